@@ -1,0 +1,157 @@
+"""The contract between the service and an oracle."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One question about one event, put to one oracle. Its id is never used for another."""
+
+    id: str
+    event_id: str
+    oracle: str
+    fields: Mapping[str, Any]
+    """The part of the event that this oracle may see."""
+    priority: float = 0.0
+    """Ask the highest first. Never show it: it would give the audits away."""
+    asked_at: float = 0.0
+    avoid: str | None = None
+    """On a repeat, who answered first. Prefer someone else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A label, or None for "I don't know". A later answer that differs is a changed mind."""
+
+    query_id: str
+    label: str | None
+    by: str | None = None
+    cost: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Retraction:
+    """The answer was undone or deleted. The event is asked about again, under a new query id."""
+
+    query_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decline:
+    """This oracle will not answer, say because its budget is spent. Never an abstention."""
+
+    query_id: str
+    reason: str
+    cost: float = 0.0
+
+
+Reply = Answer | Retraction | Decline
+
+
+class OracleError(Exception):
+    """The back end failed. The service backs off and calls again, so no query is lost.
+
+    `retryable=False` says that waiting will not help (a wrong key, say): the open queries move on
+    to the next oracle, if there is one. The message is logged, so it must hold no secret.
+    """
+
+    def __init__(self, message: str, *, retryable: bool = True, retry_after_seconds: float | None = None):
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after_seconds = retry_after_seconds
+
+
+@dataclass(frozen=True, slots=True)
+class OracleContext:
+    """What the service lends to an adapter."""
+
+    task_name: str
+    question: str
+    labels: tuple[str, ...]
+    seed: int
+    state: MutableMapping[str, Any]
+    """The adapter's own JSON values. Assignments and deletions become durable with its next commit."""
+    guidelines: Callable[[], Sequence[str]]
+    """The task's guidelines, then the reason for each group decision in force."""
+    commit: Callable[[Sequence[Reply]], None]
+    """Block until these replies and the changes to `state` are durable together, or raise OracleError.
+
+    The service calls it with whatever `poll` returns. Call it yourself, from any thread, before
+    confirming an answer to a person or spending money.
+    """
+
+
+class Oracle(ABC):
+    """An adapter to a back end. Its methods run on one thread of its own and may be slow.
+
+    After a restart it is built anew and every open query is submitted again.
+    """
+
+    @abstractmethod
+    def submit(self, queries: Sequence[Query]) -> None:
+        """Take queries. The same query may come again, and must not be asked twice."""
+
+    @abstractmethod
+    def poll(self) -> Sequence[Reply]:
+        """Return the replies that have come since the last call."""
+
+    @abstractmethod
+    def withdraw(self, query_ids: Sequence[str]) -> None:
+        """Stop asking about these and drop their fields. Unknown ids are ignored."""
+
+    def close(self) -> None:  # noqa: B027 - most adapters hold nothing
+        """Release connections and threads."""
+
+
+class PureOracle(ABC):
+    """A simulation with no I/O and no clock, which the core calls inside its batch."""
+
+    delay_events: int = 0
+
+    @abstractmethod
+    def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
+        """Reply to `query`. `event` is whole, with the fields that are hidden from the learner."""
+
+    def show(self, events: Sequence[Mapping[str, Any]]) -> None:  # noqa: B027 - looking may do nothing
+        """Look at a screenful of similar shelved events, without labelling them."""
+
+
+class OracleSettings(BaseModel, ABC):
+    """One `[[oracles]]` table. A subclass adds its keys and is named in the `epical.oracles` entry points."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    pure: ClassVar[bool] = False
+    """Whether `build` returns a PureOracle."""
+
+    kind: str = Field(description="The adapter.")
+    name: str = Field(
+        "", pattern=r"^[\w.-]{1,64}$", description="Its name in records and metrics; by default, the kind."
+    )
+    fields: list[str] | None = Field(
+        None, description="The top-level fields that it may see; by default, all."
+    )
+    timeout_seconds: float | None = Field(
+        None, gt=0, description="After this long a query moves to the next oracle, or expires at the last."
+    )
+    audits: bool = Field(
+        False, description="Send every audit here, and measure the other oracles against it."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_kind(cls, table: Any) -> Any:
+        return {"name": table.get("kind"), **table} if isinstance(table, dict) else table
+
+    def hidden_fields(self) -> list[str]:
+        """Fields that must reach neither the learner nor a labeller."""
+        return []
+
+    @abstractmethod
+    def build(self, context: OracleContext) -> Oracle | PureOracle:
+        """Make the adapter. Don't reach the back end yet: it may be down."""

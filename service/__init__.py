@@ -1,0 +1,1 @@
+"""Epical labels every event of a stream and asks an oracle about as few as it can."""

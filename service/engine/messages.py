@@ -1,0 +1,94 @@
+"""What goes into the core and what comes out."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NotRequired, TypedDict
+
+from oracle_adapters import Query, Reply
+from service.features.events import EventBatch, Rejection
+
+Source = Literal["imputed", "queried", "abstained", "provisional"]
+Reason = Literal["awaiting_answer", "over_budget", "expired", "undecided_region"]
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """A keyed tombstone: forget this event everywhere."""
+
+    event_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class KnownLabels:
+    """A warm start: labels that the user already has. They are learned and logged, and get no record."""
+
+    batch: EventBatch
+    labels: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A person labels a recent event that nobody asked them about."""
+
+    event_id: str
+    label: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class GroupDecision:
+    """A person settles shelved events at once. The caller's `id` makes a double submit count once."""
+
+    id: str
+    event_ids: tuple[str, ...]
+    label: str
+    reason: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reversal:
+    decision_id: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class EndOfInput:
+    """A file has ended: deliver simulated answers that are still on their way, and settle what waits."""
+
+
+Input = EventBatch | Reply | Erasure | KnownLabels | Correction | GroupDecision | Reversal | EndOfInput
+
+
+class LabelRecord(TypedDict):
+    id: str
+    label: str | None
+    source: Source
+    revision: int
+    confidence: float | None
+    model_version: int
+    oracle: NotRequired[str]
+    reason: NotRequired[Reason]
+    event: NotRequired[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """An input that changed nothing, and why: an unknown label, say."""
+
+    input: Input
+    reason: Literal["unknown_label", "unknown_query", "unknown_event", "unknown_decision"]
+    detail: str
+
+
+@dataclass(slots=True)
+class Effects:
+    """All that one step asks of the world. It becomes durable together with `Engine.changes()`."""
+
+    labels: list[LabelRecord | Erasure] = field(default_factory=list)
+    """In order. An erasure is passed downstream as a tombstone."""
+    queries: list[Query] = field(default_factory=list)
+    """Every question put. Those for a pure oracle need no adapter."""
+    withdrawn: list[tuple[str, str]] = field(default_factory=list)
+    """Oracle name and query id, for queries that are no longer wanted or whose event is erased."""
+    rejections: list[Rejection] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)

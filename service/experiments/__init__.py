@@ -1,0 +1,1 @@
+"""Simulations and the paper's experiments."""

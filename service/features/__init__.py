@@ -1,0 +1,1 @@
+"""From a message to an event and its sparse vector."""

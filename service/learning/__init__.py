@@ -1,0 +1,1 @@
+"""The model, the disagreement test, error control and the exact algorithms. Pure."""

@@ -1,0 +1,1 @@
+"""The loop that joins a transport, the core and the oracle adapters."""
