@@ -1,0 +1,73 @@
+"""How the labelling page reaches an adapter that people answer in person."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oracle_adapters.contract import Oracle
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """What a person is shown. Nothing in it may tell an audit or a gold question from the rest."""
+
+    id: str
+    """The desk's own name for it, of at most 200 characters."""
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Empty:
+    """Why a person has nothing to label, in words for them."""
+
+    message: str
+    link: str | None = None
+    """An http(s) address to go on to, such as one that carries a completion code."""
+    final: bool = False
+    """Nothing more will come for this person, so the page stops asking."""
+
+
+class DeskError(Exception):
+    """The desk refuses, and nothing changed. The message is shown to the person."""
+
+
+class Desk(Oracle):
+    """An oracle whose answers come from the labelling page.
+
+    The page calls the methods below from many threads at once, beside the adapter's own thread.
+    Each may raise DeskError, or OracleError if a commit or the back end failed.
+    """
+
+    @abstractmethod
+    def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
+        """Return up to `count` items that `person` now holds, and at least one.
+
+        Those held already come first, in the same order, so a reloaded page loses nothing.
+        """
+
+    @abstractmethod
+    def answer(self, person: str, item_id: str, label: str | None) -> None:
+        """Take one of the task's labels, or None for "I don't know".
+
+        Return only after `context.commit` has. The same answer sent twice counts once.
+        """
+
+    @abstractmethod
+    def skip(self, person: str, item_id: str) -> None:
+        """Leave the item to others. It is no answer. Unknown ids are ignored."""
+
+    @abstractmethod
+    def undo(self, person: str, item_id: str) -> Item | None:
+        """Take back this person's answer or skip, durably.
+
+        Return the item to show them again, leased to them, or None if it cannot be had just now.
+        """
+
+    def admit(self, params: Mapping[str, str]) -> str | None:
+        """Name the worker who came by `/join/ORACLE?params`, or raise DeskError with the reason.
+
+        The page gives them a session that can label at this desk and do nothing else. None says
+        that the desk takes no workers: it is for the task's named labellers.
+        """
+        return None

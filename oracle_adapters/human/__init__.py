@@ -1,0 +1,1 @@
+"""Named labellers, who answer on the labelling page."""
