@@ -5,6 +5,18 @@ from typing import NamedTuple
 
 from service.features.vectors import Vectors
 
+REJECTION_REASONS = (
+    "bad_encoding",
+    "bad_id",
+    "bad_json",
+    "bad_row",
+    "empty",
+    "not_an_object",
+    "too_deep",
+    "too_large",
+    "too_many_features",
+)
+
 
 class Message(NamedTuple):
     payload: bytes
@@ -24,7 +36,7 @@ class Event(NamedTuple):
 class Rejection(NamedTuple):
     origin: str
     reason: str
-    """One of a fixed few, fit for a metric's label."""
+    """One of REJECTION_REASONS, fit for a metric's label."""
     detail: str
     original: bytes
 

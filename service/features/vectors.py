@@ -34,6 +34,16 @@ class Vectors:
             np.cumsum([0, *(len(row.indices) for row in rows)]),
         )
 
+    @classmethod
+    def join(cls, parts: Sequence["Vectors"]) -> "Vectors":
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.stack([])
+        return cls(
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])),
+        )
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -1,0 +1,109 @@
+"""The paper's oracle: it knows the true labels, except in regions where it has had no epiphany yet."""
+
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
+from typing import Any, ClassVar, Self
+
+import orjson
+from pydantic import Field, field_validator, model_validator
+from xxhash import xxh3_64_intdigest
+
+from oracle_adapters.contract import Answer, Decline, OracleContext, OracleSettings, PureOracle, Query
+from oracle_adapters.field_paths import as_text, find
+
+
+def draw(*key: Any) -> float:
+    """A number in [0, 1) fixed by the JSON values in `key`, so that chance needs no state and replays."""
+    return (xxh3_64_intdigest(orjson.dumps(key, default=dict, option=orjson.OPT_SORT_KEYS)) >> 11) / 2**53
+
+
+def text_at(event: Mapping[str, Any], path: str | None) -> str | None:
+    value = None if path is None else find(event, path)
+    return None if value is None or value == "" else as_text(value)
+
+
+class Epiphanies:
+    """Which unknown regions are still undecided. Those that have been decided are kept in `state`."""
+
+    def __init__(self, unknown: Collection[str], state: MutableMapping[str, Any], seed: int, name: str):
+        self._unknown = frozenset(unknown)
+        self._state = state
+        self._salt = f"{seed}/{name}"
+
+    def undecided(self, region: str | None) -> bool:
+        return region in self._unknown and region not in self._state.get("epiphanies", ())
+
+    def consider(self, region: str | None, content: Any, chance: float) -> bool:
+        """Think about one event, and say whether its region is now decided.
+
+        The draw is fixed by `content`, so the same event never gets a second chance.
+        """
+        if not self.undecided(region):
+            return True
+        if draw(self._salt, "epiphany", content) >= chance:
+            return False
+        self._state["epiphanies"] = [*self._state.get("epiphanies", ()), region]
+        return True
+
+
+class SimulatedSettings(OracleSettings):
+    pure: ClassVar[bool] = True
+
+    truth: str = Field("truth", min_length=1, description="The field that holds the true label.")
+    region: str | None = Field(None, min_length=1, description="The field that names the event's region.")
+    unknown: list[str] = Field([], description="Regions in which it abstains until an epiphany.")
+    beta: float = Field(
+        1.0, ge=0, le=1, description="The chance that a distinct event asked about brings on the epiphany."
+    )
+    screenful_beta: float = Field(
+        0.0, ge=0, le=1, description="The same chance for each distinct event that is only shown to it."
+    )
+    delay_events: int = Field(0, ge=0, description="An answer arrives this many events later.")
+    noise: float = Field(0.0, ge=0, le=1, description="The share of its labels that are wrong.")
+    cost: float = Field(0.0, ge=0, description="The cost of each answer.")
+
+    @field_validator("unknown", mode="before")
+    @classmethod
+    def _regions_as_text(cls, regions: Any) -> Any:
+        if not isinstance(regions, list):
+            return regions
+        return [as_text(region) if isinstance(region, int | float) else region for region in regions]
+
+    @model_validator(mode="after")
+    def _unknown_needs_region(self) -> Self:
+        if self.unknown and self.region is None:
+            raise ValueError("`unknown` needs `region`, the field that names each event's region")
+        return self
+
+    def hidden_fields(self) -> list[str]:
+        return [self.truth] if self.region is None else [self.truth, self.region]
+
+    def build(self, context: OracleContext) -> PureOracle:
+        return SimulatedOracle(self, context)
+
+
+class SimulatedOracle(PureOracle):
+    def __init__(self, settings: SimulatedSettings, context: OracleContext):
+        self.delay_events = settings.delay_events
+        self._settings = settings
+        self._labels = context.labels
+        self._salt = f"{context.seed}/{settings.name}"
+        self._epiphanies = Epiphanies(settings.unknown, context.state, context.seed, settings.name)
+
+    def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
+        settings = self._settings
+        label = text_at(event, settings.truth)
+        if label is None:
+            return Decline(query.id, f"the event has no {settings.truth!r} field to take its label from")
+        if label not in self._labels:
+            return Decline(query.id, f"{settings.truth!r} is {label[:80]!r}, which is not one of the labels")
+        if not self._epiphanies.consider(text_at(event, settings.region), query.fields, settings.beta):
+            return Answer(query.id, None, cost=settings.cost)
+        if settings.noise and draw(self._salt, "noise", query.id) < settings.noise:
+            others = [other for other in self._labels if other != label]
+            label = others[int(draw(self._salt, "wrong label", query.id) * len(others))]
+        return Answer(query.id, label, cost=settings.cost)
+
+    def show(self, events: Sequence[Mapping[str, Any]]) -> None:
+        if chance := self._settings.screenful_beta:
+            for event in events:
+                self._epiphanies.consider(text_at(event, self._settings.region), ("shown", event), chance)

@@ -1,0 +1,100 @@
+"""Turns flattened events into sparse vectors, a whole batch in a few numpy passes.
+
+A feature travels as one 64-bit entry: its row, its index, then its float32 value. One plain sort
+then orders the rows, orders the indices within each, and brings duplicates together.
+"""
+
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh32_intdigest
+
+from service.features.flatten import FlatEvents
+from service.features.vectors import CONSTANT_INDEX, HASH_BITS, Vectors
+from service.features.words import split_words
+
+Entries = NDArray[np.uint64]
+
+MOST_ROWS = 2 ** (32 - HASH_BITS)
+
+# The learner sums squares in float32. These bounds leave room for that at both ends.
+LARGEST_VALUE = 1e12
+SMALLEST_VALUE = 1e-9
+
+_ROW_SHIFT = 32 + HASH_BITS
+_ONE = int(np.float32(1).view(np.uint32))
+_WORD, _PAIR, _CATEGORY, _NUMBER, _EMBEDDING = (0x9E3779B97F4A7C15 * kind % 2**64 for kind in range(1, 6))
+
+
+def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = None) -> Vectors:
+    constants = np.arange(flat.rows, dtype=np.uint64) << _ROW_SHIFT | (CONSTANT_INDEX << 32 | _ONE)
+    parts = [constants]
+    if flat.texts:
+        parts += _words_and_pairs(flat)
+    if flat.categories:
+        parts.append(_categories(flat))
+    if flat.numbers:
+        parts.append(_numbers(flat))
+    if embeddings is not None:
+        parts.append(_dense(embeddings))
+    entries = np.concatenate(parts)
+    entries.sort()
+
+    # Of the entries that share a row and an index the last stays: the largest value, a negative one first.
+    places = entries >> 32
+    is_last = np.ones(len(entries), np.bool_)
+    is_last[:-1] = places[:-1] != places[1:]
+    entries = entries[is_last]
+    return Vectors(
+        (entries >> 32).astype(np.int32) & np.int32(2**HASH_BITS - 1),
+        entries.astype(np.uint32).view(np.float32),
+        np.append(np.searchsorted(entries, constants), len(entries)),
+    )
+
+
+def _words_and_pairs(flat: FlatEvents) -> list[Entries]:
+    texts = list(map(split_words, flat.texts))
+    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+    hashes = np.fromiter(map(xxh32_intdigest, chain.from_iterable(texts)), np.uint64, lengths.sum())
+    text_numbers = np.repeat(np.arange(len(texts)), lengths)
+    rows = np.array(flat.text_rows, np.uint64)[text_numbers]
+    pairs = _place(rows[1:], hashes[:-1] << 32 | hashes[1:], _PAIR)[text_numbers[:-1] == text_numbers[1:]]
+    return [_place(rows, hashes, _WORD) | _ONE, pairs | _ONE]
+
+
+def _categories(flat: FlatEvents) -> Entries:
+    hashes = np.fromiter(map(xxh32_intdigest, map(str.encode, flat.categories)), np.uint64)
+    return _place(np.array(flat.category_rows, np.uint64), hashes, _CATEGORY) | _ONE
+
+
+def _numbers(flat: FlatEvents) -> Entries:
+    rows, parents, lengths = np.array(flat.number_runs, np.uint64).reshape(-1, 3).T
+    repeats, count = lengths.astype(np.intp), len(flat.numbers)
+    hashes = np.repeat(parents << 32, repeats) | np.fromiter(flat.number_names, np.uint64, count)
+    places = _place(np.repeat(rows, repeats), hashes, _NUMBER)
+    return _with_values(places, np.fromiter(flat.numbers, np.float64, count))
+
+
+def _dense(matrix: NDArray[np.float32]) -> Entries:
+    rows, columns = np.indices(matrix.shape, np.uint64).reshape(2, -1)
+    return _with_values(_place(rows, columns, _EMBEDDING), matrix.ravel().astype(np.float64))
+
+
+def _place(rows: Entries, hashes: Entries, kind: int) -> Entries:
+    """Entries with a row and an index, and no value yet. The index comes from SplitMix64's finaliser."""
+    mixed = hashes + np.uint64(kind)
+    mixed ^= mixed >> 30
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> 27
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed >>= 64 - HASH_BITS
+    np.maximum(mixed, CONSTANT_INDEX + 1, out=mixed)
+    mixed <<= 32
+    mixed |= rows << _ROW_SHIFT
+    return mixed
+
+
+def _with_values(places: Entries, values: NDArray[np.float64]) -> Entries:
+    places |= values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32).view(np.uint32)
+    return places[np.abs(values) >= SMALLEST_VALUE]

@@ -1,0 +1,99 @@
+"""From a message's bytes to a JSON object with an id, or to the reason why it is none."""
+
+import json
+import math
+from typing import Any
+
+import orjson
+
+from service.features.settings import InputSettings
+
+_JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+_LARGEST_EXACT_FLOAT = 2**53
+
+
+class BadEventError(Exception):
+    def __init__(self, reason: str, detail: str):
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+def too_large(settings: InputSettings) -> BadEventError:
+    return BadEventError("too_large", f"over {settings.max_bytes} bytes (input.max_bytes)")
+
+
+def parse_object(payload: bytes, settings: InputSettings) -> tuple[dict[str, Any], bytes]:
+    """The object, and its bytes as strict JSON."""
+    if len(payload) > settings.max_bytes:
+        raise too_large(settings)
+    try:
+        fields = orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        return parse_object(_made_strict(payload, settings), settings)
+    if type(fields) is not dict:
+        found = _JSON_TYPES.get(type(fields), "a number")
+        raise BadEventError("not_an_object", f"an event must be a JSON object, and this is {found}")
+    # Counting brackets is far cheaper than walking, and clears nearly every event.
+    if payload.count(b"{") + payload.count(b"[") > settings.max_depth < _depth(fields):
+        raise _too_deep(settings)
+    return fields, payload
+
+
+def event_id(value: Any, origin: str, settings: InputSettings) -> str:
+    if value is None or value == "":
+        return origin
+    if type(value) is float and value.is_integer() and abs(value) < _LARGEST_EXACT_FLOAT:
+        value = int(value)
+    if type(value) not in (str, int):
+        raise BadEventError("bad_id", f"{settings.id!r} must be a string, or a whole number within 64 bits")
+    text = str(value)
+    if len(text) > settings.max_id_length:
+        raise BadEventError(
+            "bad_id", f"{settings.id!r} is over {settings.max_id_length} characters (input.max_id_length)"
+        )
+    return text
+
+
+def _made_strict(payload: bytes, settings: InputSettings) -> bytes:
+    """Mend what common producers write although JSON forbids it.
+
+    A byte order mark is dropped, NaN and infinities become null, and half a surrogate pair becomes "?".
+    """
+    try:
+        text = payload.decode("utf-8-sig")
+        if not text.strip():
+            raise BadEventError("empty", "the message is empty")
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite, parse_int=_whole)
+        strict = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    except UnicodeDecodeError as error:
+        raise BadEventError("bad_encoding", f"not UTF-8 at byte {error.start}") from None
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at")
+        raise BadEventError("bad_json", f"not JSON: {problem} at character {error.pos + 1}") from None
+    except RecursionError:
+        raise _too_deep(settings) from None
+    if _depth(value) > settings.max_depth:
+        raise _too_deep(settings)
+    return strict
+
+
+def _finite(literal: str) -> float | None:
+    number = float(literal)
+    return number if math.isfinite(number) else None
+
+
+def _whole(literal: str) -> int | None:
+    return None if _finite(literal) is None else int(literal)
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if type(item) is dict or type(item) is list]:
+        depth += 1
+        level = [inner for item in level for inner in (item.values() if type(item) is dict else item)]
+    return depth
+
+
+def _too_deep(settings: InputSettings) -> BadEventError:
+    return BadEventError("too_deep", f"nested over {settings.max_depth} levels deep (input.max_depth)")

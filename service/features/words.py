@@ -1,0 +1,40 @@
+"""Splits text into lower-case words."""
+
+import unicodedata
+from functools import lru_cache
+
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+
+# Scripts that put no space between words. Each character is a word, so word pairs are character pairs.
+_UNSPACED = (
+    (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x3040, 0x30FF),  # hiragana, katakana
+    (0x3400, 0x9FFF),  # Han
+    (0x20000, 0x3FFFF),  # rare Han
+)
+_VARIATION_SELECTORS = range(0xFE00, 0xFE10)
+
+
+def split_words(text: str) -> list[bytes]:
+    """Runs of letters and digits, in UTF-8, ready to hash. A symbol such as an emoji is a word alone.
+
+    >>> [word.decode() for word in split_words("Can't pay, ÉCHEC 退款")]
+    ['can', 't', 'pay', 'échec', '退', '款']
+    """
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).split()
+    return "".join(map(_spaced, unicodedata.normalize("NFKC", text).casefold())).encode().split()
+
+
+@lru_cache(maxsize=2**14)
+def _spaced(character: str) -> str:
+    code, category = ord(character), unicodedata.category(character)
+    if code in _VARIATION_SELECTORS or (category == "Cf" and character != "\N{ZERO WIDTH SPACE}"):
+        return ""  # soft hyphens, joiners and the like are invisible, and do not end a word
+    if category == "So":
+        return f" {character} "
+    if category[0] not in "LMN":
+        return " "
+    return f" {character} " if any(first <= code <= last for first, last in _UNSPACED) else character
