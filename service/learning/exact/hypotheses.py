@@ -30,7 +30,7 @@ class VersionSpace(Protocol[X]):
 
 @dataclass(frozen=True, eq=False)
 class FiniteClass:
-    """Any finite class. Inputs that no hypothesis tells apart form a cell, and an input is a cell's number."""
+    """Any finite class. An input is the number of a cell: inputs that no hypothesis tells apart."""
 
     predictions: NDArray[np.int8]
     """-1 or +1, with a row for each hypothesis and a column for each cell."""

@@ -72,7 +72,7 @@ def best_threshold(learner, noise):
 
 
 def test_the_constants_are_the_papers():
-    assert (C1, C2) == pytest.approx((4, 13.898979))
+    assert [C1, round(C2, 6)] == [4, 13.898979]
     assert eta(0, 10, 0.1) == 1
     assert eta(1000, 10, 0.1) == pytest.approx(0.202936, abs=1e-5)
 
