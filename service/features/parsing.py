@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from service.features.events import Rejection
 from service.features.settings import InputSettings
 
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
@@ -17,6 +18,9 @@ class BadEventError(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+
+    def rejection(self, origin: str, original: bytes) -> Rejection:
+        return Rejection(origin, self.reason, self.detail, original)
 
 
 def too_large(settings: InputSettings) -> BadEventError:

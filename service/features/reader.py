@@ -89,7 +89,7 @@ class EventReader:
                 fields, payload = parse_object(message.payload, settings)
                 identity = event_id(find(fields, settings.id), message.origin, settings)
             except BadEventError as error:
-                rejections.append(Rejection(message.origin, error.reason, error.detail, message.payload))
+                rejections.append(error.rejection(message.origin, message.payload))
                 continue
             flat.add(self._withhold(fields))
             events.append(Event(identity, payload, _digest(fields)))

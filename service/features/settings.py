@@ -1,6 +1,8 @@
 """The `[input]` table."""
 
-from pydantic import Field
+from typing import Literal
+
+from pydantic import Field, field_validator
 
 from service.settings import Table
 
@@ -16,6 +18,10 @@ class InputSettings(Table):
         min_length=1,
         description="A Hugging Face model, or a folder that holds one, to add a dense vector of the text.",
     )
+    encoding: str = Field("utf-8", description="The encoding of a file that has no byte order mark.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark of a CSV file; by default, the one that each column shows."
+    )
     # Escaping can make bytes six times as long, and a Kafka record holds 1 MiB.
     max_bytes: int = Field(131_072, ge=2, le=2**26, description="The size of the largest event accepted.")
     max_depth: int = Field(
@@ -23,3 +29,12 @@ class InputSettings(Table):
     )
     max_id_length: int = Field(256, ge=1, le=4096, description="The longest id accepted, in characters.")
     max_features: int = Field(20_000, ge=1, description="The most features that one event may have.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"unknown encoding {name!r}; Excel on Windows often writes 'cp1252'") from None
+        return name

@@ -1,0 +1,70 @@
+"""Gives a CSV cell the JSON value that it stands for."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from service.features.parsing import BadEventError
+
+_WORDS = {"true": True, "false": False} | dict.fromkeys(["nan", "inf", "-inf", "null", "#n/a"])
+_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_MOST_EXACT_DIGITS = 18
+
+
+def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    """A leading zero, as in 007, marks a code and not a number."""
+    whole = rf"0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}{_SPACES}]\d{{3}})+"
+    fraction = rf"[{decimal}]\d+"
+    return re.compile(
+        rf"[-+\N{{MINUS SIGN}}]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:[eE][-+]?\d+)?", re.A
+    )
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PLAIN = {
+    ".": str.maketrans("\N{MINUS SIGN}", "-", "," + _SPACES),
+    ",": str.maketrans("\N{MINUS SIGN},", "-.", "." + _SPACES),
+}
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
+
+
+class Column:
+    """Reads the cells of one column. 1,234 means two things, so it remembers the decimal mark it has seen."""
+
+    def __init__(self, name: str, decimal: str | None):
+        self._name = name
+        self._decimal = decimal
+
+    def value(self, cell: str) -> Any:
+        if self._decimal and _NUMBERS[self._decimal].fullmatch(cell):
+            return _number(cell, self._decimal)
+        if marks := [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]:
+            return _number(cell, self._choose_mark(cell, marks))
+        if cell[0] in "[{":
+            with suppress(orjson.JSONDecodeError):
+                orjson.loads(cell)
+                return orjson.Fragment(cell)
+        return _WORDS.get(cell.lower(), cell)
+
+    def _choose_mark(self, cell: str, marks: list[str]) -> str:
+        if len(marks) == 1:
+            self._decimal = self._decimal or marks[0]
+        elif "," in cell:
+            raise BadEventError(
+                "bad_row",
+                f"the comma of {cell} in {self._name!r} may mark thousands or decimals: set input.decimal",
+            )
+        return marks[0]
+
+
+def _number(cell: str, mark: str) -> float:
+    plain = cell.translate(_TO_PLAIN[mark])
+    number = float(plain)
+    if number.is_integer() and len(plain) <= _MOST_EXACT_DIGITS and plain.lstrip("+-").isdigit():
+        return int(plain)
+    return number
