@@ -1,0 +1,1 @@
+"""What `epical demo` runs on."""
