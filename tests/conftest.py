@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from tests.support.kafka import Broker, missing_programs
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """One broker for the whole run. Give each test's task a name of its own."""
+    if missing := missing_programs():
+        pytest.skip(f"a real Kafka broker needs Java 17 and Maven; not found: {', '.join(missing)}")
+    running = Broker(tmp_path_factory.mktemp("kafka")).start()
+    yield running
+    running.kill()
+
+
+def _fail_skip_in_ci(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))

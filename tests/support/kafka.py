@@ -1,0 +1,149 @@
+"""A real one-node Apache Kafka on loopback, fetched through Maven."""
+
+import base64
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
+
+from tests.support.servers import CACHE, free_port
+
+VERSION = "4.3.1"
+JAVA = ["java", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+START_SECONDS = 240
+
+POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>epical</groupId><artifactId>test-broker</artifactId><version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>"""
+
+
+def missing_programs():
+    return [program for program in ("java", "mvn") if not shutil.which(program)]
+
+
+def fetch_jars():
+    """The folder of Kafka's jars. It appears only when whole, so a broken download is tried again."""
+    jars = CACHE / f"kafka-{VERSION}"
+    if not jars.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            Path(work, "pom.xml").write_text(POM)
+            copy = [
+                "mvn",
+                "--batch-mode",
+                "--quiet",
+                "dependency:copy-dependencies",
+                "-DoutputDirectory=jars",
+            ]
+            subprocess.run(copy, cwd=work, check=True)
+            if not jars.exists():
+                Path(work, "jars").rename(jars)
+    return jars
+
+
+class Broker:
+    """`properties` add to or replace the defaults. `address` is always a plain listener."""
+
+    def __init__(self, folder, properties=None):
+        self.folder = Path(folder)
+        self.address = f"127.0.0.1:{free_port()}"
+        controller = f"127.0.0.1:{free_port()}"
+        self.properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.bootstrap.servers": controller,
+            "log.dirs": self.folder / "data",
+            "auto.create.topics.enable": "false",
+            "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "offsets.topic.num.partitions": 1,
+            "offsets.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+        } | (properties or {})
+        self.process = None
+
+    def start(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        config = self.folder / "server.properties"
+        config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
+        java = [*JAVA, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{fetch_jars()}/*"]
+        with (self.folder / "broker.log").open("ab") as log:
+            if not (self.folder / "data").exists():
+                cluster = base64.urlsafe_b64encode(b"E" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+                storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", cluster, "-c", config]
+                subprocess.run([*java, *storage], stdout=log, stderr=log, check=True)
+            self.process = subprocess.Popen([*java, "kafka.Kafka", config], stdout=log, stderr=log)
+        try:
+            self._await_transactions()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def _await_transactions(self):
+        """The port opens well before the transaction coordinator is ready."""
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                producer = KafkaProducer(bootstrap_servers=self.address, transactional_id="ready")
+                try:
+                    return producer.init_transactions()
+                finally:
+                    producer.close(timeout=1)
+            except KafkaError:
+                time.sleep(0.3)
+        raise RuntimeError(f"Kafka did not start:\n{(self.folder / 'broker.log').read_text()[-4000:]}")
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def send(self, topic, records):
+        """Send (key, value) pairs, in order, to the first partition."""
+        producer = KafkaProducer(bootstrap_servers=self.address)
+        for future in [producer.send(topic, key=key, value=value, partition=0) for key, value in records]:
+            future.get(timeout=60)
+        producer.close()
+
+    def read(self, topic):
+        """The committed (key, value) pairs that are in a topic now."""
+        consumer = KafkaConsumer(
+            bootstrap_servers=self.address, isolation_level="read_committed", fetch_max_wait_ms=50
+        )
+        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+        consumer.assign(partitions)
+        consumer.seek_to_beginning()
+        ends, records = consumer.end_offsets(partitions), []
+        while any(consumer.position(partition) < end for partition, end in ends.items()):
+            for batch in consumer.poll(timeout_ms=200, max_records=10_000).values():
+                records += [(record.key, record.value) for record in batch]
+        consumer.close()
+        return records
