@@ -1,0 +1,174 @@
+"""Every Prometheus metric.
+
+The core's counts are part of its state, so they go on across restarts. Only the active learner shows
+them: a standby or a process that is still restoring would add a false zero. A figure that is not known
+yet is NaN.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from itertools import accumulate
+from typing import Any, get_args, get_type_hints
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from service.engine.messages import Refusal, Source
+from service.engine.status import Status, Verdict
+from service.features.events import REJECTION_REASONS
+from service.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
+from service.task import Task
+
+SOURCES = get_args(Source)
+REFUSAL_REASONS = get_args(get_type_hints(Refusal)["reason"])
+
+Values = float | None | Mapping[Any, float | None]
+
+
+class Metrics(Collector):
+    def __init__(self, task: Task, vitals: Vitals):
+        self._task = task
+        self._vitals = vitals
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._vitals.status
+        about = {(self._task.name, version("epical")): 1}
+        yield _gauge("info", "The task and the release.", about, "task", "version")
+        yield _gauge("active_learner", "1 while this process owns the model and can commit.", bool(status))
+        yield from _operations(self._vitals)
+        if status:
+            yield from _stream(status, self._task)
+            yield from _learning(status)
+            yield from _quality(status, self._task)
+            yield from _oracles(status)
+
+
+def _operations(vitals: Vitals) -> Iterator[Metric]:
+    yield _gauge("lag_records", "Offsets of an input topic not yet read.", vitals.lag, "input")
+    yield _counter("lost_records", "Input offsets skipped as retention deleted them.", vitals.lost_records)
+    yield _counter("bad_answers", "Records of the answers topic that were no answer.", vitals.bad_answers)
+    yield _counter("restores", "Times the state was read back, the start included.", vitals.restores)
+    yield _gauge("restore_duration_seconds", "How long the last restore took.", vitals.restore_seconds)
+    yield _gauge("state_bytes", "The size of the live state.", vitals.state_bytes)
+    yield _counter("commit_failures", "Commits that failed or timed out.", vitals.commit_failures)
+    bounds = map(floatToGoString, COMMIT_BUCKETS_SECONDS)
+    yield HistogramMetricFamily(
+        "epical_commit_duration_seconds",
+        "How long it took to make a batch durable.",
+        buckets=list(zip(bounds, accumulate(vitals.commits_by_bucket), strict=True)),
+        sum_value=vitals.commit_seconds,
+    )
+    up = {name: oracle.problem is None for name, oracle in vitals.oracles.items()}
+    yield _gauge("oracle_up", "0 if the last call to an oracle's back end failed.", up, "oracle")
+    failures = _each(vitals.oracles, "failures")
+    yield _counter("oracle_failures", "Failed calls to an oracle's back end.", failures, "oracle")
+
+
+def _stream(status: Status, task: Task) -> Iterator[Metric]:
+    yield _counter("events", "Events accepted.", status.events)
+    yield _counter("duplicates", "Events sent again with the same content.", status.duplicates)
+    yield _counter("erasures", "Events erased by a tombstone.", status.erasures)
+    rejections = dict.fromkeys(REJECTION_REASONS, 0) | status.rejections
+    yield _counter("rejections", "Messages that were no event.", rejections, "reason")
+    refusals = dict.fromkeys(REFUSAL_REASONS, 0) | status.refusals
+    yield _counter("refusals", "Answers and decisions that changed nothing.", refusals, "reason")
+    records = {
+        (source, label): 0 for source in SOURCES for label in ([""] if source == "abstained" else task.labels)
+    } | {(source, label or ""): count for (source, label), count in status.records.items()}
+    yield _counter("labels", "Label records published, revisions included.", records, "source", "label")
+    current = dict.fromkeys(SOURCES, 0) | status.current
+    yield _gauge("current_labels", "Events by the source of their newest record.", current, "source")
+    sizes = {store: size for store, (size, _) in status.sizes.items()}
+    yield _gauge("store_items", "What a bounded store holds.", sizes, "store")
+    limits = {store: limit for store, (_, limit) in status.sizes.items()}
+    yield _gauge("store_limit_items", "What it may hold.", limits, "store")
+    evictions = dict.fromkeys(status.sizes, 0) | status.evictions
+    yield _counter("store_evictions", "Items dropped from a full store.", evictions, "store")
+
+
+def _learning(status: Status) -> Iterator[Metric]:
+    yield _counter("queries", "Questions put, with audits, repeats and escalations.", status.queries)
+    yield _counter("audits", "Questions put to check an imputed label.", status.audits)
+    yield _counter("answers", "Answers with a label.", status.answers)
+    yield _counter("abstentions", "Events on which the whole chain abstained.", status.abstentions)
+    yield _counter("epiphanies", "Undecided groups that were decided.", status.epiphanies)
+    yield _counter("screenfuls", "Groups of shelved events shown to an oracle.", status.screenfuls)
+    yield _counter("drift_alarms", "Times the stream was seen to change.", status.drift_alarms)
+    yield _gauge("b_t", "The share of events on which the oracles abstained.", status.b_t)
+    yield _gauge("unresolved_b_t", "The part of b_t that no epiphany has settled.", status.unresolved_b_t)
+    yield _gauge("delta_t", "The threshold of the disagreement test.", status.delta_t)
+    yield _gauge("mellowness", "The scale of that threshold: more asks more.", status.mellowness)
+    yield _gauge("model_version", "The model_version of new label records.", status.model_version)
+    yield _gauge("warming_up", "1 until there are enough answers to impute.", status.warming_up)
+    yield _gauge("recovering", "1 while more is asked because drift broke the target.", status.recovering)
+
+
+def _quality(status: Status, task: Task) -> Iterator[Metric]:
+    windows = {"all": status.error, "recent": status.recent_error}
+    yield _gauge("target_error_ratio", "The share of imputed labels that may be wrong.", task.learner.target)
+    for name, attribute, meaning in (
+        ("error_estimate_ratio", "estimate", "The share of imputed labels that are wrong, from audits."),
+        ("error_bound_ratio", "bound", "An upper confidence bound on that share."),
+        ("error_audits", "audits", "The answered audits behind the estimate."),
+    ):
+        yield _gauge(name, meaning, _each(windows, attribute), "window")
+    verdicts = {
+        (window, verdict): error.verdict == verdict
+        for window, error in windows.items()
+        for verdict in get_args(Verdict)
+    }
+    yield _gauge("target_verdict", "1 for what the audits say of the target.", verdicts, "window", "verdict")
+    yield _gauge(
+        "target_out_of_reach", "1 if asking more cannot meet the target.", status.target_out_of_reach
+    )
+    yield _gauge("oracle_noise_ratio", "The estimated share of answers that are wrong.", status.oracle_noise)
+    unseen = {label: label in status.unseen_labels for label in task.labels}
+    yield _gauge("label_unseen", "1 for a label with too few answers to learn from.", unseen, "label")
+    yield _gauge("label_answers", "Answers in force with a label.", _each(status.labels, "answers"), "label")
+    for measure in ("precision", "recall"):
+        values = _each(status.labels, measure)
+        yield _gauge(f"label_{measure}_ratio", f"The estimated {measure} of a label.", values, "label")
+
+
+def _oracles(status: Status) -> Iterator[Metric]:
+    for attribute, meaning in {
+        "queries": "Questions put to an oracle.",
+        "answers": "Its answers with a label.",
+        "abstentions": "Times it said that it does not know.",
+        "declines": "Queries that it would not take.",
+        "timeouts": "Queries that it did not answer in time.",
+        "cost": "What it has cost, in its own unit.",
+        "latency_seconds": "Time from query to reply, summed over its answers and abstentions.",
+        "comparisons": "Its answers that were checked against the auditing oracle's.",
+        "agreements": "Those on which the two agreed.",
+    }.items():
+        yield _counter(f"oracle_{attribute}", meaning, _each(status.oracles, attribute), "oracle")
+    yield _gauge(
+        "open_queries", "Queries that await a reply.", _each(status.oracles, "open_queries"), "oracle"
+    )
+    now = time.time()
+    ages = {
+        name: max(0.0, now - (at or now)) for name, at in _each(status.oracles, "oldest_query_at").items()
+    }
+    yield _gauge("oldest_query_age_seconds", "How long the oldest of them has waited.", ages, "oracle")
+
+
+def _each(items: Mapping[str, object], attribute: str) -> dict[str, Any]:
+    return {name: getattr(item, attribute) for name, item in items.items()}
+
+
+def _counter(name: str, meaning: str, values: Values, *labels: str) -> Metric:
+    return _filled(CounterMetricFamily(f"epical_{name}", meaning, labels=labels), values)
+
+
+def _gauge(name: str, meaning: str, values: Values, *labels: str) -> Metric:
+    return _filled(GaugeMetricFamily(f"epical_{name}", meaning, labels=labels), values)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Values) -> Metric:
+    for key, value in (values if isinstance(values, Mapping) else {(): values}).items():
+        family.add_metric([key] if isinstance(key, str) else key, math.nan if value is None else float(value))
+    return family

@@ -1,0 +1,1 @@
+"""Events, answers and state in Kafka, with one transaction for each commit."""
