@@ -77,5 +77,9 @@ class Task(Table):
         return [name for oracle in self.oracles for name in oracle.hidden_fields()]
 
     @property
+    def human_oracles(self) -> list[str]:
+        return [oracle.name for oracle in self.oracles if oracle.kind == "human"]
+
+    @property
     def topics(self) -> Topics:
         return self.kafka.topics(self.name)

@@ -1,14 +1,25 @@
 """The `[web]` table."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from service.settings import Table
 
 # These go into headers, so nothing but a scheme, a host and a port may pass.
-Origin = Annotated[str, Field(pattern=r"^https?://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?$")]
+_ORIGIN = re.compile(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
+
+
+def _as_browsers_write_it(url: str) -> str:
+    origin = url.lower().removesuffix("/")
+    if not _ORIGIN.fullmatch(origin):
+        raise ValueError("give a scheme and a host with no path, such as https://labels.example.org")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
+Origin = Annotated[str, AfterValidator(_as_browsers_write_it)]
 
 
 class WebSettings(Table):
@@ -29,3 +40,8 @@ class WebSettings(Table):
     requests_per_second: float = Field(
         30, gt=0, description="The lasting rate allowed to each person; a burst may be five times as many."
     )
+
+    def url(self, bound_port: int | None = None) -> str:
+        """Where a person opens the page."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{bound_port or self.port}"

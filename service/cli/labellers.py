@@ -1,0 +1,74 @@
+"""`epical labellers`: who may use the labelling page. A running service follows each change at once."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.errors import UsageError
+from service.task import Task
+from service.task_file import load_task
+from service.web.labellers import (
+    NAME_PATTERN,
+    Labeller,
+    editing_labellers,
+    new_token,
+    read_labellers,
+    token_hash,
+)
+
+app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)
+
+TaskOption = Annotated[Path, typer.Option("--task", help="The task file.")]
+NameArgument = Annotated[str, typer.Argument(help="The name that their answers and decisions carry.")]
+
+
+@app.command()
+def add(
+    name: NameArgument,
+    task_path: TaskOption,
+    decides: Annotated[
+        bool, typer.Option("--decides", help="Let them decide groups and reverse decisions.")
+    ] = False,
+    oracles: Annotated[
+        list[str] | None,
+        typer.Option("--oracle", help="A human oracle that they answer for; by default, all."),
+    ] = None,
+) -> None:
+    """Make a labeller's token and print their link. It cannot be shown again."""
+    task = load_task(task_path)
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise UsageError(f"{name!r} is no name: use up to 64 letters, digits, spaces and . @ + ' - _")
+    for oracle in oracles or []:
+        if oracle not in task.human_oracles:
+            raise UsageError(f"the task has no human oracle called {oracle!r}")
+    token = new_token()
+    with editing_labellers(_file(task)) as labellers:
+        if name in labellers:
+            raise UsageError(f"{name} is a labeller already. For a new token, revoke the old one first.")
+        labellers[name] = Labeller(token_sha256=token_hash(token), decides=decides, oracles=oracles or None)
+    print(f"{task.web.url()}/#token={token}")
+
+
+@app.command()
+def revoke(name: NameArgument, task_path: TaskOption) -> None:
+    """End a labeller's access. Their answers and decisions stay."""
+    with editing_labellers(_file(load_task(task_path))) as labellers:
+        if labellers.pop(name, None) is None:
+            raise UsageError(f"there is no labeller called {name!r}")
+
+
+@app.command("list")
+def list_labellers(task_path: TaskOption) -> None:
+    """Print each labeller's name, role and oracles, with tabs between them."""
+    for name, labeller in read_labellers(_file(load_task(task_path))).items():
+        print(
+            name, "decider" if labeller.decides else "labeller", ",".join(labeller.oracles or ["*"]), sep="\t"
+        )
+
+
+def _file(task: Task) -> Path:
+    if task.web.labellers_file is None:
+        raise UsageError('say where labellers are kept: add labellers_file = "labellers.json" under [web]')
+    return task.web.labellers_file

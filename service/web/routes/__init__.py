@@ -1,0 +1,1 @@
+"""The JSON API, one file for each view of the page."""

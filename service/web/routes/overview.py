@@ -1,0 +1,87 @@
+"""How the stream is doing, and why an event got its label."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from service.engine import views
+from service.engine.engine import Engine
+from service.engine.messages import Correction
+from service.engine.status import ErrorStatus
+from service.web.routes.bodies import Body, EventId, Label
+from service.web.site import Browsing, TheSite
+
+router = APIRouter(tags=["overview"])
+
+
+class Overview(BaseModel):
+    events: int
+    queries: int
+    queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
+    open_queries: int
+    shelved: int
+    epiphanies: int
+    b_t: float
+    error: ErrorStatus
+    target_error: float | None
+    unseen_labels: list[str] = Field(
+        description="Labels that have had too few answers for the model to start."
+    )
+    history: list[views.Sample]
+
+
+class Corrected(Body):
+    event_id: EventId
+    label: Label
+
+
+@router.get("/overview")
+def overview(site: TheSite, _: Browsing) -> Overview:
+    """The main figures now, and their course since the first event."""
+
+    def read(engine: Engine) -> Overview:
+        status = engine.status()
+        return Overview(
+            events=status.events,
+            queries=status.queries,
+            queries_saved=status.current.get("imputed", 0),
+            open_queries=status.sizes["open_queries"][0],
+            shelved=status.sizes["shelf"][0],
+            epiphanies=status.epiphanies,
+            b_t=status.b_t,
+            error=status.error,
+            target_error=site.task.learner.target,
+            unseen_labels=list(status.unseen_labels),
+            history=views.history(engine),
+        )
+
+    return site.runtime.inspect(read)
+
+
+@router.get("/events")
+def search(
+    site: TheSite,
+    _: Browsing,
+    text: Annotated[str, Query(max_length=500, description="Words, or an event's id.")] = "",
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> list[views.Explanation]:
+    """Recent events, each with its label record and the reason for it."""
+    return [_without_guess(found) for found in site.runtime.inspect(lambda e: views.search(e, text, limit))]
+
+
+@router.post("/corrections", status_code=204)
+def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
+    """Label a recent event unasked. A revision is published, and the model learns from it."""
+    site.check_label(corrected.label)
+    site.submit(Correction(corrected.event_id, corrected.label, person.name))
+
+
+def _without_guess(found: views.Explanation) -> views.Explanation:
+    """Looking up an open question must not give its labeller the model's answer."""
+    if found.record.get("reason") != "awaiting_answer":
+        return found
+    record = found.record.copy()
+    record["label"] = record["confidence"] = None
+    return replace(found, record=record, why="It is waiting for an oracle's answer.", telling_words=[])

@@ -1,0 +1,59 @@
+"""Who the caller is, and what they are asked."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+
+from service.web.access import Role
+from service.web.routes.bodies import Body
+from service.web.site import Caller, TheSite
+
+router = APIRouter(tags=["session"])
+
+
+class Session(BaseModel):
+    name: str
+    role: Role
+    oracles: list[str] = Field(description="The oracles that the caller answers for.")
+    may_browse: bool = Field(description="Whether the shelf, the overview and search are open to the caller.")
+    task: str
+    question: str
+    labels: list[str]
+    guidelines: list[str] = Field(description="The task's own, then the reason for each decision in force.")
+    text_fields: list[str]
+    image_origins: list[str]
+
+
+class Visit(Body):
+    params: dict[str, Annotated[str, Field(max_length=500)]] = Field(description="The link's query string.")
+
+
+class Admission(BaseModel):
+    token: str
+
+
+@router.get("/session")
+def session(site: TheSite, person: Caller) -> Session:
+    """The caller's name and rights, and the task's question, labels and guidelines."""
+    return Session(
+        name=person.name,
+        role=person.role,
+        oracles=list(person.oracles),
+        may_browse=site.may_browse(person),
+        task=site.task.name,
+        question=site.task.question,
+        labels=site.task.labels,
+        guidelines=site.runtime.inspect(lambda engine: engine.guidelines()),
+        text_fields=site.task.input.text,
+        image_origins=site.task.web.image_origins,
+    )
+
+
+@router.post("/join/{oracle}")
+def join(site: TheSite, oracle: str, visit: Visit) -> Admission:
+    """Admit a crowd worker, once their platform vouches for them. The only route that needs no token."""
+    name = site.desk(oracle).admit(visit.params)
+    if name is None:
+        raise HTTPException(403, "This oracle takes named labellers only. Ask for a link of your own.")
+    return Admission(token=site.access.worker_token(oracle, name))

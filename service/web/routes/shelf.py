@@ -1,0 +1,58 @@
+"""Groups of shelved events, and the decisions that settle them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field, StringConstraints
+
+from service.engine import views
+from service.engine.engine import Engine
+from service.engine.messages import GroupDecision, Reversal
+from service.web.routes.bodies import Body, EventId, Label
+from service.web.site import Browsing, Deciding, TheSite
+
+router = APIRouter(tags=["shelf"])
+
+
+class Shelf(BaseModel):
+    size: int = Field(description="All shelved events, in the groups listed or not.")
+    groups: list[views.ShelfGroup]
+
+
+class Decision(Body):
+    id: str = Field(pattern=r"^[\w-]{1,64}$", description="Make one up. Sent twice, a decision counts once.")
+    event_ids: list[EventId] = Field(min_length=1)
+    label: Label
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)] = Field(
+        description="Joins the guidelines that every labeller sees."
+    )
+
+
+@router.get("/groups")
+def groups(site: TheSite, _: Browsing, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Shelf:
+    """The largest groups first, and in each the most typical events first."""
+
+    def read(engine: Engine) -> Shelf:
+        return Shelf(size=engine.status().sizes["shelf"][0], groups=views.shelf_groups(engine, limit))
+
+    return site.runtime.inspect(read)
+
+
+@router.get("/decisions")
+def decisions(site: TheSite, _: Browsing) -> list[views.DecisionView]:
+    """Every group decision, with who made it and when, reversed ones included."""
+    return site.runtime.inspect(views.decisions)
+
+
+@router.post("/decisions", status_code=204)
+def decide(site: TheSite, person: Deciding, decision: Decision) -> None:
+    """Give shelved events one label: revisions are published, and the model learns from them."""
+    site.check_label(decision.label)
+    event_ids = tuple(dict.fromkeys(decision.event_ids))
+    site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name))
+
+
+@router.post("/decisions/{decision_id}/reverse", status_code=204)
+def reverse(site: TheSite, person: Deciding, decision_id: str) -> None:
+    """Put a decision's events back on the shelf, and take its reason out of the guidelines."""
+    site.submit(Reversal(decision_id, person.name))

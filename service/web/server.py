@@ -1,0 +1,65 @@
+"""Serves the labelling page on a thread beside the stream."""
+
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from service.errors import EpicalError
+from service.task import Task
+from service.web.access import Access
+from service.web.app import build_app
+from service.web.settings import WebSettings
+from service.web.site import Site
+
+if TYPE_CHECKING:
+    from service.runtime.runtime import Runtime
+
+STOP_SECONDS = 3
+
+
+@contextmanager
+def serving_page(task: Task, runtime: "Runtime") -> Iterator[str]:
+    """Print the page's link on standard error, and yield it. With no named labeller it carries a token."""
+    access = Access(task.web.labellers_file, task.human_oracles)
+    config = uvicorn.Config(
+        build_app(Site(task, runtime, access)),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=STOP_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    with _listen(task.web) as listener:
+        link = task.web.url(listener.getsockname()[1]) + "/"
+        if access.owner_token:
+            link += f"#token={access.owner_token}"
+        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        thread.start()
+        print(f"Labelling page: {link}", file=sys.stderr, flush=True)
+        try:
+            yield link
+        finally:
+            server.should_exit = True
+            thread.join(STOP_SECONDS + 1)
+
+
+def _listen(settings: WebSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise EpicalError(
+            f"cannot serve the labelling page on {settings.host}:{settings.port}: {error.strerror}. "
+            "Set another host or port under [web], or in EPICAL_WEB__PORT."
+        ) from None
+    # Without this, a response's body waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,74 @@
+"""What the routes work with: the task, the running service and the caller's rights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
+
+from oracle_adapters.desk import Desk
+from service.engine.messages import Input
+from service.task import Task
+from service.web.access import Access, Person
+
+if TYPE_CHECKING:
+    from service.runtime.runtime import Runtime
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    task: Task
+    runtime: "Runtime"
+    access: Access
+
+    def desk(self, oracle: str) -> Desk:
+        desks: Mapping[str, Desk] = self.runtime.desks
+        if oracle not in desks:
+            raise HTTPException(404, f"No oracle called {oracle!r} takes answers on this page.")
+        return desks[oracle]
+
+    def may_browse(self, person: Person) -> bool:
+        """The shelf and search show whole events, so they are closed to one whose oracles hide fields."""
+        sees_all = (oracle.fields is None for oracle in self.task.oracles if oracle.name in person.oracles)
+        return person.role == "decider" or (person.role == "labeller" and any(sees_all))
+
+    def check_label(self, label: str | None) -> None:
+        if label is not None and label not in self.task.labels:
+            raise HTTPException(422, f"{label!r} is not one of the task's labels.")
+
+    def submit(self, message: Input) -> None:
+        """Return once it is durable."""
+        for refusal in self.runtime.submit([message]):
+            raise HTTPException(409, refusal.detail)
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+# The gate has checked the token. Naming the scheme here puts it in the API's description.
+async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Person:
+    person: Person = request.state.person
+    return person
+
+
+TheSite = Annotated[Site, Depends(_site)]
+Caller = Annotated[Person, Depends(_caller)]
+
+
+async def _browser(site: TheSite, person: Caller) -> Person:
+    if not site.may_browse(person):
+        raise HTTPException(403, "Your token is for labelling only.")
+    return person
+
+
+async def _decider(person: Caller) -> Person:
+    if person.role != "decider":
+        raise HTTPException(403, "Your token does not carry the right to decide groups.")
+    return person
+
+
+Browsing = Annotated[Person, Depends(_browser)]
+Deciding = Annotated[Person, Depends(_decider)]
