@@ -1,11 +1,21 @@
-"""Standard error: the log, and text from users that must not steer the terminal."""
+"""The standard streams. Text from users must not steer the terminal."""
 
+import json
 import logging
 import sys
 
 
 def printable(text: str) -> str:
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+    """Control characters become JSON escapes, so a line of JSON keeps its meaning."""
+    return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)
+
+
+def write_output(data: bytes) -> None:
+    """Write to standard output now. A signal can cut a write to an unbuffered stream short."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
 
 
 class _StandardError(logging.Handler):

@@ -1,0 +1,94 @@
+"""`epical label`."""
+
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import orjson
+import typer
+
+from service.cli.options import KnownField, KnownFile, Seed, TaskFile
+from service.cli.progress import showing_progress
+from service.cli.signals import stopping_on_signal
+from service.cli.summary import report, summary
+from service.cli.terminal import printable, write_output
+from service.errors import EpicalError, UsageError
+from service.features.build import build_reader
+from service.runtime.runtime import Runtime
+from service.runtime.warm_start import read_warm_start
+from service.task_file import load_task
+from service.transport.file_transport import FileTransport
+from service.transport.files import read_messages
+from service.transport.rows import PipedRows, Rows
+from service.transport.sqlite_store import Output
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="JSON Lines or CSV, or - for standard input.")],
+    task_file: TaskFile,
+    seed: Seed = 0,
+    report_file: Annotated[
+        Path | None, typer.Option("--report", metavar="FILE", help="Write the run's figures as JSON.")
+    ] = None,
+    rejected_file: Annotated[
+        Path | None,
+        typer.Option("--rejected", metavar="FILE", help="Append rejections here, not to standard error."),
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep state here, and resume from it.")
+    ] = None,
+    new_input: Annotated[
+        bool, typer.Option("--new-input", help="Keep what --state has learned, and read FILE from the start.")
+    ] = False,
+    known_file: KnownFile = None,
+    known_field: KnownField = "label",
+) -> None:
+    """Label a file. Label records go to standard output, and progress to standard error."""
+    task = load_task(task_file)
+    if any(oracle.kind == "topic" for oracle in task.oracles):
+        raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
+    if new_input and not state:
+        raise UsageError("--new-input needs --state")
+    reader = build_reader(task.input, task.hidden_fields)
+    warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
+
+    with ExitStack() as stack:
+        # Opened before the run, so that a wrong path costs no answers.
+        inputs = [file, task_file, known_file]
+        report_to = stack.enter_context(_open_output(report_file, inputs)) if report_file else None
+        rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
+        messages = read_messages(file, task.input, task.hidden_fields)
+        rows = Rows(messages) if file.is_file() else PipedRows(messages)
+        transport = FileTransport(rows, reader, partial(_deliver, rejected_to), state, new_input=new_input)
+        runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        with stopping_on_signal(runtime.stop), showing_progress() as show:
+            status = runtime.run(show)
+        if status:
+            print(printable(summary(status, task)), file=sys.stderr)
+        if status and report_to:
+            if report_to.seekable() and report_to.tell():
+                report_to.truncate(0)
+            report_to.write(orjson.dumps(report(status, task), option=orjson.OPT_INDENT_2) + b"\n")
+    if runtime.stopping:
+        advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
+        raise EpicalError(f"stopped before the end. {advice}")
+
+
+def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:
+    if path.is_file() and any(each and each.is_file() and each.samefile(path) for each in inputs):
+        raise UsageError(f"{path} is one of the inputs, and will not be written over")
+    try:
+        return path.open("ab")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _deliver(rejected_to: BinaryIO | None, output: Output) -> None:
+    write_output(output.labels)
+    if rejected_to:
+        rejected_to.write(output.rejections)
+        rejected_to.flush()
+    else:
+        sys.stderr.write(printable(output.rejections.decode()))

@@ -1,0 +1,16 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+TaskFile = Annotated[Path, typer.Option("--task", "-t", metavar="FILE", help="The task file.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Fixes every random choice.")]
+KnownFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--known", metavar="FILE", help="Events whose labels you already have, to learn from first."
+    ),
+]
+KnownField = Annotated[str, typer.Option(metavar="NAME", help="The field of --known that holds the label.")]

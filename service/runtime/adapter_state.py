@@ -1,0 +1,53 @@
+"""An adapter's own durable values."""
+
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+import orjson
+
+# One value is one Kafka record, which holds 1 MiB.
+MOST_VALUE_BYTES = 900_000
+
+
+class AdapterState(MutableMapping[str, Any]):
+    def __init__(self, oracle: str, stored: Mapping[str, bytes]):
+        self._prefix = f"adapter/{oracle}/"
+        self._values = {
+            key.removeprefix(self._prefix): orjson.loads(value)
+            for key, value in stored.items()
+            if key.startswith(self._prefix)
+        }
+        self._changes: dict[str, bytes | None] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        encoded = orjson.dumps(value)
+        if len(encoded) > MOST_VALUE_BYTES:
+            raise ValueError(f"the value for {key!r} is over {MOST_VALUE_BYTES} bytes; use several keys")
+        with self._lock:
+            self._values[key] = value
+            self._changes[self._prefix + key] = encoded
+
+    def __delitem__(self, key: str) -> None:
+        with self._lock:
+            del self._values[key]
+            self._changes[self._prefix + key] = None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._values))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._changes)
+
+    def take_changes(self) -> dict[str, bytes | None]:
+        with self._lock:
+            changes, self._changes = self._changes, {}
+        return changes

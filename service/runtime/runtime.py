@@ -1,0 +1,148 @@
+"""Moves the stream through the core, and restores after a failure."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from oracle_adapters import Oracle
+from service.engine.engine import Engine
+from service.engine.messages import Effects, EndOfInput, Input, Refusal
+from service.engine.status import Status
+from service.errors import EpicalError
+from service.features.reader import EventReader
+from service.monitoring.vitals import OracleVitals, Vitals
+from service.runtime.backoff import backoff_seconds
+from service.runtime.inbox import UnavailableError
+from service.runtime.session import Session
+from service.runtime.warm_start import WarmStart
+from service.task import Task
+from service.transport.contract import Transport, TransportError
+
+BATCH_EVENTS = 8192
+WAIT_SECONDS = 0.025
+"""How long an answer may wait while the transport is polled."""
+TICK_SECONDS = 0.5
+"""How often an idle core is told the time."""
+LONGEST_BACKOFF_SECONDS = 5
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """`run` blocks the stream's thread. The other methods are for any thread, and raise
+    UnavailableError while the service is starting, restoring or stopped."""
+
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        transport: Transport,
+        vitals: Vitals | None = None,
+        seed: int = 0,
+        warm_start: WarmStart | None = None,
+    ):
+        self.task = task
+        self.vitals = vitals or Vitals()
+        self.vitals.oracles = {oracle.name: OracleVitals() for oracle in task.oracles}
+        self.stopping = False
+        self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
+        self._session: Session | None = None
+        self._failures_in_a_row = 0
+
+    def submit(self, inputs: Sequence[Input]) -> list[Refusal]:
+        """Return once the inputs are durable, with those that changed nothing."""
+        return self._current().inbox.submit(inputs)
+
+    def inspect(self, look: Callable[[Engine], Result]) -> Result:
+        """Run `look` between two commits. It holds the stream up, so keep it short."""
+        return self._current().inspect(look)
+
+    def adapters(self) -> dict[str, Oracle]:
+        """By name, in the chain's order. Each restore builds new ones, so don't keep them."""
+        return {name: worker.adapter for name, worker in self._current().workers.items()}
+
+    def stop(self) -> None:
+        """Make `run` return after the commit in hand. Safe in a signal handler."""
+        self.stopping = True
+
+    def run(self, watch: Callable[[Status], None] = lambda _: None) -> Status | None:
+        """Go on until the input is settled or `stop` is called. `watch` sees the status after each commit.
+
+        Return the last status, or None if stopped before the state could be read.
+        """
+        while not self.stopping:
+            try:
+                return self._run_session(watch)
+            except TransportError as error:
+                self._back_off(error)
+        return None
+
+    def _run_session(self, watch: Callable[[Status], None]) -> Status:
+        started = time.monotonic()
+        try:
+            session = self._session = Session(
+                self.task, self._reader, self._transport, self.vitals, self._seed
+            )
+            self.vitals.restores += 1
+            self.vitals.restore_seconds = time.monotonic() - started
+            if self._warm_start:
+                session.learn_once(self._warm_start)
+            self._stream(session, watch)
+            session.wind_down()
+            return session.status
+        finally:
+            dropped, self._session = self._session, None
+            self.vitals.problem, self.vitals.status = "not running", None
+            if dropped:
+                dropped.close()
+            self._transport.close()
+
+    def _stream(self, session: Session, watch: Callable[[Status], None]) -> None:
+        next_tick = 0.0
+        while not self.stopping:
+            most = self._appetite(session)
+            polled = self._transport.poll(most, WAIT_SECONDS) if most else []
+            submissions = session.inbox.take(0 if most or not next_tick else WAIT_SECONDS)
+            # An empty poll may still have moved the position, which the next tick commits.
+            if not (polled or submissions or time.monotonic() >= next_tick or (most and self._ended)):
+                continue
+            effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
+            next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
+            self.vitals.problem, self._failures_in_a_row = None, 0
+            watch(session.status)
+            if self._ended and not any(each.open_queries for each in session.status.oracles.values()):
+                return
+
+    @property
+    def _ended(self) -> bool:
+        return self._transport.exhausted
+
+    def _appetite(self, session: Session) -> int:
+        """How many events to read next. A file waits for the oracles, and a topic never does."""
+        if not self._transport.finite or not (session.workers or self._ended):
+            return BATCH_EVENTS
+        for name, oracle in self.vitals.oracles.items():
+            if oracle.hopeless:
+                raise EpicalError(f"oracle {name} cannot answer: {oracle.problem}")
+        if self._ended:
+            return 0
+        # A simulated oracle answers by event number, so waiting for it would never end.
+        awaited = any(session.status.oracles[name].open_queries for name in session.workers)
+        return min(BATCH_EVENTS, max(session.room, 0 if awaited else 1))
+
+    def _back_off(self, error: TransportError) -> None:
+        self._failures_in_a_row += 1
+        self.vitals.problem = str(error)
+        seconds = backoff_seconds(self._failures_in_a_row, LONGEST_BACKOFF_SECONDS)
+        log.warning("%s. Trying again in %.1f s", error, seconds)
+        deadline = time.monotonic() + seconds
+        while not self.stopping and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def _current(self) -> Session:
+        if session := self._session:
+            return session
+        raise UnavailableError

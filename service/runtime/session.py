@@ -1,0 +1,156 @@
+"""All that is in memory between one restore and the next, and the one commit routine."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from oracle_adapters import Decline, Oracle, OracleContext, OracleError, OracleSettings, Reply
+from service.engine.engine import Engine
+from service.engine.messages import Effects, Input
+from service.errors import UsageError
+from service.features.reader import EventReader
+from service.monitoring.vitals import Vitals
+from service.runtime.adapter_state import AdapterState
+from service.runtime.inbox import Inbox, Submission, UnavailableError
+from service.runtime.ledger import Ledger, core_state
+from service.runtime.warm_start import WarmStart
+from service.runtime.worker import Worker
+from service.task import Task
+from service.transport.contract import Transport
+
+POSITION_KEY = "transport/position"
+WARM_START_KEY = "transport/warm_start"
+ADAPTER_STOP_SECONDS = 5
+
+Result = TypeVar("Result")
+
+
+class Session:
+    def __init__(self, task: Task, reader: EventReader, transport: Transport, vitals: Vitals, seed: int):
+        self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
+        self._ledger = Ledger()
+        stored = self._ledger.open(transport.open())
+        self._engine = Engine(task, reader, seed=seed, stored=core_state(stored))
+        transport.seek(stored.get(POSITION_KEY))
+        self._warm_start_digest = stored.get(WARM_START_KEY)
+        self._lock = threading.RLock()
+        self._all_durable = True
+        self.status = self._engine.status()
+        self.inbox = Inbox()
+        self.workers = {
+            oracle.name: self._build_worker(oracle, AdapterState(oracle.name, stored))
+            for oracle in task.oracles
+            if not oracle.pure
+        }
+        self._hand_over(Effects(queries=self._engine.open_queries()))
+        for worker in self.workers.values():
+            worker.start()
+
+    def commit(self, submissions: Sequence[Submission], polled: Sequence[Input]) -> Effects:
+        """If any step raises, memory may be ahead of the store, and this session must be dropped."""
+        with self._lock:
+            self._all_durable = False
+
+            # 1. Step the core. Answers go first, so that the events meet the newest model.
+            now, effects = time.time(), Effects()
+            changes: dict[str, bytes | None] = {}
+            for submission in submissions:
+                stepped = self._engine.step(submission.inputs, now)
+                submission.refusals = stepped.refusals
+                changes |= submission.changes
+                _add(effects, stepped)
+            _add(effects, self._engine.step(polled, now))
+
+            # 2. Seal what changed: the adapters' state, the core's, and the input position.
+            records = {}
+            if self._transport.keeps_state:
+                changes |= self._engine.changes()
+                records = self._ledger.seal(changes | {POSITION_KEY: self._transport.position()})
+
+            # 3. Make the effects and those records durable together.
+            if records or effects != Effects():
+                started = time.monotonic()
+                self._transport.commit(effects, records)
+                self._vitals.count_commit(time.monotonic() - started)
+            self._all_durable = True
+            self._vitals.status = self.status = self._engine.status()
+            self._vitals.state_bytes = self._ledger.total_bytes
+
+        # 4. Only now may an adapter hear of a query, or a person that their answer is saved.
+        self._hand_over(effects)
+        self.inbox.acknowledge()
+        return effects
+
+    def learn_once(self, warm_start: WarmStart) -> None:
+        if warm_start.digest != self._warm_start_digest:
+            self.commit([Submission([warm_start.labels], {WARM_START_KEY: warm_start.digest})], [])
+
+    def inspect(self, look: Callable[[Engine], Result]) -> Result:
+        with self._lock:
+            if not self._all_durable:
+                raise UnavailableError
+            return look(self._engine)
+
+    @property
+    def room(self) -> int:
+        return self.inspect(lambda engine: engine.room)
+
+    def wind_down(self) -> None:
+        """Stop the adapters, and commit whatever they still bring."""
+        for worker in self.workers.values():
+            worker.stop()
+        deadline = time.monotonic() + ADAPTER_STOP_SECONDS
+        while any(worker.is_alive() for worker in self.workers.values()) and time.monotonic() < deadline:
+            if submissions := self.inbox.take(0.01):
+                self.commit(submissions, [])
+
+    def close(self) -> None:
+        self.inbox.close()
+        for worker in self.workers.values():
+            worker.stop()
+        deadline = time.monotonic() + ADAPTER_STOP_SECONDS
+        for worker in self.workers.values():
+            worker.join(deadline - time.monotonic())
+
+    def _hand_over(self, effects: Effects) -> None:
+        for name, worker in self.workers.items():
+            queries = [query for query in effects.queries if query.oracle == name]
+            withdrawn = [query_id for oracle, query_id in effects.withdrawn if oracle == name]
+            if queries or withdrawn:
+                worker.hand_over(queries, withdrawn)
+
+    def _build_worker(self, oracle: OracleSettings, state: AdapterState) -> Worker:
+        def commit(replies: Sequence[Reply]) -> None:
+            self.inbox.submit(replies, state.take_changes)
+
+        def commit_if_any(replies: Sequence[Reply]) -> None:
+            if replies or state.changed:
+                commit(replies)
+
+        task = self._task
+        guidelines = partial(self.inspect, Engine.guidelines)
+        context = OracleContext(
+            task.name, task.question, tuple(task.labels), self._seed, state, guidelines, commit
+        )
+        try:
+            adapter = oracle.build(context)
+        except OracleError as error:
+            raise UsageError(f"oracle {oracle.name}: {error}") from None
+        assert isinstance(adapter, Oracle)
+        pass_on = None if oracle is task.oracles[-1] else partial(self._pass_on, oracle.name)
+        return Worker(oracle.name, adapter, self._vitals.oracles[oracle.name], commit_if_any, pass_on)
+
+    def _pass_on(self, oracle: str, reason: str) -> None:
+        query_ids = [query.id for query in self.inspect(Engine.open_queries) if query.oracle == oracle]
+        self.inbox.submit([Decline(query_id, reason) for query_id in query_ids])
+        self.workers[oracle].hand_over([], query_ids)
+
+
+def _add(effects: Effects, more: Effects) -> None:
+    effects.labels += more.labels
+    effects.queries += more.queries
+    effects.withdrawn += more.withdrawn
+    effects.rejections += more.rejections
+    effects.refusals += more.refusals

@@ -1,0 +1,129 @@
+"""Drives one adapter on a thread of its own, so that a slow back end never stalls the stream."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from oracle_adapters import Oracle, OracleError, Query, Reply
+from service.monitoring.vitals import OracleVitals
+from service.runtime.backoff import backoff_seconds
+from service.runtime.inbox import UnavailableError
+
+POLL_SECONDS = 0.1
+LONGEST_BACKOFF_SECONDS = 30
+LONGEST_RETRY_AFTER_SECONDS = 3600
+MOST_QUERIES_A_CALL = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Worker(threading.Thread):
+    def __init__(
+        self,
+        name: str,
+        adapter: Oracle,
+        vitals: OracleVitals,
+        commit: Callable[[Sequence[Reply]], None],
+        pass_on: Callable[[str], None] | None,
+    ):
+        """`pass_on(reason)` moves this oracle's open queries on. The last oracle of the chain has none."""
+        super().__init__(name=name, daemon=True)
+        self.adapter = adapter
+        self._vitals = vitals
+        self._commit = commit
+        self._pass_on = pass_on
+        self._lock = threading.Lock()
+        self._to_submit: dict[str, Query] = {}
+        self._to_withdraw: list[str] = []
+        self._offered: set[str] = set()
+        """Those of `_to_submit` that the adapter may have already."""
+        self._woken = threading.Event()
+        self._stopping = threading.Event()
+
+    def hand_over(self, queries: Iterable[Query], withdrawn: Iterable[str] = ()) -> None:
+        with self._lock:
+            self._to_submit.update((query.id, query) for query in queries)
+            for query_id in withdrawn:
+                if self._to_submit.pop(query_id, None) is None or query_id in self._offered:
+                    self._to_withdraw.append(query_id)
+                self._offered.discard(query_id)
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._woken.set()
+
+    def run(self) -> None:
+        failures_in_a_row = 0
+        with suppress(UnavailableError):
+            while not self._stopping.is_set():
+                self._woken.clear()
+                if error := self._round(self._withdraw, self._submit, self._poll):
+                    failures_in_a_row += 1
+                    self._back_off(error, failures_in_a_row)
+                    continue
+                if self._vitals.problem:
+                    log.info("Oracle %s works again", self.name)
+                failures_in_a_row, self._vitals.problem, self._vitals.hopeless = 0, None, False
+                self._woken.wait(POLL_SECONDS)
+            if not failures_in_a_row:
+                self._round(self._withdraw, lambda: self._commit([]))
+        with suppress(UnavailableError):
+            self._round(self.adapter.close)
+
+    def _round(self, *calls: Callable[[], None]) -> OracleError | None:
+        """Make every call, since a query that cannot be submitted must not hold answers back."""
+        failure = None
+        for call in calls:
+            try:
+                call()
+            except UnavailableError:
+                raise
+            except OracleError as error:
+                if error.retry_after_seconds is not None or not error.retryable:
+                    return error
+                failure = error
+            except Exception as error:
+                # Only an OracleError promises that its message holds no secret.
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                failure = OracleError(f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}")
+        return failure
+
+    def _withdraw(self) -> None:
+        if query_ids := self._to_withdraw[:MOST_QUERIES_A_CALL]:
+            self.adapter.withdraw(query_ids)
+            with self._lock:
+                del self._to_withdraw[: len(query_ids)]
+            self._woken.set()
+
+    def _submit(self) -> None:
+        with self._lock:
+            queries = list(islice(self._to_submit.values(), MOST_QUERIES_A_CALL))
+            self._offered = {query.id for query in queries}
+        if queries:
+            self.adapter.submit(queries)
+            with self._lock:
+                for query in queries:
+                    self._to_submit.pop(query.id, None)
+            self._woken.set()
+
+    def _poll(self) -> None:
+        replies = self.adapter.poll()
+        self._commit(replies)
+        if replies:
+            self._woken.set()
+
+    def _back_off(self, error: OracleError, failures_in_a_row: int) -> None:
+        seconds = backoff_seconds(failures_in_a_row, LONGEST_BACKOFF_SECONDS)
+        seconds = max(seconds, min(error.retry_after_seconds or 0, LONGEST_RETRY_AFTER_SECONDS))
+        log.warning("Oracle %s failed, next try in %.1f s: %s", self.name, seconds, error)
+        self._vitals.failures += 1
+        self._vitals.problem = str(error) or "failed"
+        self._vitals.hopeless = not error.retryable and self._pass_on is None
+        if not error.retryable and self._pass_on:
+            self._pass_on(self._vitals.problem)
+        self._stopping.wait(seconds)

@@ -1,0 +1,38 @@
+"""What the runtime needs from files or Kafka."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from service.engine.messages import Effects, Input
+from service.errors import EpicalError
+
+
+class TransportError(EpicalError):
+    """A failure that may pass. The runtime drops its memory, backs off and restores."""
+
+
+class Transport(Protocol):
+    """Called from one thread: `open`, `seek`, then `poll` and `commit` in turn, then `close`; and again."""
+
+    keeps_state: bool
+    finite: bool
+    """The input has an end and nothing is urgent, so it waits whenever the oracles' queue is full."""
+    exhausted: bool
+
+    def open(self) -> dict[str, bytes]:
+        """Become the only writer, then return the state records. A standby waits here for its lease."""
+
+    def seek(self, position: bytes | None) -> None:
+        """Go to what `position` returned for the last commit, or to the start."""
+
+    def poll(self, most: int, wait_seconds: float) -> list[Input]:
+        """The next inputs, with at most `most` events among them."""
+
+    def position(self) -> bytes:
+        """Where the input stands after the last poll."""
+
+    def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
+        """Make the effects and the state records durable together. None deletes a record."""
+
+    def close(self) -> None:
+        """Let go of everything, even after a failure."""

@@ -1,0 +1,30 @@
+"""The JSON that leaves the service, the same for files and topics."""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from service.features.events import Rejection
+
+
+def json_lines(records: Iterable[object]) -> bytes:
+    joined = b"\n".join(map(orjson.dumps, records))
+    return joined and joined + b"\n"
+
+
+def rejection_record(rejection: Rejection, most_bytes: int | None = None) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "origin": rejection.origin,
+        "reason": rejection.reason,
+        "detail": rejection.detail,
+    }
+    original = rejection.original[:most_bytes]
+    try:
+        record["original"] = original.decode()
+    except UnicodeDecodeError:
+        record["original_base64"] = b64encode(original).decode()
+    if len(original) < len(rejection.original):
+        record["truncated"] = True
+    return record

@@ -1,0 +1,126 @@
+"""The folder behind `--state`: state records, and the output of each commit."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from xxhash import xxh3_64_digest
+
+from service.errors import EpicalError, StateError, UsageError
+
+_SCHEMA = """
+BEGIN;
+CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE output (number INTEGER PRIMARY KEY, labels BLOB NOT NULL, rejections BLOB NOT NULL, checksum BLOB);
+CREATE TABLE progress (committed INTEGER NOT NULL, delivered INTEGER NOT NULL);
+INSERT INTO progress VALUES (0, 0);
+COMMIT;
+"""
+
+
+class Output(NamedTuple):
+    """One commit's records, as JSON Lines."""
+
+    labels: bytes
+    rejections: bytes
+
+    def checksum(self) -> bytes:
+        return xxh3_64_digest(self.labels) + xxh3_64_digest(self.rejections)
+
+
+class SqliteStore:
+    def __init__(self, folder: Path, *, writing: bool):
+        self._folder, self._file = folder, folder / "state.sqlite"
+        self._connections: list[sqlite3.Connection] = []
+        try:
+            if writing:
+                self._claim()
+            elif not self._file.is_file():
+                raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
+            with self._explained():
+                self._database = self._connect(self._file)
+        except BaseException:
+            self.close()
+            raise
+
+    def read_state(self) -> dict[str, bytes]:
+        with self._explained():
+            state = dict(self._database.execute("SELECT key, CAST(value AS BLOB) FROM state"))
+            if not state and self._progress()[0]:
+                raise self._damaged("its records are gone")
+            return state
+
+    def commit(self, records: Mapping[str, bytes | None], output: Output) -> None:
+        with self._explained(), self._database as database:
+            written = [(key, value) for key, value in records.items() if value is not None]
+            database.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", written)
+            deleted = [(key,) for key, value in records.items() if value is None]
+            database.executemany("DELETE FROM state WHERE key = ?", deleted)
+            if any(output):
+                database.execute("UPDATE progress SET committed = committed + 1")
+                database.execute(
+                    "INSERT INTO output SELECT committed, ?, ?, ? FROM progress", (*output, output.checksum())
+                )
+
+    def mark_delivered(self) -> None:
+        with self._explained(), self._database as database:
+            database.execute("UPDATE progress SET delivered = committed WHERE delivered < committed")
+
+    def outputs(self, *, only_undelivered: bool = False) -> Iterator[Output]:
+        with self._explained():
+            committed, delivered = self._progress()
+            for number in range(delivered + 1 if only_undelivered else 1, committed + 1):
+                row = self._database.execute("SELECT * FROM output WHERE number = ?", (number,)).fetchone()
+                if row is None or (output := Output(row[1], row[2])).checksum() != row[3]:
+                    raise self._damaged(f"batch {number} of its label records is missing or changed")
+                yield output
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+
+    def _claim(self) -> None:
+        """Lock a second database: the system frees it if this process dies, and `export` can still read."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot make the state folder {self._folder}: {error.strerror}") from None
+        with self._explained():
+            lock = self._connect(self._folder / "lock", timeout=0)
+            lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+            database = self._connect(self._file)
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                if lock.execute("PRAGMA user_version").fetchone()[0]:
+                    raise self._damaged(f"{self._file.name} is missing or empty")
+                database.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            lock.execute("PRAGMA user_version = 1")
+
+    def _connect(self, file: Path, timeout: float = 30) -> sqlite3.Connection:
+        self._connections.append(sqlite3.connect(file, timeout))
+        return self._connections[-1]
+
+    def _progress(self) -> tuple[int, int]:
+        row = self._database.execute("SELECT committed, delivered FROM progress").fetchone()
+        if row is None:
+            raise self._damaged("its records are gone")
+        return row[0], row[1]
+
+    def _damaged(self, how: str) -> StateError:
+        return StateError(
+            f"the state in {self._folder} is damaged: {how}. "
+            "Put back a backup of the folder, or start afresh with another."
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if kind.startswith("SQLITE_BUSY"):
+                raise EpicalError(f"another process is using the state in {self._folder}") from None
+            if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise self._damaged(str(error)) from None
+            raise EpicalError(f"cannot use the state in {self._folder}: {error}") from None
