@@ -1,0 +1,61 @@
+"""Queries to 4% test error on MNIST, 5 against the rest: Epical beside other stream active learners.
+
+python -m benchmarks.fewest_queries --data mnist.npz
+"""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from benchmarks.peers.trial import Outcome, load_data, run_trial
+from benchmarks.peers.tune import SEARCHES, SLOW_BETA, TUNED
+from service.cli.figures import print_table, track
+from service.experiments import mnist
+from service.experiments.parallel import parallel_map
+from service.experiments.quantiles import Spread, shown
+
+BETAS = {"perfect": 1.0, "slow": SLOW_BETA}
+
+
+def trial(data: Path, learner: str, oracle: str, mellowness: float, seed: int) -> Outcome:
+    if learner == "Epical":
+        finish = mnist.trial(data, {"mellowness": mellowness}, "3", BETAS[oracle], seed)
+        return Outcome(finish.queries, finish.abstentions)
+    build = partial(SEARCHES[learner].peer, **json.loads(TUNED.read_text())[learner][oracle])
+    wait = int(np.random.default_rng([seed, 1]).geometric(BETAS[oracle])) - 1
+    return run_trial(build, load_data(data), seed, wait, mnist.BUDGET)
+
+
+def row(learner: str, outcomes: list[Outcome]) -> list[str]:
+    spread = Spread.of([outcome.queries for outcome in outcomes])
+    # Abstentions are mostly the luck of the draw, so the queries that got a label are shown by themselves.
+    answers = Spread.of([queries and queries - abstentions for queries, abstentions in outcomes])
+    figures = [*(spread.quantiles[percent] for percent in (25, 50, 75, 95)), spread.worst, answers.median]
+    return [learner, str(spread.trials), *map(shown, figures), str(spread.failures)]
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="mnist.npz")],
+    only: Annotated[str, typer.Option(help="Run the learners whose name contains this.")] = "",
+    trials: int = 100,
+    slow_peer_trials: Annotated[int, typer.Option(help="Trials of a peer with the slow oracle.")] = 100,
+    mellowness: float = mnist.MELLOWNESS,
+    seed: int = 0,
+    jobs: int = 1,
+) -> None:
+    for oracle, beta in BETAS.items():
+        rows = []
+        for learner in filter(lambda name: only in name, ["Epical", *SEARCHES]):
+            count = slow_peer_trials if oracle == "slow" and learner != "Epical" else trials
+            run = partial(trial, data, learner, oracle, mellowness)
+            rows.append(row(learner, list(track(parallel_map(run, range(seed, seed + count), jobs), count))))
+        header = ["learner", "trials", "25th", "median", "75th", "95th", "worst", "median answers", "failed"]
+        print_table(f"U = 3, beta = {beta:g}", header, rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

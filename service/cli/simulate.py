@@ -1,0 +1,79 @@
+"""`epical simulate`: what a task would have cost on labelled history."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.figures import Json, Plot, Seed, print_json, print_table, track
+from service.experiments.history import describe, read_history, with_simulated_oracle
+from service.experiments.simulation import Point, Simulation, simulate_history
+from service.task_file import load_task
+
+log = logging.getLogger(__name__)
+
+
+def simulate(
+    file: Annotated[
+        Path, typer.Argument(help="JSON Lines or CSV with true labels, or - for standard input.")
+    ],
+    task: Annotated[Path, typer.Option(help="The task file.")],
+    truth: Annotated[
+        str | None,
+        typer.Option(help="The field with the true label. A perfect oracle then replaces the task's own."),
+    ] = None,
+    seed: Seed = 0,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """On labelled history: what would this have cost, and how wrong would it have been?"""
+    simulated, truth_field = with_simulated_oracle(load_task(task), truth)
+    history = read_history(file, simulated, truth_field)
+    if rejections := history.batch.rejections:
+        log.warning("%d rows are left out, as in %s", len(rejections), describe(rejections[0]))
+    simulation = simulate_history(simulated, history, seed, track)
+    if json:
+        print_json(simulation)
+    else:
+        _print_tables(simulation)
+    if plot:
+        from service.experiments.plots import plot_simulation
+
+        plot_simulation(simulation, plot)
+
+
+def _print_tables(run: Simulation) -> None:
+    cost = f", at a cost of {run.cost:,.2f}" if run.cost else ""
+    print_table(
+        f"{run.queries:,} queries for {run.events:,} events ({run.queries / run.events:.1%}){cost}. "
+        f"Audits: {run.audits:,}. Abstentions: {run.abstentions:,}.",
+        ["source", "events", "wrong", "error"],
+        (
+            [source, f"{count:,}", f"{run.wrong[source]:,}", f"{run.wrong[source] / count:.2%}"]
+            for source, count in run.sources.items()
+            if count
+        ),
+    )
+    if run.target_error:
+        print(
+            f"The target for imputed labels is {run.target_error:.2%}. "
+            f"From its audits alone the service would have reported at most {run.imputed_error_bound:.2%}.\n"
+        )
+    steps = [each * 10**power for power in range(1, 7) for each in (1, 3)]
+    print_table(
+        f"The model's error on {run.held_out:,} held-out events",
+        ["queries", "epical", "passive"],
+        (
+            [f"{queries:,}", _error_at(run.curve, queries), _error_at(run.passive_curve, queries)]
+            for queries in [*(step for step in steps if step < run.queries), run.queries]
+        ),
+    )
+    if run.passive_queries is None:
+        print(f"Passive labelling does not reach {run.test_error:.2%}, even with every event.")
+    else:
+        print(f"Passive labelling reaches {run.test_error:.2%} after {run.passive_queries:,} queries.")
+
+
+def _error_at(curve: list[Point], queries: int) -> str:
+    return f"{min(curve, key=lambda point: abs(point.queries - queries)).test_error:.2%}"

@@ -1,0 +1,80 @@
+"""Labelled history: a file of events that hold their true labels."""
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from oracle_adapters.simulated import SimulatedSettings, text_at
+from service.errors import UsageError
+from service.experiments.playback import take_events
+from service.features.build import build_reader
+from service.features.events import Event, EventBatch, Message, Rejection
+from service.features.reader import EventReader
+from service.task import Task
+from service.transport.files import read_messages
+
+FEWEST_EVENTS = 50
+MOST_ROWS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    reader: EventReader
+    batch: EventBatch
+    """The last version of each event. Rows with no usable true label are among the rejections."""
+    truth: NDArray[np.intp]
+    """The number of each event's true label."""
+
+
+def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
+    """The task with a chain that asks nobody, and the field that holds the true label."""
+    if truth == "":
+        raise UsageError("--truth needs the name of a field")
+    if truth is not None:
+        # What the old chain hid, such as a region that gives the label away, stays hidden.
+        settings = task.input.model_copy(update={"ignore": [*task.input.ignore, *task.hidden_fields]})
+        oracle = SimulatedSettings.model_validate({"kind": "simulated", "truth": truth})
+        return task.model_copy(update={"input": settings, "oracles": [oracle]}), truth
+    simulated = [oracle for oracle in task.oracles if isinstance(oracle, SimulatedSettings)]
+    if len(simulated) < len(task.oracles):
+        raise UsageError(
+            "a simulation asks no real oracle: pass --truth FIELD, the field that holds each true label"
+        )
+    return task, simulated[-1].truth
+
+
+def read_history(path: Path, task: Task, truth_field: str) -> History:
+    rows = list(islice(read_messages(path, task.input, task.hidden_fields), MOST_ROWS + 1))
+    if len(rows) > MOST_ROWS:
+        raise UsageError(f"{path} has over {MOST_ROWS:,} rows, the most that is simulated: take a part of it")
+    reader = build_reader(task.input, task.hidden_fields)
+    batch = reader.read([row for row in rows if isinstance(row, Message)])
+    rejections = [row for row in rows if isinstance(row, Rejection)] + batch.rejections
+
+    numbers = {label: number for number, label in enumerate(task.labels)}
+    truth: dict[int, int] = {}
+    for row in sorted({event.id: row for row, event in enumerate(batch.events)}.values()):
+        event = batch.events[row]
+        label = text_at(orjson.loads(event.payload), truth_field)
+        if label in numbers:
+            truth[row] = numbers[label]
+        else:
+            rejections.append(_unlabelled(event, truth_field, label))
+    if len(truth) < FEWEST_EVENTS:
+        cause = f"; {len(rejections):,} were rejected, as in {describe(rejections[0])}" if rejections else ""
+        raise UsageError(f"{path} has {len(truth)} labelled events, and {FEWEST_EVENTS} are needed{cause}")
+    kept = take_events(batch, np.array(list(truth)))
+    return History(reader, EventBatch(kept.events, kept.vectors, rejections), np.array(list(truth.values())))
+
+
+def describe(rejection: Rejection) -> str:
+    return f"{'event' if rejection.reason == 'no_truth' else 'row'} {rejection.origin}: {rejection.detail}"
+
+
+def _unlabelled(event: Event, field: str, label: str | None) -> Rejection:
+    problem = "is missing or empty" if label is None else f"is {label[:80]!r}, which is not one of the labels"
+    return Rejection(event.id, "no_truth", f"{field!r} {problem}", event.payload)

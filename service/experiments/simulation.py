@@ -1,0 +1,132 @@
+"""What a task would have cost on labelled history, and how wrong it would have been."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.engine.engine import Engine
+from service.engine.messages import LabelRecord, Source
+from service.engine.settings import BudgetSettings, LearnerSettings
+from service.experiments.history import History
+from service.experiments.playback import EVENTS_AT_ONCE, Playback, shuffled, take_vectors
+from service.features.vectors import Vectors
+from service.task import Task
+
+HELD_OUT_SHARE = 0.2
+MOST_HELD_OUT = 5000
+CHECK_GROWTH = 1.05
+SOURCES = get_args(Source)
+
+Track = Callable[[Iterable[Any], int], Iterable[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    queries: int
+    test_error: float
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    events: int
+    """Streamed: neither rejected nor held out."""
+    held_out: int
+    rejected: int
+    queries: int
+    audits: int
+    abstentions: int
+    cost: float
+    sources: dict[str, int]
+    """Events by the source of their last label record."""
+    wrong: dict[str, int]
+    """Those of them whose label is not the true one."""
+    imputed_error: float | None
+    imputed_error_bound: float
+    """What the service would have reported, from its audits alone."""
+    target_error: float | None
+    test_error: float
+    passive_queries: int | None
+    """Queries that passive labelling needs for the same test error; None if it never gets there."""
+    curve: list[Point]
+    passive_curve: list[Point]
+
+
+class Curve:
+    """The error on held-out events, measured each time that the queries have grown by a twentieth."""
+
+    def __init__(self, vectors: Vectors, truth: NDArray[np.intp]):
+        self._vectors = vectors
+        self._truth = truth
+        self._due = 10
+        self.points: list[Point] = []
+
+    def on_query(self, engine: Engine, queries: int) -> None:
+        if queries >= self._due:
+            self.measure(engine, queries)
+
+    def measure(self, engine: Engine, queries: int) -> None:
+        if self.points and self.points[-1].queries == queries:
+            self.points.pop()
+        self.points.append(Point(queries, float(np.mean(engine.predict(self._vectors) != self._truth))))
+        self._due = max(queries + 10, ceil(queries * CHECK_GROWTH))
+
+    def queries_to(self, error: float) -> int | None:
+        return next((point.queries for point in self.points if point.test_error <= error), None)
+
+
+def simulate_history(task: Task, history: History, seed: int, track: Track) -> Simulation:
+    """Hold out a random part, and stream the rest in order. Passive labelling asks about a random sample."""
+    rows = shuffled(history.batch.events, seed)
+    held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MOST_HELD_OUT)])
+    test_set = take_vectors(history.batch.vectors, held_out), history.truth[held_out]
+
+    curve = Curve(*test_set)
+    playback = Playback(task, history.reader, seed, curve.on_query)
+    records: dict[str, LabelRecord] = {}
+    steps = playback.steps(history.batch, np.sort(streamed))
+    for effects in track(steps, ceil(len(streamed) / EVENTS_AT_ONCE) + 1):
+        records.update((record["id"], record) for record in effects.labels if isinstance(record, dict))
+    status = playback.engine.status()
+    curve.measure(playback.engine, status.queries)
+    final = curve.points[-1]
+
+    passive = Curve(*test_set)
+    baseline = Playback(_passive(task), history.reader, seed, passive.on_query)
+    for _ in baseline.steps(history.batch, streamed):
+        if passive.queries_to(final.test_error) and passive.points[-1].queries >= final.queries:
+            break
+    passive.measure(baseline.engine, baseline.engine.status().queries)
+
+    truth = {event.id: task.labels[n] for event, n in zip(history.batch.events, history.truth, strict=True)}
+    sources = Counter(record["source"] for record in records.values())
+    wrong = Counter(
+        record["source"] for record in records.values() if record["label"] not in (None, truth[record["id"]])
+    )
+    return Simulation(
+        events=len(streamed),
+        held_out=len(held_out),
+        rejected=len(history.batch.rejections),
+        queries=status.queries,
+        audits=status.audits,
+        abstentions=status.abstentions,
+        cost=sum(oracle.cost for oracle in status.oracles.values()),
+        sources={source: sources[source] for source in SOURCES},
+        wrong={source: wrong[source] for source in SOURCES},
+        imputed_error=wrong["imputed"] / sources["imputed"] if sources["imputed"] else None,
+        imputed_error_bound=status.error.bound,
+        target_error=task.learner.target,
+        test_error=final.test_error,
+        passive_queries=passive.queries_to(final.test_error),
+        curve=curve.points,
+        passive_curve=passive.points,
+    )
+
+
+def _passive(task: Task) -> Task:
+    learner = LearnerSettings.model_validate({"passive": True})
+    return task.model_copy(update={"learner": learner, "budget": BudgetSettings()})
