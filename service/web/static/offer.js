@@ -1,0 +1,50 @@
+// When abstentions pile up in one group, the labelling view offers to show them side by side.
+
+import { call } from "./api.js";
+import { counted, fill, h, repeat } from "./dom.js";
+import { wordList } from "./event.js";
+import { groupPanel } from "./group.js";
+
+const PILE = 8;
+/** Events that the person has had offered and put off. Their group returns when it has a new pile. */
+const putOff = new Set();
+
+export function groupOffer(session, signal, onDecided) {
+  const banner = h("div");
+  const dialog = h("dialog.card");
+  let offered;
+
+  async function look() {
+    const { groups } = await call("groups?limit=5").catch(() => ({ groups: [] }));
+    const group = groups.find(({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE);
+    if (JSON.stringify(group) === JSON.stringify(offered)) return;
+    offered = group;
+    fill(banner, group && invitation(group));
+  }
+
+  function invitation(group) {
+    const later = () => {
+      for (const { id } of group.events) putOff.add(id);
+      fill(banner);
+    };
+    return h(
+      "section.offer",
+      h("div", h("b", `${counted(group.size, "similar event")} could not be decided one by one`), wordList(group.words)),
+      h("button.plain", { onclick: later }, "Not now"),
+      h("button.primary", { onclick: () => open(group) }, "See them together"),
+    );
+  }
+
+  function open(group) {
+    const decided = () => {
+      dialog.close();
+      look();
+      onDecided();
+    };
+    fill(dialog, h("button.plain.close", { onclick: () => dialog.close() }, "Close"), groupPanel(group, session, decided));
+    dialog.showModal();
+  }
+
+  repeat(5, signal, look);
+  return [banner, dialog];
+}

@@ -1,0 +1,80 @@
+// The shelf: groups of events that no oracle could decide, and the decisions made so far.
+
+import { call } from "./api.js";
+import { blank, complain, counted, fill, h, moment, notify, number, repeat } from "./dom.js";
+import { groupPanel } from "./group.js";
+
+export function shelfView(session, signal) {
+  const list = h("div.groups");
+  const panel = h("section.card");
+  const summary = h("p.quiet");
+  const decisions = h("section.decisions");
+  let groups = [];
+  let opened;
+  let drawn;
+
+  // The open group is left as it is when the list changes, so that no tick or reason is lost.
+  async function refresh() {
+    const [shelf, decided] = await Promise.all([call("groups"), call("decisions")]);
+    const state = JSON.stringify([shelf, decided]);
+    if (state === drawn && opened) return;
+    drawn = state;
+    groups = shelf.groups;
+    fill(summary, `${counted(shelf.size, "event")} that no oracle could decide, grouped by likeness.`);
+    fill(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", newestFirst(decided).map(decisionRow))]);
+    if (opened) drawList();
+    else open(groups[0]);
+  }
+
+  function startOver() {
+    opened = null;
+    refresh().catch(complain);
+  }
+
+  function open(group) {
+    opened = group;
+    const nothing = h("p", "Events land here when every oracle says “I don't know”.");
+    fill(panel, group ? groupPanel(group, session, startOver) : blank("The shelf is empty", nothing));
+    drawList();
+  }
+
+  function drawList() {
+    const row = (group) =>
+      h(
+        "button",
+        { onclick: () => open(group), "aria-current": group.id === opened?.id && "true" },
+        h("span.about", group.words.slice(0, 3).join(" · ") || "No word in common"),
+        h("span.size", number(group.size)),
+        h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
+      );
+    fill(list, groups.map(row));
+  }
+
+  async function reverse({ id, size, label }) {
+    if (!confirm(`Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`)) return;
+    await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
+    notify("The decision is reversed.");
+    startOver();
+  }
+
+  function decisionRow(decision) {
+    const { label, reason, by, at, size, reversed_by, reversed_at } = decision;
+    const onclick = () => reverse(decision).catch(complain);
+    return h(
+      reversed_by ? "li.reversed" : "li",
+      h("span.tag.label", label),
+      h(
+        "div",
+        h("p.reason", { dir: "auto" }, reason),
+        h("p.quiet", `${counted(size, "event")} · ${by} · ${moment(at)}`),
+        reversed_by && h("p.quiet", `Reversed by ${reversed_by} · ${moment(reversed_at)}`),
+      ),
+      !reversed_by && session.role === "decider" && h("button", { onclick }, "Reverse"),
+    );
+  }
+
+  repeat(5, signal, refresh);
+  return [h("header.title", h("h1", "Shelf"), summary), h("div.shelf", list, panel), decisions];
+}
+
+const newestFirst = (decisions) => decisions.toSorted((one, other) => other.at - one.at);
