@@ -20,8 +20,7 @@ from service.runtime.runtime import Runtime
 from service.runtime.warm_start import read_warm_start
 from service.task_file import load_task
 from service.transport.file_transport import FileTransport
-from service.transport.files import read_messages
-from service.transport.rows import PipedRows, Rows
+from service.transport.rows import open_rows
 from service.transport.sqlite_store import Output
 
 
@@ -51,6 +50,7 @@ def label(
         raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
     if new_input and not state:
         raise UsageError("--new-input needs --state")
+    rows = open_rows(file, task)
     reader = build_reader(task.input, task.hidden_fields)
     warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
 
@@ -59,8 +59,6 @@ def label(
         inputs = [file, task_file, known_file]
         report_to = stack.enter_context(_open_output(report_file, inputs)) if report_file else None
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
-        messages = read_messages(file, task.input, task.hidden_fields)
-        rows = Rows(messages) if file.is_file() else PipedRows(messages)
         transport = FileTransport(rows, reader, partial(_deliver, rejected_to), state, new_input=new_input)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         with stopping_on_signal(runtime.stop), showing_progress() as show:

@@ -1,6 +1,9 @@
 """What a running process knows about itself. The runtime writes it, and any thread may read it."""
 
+import time
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from service.engine.status import Status
@@ -34,6 +37,14 @@ class Vitals:
     commit_seconds: float = 0.0
     commits_by_bucket: list[int] = field(default_factory=lambda: [0] * len(COMMIT_BUCKETS_SECONDS))
 
-    def count_commit(self, seconds: float) -> None:
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        except Exception:
+            self.commit_failures += 1
+            raise
+        seconds = time.monotonic() - started
         self.commit_seconds += seconds
         self.commits_by_bucket[bisect_left(COMMIT_BUCKETS_SECONDS, seconds)] += 1

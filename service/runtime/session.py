@@ -71,9 +71,8 @@ class Session:
 
             # 3. Make the effects and those records durable together.
             if records or effects != Effects():
-                started = time.monotonic()
-                self._transport.commit(effects, records)
-                self._vitals.count_commit(time.monotonic() - started)
+                with self._vitals.committing():
+                    self._transport.commit(effects, records)
             self._all_durable = True
             self._vitals.status = self.status = self._engine.status()
             self._vitals.state_bytes = self._ledger.total_bytes

@@ -4,9 +4,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
 from service.features.events import Message, Rejection
+from service.task import Task
+from service.transport.files import read_messages
+from service.transport.lines import STANDARD_INPUT
 
 Row = Message | Rejection
 
@@ -53,3 +57,11 @@ class PipedRows(Rows):
                     time.sleep(0.005)
         except Exception as error:
             self._failure = error
+
+
+def open_rows(path: Path, task: Task) -> Rows:
+    rows = read_messages(path, task.input, task.hidden_fields)
+    if str(path) == STANDARD_INPUT or path.is_fifo() or path.is_char_device():
+        return PipedRows(rows)
+    # The first row is read at once, so that a wrong file is named before anything else is touched.
+    return Rows(chain(list(islice(rows, 1)), rows))

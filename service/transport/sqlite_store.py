@@ -13,7 +13,9 @@ from service.errors import EpicalError, StateError, UsageError
 _SCHEMA = """
 BEGIN;
 CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE output (number INTEGER PRIMARY KEY, labels BLOB NOT NULL, rejections BLOB NOT NULL, checksum BLOB);
+CREATE TABLE output (
+    number INTEGER PRIMARY KEY, labels BLOB NOT NULL, rejections BLOB NOT NULL, checksum BLOB NOT NULL
+);
 CREATE TABLE progress (committed INTEGER NOT NULL, delivered INTEGER NOT NULL);
 INSERT INTO progress VALUES (0, 0);
 COMMIT;

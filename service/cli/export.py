@@ -1,0 +1,70 @@
+"""`epical export`."""
+
+import sys
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.options import TaskFile
+from service.cli.terminal import write_output
+from service.engine.engine import Engine
+from service.errors import EpicalError, UsageError
+from service.features.build import build_reader
+from service.runtime.ledger import Ledger, core_state
+from service.task import Task
+from service.task_file import load_task
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.topics import read_state, read_topic
+from service.transport.sqlite_store import SqliteStore
+from service.transport.table import as_csv, keyed, newest
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    MODEL = "model"
+
+
+def export(
+    task_file: TaskFile,
+    form: Annotated[
+        Format, typer.Option("--format", help="The newest labels, or the Vowpal Wabbit model.")
+    ] = Format.JSONL,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Read this folder of `epical label`, not Kafka.")
+    ] = None,
+) -> None:
+    """Write the newest label of each event, or the model, to standard output."""
+    task = load_task(task_file)
+    if form is Format.MODEL:
+        if sys.stdout.isatty():
+            raise UsageError("the model is binary; redirect it to a file")
+        write_output(_model(task, state))
+    elif form is Format.CSV:
+        for piece in as_csv(_labels(task, state), with_event=task.output.include_event):
+            write_output(piece)
+    else:
+        sys.stdout.buffer.writelines(record + b"\n" for record in _labels(task, state))
+        sys.stdout.buffer.flush()
+
+
+def _labels(task: Task, state: Path | None) -> list[bytes]:
+    if state is None:
+        return newest(read_topic(Clients(task.kafka), task.topics.labels))
+    with closing(SqliteStore(state, writing=False)) as store:
+        return newest(record for output in store.outputs() for record in keyed(output.labels))
+
+
+def _model(task: Task, state: Path | None) -> bytes:
+    if state is None:
+        records = read_state(Clients(task.kafka), task.topics.state, as_writer=False)
+    else:
+        with closing(SqliteStore(state, writing=False)) as store:
+            records = store.read_state()
+    if not records:
+        raise EpicalError("there is no model yet: the state is empty")
+    reader = build_reader(task.input, task.hidden_fields)
+    return Engine(task, reader, stored=core_state(Ledger().open(records))).model_bytes()

@@ -1,0 +1,71 @@
+"""Sends events to the events topic."""
+
+import logging
+import time
+from typing import TypeGuard
+
+from oracle_adapters.field_paths import find
+from service.features.events import Message, Rejection
+from service.features.parsing import BadEventError, event_id, parse_object
+from service.features.settings import InputSettings
+from service.task import Task
+from service.transport.kafka.clients import Clients, require_delivered
+from service.transport.kafka.topics import create_missing
+from service.transport.rows import Rows
+
+BATCH_EVENTS = 5000
+BATCH_SECONDS = 0.02
+MOST_EVENT_BYTES = 1_000_000
+
+log = logging.getLogger(__name__)
+
+
+class Feeder:
+    def __init__(self, task: Task, events_per_second: float | None):
+        self._task, self._rate = task, events_per_second
+        self._clients = Clients(task.kafka)
+        self._stopping = False
+        self.sent = self.left_out = 0
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def send(self, rows: Rows) -> None:
+        clients, topic = self._clients, self._task.topics.events
+        create_missing(clients, self._task.topics, [topic])
+        producer = clients.watched("send events", clients.producer)
+        most = min(BATCH_EVENTS, int(self._rate * BATCH_SECONDS) + 1) if self._rate else BATCH_EVENTS
+        due = time.monotonic()
+        try:
+            while not (rows.ended or self._stopping):
+                if (early := due - time.monotonic()) > 0:
+                    time.sleep(min(early, 0.1))
+                    continue
+                messages = [row for row in rows.take(most, BATCH_SECONDS) if self._can_be_sent(row)]
+                with clients.guarded(f"send the events after the first {self.sent:,}"):
+                    futures = [
+                        producer.send(topic, each.payload, _key(each, self._task.input)) for each in messages
+                    ]
+                    require_delivered(producer, futures)
+                self.sent += len(messages)
+                # After a stall, catch up on a second at most.
+                due = max(due, time.monotonic() - 1) + (len(messages) / self._rate if self._rate else 0)
+        finally:
+            clients.discard(producer)
+
+    def _can_be_sent(self, row: Message | Rejection) -> TypeGuard[Message]:
+        if isinstance(row, Message) and len(row.payload) <= MOST_EVENT_BYTES:
+            return True
+        self.left_out += 1
+        why = row.detail if isinstance(row, Rejection) else "larger than a Kafka record"
+        log.warning("Row %s was not sent: %s", row.origin, why)
+        return False
+
+
+def _key(message: Message, settings: InputSettings) -> bytes | None:
+    """The event's id, so that its edits stay in order. A bad event is sent too, for the service to reject."""
+    try:
+        fields, _ = parse_object(message.payload, settings)
+        return event_id(find(fields, settings.id), "", settings).encode() or None
+    except BadEventError:
+        return None

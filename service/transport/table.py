@@ -1,0 +1,59 @@
+"""The newest label of each event, as JSON Lines or CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from service.errors import EpicalError
+
+COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
+
+_FORMULA = re.compile(r"(?![+-][0-9]+\Z)\s*[=+@-]")
+_ROWS_AT_ONCE = 10_000
+
+
+def newest(records: Iterable[tuple[bytes | None, bytes | None]]) -> list[bytes]:
+    """The last value of each key, in the order in which the keys first came. A tombstone removes its key."""
+    table = {}
+    for key, value in records:
+        table[key] = value
+    return [value for value in table.values() if value is not None]
+
+
+def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
+    return ((orjson.loads(line)["id"].encode(), line) for line in json_lines.splitlines())
+
+
+def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:
+    """In pieces. The byte order mark is what makes Excel read UTF-8."""
+    columns = [*COLUMNS, "event"] if with_event else COLUMNS
+    cells = ([_cell(record.get(column)) for column in columns] for record in map(_parsed, records))
+    rows = chain([list(columns)], cells)
+    yield "\ufeff".encode()
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        text = io.StringIO()
+        csv.writer(text).writerows(some)
+        yield text.getvalue().encode()
+
+
+def _parsed(record: bytes) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(record))
+    except (ValueError, TypeError):
+        raise EpicalError(
+            f"the labels topic holds something that is no label record: {record[:80]!r}"
+        ) from None
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict):
+        return orjson.dumps(value).decode()
+    # A spreadsheet would run it as a formula. The apostrophe keeps it text.
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return value
