@@ -1,5 +1,6 @@
 """The demo's tickets as messages, and the task that labels them."""
 
+import time
 from collections.abc import Iterator
 
 import orjson
@@ -7,6 +8,9 @@ import orjson
 from service.demo import tickets
 from service.features.events import Message
 from service.task import Task
+from service.transport.rows import Row, Rows
+
+STEP_EVENTS = 50
 
 
 def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
@@ -25,3 +29,19 @@ def demo_task() -> Task:
             "oracles": [oracle],
         }
     )
+
+
+class PacedRows(Rows):
+    """A few rows at a time, and slowly enough to watch if there is a rate."""
+
+    def __init__(self, rows: Iterator[Message], events_per_second: float | None):
+        super().__init__(rows)
+        self._seconds_a_step = STEP_EVENTS / events_per_second if events_per_second else 0
+        self._due = 0.0
+
+    def take(self, most: int, wait_seconds: float) -> list[Row]:
+        time.sleep(min(max(self._due - time.monotonic(), 0), wait_seconds))
+        if time.monotonic() < self._due:
+            return []
+        self._due = time.monotonic() + self._seconds_a_step
+        return super().take(min(most, STEP_EVENTS), wait_seconds)

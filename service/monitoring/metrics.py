@@ -43,7 +43,7 @@ class Metrics(Collector):
             yield from _stream(status, self._task)
             yield from _learning(status)
             yield from _quality(status, self._task)
-            yield from _oracles(status)
+            yield from _oracles(status, self._task)
 
 
 def _operations(vitals: Vitals) -> Iterator[Metric]:
@@ -133,7 +133,7 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         yield _gauge(f"label_{measure}_ratio", f"The estimated {measure} of a label.", values, "label")
 
 
-def _oracles(status: Status) -> Iterator[Metric]:
+def _oracles(status: Status, task: Task) -> Iterator[Metric]:
     for attribute, meaning in {
         "queries": "Questions put to an oracle.",
         "answers": "Its answers with a label.",
@@ -149,6 +149,8 @@ def _oracles(status: Status) -> Iterator[Metric]:
     yield _gauge(
         "open_queries", "Queries that await a reply.", _each(status.oracles, "open_queries"), "oracle"
     )
+    limits = {oracle.name: getattr(oracle, "max_cost", None) for oracle in task.oracles}
+    yield _gauge("oracle_cost_limit", "The most that an oracle may cost; NaN with no cap.", limits, "oracle")
     now = time.time()
     ages = {
         name: max(0.0, now - (at or now)) for name, at in _each(status.oracles, "oldest_query_at").items()
