@@ -4,16 +4,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from oracle_adapters.contract import Answer, OracleContext, Query, Reply, Retraction
 from oracle_adapters.desk import Desk, DeskError, Empty, Item
 from oracle_adapters.leases import LeaseQueue
+from oracle_adapters.recent import Recent
 
-REMEMBERED_ANSWERS = 10_000
 ASK_AGAIN_WAIT_SECONDS = 2.0
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +31,10 @@ class HumanDesk(Desk):
         # One person's commits run in turn, so a double submit waits for the first. Others' overlap.
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._committing: dict[str, Query | None] = {}
-        self._given: dict[str, _Given] = {}
-        self._undone_by: dict[str, str] = {}
+        self._given = Recent[_Given]()
+        self._undone_by = Recent[str]()
         """By event id: who gets the query that follows an undo."""
-        self._asked_again: dict[str, str] = {}
+        self._asked_again = Recent[str]()
         """By event id: the id of that query."""
 
     def submit(self, queries: Sequence[Query]) -> None:
@@ -48,7 +45,7 @@ class HumanDesk(Desk):
                 self._queue.add(query)
                 if person := self._undone_by.pop(query.event_id, None):
                     self._queue.lend_next(person, query.id)
-                    _remember(self._asked_again, query.event_id, query.id)
+                    self._asked_again[query.event_id] = query.id
                     self._changed.notify_all()
 
     def poll(self) -> Sequence[Reply]:
@@ -84,7 +81,7 @@ class HumanDesk(Desk):
                 raise
             with self._changed:
                 self._committing.pop(item_id, None)
-                _remember(self._given, item_id, _Given(event_id, person, label))
+                self._given[item_id] = _Given(event_id, person, label)
 
     def skip(self, person: str, item_id: str) -> None:
         with self._changed:
@@ -101,10 +98,10 @@ class HumanDesk(Desk):
                 if given.undone:
                     return self._lend_again(person, self._asked_again.get(given.event_id))
                 self._asked_again.pop(given.event_id, None)
-                _remember(self._undone_by, given.event_id, person)
+                self._undone_by[given.event_id] = person
             self._context.commit([Retraction(item_id)])
             with self._changed:
-                _remember(self._given, item_id, replace(given, undone=True))
+                self._given[item_id] = replace(given, undone=True)
                 self._changed.wait_for(lambda: given.event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
                 return self._lend_again(person, self._asked_again.get(given.event_id))
 
@@ -147,9 +144,3 @@ class HumanDesk(Desk):
 
 def _item(query: Query) -> Item:
     return Item(query.id, query.fields)
-
-
-def _remember(recent: dict[str, Value], key: str, value: Value) -> None:
-    recent[key] = value
-    if len(recent) > REMEMBERED_ANSWERS:
-        del recent[next(iter(recent))]

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli.options import TaskFile
 from service.errors import UsageError
 from service.task import Task
 from service.task_file import load_task
@@ -20,14 +21,13 @@ from service.web.labellers import (
 
 app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)
 
-TaskOption = Annotated[Path, typer.Option("--task", help="The task file.")]
 NameArgument = Annotated[str, typer.Argument(help="The name that their answers and decisions carry.")]
 
 
 @app.command()
 def add(
     name: NameArgument,
-    task_path: TaskOption,
+    task_file: TaskFile,
     decides: Annotated[
         bool, typer.Option("--decides", help="Let them decide groups and reverse decisions.")
     ] = False,
@@ -37,7 +37,7 @@ def add(
     ] = None,
 ) -> None:
     """Make a labeller's token and print their link. It cannot be shown again."""
-    task = load_task(task_path)
+    task = load_task(task_file)
     if not re.fullmatch(NAME_PATTERN, name):
         raise UsageError(f"{name!r} is no name: use up to 64 letters, digits, spaces and . @ + ' - _")
     for oracle in oracles or []:
@@ -52,17 +52,17 @@ def add(
 
 
 @app.command()
-def revoke(name: NameArgument, task_path: TaskOption) -> None:
+def revoke(name: NameArgument, task_file: TaskFile) -> None:
     """End a labeller's access. Their answers and decisions stay."""
-    with editing_labellers(_file(load_task(task_path))) as labellers:
+    with editing_labellers(_file(load_task(task_file))) as labellers:
         if labellers.pop(name, None) is None:
             raise UsageError(f"there is no labeller called {name!r}")
 
 
 @app.command("list")
-def list_labellers(task_path: TaskOption) -> None:
+def list_labellers(task_file: TaskFile) -> None:
     """Print each labeller's name, role and oracles, with tabs between them."""
-    for name, labeller in read_labellers(_file(load_task(task_path))).items():
+    for name, labeller in read_labellers(_file(load_task(task_file))).items():
         print(
             name, "decider" if labeller.decides else "labeller", ",".join(labeller.oracles or ["*"]), sep="\t"
         )

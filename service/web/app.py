@@ -11,7 +11,6 @@ from starlette.types import ASGIApp
 
 from oracle_adapters import OracleError
 from oracle_adapters.desk import DeskError
-from service.errors import EpicalError
 from service.web.gate import Gate
 from service.web.routes import items, overview, session, shelf
 from service.web.site import Site
@@ -35,8 +34,7 @@ def build_app(site: Site) -> ASGIApp:
     app.mount("/static", StaticFiles(directory=STATIC))
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(DeskError)(_refused)
-    for failure in (OracleError, EpicalError):
-        app.exception_handler(failure)(_unavailable)
+    app.exception_handler(OracleError)(_unavailable)
     return Gate(app, site.task.web, site.access)
 
 
@@ -54,7 +52,5 @@ async def _refused(_: Request, error: DeskError) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 409)
 
 
-async def _unavailable(_: Request, error: Exception) -> JSONResponse:
-    return JSONResponse(
-        {"detail": f"The service cannot do that just now: {error}"}, 503, {"Retry-After": "1"}
-    )
+async def _unavailable(_: Request, error: OracleError) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})

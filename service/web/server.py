@@ -5,25 +5,22 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import uvicorn
 
 from service.errors import EpicalError
+from service.runtime.runtime import Runtime
 from service.task import Task
 from service.web.access import Access
 from service.web.app import build_app
 from service.web.settings import WebSettings
 from service.web.site import Site
 
-if TYPE_CHECKING:
-    from service.runtime.runtime import Runtime
-
 STOP_SECONDS = 3
 
 
 @contextmanager
-def serving_page(task: Task, runtime: "Runtime") -> Iterator[str]:
+def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
     """Print the page's link on standard error, and yield it. With no named labeller it carries a token."""
     access = Access(task.web.labellers_file, task.human_oracles)
     config = uvicorn.Config(

@@ -1,32 +1,29 @@
 """What the routes work with: the task, the running service and the caller's rights."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
 from oracle_adapters.desk import Desk
 from service.engine.messages import Input
+from service.runtime.runtime import Runtime
 from service.task import Task
 from service.web.access import Access, Person
-
-if TYPE_CHECKING:
-    from service.runtime.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
     task: Task
-    runtime: "Runtime"
+    runtime: Runtime
     access: Access
 
     def desk(self, oracle: str) -> Desk:
-        desks: Mapping[str, Desk] = self.runtime.desks
-        if oracle not in desks:
+        adapter = self.runtime.adapters().get(oracle)
+        if not isinstance(adapter, Desk):
             raise HTTPException(404, f"No oracle called {oracle!r} takes answers on this page.")
-        return desks[oracle]
+        return adapter
 
     def may_browse(self, person: Person) -> bool:
         """The shelf and search show whole events, so they are closed to one whose oracles hide fields."""

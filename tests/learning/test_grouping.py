@@ -1,8 +1,6 @@
 import json
-import os
 import random
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from service.features.events import Message
 from service.features.reader import EventReader
 from service.features.settings import InputSettings
 from service.learning.grouping import MOST_LANDMARKS, group_vectors, telling_words
+from tests.support.data import data_file
 
 READER = EventReader(InputSettings(text=["text"]))
 
@@ -65,10 +64,7 @@ def test_dense_vectors_are_grouped_whatever_their_units_and_offset(count):
 @pytest.mark.data
 @pytest.mark.parametrize("domains", [("credit_cards", "travel"), ("kitchen_and_dining", "work")])
 def test_ten_groups_hold_most_of_two_domains_and_keep_them_apart(domains):
-    path = Path(os.environ.get("EPICAL_DATA", "../shared/data")) / "clinc150.jsonl"
-    if not path.exists():
-        pytest.skip(f"{path} is absent; set EPICAL_DATA")
-    requests = [json.loads(line) for line in path.read_text().splitlines()]
+    requests = [json.loads(line) for line in data_file("clinc150.jsonl").read_text().splitlines()]
     random.Random(0).shuffle(requests)
     shelved = [request for request in requests if request["group"] in domains][:200]
     others = [request["text"] for request in requests if request["group"] not in domains][:500]

@@ -76,7 +76,7 @@ async function send(path, body) {
     });
     text = await response.text();
   } catch {
-    throw new ApiError(0, "The service cannot be reached.");
+    throw new ApiError(0, "The service has stopped, or cannot be reached.");
   }
   const json = response.headers.get("Content-Type") === "application/json" && text;
   const content = json ? JSON.parse(json, keepLongIntegers) : null;

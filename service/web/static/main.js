@@ -1,6 +1,6 @@
 // Signs in, draws the bar, and shows the view that the address names.
 
-import { call, signIn, signOut } from "./api.js";
+import { insist, signIn, signOut } from "./api.js";
 import { blank, fill, h } from "./dom.js";
 import { labelView } from "./label.js";
 import { overviewView } from "./overview.js";
@@ -50,7 +50,7 @@ addEventListener("hashchange", () => {
 
 try {
   await signIn();
-  session = await call("session");
+  session = await insist("session", null, (error) => stop("Waiting for the service", error.message));
   fill(part("task"), session.task);
   if (session.role !== "worker") {
     fill(part("person"), h("span", session.name), h("button.plain", { onclick: signOut }, "Sign out"));

@@ -1,0 +1,102 @@
+import pytest
+from typer.testing import CliRunner
+
+from service.cli.labellers import app
+from service.errors import UsageError
+from service.web.access import WORKER_SESSION_SECONDS, Access, Person
+from service.web.rates import RateLimiter
+from service.web.settings import WebSettings
+from tests.support.labelling import Service
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "labellers.json"
+
+
+@pytest.fixture
+def labellers(tmp_path):
+    task_file = Service(tmp_path, web='public_url = "https://Labels.example.org:443/"').task_file
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [*arguments, "--task", str(task_file)], catch_exceptions=False).stdout
+
+    return run
+
+
+def token_of(link):
+    return link.strip().removeprefix("https://labels.example.org/#token=")
+
+
+def test_adding_and_revoking_take_effect_at_once_and_no_token_is_stored(labellers, file):
+    access = Access(file, ["human"])
+    first, second = token_of(labellers("add", "first", "--decides")), token_of(labellers("add", "Second Ü"))
+    assert access.identify(first) == Person("first", "decider", ("human",))
+    assert first not in file.read_text("utf-8")
+    assert labellers("list") == "first\tdecider\t*\nSecond Ü\tlabeller\t*\n"
+    labellers("revoke", "first")
+    assert access.identify(first) is None
+    assert access.identify(second).role == "labeller"
+
+
+def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file):
+    access = Access(file, ["human"])
+    owner = access.owner_token
+    assert access.identify(owner).role == "decider"
+    assert access.identify("") is None
+    labellers("add", "first")
+    assert access.identify(owner) is None
+    assert Access(file, ["human"]).owner_token is None
+    labellers("revoke", "first")
+    assert access.identify(owner) is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["add", "first"], "already"),
+        (["add", "a\x1b[2J"], "no name"),
+        (["add", "second", "--oracle", "nobody"], "'nobody'"),
+        (["revoke", "second"], "'second'"),
+    ],
+)
+def test_a_wrong_call_changes_nothing(labellers, arguments, cause):
+    labellers("add", "first")
+    with pytest.raises(UsageError, match=cause):
+        labellers(*arguments)
+    assert labellers("list") == "first\tlabeller\t*\n"
+    labellers("revoke", "first")
+
+
+@pytest.mark.parametrize("content", ["{", '{"version": 2}'])
+def test_a_damaged_or_newer_file_lets_nobody_in(labellers, file, content):
+    token = token_of(labellers("add", "first"))
+    access = Access(file, ["human"])
+    file.write_text(content)
+    with pytest.raises(UsageError, match=r"labellers\.json"):
+        access.identify(token)
+
+
+def test_a_workers_token_is_for_one_desk_one_service_and_a_limited_time():
+    now = 0
+    access = Access(None, ["human"], lambda: now)
+    token = access.worker_token("crowd", "worker 1")
+    assert access.identify(token) == Person("worker 1", "worker", ("crowd",))
+    assert Access(None, ["human"], lambda: now).identify(token) is None
+    now = WORKER_SESSION_SECONDS
+    assert access.identify(token) is None
+
+
+def test_the_rate_allows_a_burst_and_then_recovers():
+    now = 0
+    limiter = RateLimiter(2, lambda: now)
+    assert [limiter.wait_seconds("first") for _ in range(11)] == [0] * 10 + [0.5]
+    now = 0.5
+    assert [limiter.wait_seconds("first") for _ in range(2)] == [0, 0.5]
+
+
+def test_the_page_is_on_loopback_by_default_and_a_public_url_has_no_path():
+    assert WebSettings().url() == "http://127.0.0.1:8080"
+    assert WebSettings(host="::").url() == "http://[::1]:8080"
+    with pytest.raises(ValueError, match="no path"):
+        WebSettings(public_url="https://example.org/labels")
