@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 from oracle_adapters.contract import Query
@@ -69,19 +69,20 @@ class LeaseQueue:
     def held_by_others(self, person: str) -> int:
         return sum(len(hand.query_ids) for name, hand in self._hands.items() if name != person)
 
-    def lease(self, person: str, count: int) -> list[Query]:
-        """Renew what `person` holds and top it up to `count`."""
+    def lease(self, person: str, count: int, barred: Container[str] = ()) -> list[Query]:
+        """Renew what `person` holds and top it up to `count`, never with a query whose id is `barred`."""
         self._expire()
         hand = self._renew(person)
         passed_over = []
         while len(hand.query_ids) < count and (entry := self._pop_free()):
             # A repeat is meant for a second person, but only if there is one.
-            if person in entry.skipped_at or (entry.query.avoid == person and len(self._hands) > 1):
+            is_own_repeat = entry.query.avoid == person and len(self._hands) > 1
+            if person in entry.skipped_at or is_own_repeat or entry.query.id in barred:
                 passed_over.append(entry)
             else:
                 self._hand_over(entry, person, len(hand.query_ids))
         for entry in passed_over:
-            if not hand.query_ids and self._has_rested(entry, person):
+            if not hand.query_ids and entry.query.id not in barred and self._has_rested(entry, person):
                 self._hand_over(entry, person, 0)
             else:
                 self._enqueue(entry)
