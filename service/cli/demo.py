@@ -12,13 +12,17 @@ from service.cli.signals import stopping_on_signal
 from service.cli.summary import summary
 from service.demo.story import Story
 from service.demo.stream import PacedRows, demo_task, ticket_messages
+from service.demo.tickets import AMBIGUOUS_AFTER_EVENTS
 from service.demo.view import TITLE, moment_line, picture
 from service.engine.status import Status
 from service.features.build import build_reader
 from service.runtime.runtime import Runtime
 from service.transport.file_transport import FileTransport
+from service.web.server import serving_page, usual_or_any_port
+from service.web.settings import WebSettings
 
 WATCHABLE_EVENTS_PER_SECOND = 500
+HUMAN_EVENTS_PER_SECOND = 10
 
 
 def demo(
@@ -26,15 +30,24 @@ def demo(
         int | None, typer.Option(min=1, max=10**12, metavar="N", help="Stop after this many, not at Ctrl-C.")
     ] = None,
     seed: Seed = 0,
+    human: Annotated[bool, typer.Option("--human", help="Be the oracle, on the labelling page.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="The page's port; 8080 if that is free.")
+    ] = None,
 ) -> None:
     """Watch it work on generated support tickets. Needs no broker and no download."""
-    task, console, story = demo_task(), Console(), Story()
+    task, console, story = demo_task(human), Console(), Story()
+    task = task.model_copy(update={"web": WebSettings(port=usual_or_any_port() if port is None else port)})
     reader = build_reader(task.input, task.hidden_fields)
     rate = WATCHABLE_EVENTS_PER_SECOND if console.is_terminal or not events else None
-    rows = PacedRows(islice(ticket_messages(seed), events), rate)
+    messages = ticket_messages(seed)
+    if human:
+        # A visitor should meet the tickets that the guidelines do not cover within their first minute.
+        messages, rate = islice(messages, AMBIGUOUS_AFTER_EVENTS, None), HUMAN_EVENTS_PER_SECOND
+    rows = PacedRows(islice(messages, events), rate)
     runtime = Runtime(task, reader, FileTransport(rows, reader, deliver=lambda _: None), seed=seed)
 
-    with stopping_on_signal(runtime.stop):
+    with stopping_on_signal(runtime.stop), serving_page(task, runtime):
         status = _drawn(runtime, story, console) if console.is_terminal else _told(runtime, story)
     if status:
         print(f"\n{summary(status, task)}\n\nTo label events of your own, start with: epical init FILE")

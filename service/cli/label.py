@@ -10,6 +10,7 @@ import orjson
 import typer
 
 from service.cli.options import KnownField, KnownFile, Seed, TaskFile
+from service.cli.page import asks_people, page_if_wanted
 from service.cli.progress import showing_progress
 from service.cli.signals import stopping_on_signal
 from service.cli.summary import report, summary
@@ -48,6 +49,8 @@ def label(
     task = load_task(task_file)
     if any(oracle.kind == "topic" for oracle in task.oracles):
         raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
+    if asks_people(task) and not state:
+        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
     if new_input and not state:
         raise UsageError("--new-input needs --state")
     rows = open_rows(file, task)
@@ -61,6 +64,8 @@ def label(
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
         transport = FileTransport(rows, reader, partial(_deliver, rejected_to), state, new_input=new_input)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        if state:
+            stack.enter_context(page_if_wanted(task, runtime))
         with stopping_on_signal(runtime.stop), showing_progress() as show:
             status = runtime.run(show)
         if status:

@@ -3,6 +3,7 @@
 import logging
 
 from service.cli.options import KnownField, KnownFile, Seed, TaskFile
+from service.cli.page import page_if_wanted
 from service.cli.signals import stopping_on_signal
 from service.features.build import build_reader
 from service.monitoring.server import serving_metrics
@@ -24,6 +25,6 @@ def serve(
     warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
     vitals = Vitals()
     runtime = Runtime(task, reader, KafkaTransport(task, reader, vitals), vitals, seed, warm_start)
-    with stopping_on_signal(runtime.stop), serving_metrics(task, vitals):
+    with stopping_on_signal(runtime.stop), serving_metrics(task, vitals), page_if_wanted(task, runtime):
         runtime.run()
     log.info("Stopped")

@@ -18,15 +18,16 @@ def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
         yield Message(orjson.dumps(ticket | {"id": ticket["id"] + id_suffix}), str(number))
 
 
-def demo_task() -> Task:
+def demo_task(human: bool = False) -> Task:
     oracle = {"kind": "simulated", "region": "group", "unknown": [tickets.AMBIGUOUS_GROUP], "beta": 0.01}
     return Task.model_validate(
         {
             "name": "demo",
             "question": tickets.QUESTION,
+            "guidelines": tickets.GUIDELINES,
             "labels": tickets.LABELS,
-            "input": {"text": tickets.TEXT_FIELDS},
-            "oracles": [oracle],
+            "input": {"text": tickets.TEXT_FIELDS, "ignore": ["truth", "group"]},
+            "oracles": [{"kind": "human"} if human else oracle],
         }
     )
 

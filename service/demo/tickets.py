@@ -10,6 +10,10 @@ from service.demo import phrases
 
 LABELS = ["billing", "technical", "account", "shipping"]
 QUESTION = "Which team should take this ticket?"
+GUIDELINES = """Billing: charges, refunds and invoices.
+Technical: crashes, errors and integrations.
+Account: signing in, members and permissions.
+Shipping: deliveries and returns."""
 TEXT_FIELDS = ["subject", "body"]
 
 AMBIGUOUS_GROUP = "gift_vouchers"

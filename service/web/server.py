@@ -48,6 +48,15 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
             thread.join(STOP_SECONDS + 1)
 
 
+def usual_or_any_port() -> int:
+    """For a page that nobody has configured, and that should simply start."""
+    try:
+        with _listen(usual := WebSettings()):
+            return usual.port
+    except EpicalError:
+        return 0
+
+
 def _listen(settings: WebSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:

@@ -3,16 +3,13 @@
 import json
 import re
 import subprocess
-import sys
-import time
 import uuid
 
 import httpx
 
 from service.web.labellers import Labeller, editing_labellers, new_token, token_hash
+from tests.support.commands import EPICAL, eventually
 from tests.support.servers import free_port
-
-EPICAL = [sys.executable, "-m", "service.cli.main"]
 
 TASK = """
 name = "{name}"
@@ -39,16 +36,7 @@ kind = "human"
 """
 
 
-def eventually(condition, seconds=60):
-    """The first true value that `condition` returns."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.03)
-    return value
-
-
-class Service:
+class PageService:
     """`epical label - --state`, which runs until it is killed; or, given a broker, `epical serve`."""
 
     def __init__(self, folder, *, labels=("money", "other"), web="", oracle="", tables="", broker=None):
@@ -72,7 +60,7 @@ class Service:
         log = self.folder / "log"
         with (self.folder / "labels.jsonl").open("ab") as labels, log.open("wb") as errors:
             self.process = subprocess.Popen(
-                [*EPICAL, *command, "--task", self.task_file],
+                [EPICAL, *command, "--task", self.task_file],
                 stdin=subprocess.PIPE,
                 stdout=labels,
                 stderr=errors,

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.labelling import Service
+from tests.support.labelling import PageService
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -12,7 +12,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 @pytest.fixture
 def start(tmp_path):
     with ExitStack() as stack:
-        yield lambda **settings: stack.enter_context(Service(tmp_path, **settings))
+        yield lambda **settings: stack.enter_context(PageService(tmp_path, **settings))
 
 
 @pytest.fixture(scope="module")

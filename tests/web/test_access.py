@@ -6,7 +6,7 @@ from service.errors import UsageError
 from service.web.access import WORKER_SESSION_SECONDS, Access, Person
 from service.web.rates import RateLimiter
 from service.web.settings import WebSettings
-from tests.support.labelling import Service
+from tests.support.labelling import PageService
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def file(tmp_path):
 
 @pytest.fixture
 def labellers(tmp_path):
-    task_file = Service(tmp_path, web='public_url = "https://Labels.example.org:443/"').task_file
+    task_file = PageService(tmp_path, web='public_url = "https://Labels.example.org:443/"').task_file
 
     def run(*arguments):
         return CliRunner().invoke(app, [*arguments, "--task", str(task_file)], catch_exceptions=False).stdout

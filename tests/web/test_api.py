@@ -6,7 +6,8 @@ import httpx
 import pytest
 
 from service.web.gate import MAX_BODY_BYTES
-from tests.support.labelling import Client, Service, eventually
+from tests.support.commands import eventually
+from tests.support.labelling import Client, PageService
 
 SECOND_ORACLE = '[[oracles]]\nkind = "human"\nname = "outside"\nfields = ["text"]'
 DECISION = {"id": "one", "event_ids": ["e0"], "label": "money", "reason": "Because."}
@@ -14,7 +15,7 @@ DECISION = {"id": "one", "event_ids": ["e0"], "label": "money", "reason": "Becau
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("api"), tables=SECOND_ORACLE) as running:
+    with PageService(tmp_path_factory.mktemp("api"), tables=SECOND_ORACLE) as running:
         running.ask("what is the fee", "will it rain")
         yield running
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.labelling import eventually
+from tests.support.commands import eventually
 
 ASK_EVERYTHING = "[learner]\npassive = true"
 
