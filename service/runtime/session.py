@@ -138,8 +138,10 @@ class Session:
         except OracleError as error:
             raise UsageError(f"oracle {oracle.name}: {error}") from None
         assert isinstance(adapter, Oracle)
+        vitals = self._vitals.oracles[oracle.name]
+        vitals.hopeless = False
         pass_on = None if oracle is task.oracles[-1] else partial(self._pass_on, oracle.name)
-        return Worker(oracle.name, adapter, self._vitals.oracles[oracle.name], commit_if_any, pass_on)
+        return Worker(oracle.name, adapter, vitals, commit_if_any, pass_on)
 
     def _pass_on(self, oracle: str, reason: str) -> None:
         query_ids = [query.id for query in self.inspect(Engine.open_queries) if query.oracle == oracle]

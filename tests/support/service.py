@@ -1,0 +1,91 @@
+"""`epical serve` as a process, seen from outside: its log, its metrics and its topics."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+import httpx
+import orjson
+from prometheus_client.parser import text_string_to_metric_families
+
+from service.task_file import load_task
+from tests.support.commands import EPICAL, eventually
+from tests.support.servers import free_port
+
+
+class Service:
+    def __init__(self, broker, task_file):
+        self.broker, self.task_file = broker, task_file
+        self.topics = load_task(task_file).topics
+        self.process = None
+        self._port = free_port()
+        self._log = task_file.with_name(f"serve-{self._port}.log")
+
+    def launch(self, *arguments, **environment):
+        environment |= {"EPICAL_MONITORING__PORT": str(self._port)}
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [EPICAL, "serve", "--task", self.task_file, *arguments],
+                stdout=log,
+                stderr=log,
+                env=os.environ | environment,
+            )
+        return self
+
+    def start(self, *arguments, **environment):
+        self.launch(*arguments, **environment)
+        self.until(lambda: self.health().get("status") == "ok")
+        return self
+
+    def until(self, check):
+        def while_running():
+            assert self.process.poll() is None, self.log
+            return check()
+
+        return eventually(while_running)
+
+    def reaches(self, name, value, **labels):
+        self.until(lambda: self.metric(name, **labels) >= value)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log
+        assert "Traceback" not in self.log
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def refuses(self, words, status=1):
+        assert self.launch().process.wait(90) == status, self.log
+        assert words in self.log
+        assert "Traceback" not in self.log
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def health(self):
+        return orjson.loads(self._get("/healthz") or "{}")
+
+    def metric(self, name, **labels):
+        """Summed over the series that have these labels."""
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self._get("/metrics"))
+            for sample in family.samples
+            if sample.name == f"epical_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def records(self, role):
+        """What a topic holds, with None for a tombstone."""
+        return [value and orjson.loads(value) for _, value in self.broker.read(getattr(self.topics, role))]
+
+    def send(self, role, values):
+        self.broker.send(getattr(self.topics, role), [(None, value) for value in values])
+
+    def _get(self, path):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{self._port}{path}", verify=False).text
+        return ""

@@ -1,0 +1,28 @@
+"""A small stream and a task for it."""
+
+from itertools import islice
+
+from service.demo.stream import ticket_messages
+
+SIMULATED = 'kind = "simulated"\nregion = "group"\nunknown = ["gift_vouchers"]\nbeta = 0.05'
+
+
+def ticket_lines(count):
+    return [message.payload + b"\n" for message in islice(ticket_messages(0), count)]
+
+
+def write_task(folder, name="tickets", *, learner="mellowness = 0.001", oracle=SIMULATED, more=""):
+    path = folder / f"{name}.toml"
+    path.write_text(f"""
+        name = "{name}"
+        labels = ["billing", "technical", "account", "shipping"]
+        input = {{ text = ["subject", "body"], ignore = ["truth", "group"] }}
+        monitoring.port = 0
+        web.port = 0
+        [learner]
+        {learner}
+        [[oracles]]
+        {oracle}
+        {more}
+    """)
+    return path

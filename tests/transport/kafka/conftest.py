@@ -1,0 +1,30 @@
+import uuid
+
+import pytest
+
+from tests.support.service import Service
+from tests.support.tickets import write_task
+
+
+@pytest.fixture
+def make_task(broker, tmp_path):
+    """Writes a task file whose topics are this test's own."""
+
+    def make(kafka="", more="", **tables):
+        more += f'\n[kafka]\nbootstrap_servers = "{broker.address}"\n{kafka}'
+        return write_task(tmp_path, f"t{uuid.uuid4().hex[:8]}", more=more, **tables)
+
+    return make
+
+
+@pytest.fixture
+def make_service(broker, make_task):
+    made = []
+
+    def make(task_file=None, **tables):
+        made.append(Service(broker, task_file or make_task(**tables)))
+        return made[-1]
+
+    yield make
+    for service in made:
+        service.kill()

@@ -1,0 +1,230 @@
+"""The transport on a real broker, with no core: each step of a commit fails in turn."""
+
+import threading
+
+import orjson
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.future import Future
+
+from service.engine.messages import Effects, Erasure
+from service.errors import EpicalError, StateError, UsageError
+from service.features.build import build_reader
+from service.monitoring.vitals import Vitals
+from service.task_file import load_task
+from service.transport.contract import TransportError
+from service.transport.kafka.transport import KafkaTransport
+from tests.support.commands import eventually
+
+pytestmark = pytest.mark.kafka
+
+
+class Rig:
+    def __init__(self, task_file):
+        self.task, self.vitals = load_task(task_file), Vitals()
+        self.topics = self.task.topics
+        self.transport = KafkaTransport(self.task, build_reader(self.task.input), self.vitals)
+
+    def restore(self):
+        self.transport.close()
+        state = self.transport.open()
+        self.transport.seek(state.get("position"))
+        return state
+
+    def read(self, count):
+        """Ids of events, reasons of rejections, and other inputs as they are."""
+        seen = []
+
+        def more():
+            for each in self.transport.poll(100, 0.05):
+                if hasattr(each, "events"):
+                    seen.extend([event.id for event in each.events] + [bad.reason for bad in each.rejections])
+                else:
+                    seen.append(each)
+            return len(seen) >= count
+
+        eventually(more)
+        return seen
+
+    def commit(self, event_id, **records):
+        effects = Effects(labels=[{"id": event_id}])
+        self.transport.commit(effects, records | {"position": self.transport.position()})
+
+
+@pytest.fixture
+def make_rig(make_task):
+    made = []
+
+    def make(task_file=None, **tables):
+        made.append(Rig(task_file or make_task(**tables)))
+        made[-1].restore()
+        return made[-1]
+
+    yield make
+    for rig in made:
+        rig.transport.close()
+
+
+@pytest.fixture
+def admin(broker):
+    with KafkaAdminClient(bootstrap_servers=broker.address) as client:
+        yield client
+
+
+def events(*ids):
+    return [(None, orjson.dumps({"id": each})) for each in ids]
+
+
+def keys(records):
+    return [key.decode() for key, _ in records]
+
+
+def fail(*_):
+    raise KafkaError("injected")
+
+
+def expire(send):
+    def sending(producer, topic, *arguments):
+        if topic.endswith(".labels"):
+            return ExpiredFuture().failure(KafkaTimeoutError("batch expired"))
+        return send(producer, topic, *arguments)
+
+    return sending
+
+
+class ExpiredFuture(Future):
+    def get(self, timeout):
+        raise self.exception
+
+
+FAULTS = {
+    "begin": ("begin_transaction", lambda _: fail),
+    "send": ("send", lambda _: fail),
+    "a batch expires": ("send", expire),
+    "offsets": ("send_offsets_to_transaction", lambda _: fail),
+    "commit": ("commit_transaction", lambda _: fail),
+    "commit hangs": ("commit_transaction", lambda _: lambda _: threading.Event().wait(10)),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_failed_step_commits_nothing(fault, broker, make_rig, monkeypatch):
+    rig = make_rig(kafka="timeout_seconds = 4")
+    broker.send(rig.topics.events, events("a"))
+    rig.read(1)
+    rig.commit("a", model=b"1")
+    broker.send(rig.topics.events, events("b"))
+    rig.read(1)
+
+    method, wrap = FAULTS[fault]
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaProducer, method, wrap(getattr(KafkaProducer, method)))
+        with pytest.raises(TransportError, match=broker.address):
+            rig.commit("b", model=b"2")
+
+    assert rig.restore()["model"] == b"1"
+    assert keys(broker.read(rig.topics.labels)) == ["a"]
+    assert rig.read(1) == ["b"]
+
+
+def test_a_commit_whose_reply_is_lost_is_found_by_the_restore(broker, make_rig, monkeypatch):
+    rig = make_rig()
+    broker.send(rig.topics.events, events("a"))
+    rig.read(1)
+    commit = KafkaProducer.commit_transaction
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaProducer, "commit_transaction", lambda producer: fail(commit(producer)))
+        with pytest.raises(TransportError):
+            rig.commit("a", model=b"1")
+
+    assert rig.restore()["model"] == b"1"
+    broker.send(rig.topics.events, events("b"))
+    assert rig.read(1) == ["b"]
+    with KafkaConsumer(bootstrap_servers=broker.address, group_id=f"epical.{rig.task.name}") as watcher:
+        assert watcher.committed(TopicPartition(rig.topics.events, 0)) == 1
+
+
+def test_a_writer_that_was_replaced_commits_nothing(broker, make_task, make_rig):
+    task_file = make_task()
+    paused = make_rig(task_file)
+    paused.commit("before")
+    make_rig(task_file).commit("new")
+    with pytest.raises(TransportError):
+        paused.commit("stale")
+    assert keys(broker.read(paused.topics.labels)) == ["before", "new"]
+
+
+def test_the_last_value_of_each_key_is_restored(make_rig):
+    rig = make_rig()
+    rig.commit("a", kept=b"1", dropped=b"1")
+    rig.commit("b", kept=b"2", dropped=None)
+    state = rig.restore()
+    assert (state["kept"], "dropped" in state) == (b"2", False)
+
+
+def test_an_emptied_state_topic_is_no_fresh_start(make_rig, admin):
+    rig = make_rig()
+    rig.commit("a")
+    admin.delete_topics([rig.topics.state])
+    eventually(lambda: rig.topics.state not in admin.list_topics())
+    with pytest.raises(StateError, match="the state was lost"):
+        rig.restore()
+
+
+def test_a_state_topic_that_retention_would_empty_is_refused(make_task, make_rig, admin):
+    task_file = make_task()
+    admin.create_topics([load_task(task_file).topics.state], wait_for_metadata=True)
+    with pytest.raises(UsageError, match=r"cleanup\.policy=delete"):
+        make_rig(task_file)
+
+
+@pytest.mark.parametrize("choice", ["stop", "skip"])
+def test_events_deleted_before_they_were_read(choice, broker, make_rig, admin):
+    rig = make_rig(kafka=f'on_lost_events = "{choice}"')
+    broker.send(rig.topics.events, events("a"))
+    rig.read(1)
+    rig.commit("a")
+    broker.send(rig.topics.events, events("b", "c", "d"))
+    admin.delete_records({TopicPartition(rig.topics.events, 0): 3})
+    if choice == "stop":
+        with pytest.raises(EpicalError, match=r"offsets 1 to 2 .* were deleted .*on_lost_events"):
+            rig.restore()
+    else:
+        rig.restore()
+        assert (rig.read(1), rig.vitals.lost_records) == (["d"], 2)
+
+
+def test_every_codec_is_read(broker, make_rig):
+    rig, codecs = make_rig(), ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        with KafkaProducer(bootstrap_servers=broker.address, compression_type=codec) as producer:
+            producer.send(rig.topics.events, orjson.dumps({"id": codec, "text": "again " * 500})).get(60)
+    assert rig.read(4) == codecs
+
+
+def test_tombstones_keep_their_place_among_the_events(broker, make_rig):
+    rig = make_rig()
+    broker.send(rig.topics.events, [*events("a"), (b"a", None), *events("a"), (b"\xff", None)])
+    assert rig.read(4) == ["a", Erasure("a"), "a", "empty"]
+
+
+def test_events_of_an_aborted_transaction_are_not_read(broker, make_rig):
+    rig = make_rig()
+    with KafkaProducer(bootstrap_servers=broker.address, transactional_id=rig.task.name) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(rig.topics.events, b'{"id": "aborted"}').get(60)
+        producer.abort_transaction()
+    broker.send(rig.topics.events, events("kept"))
+    assert rig.read(1) == ["kept"]
+
+
+def test_a_new_partition_is_taken_up(broker, make_rig, admin, monkeypatch):
+    monkeypatch.setattr("service.transport.kafka.inputs.CHECK_SECONDS", 0.1)
+    rig = make_rig()
+    admin.create_partitions({rig.topics.events: 2})
+    eventually(lambda: len(admin.describe_topics([rig.topics.events])[0]["partitions"]) == 2)
+    with KafkaProducer(bootstrap_servers=broker.address) as producer:
+        producer.send(rig.topics.events, b"{}", partition=1).get(60)
+    assert rig.read(1) == [f"{rig.topics.events}-1-0"]
