@@ -97,9 +97,12 @@ def _learning(status: Status) -> Iterator[Metric]:
     yield _counter("epiphanies", "Undecided groups that were decided.", status.epiphanies)
     yield _counter("screenfuls", "Groups of shelved events shown to an oracle.", status.screenfuls)
     yield _counter("drift_alarms", "Times the stream was seen to change.", status.drift_alarms)
-    yield _gauge("b_t", "The share of events on which the oracles abstained.", status.b_t)
-    yield _gauge("unresolved_b_t", "The part of b_t that no epiphany has settled.", status.unresolved_b_t)
-    yield _gauge("delta_t", "The threshold of the disagreement test.", status.delta_t)
+    # promtool reads the "b" of b_t as an abbreviated unit.
+    yield _gauge("bt_ratio", "b_t: the share of events on which the oracles abstained.", status.b_t)
+    yield _gauge(
+        "unresolved_bt_ratio", "The part of b_t that no epiphany has settled.", status.unresolved_b_t
+    )
+    yield _gauge("delta_t", "Delta_t: the threshold of the disagreement test.", status.delta_t)
     yield _gauge("mellowness", "The scale of that threshold: more asks more.", status.mellowness)
     yield _gauge("model_version", "The model_version of new label records.", status.model_version)
     yield _gauge("warming_up", "1 until there are enough answers to impute.", status.warming_up)

@@ -18,7 +18,6 @@ def write_task(folder, name="tickets", *, learner="mellowness = 0.001", oracle=S
         labels = ["billing", "technical", "account", "shipping"]
         input = {{ text = ["subject", "body"], ignore = ["truth", "group"] }}
         monitoring.port = 0
-        web.port = 0
         [learner]
         {learner}
         [[oracles]]
