@@ -45,7 +45,9 @@ class Epiphanies:
         return True
 
 
-class SimulatedSettings(OracleSettings):
+class TruthSettings(OracleSettings):
+    """The keys of every oracle that reads its answers from the event."""
+
     pure: ClassVar[bool] = True
 
     truth: str = Field("truth", min_length=1, description="The field that holds the true label.")
@@ -58,8 +60,6 @@ class SimulatedSettings(OracleSettings):
         0.0, ge=0, le=1, description="The same chance for each distinct event that is only shown to it."
     )
     delay_events: int = Field(0, ge=0, description="An answer arrives this many events later.")
-    noise: float = Field(0.0, ge=0, le=1, description="The share of its labels that are wrong.")
-    cost: float = Field(0.0, ge=0, description="The cost of each answer.")
 
     @field_validator("unknown", mode="before")
     @classmethod
@@ -76,6 +76,11 @@ class SimulatedSettings(OracleSettings):
 
     def hidden_fields(self) -> list[str]:
         return [self.truth] if self.region is None else [self.truth, self.region]
+
+
+class SimulatedSettings(TruthSettings):
+    noise: float = Field(0.0, ge=0, le=1, description="The share of its labels that are wrong.")
+    cost: float = Field(0.0, ge=0, description="The cost of each answer.")
 
     def build(self, context: OracleContext) -> PureOracle:
         return SimulatedOracle(self, context)
