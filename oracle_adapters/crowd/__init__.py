@@ -1,0 +1,1 @@
+"""Several votes a query, from workers of unknown reliability."""

@@ -1,0 +1,153 @@
+"""The crowd's side of the labelling page."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from oracle_adapters.contract import OracleContext, Query, Reply
+from oracle_adapters.crowd.ballots import Ballots
+from oracle_adapters.crowd.gold import Gold
+from oracle_adapters.crowd.recruiter import Recruiter
+from oracle_adapters.desk import Desk, DeskError, Empty, Item
+
+RESUBMISSION_SECONDS = 60.0
+"""By this long after a start, every query that is still open has been submitted again."""
+_COUNTED = "That vote has been counted, and can no longer be changed."
+
+
+class CrowdDesk(Desk):
+    def __init__(
+        self,
+        context: OracleContext,
+        ballots: Ballots,
+        gold: Gold,
+        recruiter: Recruiter,
+        clock: Callable[[], float] = time.monotonic,
+    ):
+        self._context = context
+        self._ballots = ballots
+        self._gold = gold
+        self._recruiter = recruiter
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._hands: dict[str, list[str]] = {}
+        """By worker: the ids of the items that they were last dealt, gold among them."""
+        self._tidy_at: float | None = clock() + RESUBMISSION_SECONDS
+
+    def submit(self, queries: Sequence[Query]) -> None:
+        with self._lock:
+            for query in queries:
+                self._ballots.add(query)
+
+    def withdraw(self, query_ids: Sequence[str]) -> None:
+        with self._lock:
+            for query_id in query_ids:
+                self._ballots.withdraw(query_id)
+
+    def poll(self) -> Sequence[Reply]:
+        self._commit(only_replies=True)
+        self._recruiter.recruit(self._votes_wanted)
+        with self._lock:
+            if self._recruiter.exhausted:
+                self._ballots.decline_all("no more votes can be bought")
+            if self._tidy_at is not None and self._clock() >= self._tidy_at:
+                self._tidy_at = None
+                self._ballots.drop_orphans()
+        self._commit(only_replies=True)
+        return []
+
+    def close(self) -> None:
+        self._recruiter.close()
+
+    def admit(self, params: Mapping[str, str]) -> str:
+        return self._recruiter.admit(params)
+
+    def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
+        with self._lock:
+            spammer = self._ballots.workers.is_spammer(person)
+            items = self._deal(person, 0 if spammer else min(count, self._recruiter.allowance(person)))
+        return items or self._recruiter.turn_away(person, spammer=spammer)
+
+    def answer(self, person: str, item_id: str, label: str | None) -> None:
+        if label is not None and label not in self._context.labels:
+            raise DeskError(f"{label!r} is not one of the task's labels.")
+        with self._lock:
+            if self._gold.has_met(person, item_id):
+                pass  # A double submit. It too waits for a commit, since the first one's may have failed.
+            elif person not in (votes := self._ballots.votes(item_id)):
+                self._vote(person, item_id, label)
+            elif votes[person] != label:
+                if not self._ballots.is_open(item_id):
+                    raise DeskError(_COUNTED)
+                self._ballots.cast(person, item_id, label)
+        self._commit()
+
+    def skip(self, person: str, item_id: str) -> None:
+        with self._lock:
+            if item_id in self._hands.get(person, ()):
+                self._hands[person].remove(item_id)
+                self._recruiter.count(person, skips=1)
+                if self._gold.label(item_id) and not self._gold.has_met(person, item_id):
+                    self._gold.meet(person, item_id)
+            self._ballots.skip(person, item_id)
+
+    def undo(self, person: str, item_id: str) -> Item | None:
+        with self._lock:
+            if not self._ballots.is_open(item_id) or not self._may_work(person):
+                raise DeskError(_COUNTED)
+            if person in self._ballots.votes(item_id):
+                self._ballots.take_back(person, self._ballots.query_id(item_id))
+                self._recruiter.count(person, votes=-1)
+            item = self._ballots.lend_again(person, item_id)
+            self._hands[person] = [item_id, *self._hands.get(person, ())]
+        self._commit()
+        return item
+
+    def _may_work(self, person: str) -> bool:
+        return self._recruiter.allowance(person) > 0 and not self._ballots.workers.is_spammer(person)
+
+    def _deal(self, person: str, count: int) -> list[Item]:
+        held = self._hands.pop(person, [])
+        if not count:
+            for item_id in held:
+                self._ballots.skip(person, item_id)
+            return []
+        items = self._ballots.lease(person, count)
+        fresh = [item.id for item in items if item.id not in held]
+        gold = self._gold.next_for(person)
+        if gold and (gold.id in held or (fresh and self._gold.is_due(person, fresh[0]))):
+            items.insert(0, gold)
+        items.sort(key=lambda item: held.index(item.id) if item.id in held else len(held))
+        self._hands[person] = [item.id for item in items]
+        return items[:count]
+
+    def _vote(self, person: str, item_id: str, label: str | None) -> None:
+        truth = self._gold.label(item_id)
+        if not self._may_work(person) or (truth is None and not self._ballots.is_open(item_id)):
+            raise DeskError("That item needs no vote from you any more.")
+        self._recruiter.count(person, votes=1)
+        if truth is None:
+            self._ballots.cast(person, item_id, label)
+        else:
+            self._gold.meet(person, item_id)
+            self._ballots.workers.grade(person, label, truth)
+        if self._ballots.workers.is_spammer(person):
+            self._ballots.strike_out(person)
+
+    def _votes_wanted(self) -> list[int]:
+        with self._lock:
+            return self._ballots.votes_wanted()
+
+    def _commit(self, *, only_replies: bool = False) -> None:
+        """Outside the lock, so that workers' commits overlap. A ballot is dropped only afterwards."""
+        with self._lock:
+            replies = self._ballots.take_replies()
+        if only_replies and not replies:
+            return
+        try:
+            self._context.commit(replies)
+        except BaseException:
+            with self._lock:
+                self._ballots.put_back(replies)
+            raise
+        self.withdraw([reply.query_id for reply in replies])

@@ -1,0 +1,49 @@
+"""Questions with a known label, mixed in among a worker's items."""
+
+import json
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from typing import Any
+
+from oracle_adapters.desk import Item
+from oracle_adapters.simulated import draw
+
+TRIAL_QUESTIONS = 6
+"""Until a worker has met this many, at least every other item is gold, on average."""
+
+
+class Gold:
+    """No worker meets a question twice. The caller holds the lock."""
+
+    def __init__(
+        self,
+        questions: Sequence[tuple[Mapping[str, Any], str]],
+        rate: float,
+        state: MutableMapping[str, Any],
+        item_id: Callable[[str], str],
+    ):
+        self._rate = rate
+        self._state = state
+        self._questions = {item_id(json.dumps(fields)): (fields, label) for fields, label in questions}
+
+    def label(self, item_id: str) -> str | None:
+        """None for an item that is not gold."""
+        return self._questions[item_id][1] if item_id in self._questions else None
+
+    def has_met(self, worker: str, item_id: str) -> bool:
+        return item_id in self._met(worker)
+
+    def meet(self, worker: str, item_id: str) -> None:
+        self._state[f"gold/{worker}"] = [*self._met(worker), item_id]
+
+    def next_for(self, worker: str) -> Item | None:
+        unmet = self._questions.keys() - self._met(worker)
+        item_id = min(unmet, key=lambda one: draw(worker, one), default=None)
+        return None if item_id is None else Item(item_id, self._questions[item_id][0])
+
+    def is_due(self, worker: str, before_item: str) -> bool:
+        """Item ids are salted, so a worker cannot work out where gold comes."""
+        on_trial = self._rate > 0 and len(self._met(worker)) < TRIAL_QUESTIONS
+        return draw("gold", worker, before_item, len(self._met(worker))) < max(self._rate, 0.5 * on_trial)
+
+    def _met(self, worker: str) -> list[str]:
+        return list(self._state.get(f"gold/{worker}", ()))

@@ -1,0 +1,1 @@
+"""Workers recruited and paid through Prolific."""

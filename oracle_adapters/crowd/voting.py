@@ -1,0 +1,59 @@
+"""When to stop buying votes, and what they then say."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from oracle_adapters.crowd.workers import Votes, Workers
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    label: str | None
+    """None is an abstention."""
+
+
+class VotingRule(BaseModel):
+    """The keys that the real crowd and the simulated one share."""
+
+    min_votes: int = Field(2, ge=1, le=100, description="The fewest votes that settle a query.")
+    max_votes: int = Field(10, ge=1, le=100, description="The most votes bought for a query.")
+    confidence: float = Field(
+        0.97, gt=0.5, lt=1, description="Voting stops once a label is this probable, given who voted."
+    )
+    agreement: float = Field(
+        0.6, ge=0.5, lt=1, description="At `max_votes`, the crowd abstains unless a label is more probable."
+    )
+    dont_know_votes: int = Field(
+        2, ge=1, description='It abstains once this many votes, and half of all, are "I don\'t know".'
+    )
+
+    @model_validator(mode="after")
+    def _votes_in_order(self) -> Self:
+        if self.min_votes > self.max_votes:
+            raise ValueError("min_votes must not be above max_votes")
+        return self
+
+    def verdict(self, votes: Votes, workers: Workers, *, last: bool = False) -> Verdict | None:
+        """None asks for another vote. `last` says that there will be none."""
+        dont_know = sum(vote is None for vote in votes.values())
+        last = last or len(votes) >= self.max_votes
+        if 2 * dont_know >= len(votes) and (last or dont_know >= self.dont_know_votes):
+            return Verdict(None)
+        posterior = workers.posterior(votes)
+        label = workers.labels[posterior.argmax()]
+        # A common label can be the likeliest against every vote. That is the prior speaking, not the crowd.
+        support = posterior.max() if label in votes.values() else 0
+        if last:
+            return Verdict(label if support > self.agreement else None)
+        if len(votes) - dont_know >= self.min_votes and support >= self.confidence:
+            return Verdict(label)
+        return None
+
+    def settle(self, votes: Votes, workers: Workers, *, last: bool = False) -> Verdict | None:
+        """The verdict, after which a label teaches `workers` about those who voted."""
+        verdict = self.verdict(votes, workers, last=last)
+        if verdict and verdict.label is not None:
+            workers.learn(votes)
+        return verdict

@@ -1,0 +1,1 @@
+"""Queries as tasks in a Label Studio project."""
