@@ -37,7 +37,7 @@ class Inputs:
         """What the last poll's replies were read from, by `id(reply)`, in case the core refuses them."""
 
     def seek(self, position: bytes | None) -> None:
-        saved = orjson.loads(position) if position else {"offsets": {}, "lost": 0}
+        saved: dict[str, Any] = orjson.loads(position) if position else {"offsets": {}, "lost": 0}
         self._saved, self._vitals.lost_records = saved["offsets"], saved["lost"]
         self._check_partitions()
 
