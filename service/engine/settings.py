@@ -1,12 +1,30 @@
 """The tables that steer the core: `[learner]`, `[budget]`, `[limits]` and `[output]`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from service.settings import Table
 
 DEFAULT_TARGET_ERROR = 0.02
+DEFAULT_AUDIT_RATE = 0.015
+DEFAULT_REPLAY = 4
+PAPER_MELLOWNESS = 0.02
+
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+
+
+class Rule(NamedTuple):
+    """`[learner]` with its preset and defaults filled in. Without a target there is a mellowness."""
+
+    target: float | None
+    mellowness: float
+    audit_rate: float
+    imputed_weight: float
+    replay: int
+    guard: bool
+    passive: bool
+    min_recall: dict[str, float]
 
 
 class LearnerSettings(Table):
@@ -20,32 +38,79 @@ class LearnerSettings(Table):
         None, gt=0, le=1000, description="A fixed mellowness, instead of a target."
     )
     preset: Literal["paper"] | None = Field(None, description="The paper's own online rule.")
+    passive: bool = Field(False, description="Ask about every event, as a baseline.")
     audit_rate: float | None = Field(
-        None, ge=0, le=0.5, description="The share of would-be imputed events that is asked about anyway."
+        None,
+        ge=0,
+        le=0.5,
+        description="The share of would-be imputed events asked about anyway; 0.015 with a target, else 0.",
     )
     min_recall: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(
-        {}, description="For a label, the share of its events that must get it."
+        {}, description="For a label, the share of its events that must get it. Needs a target."
+    )
+    imputed_weight: float | None = Field(
+        None, ge=0, le=1, description="The weight at which imputed labels are learned; 0, or 1 in the preset."
+    )
+    replay: int | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="Past answers learned again with each new one; 4, or 0 in the preset and when passive.",
+    )
+    guard: bool | None = Field(
+        None, description="Hold back labels where the oracle abstains; on, except in the preset."
     )
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        if self.target_error is not None and (self.mellowness or self.preset):
-            raise ValueError("set either target_error, or mellowness or preset")
+        if self.target is None and (self.target_error or self.min_recall):
+            raise ValueError("target_error and min_recall cannot go with mellowness, preset or passive")
+        if self.target is not None and self.audit_rate == 0:
+            raise ValueError("a target cannot be kept without audits: set audit_rate above 0")
         return self
 
     @property
     def target(self) -> float | None:
-        return None if self.mellowness or self.preset else self.target_error or DEFAULT_TARGET_ERROR
+        fixed = self.mellowness or self.preset or self.passive
+        return None if fixed else self.target_error or DEFAULT_TARGET_ERROR
+
+    @property
+    def rule(self) -> Rule:
+        plain = self.preset is not None or self.passive
+        usual_audit_rate = DEFAULT_AUDIT_RATE if self.target else 0.0
+        return Rule(
+            target=self.target,
+            mellowness=self.mellowness or PAPER_MELLOWNESS,
+            audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,
+            imputed_weight=float(bool(self.preset)) if self.imputed_weight is None else self.imputed_weight,
+            replay=(0 if plain else DEFAULT_REPLAY) if self.replay is None else self.replay,
+            guard=not plain if self.guard is None else self.guard,
+            passive=self.passive,
+            min_recall=self.min_recall,
+        )
 
 
 class BudgetSettings(Table):
+    share: float | None = Field(None, gt=0, le=1, description="The most queries for each event, so far.")
+    rate: int | None = Field(None, ge=1, description="The most queries in each period.")
+    per: Literal["second", "minute", "hour", "day"] = Field("day", description="That period, in UTC.")
     max_open_queries: int = Field(10_000, ge=1, description="The most queries that may wait for an answer.")
+
+    @property
+    def period_seconds(self) -> int:
+        return _SECONDS[self.per]
 
 
 class LimitSettings(Table):
     remembered_ids: int = Field(
-        200_000, ge=1000, description="Recent records whose id and content are remembered."
+        200_000, ge=1000, description="Recent events whose id, content digest and revision are remembered."
     )
+    provisional: int = Field(10_000, ge=1, description="Provisional events kept to be scored again.")
+    copies: int = Field(10_000, ge=1, description="Events kept that share another event's query.")
+    shelf: int = Field(5000, ge=1, description="Abstained events kept for an epiphany.")
+    replay: int = Field(10_000, ge=1, description="The newest answers, from which replays are drawn.")
+    searchable: int = Field(5000, ge=1, description="Recent events that can be searched and corrected.")
+    window_events: int = Field(20_000, ge=1000, description="The span of the recent error estimate.")
 
 
 class OutputSettings(Table):

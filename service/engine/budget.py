@@ -1,0 +1,82 @@
+"""The query budget: a share of events, a rate, and a cap on open queries. Audits keep a reserve of each."""
+
+from dataclasses import dataclass
+from math import exp
+
+from service.engine.counts import Counts
+from service.engine.settings import BudgetSettings
+
+_AUDIT_SHARE = 0.5
+_SHARE_RESERVE = 6
+_RESERVE_SHARE = 0.1
+_HEAD_START = 0.1
+"""Of a period's queries. The rest are let out evenly, so that the morning does not spend them all."""
+_BACKLOG = 200
+_PACE_EVENTS = 20_000
+_LEAST_AUDIT_PROBABILITY = 1e-4
+
+
+@dataclass(slots=True)
+class Spending:
+    period: int = 0
+    queries_before: int = 0
+    """The counts when this period began."""
+    events_before: int = 0
+    events_last_period: int = 0
+    recent_events: float = 0.0
+    recent_replies: float = 0.0
+    contended: bool = False
+    """Events wait for the budget, so new ones join them and the most useful go first."""
+
+
+class Budget:
+    def __init__(self, settings: BudgetSettings, counts: Counts, spending: Spending):
+        self.spending = spending
+        self._settings = settings
+        self._counts = counts
+        self._period_elapsed = 0.0
+
+    def set_time(self, now: float) -> None:
+        if self._settings.rate is None:
+            return
+        periods, spending = now / self._settings.period_seconds, self.spending
+        if int(periods) > spending.period:
+            spending.events_last_period = self._counts.events - spending.events_before
+            spending.period = int(periods)
+            spending.queries_before, spending.events_before = self._counts.queries, self._counts.events
+        self._period_elapsed = max(0.0, periods - spending.period)
+
+    def queue_room(self, open_queries: int) -> int:
+        return max(0, max(1, int((1 - _RESERVE_SHARE) * self._settings.max_open_queries)) - open_queries)
+
+    def room(self, open_queries: int, *, reserved: bool = False) -> int:
+        """How many queries may be put now. Audits and other checks may use the reserve."""
+        settings, counts = self._settings, self._counts
+        share = 1.0 if reserved else 1 - _RESERVE_SHARE
+        rooms: list[float] = [
+            settings.max_open_queries - open_queries if reserved else self.queue_room(open_queries)
+        ]
+        if settings.share is not None:
+            rooms.append(
+                settings.share * counts.events - counts.queries - (0 if reserved else _SHARE_RESERVE)
+            )
+        if settings.rate is not None:
+            pace = 1.0 if reserved else min(1.0, self._period_elapsed + _HEAD_START)
+            rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
+        return max(0, int(min(rooms)))
+
+    def pass_events(self, count: int) -> None:
+        kept = exp(-count / _PACE_EVENTS)
+        self.spending.recent_events = self.spending.recent_events * kept + count
+        self.spending.recent_replies *= kept
+
+    def most_audit_probability(self, backlog: int) -> float:
+        """Audits take at most half of what the budget allows, or of what a busy oracle gets through."""
+        settings, spending = self._settings, self.spending
+        capacities = [settings.share or 1.0]
+        if settings.rate is not None:
+            events = max(spending.events_last_period, self._counts.events - spending.events_before, 1)
+            capacities.append(settings.rate / events)
+        if backlog >= min(_BACKLOG, settings.max_open_queries / 2):
+            capacities.append(spending.recent_replies / max(spending.recent_events, 1))
+        return max(_LEAST_AUDIT_PROBABILITY, _AUDIT_SHARE * min(capacities))

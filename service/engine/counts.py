@@ -1,0 +1,44 @@
+"""What has happened so far, in numbers."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class OracleCounts:
+    queries: int = 0
+    answers: int = 0
+    abstentions: int = 0
+    declines: int = 0
+    timeouts: int = 0
+    cost: float = 0.0
+    latency_seconds: float = 0.0
+    comparisons: int = 0
+    agreements: int = 0
+
+
+@dataclass(slots=True)
+class Counts:
+    events: int = 0
+    duplicates: int = 0
+    erasures: int = 0
+    queries: int = 0
+    audits: int = 0
+    answers: int = 0
+    abstentions: int = 0
+    epiphanies: int = 0
+    screenfuls: int = 0
+    serial: int = 0
+    ticked_events: int = 0
+    rejections: Counter[str] = field(default_factory=Counter)
+    refusals: Counter[str] = field(default_factory=Counter)
+    evictions: Counter[str] = field(default_factory=Counter)
+    current: Counter[str] = field(default_factory=Counter)
+    records: dict[str, Counter[str]] = field(default_factory=dict)
+    """By source, then label; the empty label stands for none."""
+    oracles: dict[str, OracleCounts] = field(default_factory=dict)
+
+    def next_serial(self) -> int:
+        """One sequence numbers cases and puts their moves in order."""
+        self.serial += 1
+        return self.serial

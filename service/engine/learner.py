@@ -1,0 +1,169 @@
+"""The learner: trains the model and the guard from answers, and hands their weights to the scorer."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from service.engine.casebook import Casebook
+from service.engine.cases import Case, Stage
+from service.engine.codec import Changes, Stored
+from service.engine.model_store import ModelStore
+from service.engine.scorer import Scorer
+from service.features.vectors import Vector
+from service.learning.chance import Chance
+from service.learning.guard import ABSTAINS, ANSWERS, guard_lessons
+from service.learning.model import Lesson, Model
+from service.task import Task
+
+WARM_UP_ANSWERS = 5
+"""Everything is asked about until each label has been seen this often."""
+_WARM_UP_CAP = 1000
+_WARM_UP_CAP_A_LABEL = 30
+
+_GUARD_REPLAY = int(os.environ.get("GR", 2))
+_GUARD_EXAMPLES = 1000
+_GUARD_PASSES = 3
+_LOOSENING = float(os.environ.get("LO", 0.1))
+
+
+@dataclass(slots=True)
+class Training:
+    chance: Chance
+    version: int = 0
+    loss: float = 0.0
+    """The logistic loss of each learned event, taken before its first update, summed."""
+    answers: Counter[str] = field(default_factory=Counter)
+    """Those in force, by label."""
+    replay_from: int = 0
+    """Answers from before a drift are not replayed."""
+
+
+class Learner:
+    def __init__(self, task: Task, book: Casebook, training: Training, stored: Stored, *, refit: bool):
+        self.training = training
+        self._task = task
+        self._rule = task.learner.rule
+        self._book = book
+        self.numbers = {label: number for number, label in enumerate(task.labels)}
+        self._model_store, self._guard_store = ModelStore("model", stored), ModelStore("guard", stored)
+        kept = None if refit else self._model_store.load(len(task.labels), stored)
+        self.model = kept or Model(len(task.labels))
+        self.guard = self._guard_store.load(2, stored) if self._rule.guard and not refit else None
+
+    def attach(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._hand_over()
+
+    @property
+    def unseen_labels(self) -> list[str]:
+        return [label for label in self._task.labels if self.training.answers[label] < WARM_UP_ANSWERS]
+
+    @property
+    def warming_up(self) -> bool:
+        cap = max(_WARM_UP_CAP, _WARM_UP_CAP_A_LABEL * len(self._task.labels))
+        return len(self._book.log) < cap and bool(self.unseen_labels)
+
+    @property
+    def replay_start(self) -> int:
+        return self._replay_start(len(self._book.log))
+
+    def learn_answer(self, case: Case) -> None:
+        """`case` has just entered the answer log."""
+        self._learn_from_log(len(self._book.log) - 1)
+        if self.guard:
+            self._teach_guard(Lesson(self._book.vector(case), ANSWERS))
+        self._hand_over()
+
+    def learn_imputed(self, vector: Vector, label: int) -> None:
+        self._learn([Lesson(vector, label, self._rule.imputed_weight)])
+        self._hand_over()
+
+    def learn_abstention(self, case: Case) -> None:
+        """`case` has just been shelved. The model itself never learns from an abstention."""
+        if self.guard:
+            self._teach_guard(Lesson(self._book.vector(case), ABSTAINS))
+            self._hand_over()
+        else:
+            self.rebuild_guard()
+
+    def rebuild_guard(self) -> None:
+        """Start it again from what is still on the shelf."""
+        shelved = list(self._book.stages[Stage.SHELVED].values())[-_GUARD_EXAMPLES:]
+        self.guard = None
+        if self._rule.guard and shelved and self._book.log:
+            answered = self._book.log[-_GUARD_EXAMPLES:]
+            lessons = guard_lessons(self._vectors(shelved), self._vectors(answered))
+            self.guard = Model(2)
+            self.guard.learn(self.training.chance.shuffled(lessons * _GUARD_PASSES))
+        self._hand_over()
+
+    def retrain(self) -> None:
+        """Vowpal Wabbit cannot unlearn, so start again from the answer log."""
+        self.model, self.training.loss = Model(len(self._task.labels)), 0.0
+        for place in range(len(self._book.log)):
+            self._learn_from_log(place)
+        self.training.version += 1
+        self.rebuild_guard()
+
+    def adapt_to_drift(self, since: int) -> None:
+        self.training.replay_from = since
+        self.model.loosen(_LOOSENING)
+        self._hand_over()
+
+    def purge_lessons(self) -> None:
+        """Stored lessons hold an event's features, which must go when the event is erased."""
+        for model in filter(None, (self.model, self.guard)):
+            model.unsaved = None
+
+    def changes(self) -> Changes:
+        return self._model_store.changes(self.model) | self._guard_store.changes(self.guard)
+
+    def _learn_from_log(self, place: int) -> None:
+        log = self._book.log
+        if lessons := self._lessons([log[place]]):
+            start = self._replay_start(place + 1)
+            chosen = [
+                start + int(self.training.chance.draw() * (place + 1 - start))
+                for _ in range(self._rule.replay)
+            ]
+            self._learn(lessons + self._lessons([log[number] for number in chosen]))
+        if place >= self._task.limits.replay:
+            self._book.drop_vector(log[place - self._task.limits.replay])
+
+    def _replay_start(self, end: int) -> int:
+        since_drift = self._book.place_in_log(self.training.replay_from)
+        return max(end - self._task.limits.replay, since_drift if since_drift < end else 0)
+
+    def _lessons(self, cases: Sequence[Case]) -> list[Lesson]:
+        """An answer whose label has left the task stays in the log, and teaches nothing."""
+        return [
+            Lesson(self._book.vector(case), self.numbers[case.ruling.label])
+            for case in cases
+            if case.ruling and case.ruling.label in self.numbers
+        ]
+
+    def _learn(self, lessons: list[Lesson]) -> None:
+        """The first lesson is new, and the rest are replays."""
+        lead = self.model.weights.lead(lessons[0].vector, lessons[0].label)
+        self.training.loss += min(50.0, float(np.logaddexp(0, -lead)))
+        self.model.learn(lessons)
+        self.training.version += 1
+
+    def _teach_guard(self, lesson: Lesson) -> None:
+        assert self.guard
+        pick = self.training.chance.pick
+        shelved = pick(list(self._book.stages[Stage.SHELVED].values()), _GUARD_REPLAY)
+        answered = pick(self._book.log, _GUARD_REPLAY, self.replay_start)
+        self.guard.learn([lesson, *guard_lessons(self._vectors(shelved), self._vectors(answered))])
+
+    def _vectors(self, cases: Sequence[Case]) -> list[Vector]:
+        return [self._book.vector(case) for case in cases]
+
+    def _hand_over(self) -> None:
+        self._scorer.weights = self.model.weights
+        self._scorer.guard = self.guard.weights if self.guard else None
+        self._scorer.model_version = self.training.version
+        self._scorer.weights_changed()

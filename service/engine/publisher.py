@@ -1,0 +1,72 @@
+"""Writes label records, and keeps each id's revisions rising."""
+
+from collections import Counter, deque
+
+import orjson
+
+from service.engine.cases import Case
+from service.engine.counts import Counts
+from service.engine.ids import IdMemory
+from service.engine.messages import Effects, Erasure, LabelRecord, Source
+from service.engine.scorer import Score
+from service.features.events import Event
+from service.task import Task
+
+
+class Publisher:
+    def __init__(self, task: Task, ids: IdMemory, counts: Counts):
+        self.effects = Effects()
+        """What the current step has produced."""
+        self.recent: deque[tuple[Event, LabelRecord]] = deque(maxlen=task.limits.searchable)
+        """Newest last. Not stored: that would double what the stream writes."""
+        self._labels = task.labels
+        self._include_event = task.output.include_event
+        self._ids = ids
+        self._counts = counts
+
+    def guess(self, event: Event, source: Source, score: Score, model_version: int) -> LabelRecord:
+        return self.publish(event, source, self._labels[score.label], score.confidence, model_version)
+
+    def publish(
+        self, event: Event, source: Source, label: str | None, confidence: float | None, model_version: int
+    ) -> LabelRecord:
+        counts, revision = self._counts, 0
+        if last := self._ids.get(event.id):
+            revision = last[1] + 1
+            counts.current[last[2]] -= 1
+        self._ids.put(event.id, (event.digest, revision, source))
+        counts.current[source] += 1
+        if source not in counts.records:
+            counts.records[source] = Counter()
+        counts.records[source][label or ""] += 1
+        record: LabelRecord = {
+            "id": event.id,
+            "label": label,
+            "source": source,
+            "revision": revision,
+            "confidence": confidence,
+            "model_version": model_version,
+        }
+        if self._include_event:
+            record["event"] = orjson.loads(event.payload)
+        self.effects.labels.append(record)
+        self.recent.append((event, record))
+        return record
+
+    def recall(self, case: Case) -> None:
+        """A case may outlive the memory of its id."""
+        if case.source is not None:
+            self._ids.put(case.event.id, (case.event.digest, case.revision, case.source))
+
+    def erase(self, erasure: Erasure) -> None:
+        if last := self._ids.get(erasure.event_id):
+            self._counts.current[last[2]] -= 1
+            kept = [entry for entry in self.recent if entry[0].id != erasure.event_id]
+            self.recent = deque(kept, self.recent.maxlen)
+        self._ids.forget(erasure.event_id)
+        self._counts.erasures += 1
+        self.effects.labels.append(erasure)
+
+    def take_effects(self) -> Effects:
+        effects, self.effects = self.effects, Effects()
+        return effects

@@ -1,0 +1,148 @@
+"""Puts questions to the chain of oracles, and knows which are open, due or late."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from oracle_adapters import Answer, Decline, OracleContext, PureOracle, Query
+from service.engine.casebook import Casebook
+from service.engine.cases import Case, Purpose, Question
+from service.engine.counts import Counts, OracleCounts
+from service.engine.publisher import Publisher
+from service.features.reader import EventReader
+from service.task import Task
+
+
+class Router:
+    def __init__(self, task: Task, reader: EventReader, book: Casebook, publisher: Publisher, counts: Counts):
+        self.now = 0.0
+        self.chain = {oracle.name: oracle for oracle in task.oracles}
+        self.first = task.oracles[0].name
+        self.auditor = next((oracle.name for oracle in task.oracles if oracle.audits), None)
+        self.simulated: dict[str, PureOracle] = {}
+        self.open: dict[str, dict[int, Case]] = {name: {} for name in self.chain}
+        """By oracle, in the order asked."""
+        self._task = task
+        self._reader = reader
+        self._book = book
+        self._publisher = publisher
+        self._counts = counts
+        for name in self.chain:
+            counts.oracles.setdefault(name, OracleCounts())
+        for case, question in sorted(book.by_query_id.values(), key=lambda entry: entry[1].serial):
+            if question.is_open:
+                self.open.setdefault(question.oracle, {})[case.number] = case
+
+    def build_simulated(
+        self, seed: int, states: dict[str, dict[str, Any]], guidelines: Callable[[], Sequence[str]]
+    ) -> None:
+        task = self._task
+        for settings in (oracle for oracle in task.oracles if oracle.pure):
+            state = states.setdefault(settings.name, {})
+            context = OracleContext(
+                task.name, task.question, tuple(task.labels), seed, state, guidelines, lambda _: None
+            )
+            oracle = settings.build(context)
+            assert isinstance(oracle, PureOracle)
+            self.simulated[settings.name] = oracle
+
+    @property
+    def open_count(self) -> int:
+        return sum(map(len, self.open.values()))
+
+    @property
+    def backlog(self) -> int:
+        """Open queries that wait for someone, as a simulated oracle's do not."""
+        return sum(len(cases) for name, cases in self.open.items() if name not in self.simulated)
+
+    def replies_at_once(self, oracle: str) -> bool:
+        return oracle in self.simulated and not self.simulated[oracle].delay_events
+
+    def after(self, oracle: str) -> str | None:
+        """The next in the chain. After an oracle that has left the task, the first."""
+        names = list(self.chain)
+        following = names[names.index(oracle) + 1 :] if oracle in self.chain else names
+        return following[0] if following else None
+
+    def ask(
+        self, case: Case, purpose: Purpose, priority: float, oracle: str, avoid: str | None = None
+    ) -> None:
+        self.withdraw(case)
+        serial = self._counts.next_serial()
+        delay = self.simulated[oracle].delay_events if oracle in self.simulated else 0
+        # The digest keeps ids apart in a back end that outlives the state.
+        query_id = f"q{serial}-{case.event.digest % 2**32:08x}"
+        question = Question(
+            query_id, serial, oracle, purpose, priority, self.now, self._counts.events + delay, avoid
+        )
+        case.questions.append(question)
+        self._book.by_query_id[query_id] = case, question
+        self._book.touch(case)
+        self.open[oracle][case.number] = case
+        self._counts.queries += 1
+        self._counts.oracles[oracle].queries += 1
+        self._publisher.effects.queries.append(self.query(case))
+
+    def close(self, case: Case) -> None:
+        if question := case.open_question:
+            question.is_open = False
+            del self.open[question.oracle][case.number]
+            self._book.touch(case)
+
+    def withdraw(self, case: Case) -> None:
+        if question := case.open_question:
+            self.close(case)
+            self.recall(question)
+
+    def recall(self, question: Question) -> None:
+        """Tell the adapter to stop asking, and to drop the event's fields."""
+        if question.oracle in self.chain:
+            self._publisher.effects.withdrawn.append((question.oracle, question.id))
+
+    def query(self, case: Case) -> Query:
+        question, fields = case.questions[-1], self._reader.content(case.event)
+        if (allowed := self.chain[question.oracle].fields) is not None:
+            fields = {name: value for name, value in fields.items() if name in allowed}
+        return Query(
+            question.id,
+            case.event.id,
+            question.oracle,
+            fields,
+            question.priority,
+            question.asked_at,
+            question.avoid,
+        )
+
+    def next_due_event(self) -> int | None:
+        case = self._first_due()
+        return case.questions[-1].due_event if case else None
+
+    def simulated_replies(self, *, all_now: bool = False) -> Iterator[Answer | Decline]:
+        """Handle each before taking the next, which may be to a question that it gave rise to."""
+        while (case := self._first_due()) and (
+            all_now or case.questions[-1].due_event <= self._counts.events
+        ):
+            query = self.query(case)
+            yield self.simulated[query.oracle].answer(query, orjson.loads(case.event.payload))
+
+    def show(self, cases: Sequence[Case]) -> None:
+        for oracle in self.simulated.values():
+            oracle.show([orjson.loads(case.event.payload) for case in cases])
+
+    def overdue(self) -> list[Case]:
+        """Those past their oracle's time-out, and those whose oracle has left the task."""
+        late: list[Case] = []
+        for name, cases in self.open.items():
+            patience = self.chain[name].timeout_seconds if name in self.chain else float("-inf")
+            if patience is None or name in self.simulated:
+                continue
+            for case in cases.values():
+                if self.now - case.questions[-1].asked_at < patience:
+                    break
+                late.append(case)
+        return late
+
+    def _first_due(self) -> Case | None:
+        heads = [next(iter(self.open[name].values())) for name in self.simulated if self.open[name]]
+        return min(heads, key=lambda case: case.questions[-1].due_event, default=None)
