@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from oracle_adapters.simulated import SimulatedSettings, text_at
+from oracle_adapters.simulated import SimulatedSettings, TruthSettings, text_at
 from service.errors import UsageError
 from service.experiments.playback import take_events
 from service.features.build import build_reader
@@ -39,7 +39,7 @@ def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
         settings = task.input.model_copy(update={"ignore": [*task.input.ignore, *task.hidden_fields]})
         oracle = SimulatedSettings.model_validate({"kind": "simulated", "truth": truth})
         return task.model_copy(update={"input": settings, "oracles": [oracle]}), truth
-    simulated = [oracle for oracle in task.oracles if isinstance(oracle, SimulatedSettings)]
+    simulated = [oracle for oracle in task.oracles if isinstance(oracle, TruthSettings)]
     if len(simulated) < len(task.oracles):
         raise UsageError(
             "a simulation asks no real oracle: pass --truth FIELD, the field that holds each true label"
