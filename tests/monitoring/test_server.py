@@ -1,0 +1,72 @@
+import shutil
+import subprocess
+from itertools import islice
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from service.demo.stream import demo_task, ticket_messages
+from service.engine.engine import Engine
+from service.errors import EpicalError
+from service.features.build import build_reader
+from service.features.events import Message
+from service.monitoring.server import serving_metrics
+from service.monitoring.settings import MonitoringSettings
+from service.monitoring.vitals import Vitals
+
+
+def on_port(port):
+    return demo_task().model_copy(update={"monitoring": MonitoringSettings(port=port)})
+
+
+def series(text):
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+
+
+@pytest.fixture(scope="module")
+def scrapes():
+    """While starting, before the first event, and after many."""
+    task, vitals = on_port(0), Vitals()
+    reader = build_reader(task.input, task.hidden_fields)
+    engine = Engine(task, reader)
+    statuses = [None, engine.status()]
+    engine.step([reader.read([*islice(ticket_messages(0), 3000), Message(b"{", "0")])], 1.0)
+    with serving_metrics(task, vitals) as url:
+        texts = []
+        for vitals.status in [*statuses, engine.status()]:
+            texts.append(httpx.get(f"{url}/metrics").text)
+    return texts
+
+
+def test_every_series_is_there_from_zero(scrapes):
+    _, first, later = map(series, scrapes)
+    assert first.keys() == later.keys()
+    assert (first["epical_events_total",], later["epical_events_total",]) == (0, 3000)
+    assert later["epical_rejections_total", "bad_json"] == 1
+
+
+def test_no_false_zero_is_shown_before_the_state_is_read(scrapes):
+    starting = series(scrapes[0])
+    assert starting["epical_active_learner",] == 0
+    assert ("epical_events_total",) not in starting
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
+def test_promtool_accepts_the_names(scrapes):
+    subprocess.run(["promtool", "check", "metrics"], input=scrapes[-1], text=True, check=True)
+
+
+def test_health_and_a_port_in_use():
+    vitals = Vitals()
+    with serving_metrics(on_port(0), vitals) as url:
+        starting = httpx.get(f"{url}/healthz")
+        assert (starting.status_code, starting.json()["problem"]) == (503, "starting")
+        vitals.problem = None
+        assert httpx.get(f"{url}/healthz").status_code == 200
+        with (
+            pytest.raises(EpicalError, match="in use"),
+            serving_metrics(on_port(httpx.URL(url).port), vitals),
+        ):
+            pass
