@@ -14,13 +14,13 @@ DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 SEEDS = range(10)
 
 
-def load(name):
+def load(name, find=DATA.joinpath):
     """The votes on each item by worker, and each item's true label."""
     votes = defaultdict(dict)
-    with (DATA / f"crowd_{name}_votes.csv").open() as rows:
+    with find(f"crowd_{name}_votes.csv").open() as rows:
         for row in csv.DictReader(rows):
             votes[row["task"]][row["worker"]] = row["label"]
-    with (DATA / f"crowd_{name}_gold.csv").open() as rows:
+    with find(f"crowd_{name}_gold.csv").open() as rows:
         return votes, {row["task"]: row["label"] for row in csv.DictReader(rows)}
 
 

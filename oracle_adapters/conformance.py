@@ -40,6 +40,10 @@ class BackEnd(ABC):
     def work(self, oracle: Any) -> Sequence[Fields]:
         """Answer each waiting question with its `truth`. Return their fields, once for each time asked."""
 
+    def whole_event(self, fields: Fields) -> Fields:
+        """For a PureOracle: the event, with whatever hidden fields make it answer as `truth` says."""
+        return fields
+
     @contextmanager
     def outage(self) -> Iterator[None]:
         """Fail while the block runs, if this back end can."""
@@ -53,6 +57,7 @@ class Host:
         self.settings, self.labels, self.task_name = settings, labels, task_name
         self.guidelines = ["Answer as the field `truth` says."]
         self.replies: list[Reply] = []
+        self.whole_event: Callable[[Fields], Fields] = dict
         self._durable = "{}"
         self.oracle: Any = None
         self.restart()
@@ -71,7 +76,7 @@ class Host:
 
     def submit(self, queries: Sequence[Query]) -> None:
         if isinstance(self.oracle, PureOracle):
-            self.commit([self.oracle.answer(query, query.fields) for query in queries])
+            self.commit([self.oracle.answer(query, self.whole_event(query.fields)) for query in queries])
         else:
             self.oracle.submit(queries)
 
@@ -87,6 +92,7 @@ class Host:
 class _Trial:
     def __init__(self, back_end: BackEnd, count: int, text: str = "event"):
         self.back_end, self.host = back_end, Host(back_end.settings)
+        self.host.whole_event = back_end.whole_event
         self.asked: list[Fields] = []
         truths, name = (*LABELS, None), back_end.settings.name
         self.queries = [

@@ -54,6 +54,8 @@ class Credentials(BaseModel):
         """Empty if none is set."""
         inline = self.token.get_secret_value() if self.token else ""
         token = " ".join(read_secrets(self.token_file)) if self.token_file else inline.strip()
+        if self.token_file and not token:
+            raise OracleError(f"{self.token_file} is empty")
         # An HTTP library's own complaint about a header would quote it.
         if not re.fullmatch(r"[!-~]*", token):
             raise OracleError("the token must be one word of ASCII characters", retryable=False)

@@ -48,6 +48,8 @@ class CrowdDesk(Desk):
         self._commit(only_replies=True)
         self._recruiter.recruit(self._votes_wanted)
         with self._lock:
+            for person in [name for name in self._hands if not self._recruiter.allowance(name)]:
+                self._deal(person, 0)
             if self._recruiter.exhausted:
                 self._ballots.decline_all("no more votes can be bought")
             if self._tidy_at is not None and self._clock() >= self._tidy_at:

@@ -24,7 +24,6 @@ class Invitations(Recruiter):
         self._vote_cost = vote_cost
         self._max_cost = max_cost
         self._state = state
-        self._read_version = 0
         self._invited = self._read()
 
     @property
@@ -52,8 +51,6 @@ class Invitations(Recruiter):
 
     def recruit(self, votes_wanted: Callable[[], Sequence[int]]) -> None:
         """A line taken out of the file ends that worker's access."""
-        if self._path.exists() and self._path.stat().st_mtime_ns == self._read_version:
-            return
         self._invited = self._read()
 
     def _spent_after(self, votes: int) -> float:
@@ -67,7 +64,6 @@ class Invitations(Recruiter):
                 raise OracleError(
                     f"{self._path}: invitation {number} should be 16 or more of A-Z a-z 0-9 _ -"
                 )
-        self._read_version = self._path.stat().st_mtime_ns
         return {_name(digest): digest for digest in map(_digest, invitations)}
 
 

@@ -82,7 +82,8 @@ class ProlificRecruiter(Recruiter):
             if not shift or shift.get("outcome") == "left":
                 return Empty("Your submission on Prolific is no longer active.", final=True)
             if "outcome" not in shift:
-                idle_seconds = self._clock() - self._idle_since.setdefault(worker, self._clock())
+                now = self._clock()
+                idle_seconds = now - self._idle_since.setdefault(worker, now)
                 if self.allowance(worker) and not spammer and idle_seconds < IDLE_SECONDS:
                     return Empty("Please wait. If no question comes within a minute, you have finished.")
                 del self._idle_since[worker]

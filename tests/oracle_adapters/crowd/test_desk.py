@@ -1,0 +1,219 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from pydantic import ValidationError
+
+from oracle_adapters import Answer, Decline, OracleError
+from oracle_adapters.conformance import Host
+from oracle_adapters.crowd import desk as desk_module
+from oracle_adapters.desk import DeskError, Empty
+from tests.support.oracles import LABELS, labels_of, queries, table, work_until_empty
+
+INVITATIONS = [f"invitation-number-{number}" for number in range(20)]
+GOLD = [{"fields": {"text": f"gold {n}", "truth": LABELS[n % 2]}, "label": LABELS[n % 2]} for n in range(30)]
+
+
+@pytest.fixture
+def invitations(tmp_path):
+    path = tmp_path / "invitations"
+    path.write_text("\n".join(INVITATIONS))
+    return path
+
+
+@pytest.fixture
+def crowd(invitations):
+    def start(open_queries, **keys):
+        host = Host(table("crowd", invitations_file=invitations, **keys), LABELS)
+        host.state["salt"] = "fixed, so that gold comes in the same places each time"
+        host.commit([])
+        host.restart()
+        host.submit(queries(open_queries))
+        return host, [host.oracle.admit({"invitation": invitation}) for invitation in INVITATIONS]
+
+    return start
+
+
+def vote(host, worker, label="money"):
+    (item,) = host.oracle.lease(worker, 1)
+    host.oracle.answer(worker, item.id, label)
+    return item.id
+
+
+def test_it_stops_buying_once_sure_and_buys_fewer_from_proven_workers(crowd):
+    host, workers = crowd(0, vote_cost=1)
+    for number in range(30):
+        host.submit(queries(1, number, LABELS[number % 2]))
+        for worker in workers:
+            work_until_empty(host.oracle, worker)
+    assert labels_of(host) == [(f"q{number}", LABELS[number % 2]) for number in range(30)]
+    assert (host.replies[0].cost, host.replies[-1].cost) == (4, 2)
+
+
+def test_a_begun_query_goes_first_but_never_twice_to_one_worker(crowd):
+    host, (first, second, *_) = crowd(3)
+    begun = vote(host, first)
+    assert begun not in [item.id for item in host.oracle.lease(first, 5)]
+    assert [item.id for item in host.oracle.lease(second, 5)] == [begun]
+
+
+def test_a_double_submit_counts_once_before_and_after_the_verdict(crowd):
+    host, workers = crowd(1, max_votes=2, vote_cost=1)
+    for worker in workers[:2]:
+        host.oracle.answer(worker, vote(host, worker), "money")
+    assert host.replies == [Answer("q0", "money", cost=2)]
+
+
+def test_a_vote_can_be_changed_or_undone_only_until_the_verdict(crowd):
+    host, (first, second, *_) = crowd(1, max_votes=2, vote_cost=1)
+    item_id = vote(host, first)
+    assert host.oracle.undo(first, item_id).id == item_id
+    host.oracle.answer(first, vote(host, first), "other")
+    vote(host, second, "other")
+    with pytest.raises(DeskError, match="has been counted"):
+        host.oracle.undo(first, item_id)
+    with pytest.raises(DeskError, match="has been counted"):
+        host.oracle.answer(first, item_id, "money")
+    assert host.replies == [Answer("q0", "other", cost=2)]
+
+
+def test_a_skip_is_no_vote_and_frees_the_item(crowd):
+    host, (first, second, *_) = crowd(1, min_votes=1, max_votes=1)
+    (item,) = host.oracle.lease(first, 1)
+    host.oracle.skip(first, item.id)
+    assert (host.oracle.lease(second, 1), host.replies) == ([item], [])
+
+
+def test_confirmed_votes_outlast_a_restart(crowd):
+    host, (first, second, *_) = crowd(1, max_votes=2)
+    vote(host, first)
+    (item,) = host.oracle.lease(second, 1)
+    host.restart()
+    host.submit(queries(1))
+    assert isinstance(host.oracle.lease(first, 1), Empty)
+    host.oracle.answer(second, item.id, "money")
+    assert labels_of(host) == [("q0", "money")]
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_verdict_outlasts_a_failed_commit(crowd, crash):
+    host, workers = crowd(0, min_votes=1, max_votes=1)
+    failures = [OracleError("the broker is away")]
+
+    def commit(replies):
+        if failures:
+            host.commit([])  # Another worker's commit takes the state, but not this reply.
+            raise failures.pop()
+        host.commit(replies)
+
+    host.oracle = host.settings.build(replace(host.context, commit=commit))
+    host.submit(queries(1))
+    with pytest.raises(OracleError):
+        vote(host, workers[0])
+    if crash:
+        host.restart()
+        host.submit(queries(1))
+    host.poll()
+    host.poll()
+    assert labels_of(host) == [("q0", "money")]
+    assert "ballot/q0" not in host.state
+
+
+def test_a_ballot_whose_query_never_comes_again_is_dropped(crowd, monkeypatch):
+    monkeypatch.setattr(desk_module, "RESUBMISSION_SECONDS", 0)
+    host, workers = crowd(2)
+    work_until_empty(host.oracle, workers[0])
+    host.restart()
+    host.submit(queries(1))
+    host.poll()
+    assert [key for key in host.state if key.startswith("ballot/")] == ["ballot/q0"]
+
+
+def test_twenty_workers_at_once(crowd):
+    host, workers = crowd(60, vote_cost=1)
+
+    def work(worker):
+        return len(work_until_empty(host.oracle, worker)[0])
+
+    with ThreadPoolExecutor(20) as threads:
+        votes = sum(threads.map(work, workers))
+    votes += sum(map(work, workers))
+    assert sorted(labels_of(host)) == sorted((query.id, "money") for query in queries(60))
+    assert sum(reply.cost for reply in host.replies) == pytest.approx(votes)
+
+
+def test_gold_is_mixed_in_once_each_and_looks_like_the_rest(crowd):
+    host, workers = crowd(100, gold=GOLD)
+    hand = host.oracle.lease(workers[0], 5)
+    assert host.oracle.lease(workers[0], 5) == hand
+    seen, _ = work_until_empty(host.oracle, workers[0])
+    gold = [fields["text"] for fields in seen if fields["text"].startswith("gold")]
+    assert 8 <= len(gold) == len(set(gold)) <= 25
+    assert len(seen) - len(gold) == 100
+    assert {len(item_id) for item_id in host.state[f"gold/{workers[0]}"]} == {len(hand[0].id)}
+
+
+def test_gold_alone_is_never_served(crowd):
+    host, workers = crowd(0, gold=GOLD, gold_rate=1)
+    assert isinstance(host.oracle.lease(workers[0], 1), Empty)
+
+
+def test_a_worker_who_fails_gold_is_stopped_and_their_open_votes_are_dropped(crowd):
+    host, (spammer, *honest) = crowd(50, gold=GOLD, max_votes=2)
+    seen, empty = work_until_empty(host.oracle, spammer, lambda fields: LABELS[fields["truth"] == "money"])
+    assert (len(seen) < 30, empty.final) == (True, True)
+    host.restart()
+    host.submit(queries(50))
+    assert host.oracle.lease(spammer, 1).final
+    for worker in honest[:2]:
+        work_until_empty(host.oracle, worker)
+    assert [label for _, label in labels_of(host)] == ["money"] * 50
+
+
+def test_the_cap_holds_across_a_restart_and_the_rest_is_declined(crowd):
+    host, workers = crowd(5, vote_cost=0.1, max_cost=0.7)
+    votes = len(work_until_empty(host.oracle, workers[0])[0])
+    host.restart()
+    host.submit(queries(5))
+    votes += sum(len(work_until_empty(host.oracle, worker)[0]) for worker in workers)
+    host.poll()
+    assert votes == 7
+    assert [type(reply) for reply in host.replies] == [Decline] * 5
+    assert sum(reply.cost for reply in host.replies) == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("params", [{}, {"invitation": ""}, {"invitation": "invitation-number-99"}])
+def test_a_link_without_an_invitation_is_refused(crowd, params):
+    host, _ = crowd(1)
+    with pytest.raises(DeskError, match="not valid"):
+        host.oracle.admit(params)
+
+
+def test_invitations_are_added_and_revoked_without_a_restart(crowd, invitations):
+    host, workers = crowd(1)
+    (item,) = host.oracle.lease(workers[0], 1)
+    invitations.write_text("a-newcomers-invitation\r\n")
+    host.poll()
+    with pytest.raises(DeskError):
+        host.oracle.answer(workers[0], item.id, "money")
+    assert host.oracle.lease(workers[0], 1).final
+    assert host.oracle.lease(host.oracle.admit({"invitation": "a-newcomers-invitation"}), 1) == [item]
+
+
+def test_a_guessable_invitation_stops_the_start(crowd, invitations):
+    invitations.write_text(f"{INVITATIONS[0]}\nshort")
+    with pytest.raises(OracleError, match="invitation 2 should be 16 or more"):
+        crowd(0)
+
+
+def test_gold_with_an_unknown_label_stops_the_start(crowd):
+    with pytest.raises(OracleError, match="'wealth'"):
+        crowd(0, gold=[{"fields": {"text": "x"}, "label": "wealth"}])
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"), [({"max_cost": 5}, "needs vote_cost"), ({"min_votes": 3, "max_votes": 2}, "min_votes")]
+)
+def test_keys_that_contradict_each_other(crowd, keys, cause):
+    with pytest.raises(ValidationError, match=cause):
+        crowd(0, **keys)

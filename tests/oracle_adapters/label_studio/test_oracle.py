@@ -1,0 +1,215 @@
+"""All against one real Label Studio. A proxy in front of it makes the faults."""
+
+import itertools
+import re
+
+import httpx
+import pytest
+
+from oracle_adapters import Answer, Decline, OracleError, Query, Retraction
+from oracle_adapters.conformance import CHECKS, BackEnd, Host
+from oracle_adapters.label_studio import oracle as oracle_module
+from oracle_adapters.label_studio.oracle import LabelStudioOracle
+from tests.support.fake_server import FakeServer
+from tests.support.label_studio_server import TOKEN, label_studio
+from tests.support.oracles import LABELS, Clock, labels_of, queries, table
+
+pytestmark = pytest.mark.slow
+DONT_KNOW = "I don't know"
+_names = (f"oracle-{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with label_studio(tmp_path_factory.mktemp("label-studio")) as url:
+        yield httpx.Client(base_url=url, headers={"Authorization": f"Token {TOKEN}"}, timeout=120)
+
+
+class Studio(FakeServer, BackEnd):
+    """The proxy, and a person who works in one project."""
+
+    patience_seconds = 120
+
+    def __init__(self, api):
+        super().__init__()
+        self.api, self.name = api, next(_names)
+        self.settings = self.table()
+
+    def table(self, **keys):
+        return table(
+            "label_studio", **{"name": self.name, "url": self.url, "token": TOKEN, "poll_seconds": 0, **keys}
+        )
+
+    def respond(self, request):
+        headers = {"Authorization": request.headers.get("Authorization", "")}
+        response = self.api.request(
+            request.method, request.path, params=request.params, json=request.body, headers=headers
+        )
+        return response.status_code, response.json() if response.content else None
+
+    def call(self, method, path, body=None, **params):
+        response = self.api.request(method, f"/api{path}", json=body, params=params)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def project(self):
+        (only,) = self.call("GET", "/projects/", title=f"({self.name})")["results"]
+        return only
+
+    def tasks(self):
+        return self.call("GET", "/tasks/", project=self.project()["id"], page_size=1000)["tasks"]
+
+    def annotate(self, task, choice, **members):
+        return self.call("POST", f"/tasks/{task['id']}/annotations/", {"result": result(choice), **members})
+
+    def work(self, oracle):
+        waiting = [task for task in self.tasks() if not task["total_annotations"]]
+        for task in waiting:
+            self.annotate(task, task["data"]["truth"] or DONT_KNOW)
+        return [task["data"] for task in waiting]
+
+    def ask(self, count, **keys):
+        host = Host(self.table(**keys), LABELS)
+        host.submit(queries(count))
+        host.poll()
+        return host
+
+
+def result(choice, tag="label"):
+    return [{"from_name": tag, "to_name": "event", "type": "choices", "value": {"choices": [choice]}}]
+
+
+@pytest.fixture
+def studio(api):
+    with Studio(api) as running:
+        yield running
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_it_conforms(studio, check):
+    check(studio)
+
+
+def test_an_edit_is_a_changed_mind_and_a_deletion_is_a_retraction(studio):
+    host = studio.ask(1, annotation_cost=0.5)
+    annotation = studio.annotate(studio.tasks()[0], "money")
+    host.poll()
+    host.restart()
+    host.poll()
+    studio.call("PATCH", f"/annotations/{annotation['id']}/", {"result": result("other")})
+    host.poll()
+    studio.call("DELETE", f"/annotations/{annotation['id']}/")
+    host.poll()
+    assert host.replies == [
+        Answer("q0", "money", "user-1", 0.5),
+        Answer("q0", "other", "user-1"),
+        Retraction("q0"),
+    ]
+    assert studio.tasks() == []
+
+
+def test_a_skip_is_no_answer_and_a_useless_annotation_is_no_abstention(studio):
+    host = studio.ask(3)
+    skipped, off_the_list, empty = studio.tasks()
+    studio.annotate(skipped, "money", was_cancelled=True)
+    studio.annotate(off_the_list, "wealth")
+    studio.annotate(empty, "money", result=[])
+    host.poll()
+    assert [(type(reply), reply.query_id) for reply in host.replies] == [(Decline, "q1"), (Decline, "q2")]
+
+
+def test_several_annotations_are_votes(studio):
+    people = [studio.call("POST", "/users/", {"email": f"{n}@example.com", "username": n}) for n in "abc"]
+    host = studio.ask(2, annotations=3)
+    assert studio.project()["maximum_annotations"] == 3
+    tasks = studio.tasks()
+    for person, votes in zip(
+        people, [("other", DONT_KNOW), ("money", DONT_KNOW), ("money", "other")], strict=True
+    ):
+        assert host.replies == []
+        for task, vote in zip(tasks, votes, strict=True):
+            studio.annotate(task, vote, completed_by=person["id"])
+        host.poll()
+    assert labels_of(host) == [("q0", "money"), ("q1", None)]
+
+
+@pytest.mark.parametrize("path", ["/import", "/projects/"])
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_lost_response_makes_nothing_twice(studio, path, crash):
+    studio.lose_response("POST", path)
+    host = Host(studio.settings, LABELS)
+    host.submit(queries(2))
+    with pytest.raises(OracleError):
+        host.poll()
+    if crash:
+        host.restart()
+        host.submit(queries(2))
+    host.poll()
+    assert len(studio.tasks()) == 2
+    assert sum(request.path.endswith("/import") for request in studio.requests) == 1
+
+
+def test_a_withdrawn_query_leaves_the_project(studio):
+    host = studio.ask(2)
+    host.oracle.withdraw(["q0"])
+    host.poll()
+    assert [task["data"]["text"] for task in studio.tasks()] == ["event 1"]
+
+
+def test_the_sweep_finds_deleted_tasks_and_stale_ones_and_bounds_the_state(studio, monkeypatch):
+    monkeypatch.setattr(oracle_module, "REMEMBERED", 1)
+    host, clock = studio.ask(5), Clock()
+    deleted, _stale, *others = studio.tasks()
+    studio.call("DELETE", f"/tasks/{deleted['id']}/")
+    for task in others[1:]:
+        studio.annotate(task, "money")
+    host.oracle = LabelStudioOracle(host.settings, host.context, clock)
+    host.submit([query for query in queries(5) if query.id != "q1"])
+    clock.now += oracle_module.SWEEP_SECONDS
+    host.poll()
+    assert host.replies[2:] == [Decline("q0", "its task was deleted")]
+    assert studio.tasks()[0] == others[0]
+    assert {key for key in host.state if key.startswith("task/")} == {"task/q2", "task/q4"}
+
+
+def test_a_fresh_state_does_not_take_an_earlier_runs_answers(studio):
+    studio.ask(1)
+    studio.annotate(studio.tasks()[0], "other")
+    host = studio.ask(1)
+    host.poll()
+    assert (host.replies, len(studio.tasks())) == ([], 2)
+
+
+def own_project(studio, *choices):
+    tags = "".join(f'<Choice value="{choice}"/>' for choice in choices)
+    control = f'<Choices name="topic" toName="event">{tags}</Choices>'
+    layout = f'<View><Text name="event" value="$text"/>{control}</View>'
+    return studio.call("POST", "/projects/", {"title": f"Ours ({studio.name})", "label_config": layout})["id"]
+
+
+def test_an_adopted_project_keeps_its_layout_and_its_own_tasks(studio):
+    project = own_project(studio, *LABELS, DONT_KNOW)
+    studio.call("POST", f"/projects/{project}/import", [{"data": {"text": "not a query"}}])
+    host = Host(studio.table(project=project), LABELS)
+    host.submit([*queries(2), Query("misfit", "e", "oracle", {"body": "no text field"})])
+    host.poll()
+    for task in studio.tasks():
+        studio.annotate(task, None, result=result("other", tag="topic"))
+    host.poll()
+    declined = host.replies.pop(0)
+    assert (declined.query_id, "key is expected" in declined.reason) == ("misfit", True)
+    assert labels_of(host) == [("q0", "other"), ("q1", "other")]
+
+
+def test_a_project_without_dont_know_is_refused(studio):
+    with pytest.raises(OracleError, match=re.escape(DONT_KNOW)) as raised:
+        studio.ask(1, project=own_project(studio, *LABELS))
+    assert not raised.value.retryable
+
+
+def test_a_personal_token_works_and_a_wrong_one_says_so(studio):
+    studio.ask(1, token=studio.call("POST", "/token/")["token"])
+    assert len(studio.tasks()) == 1
+    for wrong in ("0" * 40, "a.b.c"):
+        with pytest.raises(OracleError, match="token was refused"):
+            studio.ask(1, token=wrong)
