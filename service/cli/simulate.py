@@ -32,6 +32,8 @@ def simulate(
     history = read_history(file, simulated, truth_field)
     if rejections := history.batch.rejections:
         log.warning("%d rows are left out, as in %s", len(rejections), describe(rejections[0]))
+    if simulated.budget.rate:
+        log.warning("budget.rate is ignored: no time passes in a simulation")
     simulation = simulate_history(simulated, history, seed, track)
     if json:
         print_json(simulation)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.engine.engine import Engine
-from service.engine.messages import LabelRecord, Source
+from service.engine.messages import Erasure, LabelRecord, Source
 from service.engine.settings import BudgetSettings, LearnerSettings
 from service.experiments.history import History
 from service.experiments.playback import EVENTS_AT_ONCE, Playback, shuffled, take_vectors
@@ -86,11 +86,11 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
     test_set = take_vectors(history.batch.vectors, held_out), history.truth[held_out]
 
     curve = Curve(*test_set)
-    playback = Playback(task, history.reader, seed, curve.on_query)
+    playback = Playback(_timeless(task), history.reader, seed, curve.on_query)
     records: dict[str, LabelRecord] = {}
     steps = playback.steps(history.batch, np.sort(streamed))
     for effects in track(steps, ceil(len(streamed) / EVENTS_AT_ONCE) + 1):
-        records.update((record["id"], record) for record in effects.labels if isinstance(record, dict))
+        records.update((record["id"], record) for record in effects.labels if not isinstance(record, Erasure))
     status = playback.engine.status()
     curve.measure(playback.engine, status.queries)
     final = curve.points[-1]
@@ -127,6 +127,10 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
     )
 
 
+def _timeless(task: Task) -> Task:
+    """No time passes in a simulation, so a rate of queries would run out once and for all."""
+    return task.model_copy(update={"budget": task.budget.model_copy(update={"rate": None})})
+
+
 def _passive(task: Task) -> Task:
-    learner = LearnerSettings.model_validate({"passive": True})
-    return task.model_copy(update={"learner": learner, "budget": BudgetSettings()})
+    return task.model_copy(update={"learner": LearnerSettings(passive=True), "budget": BudgetSettings()})

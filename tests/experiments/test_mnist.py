@@ -1,0 +1,101 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from service.engine.engine import Engine
+from service.experiments import mnist
+from service.experiments.digits import load_mnist
+from service.experiments.playback import shuffled, take_events
+from service.experiments.quantiles import Spread
+from service.experiments.race import DenseTestSet
+from service.task import Task
+from tests.support.data import data_file
+from tests.support.digits import write_digits
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    yield write_digits(tmp_path_factory.mktemp("digits") / "mnist.npz")
+    mnist.five_against_the_rest.cache_clear()
+
+
+def task(labels, truth):
+    oracles = [{"kind": "simulated", "truth": truth}]
+    return Task(name="t", labels=labels, input=mnist.INPUT, learner={"passive": True}, oracles=oracles)
+
+
+def test_the_learner_sees_the_pixels_alone(data):
+    course, _ = mnist.five_against_the_rest(data)
+    assert list(course.reader.content(course.events.events[0])) == ["pixels"]
+
+
+def test_events_taken_in_another_order_keep_their_vectors(data):
+    course, _ = mnist.five_against_the_rest(data)
+    taken = take_events(course.events, np.array([7, 0, 299, 7]))
+    fresh = course.reader.vectors(taken.events)
+    assert [event.id for event in taken.events] == ["7", "0", "299", "7"]
+    for part in ("indices", "values", "offsets"):
+        np.testing.assert_array_equal(getattr(taken.vectors, part), getattr(fresh, part))
+
+
+@pytest.mark.parametrize(("labels", "truth"), [(["five", "other"], "truth"), (list("0123456789"), "digit")])
+def test_dense_scoring_predicts_what_the_engine_does(data, labels, truth):
+    course, _ = mnist.five_against_the_rest(data)
+    engine = Engine(task(labels, truth), course.reader)
+    engine.step([take_events(course.events, np.arange(80))], 0.0)
+    predictions = engine.predict(course.events.vectors)
+    test_set = DenseTestSet(course.events.vectors, predictions)
+    assert len(set(predictions)) == len(labels)
+    assert test_set.check(error=0).reached_by(lambda inputs: test_set.predict(engine, inputs))
+
+
+def test_the_count_is_the_first_tenth_query_at_which_the_test_error_is_reached(data):
+    course, _ = mnist.five_against_the_rest(data)
+    test = load_mnist(data).test
+    vectors, errors = mnist.digit_events(test, course.reader).vectors, {}
+
+    def measure(queries):
+        errors[queries] = np.mean(engine.predict(vectors) != (test.digits != 5))
+
+    engine = Engine(task(["five", "other"], "truth"), course.reader, seed=3, on_query=measure)
+    engine.step([take_events(course.events, shuffled(course.events.events, 3))], 0.0)
+    first = next(queries for queries in range(10, 300, 10) if errors[queries] <= 0.04)
+    assert mnist.trial(data, {"passive": True}, "3", 1, seed=3).queries == first > 10
+
+
+@pytest.mark.parametrize("learner", mnist.LEARNERS)
+def test_runs_that_are_made_once_equal_the_runs_that_they_stand_for(data, learner):
+    regions, betas = ["3", "1+7"], [1, 0.1, 0.001, 0]
+    every_run = {
+        (region, beta): mnist.trial(data, mnist.LEARNERS[learner], region, beta, seed=1).queries
+        for region, beta in product(regions, betas)
+    }
+    assert mnist.trials_of_seed(data, regions, betas, (learner, 1)) == every_run
+    assert len(set(every_run.values())) > 1
+
+
+def test_a_trial_fails_when_its_budget_ends(data, monkeypatch):
+    needed = mnist.trial(data, {"passive": True}, "3", 1, seed=3).queries
+    for budget, expected in ((needed, needed), (needed - 1, None)):
+        monkeypatch.setattr(mnist, "BUDGET", budget)
+        assert mnist.trial(data, {"passive": True}, "3", 1, seed=3).queries == expected
+
+
+@pytest.mark.data
+@pytest.mark.slow
+def test_on_mnist_the_default_rule_needs_a_fraction_of_passive_learnings_queries(tmp_path):
+    train, test = load_mnist(data_file("mnist.npz"))
+    part = tmp_path / "part.npz"
+    np.savez(
+        part,
+        x_train=train.images[:15_000],
+        y_train=train.digits[:15_000],
+        x_test=test.images,
+        y_test=test.digits,
+    )
+    ours, passive = (
+        Spread.of([mnist.trial(part, rule, "3", 1, seed).queries for seed in range(3)])
+        for rule in (mnist.LEARNERS["epical"], mnist.LEARNERS["passive"])
+    )
+    assert 3 * ours.median < passive.median < 2500
