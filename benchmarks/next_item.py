@@ -28,7 +28,7 @@ Timings = dict[str, list[float]]
 
 
 def measure(broker: Broker, folder: Path, open_queries: int, items: int, rate: int) -> tuple[Timings, float]:
-    """A passive learner asks about everything, so the queue stays full. Also returns the stream's real rate."""
+    """A passive learner asks about everything, so the queue stays full. Also returns events a second."""
     tables = f"[learner]\npassive = true\n[budget]\nmax_open_queries = {open_queries}"
     events = ({"id": ticket["id"], "text": ticket["body"]} for ticket in tickets.tickets())
     timings: Timings = defaultdict(list)

@@ -14,6 +14,7 @@ from service.task import Task
 from service.web.access import Access
 from service.web.app import build_app
 from service.web.settings import WebSettings
+from service.web.shelf_cache import ShelfCache
 from service.web.site import Site
 
 STOP_SECONDS = 3
@@ -24,7 +25,7 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
     """Print the page's link on standard error, and yield it. With no named labeller it carries a token."""
     access = Access(task.web.labellers_file, task.human_oracles)
     config = uvicorn.Config(
-        build_app(Site(task, runtime, access)),
+        build_app(Site(task, runtime, access, ShelfCache(runtime))),
         lifespan="off",
         ws="none",
         log_config=None,

@@ -11,6 +11,7 @@ from service.engine.messages import Input
 from service.runtime.runtime import Runtime
 from service.task import Task
 from service.web.access import Access, Person
+from service.web.shelf_cache import ShelfCache
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Site:
     task: Task
     runtime: Runtime
     access: Access
+    shelf: ShelfCache
 
     def desk(self, oracle: str) -> Desk:
         adapter = self.runtime.adapters().get(oracle)
@@ -37,7 +39,8 @@ class Site:
     def submit(self, message: Input) -> None:
         """Return once it is durable."""
         for refusal in self.runtime.submit([message]):
-            raise HTTPException(409, refusal.detail)
+            raise HTTPException(409, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
+        self.shelf.forget()
 
 
 async def _site(request: Request) -> Site:

@@ -42,7 +42,7 @@ def test_an_item_holds_no_guess_and_search_does_not_give_it_away(decider):
     assert [sorted(item) for item in items] == [["fields", "id"]] * 2
     assert [sorted(item["fields"]) for item in items] == [["text"]] * 2
     (found,) = decider.call("events?text=rain")
-    assert (found["record"]["label"], found["record"]["confidence"], found["telling_words"]) == (
+    assert (found["label"], found["confidence"], found["telling_words"]) == (
         None,
         None,
         [],
@@ -73,10 +73,10 @@ def test_a_labeller_of_an_oracle_that_hides_fields_can_only_label_there(service)
         ("oracles/human/answer", {"item_id": "none", "label": None}, 409, "settled"),
         ("oracles/human/lease", {"count": 11}, 422, "count"),
         ("oracles/human/lease", {"cuont": 1}, 422, "cuont"),
-        ("corrections", {"event_id": "none", "label": "money"}, 409, "none"),
+        ("corrections", {"event_id": "none", "label": "money"}, 409, "recent"),
         ("decisions", DECISION | {"reason": " "}, 422, "reason"),
         ("decisions", DECISION | {"event_ids": ["none"]}, 409, "shel"),
-        ("decisions/none/reverse", {}, 409, "none"),
+        ("decisions/none/reverse", {}, 409, "No decision"),
     ],
 )
 def test_a_wrong_request_is_told_the_cause(decider, path, body, status, cause):

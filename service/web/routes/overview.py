@@ -1,14 +1,13 @@
 """How the stream is doing, and why an event got its label."""
 
-from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from service.engine import views
 from service.engine.engine import Engine
-from service.engine.messages import Correction
+from service.engine.messages import Correction, Source
 from service.engine.status import ErrorStatus
 from service.web.routes.bodies import Body, EventId, Label
 from service.web.site import Browsing, TheSite
@@ -30,6 +29,16 @@ class Overview(BaseModel):
         description="Labels that have had too few answers for the model to start."
     )
     history: list[views.Sample]
+
+
+class Found(BaseModel):
+    id: str
+    fields: dict[str, Any]
+    label: str | None = Field(description="Null if it is shelved, or while it awaits an answer.")
+    source: Source
+    confidence: float | None
+    why: str
+    telling_words: list[str] = Field(description="The words that speak most for the label.")
 
 
 class Corrected(Body):
@@ -66,9 +75,9 @@ def search(
     _: Browsing,
     text: Annotated[str, Query(max_length=500, description="Words, or an event's id.")] = "",
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
-) -> list[views.Explanation]:
-    """Recent events, each with its label record and the reason for it."""
-    return [_without_guess(found) for found in site.runtime.inspect(lambda e: views.search(e, text, limit))]
+) -> list[Found]:
+    """Recent events, each with its label and the reason for it."""
+    return [_shown(found) for found in site.runtime.inspect(lambda e: views.search(e, text, limit))]
 
 
 @router.post("/corrections", status_code=204)
@@ -78,10 +87,16 @@ def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
     site.submit(Correction(corrected.event_id, corrected.label, person.name))
 
 
-def _without_guess(found: views.Explanation) -> views.Explanation:
+def _shown(found: views.Explanation) -> Found:
     """Looking up an open question must not give its labeller the model's answer."""
-    if found.record.get("reason") != "awaiting_answer":
-        return found
-    record = found.record.copy()
-    record["label"] = record["confidence"] = None
-    return replace(found, record=record, why="It is waiting for an oracle's answer.", telling_words=[])
+    record = found.record
+    is_open = record.get("reason") == "awaiting_answer"
+    return Found(
+        id=found.id,
+        fields=found.fields,
+        label=None if is_open else record["label"],
+        source=record["source"],
+        confidence=None if is_open else record["confidence"],
+        why="It is waiting for an oracle's answer." if is_open else found.why,
+        telling_words=[] if is_open else found.telling_words,
+    )

@@ -1,14 +1,15 @@
 """Groups of shelved events, and the decisions that settle them."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, StringConstraints
 
 from service.engine import views
-from service.engine.engine import Engine
 from service.engine.messages import GroupDecision, Reversal
 from service.web.routes.bodies import Body, EventId, Label
+from service.web.shelf_cache import MOST_GROUPS
 from service.web.site import Browsing, Deciding, TheSite
 
 router = APIRouter(tags=["shelf"])
@@ -29,18 +30,23 @@ class Decision(Body):
 
 
 @router.get("/groups")
-def groups(site: TheSite, _: Browsing, limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Shelf:
+def groups(
+    site: TheSite,
+    _: Browsing,
+    limit: Annotated[int, Query(ge=1, le=MOST_GROUPS)] = 20,
+    events: Annotated[
+        int | None, Query(ge=0, description="The most to list of each group; by default, all.")
+    ] = None,
+) -> Shelf:
     """The largest groups first, and in each the most typical events first."""
-
-    def read(engine: Engine) -> Shelf:
-        return Shelf(size=engine.status().sizes["shelf"][0], groups=views.shelf_groups(engine, limit))
-
-    return site.runtime.inspect(read)
+    every = site.shelf.groups()
+    listed = [replace(group, events=group.events[:events]) for group in every[:limit]]
+    return Shelf(size=sum(group.size for group in every), groups=listed)
 
 
 @router.get("/decisions")
 def decisions(site: TheSite, _: Browsing) -> list[views.DecisionView]:
-    """Every group decision, with who made it and when, reversed ones included."""
+    """Every group decision, the newest first, with who made it and when, reversed ones included."""
     return site.runtime.inspect(views.decisions)
 
 

@@ -4,8 +4,14 @@ import { call } from "./api.js";
 import { counted, fill, h, notify, number } from "./dom.js";
 import { eventBody, labelSelect, wordList } from "./event.js";
 
-const SCREENFUL = 12;
+export const SCREENFUL = 12;
 const MORE = 100;
+
+/** Lists are polled with a few events of each group. This fetches all of one, as it stands now. */
+export async function wholeGroup({ events: [typical] }) {
+  const { groups } = await call("groups");
+  return groups.find(({ events }) => events.some(({ id }) => id === typical.id)) ?? groups[0];
+}
 
 export function groupPanel(group, session, onDecided) {
   const decides = session.role === "decider";

@@ -1,12 +1,12 @@
 // When abstentions pile up in one group, the labelling view offers to show them side by side.
 
 import { call } from "./api.js";
-import { counted, fill, h, repeat } from "./dom.js";
+import { complain, counted, fill, h, repeat } from "./dom.js";
 import { wordList } from "./event.js";
-import { groupPanel } from "./group.js";
+import { SCREENFUL, groupPanel, wholeGroup } from "./group.js";
 
 const PILE = 8;
-/** Events that the person has had offered and put off. Their group returns when it has a new pile. */
+/** Events that the person has had offered and put off. Their group returns once its screenful is mostly new. */
 const putOff = new Set();
 
 export function groupOffer(session, signal, onDecided) {
@@ -15,7 +15,7 @@ export function groupOffer(session, signal, onDecided) {
   let offered;
 
   async function look() {
-    const { groups } = await call("groups?limit=5").catch(() => ({ groups: [] }));
+    const { groups } = await call(`groups?limit=5&events=${SCREENFUL}`).catch(() => ({ groups: [] }));
     const group = groups.find(({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE);
     if (JSON.stringify(group) === JSON.stringify(offered)) return;
     offered = group;
@@ -31,11 +31,13 @@ export function groupOffer(session, signal, onDecided) {
       "section.offer",
       h("div", h("b", `${counted(group.size, "similar event")} could not be decided one by one`), wordList(group.words)),
       h("button.plain", { onclick: later }, "Not now"),
-      h("button.primary", { onclick: () => open(group) }, "See them together"),
+      h("button.primary", { onclick: () => open(group).catch(complain) }, "See them together"),
     );
   }
 
-  function open(group) {
+  async function open(listed) {
+    const group = await wholeGroup(listed);
+    if (!group) return look();
     const decided = () => {
       dialog.close();
       look();

@@ -38,7 +38,7 @@ function plots({ history, events, queries, b_t, error, target_error }) {
   const errorNote = `From ${counted(error.audits, "audit")}. Shaded: the bound, now ${percent(error.bound)}.${target}`;
   return h(
     "div.plots",
-    panel("Share asked", percent(queries / (events || 1)), "Queries for each event, audits included.", { series: "asked_ratio" }),
+    panel("Share asked", percent(queries / (events || 1)), "Overall, audits included. The line shows each stretch of the stream.", { series: "asked_ratio" }),
     panel(["Abstentions, b", h("sub", "t")], percent(b_t), "The share of events that ended in “I don't know”.", { series: "b_t" }),
     panel(["Imputed error", verdict], error.estimate === null ? "–" : percent(error.estimate), errorNote, {
       series: "error_estimate",

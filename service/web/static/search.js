@@ -1,7 +1,7 @@
 // Finds recent events, says why each got its label, and lets a person give another.
 
 import { call } from "./api.js";
-import { complain, fill, h, notify, percent } from "./dom.js";
+import { complain, fill, h, notify } from "./dom.js";
 import { eventBody, labelSelect, wordList } from "./event.js";
 
 export function searchPanel(session) {
@@ -22,16 +22,16 @@ export function searchPanel(session) {
     await search();
   }
 
-  function row({ id, fields, record, why, telling_words }) {
-    const confidence = record.confidence == null ? "" : ` · ${percent(Math.min(record.confidence, 0.99))} sure`;
+  function row({ id, fields, label, source, confidence, why, telling_words }) {
+    const sure = confidence === null || source === "queried" ? "" : ` · ${Math.floor(100 * confidence)}% sure`;
     const onsubmit = submitting((form) => correct(id, form.elements.label.value));
     return h(
       "li",
       h("div", eventBody(fields, session), h("p.why", why, " ", wordList(telling_words))),
       h(
         "div.record",
-        record.label === null ? h("span.tag.unsure", "no label") : h("span.tag.label", record.label),
-        h("span.quiet", `${record.source}${record.source === "queried" ? "" : confidence}`),
+        label === null ? h("span.tag.unsure", "no label") : h("span.tag.label", label),
+        h("span.quiet", source, sure),
         h("span.quiet", id),
       ),
       h("form", { onsubmit }, labelSelect(session.labels, "Correct to", { name: "label", required: true }), h("button", "Save")),

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { blank, complain, counted, fill, h, moment, notify, number, repeat } from "./dom.js";
-import { groupPanel } from "./group.js";
+import { groupPanel, wholeGroup } from "./group.js";
 
 export function shelfView(session, signal) {
   const list = h("div.groups");
@@ -15,15 +15,15 @@ export function shelfView(session, signal) {
 
   // The open group is left as it is when the list changes, so that no tick or reason is lost.
   async function refresh() {
-    const [shelf, decided] = await Promise.all([call("groups"), call("decisions")]);
+    const [shelf, decided] = await Promise.all([call("groups?events=1"), call("decisions")]);
     const state = JSON.stringify([shelf, decided]);
     if (state === drawn && opened) return;
     drawn = state;
     groups = shelf.groups;
     fill(summary, `${counted(shelf.size, "event")} that no oracle could decide, grouped by likeness.`);
-    fill(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", newestFirst(decided).map(decisionRow))]);
+    fill(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
     if (opened) drawList();
-    else open(groups[0]);
+    else await open(groups[0]);
   }
 
   function startOver() {
@@ -31,8 +31,8 @@ export function shelfView(session, signal) {
     refresh().catch(complain);
   }
 
-  function open(group) {
-    opened = group;
+  async function open(listed) {
+    const group = (opened = listed && (await wholeGroup(listed)));
     const nothing = h("p", "Events land here when every oracle says “I don't know”.");
     fill(panel, group ? groupPanel(group, session, startOver) : blank("The shelf is empty", nothing));
     drawList();
@@ -42,7 +42,7 @@ export function shelfView(session, signal) {
     const row = (group) =>
       h(
         "button",
-        { onclick: () => open(group), "aria-current": group.id === opened?.id && "true" },
+        { onclick: () => open(group).catch(complain), "aria-current": opened?.events.some(({ id }) => id === group.events[0].id) && "true" },
         h("span.about", group.words.slice(0, 3).join(" · ") || "No word in common"),
         h("span.size", number(group.size)),
         h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
@@ -76,5 +76,3 @@ export function shelfView(session, signal) {
   repeat(5, signal, refresh);
   return [h("header.title", h("h1", "Shelf"), summary), h("div.shelf", list, panel), decisions];
 }
-
-const newestFirst = (decisions) => decisions.toSorted((one, other) => other.at - one.at);

@@ -1,0 +1,45 @@
+"""Grouping holds the stream up, and every open page asks for it. So the last result is shared."""
+
+import threading
+import time
+
+from service.engine import views
+from service.engine.engine import Engine
+from service.runtime.runtime import Runtime
+
+MOST_GROUPS = 100
+HARMLESS_SECONDS = 0.2
+REST_FACTOR = 20
+
+
+class ShelfCache:
+    """A large shelf shows new abstentions late, so that grouping takes a twentieth of the time at most."""
+
+    def __init__(self, runtime: Runtime):
+        self._runtime = runtime
+        self._lock = threading.Lock()
+        self._groups: list[views.ShelfGroup] = []
+        self._seen: tuple[int, int] | None = None
+        self._erasures = 0
+        self._rests_until = 0.0
+
+    def groups(self) -> list[views.ShelfGroup]:
+        with self._lock:
+            self._runtime.inspect(self._refresh)
+            return self._groups
+
+    def forget(self) -> None:
+        """A person has changed the shelf, and expects to see it."""
+        with self._lock:
+            self._seen = None
+
+    def _refresh(self, engine: Engine) -> None:
+        status, started = engine.status(), time.monotonic()
+        state = (status.abstentions, status.sizes["shelf"][0])
+        may_be_kept = self._seen is not None and status.erasures == self._erasures
+        if may_be_kept and (state == self._seen or started < self._rests_until):
+            return
+        self._groups = views.shelf_groups(engine, MOST_GROUPS)
+        self._seen, self._erasures = state, status.erasures
+        seconds = time.monotonic() - started
+        self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0
