@@ -17,6 +17,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from service.engine.messages import Refusal, Source
+from service.engine.settings import BudgetSettings
 from service.engine.status import Status, Verdict
 from service.features.events import REJECTION_REASONS
 from service.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
@@ -44,6 +45,7 @@ class Metrics(Collector):
             yield from _learning(status)
             yield from _quality(status, self._task)
             yield from _oracles(status, self._task)
+            yield from _budget(self._task.budget)
 
 
 def _operations(vitals: Vitals) -> Iterator[Metric]:
@@ -159,6 +161,12 @@ def _oracles(status: Status, task: Task) -> Iterator[Metric]:
         name: max(0.0, now - (at or now)) for name, at in _each(status.oracles, "oldest_query_at").items()
     }
     yield _gauge("oldest_query_age_seconds", "How long the oldest of them has waited.", ages, "oracle")
+
+
+def _budget(budget: BudgetSettings) -> Iterator[Metric]:
+    yield _gauge("budget_share_ratio", "The most queries for each event; NaN with no cap.", budget.share)
+    pace = budget.rate and budget.rate / budget.period_seconds
+    yield _gauge("budget_queries_per_second", "The most queries in a period, over its length.", pace)
 
 
 def _each(items: Mapping[str, object], attribute: str) -> dict[str, Any]:

@@ -1,0 +1,23 @@
+# Any base with glibc and Python 3.11 or later will do. Vowpal Wabbit has no wheels for Alpine.
+ARG BASE=python:3.11.16-slim-bookworm
+
+FROM ${BASE} AS build
+# What pip installs, such as ".[embeddings] my-oracle-plugin".
+ARG PACKAGES=.
+WORKDIR /source
+COPY . .
+RUN python3 -m venv /opt/epical \
+    && set -f \
+    && /opt/epical/bin/pip install --no-cache-dir --constraint requirements-dev.txt ${PACKAGES} \
+    && /opt/epical/bin/pip uninstall --yes pip setuptools
+
+FROM ${BASE}
+COPY --from=build /opt/epical /opt/epical
+RUN useradd --uid 10001 --home-dir /data epical && install -d -o epical -g epical /data
+ENV PATH=/opt/epical/bin:/usr/local/bin:/usr/bin:/bin \
+    PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /data
+EXPOSE 8080 9464
+ENTRYPOINT ["epical"]
+CMD ["--help"]

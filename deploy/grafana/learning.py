@@ -1,0 +1,133 @@
+"""The home page: how little is asked, and how good the labels are."""
+
+from deploy.grafana.layout import graph, stat
+
+EVENTS, QUERIES = "job:epical_events_total", "job:epical_queries_total"
+LABELS = "job_source_label:epical_labels_total"
+VERDICT = 'max(epical_target_verdict{{window="all", verdict="{}"}})'
+
+ROWS = [
+    [
+        stat("Events", "Events accepted since the task began. Each has a label record.", "locale", EVENTS),
+        stat(
+            "Queries saved",
+            "Events less queries: the questions that nobody had to answer.",
+            "locale",
+            f"clamp_min({EVENTS} - {QUERIES}, 0)",
+        ),
+        stat(
+            "Share asked",
+            "Queries for each event since the task began, with audits and escalations. Lower is cheaper.",
+            "percentunit",
+            f"{QUERIES} / {EVENTS}",
+        ),
+        stat(
+            "Wrong imputed labels",
+            "The estimated share of all imputed labels that the oracle would have given differently.",
+            "percentunit",
+            'max(epical_error_estimate_ratio{window="all"})',
+        ),
+        stat(
+            "Target",
+            "What all audits so far say of target_error. Unproven means that they are too few to tell.",
+            "none",
+            " + ".join(
+                f"{number} * {VERDICT.format(verdict)}"
+                for number, verdict in enumerate(["confirmed", "unproven", "violated"], 1)
+            ),
+            {
+                "0": ("none set", "text"),
+                "1": ("confirmed", "green"),
+                "2": ("unproven", "yellow"),
+                "3": ("violated", "red"),
+            },
+        ),
+        stat(
+            "Epiphanies",
+            "Times that a group of events which no oracle could label was decided. Each is a purple mark.",
+            "locale",
+            "job:epical_epiphanies_total",
+        ),
+    ],
+    [
+        graph(
+            "Share asked",
+            "It starts high and should fall towards the audits. It rises when a new kind of event "
+            "appears. An event that passes through several oracles counts once for each.",
+            "percentunit",
+            {
+                "all queries": f"rate({QUERIES}[~]) / rate({EVENTS}[~])",
+                "audits": f"rate(job:epical_audits_total[~]) / rate({EVENTS}[~])",
+                "since the start": f"{QUERIES} / {EVENTS}",
+            },
+        ),
+        graph(
+            'b_t: share of "I don\'t know"',
+            "b_t rises while the oracles meet events that they cannot label. At an epiphany its "
+            "undecided part drops at once, and b_t itself begins to fade.",
+            "percentunit",
+            {"b_t": "max(epical_bt_ratio)", "still undecided": "max(epical_unresolved_bt_ratio)"},
+        ),
+    ],
+    [
+        graph(
+            "Error against the target",
+            "The share of imputed labels that are wrong, from audits. The truth is very probably below "
+            "the bound, which falls as audits come in. A recent estimate that stays above the target "
+            "means that the stream has changed.",
+            "percentunit",
+            {
+                "estimate, {{window}}": "max by (window) (epical_error_estimate_ratio)",
+                "bound, all": 'max(epical_error_bound_ratio{window="all"})',
+            },
+            limits={"target": "max(epical_target_error_ratio)"},
+        ),
+        graph(
+            "Labels by source",
+            "Imputed labels are free, and should be most of the area. Provisional ones are guesses that "
+            "wait for an answer or the budget. A revised label counts again.",
+            "suffix:/s",
+            {"{{source}}": f"sum by (source) (rate({LABELS}[~]))"},
+            stacked=True,
+        ),
+    ],
+    [
+        graph(
+            "Delta_t and mellowness",
+            "An event is asked about when another label is within Delta_t of the best. Mellowness scales "
+            "Delta_t: the service raises it to ask more, and lowers it while the target holds.",
+            "none",
+            {"Delta_t": "max(epical_delta_t)", "mellowness": "max(epical_mellowness)"},
+            logarithmic=True,
+        ),
+        graph(
+            "Shelf",
+            "Events that no oracle could label. When it keeps growing, decide its groups on the "
+            "labelling page. An epiphany empties it.",
+            "short",
+            {"events": 'max(epical_store_items{store="shelf"})'},
+        ),
+        graph(
+            "Labels by class",
+            "Imputed and queried labels. A class that vanishes or jumps may mean that the stream changed.",
+            "suffix:/s",
+            {"{{label}}": f'sum by (label) (rate({LABELS}{{source=~"imputed|queried"}}[~]))'},
+            stacked=True,
+        ),
+    ],
+    [
+        graph(
+            "Queries saved",
+            "The gap between the lines is the work that asking about every event would have added.",
+            "short",
+            {"events": EVENTS, "queries": QUERIES},
+        ),
+        graph(
+            "Recall by class",
+            "The estimated share of each class's recent events that got its label. A rare class can be "
+            "missed while the overall error looks fine; min_recall guards against that.",
+            "percentunit",
+            {"{{label}}": "max by (label) (epical_label_recall_ratio)"},
+        ),
+    ],
+]

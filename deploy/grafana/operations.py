@@ -1,0 +1,108 @@
+"""Whether the processes are up and keep pace."""
+
+from deploy.grafana.layout import graph, stat
+
+COMMITS = "sum by (le) (rate(epical_commit_duration_seconds_bucket[~]))"
+ANSWERING = 'sum(up{job="$job"})'
+
+ROWS = [
+    [
+        stat(
+            "Learner",
+            "Exactly one process should own the model. No data means that no replica answers at all.",
+            "none",
+            "sum(epical_active_learner)",
+            {"0": ("none", "red"), "1": ("active", "green")},
+        ),
+        stat("Replicas", "Processes that answer Prometheus: learner, standby and scorers.", "none", ANSWERING),
+        stat(
+            "Lag",
+            "Records of the events topic that are not yet read. A few are normal.",
+            "locale",
+            'sum(epical_lag_records{input="events"})',
+        ),
+        stat(
+            "Lost records",
+            "Records that Kafka's retention deleted before they were read. It should be zero.",
+            "locale",
+            "max(epical_lost_records_total)",
+        ),
+    ],
+    [
+        graph(
+            "Throughput",
+            "Events accepted, and those dropped as already seen. It should follow what producers send.",
+            "suffix:/s",
+            {
+                "events": "rate(job:epical_events_total[~])",
+                "duplicates": "rate(job:epical_duplicates_total[~])",
+            },
+        ),
+        graph(
+            "Lag",
+            "Records not yet read, over all replicas. A peak that drains is a burst or a restart. "
+            "A steady climb means that the service is too slow.",
+            "short",
+            {"{{input}}": "sum by (input) (epical_lag_records)"},
+        ),
+        graph(
+            "Commit time",
+            "How long Kafka takes to make a batch durable. Every label waits about this long.",
+            "s",
+            {
+                "median": f"histogram_quantile(0.5, {COMMITS})",
+                "99th percentile": f"histogram_quantile(0.99, {COMMITS})",
+            },
+        ),
+    ],
+    [
+        graph(
+            "Rejections",
+            "Messages that were no event, and replies that changed nothing. The rejected topic holds "
+            "each message with its reason.",
+            "suffix:/s",
+            {
+                "{{reason}}": "rate(job_reason:epical_rejections_total[~])",
+                "refused replies": "sum(rate(job_reason:epical_refusals_total[~]))",
+                "malformed replies": "sum(rate(epical_bad_answers_total[~]))",
+            },
+        ),
+        graph(
+            "Restores and failed commits",
+            "Counted since each process started, and the start is one restore. More steps mean trouble "
+            "with the broker. Nothing committed is lost.",
+            "short",
+            {
+                "restores, {{instance}}": "epical_restores_total",
+                "failed commits, {{instance}}": "epical_commit_failures_total",
+            },
+        ),
+        graph(
+            "Replicas",
+            "A dip in active learners is a takeover or a restore. Its width is how long learning paused.",
+            "short",
+            {"answering": ANSWERING, "active learners": "sum(epical_active_learner)"},
+        ),
+    ],
+    [
+        graph(
+            "Bounded stores",
+            "How full each store is. Replay and remembered ids fill up by design. A full shelf or "
+            "provisional store drops events, which then keep the record that they have.",
+            "percentunit",
+            {"{{store}}": "max by (store) (epical_store_items / epical_store_limit_items)"},
+        ),
+        graph(
+            "Memory and state",
+            "Both should level off, apart from the answers, which are all kept.",
+            "bytes",
+            {"memory, {{instance}}": "process_resident_memory_bytes", "state": "max(epical_state_bytes)"},
+        ),
+        graph(
+            "Processor",
+            "The stream runs on one thread, so a replica near 100% has no time to spare.",
+            "percentunit",
+            {"{{instance}}": "rate(process_cpu_seconds_total[~])"},
+        ),
+    ],
+]
