@@ -19,7 +19,6 @@ from service.runtime.warm_start import WarmStart
 from service.task import Task
 from service.transport.contract import Transport, TransportError
 
-BATCH_EVENTS = 8192
 WAIT_SECONDS = 0.025
 """How long an answer may wait while the transport is polled."""
 TICK_SECONDS = 0.5
@@ -123,7 +122,7 @@ class Runtime:
     def _appetite(self, session: Session) -> int:
         """How many events to read next. A file waits for the oracles, and a topic never does."""
         if not self._transport.finite or not (session.workers or self._ended):
-            return BATCH_EVENTS
+            return session.batch_size.events
         for name, oracle in self.vitals.oracles.items():
             if oracle.hopeless:
                 raise EpicalError(f"oracle {name} cannot answer: {oracle.problem}")
@@ -131,7 +130,7 @@ class Runtime:
             return 0
         # A simulated oracle answers by event number, so waiting for it would never end.
         awaited = any(session.status.oracles[name].open_queries for name in session.workers)
-        return min(BATCH_EVENTS, max(session.room, 0 if awaited else 1))
+        return min(session.batch_size.events, max(session.room, 0 if awaited else 1))
 
     def _back_off(self, error: TransportError) -> None:
         self._failures_in_a_row += 1

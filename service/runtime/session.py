@@ -13,6 +13,7 @@ from service.errors import UsageError
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.runtime.adapter_state import AdapterState
+from service.runtime.batching import BatchSize
 from service.runtime.inbox import Inbox, Submission, UnavailableError
 from service.runtime.ledger import Ledger, core_state
 from service.runtime.warm_start import WarmStart
@@ -39,6 +40,7 @@ class Session:
         self._all_durable = True
         self.status = self._engine.status()
         self.inbox = Inbox()
+        self.batch_size = BatchSize()
         self.workers = {
             oracle.name: self._build_worker(oracle, AdapterState(oracle.name, stored))
             for oracle in task.oracles
@@ -61,7 +63,9 @@ class Session:
                 submission.refusals = stepped.refusals
                 changes |= submission.changes
                 _add(effects, stepped)
+            started = time.monotonic()
             _add(effects, self._engine.step(polled, now))
+            self.batch_size.adapt(polled, time.monotonic() - started)
 
             # 2. Seal what changed: the adapters' state, the core's, and the input position.
             records = {}
