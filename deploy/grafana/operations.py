@@ -14,7 +14,9 @@ ROWS = [
             "sum(epical_active_learner)",
             {"0": ("none", "red"), "1": ("active", "green")},
         ),
-        stat("Replicas", "Processes that answer Prometheus: learner, standby and scorers.", "none", ANSWERING),
+        stat(
+            "Replicas", "Processes that answer Prometheus: learner, standby and scorers.", "none", ANSWERING
+        ),
         stat(
             "Lag",
             "Records of the events topic that are not yet read. A few are normal.",

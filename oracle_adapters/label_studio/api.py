@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,6 +38,13 @@ class Project(BaseModel):
     title: str | None = None
     maximum_annotations: int = 1
     parsed_label_config: dict[str, Control] = {}
+
+    def choices_tag(self, offered: Collection[str]) -> str | None:
+        """The name of the first `Choices` tag that offers all of these."""
+        for tag, control in self.parsed_label_config.items():
+            if control.type == "Choices" and set(offered) <= set(control.labels):
+                return tag
+        return None
 
 
 class _Tasks(BaseModel):

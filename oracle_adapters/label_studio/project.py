@@ -54,9 +54,8 @@ def open_form(api: LabelStudio, settings: LabelStudioSettings, context: OracleCo
         project = api.find_project(title) or api.create_project(title=title, label_config=_config(offered))
     if project.maximum_annotations < settings.annotations:
         project = api.update_project(project.id, maximum_annotations=settings.annotations)
-    for tag, control in project.parsed_label_config.items():
-        if control.type == "Choices" and offered.keys() <= set(control.labels):
-            return Form(project.id, tag, offered)
+    if tag := project.choices_tag(offered):
+        return Form(project.id, tag, offered)
     raise OracleError(
         f"Label Studio's project {project.id} needs a <Choices> tag that offers each of {list(offered)}",
         retryable=False,
@@ -90,8 +89,8 @@ def _config(offered: dict[str, str | None]) -> str:
     SubElement(view, "Text", name="event", value="$epical_event")
     tag = SubElement(view, "Choices", name="label", toName="event", choice="single-radio", required="true")
     for choice in offered:
-        # In a value, `$` would name a field of the task. The alias is what an annotation holds.
-        shown = choice.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
+        # In a value, `$5` would name a field of the task. The alias is what an annotation holds.
+        shown = choice.replace("$", "$\N{WORD JOINER}")
         SubElement(tag, "Choice", {"value": shown} | ({} if shown == choice else {"alias": choice}))
     SubElement(view, "Text", name="guidelines", value="$epical_guidelines")
     indent(view)

@@ -1,0 +1,104 @@
+"""Follows a client's way to Kafka step by step, since the client reports each failure as a time-out."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from kafka.admin import ConfigResource
+from kafka.errors import ClusterAuthorizationFailedError
+
+from service.doctor.finding import Finding, ok, problem, warning
+from service.doctor.topics import check_topics
+from service.errors import EpicalError, UsageError
+from service.task import Task
+from service.transport.kafka.clients import BOOTSTRAP_SECONDS, Clients
+
+# Kafka makes each on first use. With too few brokers for its copies, it keeps clients waiting for ever.
+INTERNAL_TOPICS = {
+    "__transaction_state": "transaction.state.log.replication.factor",
+    "__consumer_offsets": "offsets.topic.replication.factor",
+}
+
+
+def check_kafka(task: Task) -> Iterator[Finding]:
+    addresses = [address.strip() for address in task.kafka.bootstrap_servers.split(",")]
+    failures = {address: why for address in addresses if (why := _unreachable(address))}
+    none_answers = failures.keys() == set(addresses)
+    for address, why in failures.items():
+        yield (problem if none_answers else warning)(
+            "broker",
+            f"nothing answers at {address}: {why}",
+            "Start the broker, or correct kafka.bootstrap_servers. In a container, localhost is the "
+            "container itself.",
+        )
+    if none_answers:
+        return
+    try:
+        clients = Clients(task.kafka)
+        with closing(clients.watched("connect", clients.admin)) as admin, clients.guarded("look"):
+            yield ok("broker", f"connected to {task.kafka.bootstrap_servers}")
+            yield from _check_cluster(admin, clients, task)
+    except UsageError as error:
+        yield problem("broker", str(error), "Correct that key under [kafka].")
+    except EpicalError as error:
+        yield problem("broker", str(error), _mend(str(error), task.kafka.security_protocol))
+
+
+def _check_cluster(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
+    # Every public call goes to an advertised address, so it would hang on the fault that is looked for.
+    brokers = sorted(admin._manager.cluster.brokers(), key=lambda broker: broker.node_id)
+    reached = True
+    for broker in brokers:
+        address = f"{broker.host}:{broker.port}"
+        if why := _unreachable(address):
+            reached = False
+            yield problem(
+                "advertised address",
+                f"broker {broker.node_id} sends clients on to {address}, where nothing answers: {why}",
+                "Set the broker's advertised.listeners to an address that works from here, or connect to "
+                "the listener that is meant for this network.",
+            )
+        else:
+            yield ok("advertised address", f"broker {broker.node_id} answers at {address}")
+    if reached:
+        yield from _check_transactions(admin, brokers)
+        yield from check_topics(admin, clients, task, len(brokers))
+
+
+def _check_transactions(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
+    topics, node = admin.list_topics(), str(brokers[0].node_id)
+    if not (keys := [key for topic, key in INTERNAL_TOPICS.items() if topic not in topics]):
+        return
+    try:
+        described = admin.describe_configs([ConfigResource("BROKER", node)], config_filter="all")
+    except ClusterAuthorizationFailedError:
+        return
+    for key, setting in described["broker"][node].items():
+        if key in keys and int(setting["value"]) > len(brokers):
+            yield problem(
+                "transactions",
+                f"{key} is {setting['value']}, but the number of brokers is {len(brokers)}",
+                f"Set it to {len(brokers)} on the broker, with a minimum ISR no higher, and restart it.",
+            )
+
+
+def _unreachable(address: str) -> str | None:
+    host, _, port = address.rpartition(":")
+    if int(port) > 65535:
+        return "there is no such port"
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), BOOTSTRAP_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        return getattr(error, "strerror", None) or str(error)
+    return None
+
+
+def _mend(error: str, protocol: str) -> str:
+    if "Authorization" in error:
+        return "Ask for the ACLs that docs/records.md lists under Topics."
+    if "Authentication" in error or "Sasl" in error:
+        return "Check kafka.sasl_mechanism, sasl_username and the password."
+    if "certificate" in error:
+        return "Set kafka.ssl_ca_file, and use a host name that is on the broker's certificate."
+    return f"Check that this port is Kafka's, and that kafka.security_protocol, now {protocol}, is its own."

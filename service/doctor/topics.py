@@ -1,0 +1,101 @@
+"""Whether a task's topics are fit for use, and its first events can be read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+import orjson
+from kafka.admin import ConfigResource
+
+from oracle_adapters.field_paths import find
+from service.doctor.finding import Finding, ok, problem, warning
+from service.features.events import Message
+from service.features.reader import EventReader
+from service.task import Task
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.topics import read_topic
+
+SAMPLE_EVENTS = 200
+
+
+def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iterator[Finding]:
+    topics, existing = task.topics, set(admin.list_topics())
+    present = [name for name in topics if name in existing]
+    absent = [name for name in topics if name not in existing]
+    faults = list(_absent_faults(task, absent, existing, brokers))
+    if present:
+        faults += _policy_faults(admin, task, present)
+    if topics.labels in present:
+        has_state = topics.state in present and _first(clients, topics.state, 1)
+        if not has_state and _first(clients, topics.labels, 1):
+            faults.append(
+                problem(
+                    "topics",
+                    f"{topics.labels} holds labels, but {topics.state} holds no state",
+                    f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task.",
+                )
+            )
+    to_come = f"`epical serve` will create {', '.join(absent)}" if absent else "all are there"
+    yield from faults or [ok("topics", to_come)]
+    if topics.events in present:
+        yield from _check_events(task, _first(clients, topics.events, SAMPLE_EVENTS))
+
+
+def _absent_faults(task: Task, absent: list[str], existing: set[str], brokers: int) -> Iterator[Finding]:
+    if absent and (task.kafka.replication_factor or 1) > brokers:
+        yield problem(
+            "topics",
+            f"kafka.replication_factor is {task.kafka.replication_factor}, "
+            f"but the number of brokers is {brokers}",
+            "Lower it, or leave it out.",
+        )
+    if (events := task.kafka.events_topic) and events in absent:
+        near = "".join(f" Did you mean {name}?" for name in get_close_matches(events, existing, 1))
+        yield warning(
+            "topics",
+            f"{events} does not exist, so `epical serve` would create it empty",
+            f"Check kafka.events_topic.{near}",
+        )
+
+
+def _policy_faults(admin: Any, task: Task, present: list[str]) -> Iterator[Finding]:
+    state, labels = task.topics.state, task.topics.labels
+    resources = [ConfigResource("TOPIC", name) for name in present]
+    for name, config in admin.describe_configs(resources, config_filter="all")["topic"].items():
+        policy = config["cleanup.policy"]["value"]
+        if name in (state, labels) and policy != "compact":
+            yield (problem if name == state else warning)(
+                "topics",
+                f"{name} has cleanup.policy={policy}, so Kafka will delete its older records",
+                f"Run: kafka-configs.sh --bootstrap-server {task.kafka.bootstrap_servers.replace(' ', '')} "
+                f"--alter --topic {name} --add-config cleanup.policy=compact",
+            )
+
+
+def _first(clients: Clients, topic: str, count: int) -> list[bytes | None]:
+    with closing(read_topic(clients, topic)) as records:
+        return [value for _, value in islice(records, count)]
+
+
+def _check_events(task: Task, values: list[bytes | None]) -> Iterator[Finding]:
+    messages = [Message(value, str(number)) for number, value in enumerate(values) if value is not None]
+    if not messages:
+        yield ok("events", f"{task.topics.events} holds none yet; `epical feed` sends some")
+        return
+    batch = EventReader(task.input, task.hidden_fields).read(messages)
+    if batch.events:
+        yield ok("events", f"{len(batch.events)} of the first {len(messages)} can be read")
+    details = {rejection.reason: rejection.detail for rejection in batch.rejections}
+    for reason, count in Counter(rejection.reason for rejection in batch.rejections).items():
+        yield (warning if batch.events else problem)(
+            "events",
+            f"{count} of the first {len(messages)} would be rejected as {reason}: {details[reason]}",
+            "Send each event as one JSON object in UTF-8, within the limits under [input].",
+        )
+    events = [orjson.loads(event.payload) for event in batch.events]
+    for field in task.input.text:
+        if events and all(find(event, field) is None for event in events):
+            yield warning("events", f"none of them has the text field {field!r}", "Correct input.text.")
