@@ -1,6 +1,7 @@
 """Finds the adapter for an oracle's `kind`, among the built-in ones and installed plug-ins."""
 
 from importlib.metadata import entry_points
+from inspect import isabstract
 from pkgutil import resolve_name
 
 from oracle_adapters.contract import OracleSettings
@@ -20,10 +21,25 @@ BUILT_IN = {
 
 
 def settings_class(kind: str) -> type[OracleSettings]:
-    targets = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)} | BUILT_IN
-    if kind not in targets:
-        raise ValueError(f"unknown kind {kind!r}; choose from {', '.join(sorted(targets))}")
-    found = resolve_name(targets[kind])
-    if not (isinstance(found, type) and issubclass(found, OracleSettings)):
-        raise ValueError(f"the plug-in for {kind!r} must name a subclass of OracleSettings")
+    """Raises ValueError. A plug-in cannot take the place of a built-in kind."""
+    found = resolve_name(BUILT_IN[kind]) if kind in BUILT_IN else _plug_in(kind)
+    if not (isinstance(found, type) and issubclass(found, OracleSettings)) or isabstract(found):
+        raise ValueError(f"the plug-in for {kind!r} must name a subclass of OracleSettings that has `build`")
     return found
+
+
+def _plug_in(kind: str) -> object:
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    points = {point.value: point for point in installed.select(name=kind)}
+    if not points:
+        raise ValueError(
+            f"unknown kind {kind!r}; choose from {', '.join(sorted({*BUILT_IN, *installed.names}))}"
+        )
+    if len(points) > 1:
+        raise ValueError(f"several plug-ins claim the kind {kind!r}: {', '.join(sorted(points))}")
+    try:
+        return points.popitem()[1].load()
+    except Exception as error:
+        raise ValueError(
+            f"the plug-in for {kind!r} cannot be loaded: {type(error).__name__}: {error}"
+        ) from None

@@ -1,10 +1,11 @@
 """The crowd's side of the labelling page."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from oracle_adapters.contract import OracleContext, Query, Reply
+from oracle_adapters.contract import OracleContext, OracleError, Query, Reply
 from oracle_adapters.crowd.ballots import Ballots
 from oracle_adapters.crowd.gold import Gold
 from oracle_adapters.crowd.recruiter import Recruiter
@@ -13,6 +14,8 @@ from oracle_adapters.desk import Desk, DeskError, Empty, Item
 RESUBMISSION_SECONDS = 60.0
 """By this long after a start, every query that is still open has been submitted again."""
 _COUNTED = "That vote has been counted, and can no longer be changed."
+
+log = logging.getLogger(__name__)
 
 
 class CrowdDesk(Desk):
@@ -62,7 +65,13 @@ class CrowdDesk(Desk):
         self._recruiter.close()
 
     def admit(self, params: Mapping[str, str]) -> str:
-        return self._recruiter.admit(params)
+        try:
+            return self._recruiter.admit(params)
+        except OracleError as error:
+            log.warning(
+                "A worker could not be admitted: %s", error
+            )  # The cause is not for a stranger's eyes.
+            raise OracleError("Your link cannot be checked just now. Please try again shortly.") from None
 
     def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
         with self._lock:

@@ -13,7 +13,7 @@ from oracle_adapters.simulated import SimulatedSettings, TruthSettings, draw
 
 
 class SimulatedCrowdSettings(VotingRule, TruthSettings):
-    workers: int = Field(20, ge=1, le=1000, description="How many workers there are.")
+    workers: int = Field(20, ge=1, le=200, description="How many workers there are.")
     accuracy: list[Annotated[float, Field(ge=0, le=1)]] = Field(
         [0.8], min_length=1, description="The share of right votes, dealt out to the workers in turn."
     )

@@ -130,6 +130,13 @@ def test_an_invented_link_is_refused(prolific, forged):
         host.oracle.admit(prolific.accept_place("p1") | forged)
 
 
+def test_a_visitor_is_not_told_why_prolific_is_out_of_reach(prolific):
+    host = start(prolific, 5)
+    host.poll()
+    with prolific.outage(), pytest.raises(OracleError, match=r"^Your link cannot be checked just now"):
+        host.oracle.admit(prolific.accept_place("p1"))
+
+
 def test_a_submission_to_another_study_is_refused(prolific):
     host = start(prolific, 5)
     host.poll()

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import httpx
 import pytest
@@ -10,6 +11,7 @@ from oracle_adapters import Answer, Decline, OracleError, Query, Retraction
 from oracle_adapters.conformance import CHECKS, BackEnd, Host
 from oracle_adapters.label_studio import oracle as oracle_module
 from oracle_adapters.label_studio.oracle import LabelStudioOracle
+from tests.support.commands import epical, records_of
 from tests.support.fake_server import FakeServer
 from tests.support.label_studio_server import TOKEN, label_studio
 from tests.support.oracles import LABELS, Clock, labels_of, queries, table
@@ -65,7 +67,7 @@ class Studio(FakeServer, BackEnd):
     def work(self, oracle):
         waiting = [task for task in self.tasks() if not task["total_annotations"]]
         for task in waiting:
-            self.annotate(task, task["data"]["truth"] or DONT_KNOW)
+            self.annotate(task, task["data"].get("truth") or DONT_KNOW)
         return [task["data"] for task in waiting]
 
     def ask(self, count, **keys):
@@ -205,6 +207,32 @@ def test_a_project_without_dont_know_is_refused(studio):
     with pytest.raises(OracleError, match=re.escape(DONT_KNOW)) as raised:
         studio.ask(1, project=own_project(studio, *LABELS))
     assert not raised.value.retryable
+
+
+def test_the_command_labels_a_file_through_it(studio, tmp_path):
+    (tmp_path / "task.toml").write_text(f"""
+        name = "money"
+        labels = ["money", "other"]
+        [[oracles]]
+        kind = "label_studio"
+        name = "{studio.name}"
+        url = "{studio.url}"
+        poll_seconds = 0.5
+    """)
+    events = (
+        b'{"text": "fee", "truth": "money"}\n{"text": "rain", "truth": "other"}\n{"text": "?", "truth": null}'
+    )
+    arguments = ("label", "-", "--task", tmp_path / "task.toml", "--state", tmp_path / "state")
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(epical, *arguments, stdin=events, environment={"EPICAL_ORACLES__0__TOKEN": TOKEN})
+        while not wait([run], timeout=0.5).done:
+            if any(request.path.endswith("/import") for request in studio.requests):
+                studio.work(None)
+    current = {
+        record["id"]: (record["source"], record["label"]) for record in records_of(run.result().stdout)
+    }
+    assert list(current.values()) == [("queried", "money"), ("queried", "other"), ("abstained", None)]
+    assert TOKEN not in run.result().stderr
 
 
 def test_a_personal_token_works_and_a_wrong_one_says_so(studio):

@@ -1,0 +1,80 @@
+"""A model, a crowd and an expert behind the real command and its page."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
+import httpx
+
+from tests.support.commands import epical, records_of
+from tests.support.fake_llm import FakeLlm
+from tests.support.servers import free_port
+
+TASK = """
+name = "money"
+labels = ["money", "other"]
+web = {{port = {port}}}
+
+[[oracles]]
+kind = "llm"
+base_url = "{url}"
+model = "tiny"
+fields = ["text", "truth"]
+
+[[oracles]]
+kind = "crowd"
+invitations_file = "invitations"
+max_votes = 2
+vote_cost = 0.25
+
+[[oracles]]
+kind = "simulated"
+name = "expert"
+truth = "expert"
+"""
+INVITATIONS = ("first-secret-invitation", "second-secret-invitation")
+EVENTS = [
+    {"id": "easy", "text": "my fee", "truth": "money", "expert": "money"},
+    {"id": "harder", "text": "the rain", "truth": None, "crowd": "other", "expert": "other"},
+    {"id": "hardest", "text": "my points", "truth": None, "crowd": None, "expert": "money"},
+]
+
+
+def work(page, invitation):
+    joined = page.post("/join/crowd", json={"params": {"invitation": invitation}}).raise_for_status()
+    headers = {"Authorization": f"Bearer {joined.json()['token']}"}
+    leased = page.post("/oracles/crowd/lease", json={"count": 3}, headers=headers).raise_for_status()
+    for item in leased.json()["items"]:
+        vote = {"item_id": item["id"], "label": item["fields"].get("crowd")}
+        page.post("/oracles/crowd/answer", json=vote, headers=headers).raise_for_status()
+
+
+def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
+    port, stdin = free_port(), "\n".join(map(json.dumps, EVENTS)).encode()
+    (tmp_path / "invitations").write_text("\n".join(INVITATIONS))
+    arguments = (
+        "--task",
+        tmp_path / "task.toml",
+        "--state",
+        tmp_path / "state",
+        "--report",
+        tmp_path / "report",
+    )
+    with FakeLlm() as model, ThreadPoolExecutor(1) as thread:
+        model.fail_once("POST", "/completions", 500, {"error": "key secret-key broke me"})
+        (tmp_path / "task.toml").write_text(TASK.format(port=port, url=model.url))
+        environment = {"EPICAL_ORACLES__0__TOKEN": "secret-key"}
+        run = thread.submit(epical, "label", "-", *arguments, stdin=stdin, environment=environment)
+        page = httpx.Client(base_url=f"http://127.0.0.1:{port}/api")
+        while not wait([run], timeout=0.5).done:
+            with suppress(httpx.HTTPError):  # The page is up for only part of the run.
+                for invitation in INVITATIONS:
+                    work(page, invitation)
+    current = {
+        record["id"]: (record.get("oracle"), record["label"]) for record in records_of(run.result().stdout)
+    }
+    assert current == {"easy": ("llm", "money"), "harder": ("crowd", "other"), "hardest": ("expert", "money")}
+    assert json.loads((tmp_path / "report").read_text())["b_t"] == 0
+    assert all(fields.keys() == {"text", "truth"} for fields in model.asked)
+    assert "HTTP 500" in run.result().stderr
+    assert "secret-" not in run.result().stderr
