@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator
 
-import orjson
-
 from service.demo import tickets
 from service.features.events import Message
 from service.task import Task
+from service.transport.records import json_to_keep
 from service.transport.rows import Row, Rows
 
 STEP_EVENTS = 50
@@ -15,7 +14,7 @@ STEP_EVENTS = 50
 
 def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
     for number, ticket in enumerate(tickets.tickets(seed), 1):
-        yield Message(orjson.dumps(ticket | {"id": ticket["id"] + id_suffix}), str(number))
+        yield Message(json_to_keep(ticket | {"id": ticket["id"] + id_suffix}), str(number))
 
 
 def demo_task(human: bool = False) -> Task:

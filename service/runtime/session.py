@@ -1,9 +1,10 @@
 """All that is in memory between one restore and the next, and the one commit routine."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from oracle_adapters import Decline, Oracle, OracleContext, OracleError, OracleSettings, Reply
@@ -26,6 +27,8 @@ WARM_START_KEY = "transport/warm_start"
 ADAPTER_STOP_SECONDS = 5
 
 Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
 
 
 class Session:
@@ -125,7 +128,14 @@ class Session:
                 worker.hand_over(queries, withdrawn)
 
     def _build_worker(self, oracle: OracleSettings, state: AdapterState) -> Worker:
+        @lru_cache(maxsize=100)
+        def explain_once(reason: str) -> None:
+            log.warning("Oracle %s declined a query: %s", oracle.name, reason)
+
         def commit(replies: Sequence[Reply]) -> None:
+            for reply in replies:
+                if isinstance(reply, Decline):
+                    explain_once(reply.reason)
             self.inbox.submit(replies, state.take_changes)
 
         def commit_if_any(replies: Sequence[Reply]) -> None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
 from xxhash import xxh3_64
 
 from oracle_adapters.field_paths import as_text, find, remove
@@ -14,6 +13,7 @@ from service.features.parsing import BadEventError, parse_object
 from service.features.reader import EventReader
 from service.task import Task
 from service.transport.files import read_messages
+from service.transport.records import json_to_keep
 
 
 class WarmStart(NamedTuple):
@@ -39,7 +39,7 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
         fields.pop(field, None)
         remove(fields, field)
         # The prefix keeps a row without an id apart from the input's row of the same number.
-        messages.append(Message(orjson.dumps(fields), f"known-{row.origin}"))
+        messages.append(Message(json_to_keep(fields), f"known-{row.origin}"))
         labels.append(label)
         digest.update(messages[-1].payload + label.encode())
     if not messages:

@@ -9,9 +9,17 @@ import orjson
 from service.features.events import Rejection
 
 
+def json_to_keep(value: object) -> bytes:
+    """A copy, since what orjson returns holds on to 4 KB however short it is."""
+    return bytes(memoryview(orjson.dumps(value)))
+
+
 def json_lines(records: Iterable[object]) -> bytes:
-    joined = b"\n".join(map(orjson.dumps, records))
-    return joined and joined + b"\n"
+    # For the same reason, joining a list of orjson's results would be ten times as slow.
+    lines = bytearray()
+    for record in records:
+        lines += orjson.dumps(record, None, orjson.OPT_APPEND_NEWLINE)
+    return bytes(lines)
 
 
 def rejection_record(rejection: Rejection, most_bytes: int | None = None) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Commits outputs, state and input offsets in one Kafka transaction."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -72,8 +73,8 @@ class KafkaTransport:
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         inputs, producer = self._open_inputs, self._producer
-        outgoing = list(self._outputs(effects))
-        outgoing += [(self._topics.state, key.encode(), value) for key, value in records.items()]
+        state = ((self._topics.state, key.encode(), value) for key, value in records.items())
+        outgoing = chain(self._outputs(effects, inputs), state)
         moved = {each: at for each, at in inputs.offsets.items() if self._group_offsets.get(each) != at}
         self._clients.watched("commit", lambda: self._transact(producer, outgoing, moved))
         self._group_offsets |= moved
@@ -92,16 +93,13 @@ class KafkaTransport:
         return self._inputs
 
     def _transact(
-        self, producer: KafkaProducer, outgoing: Sequence[Record], offsets: Mapping[TopicPartition, int]
+        self, producer: KafkaProducer, outgoing: Iterable[Record], offsets: Mapping[TopicPartition, int]
     ) -> None:
         producer.begin_transaction()
         # Naming a topic's only partition saves hashing each key in Python.
-        topics = {topic for topic, _, _ in outgoing}
-        only = {
-            topic: 0
-            for topic in topics
-            if topic == self._topics.state or producer.partitions_for(topic) == {0}
-        }
+        only = {self._topics.state: 0}
+        if producer.partitions_for(self._topics.labels) == {0}:
+            only[self._topics.labels] = 0
         futures = [producer.send(topic, value, key, None, only.get(topic)) for topic, key, value in outgoing]
         require_delivered(producer, futures)
         if offsets:
@@ -110,8 +108,8 @@ class KafkaTransport:
             producer.send_offsets_to_transaction(marks, self._group)
         producer.commit_transaction()
 
-    def _outputs(self, effects: Effects) -> Iterator[Record]:
-        topics, inputs = self._topics, self._open_inputs
+    def _outputs(self, effects: Effects, inputs: Inputs) -> Iterator[Record]:
+        topics = self._topics
         for record in effects.labels:
             if isinstance(record, Erasure):
                 yield topics.labels, record.event_id.encode(), None
