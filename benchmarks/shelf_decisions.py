@@ -57,7 +57,8 @@ class Run:
 
     def decide(self, group: Json) -> None:
         """It reads one screenful: takes its commonest label, unticks the exceptions, and trusts the rest."""
-        screenful = group["events"][:SCREENFUL]
+        places = {step * group["size"] // SCREENFUL for step in range(SCREENFUL)}
+        screenful = [group["events"][place] for place in sorted(places)]
         ((label, _),) = Counter(self.request(event)["label"] for event in screenful).most_common(1)
         unticked = {event["id"] for event in screenful if self.request(event)["label"] != label}
         ticked = [event["id"] for event in group["events"] if event["id"] not in unticked]

@@ -61,9 +61,11 @@ def telling_words(group_words: list[list[str]], all_words: list[list[str]], coun
     def score(word: str) -> float:
         share = inside[word] / len(group_words)
         share_elsewhere = max(0, everywhere[word] - inside[word]) / max(1, others)
-        return (share - share_elsewhere) * inside[word] / max(inside[word], everywhere[word])
+        own = inside[word] / max(inside[word], everywhere[word])
+        # In any language the shortest words say least. Counting bytes spares scripts of one sign a word.
+        return (share - share_elsewhere) * math.sqrt(own) * min(len(word.encode()), 6) ** 1.5
 
-    shared = [word for word, events in inside.items() if events >= min(2, len(group_words)) and len(word) > 1]
+    shared = [word for word, events in inside.items() if events >= min(2, len(group_words))]
     return sorted((word for word in shared if score(word) > 0), key=lambda w: (-score(w), w))[:count]
 
 

@@ -50,6 +50,16 @@ def test_a_group_decision_and_its_reversal(service, visit):
     expect(colleague.locator(".guidelines")).not_to_contain_text("Vouchers are money.")
 
 
+def test_several_groups_are_decided_as_one_unseen_events_included(service, visit):
+    page = visit(service.hire("second", decides=True).link)
+    page.get_by_role("link", name="Shelf").click()
+    page.locator(".groups input:not(:checked)").click()
+    expect(page.locator(".more")).to_have_text("Show 1 more, ticked too")
+    decide(page, "Decide 13 events")
+    expect(page.locator(".shelf")).to_contain_text("The shelf is empty")
+    assert len(events_with(service, "queried")) == 13
+
+
 def test_the_labelling_view_offers_a_pile_and_only_a_decider_gets_the_form(service, visit):
     labeller, decider = visit(service.hire("second").link), visit(service.hire("third", decides=True).link)
     for page in (labeller, decider):

@@ -5,7 +5,12 @@ import { fill, h } from "./dom.js";
 const DIGITS = [..."1234567890"];
 
 export function keyButton(selector, key, title, onclick) {
-  return h(selector, { onclick, "aria-keyshortcuts": key }, key && h("kbd", { "aria-hidden": "true" }, key), h("span", title));
+  return h(
+    selector,
+    { onclick, "aria-keyshortcuts": key },
+    key && h("kbd", { "aria-hidden": "true" }, key),
+    h("span", title),
+  );
 }
 
 /** Returns the element, and `press(key)`, which says whether the key was one of its own. */
@@ -20,7 +25,13 @@ export function labelChoices(labels, choose) {
       if (key === "Enter" && !isComposing && search.value.trim() && shown.length) pick(shown[0]);
       else if (key === "Escape") search.blur();
     };
-    return h("input", { type: "search", "aria-label": "Search labels", placeholder, oninput: draw, onkeydown });
+    return h("input", {
+      type: "search",
+      "aria-label": "Search labels",
+      placeholder,
+      oninput: draw,
+      onkeydown,
+    });
   }
 
   function pick(label) {

@@ -49,6 +49,7 @@ export const pause = (seconds) => new Promise((resume) => setTimeout(resume, sec
 
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const percent = (ratio) => ratio.toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
+export const percent = (ratio) =>
+  ratio.toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
 export const moment = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

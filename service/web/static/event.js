@@ -19,7 +19,9 @@ export function eventBody(fields, session) {
     others.length > 0 &&
       h(
         "dl.fields",
-        others.slice(0, MOST_FIELDS).map(([name, text]) => h("div", h("dt", name), h("dd", { dir: "auto" }, text))),
+        others
+          .slice(0, MOST_FIELDS)
+          .map(([name, text]) => h("div", h("dt", name), h("dd", { dir: "auto" }, text))),
         hidden > 0 && h("div", h("dt", `and ${number(hidden)} more`)),
       ),
     texts.length + images.length + others.length === 0 && h("p.quiet", "This event has no field to show."),
@@ -29,7 +31,8 @@ export function eventBody(fields, session) {
 function sortFields(fields, { text_fields, image_origins }) {
   const sorted = { texts: [], images: [], others: [] };
   for (const [name, value] of Object.entries(fields).flatMap(flatten)) {
-    const isImage = INLINE_IMAGE.test(value) || image_origins.some((origin) => value.startsWith(`${origin}/`));
+    const isImage =
+      INLINE_IMAGE.test(value) || image_origins.some((origin) => value.startsWith(`${origin}/`));
     const isText = text_fields.some((field) => name === field || name.startsWith(`${field}.`));
     const kind = isImage ? "images" : isText || value.length > SENTENCE_LENGTH ? "texts" : "others";
     sorted[kind].push([name, value]);
@@ -49,10 +52,19 @@ function flatten([name, value]) {
   return Object.entries(value).flatMap(([key, inner]) => flatten([`${name}.${key}`, inner]));
 }
 
-export const wordList = (words) => h("span.words", words.map((word) => h("span.word", word)));
+export const wordList = (words) =>
+  h(
+    "span.words",
+    words.map((word) => h("span.word", word)),
+  );
 
 /** The choice of a label, with nothing chosen at first. */
 export function labelSelect(labels, prompt, attributes) {
   const options = labels.map((label) => h("option", { value: label }, label));
-  return h("select", { "aria-label": prompt, ...attributes }, h("option", { value: "" }, `${prompt}…`), options);
+  return h(
+    "select",
+    { "aria-label": prompt, ...attributes },
+    h("option", { value: "" }, `${prompt}…`),
+    options,
+  );
 }

@@ -5,17 +5,30 @@ import { counted, fill, h, notify, number } from "./dom.js";
 import { eventBody, labelSelect, wordList } from "./event.js";
 
 export const SCREENFUL = 12;
+const WORDS = 6;
 const MORE = 100;
 
-/** Lists are polled with a few events of each group. This fetches all of one, as it stands now. */
-export async function wholeGroup({ events: [typical] }) {
+/** Lists are polled with a few events of each group. This fetches those that hold these events, as one. */
+export async function wholeGroup(eventIds) {
   const { groups } = await call("groups");
-  return groups.find(({ events }) => events.some(({ id }) => id === typical.id)) ?? groups[0];
+  const parts = groups.filter(({ events }) => events.some(({ id }) => eventIds.includes(id)));
+  if (!parts.length) return null;
+  const words = parts.flatMap((part) => part.words.slice(0, Math.ceil(WORDS / parts.length)));
+  return { words: [...new Set(words)], events: parts.flatMap(({ events }) => events) };
+}
+
+/** The screenful comes first. It spans the group, since the most typical events alone would hide the strays. */
+function screenfulFirst(events) {
+  const places = Array.from({ length: SCREENFUL }, (_, step) =>
+    Math.floor((step * events.length) / SCREENFUL),
+  );
+  return [...new Set([...places.map((place) => events[place]), ...events])];
 }
 
 export function groupPanel(group, session, onDecided) {
   const decides = session.role === "decider";
-  const ticked = new Set(group.events.map(({ id }) => id));
+  const events = screenfulFirst(group.events);
+  const ticked = new Set(events.map(({ id }) => id));
   const examples = h("ul.examples");
   const more = h("button.plain.more", { onclick: () => reveal(MORE) });
   const submit = h("button.primary");
@@ -33,10 +46,10 @@ export function groupPanel(group, session, onDecided) {
 
   function reveal(howMany) {
     const start = examples.childElementCount;
-    examples.append(...group.events.slice(start, start + howMany).map(example));
-    const left = group.events.length - examples.childElementCount;
+    examples.append(...events.slice(start, start + howMany).map(example));
+    const left = events.length - examples.childElementCount;
     more.hidden = left === 0;
-    fill(more, `Show the ${number(left)} less typical`, decides && ", which are ticked too");
+    fill(more, `Show ${number(left)} more`, decides && ", ticked too");
   }
 
   function count() {
@@ -59,12 +72,18 @@ export function groupPanel(group, session, onDecided) {
   }
 
   const trouble = h("p.bad", { role: "alert" });
-  const reason = { name: "reason", "aria-label": "Reason", required: true, maxlength: 500, autocomplete: "off" };
+  const reason = {
+    name: "reason",
+    "aria-label": "Reason",
+    required: true,
+    maxlength: 500,
+    autocomplete: "off",
+  };
   const form = h(
     "form.decide",
     { onsubmit: decide },
     labelSelect(session.labels, "Label", { name: "label", required: true }),
-    h("input", { ...reason, placeholder: "Why? Every labeller will see this as a guideline." }),
+    h("input", { ...reason, placeholder: "Why? This becomes a guideline." }),
     submit,
     trouble,
   );
@@ -74,9 +93,14 @@ export function groupPanel(group, session, onDecided) {
     "div.group",
     h(
       "header",
-      h("h2", counted(group.size, "similar event")),
+      h("h2", counted(events.length, "similar event")),
       wordList(group.words),
-      h("p.quiet", decides ? "Untick what does not belong. The rest get one label." : "Does a rule come to mind? Tell someone who may decide groups."),
+      h(
+        "p.quiet",
+        decides
+          ? "Untick what does not belong. The rest get one label."
+          : "Does a rule come to mind? Tell someone who may decide groups.",
+      ),
     ),
     examples,
     more,

@@ -88,7 +88,10 @@ export class Hand extends EventTarget {
   }
 
   #inTurn(work) {
-    this.#line = this.#line.then(work).catch(complain).then(() => this.#changed());
+    this.#line = this.#line
+      .then(work)
+      .catch(complain)
+      .then(() => this.#changed());
     this.#changed();
   }
 

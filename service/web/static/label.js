@@ -12,7 +12,11 @@ const hands = new Map();
 
 export function labelView(session, signal) {
   const { oracles } = session;
-  if (!oracles.length) return h("section.card.alone", blank("Nothing to label", h("p", "You answer for no oracle of this task.")));
+  if (!oracles.length)
+    return h(
+      "section.card.alone",
+      blank("Nothing to label", h("p", "You answer for no oracle of this task.")),
+    );
   const holder = h("div");
   let leaving;
   const sit = (oracle) => {
@@ -40,7 +44,8 @@ function desk(session, hand, signal) {
   const undo = keyButton("button.plain", "u", "Undo", actions.u);
   const unsure = keyButton("button.unsure", "i", "I don't know", actions.i);
   const skip = keyButton("button.plain", "s", "Skip", actions.s);
-  unsure.title = "The guidelines do not settle this. It goes to the shelf, to be decided with others like it.";
+  unsure.title =
+    "The guidelines do not settle this. It goes to the shelf, to be decided with others like it.";
   skip.title = "Leave this one to someone else.";
   const answers = h("fieldset", choices.element);
   let shown;
@@ -57,7 +62,16 @@ function desk(session, hand, signal) {
     answers.disabled = unsure.disabled = skip.disabled = !item || hand.undoing;
     undo.disabled = !hand.given.length;
     fill(saving, savingState(hand));
-    fill(recent, hand.given.length > 0 && [h("h3", "Just now"), h("ol", hand.given.slice(0, RECENT).map((entry) => givenRow(entry, session)))]);
+    fill(
+      recent,
+      hand.given.length > 0 && [
+        h("h3", "Just now"),
+        h(
+          "ol",
+          hand.given.slice(0, RECENT).map((entry) => givenRow(entry, session)),
+        ),
+      ],
+    );
   }
 
   function onKey(event) {
@@ -81,7 +95,12 @@ function desk(session, hand, signal) {
     const lines = (await call("session").catch(() => session)).guidelines;
     if (guidelines.hasChildNodes() && String(lines) === String(session.guidelines)) return;
     session.guidelines = lines;
-    const list = lines.length ? h("ul", lines.map((line) => h("li", { dir: "auto" }, line))) : h("p.quiet", "None yet.");
+    const list = lines.length
+      ? h(
+          "ul",
+          lines.flatMap((text) => text.trim().split(/\n+/)).map((line) => h("li", { dir: "auto" }, line)),
+        )
+      : h("p.quiet", "None yet.");
     fill(guidelines, h("h3", "Guidelines"), list);
   }
 
@@ -109,12 +128,17 @@ function nothingToLabel(empty) {
 }
 
 function savingState({ delay, unsaved, answered }) {
-  if (delay) return h("span.bad", unsaved ? `${number(unsaved)} not saved yet. ` : "", `${delay} Trying again…`);
+  if (delay)
+    return h("span.bad", unsaved ? `${number(unsaved)} not saved yet. ` : "", `${delay} Trying again…`);
   if (unsaved) return h("span", "Saving…");
   return answered > 0 && h("span.good", `${number(answered)} saved`);
 }
 
 function givenRow({ item, label, skipped }, session) {
-  const tag = skipped ? h("span.tag", "skipped") : label === null ? h("span.tag.unsure", "don't know") : h("span.tag.label", label);
+  const tag = skipped
+    ? h("span.tag", "skipped")
+    : label === null
+      ? h("span.tag.unsure", "don't know")
+      : h("span.tag.label", label);
   return h("li", eventBody(item.fields, session), tag);
 }

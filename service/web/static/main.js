@@ -23,7 +23,8 @@ function show() {
   const views = openViews();
   const first = session.oracles.length ? views[0] : views.at(-1);
   const current = views.find(({ name }) => location.hash === `#${name}`) ?? first;
-  const link = (view) => h("a", { href: `#${view.name}`, "aria-current": view === current && "page" }, view.title);
+  const link = (view) =>
+    h("a", { href: `#${view.name}`, "aria-current": view === current && "page" }, view.title);
   fill(part("views"), views.length > 1 && views.map(link));
   document.title = `${current.title} · ${session.task} · Epical`;
   leaving.abort();
@@ -40,7 +41,10 @@ function stop(title, message) {
 }
 
 addEventListener("signedout", () =>
-  stop("Open your own link", "This page needs the link that carries your token. If yours was revoked or has ended, ask for a new one."),
+  stop(
+    "Open your own link",
+    "This page needs the link that carries your token. If yours was revoked or has ended, ask for a new one.",
+  ),
 );
 
 addEventListener("hashchange", () => {

@@ -6,7 +6,7 @@ import { wordList } from "./event.js";
 import { SCREENFUL, groupPanel, wholeGroup } from "./group.js";
 
 const PILE = 8;
-/** Events that the person has had offered and put off. Their group returns once its screenful is mostly new. */
+/** Events that the person has had offered and put off. Their group returns once its most typical are mostly new. */
 const putOff = new Set();
 
 export function groupOffer(session, signal, onDecided) {
@@ -29,21 +29,29 @@ export function groupOffer(session, signal, onDecided) {
     };
     return h(
       "section.offer",
-      h("div", h("b", `${counted(group.size, "similar event")} could not be decided one by one`), wordList(group.words)),
+      h(
+        "div",
+        h("b", `${counted(group.size, "similar event")} could not be decided one by one`),
+        wordList(group.words),
+      ),
       h("button.plain", { onclick: later }, "Not now"),
       h("button.primary", { onclick: () => open(group).catch(complain) }, "See them together"),
     );
   }
 
   async function open(listed) {
-    const group = await wholeGroup(listed);
+    const group = await wholeGroup([listed.events[0].id]);
     if (!group) return look();
     const decided = () => {
       dialog.close();
       look();
       onDecided();
     };
-    fill(dialog, h("button.plain.close", { onclick: () => dialog.close() }, "Close"), groupPanel(group, session, decided));
+    fill(
+      dialog,
+      h("button.plain.close", { onclick: () => dialog.close() }, "Close"),
+      groupPanel(group, session, decided),
+    );
     dialog.showModal();
   }
 

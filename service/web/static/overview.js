@@ -20,7 +20,8 @@ export function overviewView(session, signal) {
 }
 
 function figures({ events, queries, queries_saved, open_queries, shelved, epiphanies }) {
-  const figure = (title, value, note) => h("div.card", h("dt", title), h("dd", number(value)), h("dd.quiet", note));
+  const figure = (title, value, note) =>
+    h("div.card", h("dt", title), h("dd", number(value)), h("dd.quiet", note));
   return h(
     "dl.figures",
     figure("Queries saved", queries_saved, `of ${counted(events, "event")}`),
@@ -38,8 +39,18 @@ function plots({ history, events, queries, b_t, error, target_error }) {
   const errorNote = `From ${counted(error.audits, "audit")}. Shaded: the bound, now ${percent(error.bound)}.${target}`;
   return h(
     "div.plots",
-    panel("Share asked", percent(queries / (events || 1)), "Overall, audits included. The line shows each stretch of the stream.", { series: "asked_ratio" }),
-    panel(["Abstentions, b", h("sub", "t")], percent(b_t), "The share of events that ended in “I don't know”.", { series: "b_t" }),
+    panel(
+      "Share asked",
+      percent(queries / (events || 1)),
+      "Overall, audits included. The line shows each stretch of the stream.",
+      { series: "asked_ratio" },
+    ),
+    panel(
+      ["Abstentions, b", h("sub", "t")],
+      percent(b_t),
+      "The share of events that ended in “I don't know”.",
+      { series: "b_t" },
+    ),
     panel(["Imputed error", verdict], error.estimate === null ? "–" : percent(error.estimate), errorNote, {
       series: "error_estimate",
       band: "error_bound",

@@ -15,7 +15,9 @@ export function plot(history, { series, band, target }) {
   const line = (name) => samples.map((sample) => `${x(sample)},${y(sample[name])}`).join(" ");
   const level = (selector, ratio) => svg(selector, { x1: 0, x2: SIDE, y1: y(ratio), y2: y(ratio) });
   const across = (sample) => ({ left: `${(100 * x(sample)) / SIDE}%` });
-  const epiphanies = history.filter((sample, place) => sample.epiphanies > (history[place - 1]?.epiphanies ?? 0));
+  const epiphanies = history.filter(
+    (sample, place) => sample.epiphanies > (history[place - 1]?.epiphanies ?? 0),
+  );
   const cursor = h("div");
 
   function point({ clientX, currentTarget }) {
@@ -28,7 +30,10 @@ export function plot(history, { series, band, target }) {
 
   return h(
     "div.plot",
-    h("div.ticks.up", [top, top / 2, 0].map((ratio) => h("span", percent(ratio)))),
+    h(
+      "div.ticks.up",
+      [top, top / 2, 0].map((ratio) => h("span", percent(ratio))),
+    ),
     h(
       "div.area",
       { onpointermove: point, onpointerleave: () => fill(cursor) },
@@ -36,7 +41,9 @@ export function plot(history, { series, band, target }) {
         "svg",
         { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": "true" },
         [top, top / 2, 0].map((ratio) => level("line.grid", ratio)),
-        svg("polygon.shade", { points: `${x(samples[0])},${SIDE} ${line(band ?? series)} ${x(samples.at(-1))},${SIDE}` }),
+        svg("polygon.shade", {
+          points: `${x(samples[0])},${SIDE} ${line(band ?? series)} ${x(samples.at(-1))},${SIDE}`,
+        }),
         target != null && level("line.target", target),
         svg("polyline.series", { points: line(series) }),
       ),

@@ -6,14 +6,20 @@ import { eventBody, labelSelect, wordList } from "./event.js";
 
 export function searchPanel(session) {
   const placeholder = "Words or an event's id";
-  const box = h("input", { type: "search", "aria-label": "Search recent events", placeholder, maxlength: 500 });
+  const box = h("input", {
+    type: "search",
+    "aria-label": "Search recent events",
+    placeholder,
+    maxlength: 500,
+  });
   const results = h("ol.card.results");
   let asked = 0;
 
   async function search() {
     const turn = ++asked;
     const found = await call(`events?${new URLSearchParams({ text: box.value })}`);
-    if (turn === asked) fill(results, found.length ? found.map(row) : h("li.quiet", "No recent event matches."));
+    if (turn === asked)
+      fill(results, found.length ? found.map(row) : h("li.quiet", "No recent event matches."));
   }
 
   async function correct(event_id, label) {
@@ -23,7 +29,8 @@ export function searchPanel(session) {
   }
 
   function row({ id, fields, label, source, confidence, why, telling_words }) {
-    const sure = confidence === null || source === "queried" ? "" : ` · ${Math.floor(100 * confidence)}% sure`;
+    const sure =
+      confidence === null || source === "queried" ? "" : ` · ${Math.floor(100 * confidence)}% sure`;
     const onsubmit = submitting((form) => correct(id, form.elements.label.value));
     return h(
       "li",
@@ -34,12 +41,22 @@ export function searchPanel(session) {
         h("span.quiet", source, sure),
         h("span.quiet", id),
       ),
-      h("form", { onsubmit }, labelSelect(session.labels, "Correct to", { name: "label", required: true }), h("button", "Save")),
+      h(
+        "form",
+        { onsubmit },
+        labelSelect(session.labels, "Correct to", { name: "label", required: true }),
+        h("button", "Save"),
+      ),
     );
   }
 
   search().catch(complain);
-  const form = h("form", { role: "search", onsubmit: submitting(search) }, box, h("button.primary", "Search"));
+  const form = h(
+    "form",
+    { role: "search", onsubmit: submitting(search) },
+    box,
+    h("button.primary", "Search"),
+  );
   return h("section.search", h("header", h("h2", "Recent events"), form), results);
 }
 

@@ -20,10 +20,13 @@ export function shelfView(session, signal) {
     if (state === drawn && opened) return;
     drawn = state;
     groups = shelf.groups;
-    fill(summary, `${counted(shelf.size, "event")} that no oracle could decide, grouped by likeness.`);
+    fill(
+      summary,
+      `${counted(shelf.size, "event")} that no oracle could decide. Tick several groups to see them as one.`,
+    );
     fill(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
     if (opened) drawList();
-    else await open(groups[0]);
+    else await open(groups.slice(0, 1));
   }
 
   function startOver() {
@@ -32,26 +35,48 @@ export function shelfView(session, signal) {
   }
 
   async function open(listed) {
-    const group = (opened = listed && (await wholeGroup(listed)));
+    opened = listed.length ? await wholeGroup(listed.map(({ events }) => events[0].id)) : null;
     const nothing = h("p", "Events land here when every oracle says “I don't know”.");
-    fill(panel, group ? groupPanel(group, session, startOver) : blank("The shelf is empty", nothing));
+    fill(panel, opened ? groupPanel(opened, session, startOver) : blank("The shelf is empty", nothing));
     drawList();
   }
 
+  // One subject may fill several groups, so several can be opened, and decided, as one.
   function drawList() {
-    const row = (group) =>
-      h(
-        "button",
-        { onclick: () => open(group).catch(complain), "aria-current": opened?.events.some(({ id }) => id === group.events[0].id) && "true" },
-        h("span.about", group.words.slice(0, 3).join(" · ") || "No word in common"),
-        h("span.size", number(group.size)),
-        h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
+    const openIds = new Set(opened?.events.map(({ id }) => id));
+    const isOpen = (group) => openIds.has(group.events[0].id);
+    const show = (listed) => () => open(listed).catch(complain);
+
+    function row(group) {
+      const about = group.words.slice(0, 3).join(" · ") || "No word in common";
+      const toggled = groups.filter((other) => (other === group) !== isOpen(other));
+      const box = {
+        type: "checkbox",
+        checked: isOpen(group),
+        onchange: show(toggled.length ? toggled : [group]),
+      };
+      return h(
+        isOpen(group) ? "div.open" : "div",
+        h("input", {
+          ...box,
+          "aria-label": `Include ${about}`,
+          title: "Decide it together with the open group",
+        }),
+        h(
+          "button",
+          { onclick: show([group]) },
+          h("span.about", about),
+          h("span.size", number(group.size)),
+          h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
+        ),
       );
+    }
     fill(list, groups.map(row));
   }
 
   async function reverse({ id, size, label }) {
-    if (!confirm(`Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`)) return;
+    if (!confirm(`Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`))
+      return;
     await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
     notify("The decision is reversed.");
     startOver();
