@@ -65,14 +65,15 @@ def _value(text: str, types: list[Any]) -> Any:
 def _assign(document: dict[str, Any], key: Key, value: Any) -> None:
     parent: Any = document
     for depth, step in enumerate(key):
-        if not isinstance(parent, list if isinstance(step, int) else dict):
+        fits = isinstance(parent, list if isinstance(step, int) else dict)
+        if not fits:
             wanted = "a list" if isinstance(step, int) else "a table"
             hint = "; put an index, from 0, after it" if isinstance(parent, list) else ""
             raise ValueError(f"{spelled(key[:depth]) or 'the task'} is not {wanted}{hint}")
         if isinstance(step, int):
             if step > len(parent):
                 raise ValueError(f"{spelled(key[:depth])} has {len(parent)} entries, numbered from 0")
-            parent += [None] * (step == len(parent))
+            parent.extend([None] * (step == len(parent)))
         if depth == len(key) - 1:
             parent[step] = value
         elif (parent[step] if isinstance(step, int) else parent.get(step)) is None:

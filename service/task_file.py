@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from oracle_adapters.registry import settings_class
 from service.errors import UsageError
+from service.features.settings import InputSettings
 from service.task import Task
-from service.task_environment import overlay
+from service.task_environment import PREFIX, overlay
 from service.task_keys import Key, keys_at, spelled, types_at
 
 _MOST_BYTES = 2**20
@@ -24,13 +25,27 @@ def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task
     document = _read(Path(path))
     _anchor_paths(document, document, (), Path(path).absolute().parent)
     variables = overlay(document, environ)
+    _refuse(_mistakes(document), variables, str(path))
+    return Task.model_validate(document)
+
+
+def input_from_environment(environ: Mapping[str, str] = os.environ) -> InputSettings:
+    """The `[input]` table, for a command that has no task file yet."""
+    document: dict[str, Any] = {"input": {}}
+    variables = overlay(
+        document, {name: text for name, text in environ.items() if name.startswith(f"{PREFIX}INPUT__")}
+    )
+    _refuse(_checked(InputSettings, document["input"], ("input",), document), variables, "the environment")
+    return InputSettings.model_validate(document["input"])
+
+
+def _refuse(mistakes: Iterable[tuple[Key, str]], variables: dict[Key, str], source: str) -> None:
     lines = []
-    for key, cause in _mistakes(document):
+    for key, cause in mistakes:
         setters = (name for at, name in variables.items() if key and at[: len(key)] == key[: len(at)])
-        lines.append(": ".join(filter(None, [next(setters, str(path)), spelled(key), cause])))
+        lines.append(": ".join(filter(None, [next(setters, source), spelled(key), cause])))
     if lines:
         raise UsageError("\n".join(lines))
-    return Task.model_validate(document)
 
 
 def _read(path: Path) -> dict[str, Any]:

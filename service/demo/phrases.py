@@ -31,7 +31,7 @@ TOPICS = {
         13,
         "Charged twice|Unexpected charge|Refund please|Wrong amount|Payment declined",
         "You charged my {card} twice {when}.|I see a charge of {amount} that I did not expect."
-        "|Please refund the {amount} you took {when}.|My {card} was declined although the bank says it is fine."
+        "|Please refund the {amount} you took {when}.|My {card} was declined but the bank sees no problem."
         "|I was billed {amount} after I cancelled.|The refund you promised has not reached my {card}."
         "|Why did the price go up to {amount}?|The discount was never applied to my payment.",
     ),
@@ -39,9 +39,9 @@ TOPICS = {
         "billing",
         11,
         "Invoice question|Need a receipt|VAT number|Annual billing|Tax on our invoice",
-        "Could you send the {document} for the payment made {when}?|Our VAT number is missing from the {document}."
+        "Could you send the {document} for what we paid {when}?|Our VAT number is not on the {document}."
         "|The {document} shows {amount}, but we paid less.|We would like to pay yearly instead of monthly."
-        "|Finance needs a purchase order number on every {document}.|We are tax exempt and still paid sales tax."
+        "|Finance needs a purchase order on every {document}.|We are tax exempt and still paid sales tax."
         "|Can we pay by bank transfer instead of by {card}?|The {document} has our old company address.",
     ),
     "crashes": Topic(

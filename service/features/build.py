@@ -2,9 +2,20 @@
 
 from collections.abc import Collection
 
-from service.features.reader import EventReader
+from service.errors import UsageError
+from service.features.reader import Embedder, EventReader
 from service.features.settings import InputSettings
 
 
 def build_reader(settings: InputSettings, hidden: Collection[str] = ()) -> EventReader:
-    return EventReader(settings, hidden)
+    return EventReader(settings, hidden, _embedder(settings.embeddings) if settings.embeddings else None)
+
+
+def _embedder(model: str) -> Embedder:
+    try:
+        from service.features.embeddings import SentenceEncoder
+    except ImportError as error:
+        raise UsageError(
+            f"input.embeddings needs {error.name}. Install Epical with its extra: epical[embeddings]"
+        ) from None
+    return SentenceEncoder(model)

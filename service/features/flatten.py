@@ -6,6 +6,7 @@ from typing import Any
 from xxhash import xxh32_intdigest
 
 from oracle_adapters.field_paths import as_text
+from service.features.words import folded
 
 _NUMBER_TYPES = frozenset({int, float})
 
@@ -65,8 +66,8 @@ class FlatEvents:
             self._add_object(path + ".", value)
         elif kind is list:
             self._add_array(prefix, name, value)
-        elif value is not None and value != "":
-            self.categories.append(f"{path}={value if kind is str else as_text(value)}")
+        elif value is not None and (category := folded(value).strip() if kind is str else as_text(value)):
+            self.categories.append(f"{path}={category}")
             self.category_rows.append(self.rows)
 
     def _add_object(self, prefix: str, fields: dict[str, Any]) -> None:

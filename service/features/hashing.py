@@ -5,6 +5,7 @@ then orders the rows, orders the indices within each, and brings duplicates toge
 """
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from service.features.flatten import FlatEvents
 from service.features.vectors import CONSTANT_INDEX, HASH_BITS, Vectors
 from service.features.words import split_words
 
-Entries = NDArray[np.uint64]
+Entries = NDArray[np.integer[Any]]
+"""Always uint64, which numpy's annotations lose track of in a shift."""
 
 MOST_ROWS = 2 ** (32 - HASH_BITS)
 
@@ -29,7 +31,7 @@ _WORD, _PAIR, _CATEGORY, _NUMBER, _EMBEDDING = (0x9E3779B97F4A7C15 * kind % 2**6
 
 def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = None) -> Vectors:
     constants = np.arange(flat.rows, dtype=np.uint64) << _ROW_SHIFT | (CONSTANT_INDEX << 32 | _ONE)
-    parts = [constants]
+    parts: list[Entries] = [constants]
     if flat.texts:
         parts += _words_and_pairs(flat)
     if flat.categories:
@@ -71,7 +73,8 @@ def _categories(flat: FlatEvents) -> Entries:
 def _numbers(flat: FlatEvents) -> Entries:
     rows, parents, lengths = np.array(flat.number_runs, np.uint64).reshape(-1, 3).T
     repeats, count = lengths.astype(np.intp), len(flat.numbers)
-    hashes = np.repeat(parents << 32, repeats) | np.fromiter(flat.number_names, np.uint64, count)
+    hashes = np.fromiter(flat.number_names, np.uint64, count)
+    hashes |= np.repeat(parents << 32, repeats)
     places = _place(np.repeat(rows, repeats), hashes, _NUMBER)
     return _with_values(places, np.fromiter(flat.numbers, np.float64, count))
 

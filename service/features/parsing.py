@@ -45,6 +45,8 @@ def parse_object(payload: bytes, settings: InputSettings) -> tuple[dict[str, Any
 
 
 def event_id(value: Any, origin: str, settings: InputSettings) -> str:
+    if type(value) is str and 0 < len(value) <= settings.max_id_length:
+        return value
     if value is None or value == "":
         return origin
     if type(value) is float and value.is_integer() and abs(value) < _LARGEST_EXACT_FLOAT:

@@ -1,8 +1,8 @@
 """The `[input]` table."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from service.settings import Table
 
@@ -38,3 +38,9 @@ class InputSettings(Table):
         except LookupError:
             raise ValueError(f"unknown encoding {name!r}; Excel on Windows often writes 'cp1252'") from None
         return name
+
+    @model_validator(mode="after")
+    def _embeddings_need_text(self) -> Self:
+        if self.embeddings and not self.text:
+            raise ValueError("`embeddings` needs `text`, the fields to embed")
+        return self

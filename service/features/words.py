@@ -25,7 +25,12 @@ def split_words(text: str) -> list[bytes]:
     """
     if text.isascii():
         return text.encode().translate(_ASCII_WORDS).split()
-    return "".join(map(_spaced, unicodedata.normalize("NFKC", text).casefold())).encode().split()
+    return "".join(map(_spaced, folded(text))).encode().split()
+
+
+def folded(text: str) -> str:
+    """One spelling for text that differs only in case, in width, or in how its accents are stored."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 @lru_cache(maxsize=2**14)

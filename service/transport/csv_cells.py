@@ -1,6 +1,7 @@
 """Gives a CSV cell the JSON value that it stands for."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -8,8 +9,10 @@ import orjson
 
 from service.features.parsing import BadEventError
 
-_WORDS = {"true": True, "false": False} | dict.fromkeys(["nan", "inf", "-inf", "null", "#n/a"])
-_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_WORDS = {"true": True, "false": False} | dict.fromkeys(["nan", "inf", "-inf", "null", "n/a", "#n/a"])
+_SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}"
+_UNITS = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹%](?=[-)]?$)")
+_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MOST_EXACT_DIGITS = 18
 
 
@@ -30,7 +33,7 @@ _TO_PLAIN = {
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
+    return any(pattern.fullmatch(_bare(cell)) for pattern in _NUMBERS.values())
 
 
 class Column:
@@ -43,8 +46,9 @@ class Column:
     def value(self, cell: str) -> Any:
         if self._decimal and _NUMBERS[self._decimal].fullmatch(cell):
             return _number(cell, self._decimal)
-        if marks := [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]:
-            return _number(cell, self._choose_mark(cell, marks))
+        bare = _bare(cell)
+        if marks := [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(bare)]:
+            return _number(bare, self._choose_mark(bare, marks))
         if cell[0] in "[{":
             with suppress(orjson.JSONDecodeError):
                 orjson.loads(cell)
@@ -52,6 +56,8 @@ class Column:
         return _WORDS.get(cell.lower(), cell)
 
     def _choose_mark(self, cell: str, marks: list[str]) -> str:
+        if self._decimal in marks:
+            return self._decimal
         if len(marks) == 1:
             self._decimal = self._decimal or marks[0]
         elif "," in cell:
@@ -60,6 +66,17 @@ class Column:
                 f"the comma of {cell} in {self._name!r} may mark thousands or decimals: set input.decimal",
             )
         return marks[0]
+
+
+def _bare(cell: str) -> str:
+    """Without a spreadsheet's number format.
+
+    >>> _bare("($1,200.50)"), _bare("3,5 €"), _bare("12-")
+    ('-1,200.50', '3,5', '-12')
+    """
+    bare = _UNITS.sub(r"\1", unicodedata.normalize("NFKC", cell))
+    negative = _ACCOUNTING_NEGATIVE.fullmatch(bare)
+    return f"-{negative[1] or negative[2]}" if negative else bare
 
 
 def _number(cell: str, mark: str) -> float:

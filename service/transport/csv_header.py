@@ -21,13 +21,16 @@ class Header(NamedTuple):
     """A column with no name, such as a data frame's index, has an empty one. The last always has a name."""
 
 
-def header_by_names(line: str, named: Collection[str], required: Collection[str]) -> Header | None:
-    """The line as a header, if it holds every required field and enough of the task's to leave no doubt."""
+def header_by_names(lines: Sequence[str], named: Collection[str], required: Collection[str]) -> Header | None:
+    """The last line as a header, if it holds enough of the task's fields to leave no doubt."""
     for delimiter in _DELIMITERS:
-        names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), named)
+        names = _names(next(csv.reader(lines[-1:], delimiter=delimiter, skipinitialspace=True), []), named)
         found = set(named).intersection(names)
         if found.issuperset(required) and (len(found) >= 2 or (found and len(names) >= 3)):
-            return _checked(Header(delimiter, names))
+            # One name may be a value by chance, as `id` is for Indonesia. Then a wide row stands above it.
+            above = [sum(map(bool, cells)) for cells, _ in _rows(lines[:-1], delimiter)]
+            if len(found) >= 2 or max(above, default=0) < len(names) - 1:
+                return _checked(Header(delimiter, names))
     return None
 
 

@@ -15,9 +15,9 @@ from service.transport.lines import Lines, as_bytes
 
 
 def csv_messages(
-    lines: Lines, header: Header, settings: InputSettings, hidden: Collection[str]
+    lines: Lines, header: Header, settings: InputSettings, verbatim: Collection[str]
 ) -> Iterator[Message | Rejection]:
-    verbatim = {settings.id, *settings.text, *settings.ignore, *hidden}
+    """The cells of the `verbatim` columns stay text, whatever they look like."""
     columns: list[tuple[str, Callable[[str], Any]]] = [
         (name, str if name in verbatim else Column(name, settings.decimal).value) for name in header.names
     ]
