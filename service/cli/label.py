@@ -49,6 +49,8 @@ def label(
     task = load_task(task_file)
     if any(oracle.kind == "topic" for oracle in task.oracles):
         raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
+    if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
+        raise UsageError("Prolific needs `epical serve`: this command would end before its workers are paid")
     if asks_people(task) and not state:
         raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
     if new_input and not state:
