@@ -38,6 +38,7 @@ EVENTS = [
     {"id": "harder", "text": "the rain", "truth": None, "crowd": "other", "expert": "other"},
     {"id": "hardest", "text": "my points", "truth": None, "crowd": None, "expert": "money"},
 ]
+STDIN = "\n".join(map(json.dumps, EVENTS)).encode()
 
 
 def work(page, invitation):
@@ -50,7 +51,7 @@ def work(page, invitation):
 
 
 def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
-    port, stdin = free_port(), "\n".join(map(json.dumps, EVENTS)).encode()
+    port = free_port()
     (tmp_path / "invitations").write_text("\n".join(INVITATIONS))
     arguments = (
         "--task",
@@ -64,7 +65,7 @@ def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
         model.fail_once("POST", "/completions", 500, {"error": "key secret-key broke me"})
         (tmp_path / "task.toml").write_text(TASK.format(port=port, url=model.url))
         environment = {"EPICAL_ORACLES__0__TOKEN": "secret-key"}
-        run = thread.submit(epical, "label", "-", *arguments, stdin=stdin, environment=environment)
+        run = thread.submit(epical, "label", "-", *arguments, stdin=STDIN, environment=environment)
         page = httpx.Client(base_url=f"http://127.0.0.1:{port}/api")
         while not wait([run], timeout=0.5).done:
             with suppress(httpx.HTTPError):  # The page is up for only part of the run.
@@ -78,3 +79,18 @@ def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
     assert all(fields.keys() == {"text", "truth"} for fields in model.asked)
     assert "HTTP 500" in run.result().stderr
     assert "secret-" not in run.result().stderr
+
+
+def test_a_spent_budget_passes_queries_on_and_says_so_once(tmp_path):
+    with FakeLlm() as model:
+        (tmp_path / "task.toml").write_text(f"""
+            name = "money"
+            labels = ["money", "other"]
+            oracles = [
+                {{kind = "llm", base_url = "{model.url}", model = "tiny", input_price = 1, max_cost = 0}},
+                {{kind = "simulated", truth = "expert"}},
+            ]
+        """)
+        run = epical("label", "-", "--task", tmp_path / "task.toml", stdin=STDIN)
+    assert [record["oracle"] for record in records_of(run.stdout) if "oracle" in record] == ["simulated"] * 3
+    assert (run.stderr.count("max_cost is spent"), model.requests) == (1, [])

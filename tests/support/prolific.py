@@ -63,7 +63,7 @@ class FakeProlific(FakeServer):
             return None
         number = next(self._ids)
         self.submissions[number] = {"id": number, "participant": participant, "study_id": study["id"]}
-        self.submissions[number]["status"] = "ACTIVE"
+        self.submissions[number] |= {"status": "ACTIVE", "started_at": "2026-01-01T00:00:00Z"}
         values = {"PROLIFIC_PID": participant, "STUDY_ID": study["id"], "SESSION_ID": number}
         url = re.sub(r"\{\{%(\w+)%\}\}", lambda match: values[match[1]], study["external_study_url"])
         return dict(parse_qsl(urlsplit(url).query))
@@ -96,7 +96,8 @@ class FakeProlific(FakeServer):
                 return self._transition(self.studies[study], body["action"])
             case "GET", ["api", "v1", "submissions", ""]:
                 rows = [
-                    {"id": one["id"], "participant_id": one["participant"], "status": one["status"]}
+                    {key: one[key] for key in ("id", "status", "started_at")}
+                    | {"participant_id": one["participant"], "has_siblings": False}
                     for one in self.submissions.values()
                     if one["study_id"] == request.params["study"]
                 ]

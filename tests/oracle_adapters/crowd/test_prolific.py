@@ -1,3 +1,4 @@
+import json
 import random
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from oracle_adapters import Answer, Decline, OracleError
 from oracle_adapters.conformance import Host
 from oracle_adapters.crowd.prolific import recruiter
 from oracle_adapters.desk import DeskError
+from tests.support.commands import epical
 from tests.support.oracles import LABELS, queries, table, work_until_empty
 from tests.support.prolific import PROJECT, TOKEN, FakeProlific
 
@@ -249,3 +251,13 @@ def test_the_cap_holds_and_everyone_is_paid_once_whatever_goes_wrong(prolific, s
 def test_unfair_pay_and_a_missing_cap_are_refused(prolific, keys, cause):
     with pytest.raises(ValidationError, match=cause):
         settings(prolific, **keys)
+
+
+def test_a_file_is_not_labelled_through_prolific(prolific, tmp_path):
+    study = "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in (STUDY | {"api_url": prolific.url}).items()
+    )
+    oracle = f'[[oracles]]\nkind = "crowd"\nmax_cost = 10\n[oracles.prolific]\n{study}'
+    (tmp_path / "task.toml").write_text(f'name = "money"\nlabels = ["money", "other"]\n{oracle}')
+    run = epical("label", "-", "--task", tmp_path / "task.toml", "--state", tmp_path / "state", status=2)
+    assert "Prolific needs `epical serve`" in run.stderr
