@@ -33,4 +33,6 @@ class ProlificSettings(Credentials):
     def _fair_pay(self) -> Self:
         if (hourly := round(self.reward * 60 / self.minutes, 2)) < LEAST_HOURLY_REWARD:
             raise ValueError(f"reward comes to {hourly:.2f} an hour; Prolific's minimum is 6 pounds")
+        if hourly >= 100 * LEAST_HOURLY_REWARD:
+            raise ValueError(f"reward comes to {hourly:.2f} an hour; give it in pounds or dollars, not cents")
         return self

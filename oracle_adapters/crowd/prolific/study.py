@@ -92,7 +92,7 @@ class StudyKeeper:
             "code_type": "COMPLETED",
             "actions": [{"action": "MANUALLY_REVIEW"}],
         }
-        members = {
+        members: dict[str, Any] = {
             "name": settings.title,
             "internal_name": self._state["internal_name"],
             "description": settings.description,

@@ -246,7 +246,12 @@ def test_the_cap_holds_and_everyone_is_paid_once_whatever_goes_wrong(prolific, s
 
 
 @pytest.mark.parametrize(
-    ("keys", "cause"), [({"reward": 0.5}, "3.00 an hour"), ({"max_cost": None}, "needs max_cost")]
+    ("keys", "cause"),
+    [
+        ({"reward": 0.5}, "3.00 an hour"),
+        ({"reward": 150}, "not cents"),
+        ({"max_cost": None}, "needs max_cost"),
+    ],
 )
 def test_unfair_pay_and_a_missing_cap_are_refused(prolific, keys, cause):
     with pytest.raises(ValidationError, match=cause):
