@@ -133,4 +133,6 @@ def _timeless(task: Task) -> Task:
 
 
 def _passive(task: Task) -> Task:
-    return task.model_copy(update={"learner": LearnerSettings(passive=True), "budget": BudgetSettings()})
+    """It replays as the task does, so that the two differ only in what they ask about."""
+    learner = LearnerSettings(passive=True, replay=task.learner.rule.replay)
+    return task.model_copy(update={"learner": learner, "budget": BudgetSettings()})
