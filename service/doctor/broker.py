@@ -6,7 +6,6 @@ from contextlib import closing
 from typing import Any
 
 from kafka.admin import ConfigResource
-from kafka.errors import ClusterAuthorizationFailedError
 
 from service.doctor.finding import Finding, ok, problem, warning
 from service.doctor.topics import check_topics
@@ -70,10 +69,7 @@ def _check_transactions(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
     topics, node = admin.list_topics(), str(brokers[0].node_id)
     if not (keys := [key for topic, key in INTERNAL_TOPICS.items() if topic not in topics]):
         return
-    try:
-        described = admin.describe_configs([ConfigResource("BROKER", node)], config_filter="all")
-    except ClusterAuthorizationFailedError:
-        return
+    described = admin.describe_configs([ConfigResource("BROKER", node)], config_filter="all")
     for key, setting in described["broker"][node].items():
         if key in keys and int(setting["value"]) > len(brokers):
             yield problem(

@@ -26,8 +26,8 @@ def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iter
     present = [name for name in topics if name in existing]
     absent = [name for name in topics if name not in existing]
     faults = list(_absent_faults(task, absent, existing, brokers))
-    if present:
-        faults += _policy_faults(admin, task, present)
+    if compacted := [name for name in (topics.labels, topics.state) if name in present]:
+        faults += _policy_faults(admin, task, compacted)
     if topics.labels in present:
         has_state = topics.state in present and _first(clients, topics.state, 1)
         if not has_state and _first(clients, topics.labels, 1):
@@ -61,12 +61,15 @@ def _absent_faults(task: Task, absent: list[str], existing: set[str], brokers: i
         )
 
 
-def _policy_faults(admin: Any, task: Task, present: list[str]) -> Iterator[Finding]:
-    state, labels = task.topics.state, task.topics.labels
-    resources = [ConfigResource("TOPIC", name) for name in present]
+def _policy_faults(admin: Any, task: Task, compacted: list[str]) -> Iterator[Finding]:
+    state = task.topics.state
+    resources = [ConfigResource("TOPIC", name) for name in compacted]
     for name, config in admin.describe_configs(resources, config_filter="all")["topic"].items():
-        policy = config["cleanup.policy"]["value"]
-        if name in (state, labels) and policy != "compact":
+        if not config:  # how the client reports a refusal
+            yield (problem if name == state else warning)(
+                "topics", f"the settings of {name} cannot be read", "Ask for DescribeConfigs on that topic."
+            )
+        elif (policy := config["cleanup.policy"]["value"]) != "compact":
             yield (problem if name == state else warning)(
                 "topics",
                 f"{name} has cleanup.policy={policy}, so Kafka will delete its older records",

@@ -1,0 +1,138 @@
+"""One run of the default stack, with a real broker and a real Prometheus. The tests follow its story."""
+
+import re
+import shutil
+import time
+from collections import Counter
+
+import orjson
+import pytest
+
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.settings import KafkaSettings
+from service.transport.kafka.topics import read_topic
+from tests.deploy.compose import copy_stack
+from tests.deploy.dashboards import ANNOTATIONS, QUERIES, SOURCE, Viewer
+from tests.deploy.rehearsal import Rehearsal
+from tests.support.commands import epical, records_of
+from tests.support.kafka import missing_programs
+from tests.support.tickets import ticket_lines
+
+pytestmark = [
+    pytest.mark.kafka,
+    pytest.mark.slow,
+    pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven"),
+    pytest.mark.skipif(not shutil.which("prometheus"), reason="needs Prometheus"),
+]
+
+FEEDING_SECONDS = 90
+"""Of the two minutes in which an epiphany must show. The rest is for starting."""
+SHARE_CAP = ("oracles", "timeseries", "Budget used", "budget.share")
+TASK = ("--task", "/data/task.toml")
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    rehearsal = Rehearsal(copy_stack(tmp_path_factory.mktemp("stack")))
+    try:
+        rehearsal.started = time.monotonic()
+        rehearsal.up()
+        yield rehearsal
+    finally:
+        rehearsal.down()
+
+
+@pytest.fixture(scope="module")
+def viewer(stack):
+    return Viewer(stack.reach(SOURCE["url"]))
+
+
+def settles(look, wanted, seconds=120):
+    """Prometheus is a scrape and an evaluation behind."""
+    deadline = time.monotonic() + seconds
+    while look() != wanted and time.monotonic() < deadline:
+        time.sleep(1)
+    assert look() == wanted
+
+
+def host_address(stack):
+    return f"127.0.0.1:{stack.variables['EPICAL_KAFKA_PORT']}"
+
+
+def topic(stack, role):
+    clients = Clients(KafkaSettings(bootstrap_servers=host_address(stack)))
+    return [orjson.loads(value) for _, value in read_topic(clients, f"demo.{role}")]
+
+
+def feed(stack, lines):
+    fed = stack.running["epical"][0].run("epical", "feed", "-", *TASK, stdin=b"".join(lines))
+    assert fed.returncode == 0, fed.stderr
+
+
+def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
+    settles(lambda: bool(viewer.lines(ANNOTATIONS["Epiphanies"])), True, seconds=300)
+    print(f"The first epiphany showed {time.monotonic() - stack.started:.0f} s after the start")
+    # Counted in events, so that a busy machine cannot fail it.
+    command = stack.services["feeder"]["command"]
+    rate = float(command[command.index("--rate") + 1])
+    ((_, events),) = viewer.lines(f"job:epical_events_total and {ANNOTATIONS['Epiphanies']}")
+    assert events[0] <= rate * FEEDING_SECONDS
+
+
+def test_every_panel_has_data_and_every_alert_is_quiet(viewer):
+    # The demo sets no budget.share. The last test does.
+    settles(viewer.empty_panels, [SHARE_CAP])
+    for (_, _, title, legend), query in QUERIES.items():
+        for labels, _ in viewer.lines(query):
+            assert set(re.findall(r"\{\{(\w+)\}\}", legend)) <= labels.keys(), title
+    assert viewer.get("/label/job/values", **{"match[]": "epical_info"}) == ["epical"]
+    rules = [rule for group in viewer.get("/rules")["groups"] for rule in group["rules"]]
+    assert {rule["health"] for rule in rules} == {"ok"}
+    assert [rule["name"] for rule in rules if rule.get("state") == "firing"] == []
+
+
+def test_the_doctor_is_content_on_the_host_and_in_the_container(stack):
+    on_host = {"EPICAL_KAFKA__BOOTSTRAP_SERVERS": host_address(stack)}
+    for done in (
+        epical("doctor", "--task", stack.folder / "deploy/tasks/demo.toml", environment=on_host),
+        stack.running["epical"][0].run("epical", "doctor", *TASK),
+    ):
+        assert {line.split()[0] for line in done.stdout.splitlines()} == {b"ok"}, done
+
+
+def test_the_counts_equal_those_in_the_topics(stack, viewer):
+    assert stack.remove("feeder") == [0]
+    events = len(topic(stack, "events"))
+    feed(stack, [ticket_lines(1)[0], b"{not json\n", b"[]\n"])
+    settles(lambda: viewer.stat("learning", "Events"), [events + 1])
+    settles(lambda: viewer.now("sum(job_reason:epical_rejections_total)"), [2])
+
+    labels, queries = topic(stack, "labels"), topic(stack, "queries")
+    assert len(topic(stack, "rejected")) == 2
+    assert len({record["id"] for record in labels}) == events + 1
+    assert viewer.stat("learning", "Queries saved") == [events + 1 - len(queries)]
+    assert viewer.stat("learning", "Share asked") == [pytest.approx(len(queries) / (events + 1))]
+    for (source, label), count in Counter((each["source"], each["label"] or "") for each in labels).items():
+        series = f'job_source_label:epical_labels_total{{source="{source}", label="{label}"}}'
+        assert viewer.now(series) == [count]
+    for oracle, count in Counter(query["oracle"] for query in queries).items():
+        assert viewer.now(f'job_oracle:epical_oracle_queries_total{{oracle="{oracle}"}}') == [count]
+    exported = records_of(stack.running["epical"][0].run("epical", "export", *TASK).stdout)
+    for source, count in Counter(record["source"] for record in exported).items():
+        assert viewer.now(f'epical_current_labels{{source="{source}"}}') == [count]
+
+
+def test_the_dashboards_stay_right_when_another_container_takes_over(stack, viewer):
+    (events,), marks = viewer.stat("learning", "Events"), viewer.lines(ANNOTATIONS["Epiphanies"])
+    stack.remove("epical", kill=True)
+    settles(lambda: viewer.stat("learning", "Events"), [])
+
+    (stack.folder / ".env").write_text("EPICAL_BUDGET__SHARE=0.5\n")
+    stack.up(without=["feeder"])
+    feed(stack, ticket_lines(3)[1:])
+    settles(lambda: viewer.stat("learning", "Events"), [events + 2])
+    assert viewer.stat("operations", "Learner") == viewer.stat("operations", "Replicas") == [1]
+    assert viewer.now("resets(job:epical_events_total[1h])") == [0]
+    assert len(viewer.lines("epical_events_total")) == 2
+    assert viewer.lines(ANNOTATIONS["Epiphanies"]) == marks
+    assert viewer.empty_panels() == []
