@@ -40,7 +40,6 @@ class Metrics(Collector):
         yield _gauge("info", "The task and the release.", about, "task", "version")
         yield _gauge("active_learner", "1 while this process owns the model and can commit.", bool(status))
         yield from _operations(self._vitals)
-        yield from _budget(self._task)
         if status:
             yield from _stream(status, self._task)
             yield from _learning(status)
@@ -68,13 +67,6 @@ def _operations(vitals: Vitals) -> Iterator[Metric]:
     yield _gauge("oracle_up", "0 if the last call to an oracle's back end failed.", up, "oracle")
     failures = _each(vitals.oracles, "failures")
     yield _counter("oracle_failures", "Failed calls to an oracle's back end.", failures, "oracle")
-
-
-def _budget(task: Task) -> Iterator[Metric]:
-    budget = task.budget
-    yield _gauge("budget_share_ratio", "The most queries for each event; NaN with no such cap.", budget.share)
-    yield _gauge("budget_period_queries", "The most queries in a period; NaN with no such cap.", budget.rate)
-    yield _gauge("budget_period_seconds", "The length of that period.", budget.period_seconds)
 
 
 def _stream(status: Status, task: Task) -> Iterator[Metric]:

@@ -105,7 +105,9 @@ class Broker:
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                producer = KafkaProducer(bootstrap_servers=self.address, transactional_id="ready")
+                producer = KafkaProducer(
+                    bootstrap_servers=self.address, transactional_id="ready", reconnect_backoff_max_ms=300
+                )
                 try:
                     return producer.init_transactions()
                 finally:

@@ -86,6 +86,6 @@ class Service:
         self.broker.send(getattr(self.topics, role), [(None, value) for value in values])
 
     def _get(self, path):
-        with suppress(httpx.TransportError):
+        with suppress(httpx.ConnectError, httpx.TimeoutException):
             return httpx.get(f"http://127.0.0.1:{self._port}{path}", verify=False).text
         return ""
