@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from service.engine import views
 from service.engine.engine import Engine
@@ -15,8 +16,9 @@ REST_FACTOR = 20
 class ShelfCache:
     """A large shelf shows new abstentions late, so that grouping takes a twentieth of the time at most."""
 
-    def __init__(self, runtime: Runtime):
+    def __init__(self, runtime: Runtime, clock: Callable[[], float] = time.monotonic):
         self._runtime = runtime
+        self._clock = clock
         self._lock = threading.Lock()
         self._groups: list[views.ShelfGroup] = []
         self._seen: tuple[int, int] | None = None
@@ -34,12 +36,12 @@ class ShelfCache:
             self._seen = None
 
     def _refresh(self, engine: Engine) -> None:
-        status, started = engine.status(), time.monotonic()
+        status, started = engine.status(), self._clock()
         state = (status.abstentions, status.sizes["shelf"][0])
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return
         self._groups = views.shelf_groups(engine, MOST_GROUPS)
         self._seen, self._erasures = state, status.erasures
-        seconds = time.monotonic() - started
+        seconds = self._clock() - started
         self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0

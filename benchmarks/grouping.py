@@ -1,0 +1,57 @@
+"""How well the shelf's grouping keeps subjects apart, for every pair of CLINC domains.
+
+python -m benchmarks.grouping --data FOLDER
+"""
+
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import orjson
+import typer
+
+from benchmarks.shelf_decisions import DECISIONS, SHELVED, Json, read_requests
+from service.cli.figures import print_table
+from service.features.events import Message
+from service.features.reader import EventReader
+from service.features.settings import InputSettings
+from service.features.vectors import Vectors
+from service.learning.grouping import group_vectors
+
+BACKGROUND = 500
+
+
+def vectors(requests: list[Json]) -> Vectors:
+    messages = [Message(orjson.dumps({"text": request["text"]}), "row") for request in requests]
+    return EventReader(InputSettings(text=["text"])).read(messages).vectors
+
+
+def held_and_pure(requests: list[Json], domains: tuple[str, str]) -> tuple[float, float]:
+    shelved = [request for request in requests if request["group"] in domains][:SHELVED]
+    others = [request for request in requests if request["group"] not in domains][:BACKGROUND]
+    groups = group_vectors(vectors(shelved), vectors(others))[:DECISIONS]
+    held = sum(map(len, groups))
+    commonest = sum(max(Counter(shelved[row]["group"] for row in rows).values()) for rows in groups)
+    return held / SHELVED, commonest / held
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="The folder that holds clinc150.jsonl.")], seeds: int = 3
+) -> None:
+    streams = [read_requests(data, seed, ten_labels=True) for seed in range(seeds)]
+    pairs = list(combinations(sorted({request["group"] for request in streams[0]}), 2))
+    held, pure = np.array(
+        [np.mean([held_and_pure(each, pair) for each in streams], axis=0) for pair in pairs]
+    ).T
+    rows = [
+        [name, *(f"{figure:.1%}" for figure in np.percentile(shares, [0, 50, 100])), str(sum(shares >= goal))]
+        for name, shares, goal in (("held (goal 80%)", held, 0.8), ("pure (goal 90%)", pure, 0.9))
+    ]
+    title = f"{len(pairs)} pairs; the least pure is {' and '.join(pairs[pure.argmin()])}"
+    print_table(title, ["", "worst", "median", "best", "pairs at the goal"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
