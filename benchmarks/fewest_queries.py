@@ -5,10 +5,10 @@ python -m benchmarks.fewest_queries --data mnist.npz
 
 import json
 from functools import partial
+from math import log
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import numpy as np
 import typer
 
 from benchmarks.peers.trial import Outcome, load_data, run_trial
@@ -19,6 +19,7 @@ from service.experiments.parallel import parallel_map
 from service.experiments.quantiles import Spread, shown
 
 BETAS = {"perfect": 1.0, "slow": SLOW_BETA}
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def trial(data: Path, learner: str, oracle: str, mellowness: float, seed: int) -> Outcome:
@@ -26,8 +27,12 @@ def trial(data: Path, learner: str, oracle: str, mellowness: float, seed: int) -
         finish = mnist.trial(data, {"mellowness": mellowness}, "3", BETAS[oracle], seed)
         return Outcome(finish.queries, finish.abstentions)
     build = partial(SEARCHES[learner].peer, **json.loads(TUNED.read_text())[learner][oracle])
-    wait = int(np.random.default_rng([seed, 1]).geometric(BETAS[oracle])) - 1
-    return run_trial(build, load_data(data), seed, wait, mnist.BUDGET)
+    return run_trial(build, load_data(data), seed, wait(BETAS[oracle], seed), mnist.BUDGET)
+
+
+def wait(beta: float, seed: int) -> int:
+    """Abstentions before the epiphany. Any run of seeds covers their geometric distribution evenly."""
+    return 0 if beta == 1 else int(log((0.5 + seed * GOLDEN_RATIO) % 1) / log(1 - beta))
 
 
 def row(learner: str, outcomes: list[Outcome]) -> list[str]:
@@ -41,20 +46,21 @@ def row(learner: str, outcomes: list[Outcome]) -> list[str]:
 def main(
     data: Annotated[Path, typer.Option(help="mnist.npz")],
     only: Annotated[str, typer.Option(help="Run the learners whose name contains this.")] = "",
+    oracle: Annotated[Literal["perfect", "slow", "both"], typer.Option()] = "both",
     trials: int = 100,
     slow_peer_trials: Annotated[int, typer.Option(help="Trials of a peer with the slow oracle.")] = 100,
     mellowness: float = mnist.MELLOWNESS,
     seed: int = 0,
     jobs: int = 1,
 ) -> None:
-    for oracle, beta in BETAS.items():
+    for kind in BETAS if oracle == "both" else [oracle]:
         rows = []
         for learner in filter(lambda name: only in name, ["Epical", *SEARCHES]):
-            count = slow_peer_trials if oracle == "slow" and learner != "Epical" else trials
-            run = partial(trial, data, learner, oracle, mellowness)
+            count = slow_peer_trials if kind == "slow" and learner != "Epical" else trials
+            run = partial(trial, data, learner, kind, mellowness)
             rows.append(row(learner, list(track(parallel_map(run, range(seed, seed + count), jobs), count))))
         header = ["learner", "trials", "25th", "median", "75th", "95th", "worst", "median answers", "failed"]
-        print_table(f"U = 3, beta = {beta:g}", header, rows)
+        print_table(f"U = 3, beta = {BETAS[kind]:g}", header, rows)
 
 
 if __name__ == "__main__":
