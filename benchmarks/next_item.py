@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import orjson
 import typer
 
 from service.cli.figures import print_table
@@ -30,20 +29,17 @@ Timings = dict[str, list[float]]
 def measure(broker: Broker, folder: Path, open_queries: int, items: int, rate: int) -> tuple[Timings, float]:
     """A passive learner asks about everything, so the queue stays full. Also returns events a second."""
     tables = f"[learner]\npassive = true\n[budget]\nmax_open_queries = {open_queries}"
-    events = ({"id": ticket["id"], "text": ticket["body"]} for ticket in tickets.tickets())
     timings: Timings = defaultdict(list)
     with PageService(
         folder, labels=tickets.LABELS, web="requests_per_second = 1000", tables=tables, broker=broker
     ) as service:
         api = service.hire("script")
-        service.send(islice(events, 2 * max(QUEUES)))
-        eventually(lambda: api.call("overview")["events"] == 2 * max(QUEUES))
-        stream = folder / "stream.jsonl"
-        stream.write_bytes(b"\n".join(map(orjson.dumps, islice(events, rate * items // 2))))
-        feed = [EPICAL, "feed", stream, "--task", service.task_file, "--rate", str(rate)]
+        service.send(islice(tickets.tickets(), max(QUEUES)))
+        eventually(lambda: api.call("overview")["events"] == max(QUEUES))
+        feed = [EPICAL, "feed", "--demo", "--task", service.task_file, "--rate", str(rate)]
         feeder = subprocess.Popen(feed, stderr=subprocess.DEVNULL)
         try:
-            eventually(lambda: api.call("overview")["events"] > 2 * max(QUEUES) + rate)
+            eventually(lambda: api.call("overview")["events"] > max(QUEUES) + rate)
             before, began = api.call("overview")["events"], time.perf_counter()
             for number in range(items):
                 started = time.perf_counter()

@@ -62,10 +62,9 @@ def revoke(name: NameArgument, task_file: TaskFile) -> None:
 @app.command("list")
 def list_labellers(task_file: TaskFile) -> None:
     """Print each labeller's name, role and oracles, with tabs between them."""
-    for name, labeller in read_labellers(_file(load_task(task_file))).items():
-        print(
-            name, "decider" if labeller.decides else "labeller", ",".join(labeller.oracles or ["*"]), sep="\t"
-        )
+    for name, labeller in sorted(read_labellers(_file(load_task(task_file))).items()):
+        role, oracles = "decider" if labeller.decides else "labeller", ",".join(labeller.oracles or ["*"])
+        typer.echo(f"{name}\t{role}\t{oracles}".encode())
 
 
 def _file(task: Task) -> Path:

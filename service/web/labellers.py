@@ -51,8 +51,8 @@ def read_labellers(path: Path) -> Labellers:
         raise UsageError(f"cannot read the labellers in {path}: {error}") from error
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{path} is not a labellers file of this release: {place} {first['msg']}") from None
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        raise UsageError(f"{path} is not a labellers file of this release: {cause}") from None
 
 
 @contextmanager

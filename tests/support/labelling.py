@@ -18,7 +18,8 @@ guidelines = "Fees are about money."
 labels = {labels}
 
 [input]
-text = ["text"]
+text = ["text", "subject", "body"]
+ignore = ["truth", "group"]
 
 [monitoring]
 port = 0

@@ -33,7 +33,7 @@ def test_adding_and_revoking_take_effect_at_once_and_no_token_is_stored(labeller
     first, second = token_of(labellers("add", "first", "--decides")), token_of(labellers("add", "Second Ü"))
     assert access.identify(first) == Person("first", "decider", ("human",))
     assert first not in file.read_text("utf-8")
-    assert labellers("list") == "first\tdecider\t*\nSecond Ü\tlabeller\t*\n"
+    assert labellers("list") == "Second Ü\tlabeller\t*\nfirst\tdecider\t*\n"
     labellers("revoke", "first")
     assert access.identify(first) is None
     assert access.identify(second).role == "labeller"
