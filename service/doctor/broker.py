@@ -93,8 +93,8 @@ def _unreachable(address: str) -> str | None:
 def _mend(error: str, protocol: str) -> str:
     if "Authorization" in error:
         return "Ask for the ACLs that docs/records.md lists under Topics."
-    if "Authentication" in error or "Sasl" in error:
-        return "Check kafka.sasl_mechanism, sasl_username and the password."
     if "certificate" in error:
         return "Set kafka.ssl_ca_file, and use a host name that is on the broker's certificate."
-    return f"Check that this port is Kafka's, and that kafka.security_protocol, now {protocol}, is its own."
+    # The client often reports a refused login as a time-out.
+    login = "Check kafka.sasl_mechanism, sasl_username and the password. " * protocol.startswith("SASL")
+    return f"{login}Check that this port is Kafka's, and that kafka.security_protocol, now {protocol}, fits."

@@ -70,6 +70,7 @@ def feed(stack, lines):
 
 
 def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
+    settles(lambda: viewer.stat("operations", "Learner"), [1], seconds=60)
     settles(lambda: bool(viewer.lines(ANNOTATIONS["Epiphanies"])), True, seconds=300)
     print(f"The first epiphany showed {time.monotonic() - stack.started:.0f} s after the start")
     # Counted in events, so that a busy machine cannot fail it.

@@ -10,7 +10,7 @@ from service.doctor.broker import check_kafka
 from service.task_file import load_task
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer
-from tests.support.kafka import Broker, missing_programs
+from tests.support.kafka import START_SECONDS, Broker, missing_programs
 from tests.support.servers import free_port
 from tests.support.service import Service
 from tests.support.tickets import ticket_lines, write_task
@@ -110,8 +110,8 @@ def test_events_that_the_task_cannot_read(broker, admin, task_at, name):
 
 class Untransactional(Broker):
     def _await_transactions(self):
-        with closing(KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=240_000)):
-            pass
+        patience = {"bootstrap_timeout_ms": START_SECONDS * 1000, "reconnect_backoff_max_ms": 500}
+        KafkaAdminClient(bootstrap_servers=self.address, **patience).close()
 
 
 def test_a_broker_with_the_usual_mistakes(tmp_path, task_at, dead_address):
