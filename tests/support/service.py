@@ -45,7 +45,13 @@ class Service:
         return eventually(while_running)
 
     def reaches(self, name, value, **labels):
-        self.until(lambda: self.metric(name, **labels) >= value)
+        """However slow the machine, as long as the metric rises."""
+        seen = -1
+        while (seen := self.until(lambda seen=seen: self._above(seen, name, labels))[0]) < value:
+            pass
+
+    def _above(self, seen, name, labels):
+        return [now] if (now := self.metric(name, **labels)) > seen else None
 
     def stop(self):
         self.process.terminate()

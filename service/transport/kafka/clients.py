@@ -1,10 +1,11 @@
 """Makes kafka-python clients, and guards the calls to them."""
 
+import logging
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -17,6 +18,24 @@ from service.transport.kafka.settings import KafkaSettings
 BOOTSTRAP_SECONDS = 5
 
 Result = TypeVar("Result")
+
+
+class _LastRefusal(logging.Handler):
+    """A wrong password or certificate is raised as a time-out. Only the client's log tells the cause."""
+
+    cause: Exception | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for each in record.args or ():
+            if isinstance(each, Exception) and not isinstance(each, KafkaTimeoutError):
+                self.cause = each
+
+
+_LAST_REFUSAL = _LastRefusal()
+_connection_log = logging.getLogger("kafka.net.manager")
+_connection_log.addHandler(_LAST_REFUSAL)
+_connection_log.setLevel(logging.WARNING)
+_connection_log.propagate = False
 
 
 class Clients:
@@ -35,12 +54,12 @@ class Clients:
         }
 
     def admin(self) -> KafkaAdminClient:
-        return KafkaAdminClient(**self._common)
+        return self._connect(KafkaAdminClient)
 
     def consumer(self, isolation_level: str = "read_committed") -> KafkaConsumer:
         """It yields bytes: after a deserializer has raised, `poll` spins for ever."""
-        return KafkaConsumer(
-            **self._common,
+        return self._connect(
+            KafkaConsumer,
             isolation_level=isolation_level,
             enable_auto_commit=False,
             auto_offset_reset="none",
@@ -50,8 +69,8 @@ class Clients:
         )
 
     def producer(self, transactional_id: str | None = None) -> KafkaProducer:
-        return KafkaProducer(
-            **self._common,
+        return self._connect(
+            KafkaProducer,
             transactional_id=transactional_id,
             transaction_timeout_ms=self.timeout_ms + 5000,
             delivery_timeout_ms=self.timeout_ms,
@@ -63,9 +82,21 @@ class Clients:
             metrics_enabled=False,
         )
 
+    def _connect(self, kind: Any, **options: Any) -> Any:
+        """A client that fails to connect leaves its thread and sockets behind, so they are closed here."""
+        with ExitStack() as on_failure:
+
+            def network(**config: Any) -> Any:
+                return on_failure.enter_context(closing(kind.DEFAULT_CONFIG["kafka_client"](**config)))
+
+            client = kind(**self._common, **options, kafka_client=network)
+            on_failure.pop_all()
+            return client
+
     @contextmanager
     def guarded(self, doing: str) -> Iterator[None]:
         """Failures have no one type, least of all fencing, so all of them are treated alike."""
+        _LAST_REFUSAL.cause = None
         try:
             yield
         except EpicalError:
@@ -75,7 +106,8 @@ class Clients:
                 f"cannot {doing}: a record is larger than Kafka takes. Lower input.max_bytes."
             ) from None
         except Exception as error:
-            cause = str(error) if isinstance(error, KafkaError) else repr(error)
+            hidden = _LAST_REFUSAL.cause if isinstance(error, KafkaTimeoutError) else None
+            cause = str(hidden or error) or type(error).__name__
             raise TransportError(
                 f"cannot {doing}: Kafka at {self.settings.bootstrap_servers}: {cause.rstrip('.')}"
             ) from error
@@ -90,8 +122,8 @@ class Clients:
             except Exception as error:
                 outcome.set_exception(error)
 
-        threading.Thread(target=run, name=doing, daemon=True).start()
         with self.guarded(doing):
+            threading.Thread(target=run, name=doing, daemon=True).start()
             if not wait([outcome], self.settings.timeout_seconds).done:
                 raise KafkaTimeoutError(f"no reply in {self.settings.timeout_seconds:g} s")
             return outcome.result()

@@ -155,10 +155,19 @@ def test_a_writer_that_was_replaced_commits_nothing(broker, make_task, make_rig)
     assert keys(broker.read(paused.topics.labels)) == ["before", "new"]
 
 
-def test_the_last_value_of_each_key_is_restored(make_rig):
-    rig = make_rig()
+def test_state_is_restored_after_compaction(broker, make_task, make_rig, admin):
+    task_file = make_task()
+    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
+    admin.create_topics({load_task(task_file).topics.state: {"configs": eager}}, wait_for_metadata=True)
+    rig = make_rig(task_file)
     rig.commit("a", kept=b"1", dropped=b"1")
     rig.commit("b", kept=b"2", dropped=None)
+
+    def compacted():
+        rig.commit("more")
+        return (b"kept", b"1") not in broker.read(rig.topics.state)
+
+    eventually(compacted)
     state = rig.restore()
     assert (state["kept"], "dropped" in state) == (b"2", False)
 

@@ -1,0 +1,25 @@
+import threading
+
+import pytest
+
+from service.errors import UsageError
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.settings import KafkaSettings
+from tests.support.commands import eventually
+from tests.support.servers import free_port
+
+
+@pytest.mark.parametrize("kind", ["admin", "consumer", "producer"])
+def test_an_absent_broker_is_named_and_trying_again_leaks_no_thread(kind):
+    address, before = f"127.0.0.1:{free_port()}", set(threading.enumerate())
+    clients = Clients(KafkaSettings(bootstrap_servers=address, timeout_seconds=2))
+    with pytest.raises(TransportError, match=f"{address}.*ECONNREFUSED"), clients.guarded("connect"):
+        getattr(clients, kind)()
+    eventually(lambda: set(threading.enumerate()) <= before, seconds=10)
+
+
+def test_a_password_file_that_is_absent_is_named(tmp_path):
+    login = {"security_protocol": "SASL_SSL", "sasl_username": "u", "sasl_password_file": tmp_path / "absent"}
+    with pytest.raises(UsageError, match="sasl_password_file"):
+        Clients(KafkaSettings(**login))
