@@ -13,7 +13,8 @@ WAYS = {
     "standby": ["--profile", "standby"],
     "human": overrides("human"),
     "scorers": overrides("scorers"),
-    "everything": [*overrides("human", "scorers"), "--profile", "*"],
+    "human and every profile": [*overrides("human"), "--profile", "*"],
+    "scorers and every profile": [*overrides("scorers"), "--profile", "*"],
 }
 
 
@@ -82,5 +83,5 @@ def test_the_manual_names_every_variable_and_file():
     page = (REPOSITORY / "docs/deployment.md").read_text()
     variables = set(re.findall(r"\$\{(\w+)", (REPOSITORY / "docker-compose.yml").read_text()))
     assert set(re.findall(r"^\| `(EPICAL_\w+)`", page, re.MULTILINE)) == variables
-    for path in re.findall(r"deploy/[\w/.]+\w", page):
+    for path in re.findall(r"(?:tests/)?deploy/[\w/.]+\w", page):
         assert (REPOSITORY / path).exists(), path
