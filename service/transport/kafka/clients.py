@@ -20,7 +20,7 @@ BOOTSTRAP_SECONDS = 5
 Result = TypeVar("Result")
 
 
-class _LastRefusal(logging.Handler):
+class _FirstRefusal(logging.Handler):
     """A wrong password or certificate is raised as a time-out. Only the client's log tells the cause."""
 
     cause: Exception | None = None
@@ -28,12 +28,13 @@ class _LastRefusal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         for each in record.args or ():
             if isinstance(each, Exception) and not isinstance(each, KafkaTimeoutError):
-                self.cause = each
+                # The last attempt is cut short by the deadline, and says only that.
+                self.cause = self.cause or each
 
 
-_LAST_REFUSAL = _LastRefusal()
+_FIRST_REFUSAL = _FirstRefusal()
 _connection_log = logging.getLogger("kafka.net.manager")
-_connection_log.addHandler(_LAST_REFUSAL)
+_connection_log.addHandler(_FIRST_REFUSAL)
 _connection_log.setLevel(logging.WARNING)
 _connection_log.propagate = False
 
@@ -96,7 +97,7 @@ class Clients:
     @contextmanager
     def guarded(self, doing: str) -> Iterator[None]:
         """Failures have no one type, least of all fencing, so all of them are treated alike."""
-        _LAST_REFUSAL.cause = None
+        _FIRST_REFUSAL.cause = None
         try:
             yield
         except EpicalError:
@@ -106,7 +107,7 @@ class Clients:
                 f"cannot {doing}: a record is larger than Kafka takes. Lower input.max_bytes."
             ) from None
         except Exception as error:
-            hidden = _LAST_REFUSAL.cause if isinstance(error, KafkaTimeoutError) else None
+            hidden = _FIRST_REFUSAL.cause if isinstance(error, KafkaTimeoutError) else None
             cause = str(hidden or error) or type(error).__name__
             raise TransportError(
                 f"cannot {doing}: Kafka at {self.settings.bootstrap_servers}: {cause.rstrip('.')}"
