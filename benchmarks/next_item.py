@@ -3,6 +3,7 @@
 python -m benchmarks.next_item
 """
 
+import math
 import os
 import subprocess
 import tempfile
@@ -28,7 +29,8 @@ Timings = dict[str, list[float]]
 
 def measure(broker: Broker, folder: Path, open_queries: int, items: int, rate: int) -> tuple[Timings, float]:
     """A passive learner asks about everything, so the queue stays full. Also returns events a second."""
-    tables = f"[learner]\npassive = true\n[budget]\nmax_open_queries = {open_queries}"
+    limit = math.ceil(open_queries / 0.9)  # A tenth of the queue is kept for audits.
+    tables = f"[learner]\npassive = true\n[budget]\nmax_open_queries = {limit}"
     timings: Timings = defaultdict(list)
     with PageService(
         folder, labels=tickets.LABELS, web="requests_per_second = 1000", tables=tables, broker=broker
@@ -58,7 +60,7 @@ def measure(broker: Broker, folder: Path, open_queries: int, items: int, rate: i
             feeder.wait()
 
 
-def main(items: int = 150, rounds: int = 2, rate: int = 1000) -> None:
+def main(items: int = 150, rounds: int = 2, rate: int = 500) -> None:
     """The two sizes take turns, so that both meet the same load on the machine."""
     runs = defaultdict(list)
     with tempfile.TemporaryDirectory() as work:
