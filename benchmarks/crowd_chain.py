@@ -35,7 +35,7 @@ def trial(oracles, seed):
 
 
 def main(
-    seeds: int = 10,
+    seeds: int = 5,
     votes_an_answer: Annotated[float, typer.Option(help="The expert's price, in votes.")] = 20,
 ) -> None:
     rows, baseline = [], None
