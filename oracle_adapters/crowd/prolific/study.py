@@ -104,7 +104,10 @@ class StudyKeeper:
             "estimated_completion_time": settings.minutes,
             "reward": round(settings.reward * 100),
         }
-        members |= {"filter_set_id": settings.filter_set} if settings.filter_set else {"filters": []}
+        if settings.filter_set:
+            members["filter_set_id"] = settings.filter_set
+        else:
+            members["filters"] = []
         study = self._api.create_study(members)
         self._remember(study=study.id)
         if not settings.publish:
