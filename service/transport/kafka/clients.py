@@ -109,6 +109,8 @@ class Clients:
         except Exception as error:
             hidden = _FIRST_REFUSAL.cause if isinstance(error, KafkaTimeoutError) else None
             cause = str(hidden or error) or type(error).__name__
+            if hidden and "disconnected" in cause:
+                cause += "; a broker also hangs up on a wrong password or security_protocol"
             raise TransportError(
                 f"cannot {doing}: Kafka at {self.settings.bootstrap_servers}: {cause.rstrip('.')}"
             ) from error

@@ -66,7 +66,7 @@ def test_tls_and_sasl(broker, make_service, tmp_path):
     assert PASSWORD not in service.log
 
     refused = feed(1, SASL_PASSWORD_FILE=tmp_path / "wrong").stderr
-    assert "Authentication" in refused
+    assert "password" in refused
     assert "not-the-password" not in refused
     self_signed(tmp_path, "stranger")
     assert "certificate" in feed(1, SSL_CA_FILE=tmp_path / "stranger.pem").stderr
