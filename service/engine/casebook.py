@@ -32,8 +32,9 @@ class Casebook:
         self._changed: set[int] = set()
         self._reader = reader
         self._counts = counts
-        for case in sorted(map(_unpack_case, under(_PREFIX, stored).values()), key=_entered):
-            self._index(case)
+        for packed in under(_PREFIX, stored).values():
+            self._index(_unpack_case(packed))
+        for case in sorted(self.by_number.values(), key=_entered):
             self._enter(case)
 
     def add(self, event: Event, vector: Vector | None) -> Case:

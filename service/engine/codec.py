@@ -14,7 +14,8 @@ Changes = dict[str, bytes | None]
 
 
 def pack(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    """A copy, since what orjson returns holds on to 4 KB however short it is."""
+    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)))
 
 
 def unpack(kind: type[T], packed: bytes) -> T:

@@ -48,7 +48,7 @@ class IdMemory:
         }
 
     def _begin_block(self) -> None:
-        while len(self._blocks) * _BLOCK_IDS > self._limit:
+        while (len(self._blocks) + 1) * _BLOCK_IDS > self._limit:
             oldest = next(iter(self._blocks))
             forgotten = self._blocks.pop(oldest)
             for event_id in forgotten:

@@ -23,6 +23,9 @@ WARM_UP_ANSWERS = 5
 _WARM_UP_CAP = 1000
 _WARM_UP_CAP_A_LABEL = 30
 
+_RARE_SHARE = 0.2
+_MOST_WEIGHT = 20.0
+
 _GUARD_REPLAY = int(os.environ.get("GR", 2))
 _GUARD_EXAMPLES = 1000
 _GUARD_PASSES = 3
@@ -123,15 +126,20 @@ class Learner:
 
     def _learn_from_log(self, place: int) -> None:
         log = self._book.log
-        if lessons := self._lessons([log[place]]):
-            start = self._replay_start(place + 1)
-            chosen = [
-                start + int(self.training.chance.draw() * (place + 1 - start))
-                for _ in range(self._rule.replay)
-            ]
-            self._learn(lessons + self._lessons([log[number] for number in chosen]))
+        if new := self._lessons([log[place]]):
+            earlier = range(self._replay_start(place + 1), place + 1)
+            replayed = [log[number] for number in self.training.chance.pick(earlier, self._rule.replay)]
+            self._learn([new[0]._replace(weight=self._weight(new[0].label)), *self._lessons(replayed)])
         if place >= self._task.limits.replay:
             self._book.drop_vector(log[place - self._task.limits.replay])
+
+    def _weight(self, label: int) -> float:
+        """Replay would drown the first answers of a label that turns up late or seldom."""
+        if not self._rule.replay:
+            return 1.0
+        even_share = len(self._book.log) / len(self._task.labels)
+        answers = self.training.answers[self._task.labels[label]]
+        return min(_MOST_WEIGHT, max(1.0, _RARE_SHARE * even_share / answers))
 
     def _replay_start(self, end: int) -> int:
         since_drift = self._book.place_in_log(self.training.replay_from)

@@ -17,7 +17,7 @@ from service.learning.threshold import mellowness_for, threshold
 from service.task import Task
 
 _CONFIDENT = 0.9
-_ANSWERS_A_FIT = 10
+_LEAST_ANSWERS_A_FIT, _MOST_ANSWERS_A_FIT = 10, 50
 _MOST_NOISE = 0.3
 _MOST_MELLOWNESS = 1000.0
 
@@ -74,7 +74,9 @@ class Steering:
         policy = Policy([ASK_ALL] * labels, explore_probability=explore_probability(shelved))
         audit_rate = rule.audit_rate
         if rule.target is not None:
-            if refit or evidence.unfitted_answers >= _ANSWERS_A_FIT:
+            if refit or evidence.unfitted_answers >= min(
+                _MOST_ANSWERS_A_FIT, max(_LEAST_ANSWERS_A_FIT, evidence.control.answers_since_alarm // 100)
+            ):
                 self._fit(rule.target)
             audit_rate = evidence.control.audit_probability(audit_rate)
         if not (rule.passive or self._learner.warming_up):
@@ -111,7 +113,7 @@ class Steering:
                 _MOST_NOISE, control.noise.estimate if trusted else self._disagreement(question.oracle)
             )
             mistake = (wrong - noise) / (1 - 2 * noise)
-        control.add_answer(strength)
+        control.add_answer(strength, wrong)
         self.evidence.unfitted_answers += 1
         self._count_mistake(strength, mistake, label if wrong else None, audits=1 if audit else None)
         return Doubt(guess, strength, mistake) if checkable and wrong else None
@@ -127,7 +129,7 @@ class Steering:
         evidence.control.add_mistake(strength, amount, truth if truth in self._rule.min_recall else None)
         if target is None or audits is None:
             return
-        if evidence.control.suspicion == 0:
+        if evidence.control.suspicion.level == 0:
             evidence.calm_at = self._counts.serial
         if evidence.control.weigh_audits(audits, amount, target):
             evidence.thresholds = None

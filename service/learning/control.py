@@ -6,31 +6,31 @@ It may be as wrong as any model of error. The reported bound does not rest on it
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import exp, log
+from math import exp
 
 import numpy as np
 
 from service.learning.arrays import Floats
-from service.learning.curve import BINS, bin_of, error_beyond, lowest_safe_strength
+from service.learning.curve import BINS, bin_of, bins_of, chance_within, lowest_safe_strength
+from service.learning.drift import Runs, Suspicion
 from service.learning.noise import Noise
 
-
-def E(k: str, v: float) -> float:  # noqa: N802
-    return float(os.environ.get(k, v))
-
-
 ASK_ALL = 1e30
-_AIM = E("AIM", 0.9)
-_LEAST_ANSWERS = E("LA", 100)
-_LEAST_IMPUTED_SHARE = E("LS", 0.3)
-_MOST_ANSWERS_A_BIN = E("CAP", 100)
-_MEMORY_SHARE = E("MS", 0.5)
-_MEMORY_ANSWERS = E("MA", 3000)
+
+_LEAST_ANSWERS = 100
+_LEAST_IMPUTED_SHARE = 0.3
+"""A thin slice of safe-looking events is more often luck than knowledge."""
+_HIGHEST_AIM, _LOWEST_AIM = float(os.environ.get("AIM", 0.95)), 0.7
+_DOUBT_MISTAKES = 3
+
+_MEMORY_SHARE = float(os.environ.get("MS", 0.2))
+_MEMORY_ANSWERS = 3000
 _MEMORY_EVENTS = 1000
-_PROBATION_AUDITS = E("PA", 20)
-_MOST_AUDIT_PROBABILITY = E("MP", 0.2)
-_DRIFT_FACTOR = 4.0
-_ALARM = E("AL", 7)
+_MOST_MISTAKES_A_BIN = 25
+
+_PROBATION_AUDITS = 20
+_AUDITS_A_QUERY = 0.15
+_MOST_SUSPICIOUS_AUDITS = 0.2
 
 
 def _bins() -> Floats:
@@ -46,12 +46,15 @@ class Control:
     misses: dict[str, Floats] = field(default_factory=dict)
     """For a label with a `min_recall`: the mistakes whose true label it was."""
     typical_sensitivity: float = 1.0
+    asked_share: float = 1.0
+    audits: float = 0.0
+    audit_mistakes: float = 0.0
     answers_since_alarm: int = 0
-    audits_on_probation: int = 0
-    suspicion: float = 0.0
-    """A CUSUM of the audits' evidence that the error is several times its target."""
+    audits_since_alarm: int = 0
     alarms: int = 0
     recovering: bool = False
+    suspicion: Suspicion = field(default_factory=Suspicion)
+    runs: Runs = field(default_factory=Runs)
     noise: Noise = field(default_factory=Noise)
 
     def strength(self, reverting_weight: float) -> float:
@@ -64,65 +67,79 @@ class Control:
         self.typical_sensitivity **= 1 - share
         self.typical_sensitivity *= exp(share * float(np.log(sensitivities).mean()))
         strengths = reverting_weights * self.typical_sensitivity
-        self.events = kept * self.events + np.bincount(bin_of(strengths), minlength=BINS)
+        self.events = kept * self.events + np.bincount(bins_of(strengths), minlength=BINS)
 
-    def add_answer(self, strength: float) -> None:
+    def add_answer(self, strength: float, wrong: bool) -> None:
         """Old answers fade, quickly while the model is young. No bin may drown out the rest."""
+        self.runs.add(wrong)
         self.answers_since_alarm += 1
         kept = np.full(BINS, 1 - 1 / min(_MEMORY_ANSWERS, 20 + _MEMORY_SHARE * self.answers_since_alarm))
-        place = bin_of(np.array(strength))
-        kept[place] = min(kept[place], 1 - 1 / _MOST_ANSWERS_A_BIN)
+        place = bin_of(strength)
+        if self.mistakes[place] > _MOST_MISTAKES_A_BIN:
+            kept[place] *= 1 - 2 / max(self.answers[place], _MOST_MISTAKES_A_BIN)
         for counts in (self.answers, self.mistakes, *self.misses.values()):
             counts *= kept
         self.answers[place] += 1
 
     def add_mistake(self, strength: float, amount: float, missed: str | None) -> None:
         """`amount` is under 1 when the oracle may have slipped, and negative to take a mistake back."""
-        place = bin_of(np.array(strength))
-        self.mistakes[place] += amount
+        self.mistakes[bin_of(strength)] += amount
         if missed is not None:
-            self.misses.setdefault(missed, _bins())[place] += amount
+            self.misses.setdefault(missed, _bins())[bin_of(strength)] += amount
 
     def weigh_audits(self, audits: int, mistakes: float, target: float) -> bool:
-        """Return whether they raise the alarm. What was known about errors is then forgotten."""
-        drifted = min(_DRIFT_FACTOR * target, (1 + target) / 2)
-        if_right = log((1 - drifted) / (1 - target))
-        evidence = mistakes * log(drifted / target) + (audits - mistakes) * if_right
-        self.suspicion = max(0.0, self.suspicion + evidence)
-        self.audits_on_probation += audits
-        if self.suspicion < _ALARM:
+        """Return whether they raise the alarm. The curve is then learned anew."""
+        kept = (1 - 1 / _MEMORY_ANSWERS) ** audits
+        self.audits, self.audit_mistakes = kept * self.audits + audits, kept * self.audit_mistakes + mistakes
+        self.audits_since_alarm += audits
+        self.suspicion.add(audits, mistakes, target)
+        if not self.suspicion.is_alarming:
             return False
         self.answers, self.mistakes, self.misses = _bins(), _bins(), {}
-        self.answers_since_alarm = self.audits_on_probation = 0
-        self.suspicion, self.recovering = 0.0, True
+        self.answers_since_alarm = self.audits_since_alarm = 0
+        self.suspicion, self.recovering = Suspicion(), True
         self.alarms += 1
         return True
 
     def audit_probability(self, usual: float) -> float:
-        """Higher when imputing has just begun, and after audits that found mistakes."""
-        probation = 0.5 * exp(-self.audits_on_probation / _PROBATION_AUDITS)
-        return max(usual, probation, min(_MOST_AUDIT_PROBABILITY, usual * exp(self.suspicion)))
+        """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
+        probation = 0.5 * exp(-self.audits_since_alarm / _PROBATION_AUDITS)
+        suspicious = min(_MOST_SUSPICIOUS_AUDITS, usual * exp(self.suspicion.level))
+        return max(usual, probation, suspicious, _AUDITS_A_QUERY * self.asked_share)
 
     def threshold(self, target: float) -> float:
         """The reverting weight above which the imputed labels should keep to the target."""
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
-        goal = _AIM * max(target - noise, target / 2)
-        threshold = self._threshold(self.mistakes, goal, target)
+        goal = self._aim() * max(target - noise, target / 2)
+        # The curve can be wrong. If the audits find more mistakes than it allowed for, make up for them.
+        excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
+        threshold = self._threshold(self.mistakes, goal / min(2.0, max(1.0, excess) ** 2))
+        self.asked_share = float(
+            self.events[: bin_of(self.strength(threshold))].sum() / (self.events.sum() + 1)
+        )
         self.recovering &= threshold == ASK_ALL
         return threshold
 
     def recall_thresholds(self, allowed_misses: Mapping[str, float]) -> dict[str, float]:
         """For each label, the threshold that misses it on at most the allowed share of events."""
         return {
-            label: self._threshold(self.misses.get(label, _bins()), _AIM * share, 2 ** round(np.log2(share)))
+            label: self._threshold(self.misses.get(label, _bins()), _LOWEST_AIM * share)
             for label, share in allowed_misses.items()
         }
 
-    def _threshold(self, mistakes: Floats, goal: float, scale: float) -> float:
+    def _aim(self) -> float:
+        """The more is asked, the more of the remaining error lies in a tail that the curve barely sees."""
+        return max(
+            _LOWEST_AIM,
+            _HIGHEST_AIM
+            - float(os.environ.get("AS", 1.0)) * self.asked_share * min(1, self.answers_since_alarm / 2000),
+        )
+
+    def _threshold(self, mistakes: Floats, goal: float) -> float:
         if self.answers_since_alarm < _LEAST_ANSWERS:
             return ASK_ALL
-        errors = error_beyond(self.answers, mistakes, self.events, scale)
-        # A thin slice of safe-looking events is more often luck than knowledge.
+        worth = self.runs.independence
+        chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
         enough = self.events[::-1].cumsum()[::-1] >= _LEAST_IMPUTED_SHARE * self.events.sum()
-        strength = lowest_safe_strength(errors[enough], goal)
+        strength = lowest_safe_strength(chances[enough])
         return ASK_ALL if strength is None else strength / self.typical_sensitivity

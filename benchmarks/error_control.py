@@ -1,0 +1,64 @@
+"""Is the target kept, at what cost, and does the reported bound cover the true error?
+
+python -m benchmarks.error_control [ROW ...]      a row is STREAM:TARGET or STREAM:TARGET:DELAY
+"""
+
+from functools import partial
+from statistics import median
+from typing import Annotated, NamedTuple
+
+import typer
+
+from benchmarks.streams import play, stream
+from service.experiments.parallel import parallel_map
+
+ROWS = [
+    *(
+        f"{name}:{target}:{delay}"
+        for name in ("mnist", "clinc")
+        for target in (0.02, 0.01)
+        for delay in (0, 1000)
+    ),
+    "elec2:0.02",
+]
+
+
+class Trial(NamedTuple):
+    queries: int
+    imputed: int
+    error: float
+    bound: float
+    covered: bool
+
+
+def trial(name: str, target: float, delay: int, seed: int) -> Trial:
+    events = stream(name)
+    run = play(events, events.task({"target_error": target}, {"delay_events": delay}), seed)
+    return Trial(run.status.queries, run.sources["imputed"], run.error, run.status.error.bound, run.covered)
+
+
+def main(rows: Annotated[list[str] | None, typer.Argument()] = None, seeds: int = 30, jobs: int = 2) -> None:
+    print(
+        "| Stream | Target | Delay | Queries | Imputed | Within | Error / target | Worst | Covered | Bound |"
+    )
+    for row in rows or ROWS:
+        name, target, delay = [*row.split(":"), "0"][:3]
+        trials = list(parallel_map(partial(trial, name, float(target), int(delay)), range(seeds), jobs))
+        ratios = [each.error / float(target) for each in trials]
+        cells = [
+            name,
+            f"{float(target):.0%}",
+            f"{int(delay):,}",
+            f"{median(each.queries for each in trials):,.0f}",
+            f"{median(each.imputed for each in trials):,.0f}",
+            f"{sum(ratio <= 1 for ratio in ratios)} of {seeds}",
+            f"{median(ratios):.2f}",
+            f"{max(ratios):.2f}",
+            f"{sum(each.covered for each in trials)} of {seeds}",
+            f"{median(each.bound for each in trials):.1%}",
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,145 @@
+"""The public data sets as streams, and one pass of the engine over a stream."""
+
+import csv
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from service.demo import tickets
+from service.engine.messages import LabelRecord
+from service.engine.status import Status
+from service.experiments.digits import load_mnist
+from service.experiments.playback import Playback, shuffled
+from service.features.events import EventBatch, Message
+from service.features.reader import EventReader
+from service.features.settings import InputSettings
+from service.task import Task
+
+DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
+MONEY = ("banking", "credit_cards")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stream:
+    settings: InputSettings
+    reader: EventReader
+    batch: EventBatch
+    truth: dict[str, str]
+    groups: dict[str, str]
+    in_order: bool
+
+    def task(self, learner: Row, oracle: Row | None = None, **tables: Any) -> Task:
+        oracles = [{"kind": "simulated", "region": "group", **(oracle or {})}]
+        labels = sorted(set(self.truth.values()))
+        table = {"name": "stream", "labels": labels, "input": self.settings, "oracles": oracles}
+        return Task.model_validate(table | {"learner": learner} | tables)
+
+
+@dataclass(frozen=True)
+class Run:
+    status: Status
+    records: dict[str, LabelRecord]
+    """The newest for each event."""
+    wrong: list[str]
+    """The events whose newest record is imputed, and wrong."""
+    covered: bool
+    """Whether the reported bound was above the true error each time it was read."""
+
+    @property
+    def sources(self) -> Counter[str]:
+        return Counter(record["source"] for record in self.records.values())
+
+    @property
+    def error(self) -> float:
+        return len(self.wrong) / max(1, self.sources["imputed"])
+
+
+def read(rows: Iterable[Row], text: Iterable[str] = (), in_order: bool = False) -> Stream:
+    """Each row has a `truth` and a `group`."""
+    settings = InputSettings(text=list(text))
+    reader, messages, truth, groups = EventReader(settings, ["truth", "group"]), [], {}, {}
+    for number, row in enumerate(rows):
+        event_id = f"e{number}"
+        messages.append(Message(json.dumps(row | {"id": event_id}).encode(), event_id))
+        truth[event_id], groups[event_id] = row["truth"], row["group"]
+    return Stream(settings, reader, reader.read(messages), truth, groups, in_order)
+
+
+def digits(label: Callable[[int], str]) -> Stream:
+    train = load_mnist(DATA / "mnist.npz").train
+    shades = [round(value / 255, 3) for value in range(256)]
+    return read(
+        {
+            "pixels": {str(place): shades[value] for place, value in enumerate(image.tolist()) if value},
+            "truth": label(digit),
+            "group": str(digit),
+        }
+        for image, digit in zip(train.images, train.digits.tolist(), strict=True)
+    )
+
+
+def request_rows(positive: Iterable[str] = MONEY) -> list[Row]:
+    rows = map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines())
+    return [
+        {
+            "text": row["text"],
+            "truth": "money" if row["group"] in positive else "other",
+            "group": row["group"],
+        }
+        for row in rows
+    ]
+
+
+def prices() -> Stream:
+    with (DATA / "elec2.csv").open(newline="") as file:
+        rows = [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+    return read(
+        ({"truth": "up" if row.pop("class") else "down", "group": ""} | row for row in rows), (), True
+    )
+
+
+STREAMS: dict[str, Callable[[], Stream]] = {
+    "mnist": lambda: digits(lambda digit: "five" if digit == 5 else "other"),
+    "clinc": lambda: read(request_rows(), ["text"]),
+    "elec2": prices,
+    "parity": lambda: digits(lambda digit: "odd" if digit % 2 else "even"),
+    "domains": lambda: read((row | {"truth": row["group"]} for row in request_rows()), ["text"]),
+    "chat": lambda: read(request_rows(("small_talk", "meta", "utility", "oos")), ["text"]),
+    "tickets": lambda: read(islice(tickets.tickets(), 30_000), tickets.TEXT_FIELDS, True),
+}
+
+
+@cache
+def stream(name: str) -> Stream:
+    return STREAMS[name]()
+
+
+def play(events: Stream, task: Task, seed: int) -> Run:
+    """The bound is read after every 250 events, and compared with the error of all imputed records so far."""
+    playback = Playback(task, events.reader, seed, lambda *_: None)
+    order = np.arange(len(events.truth)) if events.in_order else shuffled(events.batch.events, seed)
+    records: dict[str, LabelRecord] = {}
+    imputed, mistakes, covered = 0, 0, True
+    for effects in playback.steps(events.batch, order):
+        for record in effects.labels:
+            records[record["id"]] = record
+            if record["source"] == "imputed":
+                imputed += 1
+                mistakes += record["label"] != events.truth[record["id"]]
+        covered &= mistakes <= playback.engine.status().error.bound * imputed
+    wrong = [
+        event_id
+        for event_id, record in records.items()
+        if record["source"] == "imputed" and record["label"] != events.truth[event_id]
+    ]
+    return Run(playback.engine.status(), records, wrong, covered)

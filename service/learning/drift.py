@@ -1,0 +1,53 @@
+"""Two signs that the stream does not stand still: audits that turn bad, and mistakes that come in runs."""
+
+from dataclasses import dataclass
+from math import log
+
+_DRIFT_FACTOR = 4.0
+_ALARM = 7.0
+_MEMORY_ANSWERS = 2000
+_CHANCE_CORRELATION = 0.1
+
+
+@dataclass(slots=True)
+class Suspicion:
+    """A CUSUM of the audits' evidence that the error is several times its target."""
+
+    level: float = 0.0
+
+    @property
+    def is_alarming(self) -> bool:
+        return self.level >= _ALARM
+
+    def add(self, audits: int, mistakes: float, target: float) -> None:
+        drifted = min(_DRIFT_FACTOR * target, (1 + target) / 2)
+        if_wrong, if_right = log(drifted / target), log((1 - drifted) / (1 - target))
+        self.level = max(0.0, self.level + mistakes * if_wrong + (audits - mistakes) * if_right)
+
+
+@dataclass(slots=True)
+class Runs:
+    """How strongly one mistake foretells the next.
+
+    Where it does, answers are worth less as evidence. They also flatter the model, which they keep correcting.
+    """
+
+    answers: float = 0.0
+    mistakes: float = 0.0
+    pairs: float = 0.0
+    last_was_wrong: bool = False
+
+    @property
+    def independence(self) -> float:
+        """(1 - r) / (1 + r) for the correlation r of neighbours: 1 for a shuffled stream, and less otherwise."""
+        rate = self.mistakes / (self.answers + 1)
+        correlation = (self.pairs - rate * self.mistakes) / (self.mistakes * (1 - rate) + 10)
+        excess = max(0.0, correlation - _CHANCE_CORRELATION)
+        return (1 - excess) / (1 + excess)
+
+    def add(self, wrong: bool) -> None:
+        kept = 1 - 1 / _MEMORY_ANSWERS
+        self.answers = kept * self.answers + 1
+        self.mistakes = kept * self.mistakes + wrong
+        self.pairs = kept * self.pairs + (wrong and self.last_was_wrong)
+        self.last_was_wrong = wrong

@@ -1,0 +1,51 @@
+from oracle_adapters import Answer
+from tests.support.core import HUMAN, Driver, requests
+
+HOUR = 3600
+
+
+def test_a_share_is_never_passed_and_what_it_cannot_buy_is_provisional():
+    driver, events = Driver(budget={"share": 0.05}), requests(6000)
+    for first in range(0, len(events), 50):
+        driver.feed(events[first : first + 50])
+        assert driver.status.queries <= 0.05 * driver.status.events
+        if driver.status.warming_up:
+            assert not driver.having("imputed")
+    assert driver.story("e0")[0].startswith("over_budget")
+    assert driver.status.audits > 20
+    assert len(driver.having("imputed")) > 5000, "provisional events are scored again"
+    assert driver.imputed_error() < 0.02
+
+
+def test_a_rate_is_kept_in_each_period_and_spent_without_new_events():
+    driver = Driver(HUMAN, budget={"rate": 40, "per": "hour"}, learner={"passive": True}).feed(requests(500))
+    for minute in range(180):
+        driver.now = 60 * minute
+        driver.step()
+    by_hour = [sum(query.asked_at // HOUR == hour for query in driver.queries) for hour in range(3)]
+    assert all(30 <= count <= 40 for count in by_hour)
+
+
+def test_over_budget_the_most_useful_event_is_asked_first():
+    driver = Driver(HUMAN, learner={"mellowness": 1}).work_through(requests(100))
+    driver.restart(budget={"max_open_queries": 1})
+    easy = [
+        event | {"text": f"cards0 cards1 word{number}"} for number, event in enumerate(requests(9, first=200))
+    ]
+    driver.feed([*easy[:5], {"id": "hard", "text": "cards0 music0"}, *easy[5:]])
+    (only,) = driver.engine.open_queries()
+    assert (driver.engine.room, driver.current["hard"]["reason"]) == (0, "over_budget")
+    driver.step(Answer(only.id, "money"))
+    assert [query.event_id for query in driver.engine.open_queries()] == ["hard"]
+
+
+def test_queries_that_the_model_no_longer_needs_are_withdrawn():
+    driver = Driver(HUMAN).feed(requests(1000))
+    first_round = driver.engine.open_queries()
+    for query in first_round[:300]:
+        driver.step(Answer(query.id, driver.truth[query.event_id]))
+    assert len(driver.engine.open_queries()) < 400
+    assert driver.imputed_error() < 0.02
+    late = next(query for query in first_round if driver.current[query.event_id]["source"] == "imputed")
+    driver.step(Answer(late.id, "other"))
+    assert driver.story(late.event_id)[-1] == "queried other"

@@ -1,0 +1,75 @@
+from service.engine import views
+from service.engine.messages import GroupDecision, Reversal
+from tests.support.core import HUMAN, SIMULATED, Driver, requests
+
+FIXED = {"mellowness": 0.003}
+
+
+def among(events, topic):
+    return [event for event in events if event["group"] == topic]
+
+
+def test_the_guard_holds_back_labels_where_the_oracle_cannot_decide():
+    events, stubborn = requests(3000), SIMULATED | {"unknown": ["cards"], "beta": 0}
+    guarded, bare = (Driver(stubborn, learner=FIXED | {"guard": on}).feed(events) for on in (True, False))
+    cards, music = among(events, "cards"), among(events, "music")
+    assert len(guarded.having("imputed", cards)) < len(bare.having("imputed", cards)) / 10
+    assert {guarded.current[each]["reason"] for each in guarded.having("provisional")} == {"undecided_region"}
+    assert len(guarded.having("provisional", music)) < len(music) / 100
+
+
+def test_an_epiphany_empties_the_shelf_and_revises_what_was_held():
+    events = requests(4000)
+    driver = Driver(SIMULATED | {"unknown": ["cards"], "beta": 0.02}, learner=FIXED).feed(events).finish()
+    status = driver.status
+    assert (status.epiphanies, status.unresolved_b_t) == (1, 0)
+    assert status.b_t > 0
+    assert driver.having("abstained") == driver.having("provisional") == []
+    assert driver.imputed_error(among(events, "cards")) < 0.02
+
+
+def test_an_epiphany_in_one_region_leaves_the_other_guarded():
+    events = requests(3000)
+    driver = Driver(HUMAN, learner=FIXED)
+    driver.work_through(events[:1000], knows=lambda query: not {"cards", "music"} & topics_in(query))
+    driver.work_through(events[1000:], knows=lambda query: "music" not in topics_in(query))
+    assert len(driver.having("abstained", among(events, "cards"))) < 5
+    assert len(driver.having("imputed", among(events[1000:], "music"))) < 10
+
+
+def topics_in(query):
+    return {word.rstrip("0123456789") for word in query.fields["text"].split()}
+
+
+def test_a_screenful_can_bring_an_epiphany_on():
+    oracle = SIMULATED | {"unknown": ["cards"], "beta": 0, "screenful_beta": 0.1}
+    driver = Driver(oracle, learner=FIXED).feed(requests(2000)).finish()
+    assert driver.status.screenfuls > 0
+    assert (driver.status.epiphanies, driver.having("abstained")) == (1, [])
+
+
+def test_a_group_decision_teaches_the_model_and_its_reversal_unteaches_it():
+    driver = Driver(HUMAN, learner=FIXED, guidelines="Be kind.")
+    driver.work_through(requests(1000), knows=lambda query: "cards" not in topics_in(query))
+    shelved = tuple(event.id for group in views.shelf_groups(driver.engine, 20) for event in group.events)
+    decision = GroupDecision("d", shelved, "money", "Cards are money.", "lead")
+    probe = driver.batch([{"id": "probe", "text": "cards0 cards1 cards2"}]).vectors
+
+    driver.step(decision, decision)
+    assert {driver.story(each)[-1] for each in shelved} == {"queried money"}
+    assert driver.restart().engine.guidelines() == ["Be kind.", "money: Cards are money."]
+    assert driver.engine.weights()[probe.indices[1:]].sum() > 1
+
+    driver.step(Reversal("d", "chief"))
+    assert {driver.story(each)[-1] for each in shelved} == {"abstained None"}
+    assert not driver.engine.weights()[probe.indices[1:]].any()
+    assert driver.engine.guidelines() == ["Be kind."]
+    assert [(each.by, each.reversed_by) for each in views.decisions(driver.engine)] == [("lead", "chief")]
+
+
+def test_search_explains_a_label_and_shows_no_hidden_field():
+    driver = Driver(learner=FIXED).feed(requests(500))
+    found = views.search(driver.engine, "LOANS0", 3)
+    assert len(found) == 3
+    assert all(each.fields.keys() == {"text"} and each.telling_words[0].startswith("loans") for each in found)
+    assert views.search(driver.engine, "money", 3) == []

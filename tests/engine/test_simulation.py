@@ -1,0 +1,104 @@
+"""The core under seeded chaos: late, doubled and undone replies, edits, erasures, decisions and crashes."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from oracle_adapters import Answer, Decline, Retraction
+from service.engine.messages import Correction, Erasure, GroupDecision, Reversal
+from tests.support.core import HUMAN, Driver, requests
+
+CHAIN = [HUMAN | {"name": "cheap", "timeout_seconds": 40}, HUMAN | {"name": "expert", "audits": True}]
+TIGHT = {
+    "limits": {"provisional": 30, "shelf": 25, "copies": 10, "replay": 50},
+    "budget": {"max_open_queries": 40},
+}
+
+
+class World:
+    """Makes each step's inputs from what has been put out so far."""
+
+    def __init__(self, seed, driver):
+        self.random, self.driver = Random(seed), driver
+        self.events = requests(1500, seed)
+        self.sent, self.replies, self.decisions = [], [], []
+
+    def inputs(self):
+        random, driver = self.random, self.driver
+        fresh = [self.events.pop() for _ in range(random.randrange(12))]
+        self.sent += fresh
+        if not self.sent:
+            return []
+        old, other = random.choice(self.sent), random.choice(self.sent[-5:])
+        odd = [old, other | {"id": old["id"]}, other | {"id": f"copy{len(self.sent)}"}]
+        inputs = [driver.batch(fresh + [event for event in odd if random.random() < 0.3])]
+        queries = driver.engine.open_queries()
+        asked = random.sample(queries, min(len(queries), random.randrange(10))) + driver.queries[-30:][:1]
+        self.replies += (replies := [self._reply(query) for query in asked])
+        inputs += replies
+        if self.replies and random.random() < 0.3:
+            reply = random.choice(self.replies[-50:])
+            inputs.append(random.choice([reply, Retraction(reply.query_id), Answer(reply.query_id, "other")]))
+        if random.random() < 0.15:
+            self.decisions.append(f"d{len(self.decisions)}")
+            decision = GroupDecision(
+                self.decisions[-1], tuple(driver.having("abstained")[-5:]), "money", "", "lead"
+            )
+            reversal = Reversal(random.choice(self.decisions[-4:]), "lead")
+            erasures = [Erasure(old["id"]), Erasure(other["id"])]
+            inputs.append(
+                random.choice([decision, reversal, Correction(other["id"], "money", "lead"), *erasures])
+            )
+        random.shuffle(inputs)
+        return inputs
+
+    def _reply(self, query):
+        luck = self.random.random()
+        if luck < 0.05:
+            return Decline(query.id, "busy")
+        undecided = "cards" in query.fields["text"] and len(self.events) > 700
+        return Answer(query.id, None if undecided or luck < 0.1 else self.driver.truth[query.event_id])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_invariants_hold_and_crashes_change_nothing(seed):
+    tables = {"learner": {"target_error": 0.1} if seed % 3 else {"mellowness": 0.01}} | (
+        TIGHT if seed % 2 else {}
+    )
+    steady, crashing = (Driver(*CHAIN[seed % 4 // 2 :], seed=seed, **tables) for _ in range(2))
+    world, labelled, undone = World(seed, steady), set(), 0
+    for _ in range(130):
+        steady.now = crashing.now = steady.now + 5
+        inputs = world.inputs()
+        effects = steady.step(*inputs)
+        labelled |= {given.query_id for given in inputs if isinstance(given, Answer) and given.label}
+        undone += sum(isinstance(given, Retraction) for given in inputs)
+        if world.random.random() < 0.1:
+            crashing.commit()
+            recent = crashing.engine.core.publisher.recent.copy()  # only a correction depends on these
+            crashing.engine.step(inputs, crashing.now)
+            crashing.crash()
+            crashing.engine.core.publisher.recent = recent
+        assert crashing.step(*inputs) == effects
+
+    status, revisions = steady.status, {}
+    assert crashing.status == status
+    for record in steady.records:
+        if isinstance(record, Erasure):
+            revisions.pop(record.event_id, None)
+        else:
+            assert record["revision"] == revisions.get(record["id"], -1) + 1
+            revisions[record["id"]] = record["revision"]
+    erased = {record.event_id for record in steady.records if isinstance(record, Erasure)}
+    assert steady.truth.keys() - erased <= steady.current.keys()
+    assert +Counter(status.current) == Counter(record["source"] for record in steady.current.values())
+    assert sum(status.records.values()) + status.erasures == len(steady.records)
+    assert status.queries == len({query.id for query in steady.queries}) == len(steady.queries)
+    assert status.queries == sum(oracle.queries for oracle in status.oracles.values())
+    assert status.sizes["open_queries"][0] == len(steady.engine.open_queries())
+    assert 0 < status.answers <= len(labelled) + undone
+    assert sum(label.answers for label in status.labels.values()) == len(steady.engine.core.book.log)
+
+    steady.answer_all().finish().answer_all()
+    assert steady.engine.open_queries() == []

@@ -1,0 +1,120 @@
+"""Drives the core directly, on small generated streams."""
+
+import json
+from random import Random
+
+from oracle_adapters import Answer
+from service.engine.engine import Engine
+from service.engine.messages import EndOfInput, Erasure
+from service.features.build import build_reader
+from service.features.events import Message
+from service.task import Task
+
+HUMAN = {"kind": "human"}
+SIMULATED = {"kind": "simulated", "region": "group"}
+TOPICS = {"cards": "money", "loans": "money", "recipes": "other", "music": "other", "cars": "other"}
+
+
+def requests(count, seed=0, topics=TOPICS, first=0):
+    """Each has a few words of its topic among words that all topics share."""
+    random = Random(seed)
+    events = []
+    for number in range(first, first + count):
+        topic = random.choice(list(topics))
+        words = [f"{topic}{int(12 * random.random() ** 2)}" for _ in range(3)]
+        words += [f"word{random.randrange(40)}" for _ in range(3)]
+        random.shuffle(words)
+        events.append({"id": f"e{number}", "text": " ".join(words), "truth": topics[topic], "group": topic})
+    return events
+
+
+class Driver:
+    """An engine, all that it has put out, and its stored state."""
+
+    def __init__(self, *oracles, seed=0, labels=("money", "other"), **tables):
+        self.table = {
+            "name": "test",
+            "labels": list(labels),
+            "input": {"text": ["text"], "ignore": ["truth", "group"]},
+            "oracles": list(oracles or [SIMULATED]),
+            **tables,
+        }
+        self.seed, self.now = seed, 0.0
+        self.stored, self.current, self.truth = {}, {}, {}
+        self.records, self.queries, self.withdrawn = [], [], []
+        self._build()
+
+    @property
+    def status(self):
+        return self.engine.status()
+
+    def restart(self, **tables):
+        self.commit()
+        self.table |= tables
+        self._build()
+        return self
+
+    def crash(self):
+        """Lose all that has not been committed."""
+        self._build()
+
+    def commit(self):
+        changes = self.engine.changes()
+        self.stored = {key: value for key, value in (self.stored | changes).items() if value is not None}
+        return changes
+
+    def step(self, *inputs):
+        effects = self.engine.step(inputs, self.now)
+        self.records += effects.labels
+        self.queries += effects.queries
+        self.withdrawn += effects.withdrawn
+        for record in effects.labels:
+            if isinstance(record, Erasure):
+                self.current.pop(record.event_id, None)
+            else:
+                self.current[record["id"]] = record
+        return effects
+
+    def batch(self, events):
+        self.truth |= {event["id"]: event.get("truth") for event in events}
+        return self.reader.read([Message(json.dumps(event).encode(), "row") for event in events])
+
+    def feed(self, events, at_once=200):
+        for first in range(0, len(events), at_once):
+            self.step(self.batch(events[first : first + at_once]))
+        return self
+
+    def finish(self):
+        self.step(EndOfInput())
+        return self
+
+    def answer_all(self, knows=lambda query: True):
+        while queries := self.engine.open_queries():
+            self.step(*(Answer(q.id, self.truth[q.event_id] if knows(q) else None) for q in queries))
+        return self
+
+    def work_through(self, events, knows=lambda query: True):
+        for first in range(0, len(events), 20):
+            self.feed(events[first : first + 20]).answer_all(knows)
+        return self
+
+    def story(self, event_id):
+        """The event's records, as `source label`, or `reason label` when provisional."""
+        return [
+            f"{record.get('reason', record['source'])} {record['label']}"
+            for record in self.records
+            if isinstance(record, dict) and record["id"] == event_id
+        ]
+
+    def having(self, source, among=None):
+        ids = self.current if among is None else [event["id"] for event in among]
+        return [event_id for event_id in ids if self.current[event_id]["source"] == source]
+
+    def imputed_error(self, among=None):
+        imputed = self.having("imputed", among)
+        return sum(self.current[each]["label"] != self.truth[each] for each in imputed) / len(imputed)
+
+    def _build(self):
+        self.task = Task.model_validate(self.table)
+        self.reader = build_reader(self.task.input, self.task.hidden_fields)
+        self.engine = Engine(self.task, self.reader, self.seed, self.stored)
