@@ -18,6 +18,7 @@ from service.web.shelf_cache import ShelfCache
 from service.web.site import Site
 
 STOP_SECONDS = 3
+SWITCH_SECONDS = 0.0005
 
 
 @contextmanager
@@ -40,6 +41,8 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
         if access.owner_token:
             link += f"#token={access.owner_token}"
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        # A request needs the interpreter some ten times, and a busy stream keeps it for 5 ms each by default.
+        sys.setswitchinterval(SWITCH_SECONDS)
         thread.start()
         print(f"Labelling page: {link}", file=sys.stderr, flush=True)
         try:

@@ -4,6 +4,7 @@ import { insist } from "./api.js";
 import { complain, notify } from "./dom.js";
 
 const HELD = 3;
+const MOST_HELD = 10;
 const REMEMBERED = 50;
 
 export class Hand extends EventTarget {
@@ -18,7 +19,9 @@ export class Hand extends EventTarget {
   undoing = false;
   #path;
   #line = Promise.resolve();
-  #refilling = false;
+  #wantsMore = false;
+  /** While a lease is on its way: the ids that it may still list, although they have been dealt with. */
+  #gone = null;
 
   constructor(oracle) {
     super();
@@ -53,18 +56,25 @@ export class Hand extends EventTarget {
     });
   }
 
-  refill() {
-    if (this.#refilling) return;
-    this.#refilling = true;
-    this.#inTurn(async () => {
-      this.#refilling = false;
-      const { items, empty } = await this.#post("lease", { count: HELD });
-      // What is on the screen stays there, or a key meant for one event would label another.
-      const shown = this.items.slice(0, 1);
-      const taken = [...shown, ...this.given.filter(({ saved }) => !saved).map(({ item }) => item)];
-      this.items = [...shown, ...items.filter(({ id }) => !taken.some((item) => item.id === id))];
-      this.empty = empty;
-    });
+  /** It does not wait for answers to be saved, so a slow commit never holds the labeller up. */
+  async refill() {
+    this.#wantsMore = true;
+    if (this.#gone) return;
+    while (this.#wantsMore) {
+      this.#wantsMore = false;
+      this.#gone = new Set(this.given.filter(({ saved }) => !saved).map(({ item }) => item.id));
+      await this.#lease().catch(complain);
+      this.#changed();
+    }
+    this.#gone = null;
+  }
+
+  async #lease() {
+    const { items, empty } = await this.#post("lease", { count: Math.min(HELD + this.unsaved, MOST_HELD) });
+    // What is on the screen stays there, or a key meant for one event would label another.
+    const shown = this.items.slice(0, 1);
+    this.items = [...shown, ...items.filter(({ id }) => id !== shown[0]?.id && !this.#gone.has(id))];
+    this.empty = empty;
   }
 
   #give(choice, route, body) {
@@ -72,6 +82,7 @@ export class Hand extends EventTarget {
     const entry = { item: this.items.shift(), ...choice, saved: false };
     this.given = [entry, ...this.given.slice(0, REMEMBERED)];
     this.unsaved += 1;
+    this.#gone?.add(entry.item.id);
     this.#inTurn(async () => {
       try {
         await this.#post(route, { item_id: entry.item.id, ...body });
@@ -82,6 +93,7 @@ export class Hand extends EventTarget {
         throw new Error(`Not saved. ${error.message}`);
       } finally {
         this.unsaved -= 1;
+        if (!this.items.length) this.refill();
       }
     });
     this.refill();
