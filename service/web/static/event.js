@@ -6,6 +6,7 @@ const INLINE_IMAGE = /^data:image\/(png|jpeg|gif|webp|avif);base64,/;
 const MOST_NUMBERS = 12;
 const MOST_FIELDS = 100;
 const SENTENCE_LENGTH = 80;
+const PARAGRAPH_LENGTH = 400;
 
 export function eventBody(fields, session) {
   const { texts, images, others } = sortFields(fields, session);
@@ -13,7 +14,11 @@ export function eventBody(fields, session) {
   return h(
     "div.event",
     texts.map(([name, text]) =>
-      h("div.passage", texts.length > 1 && h("span.name", name), h("p", { dir: "auto" }, text)),
+      h(
+        "div.passage",
+        texts.length > 1 && h("span.name", name),
+        h(text.length > PARAGRAPH_LENGTH ? "p.long" : "p", { dir: "auto" }, text),
+      ),
     ),
     images.map(([name, src]) => h("img", { src, alt: name })),
     others.length > 0 &&

@@ -54,7 +54,10 @@ function desk(session, hand, signal) {
   function draw() {
     const [item, next] = hand.items;
     const showing = item?.id ?? JSON.stringify(hand.empty);
-    if (showing !== shown) fill(stage, item ? eventBody(item.fields, session) : nothingToLabel(hand.empty));
+    if (showing !== shown) {
+      fill(stage, item ? eventBody(item.fields, session) : nothingToLabel(hand.empty));
+      stage.scrollTop = 0;
+    }
     shown = showing;
     // Building the next event makes the browser fetch its images now.
     if (next && next !== upNext) eventBody(next.fields, session);

@@ -5,6 +5,7 @@ import { counted, fill, h, number, percent, repeat } from "./dom.js";
 import { plot } from "./plot.js";
 import { searchPanel } from "./search.js";
 
+const NAMED_LABELS = 8;
 const VERDICTS = { confirmed: "good", unproven: "unsure", violated: "bad" };
 
 export function overviewView(session, signal) {
@@ -60,6 +61,8 @@ function plots({ history, events, queries, b_t, error, target_error }) {
 }
 
 function warmUp({ unseen_labels }) {
-  const message = `Too few examples so far of: ${unseen_labels.join(", ")}. Search for some below, and label them.`;
+  const more = unseen_labels.length > NAMED_LABELS ? ` and ${unseen_labels.length - NAMED_LABELS} more` : "";
+  const named = unseen_labels.slice(0, NAMED_LABELS).join(", ") + more;
+  const message = `Too few examples so far of: ${named}. Search for some below, and label them.`;
   return unseen_labels.length > 0 && h("p.offer", message);
 }
