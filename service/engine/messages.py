@@ -92,3 +92,5 @@ class Effects:
     """Oracle name and query id, for queries that are no longer wanted or whose event is erased."""
     rejections: list[Rejection] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    broadcasts: list[tuple[str, bytes]] = field(default_factory=list)
+    """Keyed records for scorers in other processes."""
