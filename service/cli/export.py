@@ -16,6 +16,7 @@ from service.features.build import build_reader
 from service.runtime.ledger import Ledger, core_state
 from service.task import Task
 from service.task_file import load_task
+from service.transport.kafka.backup import backup_lines
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_state, read_topic
 from service.transport.sqlite_store import SqliteStore
@@ -26,23 +27,31 @@ class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     MODEL = "model"
+    STATE = "state"
 
 
 def export(
     task_file: TaskFile,
     form: Annotated[
-        Format, typer.Option("--format", help="The newest labels, or the Vowpal Wabbit model.")
+        Format, typer.Option("--format", help="The newest labels, the Vowpal Wabbit model, or a backup.")
     ] = Format.JSONL,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Read this folder of `epical label`, not Kafka.")
     ] = None,
 ) -> None:
-    """Write the newest label of each event, or the model, to standard output."""
+    """Write the newest label of each event, the model or a backup to standard output."""
     task = load_task(task_file)
     if form is Format.MODEL:
         if sys.stdout.isatty():
             raise UsageError("the model is binary; redirect it to a file")
         write_output(_model(task, state))
+    elif form is Format.STATE:
+        if state:
+            raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
+        records = _records(task, None)
+        Ledger().open(records)
+        sys.stdout.buffer.writelines(backup_lines(records))
+        sys.stdout.buffer.flush()
     elif form is Format.CSV:
         for piece in as_csv(_labels(task, state), with_event=task.output.include_event):
             write_output(piece)
@@ -58,7 +67,7 @@ def _labels(task: Task, state: Path | None) -> list[bytes]:
         return newest(record for output in store.outputs() for record in keyed(output.labels))
 
 
-def _model(task: Task, state: Path | None) -> bytes:
+def _records(task: Task, state: Path | None) -> dict[str, bytes]:
     if state is None:
         records = read_state(Clients(task.kafka), task.topics.state, as_writer=False)
     else:
@@ -66,5 +75,10 @@ def _model(task: Task, state: Path | None) -> bytes:
             records = store.read_state()
     if not records:
         raise EpicalError("there is no model yet: the state is empty")
+    return records
+
+
+def _model(task: Task, state: Path | None) -> bytes:
+    records = _records(task, state)
     reader = build_reader(task.input, task.hidden_fields)
     return Engine(task, reader, stored=core_state(Ledger().open(records))).model_bytes()

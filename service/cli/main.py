@@ -21,6 +21,7 @@ COMMANDS = {
     "serve": "service.cli.serve:serve",
     "feed": "service.cli.feed:feed",
     "export": "service.cli.export:export",
+    "restore": "service.cli.restore:restore",
     "doctor": "service.cli.doctor:doctor",
     "labellers": "service.cli.labellers:app",
     "simulate": "service.cli.simulate:simulate",

@@ -54,6 +54,7 @@ def _operations(vitals: Vitals) -> Iterator[Metric]:
     yield _counter("bad_answers", "Records of the answers topic that were no answer.", vitals.bad_answers)
     yield _counter("restores", "Times the state was read back, the start included.", vitals.restores)
     yield _gauge("restore_duration_seconds", "How long the last restore took.", vitals.restore_seconds)
+    yield _gauge("model_age_seconds", "On a scorer: since the learner last spoke.", vitals.model_age_seconds)
     yield _gauge("state_bytes", "The size of the live state.", vitals.state_bytes)
     yield _counter("commit_failures", "Commits that failed or timed out.", vitals.commit_failures)
     bounds = map(floatToGoString, COMMIT_BUCKETS_SECONDS)

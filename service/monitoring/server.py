@@ -21,10 +21,11 @@ log = logging.getLogger(__name__)
 
 
 def health(vitals: Vitals) -> dict[str, Any]:
-    """A failing oracle only degrades the service: the stream goes on, and a restart would not help."""
+    """A failing oracle or silent learner only degrades: the stream goes on, and a restart would not help."""
     oracles = {name: oracle.problem for name, oracle in vitals.oracles.items()}
     problem = vitals.problem
-    status = "down" if problem else "degraded" if any(oracles.values()) else "ok"
+    degraded = vitals.stale_model or any(oracles.values())
+    status = "down" if problem else "standby" if vitals.standby else "degraded" if degraded else "ok"
     return {"status": status, "problem": problem, "oracles": oracles}
 
 

@@ -27,15 +27,25 @@ class Vitals:
     """The core as of its last commit. None while this process is not the active learner."""
     problem: str | None = "starting"
     """Why the stream is not moving."""
-    lag: dict[str, int] = field(default_factory=lambda: {"events": 0, "answers": 0})
+    lag: dict[str, int] = field(default_factory=lambda: {"events": 0, "answers": 0, "referrals": 0})
+    standby: bool = False
+    """Other processes do all the work, and this one is ready to take over."""
+    model_age_seconds: float | None = None
+    stale_model: bool = False
+    """This and the one above are a scorer's."""
     lost_records: int = 0
     bad_answers: int = 0
     restores: int = 0
+    restoring_since: float = 0.0
     restore_seconds: float = 0.0
     state_bytes: int = 0
     commit_failures: int = 0
     commit_seconds: float = 0.0
     commits_by_bucket: list[int] = field(default_factory=lambda: [0] * len(COMMIT_BUCKETS_SECONDS))
+
+    def restored(self) -> None:
+        self.restores += 1
+        self.restore_seconds = time.monotonic() - self.restoring_since
 
     @contextmanager
     def committing(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ MANIFEST_KEY = "transport/manifest"
 RUNTIME_PREFIXES = ("transport/", "adapter/")
 
 _CHECKSUM_BYTES = 8
-_WAY_FORWARD = "Put back a backup of the state, or start afresh as docs/records.md describes."
+_WAY_FORWARD = "Restore a backup, or start afresh as docs/operations.md describes."
 
 
 class Ledger:

@@ -1,6 +1,5 @@
 """Moves the stream through the core, and restores after a failure."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -12,7 +11,7 @@ from service.engine.status import Status
 from service.errors import EpicalError
 from service.features.reader import EventReader
 from service.monitoring.vitals import OracleVitals, Vitals
-from service.runtime.backoff import backoff_seconds
+from service.runtime.backoff import Retries
 from service.runtime.inbox import UnavailableError
 from service.runtime.session import Session
 from service.runtime.warm_start import WarmStart
@@ -23,11 +22,8 @@ WAIT_SECONDS = 0.025
 """How long an answer may wait while the transport is polled."""
 TICK_SECONDS = 0.5
 """How often an idle core is told the time."""
-LONGEST_BACKOFF_SECONDS = 5
 
 Result = TypeVar("Result")
-
-log = logging.getLogger(__name__)
 
 
 class Runtime:
@@ -42,6 +38,7 @@ class Runtime:
         vitals: Vitals | None = None,
         seed: int = 0,
         warm_start: WarmStart | None = None,
+        engine: type[Engine] = Engine,
     ):
         self.task = task
         self.vitals = vitals or Vitals()
@@ -49,7 +46,8 @@ class Runtime:
         self.stopping = False
         self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
         self._session: Session | None = None
-        self._failures_in_a_row = 0
+        self._engine = engine
+        self._retries = Retries(self.vitals, lambda: self.stopping)
 
     def submit(self, inputs: Sequence[Input]) -> list[Refusal]:
         """Return once the inputs are durable, with those that changed nothing."""
@@ -76,17 +74,16 @@ class Runtime:
             try:
                 return self._run_session(watch)
             except TransportError as error:
-                self._back_off(error)
+                self._retries.back_off(error)
         return None
 
     def _run_session(self, watch: Callable[[Status], None]) -> Status:
-        started = time.monotonic()
+        self.vitals.restoring_since = time.monotonic()
         try:
             session = self._session = Session(
-                self.task, self._reader, self._transport, self.vitals, self._seed
+                self.task, self._reader, self._transport, self.vitals, self._seed, self._engine
             )
-            self.vitals.restores += 1
-            self.vitals.restore_seconds = time.monotonic() - started
+            self.vitals.restored()
             if self._warm_start:
                 session.learn_once(self._warm_start)
             self._stream(session, watch)
@@ -110,7 +107,7 @@ class Runtime:
                 continue
             effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
-            self.vitals.problem, self._failures_in_a_row = None, 0
+            self._retries.succeeded()
             watch(session.status)
             if self._ended and not any(each.open_queries for each in session.status.oracles.values()):
                 return
@@ -131,15 +128,6 @@ class Runtime:
         # A simulated oracle answers by event number, so waiting for it would never end.
         awaited = any(session.status.oracles[name].open_queries for name in session.workers)
         return min(session.batch_size.events, max(session.room, 0 if awaited else 1))
-
-    def _back_off(self, error: TransportError) -> None:
-        self._failures_in_a_row += 1
-        self.vitals.problem = str(error)
-        seconds = backoff_seconds(self._failures_in_a_row, LONGEST_BACKOFF_SECONDS)
-        log.warning("%s. Trying again in %.1f s", error, seconds)
-        deadline = time.monotonic() + seconds
-        while not self.stopping and time.monotonic() < deadline:
-            time.sleep(0.05)
 
     def _current(self) -> Session:
         if session := self._session:

@@ -32,11 +32,19 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, task: Task, reader: EventReader, transport: Transport, vitals: Vitals, seed: int):
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        transport: Transport,
+        vitals: Vitals,
+        seed: int,
+        engine: type[Engine],
+    ):
         self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
         self._ledger = Ledger()
         stored = self._ledger.open(transport.open())
-        self._engine = Engine(task, reader, seed=seed, stored=core_state(stored))
+        self._engine = engine(task, reader, seed=seed, stored=core_state(stored))
         transport.seek(stored.get(POSITION_KEY))
         self._warm_start_digest = stored.get(WARM_START_KEY)
         self._lock = threading.RLock()
@@ -169,3 +177,4 @@ def _add(effects: Effects, more: Effects) -> None:
     effects.withdrawn += more.withdrawn
     effects.rejections += more.rejections
     effects.refusals += more.refusals
+    effects.broadcasts += more.broadcasts

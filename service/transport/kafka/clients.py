@@ -57,17 +57,17 @@ class Clients:
     def admin(self) -> KafkaAdminClient:
         return self._connect(KafkaAdminClient)
 
-    def consumer(self, isolation_level: str = "read_committed") -> KafkaConsumer:
+    def consumer(self, isolation_level: str = "read_committed", **options: Any) -> KafkaConsumer:
         """It yields bytes: after a deserializer has raised, `poll` spins for ever."""
-        return self._connect(
-            KafkaConsumer,
-            isolation_level=isolation_level,
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            allow_auto_create_topics=False,
-            fetch_max_wait_ms=100,
-            metrics_enabled=False,
-        )
+        usual = {
+            "isolation_level": isolation_level,
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "allow_auto_create_topics": False,
+            "fetch_max_wait_ms": 100,
+            "metrics_enabled": False,
+        }
+        return self._connect(KafkaConsumer, **usual | options)
 
     def producer(self, transactional_id: str | None = None) -> KafkaProducer:
         return self._connect(
@@ -90,7 +90,7 @@ class Clients:
             def network(**config: Any) -> Any:
                 return on_failure.enter_context(closing(kind.DEFAULT_CONFIG["kafka_client"](**config)))
 
-            client = kind(**self._common, **options, kafka_client=network)
+            client = kind(**self._common | options, kafka_client=network)
             on_failure.pop_all()
             return client
 

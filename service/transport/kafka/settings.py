@@ -17,6 +17,14 @@ class Topics(NamedTuple):
     queries: str
     rejected: str
     state: str
+    referrals: str
+    model: str
+    scorers: str
+
+    @property
+    def of_one_process(self) -> tuple[str, ...]:
+        """All but those that only scale-out needs."""
+        return self[:-3]
 
 
 class KafkaSettings(Table):
@@ -31,12 +39,25 @@ class KafkaSettings(Table):
     queries_topic: TopicName | None = Field(None, description="Queries out; by default, NAME.queries.")
     rejected_topic: TopicName | None = Field(None, description="Rejections out; by default, NAME.rejected.")
     state_topic: TopicName | None = Field(None, description="The service's state; by default, NAME.state.")
+    referrals_topic: TopicName | None = Field(
+        None, description="From scorers to the learner; by default, NAME.referrals."
+    )
+    model_topic: TopicName | None = Field(
+        None, description="From the learner to scorers; by default, NAME.model."
+    )
+    scorers_topic: TopicName | None = Field(None, description="The scorers' state; by default, NAME.scorers.")
     partitions: int = Field(1, ge=1, description="Partitions of the events and labels topics, if created.")
     replication_factor: int | None = Field(
         None, ge=1, le=32767, description="Copies of each topic that is created; by default, the broker's."
     )
     timeout_seconds: float = Field(
         20, ge=1, le=240, description="A commit that takes longer has failed, and the service restores."
+    )
+    lease_seconds: float = Field(
+        8, ge=1, le=300, description="A process that is silent for this long loses its work to another."
+    )
+    max_model_age_seconds: float = Field(
+        60, ge=3, le=86_400, description="A scorer stops imputing when the learner is silent for this long."
     )
     on_lost_events: Literal["stop", "skip"] = Field(
         "stop", description="What to do when retention has deleted records before they were read."

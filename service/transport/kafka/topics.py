@@ -26,13 +26,16 @@ STATE_CONFIG = {
 log = logging.getLogger(__name__)
 
 
-def create_missing(clients: Clients, topics: Topics, wanted: Collection[str]) -> None:
+def create_missing(clients: Clients, topics: Topics, wanted: Collection[str]) -> set[str]:
+    """Return the names of all topics that there were."""
     settings = clients.settings
-    configs = {topics.labels: {"cleanup.policy": "compact"}, topics.state: STATE_CONFIG}
+    private = (topics.state, topics.model, topics.scorers)
+    configs = {topics.labels: {"cleanup.policy": "compact"}} | dict.fromkeys(private, STATE_CONFIG)
 
-    def create() -> None:
+    def create() -> set[str]:
         with closing(clients.admin()) as admin:
-            for name in sorted(set(wanted).difference(admin.list_topics())):
+            existing = set(admin.list_topics())
+            for name in sorted(set(wanted) - existing):
                 options = {
                     "num_partitions": settings.partitions if name in (topics.events, topics.labels) else 1,
                     "replication_factor": settings.replication_factor or -1,
@@ -46,10 +49,14 @@ def create_missing(clients: Clients, topics: Topics, wanted: Collection[str]) ->
                 except InvalidReplicationFactorError:
                     raise UsageError("kafka.replication_factor is more than there are brokers") from None
             admin.wait_for_topics(wanted)
-            if topics.state in wanted:
-                _require_compacted(admin, topics.state)
+            for name in sorted(set(private).intersection(wanted)):
+                _require_compacted(admin, name)
+            for name in sorted({*private, topics.referrals}.intersection(wanted)):
+                if len(admin.describe_topics([name])[0]["partitions"]) > 1:
+                    raise UsageError(f"{name} must have one partition, since its records must stay in order")
+            return existing
 
-    clients.watched("prepare the topics", create)
+    return clients.watched("prepare the topics", create)
 
 
 def _require_compacted(admin: Any, topic: str) -> None:
@@ -65,7 +72,7 @@ def partitions_of(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
 
 
 def read_topic(
-    clients: Clients, topic: str, *, wait_for_open_transactions: bool = False
+    clients: Clients, topic: str, *, start: int = 0, wait_for_open_transactions: bool = False
 ) -> Generator[tuple[bytes | None, bytes | None], None, None]:
     """The key and value of each committed record, up to where the topic ends now."""
     doing = f"read {topic}"
@@ -77,7 +84,7 @@ def read_topic(
                 ends = hasty.end_offsets(partitions)
         consumer.assign(partitions)
         for partition, first in consumer.beginning_offsets(partitions).items():
-            consumer.seek(partition, first)
+            consumer.seek(partition, max(first, start))
         before, deadline = None, 0.0
         while True:
             # By position, since the last offsets may be an aborted transaction or its marker.

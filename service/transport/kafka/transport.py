@@ -1,31 +1,27 @@
 """Commits outputs, state and input offsets in one Kafka transaction."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
-from itertools import chain
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
 
-import orjson
-from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
-
-from oracle_adapters import Query
-from service.engine.messages import Effects, Erasure, Input
-from service.errors import StateError
+from service.engine.messages import Effects, Input
+from service.errors import StateError, UsageError
 from service.features.events import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
+from service.scale.bulletins import BULLETIN_KEY
 from service.task import Task
-from service.transport.kafka.clients import Clients, require_delivered
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
 from service.transport.kafka.inputs import Inputs
+from service.transport.kafka.lease import Lease
+from service.transport.kafka.outputs import output_records
 from service.transport.kafka.topics import create_missing, read_state, read_topic
-from service.transport.records import rejection_record
+from service.transport.kafka.writer import Record, Writer
 
-# Escaping can make bytes six times as long, and a record holds 1 MiB.
-MOST_ORIGINAL_BYTES = 150_000
-
-Record = tuple[str, bytes | None, bytes | None]
-"""Topic, key and value."""
+POSITION_KEY = "position"
+"""In the model topic: how far the learner has got."""
 
 log = logging.getLogger(__name__)
 
@@ -35,117 +31,103 @@ class KafkaTransport:
     finite = False
     exhausted = False
 
-    def __init__(self, task: Task, reader: EventReader, vitals: Vitals):
+    _lease: Lease
+    _writer: Writer
+    _inputs: Inputs
+
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        vitals: Vitals,
+        stopping: Callable[[], bool] = lambda: False,
+        scaled: bool = False,
+    ):
+        """`stopping` ends a standby's wait. `scaled` is for a learner that has scorers."""
         self._task, self._reader, self._vitals = task, reader, vitals
+        self._stopping, self._scaled = stopping, scaled
         self._topics = task.topics
         self._clients = Clients(task.kafka)
-        self._topic_oracles = {oracle.name for oracle in task.oracles if oracle.kind == "topic"}
-        # Whoever writes a state topic fences every other writer of it.
-        self._transactional_id = f"epical.{self._topics.state}"
-        self._group = f"epical.{task.name}"
-        self._producer: KafkaProducer = None
-        self._inputs: Inputs | None = None
-        self._group_offsets: dict[TopicPartition, int] = {}
+        self._opened = ExitStack()
+        self._existing: set[str] = set()
 
     def open(self) -> dict[str, bytes]:
         clients, topics = self._clients, self._topics
-        create_missing(clients, topics, topics)
-        with clients.guarded("become the writer"):
-            self._producer = clients.producer(self._transactional_id)
-            # Before the state is read: this fences the old writer and settles its last transaction.
-            self._producer.init_transactions()
+        self._existing = create_missing(clients, topics, topics if self._scaled else topics.of_one_process)
+        self._lease = self._opened.enter_context(closing(state_lease(clients, self._task)))
+        self._await_lease()
+        self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
         records = read_state(clients, topics.state, as_writer=True)
         if not records:
             self._require_no_labels()
         return records
 
     def seek(self, position: bytes | None) -> None:
-        self._inputs = Inputs(self._clients, self._task, self._reader, self._vitals)
+        self._inputs = Inputs(self._clients, self._task, self._reader, self._vitals, self._scaled)
+        self._opened.callback(self._inputs.cursor.close)
         self._inputs.seek(position)
-        self._group_offsets = {}
-        log.info("%s %s", "Resuming" if position else "Starting on", self._topics.events)
+        if not self._scaled and {self._topics.referrals, self._topics.model} <= self._existing:
+            self._take_over_from_scorers()
+        stream = self._topics.referrals if self._scaled else self._topics.events
+        log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
     def poll(self, most: int, wait_seconds: float) -> list[Input]:
-        return self._open_inputs.poll(most, wait_seconds)
+        self._require_lease()
+        return self._inputs.poll(most, wait_seconds)
 
     def position(self) -> bytes:
-        return self._open_inputs.position()
+        return self._inputs.position()
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
-        inputs, producer = self._open_inputs, self._producer
-        state = ((self._topics.state, key.encode(), value) for key, value in records.items())
-        outgoing = chain(self._outputs(effects, inputs), state)
-        moved = {each: at for each, at in inputs.offsets.items() if self._group_offsets.get(each) != at}
-        self._clients.watched("commit", lambda: self._transact(producer, outgoing, moved))
-        self._group_offsets |= moved
-        self._vitals.bad_answers += len(inputs.bad_answers)
+        self._require_lease()
+        self._writer.commit(self._outgoing(effects, records), self._inputs.cursor.offsets)
+        self._vitals.bad_answers += len(self._inputs.bad_answers)
 
     def close(self) -> None:
-        inputs, producer, self._inputs, self._producer = self._inputs, self._producer, None, None
-        if producer:
-            self._clients.discard(producer)
-        if inputs:
-            inputs.close()
+        self._opened.close()
 
-    @property
-    def _open_inputs(self) -> Inputs:
-        assert self._inputs
-        return self._inputs
-
-    def _transact(
-        self, producer: KafkaProducer, outgoing: Iterable[Record], offsets: Mapping[TopicPartition, int]
-    ) -> None:
-        producer.begin_transaction()
-        # Naming a topic's only partition saves hashing each key in Python.
-        only = {self._topics.state: 0}
-        if producer.partitions_for(self._topics.labels) == {0}:
-            only[self._topics.labels] = 0
-        futures = [producer.send(topic, value, key, None, only.get(topic)) for topic, key, value in outgoing]
-        require_delivered(producer, futures)
-        if offsets:
-            # The service resumes from its state. The group's offsets are for tools that watch lag.
-            marks = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}
-            producer.send_offsets_to_transaction(marks, self._group)
-        producer.commit_transaction()
-
-    def _outputs(self, effects: Effects, inputs: Inputs) -> Iterator[Record]:
-        topics = self._topics
-        for record in effects.labels:
-            if isinstance(record, Erasure):
-                yield topics.labels, record.event_id.encode(), None
-            else:
-                yield topics.labels, record["id"].encode(), orjson.dumps(record)
-        for query in effects.queries:
-            yield topics.queries, query.id.encode(), orjson.dumps(self._query_record(query))
-        for oracle, query_id in effects.withdrawn:
-            if oracle in self._topic_oracles:
-                yield topics.queries, query_id.encode(), None
+    def _outgoing(self, effects: Effects, records: Mapping[str, bytes | None]) -> Iterator[Record]:
+        topics, inputs = self._topics, self._inputs
         refused = [
             Rejection(message.origin, refusal.reason, refusal.detail, message.payload)
             for refusal in effects.refusals
             if (message := inputs.answers.get(id(refusal.input)))
         ]
-        for rejection in [*effects.rejections, *inputs.bad_answers, *refused]:
-            value = orjson.dumps(rejection_record(rejection, MOST_ORIGINAL_BYTES))
-            yield topics.rejected, rejection.origin.encode(), value
+        yield from output_records(self._task, effects, inputs.bad_answers + refused)
+        if effects.broadcasts:
+            yield topics.model, POSITION_KEY.encode(), inputs.position()
+            yield from ((topics.model, key.encode(), value) for key, value in effects.broadcasts)
+        yield from ((topics.state, key.encode(), value) for key, value in records.items())
 
-    def _query_record(self, query: Query) -> dict[str, Any]:
-        record = {
-            "id": query.id,
-            "event_id": query.event_id,
-            "oracle": query.oracle,
-            "asked_at": query.asked_at,
-        }
-        if query.oracle not in self._topic_oracles:
-            # Readers of the topic must not see fields that were meant for another oracle.
-            return record
-        return record | {
-            "question": self._task.question,
-            "labels": self._task.labels,
-            "fields": dict(query.fields),
-            "priority": query.priority,
-            "avoid": query.avoid,
-        }
+    def _await_lease(self) -> None:
+        vitals = self._vitals
+        try:
+            while not (held := self._lease.partitions()):
+                if self._stopping():
+                    raise TransportError("stopped before it had the lease")
+                if held is not None and not vitals.standby:
+                    log.info("Standing by: another process serves %s", self._task.name)
+                    vitals.standby, vitals.problem = True, None
+                time.sleep(0.05)
+        finally:
+            vitals.standby, vitals.problem = False, vitals.problem or "restoring"
+            vitals.restoring_since = time.monotonic()
+
+    def _require_lease(self) -> None:
+        if not self._lease.partitions():
+            raise TransportError("another process has taken over")
+
+    def _take_over_from_scorers(self) -> None:
+        """The task has run with scorers. All that they referred must be in the state, and they must stop."""
+        topics = self._topics
+        start = self._inputs.saved.get(f"{topics.referrals}-0", 0)
+        with closing(read_topic(self._clients, topics.referrals, start=start)) as unread:
+            if next(unread, None):
+                raise UsageError(
+                    f"{topics.referrals} holds events that no learner has read. Use --role learner; "
+                    "or, to go back to one process, stop the scorers and let the learner catch up first."
+                )
+        self._writer.commit([(topics.model, BULLETIN_KEY.encode(), None)], {})
 
     def _require_no_labels(self) -> None:
         """Labels without state mean that the state was lost, and that starting afresh would repeat them."""
@@ -154,5 +136,13 @@ class KafkaTransport:
             if next(labels, None):
                 raise StateError(
                     f"{topics.state} is empty although {topics.labels} holds labels, so the state was lost. "
-                    f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task."
+                    f"Restore a backup, or start afresh by deleting {topics.labels} or renaming the task."
                 )
+
+
+def state_lease(clients: Clients, task: Task) -> Lease:
+    return Lease(clients, f"epical.{task.topics.state}", task.topics.state)
+
+
+def state_writer(clients: Clients, task: Task) -> Writer:
+    return Writer(clients, task.topics.state, f"epical.{task.name}")

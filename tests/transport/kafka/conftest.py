@@ -11,7 +11,7 @@ def make_task(broker, tmp_path):
     """Writes a task file whose topics are this test's own."""
 
     def make(kafka="", more="", **tables):
-        more += f'\n[kafka]\nbootstrap_servers = "{broker.address}"\n{kafka}'
+        more += f'\n[kafka]\nbootstrap_servers = "{broker.address}"\nlease_seconds = 3\n{kafka}'
         return write_task(tmp_path, f"t{uuid.uuid4().hex[:8]}", more=more, **tables)
 
     return make

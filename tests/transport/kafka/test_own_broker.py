@@ -1,9 +1,15 @@
-"""What needs a broker to itself: outages, and TLS with SASL."""
+"""What needs a broker to itself: outages, TLS and SASL."""
 
 import subprocess
 
 import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
+from service.errors import UsageError
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.settings import KafkaSettings
 from tests.support.commands import epical, records_of
 from tests.support.kafka import Broker, missing_programs
 from tests.support.servers import free_port
@@ -15,28 +21,38 @@ PASSWORD = "for-this-test"
 
 
 def self_signed(folder, name):
-    """A certificate for 127.0.0.1, as a key store and as PEM."""
-    store = ["-keystore", folder / f"{name}.p12", "-storepass", PASSWORD]
-    subject = ["-dname", "CN=test", "-ext", "SAN=ip:127.0.0.1"]
-    subprocess.run(["keytool", "-genkeypair", "-keyalg", "EC", *subject, *store], check=True)
-    subprocess.run(["keytool", "-exportcert", "-rfc", "-file", folder / f"{name}.pem", *store], check=True)
+    """A certificate for 127.0.0.1 and its locked key, as PEM and as a key store."""
+    kind = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -addext subjectAltName=IP:127.0.0.1"
+    for command in (
+        f"req -x509 {kind} -subj /CN={name} -keyout {name}.key -out {name}.pem",
+        f"pkcs12 -export -in {name}.pem -inkey {name}.key -passin pass:{PASSWORD} -out {name}.p12",
+    ):
+        subprocess.run(["openssl", *command.split(), "-passout", f"pass:{PASSWORD}"], cwd=folder, check=True)
 
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder, secure = tmp_path_factory.mktemp("kafka"), f"127.0.0.1:{free_port()}"
     self_signed(folder, "broker")
+    self_signed(folder, "client")
     own = Broker(folder)
-    own.secure_address = secure
-    own.properties["listeners"] += f",SASL_SSL://{secure}"
+    own.secure_address, own.mutual_address = secure, f"127.0.0.1:{free_port()}"
+    own.properties["listeners"] += f",SASL_SSL://{secure},SSL://{own.mutual_address}"
     own.properties |= {
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.ssl.ssl.client.auth": "required",
+        "listener.name.ssl.ssl.truststore.type": "PEM",
+        "listener.name.ssl.ssl.truststore.location": folder / "client.pem",
         "ssl.keystore.location": folder / "broker.p12",
         "ssl.keystore.password": PASSWORD,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain."
         f'PlainLoginModule required user_epical="{PASSWORD}";',
     }
+    for bits in (256, 512):
+        own.properties[f"listener.name.sasl_ssl.scram-sha-{bits}.sasl.jaas.config"] = (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        )
     yield own.start()
     own.kill()
 
@@ -65,12 +81,52 @@ def test_tls_and_sasl(broker, make_service, tmp_path):
     service.reaches("events_total", 1)
     assert PASSWORD not in service.log
 
-    refused = feed(1, SASL_PASSWORD_FILE=tmp_path / "wrong").stderr
+    refused = feed(1, SASL_PASSWORD_FILE=tmp_path / "wrong", TIMEOUT_SECONDS=3).stderr
     assert "password" in refused
     assert "not-the-password" not in refused
     self_signed(tmp_path, "stranger")
-    assert "certificate" in feed(1, SSL_CA_FILE=tmp_path / "stranger.pem").stderr
+    assert "certificate" in feed(1, SSL_CA_FILE=tmp_path / "stranger.pem", TIMEOUT_SECONDS=3).stderr
     assert "ssl_ca_file" in feed(2, SSL_CA_FILE=tmp_path / "absent.pem").stderr
+
+
+def topics_seen(**keys):
+    clients = Clients(KafkaSettings(timeout_seconds=4, **keys))
+    with clients.guarded("connect"), clients.admin() as admin:
+        return admin.list_topics()
+
+
+@pytest.mark.parametrize("bits", [256, 512])
+def test_scram(broker, bits):
+    login = {
+        "bootstrap_servers": broker.secure_address,
+        "security_protocol": "SASL_SSL",
+        "ssl_ca_file": broker.folder / "broker.pem",
+        "sasl_mechanism": f"SCRAM-SHA-{bits}",
+        "sasl_username": "scram",
+        "sasl_password": PASSWORD,
+    }
+    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        mechanism = ScramMechanism[f"SCRAM_SHA_{bits}"]
+        admin.alter_user_scram_credentials([UserScramCredentialUpsertion("scram", mechanism, PASSWORD)])
+        admin.create_topics([f"scram-{bits}"], wait_for_metadata=True)
+    assert f"scram-{bits}" in topics_seen(**login)
+    with pytest.raises(TransportError):
+        topics_seen(**login | {"sasl_password": "not-the-password"})
+
+
+def test_mutual_tls(broker):
+    folder = broker.folder
+    anonymous = {
+        "bootstrap_servers": broker.mutual_address,
+        "security_protocol": "SSL",
+        "ssl_ca_file": folder / "broker.pem",
+    }
+    known = anonymous | {"ssl_certificate_file": folder / "client.pem", "ssl_key_file": folder / "client.key"}
+    assert "__transaction_state" in topics_seen(**known, ssl_key_password=PASSWORD)
+    with pytest.raises(TransportError):
+        topics_seen(**anonymous)
+    with pytest.raises(UsageError, match="its key and password"):
+        topics_seen(**known, ssl_key_password="not-the-password")
 
 
 def test_a_broker_that_is_killed_or_absent_at_the_start(broker, make_service):

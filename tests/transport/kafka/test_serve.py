@@ -24,6 +24,7 @@ name = "clinc-{name}"
 labels = ["money", "other"]
 input.text = ["text"]
 kafka.bootstrap_servers = "{address}"
+kafka.lease_seconds = 3
 learner.{rule} = {value}
 oracles = [{{ kind = "simulated", region = "group", unknown = ["credit_cards"], beta = 0.01 }}]
 """
@@ -135,15 +136,6 @@ def test_an_oracle_on_topics(broker, make_service):
     reasons = [each["reason"] for each in service.records("rejected")]
     assert reasons == ["bad_answer", "unknown_label", "unknown_query"]
     assert (fourth.encode(), None) in broker.read(service.topics.queries)
-
-
-def test_damaged_state_is_refused(broker, make_service):
-    service = make_service().start()
-    feed(service, ticket_lines(5))
-    service.reaches("events_total", 5)
-    service.stop()
-    broker.send(service.topics.state, [(b"transport/position", None)])
-    service.refuses("missing or out of date")
 
 
 def test_feed_sends_generated_tickets_until_stopped(broker, make_service):

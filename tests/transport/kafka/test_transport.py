@@ -1,6 +1,7 @@
 """The transport on a real broker, with no core: each step of a commit fails in turn."""
 
 import threading
+from contextlib import closing
 
 import orjson
 import pytest
@@ -14,7 +15,8 @@ from service.features.build import build_reader
 from service.monitoring.vitals import Vitals
 from service.task_file import load_task
 from service.transport.contract import TransportError
-from service.transport.kafka.transport import KafkaTransport
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.transport import KafkaTransport, state_writer
 from tests.support.commands import eventually
 
 pytestmark = pytest.mark.kafka
@@ -110,7 +112,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_failed_step_commits_nothing(fault, broker, make_rig, monkeypatch):
-    rig = make_rig(kafka="timeout_seconds = 4")
+    rig = make_rig(kafka="timeout_seconds = 3")
     broker.send(rig.topics.events, events("a"))
     rig.read(1)
     rig.commit("a", model=b"1")
@@ -145,11 +147,12 @@ def test_a_commit_whose_reply_is_lost_is_found_by_the_restore(broker, make_rig, 
         assert watcher.committed(TopicPartition(rig.topics.events, 0)) == 1
 
 
-def test_a_writer_that_was_replaced_commits_nothing(broker, make_task, make_rig):
-    task_file = make_task()
-    paused = make_rig(task_file)
+def test_a_writer_that_was_replaced_commits_nothing(broker, make_rig):
+    """Even though it still holds the lease."""
+    paused = make_rig()
     paused.commit("before")
-    make_rig(task_file).commit("new")
+    with closing(state_writer(Clients(paused.task.kafka), paused.task)) as successor:
+        successor.commit([(paused.topics.labels, b"new", b"{}")], {})
     with pytest.raises(TransportError):
         paused.commit("stale")
     assert keys(broker.read(paused.topics.labels)) == ["before", "new"]
@@ -185,6 +188,14 @@ def test_a_state_topic_that_retention_would_empty_is_refused(make_task, make_rig
     task_file = make_task()
     admin.create_topics([load_task(task_file).topics.state], wait_for_metadata=True)
     with pytest.raises(UsageError, match=r"cleanup\.policy=delete"):
+        make_rig(task_file)
+
+
+def test_a_private_topic_with_two_partitions_is_refused(make_task, make_rig, admin):
+    task_file = make_task()
+    options = {"num_partitions": 2, "configs": {"cleanup.policy": "compact"}}
+    admin.create_topics({load_task(task_file).topics.state: options}, wait_for_metadata=True)
+    with pytest.raises(UsageError, match="one partition"):
         make_rig(task_file)
 
 
@@ -230,7 +241,7 @@ def test_events_of_an_aborted_transaction_are_not_read(broker, make_rig):
 
 
 def test_a_new_partition_is_taken_up(broker, make_rig, admin, monkeypatch):
-    monkeypatch.setattr("service.transport.kafka.inputs.CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("service.transport.kafka.cursor.CHECK_SECONDS", 0.1)
     rig = make_rig()
     admin.create_partitions({rig.topics.events: 2})
     eventually(lambda: len(admin.describe_topics([rig.topics.events])[0]["partitions"]) == 2)

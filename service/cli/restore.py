@@ -1,0 +1,30 @@
+"""`epical restore`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.options import TaskFile
+from service.errors import UsageError
+from service.task_file import load_task
+from service.transport.kafka.backup import read_backup, restore_state
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `epical export --format state` wrote.")],
+    task_file: TaskFile,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the state that is there.")] = False,
+) -> None:
+    """Put a backup into the state topic."""
+    task = load_task(task_file)
+    try:
+        with file.open("rb") as lines:
+            records = read_backup(lines)
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from None
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
+    restore_state(task, records, replace=replace)
+    print(f"Records restored to {task.topics.state}: {len(records):,}.", file=sys.stderr)

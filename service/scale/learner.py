@@ -1,0 +1,116 @@
+"""The core with scorers in front of it. Its counts cover their events too, and so does the error bound."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from service.engine import intake, moves
+from service.engine.cases import Case
+from service.engine.engine import Engine
+from service.engine.messages import Effects, Erasure, Input, Source
+from service.engine.scorer import Action, Score
+from service.features.events import Event, EventBatch
+from service.features.vectors import Vectors
+from service.scale.bulletins import Broadcaster
+from service.scale.referrals import Imputed, Progress, Referrals, Referred
+
+HEARTBEAT_SECONDS = 1
+
+
+class RemoteLearner(Engine):
+    _broadcast_at = 0.0
+
+    def step(self, inputs: Iterable[Input], now: float) -> Effects:
+        inputs = list(inputs)
+        effects = super().step(inputs, now)
+        if inputs or abs(now - self._broadcast_at) >= HEARTBEAT_SECONDS:
+            effects.broadcasts, self._broadcast_at = self._broadcaster.records(now), now
+        return effects
+
+    @cached_property
+    def _broadcaster(self) -> Broadcaster:
+        return Broadcaster(self.core)
+
+    def _take_events(self, batch: EventBatch) -> None:
+        assert isinstance(batch, Referrals)
+        counts, row = self.core.counts, 0
+        for item in batch.items:
+            match item:
+                case Imputed():
+                    self._count_imputed(item)
+                case Referred():
+                    self._take_referred(item, batch.vectors, row)
+                    row += 1
+                    self._upkeep()
+                case Progress():
+                    counts.duplicates += item.duplicates
+                    counts.rejections.update(item.rejections)
+                case Erasure():
+                    intake.erase(self.core, item)
+
+    def _count_imputed(self, run: Imputed) -> None:
+        core, numbers = self.core, self.core.learner.numbers
+        by_label = [0] * len(numbers)
+        for event_id, digest, label, reverting_weight, sensitivity in run.rows:
+            if self._note_first_record(event_id, digest, "imputed", label) and label in numbers:
+                by_label[numbers[label]] += 1
+                core.scorer.tally.reverting_weights.append(reverting_weight)
+                core.scorer.tally.sensitivities.append(sensitivity)
+            if core.counts.events >= self._upkeep_at:
+                self._upkeep()
+        core.state.evidence.ledger.add_imputed(by_label, run.audit_probability)
+
+    def _take_referred(self, referred: Referred, vectors: Vectors, row: int) -> None:
+        core, event, guess = self.core, referred.event, referred.guess
+        if guess is None:
+            super()._take_events(EventBatch([event], vectors.rows(row, row + 1)))
+            return
+        if not self._note_first_record(event.id, event.digest, "provisional", guess):
+            return
+        case = core.book.add(event, vectors.row(row))
+        case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
+        if referred.audit and guess in core.learner.numbers:
+            chance, confidence, reverting_weight, sensitivity = referred.audit
+            score = Score(core.learner.numbers[guess], confidence, reverting_weight, sensitivity, 0.0)
+            self._audit(case, score, chance)
+            return
+        # Judged again by the newest model, so a scorer's lag costs a record and not a query.
+        score = core.scorer.score_row(vectors, row)
+        if leaders := core.book.by_content.get(event.digest):
+            moves.follow(core, case, leaders[0], score)
+        else:
+            moves.place(core, case, score, core.scorer.judge(score, core.counts.events))
+
+    def _audit(self, case: Case, score: Score, chance: float) -> None:
+        """The bound needs the scorer's own guess, and the chance that it drew with."""
+        scorer = self.core.scorer
+        scorer.tally.reverting_weights.append(score.reverting_weight)
+        scorer.tally.sensitivities.append(score.sensitivity)
+        own = scorer.policy
+        scorer.policy = replace(own, audit_probability=chance)
+        moves.place(self.core, case, score, Action.AUDIT)
+        scorer.policy = own
+
+    def _note_first_record(self, event_id: str, digest: int, source: Source, label: str) -> bool:
+        """Count what a scorer has published, and return whether it stands.
+
+        A scorer may have forgotten an id that is still known here. Then an answer is published again over
+        the guess, and anything less starts anew.
+        """
+        core, counts = self.core, self.core.counts
+        if source not in counts.records:
+            counts.records[source] = Counter()
+        counts.records[source][label] += 1
+        if event_id in core.book.by_event_id and (case := core.book.current(event_id)):
+            if case.ruling and case.event.digest == digest:
+                counts.duplicates += 1
+                moves.announce_ruling(core, case)
+                return False
+            intake.settle_known_id(core, Event(event_id, b"", -1))  # as for an edit
+        if last := core.ids.get(event_id):
+            counts.current[last[2]] -= 1
+        core.ids.put(event_id, (digest, 0, source))
+        counts.current[source] += 1
+        counts.events += 1
+        return True

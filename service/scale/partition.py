@@ -1,0 +1,96 @@
+"""Scores one partition of the events topic. Pure, like the core.
+
+A scorer publishes only an id's first record. Every later one is the learner's, which hears of the id only
+once that first record is committed. So two processes never race for a key.
+"""
+
+from collections.abc import Iterable
+
+from service.engine.codec import Changes, Stored, pack, unpack
+from service.engine.counts import Counts
+from service.engine.ids import IdMemory
+from service.engine.messages import Effects, Erasure
+from service.engine.publisher import Publisher
+from service.engine.scorer import Action, Score, Scorer, Tally
+from service.features.events import Event, EventBatch
+from service.learning.chance import Chance
+from service.scale.bulletins import Mirror
+from service.scale.referrals import Imputed, Progress, Referral, Referred
+from service.task import Task
+
+_CHANCE_KEY = "chance"
+_FIRST_CHANCE_STREAM = 100
+"""Clear of the core's own."""
+_ERASED = -1
+"""No event has this digest."""
+_RECORD_BYTES = 800_000
+
+
+class PartitionScorer:
+    def __init__(self, task: Task, number: int, partitions: int, seed: int, stored: Stored):
+        self._labels = task.labels
+        self._counts = Counts()
+        self._ids = IdMemory(max(1000, task.limits.remembered_ids // partitions), self._counts, stored)
+        self._publisher = Publisher(task, self._ids, self._counts)
+        self._chance = Chance(seed, _FIRST_CHANCE_STREAM + number)
+        if _CHANCE_KEY in stored:
+            self._chance = unpack(Chance, stored[_CHANCE_KEY])
+        self._referrals: list[Referral] = []
+        # Escaping can make a character six bytes.
+        self._most_rows = _RECORD_BYTES // (100 + 6 * (task.input.max_id_length + max(map(len, task.labels))))
+
+    def step(self, inputs: Iterable[EventBatch | Erasure], mirror: Mirror, *, may_impute: bool) -> Effects:
+        bulletin = mirror.bulletin
+        assert bulletin
+        scorer = Scorer(mirror.weights, bulletin.policy, Tally([0] * len(self._labels)), self._chance)
+        scorer.guard, scorer.model_version = mirror.guard, bulletin.model_version
+        for given in inputs:
+            if isinstance(given, Erasure):
+                # The id stays known, or the event's return could overtake the learner's tombstone.
+                self._leave_to_learner(given.event_id, _ERASED, given)
+                continue
+            self._publisher.effects.rejections += given.rejections
+            self._counts.rejections.update(rejection.reason for rejection in given.rejections)
+            for row, event in enumerate(given.events):
+                if last := self._ids.get(event.id):
+                    if last[0] == event.digest:
+                        self._counts.duplicates += 1
+                    else:
+                        self._leave_to_learner(event.id, event.digest, Referred(event))
+                    continue
+                score = scorer.score_row(given.vectors, row)
+                action = scorer.judge(score, max(1, bulletin.events)) if may_impute else Action.ASK
+                self._publish_first(event, score, action, scorer)
+        return self._publisher.take_effects()
+
+    def take_referrals(self, partition: str, offset: int) -> list[Referral]:
+        counts, referrals, self._referrals = self._counts, self._referrals, []
+        progress = Progress(partition, offset, counts.duplicates, dict(counts.rejections))
+        counts.duplicates = 0
+        counts.rejections.clear()
+        return [*referrals, progress]
+
+    def changes(self) -> Changes:
+        return self._ids.changes() | {_CHANCE_KEY: pack(self._chance)}
+
+    def _leave_to_learner(self, event_id: str, digest: int, referral: Referral) -> None:
+        self._ids.put(event_id, (digest, 0, "provisional"))
+        self._referrals.append(referral)
+
+    def _publish_first(self, event: Event, score: Score, action: Action, scorer: Scorer) -> None:
+        label, chance = self._labels[score.label], scorer.policy.audit_probability
+        if action is not Action.IMPUTE:
+            record = self._publisher.guess(event, "provisional", score, scorer.model_version)
+            record["reason"] = "awaiting_answer"
+            audit = chance, score.confidence, score.reverting_weight, score.sensitivity
+            self._referrals.append(Referred(event, label, audit if action is Action.AUDIT else None))
+            return
+        self._publisher.guess(event, "imputed", score, scorer.model_version)
+        run = self._referrals[-1] if self._referrals else None
+        if (
+            not isinstance(run, Imputed)
+            or len(run.rows) >= self._most_rows
+            or run.audit_probability != chance
+        ):
+            self._referrals.append(run := Imputed(chance))
+        run.rows.append((event.id, event.digest, label, score.reverting_weight, score.sensitivity))

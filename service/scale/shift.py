@@ -1,0 +1,128 @@
+"""A scorer's work on the partitions that it holds, from one rebalance to the next.
+
+Each partition has a transactional id and state of its own, so its next owner fences the last at once.
+"""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import Any
+
+import orjson
+from kafka import TopicPartition
+
+from service.features.reader import EventReader
+from service.monitoring.vitals import Vitals
+from service.runtime.batching import BatchSize
+from service.runtime.ledger import Ledger
+from service.scale.news import News
+from service.scale.partition import PartitionScorer
+from service.scale.referrals import pack_referral
+from service.task import Task
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.cursor import Cursor, name_of
+from service.transport.kafka.inputs import read_events
+from service.transport.kafka.outputs import output_records
+from service.transport.kafka.topics import partitions_of, read_state
+from service.transport.kafka.writer import Record, Writer
+
+WAIT_SECONDS = 0.025
+OFFSET_KEY = "offset"
+
+LEAD_SHARE = 0.1
+"""Scorers may be ahead of the learner by this share of the events that it has seen, since a young model and
+its policy change fast. Without a limit, audits would find a drift only after the whole backlog."""
+LEAST_LEAD_EVENTS = 500
+MOST_LEAD_EVENTS = 200_000
+
+
+class _Lane:
+    def __init__(self, partition: TopicPartition, writer: Writer, records: Mapping[str, bytes], heard: int):
+        self.name, self.writer, self.ledger = name_of(partition), writer, Ledger()
+        self.prefix = f"{self.name}/"
+        own = {key.removeprefix(self.prefix): v for key, v in records.items() if key.startswith(self.prefix)}
+        self.stored = self.ledger.open(own)
+        self.offset: int = orjson.loads(self.stored.get(OFFSET_KEY, b"-1"))
+        self.outdated: dict[str, bytes | None] = {}
+        if heard > self.offset:  # one process has served the task since, so these ids are out of date
+            self.outdated, self.stored, self.offset = dict.fromkeys(self.stored), {}, heard
+
+
+class Shift:
+    def __init__(self, task: Task, reader: EventReader, clients: Clients, news: News, vitals: Vitals):
+        self._task, self._reader, self._clients, self._news, self._vitals = (
+            task,
+            reader,
+            clients,
+            news,
+            vitals,
+        )
+        self._lanes: dict[TopicPartition, _Lane] = {}
+        self._scorers: dict[TopicPartition, PartitionScorer] = {}
+        self._batch_size = BatchSize()
+        self._opened = ExitStack()
+
+    def open(self, numbers: Collection[int], seed: int) -> None:
+        task, clients, topics = self._task, self._clients, self._task.topics
+        writers = {
+            TopicPartition(topics.events, number): self._opened.enter_context(
+                closing(Writer(clients, f"{topics.scorers}.{number}", f"epical.{task.name}"))
+            )
+            for number in numbers
+        }
+        records = read_state(clients, topics.scorers, as_writer=True)
+        with clients.guarded("count the partitions"), closing(clients.consumer()) as consumer:
+            self._partition_count = len(partitions_of(consumer, topics.events))
+        for partition, writer in writers.items():
+            heard = self._news.offsets.get(name_of(partition), -1)
+            lane = self._lanes[partition] = _Lane(partition, writer, records, heard)
+            self._scorers[partition] = PartitionScorer(
+                task, partition.partition, self._partition_count, seed, lane.stored
+            )
+            lane.stored = {}
+        self._cursor = Cursor(clients, {topics.events: "events"}, self._vitals, only=numbers)
+        self._opened.callback(self._cursor.close)
+        self._cursor.seek({lane.name: lane.offset for lane in self._lanes.values() if lane.offset >= 0})
+        self._first_offsets = dict(self._cursor.offsets)
+
+    def work(self, *, may_impute: bool) -> bool:
+        """Score one poll. Return False if every partition waits for the learner."""
+        bulletin = self._news.mirror.bulletin
+        assert bulletin
+        lead = min(max(LEAST_LEAD_EVENTS, LEAD_SHARE * bulletin.events), MOST_LEAD_EVENTS)
+        share = max(1, int(lead / self._partition_count))
+        ahead = [each for each in self._lanes if may_impute and self._lead(each) >= share]
+        self._cursor.hold_back(ahead)
+        most = min(self._batch_size.events, share) if may_impute else self._batch_size.events
+        fetched = self._cursor.poll(most, WAIT_SECONDS if len(ahead) < len(self._lanes) else 0)
+        for partition, offset in self._cursor.offsets.items():
+            if offset != self._lanes[partition].offset:
+                self._commit(partition, fetched.get(partition, []), offset, may_impute)
+        self._vitals.state_bytes = sum(lane.ledger.total_bytes for lane in self._lanes.values())
+        return len(ahead) < len(self._lanes)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _lead(self, partition: TopicPartition) -> int:
+        lane = self._lanes[partition]
+        return lane.offset - self._news.offsets.get(lane.name, self._first_offsets[partition])
+
+    def _commit(self, partition: TopicPartition, records: list[Any], offset: int, may_impute: bool) -> None:
+        lane, scorer, topics = self._lanes[partition], self._scorers[partition], self._task.topics
+        started = time.monotonic()
+        inputs = read_events(lane.name, records, self._task, self._reader)
+        effects = scorer.step(inputs, self._news.mirror, may_impute=may_impute)
+        self._batch_size.adapt(inputs, time.monotonic() - started)
+        state = lane.ledger.seal(lane.outdated | scorer.changes() | {OFFSET_KEY: orjson.dumps(offset)})
+
+        def outgoing() -> Iterator[Record]:
+            yield from output_records(self._task, effects)
+            for referral in scorer.take_referrals(lane.name, offset):
+                yield topics.referrals, None, pack_referral(referral)
+            for key, value in state.items():
+                yield topics.scorers, (lane.prefix + key).encode(), value
+
+        with self._vitals.committing():
+            lane.writer.commit(outgoing(), {partition: offset})
+        lane.offset, lane.outdated = offset, {}

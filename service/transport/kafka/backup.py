@@ -1,0 +1,54 @@
+"""Copies a task's state out of Kafka, and back. A backup has a line of JSON for each sealed record."""
+
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+
+import orjson
+
+from service.errors import EpicalError, StateError, UsageError
+from service.runtime.ledger import Ledger
+from service.task import Task
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.topics import create_missing, read_state
+from service.transport.kafka.transport import state_lease, state_writer
+
+
+def backup_lines(records: Mapping[str, bytes]) -> Iterator[bytes]:
+    for key, value in records.items():
+        yield orjson.dumps({"key": key, "base64": b64encode(value).decode()}) + b"\n"
+
+
+def read_backup(lines: Iterable[bytes]) -> dict[str, bytes]:
+    records = {}
+    for number, line in enumerate(lines, 1):
+        if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+            try:
+                fields = orjson.loads(line)
+                records[str(fields["key"])] = b64decode(fields["base64"], validate=True)
+            except (ValueError, TypeError, LookupError):
+                raise UsageError(f"line {number} is not from `epical export --format state`") from None
+    try:
+        if not Ledger().open(records):
+            raise UsageError("the backup is empty")
+    except StateError as error:
+        raise UsageError(f"this backup cannot be used: {str(error).split('. ')[0]}") from None
+    return records
+
+
+def restore_state(task: Task, records: Mapping[str, bytes], *, replace: bool) -> None:
+    """In one transaction, and under the lease, so that no `serve` starts on half a state."""
+    clients, topic = Clients(task.kafka), task.topics.state
+    create_missing(clients, task.topics, [topic])
+    with closing(state_lease(clients, task)) as lease:
+        while (held := lease.partitions()) is None:
+            time.sleep(0.05)
+        if not held:
+            raise EpicalError(f"{task.name} is being served; stop it, and every standby, before restoring")
+        with closing(state_writer(clients, task)) as writer:
+            present = read_state(clients, topic, as_writer=True)
+            if present and not replace:
+                raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
+            changes = dict.fromkeys(present) | dict(records)
+            writer.commit(((topic, key.encode(), value) for key, value in changes.items()), {})

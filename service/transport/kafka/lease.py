@@ -1,0 +1,91 @@
+"""Shares a topic's partitions among the live replicas, through a consumer group that reads nothing.
+
+A lease only says who should try. What makes a commit safe is the transactional id: taking it fences its
+last owner, whatever that one believes.
+"""
+
+import threading
+import time
+from collections.abc import Collection
+from contextlib import closing
+
+from kafka import ConsumerRebalanceListener, TopicPartition
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.errors import InvalidSessionTimeoutError
+
+from service.errors import UsageError
+from service.transport.kafka.clients import Clients
+
+BEAT_SECONDS = 0.25
+CHECK_SECONDS = 5
+
+
+class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It is kept on a thread of its own, so a long restore does not lose it. Once lapsed, it stays so."""
+
+    def __init__(self, clients: Clients, group: str, topic: str):
+        self._clients = clients
+        self._seconds = clients.settings.lease_seconds
+        self._consumer = clients.watched(
+            "take the lease",
+            lambda: clients.consumer(
+                group_id=group,
+                # This assignor serves members in the order of their names, so a newcomer displaces nobody.
+                partition_assignment_strategy=[RangePartitionAssignor],
+                client_id=f"epical-{time.time_ns():020d}",
+                session_timeout_ms=int(self._seconds * 1000),
+                heartbeat_interval_ms=int(BEAT_SECONDS * 2000),
+            ),
+        )
+        self._consumer.subscribe([topic], listener=self)
+        self._held: frozenset[int] | None = None
+        self._failure: Exception | None = None
+        self._alive_at = time.monotonic()
+        self._closing = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="lease", daemon=True)
+        self._keeper.start()
+
+    def partitions(self) -> frozenset[int] | None:
+        """Those that are this replica's, or None until the group has met. Raises if the lease has lapsed."""
+        with self._clients.guarded("keep the lease"):
+            if isinstance(self._failure, InvalidSessionTimeoutError):
+                raise UsageError(
+                    f"the broker refuses kafka.lease_seconds = {self._seconds:g}; "
+                    "see its group.min.session.timeout.ms and group.max.session.timeout.ms"
+                )
+            if self._failure:
+                raise self._failure
+            self._require_alive()
+        return self._held
+
+    def close(self) -> None:
+        """Leave the group, so that another replica takes over at once."""
+        self._closing.set()
+        self._keeper.join(2)
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        for partition in assigned:
+            self._consumer.pause(partition)
+            self._consumer.seek(partition, 0)
+        self._held = frozenset(partition.partition for partition in assigned)
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        """Work goes on through a rebalance, which mostly hands the same partitions back."""
+
+    def _keep(self) -> None:
+        check_at = time.monotonic() + CHECK_SECONDS
+        with closing(self._consumer):
+            try:
+                while not self._closing.wait(BEAT_SECONDS if self._consumer.assignment() else 0.05):
+                    self._require_alive()
+                    self._alive_at = time.monotonic()
+                    self._consumer.poll(timeout_ms=10)
+                    if time.monotonic() > check_at:
+                        self._consumer.topics()  # on a dead broker, `poll` is just silent
+                        check_at = time.monotonic() + CHECK_SECONDS
+            except Exception as error:
+                self._failure = error
+
+    def _require_alive(self) -> None:
+        if (silent := time.monotonic() - self._alive_at) > self._seconds:
+            raise TimeoutError(f"out of touch for {silent:.0f} s")

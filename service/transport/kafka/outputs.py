@@ -1,0 +1,52 @@
+"""Turns effects into the records of the output topics."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from oracle_adapters import Query
+from service.engine.messages import Effects, Erasure
+from service.features.events import Rejection
+from service.task import Task
+from service.transport.kafka.writer import Record
+from service.transport.records import rejection_record
+
+# Escaping can make bytes six times as long, and a record holds 1 MiB.
+MOST_ORIGINAL_BYTES = 150_000
+
+
+def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection] = ()) -> Iterator[Record]:
+    topics = task.topics
+    on_topics = {oracle.name for oracle in task.oracles if oracle.kind == "topic"}
+    for record in effects.labels:
+        if isinstance(record, Erasure):
+            yield topics.labels, record.event_id.encode(), None
+        else:
+            yield topics.labels, record["id"].encode(), orjson.dumps(record)
+    for query in effects.queries:
+        # Readers of the topic must not see fields that were meant for another oracle.
+        body = _query_body(task, query) if query.oracle in on_topics else {}
+        head = {
+            "id": query.id,
+            "event_id": query.event_id,
+            "oracle": query.oracle,
+            "asked_at": query.asked_at,
+        }
+        yield topics.queries, query.id.encode(), orjson.dumps(head | body)
+    for oracle, query_id in effects.withdrawn:
+        if oracle in on_topics:
+            yield topics.queries, query_id.encode(), None
+    for rejection in [*effects.rejections, *bad_answers]:
+        value = orjson.dumps(rejection_record(rejection, MOST_ORIGINAL_BYTES))
+        yield topics.rejected, rejection.origin.encode(), value
+
+
+def _query_body(task: Task, query: Query) -> dict[str, Any]:
+    return {
+        "question": task.question,
+        "labels": task.labels,
+        "fields": dict(query.fields),
+        "priority": query.priority,
+        "avoid": query.avoid,
+    }

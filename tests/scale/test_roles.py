@@ -1,0 +1,158 @@
+"""Scorers and the learner, joined by their packed messages and no broker."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import orjson
+import pytest
+
+from service.engine.messages import Erasure
+from service.errors import StateError
+from service.features.build import build_reader
+from service.features.events import Message
+from service.scale import bulletins
+from service.scale.bulletins import Mirror
+from service.scale.learner import RemoteLearner
+from service.scale.partition import PartitionScorer
+from service.scale.referrals import pack_referral, read_referrals
+from service.task_file import load_task
+from tests.support.tickets import ticket_lines, write_task
+
+LINES = ticket_lines(3000)
+
+
+class Cluster:
+    def __init__(self, task):
+        self.task, self.reader = task, build_reader(task.input, task.hidden_fields)
+        self.learner, self.mirror = RemoteLearner(task, self.reader), Mirror()
+        self.stored = {}
+        self.scorer = PartitionScorer(task, 0, 1, 0, {})
+        self.labels, self.referrals, self.broadcasts = [], [], []
+        self.learn()
+
+    def score(self, *inputs, may_impute=True):
+        read = [
+            each if isinstance(each, Erasure) else self.reader.read([Message(line, "0") for line in each])
+            for each in inputs
+        ]
+        self.labels += self.scorer.step(read, self.mirror, may_impute=may_impute).labels
+        self.referrals += map(pack_referral, self.scorer.take_referrals("events-0", 0))
+        self.stored |= self.scorer.changes()
+
+    def learn(self):
+        effects = self.learner.step([read_referrals(self.referrals, self.reader)], len(self.broadcasts))
+        self.labels += effects.labels
+        self.referrals = []
+        self.broadcasts += effects.broadcasts
+        for record in effects.broadcasts:
+            self.mirror.take(*record)
+
+    def run(self, lines):
+        for first in range(0, len(lines), 100):
+            self.score(lines[first : first + 100])
+            self.learn()
+        return self
+
+    def restart_scorer(self, stored):
+        self.scorer = PartitionScorer(self.task, 0, 1, 0, {key: kept for key, kept in stored.items() if kept})
+
+    def history(self):
+        found = defaultdict(list)
+        for record in self.labels:
+            if not isinstance(record, Erasure):
+                found[record["id"]].append(record)
+        return found
+
+    def line_of(self, *sources):
+        """An event whose records had these sources."""
+        found = next(key for key, each in self.history().items() if [r["source"] for r in each] == [*sources])
+        return found, LINES[int(found.removeprefix("t-")) - 1]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    return Cluster(load_task(write_task(tmp_path, learner="target_error = 0.1")))
+
+
+def same_weights(mirror, scorer):
+    return all(
+        np.array_equal(value, vars(theirs)[name])
+        for mine, theirs in ((mirror.weights, scorer.weights), (mirror.guard, scorer.guard))
+        for name, value in vars(mine).items()
+    )
+
+
+def test_the_learner_counts_all_that_is_published(cluster):
+    cluster.run([*LINES, b"{oops", LINES[0]])
+    status, history = cluster.learner.status(), cluster.history()
+    assert (status.events, status.duplicates, status.rejections) == (len(LINES), 1, {"bad_json": 1})
+    assert all([r["revision"] for r in each] == list(range(len(each))) for each in history.values())
+    assert status.records == Counter((record["source"], record["label"]) for record in cluster.labels)
+    assert +Counter(status.current) == Counter(each[-1]["source"] for each in history.values())
+
+    truth = {event["id"]: event["truth"] for event in map(orjson.loads, LINES)}
+    imputed = [each[-1] for each in history.values() if each[-1]["source"] == "imputed"]
+    assert sum(record["revision"] == 0 for record in imputed) > len(LINES) / 2
+    assert cluster.learner.core.state.evidence.ledger.lifetime.imputed.sum() == len(imputed)
+    assert np.mean([record["label"] != truth[record["id"]] for record in imputed]) <= status.error.bound < 1
+
+
+def test_an_audit_is_booked_with_the_chance_that_the_scorer_drew_with(cluster):
+    cluster.run(LINES[:1500])
+    cluster.mirror.bulletin.policy.audit_probability = 0.4375
+    cluster.score(LINES[1500:1600])
+    cluster.learn()
+    chances = [case.audit.probability for case in cluster.learner.core.book.by_number.values() if case.audit]
+    assert 15 < chances.count(0.4375) < 60
+
+
+def test_a_mirror_follows_the_learner_live_and_from_a_compacted_topic(tmp_path, monkeypatch):
+    monkeypatch.setattr(bulletins, "_MOST_PARTS", 7)
+    oracle = 'kind = "simulated"\nregion = "group"\nunknown = ["gift_vouchers"]\nbeta = 0'
+    cluster = Cluster(load_task(write_task(tmp_path, oracle=oracle))).run(LINES[:1500])
+    scorer, late = cluster.learner.core.scorer, Mirror()
+    assert same_weights(cluster.mirror, scorer)
+    assert cluster.mirror.bulletin.policy == scorer.policy
+
+    newest = {key: place for place, (key, _) in enumerate(cluster.broadcasts)}
+    for place, (key, value) in enumerate(cluster.broadcasts):
+        if key == "bulletin" or newest[key] == place:  # the worst case: old bulletins outlive their parts
+            late.take(key, value)
+    assert len(newest) <= 9
+    assert same_weights(late, scorer)
+
+
+def test_edits_and_erasures_are_the_learners_even_after_a_rebalance(cluster):
+    cluster.run(LINES[:1500])
+    cluster.restart_scorer(cluster.stored)
+    event_id, line = cluster.line_of("imputed")
+    edited, before = orjson.dumps(orjson.loads(line) | {"subject": "edited"}), len(cluster.labels)
+    cluster.score([line, edited], Erasure(event_id), [edited])
+    assert len(cluster.labels) == before
+    cluster.learn()
+    later = [each if isinstance(each, Erasure) else each["revision"] for each in cluster.labels[before:]]
+    assert later == [1, Erasure(event_id), 0]
+
+
+def test_an_answer_outlasts_a_scorer_that_has_forgotten_the_id(cluster):
+    cluster.run(LINES[:1500])
+    event_id, line = cluster.line_of("provisional", "queried")
+    queries = cluster.learner.status().queries
+    cluster.restart_scorer({})
+    cluster.run([line])
+    newest = cluster.history()[event_id][-1]
+    assert (newest["source"], newest["revision"], cluster.learner.status().queries) == ("queried", 2, queries)
+
+
+def test_a_stale_scorer_imputes_nothing_and_the_learner_makes_up_for_it(cluster):
+    before = len(cluster.run(LINES[:1500]).labels)
+    cluster.score(LINES[1500:1600], may_impute=False)
+    assert [record["source"] for record in cluster.labels[before:]] == ["provisional"] * 100
+    cluster.learn()
+    assert sum(record["source"] == "imputed" for record in cluster.labels[before:]) > 50
+
+
+@pytest.mark.parametrize("record", [None, b"junk", b'[1, "other", {}]\n', b'[2, "progress", {}]\n'])
+def test_a_foreign_referral_is_refused(cluster, record):
+    with pytest.raises(StateError):
+        read_referrals([record], cluster.reader)

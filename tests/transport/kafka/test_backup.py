@@ -1,0 +1,29 @@
+import pytest
+
+from service.errors import UsageError
+from service.runtime.ledger import Ledger
+from service.transport.kafka.backup import backup_lines, read_backup
+
+RECORDS = Ledger().seal({"model/0": b"\x00\xff\n", "adapter/é/x": b"{}"})
+LINES = list(backup_lines(RECORDS))
+
+
+def test_a_backup_reads_back_however_it_was_saved():
+    resaved = [b"\xef\xbb\xbf" + LINES[0], b"\n", *(line.replace(b"\n", b"\r\n") for line in LINES[1:])]
+    assert read_backup(LINES) == read_backup(resaved) == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([], "is empty"),
+        (LINES[:-1], "lost its manifest"),
+        (LINES[1:], "not as it was committed"),
+        ([LINES[0], LINES[1][:20]], "line 2 is not from"),
+        ([b'{"id": "t-1", "label": "money"}'], "line 1 is not from"),
+        ([b"7"], "line 1 is not from"),
+    ],
+)
+def test_a_backup_that_is_not_whole_is_refused(lines, cause):
+    with pytest.raises(UsageError, match=cause):
+        read_backup(lines)

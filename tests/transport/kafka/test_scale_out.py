@@ -1,0 +1,51 @@
+"""From one process to a learner with a scorer, and back. tests/test_faults.py has several of each."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support.commands import epical
+from tests.support.tickets import ticket_lines, write_task
+
+pytestmark = pytest.mark.kafka
+
+
+def test_scaling_out_and_back_with_a_silent_learner_between(make_service):
+    lines = [line.strip() for line in ticket_lines(1300)]
+    main = make_service(kafka="max_model_age_seconds = 3").start()
+    scorer = make_service(main.task_file).launch("--role", "scorer")
+    main.send("events", lines[:1000])
+    main.reaches("events_total", 1000)
+    scorer.until(lambda: "--role learner" in (scorer.health().get("problem") or ""))
+
+    main.stop()
+    main.start("--role", "learner")
+    scorer.until(lambda: scorer.health()["status"] == "ok")
+    main.send("events", lines[1000:1100])
+    main.reaches("events_total", 1100)
+    assert scorer.metric("active_learner") == 0
+
+    main.stop()
+    scorer.until(lambda: scorer.health()["status"] == "degraded")
+    assert scorer.metric("model_age_seconds") > 3
+    main.send("events", lines[1100:1200])
+    scorer.until(lambda: main.records("labels")[-1]["id"] == "t-1200")
+    main.refuses("no learner has read", status=2)
+    main.start("--role", "learner").reaches("events_total", 1200)
+
+    main.stop()
+    main.start()
+    scorer.until(lambda: scorer.health()["status"] == "down")
+    main.send("events", lines[1200:])
+    main.reaches("events_total", 1300)
+    scorer.stop()
+
+    firsts = [record for record in main.records("labels") if record["revision"] == 0]
+    assert [record["id"] for record in firsts] == [f"t-{n}" for n in range(1, 1301)]
+    assert Counter(record["source"] for record in firsts[1000:1100])["imputed"] > 50
+    assert {record["source"] for record in firsts[1100:1200]} == {"provisional"}
+
+
+def test_roles_are_refused_where_imputed_labels_are_learned(tmp_path):
+    task_file = write_task(tmp_path, learner='preset = "paper"')
+    assert "imputed_weight" in epical("serve", "--role", "scorer", "--task", task_file, status=2).stderr
