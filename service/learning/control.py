@@ -3,7 +3,6 @@
 It may be as wrong as any model of error. The reported bound does not rest on it.
 """
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import exp
@@ -20,16 +19,19 @@ ASK_ALL = 1e30
 _LEAST_ANSWERS = 100
 _LEAST_IMPUTED_SHARE = 0.3
 """A thin slice of safe-looking events is more often luck than knowledge."""
-_HIGHEST_AIM, _LOWEST_AIM = float(os.environ.get("AIM", 0.95)), 0.7
+_AIM, _RECALL_AIM = 0.92, 0.7
+_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE, _MATURE_ANSWERS = 0.42, 0.85, 3000
+"""A young model improves so fast that its record understates it."""
 _DOUBT_MISTAKES = 3
+_MOST_TIGHTENING = 1.5
 
-_MEMORY_SHARE = float(os.environ.get("MS", 0.2))
-_MEMORY_ANSWERS = 3000
+_MEMORY_SHARE, _MEMORY_ANSWERS = 0.15, 3000
+_TAIL_MEMORY_SHARE, _TAIL_MEMORY_ANSWERS = 2.0, 20_000
 _MEMORY_EVENTS = 1000
 _MOST_MISTAKES_A_BIN = 25
 
 _PROBATION_AUDITS = 20
-_AUDITS_A_QUERY = 0.15
+_AUDITS_A_QUERY, _MOST_BUSY_AUDITS = 0.2, 0.05
 _MOST_SUSPICIOUS_AUDITS = 0.2
 
 
@@ -46,6 +48,7 @@ class Control:
     misses: dict[str, Floats] = field(default_factory=dict)
     """For a label with a `min_recall`: the mistakes whose true label it was."""
     typical_sensitivity: float = 1.0
+    median_bin: int = BINS
     asked_share: float = 1.0
     audits: float = 0.0
     audit_mistakes: float = 0.0
@@ -68,14 +71,16 @@ class Control:
         self.typical_sensitivity *= exp(share * float(np.log(sensitivities).mean()))
         strengths = reverting_weights * self.typical_sensitivity
         self.events = kept * self.events + np.bincount(bins_of(strengths), minlength=BINS)
+        self.median_bin = int(np.searchsorted(self.events.cumsum(), self.events.sum() / 2))
 
     def add_answer(self, strength: float, wrong: bool) -> None:
-        """Old answers fade, quickly while the model is young. No bin may drown out the rest."""
+        """Old answers fade: quickly near the boundary, where they abound, and slowly in the sure half."""
         self.runs.add(wrong)
         self.answers_since_alarm += 1
-        kept = np.full(BINS, 1 - 1 / min(_MEMORY_ANSWERS, 20 + _MEMORY_SHARE * self.answers_since_alarm))
-        place = bin_of(strength)
-        if self.mistakes[place] > _MOST_MISTAKES_A_BIN:
+        age, place = self.answers_since_alarm, bin_of(strength)
+        kept = np.full(BINS, 1 - 1 / min(_MEMORY_ANSWERS, 20 + _MEMORY_SHARE * age))
+        kept[self.median_bin :] = 1 - 1 / min(_TAIL_MEMORY_ANSWERS, 20 + _TAIL_MEMORY_SHARE * age)
+        if self.mistakes[place] > _MOST_MISTAKES_A_BIN:  # no bin may drown out the rest
             kept[place] *= 1 - 2 / max(self.answers[place], _MOST_MISTAKES_A_BIN)
         for counts in (self.answers, self.mistakes, *self.misses.values()):
             counts *= kept
@@ -104,42 +109,39 @@ class Control:
     def audit_probability(self, usual: float) -> float:
         """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
         probation = 0.5 * exp(-self.audits_since_alarm / _PROBATION_AUDITS)
+        busy = min(_MOST_BUSY_AUDITS, _AUDITS_A_QUERY * self.asked_share)
         suspicious = min(_MOST_SUSPICIOUS_AUDITS, usual * exp(self.suspicion.level))
-        return max(usual, probation, suspicious, _AUDITS_A_QUERY * self.asked_share)
+        return max(usual, probation, busy, suspicious)
 
     def threshold(self, target: float) -> float:
         """The reverting weight above which the imputed labels should keep to the target."""
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
-        goal = self._aim() * max(target - noise, target / 2)
-        # The curve can be wrong. If the audits find more mistakes than it allowed for, make up for them.
+        goal = _AIM * max(target - noise, target / 2)
+        # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
         excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
-        threshold = self._threshold(self.mistakes, goal / min(2.0, max(1.0, excess) ** 2))
-        self.asked_share = float(
-            self.events[: bin_of(self.strength(threshold))].sum() / (self.events.sum() + 1)
-        )
+        threshold = self._threshold(self.mistakes, goal / min(_MOST_TIGHTENING, max(1.0, excess)))
+        if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
+            threshold = self._threshold(self.mistakes, goal)
+        asked = self.events[: bin_of(self.strength(threshold))]
+        self.asked_share = float(asked.sum() / (self.events.sum() + 1))
         self.recovering &= threshold == ASK_ALL
         return threshold
 
     def recall_thresholds(self, allowed_misses: Mapping[str, float]) -> dict[str, float]:
         """For each label, the threshold that misses it on at most the allowed share of events."""
         return {
-            label: self._threshold(self.misses.get(label, _bins()), _LOWEST_AIM * share)
+            label: self._threshold(self.misses.get(label, _bins()), _RECALL_AIM * share)
             for label, share in allowed_misses.items()
         }
-
-    def _aim(self) -> float:
-        """The more is asked, the more of the remaining error lies in a tail that the curve barely sees."""
-        return max(
-            _LOWEST_AIM,
-            _HIGHEST_AIM
-            - float(os.environ.get("AS", 1.0)) * self.asked_share * min(1, self.answers_since_alarm / 2000),
-        )
 
     def _threshold(self, mistakes: Floats, goal: float) -> float:
         if self.answers_since_alarm < _LEAST_ANSWERS:
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
-        enough = self.events[::-1].cumsum()[::-1] >= _LEAST_IMPUTED_SHARE * self.events.sum()
-        strength = lowest_safe_strength(chances[enough])
+        chances = chances[self.events[::-1].cumsum()[::-1] >= _LEAST_IMPUTED_SHARE * self.events.sum()]
+        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS)
+        confidence = _MATURE_CONFIDENCE - youth * (_MATURE_CONFIDENCE - _YOUNG_CONFIDENCE)
+        # Near the floor of confident mistakes, asking ever more buys hardly any safety.
+        strength = lowest_safe_strength(chances, min(confidence, max(0.5, 0.9 * float(chances.max()))))
         return ASK_ALL if strength is None else strength / self.typical_sensitivity

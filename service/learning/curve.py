@@ -8,7 +8,6 @@ on a grid, each weighted by how well it explains the answers. Answers near the b
 cheaply. Only audits can speak for the floor, the confident mistakes, so it stays in doubt until they do.
 """
 
-import os
 from functools import cache
 from math import log1p
 from typing import NamedTuple
@@ -24,10 +23,10 @@ _CENTRES = np.expm1((np.arange(BINS) + 0.5) * _BIN_WIDTH)
 
 _LIFTS = np.array([-2, -1, -0.5, 0, 0.5, 1])
 _SLOPES = np.geomspace(0.1, 8, 24)
-_SHAPES = np.array(eval(os.environ.get("SH", "0.7,1.0,1.3")))
+_SHAPES = np.array([0.7, 1.0, 1.3])
 _FLOORS = np.array([0.001, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 3.5, 7, 20]) / 100
-_USUAL_FLOOR = float(os.environ.get("UF", 0.007))
-_CONFIDENCE = float(os.environ.get("Z", 0.7))
+_USUAL_FLOOR = 0.004
+"""Before any evidence, floors above this are thought ever less likely."""
 
 
 class _Grid(NamedTuple):
@@ -72,11 +71,11 @@ def chance_within(goal: float, answers: Floats, mistakes: Floats, events: Floats
     return np.asarray(np.einsum("c,cb->b", beliefs / beliefs.sum(), excess <= 0))
 
 
-def lowest_safe_strength(chances: Floats) -> float | None:
+def lowest_safe_strength(chances: Floats, confidence: float) -> float | None:
     """Where `chances` first becomes high enough, between the edges of two bins."""
-    safe = np.flatnonzero(chances >= _CONFIDENCE)
+    safe = np.flatnonzero(chances >= confidence)
     if not len(safe):
         return None
     first = int(safe[0])
-    spare = (chances[first] - _CONFIDENCE) / (chances[first] - chances[first - 1]) if first else 0.0
+    spare = (chances[first] - confidence) / (chances[first] - chances[first - 1]) if first else 0.0
     return float(np.expm1((first - spare) * _BIN_WIDTH))
