@@ -114,7 +114,7 @@ def main(
     data: Annotated[Path, typer.Option(help="The folder that holds clinc150.jsonl.")],
     undecided: Annotated[str, typer.Option(help="Domains, with commas between.")] = "credit_cards,travel",
     ten_labels: Annotated[bool, typer.Option(help="Label by domain, not as money or other.")] = False,
-    seeds: int = 5,
+    seeds: int = 3,
 ) -> None:
     columns = [
         "seed",
