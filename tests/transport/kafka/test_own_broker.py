@@ -39,7 +39,8 @@ def broker(tmp_path_factory):
     own.secure_address, own.mutual_address = secure, f"127.0.0.1:{free_port()}"
     own.properties["listeners"] += f",SASL_SSL://{secure},SSL://{own.mutual_address}"
     own.properties |= {
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
+        "SASL_SSL:SASL_SSL,SSL:SSL",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.ssl.ssl.client.auth": "required",
         "listener.name.ssl.ssl.truststore.type": "PEM",

@@ -1,0 +1,86 @@
+"""What the benchmarks on Kafka share: a broker, a task, its events, and a process's processor time."""
+
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count, cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+from kafka import KafkaProducer
+
+from benchmarks.streams import request_rows
+from tests.support.kafka import Broker
+from tests.support.service import Service
+
+Event = dict[str, Any]
+
+SIMULATED = '{ kind = "simulated", region = "group", unknown = ["credit_cards"], beta = 0.01 }'
+
+
+def requests(seed: int = 0) -> Iterator[Event]:
+    """CLINC150, shuffled, and then again under new ids without end."""
+    rows = request_rows()
+    random.Random(seed).shuffle(rows)
+    return ({"id": f"e{number}", **row} for number, row in zip(count(), cycle(rows)))
+
+
+class Cluster:
+    def __init__(self, broker: Broker, folder: Path, running: ExitStack):
+        self.broker, self._folder, self._running = broker, folder, running
+
+    def task(self, *lines: str, oracle: str = SIMULATED, labels: Sequence[str] = ("money", "other")) -> Path:
+        """A task file with topics of its own. `lines` are dotted keys."""
+        name = f"b{uuid.uuid4().hex[:8]}"
+        head = [
+            f'name = "{name}"',
+            f"labels = {list(labels)}",
+            'input = { text = ["text", "subject", "body"], ignore = ["truth", "group"] }',
+            f"oracles = [{oracle}]",
+            f'kafka.bootstrap_servers = "{self.broker.address}"',
+        ]
+        path = self._folder / f"{name}.toml"
+        path.write_text("\n".join([*head, *lines]))
+        return path
+
+    def service(self, task_file: Path) -> Service:
+        service = Service(self.broker, task_file)
+        self._running.callback(service.kill)
+        return service
+
+    def send(self, topic: str, events: Iterable[Event], rate: float | None = None) -> dict[str, float]:
+        """Return when each was sent."""
+        options = {"batch_size": 262_144, "linger_ms": 5 if rate else 50, "metrics_enabled": False}
+        sent, futures = {}, []
+        with KafkaProducer(bootstrap_servers=self.broker.address, **options) as producer:
+            producer.partitions_for(topic)
+            started = time.monotonic()
+            for number, event in enumerate(events):
+                if rate and (early := started + number / rate - time.monotonic()) > 0.002:
+                    time.sleep(early)
+                sent[event["id"]] = time.monotonic()
+                futures.append(producer.send(topic, orjson.dumps(event), event["id"].encode()))
+                if len(futures) == 20_000:
+                    futures.pop().get(60)
+                    futures.clear()
+            producer.flush()
+        return sent
+
+
+@contextmanager
+def cluster() -> Iterator[Cluster]:
+    with TemporaryDirectory() as folder, ExitStack() as running:
+        broker = Broker(Path(folder, "kafka")).start()
+        running.callback(broker.kill)
+        yield Cluster(broker, Path(folder), running)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, on Linux."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
