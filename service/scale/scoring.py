@@ -55,7 +55,12 @@ class Scoring:
                     held = lease.partitions()
                     vitals.standby = held == frozenset()
                     if held:
-                        self._work(held, lease, news)
+                        try:
+                            self._work(held, lease, news)
+                        except TransportError:
+                            # Being fenced is part of a rebalance. Leaving the group would set off the next.
+                            if lease.partitions() == held:
+                                raise
                     else:
                         vitals.problem = None if vitals.standby else "joining the other scorers"
                         self._read(news, WAIT_SECONDS)

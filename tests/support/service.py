@@ -2,9 +2,9 @@
 
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 
-import httpx
 import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -77,9 +77,10 @@ class Service:
 
     def metric(self, name, **labels):
         """Summed over the series that have these labels."""
+        lines = [line for line in self._get("/metrics").splitlines() if line.startswith(f"epical_{name}")]
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self._get("/metrics"))
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == f"epical_{name}" and labels.items() <= sample.labels.items()
         )
@@ -92,6 +93,7 @@ class Service:
         self.broker.send(getattr(self.topics, role), [(None, value) for value in values])
 
     def _get(self, path):
-        with suppress(httpx.ConnectError, httpx.TimeoutException):
-            return httpx.get(f"http://127.0.0.1:{self._port}{path}", verify=False).text
+        with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self._port, 5)) as server:
+            server.request("GET", path)
+            return server.getresponse().read().decode()
         return ""

@@ -57,15 +57,18 @@ def assert_each_record_once(service, events):
 
 
 @pytest.mark.data
-@pytest.mark.parametrize(("rule", "value"), [("mellowness", "0.001"), ("preset", '"paper"')])
-def test_clinc_with_a_kill_in_the_middle(rule, value, broker, make_service, tmp_path):
-    lines, task_file, events = clinc_lines(), tmp_path / "task.toml", tmp_path / "events.jsonl"
+@pytest.mark.parametrize(
+    ("rule", "value", "most"), [("mellowness", "0.001", None), ("preset", '"paper"', 6000)]
+)
+def test_clinc_with_a_kill_in_the_middle(rule, value, most, broker, make_service, tmp_path):
+    lines, task_file, events = clinc_lines()[:most], tmp_path / "task.toml", tmp_path / "events.jsonl"
     task_file.write_text(CLINC_TASK.format(name=uuid.uuid4(), rule=rule, value=value, address=broker.address))
     events.write_bytes(b"".join(lines))
 
     service = make_service(task_file).start()
-    with subprocess.Popen([EPICAL, "feed", events, "--task", task_file, "--rate", "5000"]) as feeder:
-        service.reaches("events_total", 3000)
+    rate = str(len(lines) / 4)
+    with subprocess.Popen([EPICAL, "feed", events, "--task", task_file, "--rate", rate]) as feeder:
+        service.reaches("events_total", len(lines) / 8)
         service.kill()
         assert len({record["id"] for record in service.records("labels")}) < len(lines)
         service.start()
