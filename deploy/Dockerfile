@@ -5,7 +5,9 @@ FROM ${BASE} AS build
 # What pip installs, such as ".[embeddings] my-oracle-plugin".
 ARG PACKAGES=.
 WORKDIR /source
-COPY . .
+COPY LICENSE README.md pyproject.toml requirements-dev.txt ./
+COPY oracle_adapters oracle_adapters
+COPY service service
 RUN python3 -m venv /opt/epical \
     && set -f \
     && /opt/epical/bin/pip install --no-cache-dir --constraint requirements-dev.txt ${PACKAGES} \

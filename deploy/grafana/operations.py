@@ -19,9 +19,9 @@ ROWS = [
         ),
         stat(
             "Lag",
-            "Records of the events topic that are not yet read. A few are normal.",
+            "Events that are not yet read, over all replicas. A few are normal.",
             "locale",
-            'sum(epical_lag_records{input="events"})',
+            'sum(epical_lag_records{input!="answers"})',
         ),
         stat(
             "Lost records",

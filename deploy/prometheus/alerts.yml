@@ -78,8 +78,8 @@ groups:
     rules:
       - alert: EpicalLagGrowing
         expr: |
-          sum by (job) (epical_lag_records{input="events"}) > 10000
-          and deriv(sum by (job) (epical_lag_records{input="events"})[10m:15s]) > 0
+          sum by (job) (epical_lag_records{input!="answers"}) > 10000
+          and deriv(sum by (job) (epical_lag_records{input!="answers"})[10m:15s]) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -147,11 +147,11 @@ tests:
               summary: Queries take 85% of what the budget allows.
               runbook: docs/runbook.md#epicalbudgetnearlyspent
 
-  - name: lag that grows over all scorers, and not a backlog that drains
+  - name: lag that grows over all replicas, and not a backlog that drains
     interval: 1m
     input_series:
       - {series: 'epical_lag_records{job="a", instance="1", input="events"}', values: 6000+100x20}
-      - {series: 'epical_lag_records{job="a", instance="2", input="events"}', values: 6000+100x20}
+      - {series: 'epical_lag_records{job="a", instance="2", input="referrals"}', values: 6000+100x20}
       - {series: 'epical_lag_records{job="b", instance="1", input="events"}', values: 900000-9000x20}
     alert_rule_test:
       - alertname: EpicalLagGrowing

@@ -26,8 +26,11 @@ def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iter
     present = [name for name in topics.of_one_process if name in existing]
     absent = [name for name in topics.of_one_process if name not in existing]
     faults = list(_absent_faults(task, absent, existing, brokers))
-    if compacted := [name for name in (topics.labels, topics.state) if name in present]:
+    private = [name for name in (topics.state, topics.model, topics.scorers) if name in present]
+    if compacted := private + [topics.labels] * (topics.labels in present):
         faults += _policy_faults(admin, task, compacted)
+    if ordered := private + [topics.referrals] * (topics.referrals in present):
+        faults += _order_faults(admin, ordered)
     if topics.labels in present:
         has_state = topics.state in present and _first(clients, topics.state, 1)
         if not has_state and _first(clients, topics.labels, 1):
@@ -62,19 +65,29 @@ def _absent_faults(task: Task, absent: list[str], existing: set[str], brokers: i
 
 
 def _policy_faults(admin: Any, task: Task, compacted: list[str]) -> Iterator[Finding]:
-    state = task.topics.state
     resources = [ConfigResource("TOPIC", name) for name in compacted]
     for name, config in admin.describe_configs(resources, config_filter="all")["topic"].items():
+        fault = warning if name == task.topics.labels else problem
         if not config:  # how the client reports a refusal
-            yield (problem if name == state else warning)(
+            yield fault(
                 "topics", f"the settings of {name} cannot be read", "Ask for DescribeConfigs on that topic."
             )
         elif (policy := config["cleanup.policy"]["value"]) != "compact":
-            yield (problem if name == state else warning)(
+            yield fault(
                 "topics",
                 f"{name} has cleanup.policy={policy}, so Kafka will delete its older records",
                 f"Run: kafka-configs.sh --bootstrap-server {task.kafka.bootstrap_servers.replace(' ', '')} "
                 f"--alter --topic {name} --add-config cleanup.policy=compact",
+            )
+
+
+def _order_faults(admin: Any, ordered: list[str]) -> Iterator[Finding]:
+    for topic in admin.describe_topics(ordered):
+        if (partitions := len(topic["partitions"])) > 1:
+            yield problem(
+                "topics",
+                f"{topic['name']} has {partitions} partitions, but its records must stay in order",
+                "If it is empty, delete it, and `epical serve` will create it with one.",
             )
 
 

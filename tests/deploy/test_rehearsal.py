@@ -64,8 +64,8 @@ def topic(stack, role):
     return [orjson.loads(value) for _, value in read_topic(clients, f"demo.{role}")]
 
 
-def feed(stack, lines):
-    fed = stack.running["epical"][0].run("epical", "feed", "-", *TASK, stdin=b"".join(lines))
+def feed(stack, lines, service="epical"):
+    fed = stack.running[service][0].run("epical", "feed", "-", *TASK, stdin=b"".join(lines))
     assert fed.returncode == 0, fed.stderr
 
 
@@ -123,16 +123,17 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
         assert viewer.now(f'epical_current_labels{{source="{source}"}}') == [count]
 
 
-def test_the_dashboards_stay_right_when_another_container_takes_over(stack, viewer):
+def test_the_dashboards_stay_right_when_the_standby_takes_over(stack, viewer):
     (events,), marks = viewer.stat("learning", "Events"), viewer.lines(ANNOTATIONS["Epiphanies"])
-    stack.remove("epical", kill=True)
-    settles(lambda: viewer.stat("learning", "Events"), [])
-
     (stack.folder / ".env").write_text("EPICAL_BUDGET__SHARE=0.5\n")
-    stack.up(without=["feeder"])
-    feed(stack, ticket_lines(3)[1:])
+    stack.up("--profile", "standby", without=["feeder"])
+    settles(lambda: viewer.stat("operations", "Replicas"), [2])
+    assert (viewer.stat("operations", "Learner"), viewer.stat("learning", "Events")) == ([1], [events])
+
+    stack.remove("epical", kill=True)
+    feed(stack, ticket_lines(3)[1:], "standby")
     settles(lambda: viewer.stat("learning", "Events"), [events + 2])
-    assert viewer.stat("operations", "Learner") == viewer.stat("operations", "Replicas") == [1]
+    settles(lambda: viewer.stat("operations", "Replicas") + viewer.stat("operations", "Learner"), [1, 1])
     assert viewer.now("resets(job:epical_events_total[1h])") == [0]
     assert len(viewer.lines("epical_events_total")) == 2
     assert viewer.lines(ANNOTATIONS["Epiphanies"]) == marks

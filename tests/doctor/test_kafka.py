@@ -36,8 +36,8 @@ def admin(broker):
         yield client
 
 
-def create(admin, *topics, policy="delete"):
-    options = {"num_partitions": 1, "replication_factor": 1, "configs": {"cleanup.policy": policy}}
+def create(admin, *topics, policy="delete", partitions=1):
+    options = {"num_partitions": partitions, "replication_factor": 1, "configs": {"cleanup.policy": policy}}
     admin.create_topics(dict.fromkeys(topics, options), wait_for_metadata=True)
 
 
@@ -54,7 +54,8 @@ def test_it_creates_nothing_and_does_not_fence_a_running_service(broker, admin, 
     try:
         service.start().send("events", lines[:10])
         service.reaches("events_total", 10)
-        assert faults(task_file) == []
+        found = {each.subject: each for each in check_kafka(load_task(task_file, {}))}
+        assert ({each.level for each in found.values()}, found["topics"].seen) == ({"ok"}, "all are there")
         service.send("events", lines[10:])
         service.reaches("events_total", 20)
         assert service.metric("restores_total") == 1
@@ -87,6 +88,12 @@ def test_topics_that_would_lose_records_or_have_lost_their_state(broker, admin, 
     assert f"--topic {name}.state --add-config cleanup.policy=compact" in found[f"{name}.state"].mend
     broker.send(f"{name}.labels", [(b"t-1", b"{}")])
     assert "holds no state" in faults(task_at(broker.address))[-1].seen
+
+
+def test_a_state_topic_with_several_partitions(broker, admin, task_at, name):
+    create(admin, f"{name}.state", policy="compact", partitions=3)
+    (fault,) = faults(task_at(broker.address))
+    assert f"{name}.state has 3 partitions" in fault.seen
 
 
 def test_a_misspelt_topic_and_too_many_copies(broker, admin, task_at, name):
