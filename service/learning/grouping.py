@@ -63,7 +63,7 @@ def telling_words(group_words: list[list[str]], all_words: list[list[str]], coun
         share_elsewhere = max(0, everywhere[word] - inside[word]) / max(1, others)
         own = inside[word] / max(inside[word], everywhere[word])
         # In any language the shortest words say least. Counting bytes spares scripts of one sign a word.
-        return (share - share_elsewhere) * math.sqrt(own) * min(len(word.encode()), 6) ** 1.5
+        return (share - share_elsewhere) * math.sqrt(own) * math.pow(min(len(word.encode()), 6), 1.5)
 
     shared = [word for word, events in inside.items() if events >= min(2, len(group_words))]
     return sorted((word for word in shared if score(word) > 0), key=lambda w: (-score(w), w))[:count]

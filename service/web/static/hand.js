@@ -45,12 +45,12 @@ export class Hand extends EventTarget {
     this.#inTurn(async () => {
       try {
         if (!last.saved) return;
-        this.given.shift();
         const { item } = await this.#post("undo", { item_id: last.item.id });
         if (!last.skipped) this.answered -= 1;
         if (item) this.items = [item, ...this.items.filter(({ id }) => id !== item.id)];
         else notify("Undone. That event cannot be shown again just now.");
       } finally {
+        this.given = this.given.filter((entry) => entry !== last);
         this.undoing = false;
       }
     });
