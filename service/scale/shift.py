@@ -19,12 +19,13 @@ from service.scale.news import News
 from service.scale.partition import PartitionScorer
 from service.scale.referrals import pack_referral
 from service.task import Task
+from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor, name_of
 from service.transport.kafka.inputs import read_events
 from service.transport.kafka.outputs import output_records
 from service.transport.kafka.topics import partitions_of, read_state
-from service.transport.kafka.writer import Record, Writer
+from service.transport.kafka.writer import Writer
 
 WAIT_SECONDS = 0.025
 OFFSET_KEY = "offset"

@@ -108,7 +108,7 @@ def test_an_audit_is_booked_with_the_chance_that_the_scorer_drew_with(cluster):
 
 def test_a_mirror_follows_the_learner_live_and_from_a_compacted_topic(tmp_path, monkeypatch):
     monkeypatch.setattr(bulletins, "_MOST_PARTS", 7)
-    oracle = 'kind = "simulated"\nregion = "group"\nunknown = ["gift_vouchers"]\nbeta = 0'
+    oracle = 'kind = "simulated"\nregion = "group"\nunknown = ["returns"]\nbeta = 0'
     cluster = Cluster(load_task(write_task(tmp_path, oracle=oracle))).run(LINES[:1500])
     scorer, late = cluster.learner.core.scorer, Mirror()
     assert same_weights(cluster.mirror, scorer)

@@ -9,7 +9,7 @@ from oracle_adapters import Query
 from service.engine.messages import Effects, Erasure
 from service.features.events import Rejection
 from service.task import Task
-from service.transport.kafka.writer import Record
+from service.transport.kafka.bulk import Record
 from service.transport.records import rejection_record
 
 # Escaping can make bytes six times as long, and a record holds 1 MiB.

@@ -13,12 +13,13 @@ from service.monitoring.vitals import Vitals
 from service.scale.bulletins import BULLETIN_KEY
 from service.task import Task
 from service.transport.contract import TransportError
+from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.inputs import Inputs
 from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
 from service.transport.kafka.topics import create_missing, read_state, read_topic
-from service.transport.kafka.writer import Record, Writer
+from service.transport.kafka.writer import Writer
 
 POSITION_KEY = "position"
 """In the model topic: how far the learner has got."""

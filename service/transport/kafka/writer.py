@@ -1,14 +1,11 @@
 """Writes records and input offsets in transactions."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
 
-from service.transport.kafka.clients import Clients, require_delivered
-
-Record = tuple[str, bytes | None, bytes | None]
-"""Topic, key and value."""
+from service.transport.kafka.bulk import Record, deliver
+from service.transport.kafka.clients import Clients
 
 
 class Writer:
@@ -36,14 +33,7 @@ class Writer:
     def _transact(self, records: Iterable[Record], offsets: Mapping[TopicPartition, int]) -> None:
         producer = self._producer
         producer.begin_transaction()
-        # Naming a topic's only partition saves hashing each key in Python.
-        only: dict[str, int | None] = {}
-        futures: list[Any] = []
-        for topic, key, value in records:
-            if topic not in only:
-                only[topic] = 0 if producer.partitions_for(topic) == {0} else None
-            futures.append(producer.send(topic, value, key, None, only[topic]))
-        require_delivered(producer, futures)
+        deliver(producer, records)
         if offsets:
             # The service resumes from its state. The group's offsets are for tools that watch lag.
             marks = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}

@@ -1,7 +1,9 @@
 """The transport on a real broker, with no core: each step of a commit fails in turn."""
 
 import threading
+import uuid
 from contextlib import closing
+from itertools import groupby
 
 import orjson
 import pytest
@@ -145,6 +147,31 @@ def test_a_commit_whose_reply_is_lost_is_found_by_the_restore(broker, make_rig, 
     assert rig.read(1) == ["b"]
     with KafkaConsumer(bootstrap_servers=broker.address, group_id=f"epical.{rig.task.name}") as watcher:
         assert watcher.committed(TopicPartition(rig.topics.events, 0)) == 1
+
+
+def test_records_sent_in_bulk_keep_their_order_and_their_usual_partition(broker, make_rig):
+    rig = make_rig(kafka="partitions = 3")
+    sent = [{"id": f"e{number % 100}", "n": number, "padding": "x" * 500} for number in range(3000)]
+    rig.transport.commit(Effects(labels=sent), {})
+    with KafkaProducer(bootstrap_servers=broker.address) as producer:
+        futures = {f"e{n}": producer.send(rig.topics.events, b"{}", f"e{n}".encode()) for n in range(100)}
+        usual = {key: future.get(60).partition for key, future in futures.items()}
+    read = [orjson.loads(value) for _, value in broker.read(rig.topics.labels)]
+    runs = [list(run) for _, run in groupby(read, lambda record: usual[record["id"]])]
+    assert sorted(read, key=lambda record: usual[record["id"]]) == sorted(sent, key=lambda r: usual[r["id"]])
+    assert len(runs) == 3
+
+
+def test_a_topic_that_takes_only_small_batches_is_named(broker, make_task, make_rig, admin):
+    task_file = make_task()
+    options = {"configs": {"max.message.bytes": "1000"}}
+    admin.create_topics({load_task(task_file).topics.labels: options}, wait_for_metadata=True)
+    rig, ids = make_rig(task_file), [uuid.uuid4().hex for _ in range(100)]
+    effects = Effects(labels=[{"id": each} for each in ids])
+    with pytest.raises(EpicalError, match=r"labels refuses large batches"):
+        rig.transport.commit(effects, {})
+    rig.restore()
+    assert broker.read(rig.topics.labels) == []
 
 
 def test_a_writer_that_was_replaced_commits_nothing(broker, make_rig):
