@@ -1,6 +1,5 @@
 """The learner: trains the model and the guard from answers, and hands their weights to the scorer."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,18 +17,17 @@ from service.learning.guard import ABSTAINS, ANSWERS, guard_lessons
 from service.learning.model import Lesson, Model
 from service.task import Task
 
-WARM_UP_ANSWERS = 5
-"""Everything is asked about until each label has been seen this often."""
 _WARM_UP_CAP = 1000
 _WARM_UP_CAP_A_LABEL = 30
 
+_CANDIDATES_A_REPLAY = 10
 _RARE_SHARE = 0.2
 _MOST_WEIGHT = 20.0
 
-_GUARD_REPLAY = int(os.environ.get("GR", 2))
+_GUARD_REPLAY = 2
 _GUARD_EXAMPLES = 1000
 _GUARD_PASSES = 3
-_LOOSENING = float(os.environ.get("LO", 0.1))
+_LOOSENING = 0.1
 
 
 @dataclass(slots=True)
@@ -62,7 +60,7 @@ class Learner:
 
     @property
     def unseen_labels(self) -> list[str]:
-        return [label for label in self._task.labels if self.training.answers[label] < WARM_UP_ANSWERS]
+        return [label for label in self._task.labels if self.training.answers[label] < self._rule.warm_up]
 
     @property
     def warming_up(self) -> bool:
@@ -127,11 +125,20 @@ class Learner:
     def _learn_from_log(self, place: int) -> None:
         log = self._book.log
         if new := self._lessons([log[place]]):
-            earlier = range(self._replay_start(place + 1), place + 1)
-            replayed = [log[number] for number in self.training.chance.pick(earlier, self._rule.replay)]
-            self._learn([new[0]._replace(weight=self._weight(new[0].label)), *self._lessons(replayed)])
+            weighted = new[0]._replace(weight=self._weight(new[0].label))
+            self._learn([weighted, *self._lessons(self._replays(place + 1))])
         if place >= self._task.limits.replay:
             self._book.drop_vector(log[place - self._task.limits.replay])
+
+    def _replays(self, end: int) -> list[Case]:
+        """Of a random sample of past answers, those nearest the boundary. Clear mistakes may be slips."""
+        count, log = self._rule.replay, self._book.log
+        places = self.training.chance.pick(range(self._replay_start(end), end), count * _CANDIDATES_A_REPLAY)
+        candidates = [log[place] for place in dict.fromkeys(places)]
+        if len(candidates) <= count:
+            return candidates
+        margins = self.model.weights.margins(self._book.vectors(candidates))
+        return [candidates[row] for row in margins.argsort(kind="stable")[:count].tolist()]
 
     def _weight(self, label: int) -> float:
         """Replay would drown the first answers of a label that turns up late or seldom."""

@@ -8,7 +8,7 @@ from service.settings import Table
 
 DEFAULT_TARGET_ERROR = 0.02
 DEFAULT_AUDIT_RATE = 0.015
-DEFAULT_REPLAY = 4
+DEFAULT_REPLAY = 6
 PAPER_MELLOWNESS = 0.02
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
@@ -22,6 +22,8 @@ class Rule(NamedTuple):
     audit_rate: float
     imputed_weight: float
     replay: int
+    warm_up: int
+    """Everything is asked about until each label has been seen this often."""
     guard: bool
     passive: bool
     min_recall: dict[str, float]
@@ -55,7 +57,7 @@ class LearnerSettings(Table):
         None,
         ge=0,
         le=100,
-        description="Past answers learned again with each new one; 4, or 0 in the preset and when passive.",
+        description="Past answers learned again with each new one; 6, or 0 in the preset and when passive.",
     )
     guard: bool | None = Field(
         None, description="Hold back labels where the oracle abstains; on, except in the preset."
@@ -84,6 +86,7 @@ class LearnerSettings(Table):
             audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,
             imputed_weight=float(bool(self.preset)) if self.imputed_weight is None else self.imputed_weight,
             replay=(0 if plain else DEFAULT_REPLAY) if self.replay is None else self.replay,
+            warm_up=5 if plain else 3,
             guard=not plain if self.guard is None else self.guard,
             passive=self.passive,
             min_recall=self.min_recall,

@@ -29,10 +29,18 @@ class Chance:
         self.drawn += 1
         return _block(self.seed, self.stream, number)[place]
 
+    def draws(self, count: int) -> list[float]:
+        found: list[float] = []
+        while len(found) < count:
+            number, place = divmod(self.drawn + len(found), _BLOCK)
+            found += _block(self.seed, self.stream, number)[place : place + count - len(found)]
+        self.drawn += count
+        return found
+
     def pick(self, items: Sequence[T], count: int, start: int = 0) -> list[T]:
         """Draw from `items[start:]`, with replacement."""
         span = len(items) - start
-        return [items[start + int(self.draw() * span)] for _ in range(count if span > 0 else 0)]
+        return [items[start + int(draw * span)] for draw in self.draws(count if span > 0 else 0)]
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         return sorted(items, key=lambda _: self.draw())

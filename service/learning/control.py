@@ -19,8 +19,8 @@ ASK_ALL = 1e30
 _LEAST_ANSWERS = 100
 _LEAST_IMPUTED_SHARE = 0.3
 """A thin slice of safe-looking events is more often luck than knowledge."""
-_AIM, _RECALL_AIM = 0.92, 0.7
-_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE, _MATURE_ANSWERS = 0.42, 0.85, 3000
+_AIM, _RECALL_AIM = 0.9, 0.6
+_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE, _MATURE_ANSWERS = 0.6, 0.85, 3000
 """A young model improves so fast that its record understates it."""
 _DOUBT_MISTAKES = 3
 _MOST_TIGHTENING = 1.5

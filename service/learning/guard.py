@@ -1,6 +1,5 @@
 """The undecided-region guard: a second model, which learns where the oracle abstains."""
 
-import os
 from collections.abc import Sequence
 
 from service.features.vectors import Vector
@@ -8,13 +7,13 @@ from service.learning.model import Lesson
 
 ABSTAINS, ANSWERS = 0, 1
 
-UNDECIDED = float(os.environ.get("GU", 1.0))
+UNDECIDED = 1.0
 """Above this margin an event is in an undecided region."""
-DOUBTFUL = float(os.environ.get("GD", -1.0))
+DOUBTFUL = -1.0
 """From here to there the guard is unsure, and learns most from a query."""
 
-_MOST_EXPLORATION = float(os.environ.get("GM", 0.5))
-_EXPLORATION_EVENTS = float(os.environ.get("GE", 100))
+_MOST_EXPLORATION = 0.5
+_EXPLORATION_EVENTS = 100
 
 
 def explore_probability(shelved: int) -> float:

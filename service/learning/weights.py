@@ -52,6 +52,13 @@ class Weights:
         predictions = self.predictions(vectors)
         return (predictions[:, 0] < 0).astype(np.intp) if self.columns == 1 else predictions.argmax(axis=1)
 
+    def margins(self, vectors: Vectors) -> Floats:
+        predictions = self.predictions(vectors)
+        if self.columns == 1:
+            return np.abs(predictions[:, 0])
+        predictions.sort(axis=1)
+        return predictions[:, -1] - predictions[:, -2]
+
     def lead(self, vector: Vector, label: int) -> float:
         """How far `label` is ahead of its best rival; negative if it is behind."""
         predictions = (self.values[vector.indices] * vector.values.astype(np.float64)[:, None]).sum(axis=0)
