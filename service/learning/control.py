@@ -19,8 +19,9 @@ ASK_ALL = 1e30
 _LEAST_ANSWERS = 100
 _LEAST_IMPUTED_SHARE = 0.3
 """A thin slice of safe-looking events is more often luck than knowledge."""
-_AIM, _RECALL_AIM = 0.9, 0.6
-_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE, _MATURE_ANSWERS = 0.6, 0.85, 3000
+_AIM, _RECALL_AIM = 0.92, 0.6
+_MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
+_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.85
 """A young model improves so fast that its record understates it."""
 _DOUBT_MISTAKES = 3
 _MOST_TIGHTENING = 1.5
@@ -140,7 +141,7 @@ class Control:
         worth = self.runs.independence
         chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
         chances = chances[self.events[::-1].cumsum()[::-1] >= _LEAST_IMPUTED_SHARE * self.events.sum()]
-        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS)
+        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS - self.audits_since_alarm / _MATURE_AUDITS)
         confidence = _MATURE_CONFIDENCE - youth * (_MATURE_CONFIDENCE - _YOUNG_CONFIDENCE)
         # Near the floor of confident mistakes, asking ever more buys hardly any safety.
         strength = lowest_safe_strength(chances, min(confidence, max(0.5, 0.9 * float(chances.max()))))
