@@ -22,7 +22,7 @@ _BIN_WIDTH = log1p(40) / BINS
 _CENTRES = np.expm1((np.arange(BINS) + 0.5) * _BIN_WIDTH)
 
 _LIFTS = np.array([-2, -1, -0.5, 0, 0.5, 1])
-_SLOPES = np.geomspace(0.1, 8, 24)
+_SLOPES = np.geomspace(0.1, 8, 44)
 _SHAPES = np.array([0.7, 1.0, 1.3])
 _FLOORS = np.array([0.001, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 3.5, 7, 20]) / 100
 _USUAL_FLOOR = 0.005

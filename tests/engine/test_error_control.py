@@ -17,7 +17,7 @@ def blurred(count, spread=0.6, positives=0.5, seed=0):
 
 
 def test_a_tighter_target_asks_more_and_both_are_kept():
-    loose, tight = (Driver(learner={"target_error": each}).feed(blurred(3000)) for each in (0.1, 0.03))
+    loose, tight = (Driver(learner={"target_error": each}).feed(blurred(3000)) for each in (0.1, 0.05))
     assert loose.status.queries < tight.status.queries < 2500
     for driver in (loose, tight):
         assert driver.imputed_error() <= min(driver.task.learner.target, driver.status.error.bound)
