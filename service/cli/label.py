@@ -16,9 +16,11 @@ from service.cli.signals import stopping_on_signal
 from service.cli.summary import report, summary
 from service.cli.terminal import printable, write_output
 from service.errors import EpicalError, UsageError
+from service.features.absent import absent_fields
 from service.features.build import build_reader
 from service.runtime.runtime import Runtime
 from service.runtime.warm_start import read_warm_start
+from service.task import Task
 from service.task_file import load_task
 from service.transport.file_transport import FileTransport
 from service.transport.rows import open_rows
@@ -51,8 +53,8 @@ def label(
         raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
     if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
         raise UsageError("Prolific needs `epical serve`: this command would end before its workers are paid")
-    if asks_people(task) and not state:
-        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
+    if not state:
+        _require_nothing_to_keep(task)
     if new_input and not state:
         raise UsageError("--new-input needs --state")
     rows = open_rows(file, task)
@@ -71,7 +73,8 @@ def label(
         with stopping_on_signal(runtime.stop), showing_progress() as show:
             status = runtime.run(show)
         if status:
-            print(printable(summary(status, task)), file=sys.stderr)
+            lines = [summary(status, task), *absent_fields(task.input, transport.first_events)]
+            print(printable("\n".join(lines)), file=sys.stderr)
         if status and report_to:
             if report_to.seekable() and report_to.tell():
                 report_to.truncate(0)
@@ -79,6 +82,16 @@ def label(
     if runtime.stopping:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")
+
+
+def _require_nothing_to_keep(task: Task) -> None:
+    if asks_people(task) or any(oracle.kind == "label_studio" for oracle in task.oracles):
+        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
+    for oracle in task.oracles:
+        if not oracle.pure and getattr(oracle, "max_cost", None) is not None:
+            raise UsageError(
+                f"oracle {oracle.name} has a max_cost, so add --state DIR to keep what it spends"
+            )
 
 
 def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:

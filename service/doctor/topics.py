@@ -7,11 +7,10 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-import orjson
 from kafka.admin import ConfigResource
 
-from oracle_adapters.field_paths import find
 from service.doctor.finding import Finding, ok, problem, warning
+from service.features.absent import absent_fields
 from service.features.events import Message
 from service.features.reader import EventReader
 from service.task import Task
@@ -111,7 +110,5 @@ def _check_events(task: Task, values: list[bytes | None]) -> Iterator[Finding]:
             f"{count} of the first {len(messages)} would be rejected as {reason}: {details[reason]}",
             "Send each event as one JSON object in UTF-8, within the limits under [input].",
         )
-    events = [orjson.loads(event.payload) for event in batch.events]
-    for field in task.input.text:
-        if events and all(find(event, field) is None for event in events):
-            yield warning("events", f"none of them has the text field {field!r}", "Correct input.text.")
+    for sentence in absent_fields(task.input, batch.events):
+        yield warning("events", sentence, "Correct that key, unless later events have the field.")

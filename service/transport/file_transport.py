@@ -13,13 +13,14 @@ from xxhash import xxh3_64
 
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
-from service.features.events import Message, Rejection
+from service.features.events import Event, Message, Rejection
 from service.features.reader import EventReader
 from service.transport.records import json_lines, rejection_record
 from service.transport.rows import Row, Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
 _ROWS_TO_SKIP_AT_ONCE = 10_000
+_FIRST_EVENTS = 1000
 
 
 class FileTransport:
@@ -40,6 +41,7 @@ class FileTransport:
         self._rows_read, self._digest = 0, xxh3_64()
         self.keeps_state = state_folder is not None
         self.exhausted = False
+        self.first_events: list[Event] = []
 
     def open(self) -> dict[str, bytes]:
         if self._folder is None:
@@ -72,6 +74,7 @@ class FileTransport:
             self._note(rows)
         messages = [row for row in rows if type(row) is Message]
         batch = self._reader.read(messages)
+        self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
         if len(messages) < len(rows):
             batch = replace(
                 batch, rejections=batch.rejections + [row for row in rows if type(row) is Rejection]

@@ -160,3 +160,8 @@ def test_export(task, tmp_path):
     assert [row["id"] for row in rows[:4]] == ["'=1+1", "-7", "' @cmd", 'a,"b"\nc']
     assert (len(rows), rows[50]["revision"]) == (100, "1")
     assert len(zipfile.ZipFile(io.BytesIO(exported("model"))).namelist()) >= 4
+
+
+def test_the_summary_names_a_misspelt_field(task):
+    done = label(task, LINES[:20], environment={"EPICAL_INPUT__TEXT": "subject,bdy"})
+    assert done.stderr.endswith("'bdy', which is not in the first 20 events. Did you mean 'body'?\n")

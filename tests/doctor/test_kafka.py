@@ -110,9 +110,10 @@ def test_events_that_the_task_cannot_read(broker, admin, task_at, name):
     broker.send(f"{name}.events", [(None, b"id,subject"), (b"erased", None)])
     (fault,) = faults(task_at(broker.address))
     assert (fault.level, "rejected as bad_json" in fault.seen) == ("problem", True)
-    broker.send(f"{name}.events", [(None, b'{"subject": "hello", "text": "there"}')])
+    broker.send(f"{name}.events", [(None, b'{"subject": "hi", "bdy": "all", "truth": 1, "group": 1}')])
     rejected, field = faults(task_at(broker.address))
-    assert (rejected.level, field.seen) == ("warning", "none of them has the text field 'body'")
+    assert rejected.level == field.level == "warning"
+    assert field.seen.startswith("input.text names 'body', which is not in the first event.")
 
 
 class Untransactional(Broker):
