@@ -33,7 +33,6 @@ Plot = Annotated[
     Path | None, typer.Option(callback=_plottable, dir_okay=False, help="Draw to this .png, .svg or .pdf.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same result.")]
 
 
 def track(items: Iterable[Item], total: int) -> Iterable[Item]:

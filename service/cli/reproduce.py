@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from service.cli.figures import Json, Plot, Seed, print_json, print_table, track
+from service.cli.figures import Json, Plot, print_json, print_table, track
+from service.cli.options import Seed
 from service.errors import UsageError
 from service.experiments import mnist, thresholds
 from service.experiments.digits import download_mnist, load_mnist

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from service.cli.figures import Json, Plot, Seed, print_json, print_table, track
+from service.cli.figures import Json, Plot, print_json, print_table, track
+from service.cli.options import Seed, TaskFile
 from service.experiments.history import describe, read_history, with_simulated_oracle
 from service.experiments.simulation import Point, Simulation, simulate_history
 from service.task_file import load_task
@@ -18,7 +19,7 @@ def simulate(
     file: Annotated[
         Path, typer.Argument(help="JSON Lines or CSV with true labels, or - for standard input.")
     ],
-    task: Annotated[Path, typer.Option(help="The task file.")],
+    task_file: TaskFile,
     truth: Annotated[
         str | None,
         typer.Option(help="The field with the true label. A perfect oracle then replaces the task's own."),
@@ -28,7 +29,7 @@ def simulate(
     json: Json = False,
 ) -> None:
     """On labelled history: what would this have cost, and how wrong would it have been?"""
-    simulated, truth_field = with_simulated_oracle(load_task(task), truth)
+    simulated, truth_field = with_simulated_oracle(load_task(task_file), truth)
     history = read_history(file, simulated, truth_field)
     if rejections := history.batch.rejections:
         log.warning("%d rows are left out, as in %s", len(rejections), describe(rejections[0]))

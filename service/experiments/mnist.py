@@ -1,6 +1,6 @@
 """Figures 2 to 5 of the paper: 5 against the other digits, with an oracle that cannot label some of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
@@ -12,6 +12,7 @@ import orjson
 
 from service.experiments.digits import PIXELS, Digits, load_mnist
 from service.experiments.parallel import parallel_map
+from service.experiments.playback import Track
 from service.experiments.quantiles import Queries, Spread
 from service.experiments.race import Course, DenseTestSet, Finish, race
 from service.features.events import EventBatch, Message
@@ -110,7 +111,7 @@ def reproduce_mnist(
     learners: Sequence[str],
     seeds: range,
     jobs: int,
-    track: Callable[[Iterable[Any], int], Iterable[Any]],
+    track: Track,
 ) -> list[MnistResult]:
     work = list(product(learners, seeds))
     finished = track(parallel_map(partial(trials_of_seed, data, regions, betas), work, jobs), len(work))

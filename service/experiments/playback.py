@@ -1,6 +1,7 @@
 """Plays events that were read once through a fresh engine, in any order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from service.features.vectors import Vectors
 from service.task import Task
 
 Rows = NDArray[np.intp]
+Track = Callable[[Iterable[Any], int], Iterable[Any]]
+"""Passes on so many items, and shows the progress."""
 
 EVENTS_AT_ONCE = 250
 

@@ -1,10 +1,9 @@
 """What a task would have cost on labelled history, and how wrong it would have been."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from service.engine.engine import Engine
 from service.engine.messages import Erasure, LabelRecord, Source
 from service.engine.settings import BudgetSettings, LearnerSettings
 from service.experiments.history import History
-from service.experiments.playback import EVENTS_AT_ONCE, Playback, shuffled, take_vectors
+from service.experiments.playback import EVENTS_AT_ONCE, Playback, Track, shuffled, take_vectors
 from service.features.vectors import Vectors
 from service.task import Task
 
@@ -21,8 +20,6 @@ HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 5000
 CHECK_GROWTH = 1.05
 SOURCES = get_args(Source)
-
-Track = Callable[[Iterable[Any], int], Iterable[Any]]
 
 
 @dataclass(frozen=True, slots=True)
