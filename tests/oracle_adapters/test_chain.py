@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from tests.support.commands import epical, records_of
 from tests.support.fake_llm import FakeLlm
 from tests.support.servers import free_port
+from tests.support.tickets import write_task
 
 TASK = """
 name = "money"
@@ -91,6 +93,24 @@ def test_a_spent_budget_passes_queries_on_and_says_so_once(tmp_path):
                 {{kind = "simulated", truth = "expert"}},
             ]
         """)
-        run = epical("label", "-", "--task", tmp_path / "task.toml", stdin=STDIN)
+        run = epical(
+            "label", "-", "--task", tmp_path / "task.toml", "--state", tmp_path / "state", stdin=STDIN
+        )
     assert [record["oracle"] for record in records_of(run.stdout) if "oracle" in record] == ["simulated"] * 3
     assert (run.stderr.count("max_cost is spent"), model.requests) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("oracle", "cause"),
+    [
+        ('kind = "human"', "asks people"),
+        ('kind = "label_studio"\nurl = "URL"\ntoken = "key"', "asks people"),
+        ('kind = "llm"\nbase_url = "URL"\nmodel = "tiny"\ninput_price = 1\nmax_cost = 5', "has a max_cost"),
+    ],
+)
+def test_label_needs_a_place_for_peoples_answers_and_for_what_was_spent(tmp_path, oracle, cause):
+    with FakeLlm() as server:
+        task_file = write_task(tmp_path, oracle=oracle.replace("URL", server.url))
+        run = epical("label", "-", "--task", task_file, stdin=STDIN, status=2)
+    assert f"{cause}, so add --state" in run.stderr
+    assert server.requests == []
