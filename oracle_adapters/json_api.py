@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from oracle_adapters.contract import OracleError
 
 Body = TypeVar("Body")
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
 class StatusError(OracleError):
@@ -23,6 +24,10 @@ class StatusError(OracleError):
             retryable=self.status in (408, 409, 425, 429) or self.status >= 500,
             retry_after_seconds=_seconds_until(response.headers.get("Retry-After", "")),
         )
+
+
+class LostResponseError(OracleError):
+    """The back end may have done the work, but nothing readable came back."""
 
 
 def http_date(header: str) -> float | None:
@@ -52,7 +57,8 @@ class JsonApi:
         try:
             response = self._client.request(method, url, json=json, params=params, headers=headers)
         except httpx.HTTPError as error:
-            raise OracleError(f"{method} {url}: {type(error).__name__}: {error}") from error
+            failure = OracleError if isinstance(error, _NEVER_SENT) else LostResponseError
+            raise failure(f"{method} {url}: {type(error).__name__}: {error}") from error
         if response.is_success:
             return response
         if response.status_code == httpx.codes.UNAUTHORIZED:
@@ -75,4 +81,4 @@ def parse(shape: type[Body], response: httpx.Response) -> Body:
     except ValidationError as invalid:
         first = invalid.errors(include_input=False)[0]
         place = ".".join(map(str, first["loc"])) or "body"
-        raise OracleError(f"{response.url.path}: unexpected reply: {place}: {first['msg']}") from None
+        raise LostResponseError(f"{response.url.path}: unexpected reply: {place}: {first['msg']}") from None

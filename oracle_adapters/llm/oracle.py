@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from oracle_adapters.contract import Answer, Decline, Oracle, OracleContext, OracleError, Query, Reply
-from oracle_adapters.json_api import JsonApi, StatusError
+from oracle_adapters.json_api import JsonApi, LostResponseError, StatusError
 from oracle_adapters.llm.prompt import Completion, read_label, request_body
 from oracle_adapters.llm.settings import LlmSettings
 from oracle_adapters.recent import Recent
@@ -20,6 +20,7 @@ UNUSABLE_RESPONSES = 2
 TEMPLATE_TOKENS = 200
 """Room for what a server's chat template adds to the prompt."""
 _REFUSED_FOR_ITS_CONTENT = (400, 413, 422)
+_GATEWAY_TIME_OUTS = (504, 524)
 
 
 @dataclass(slots=True)
@@ -137,14 +138,11 @@ class LlmOracle(Oracle):
     def _cost(self, request: _Request, outcome: Completion | OracleError) -> float:
         """Where the server may have done the work and did not say how much, assume the worst."""
         if isinstance(outcome, Completion):
-            usage = outcome.usage
-            return (
-                self._settings.cost(usage.prompt_tokens, usage.completion_tokens)
-                if usage
-                else request.ceiling
-            )
-        lost = isinstance(outcome.__cause__, httpx.ReadTimeout | httpx.ReadError | httpx.RemoteProtocolError)
-        return request.ceiling if lost else 0.0
+            tokens = outcome.tokens()
+            return self._settings.cost(*tokens) if tokens else request.ceiling
+        if isinstance(outcome, StatusError):
+            return request.ceiling if outcome.status in _GATEWAY_TIME_OUTS else 0.0
+        return request.ceiling if isinstance(outcome, LostResponseError) else 0.0
 
     @property
     def _spent(self) -> float:

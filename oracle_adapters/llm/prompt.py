@@ -19,13 +19,23 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: int
-    completion_tokens: int
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
 
 
 class Completion(BaseModel):
     choices: list[_Choice]
     usage: _Usage | None = None
+
+    def tokens(self) -> tuple[int, int] | None:
+        """Those of the prompt and of the response. None if the server did not count, or gave zeros."""
+        usage = self.usage
+        if usage is None or not usage.prompt_tokens or usage.completion_tokens is None:
+            return None
+        # Some servers bill for reasoning that only the total shows.
+        rest_of_total = (usage.total_tokens or 0) - usage.prompt_tokens
+        return usage.prompt_tokens, max(usage.completion_tokens, rest_of_total)
 
 
 class _Said(BaseModel):

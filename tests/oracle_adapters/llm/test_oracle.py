@@ -1,5 +1,6 @@
 import json
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -135,6 +136,60 @@ def test_a_lost_response_counts_at_its_ceiling(server):
         host.poll()
     host.poll()
     assert host.replies[0].cost > 0.4
+
+
+@pytest.mark.parametrize(("status", "body"), [(200, {"choices": "garbled"}), (504, None), (524, None)])
+def test_failures_that_may_be_billed_cannot_pass_the_cap(server, monkeypatch, status, body):
+    monkeypatch.setattr(server, "respond", lambda request: (status, body))
+    host = host_for(server.url, max_cost=3, **PRICES)
+    host.submit(queries(1))
+    for _ in range(20):
+        with suppress(OracleError):
+            host.poll()
+    assert 0 < 0.2 * len(server.requests) <= 3
+    assert [reply.reason for reply in host.replies] == ["max_cost is spent"]
+
+
+@pytest.mark.parametrize("cause", ["refused", "no server", "no token"])
+def test_a_request_that_no_model_saw_costs_nothing(tmp_path, cause):
+    (token_file := tmp_path / "token").write_text("key")
+    with FakeLlm() as server, server.outage():
+        host = host_for(server.url, token_file=token_file, max_cost=3, **PRICES)
+        host.submit(queries(1))
+        if cause == "no token":
+            token_file.unlink()
+        elif cause == "no server":
+            server.__exit__()
+        with pytest.raises(OracleError):
+            host.poll()
+    assert host.state["spent"] == 0
+
+
+def cost_of_an_answer(server, usage):
+    server.fail_once("POST", PATH, 200, completion('{"label": "money"}') | {"usage": usage})
+    host = host_for(server.url, **PRICES)
+    host.submit(queries(1))
+    host.poll()
+    assert labels_of(host) == [("q0", "money")]
+    return host.replies[0].cost
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {},
+        {"prompt_tokens": 0, "completion_tokens": 0},
+        {"prompt_tokens": 100, "completion_tokens": None},
+        {"total_tokens": 110},
+    ],
+)
+def test_an_answer_without_a_usable_count_is_kept_at_its_ceiling(server, usage):
+    assert cost_of_an_answer(server, usage) == cost_of_an_answer(server, None) > 0.2
+
+
+def test_reasoning_that_only_the_total_shows_is_paid_for(server):
+    usage = {"prompt_tokens": 100, "completion_tokens": 4, "total_tokens": 110}
+    assert cost_of_an_answer(server, usage) == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize(
