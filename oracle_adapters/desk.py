@@ -65,7 +65,7 @@ class Desk(Oracle):
         """
 
     def admit(self, params: Mapping[str, str]) -> str | None:
-        """Name the worker who came by `/join/ORACLE?params`, or raise DeskError with the reason.
+        """Name the worker who came by `/join/ORACLE?params#params`, or raise DeskError with the reason.
 
         The page gives them a session that can label at this desk and do nothing else. None says
         that the desk takes no workers: it is for the task's named labellers.

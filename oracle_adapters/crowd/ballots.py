@@ -7,6 +7,7 @@ import hmac
 import math
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, Query
@@ -95,6 +96,7 @@ class Ballots:
         if verdict := self._rule.settle(votes, self.workers):
             self._state[f"ballot/{query.id}"] = {"votes": votes, "verdict": verdict.label}
             self._close(item_id, Answer(query.id, verdict.label))
+            self.strike_out_spammers(votes)  # The verdict has changed each voter's record.
         else:
             self._state[f"ballot/{query.id}"] = {"votes": votes}
             self._line_up(query)
@@ -107,10 +109,11 @@ class Ballots:
     def query_id(self, item_id: str) -> str:
         return self._open[item_id].id
 
-    def strike_out(self, worker: str) -> None:
-        """Drop a spammer's votes on the queries that are still open."""
-        for query_id in list(self._voted[worker]):
-            self.take_back(worker, query_id)
+    def strike_out_spammers(self, among: Iterable[str]) -> None:
+        """Drop their votes on the queries that are still open."""
+        for worker in filter(self.workers.is_spammer, among):
+            for query_id in list(self._voted[worker]):
+                self.take_back(worker, query_id)
 
     def take_replies(self) -> list[Answer | Decline]:
         """Each carries what was spent since the one before, so gold and wasted votes are counted too."""

@@ -68,9 +68,8 @@ class CrowdDesk(Desk):
         try:
             return self._recruiter.admit(params)
         except OracleError as error:
-            log.warning(
-                "A worker could not be admitted: %s", error
-            )  # The cause is not for a stranger's eyes.
+            # The cause is not for a stranger's eyes.
+            log.warning("A worker could not be admitted: %s", error)
             raise OracleError("Your link cannot be checked just now. Please try again shortly.") from None
 
     def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
@@ -88,7 +87,7 @@ class CrowdDesk(Desk):
             elif person not in (votes := self._ballots.votes(item_id)):
                 self._vote(person, item_id, label)
             elif votes[person] != label:
-                if not self._ballots.is_open(item_id):
+                if not self._ballots.is_open(item_id) or not self._may_work(person):
                     raise DeskError(_COUNTED)
                 self._ballots.cast(person, item_id, label)
         self._commit()
@@ -98,18 +97,14 @@ class CrowdDesk(Desk):
             if item_id in self._hands.get(person, ()):
                 self._hands[person].remove(item_id)
                 self._recruiter.count(person, skips=1)
-                if self._gold.label(item_id) and not self._gold.has_met(person, item_id):
-                    self._gold.meet(person, item_id)
+                self._gold.skip(person, item_id)
             self._ballots.skip(person, item_id)
 
     def undo(self, person: str, item_id: str) -> Item | None:
         with self._lock:
-            if not self._ballots.is_open(item_id) or not self._may_work(person):
+            if not self._may_work(person):
                 raise DeskError(_COUNTED)
-            if person in self._ballots.votes(item_id):
-                self._ballots.take_back(person, self._ballots.query_id(item_id))
-                self._recruiter.count(person, votes=-1)
-            item = self._ballots.lend_again(person, item_id)
+            item = self._gold.undo_skip(person, item_id) or self._undo_on_ballot(person, item_id)
             self._hands[person] = [item_id, *self._hands.get(person, ())]
         self._commit()
         return item
@@ -142,8 +137,15 @@ class CrowdDesk(Desk):
         else:
             self._gold.meet(person, item_id)
             self._ballots.workers.grade(person, label, truth)
-        if self._ballots.workers.is_spammer(person):
-            self._ballots.strike_out(person)
+            self._ballots.strike_out_spammers([person])
+
+    def _undo_on_ballot(self, person: str, item_id: str) -> Item | None:
+        if not self._ballots.is_open(item_id):
+            raise DeskError(_COUNTED)
+        if person in self._ballots.votes(item_id):
+            self._ballots.take_back(person, self._ballots.query_id(item_id))
+            self._recruiter.count(person, votes=-1)
+        return self._ballots.lend_again(person, item_id)
 
     def _votes_wanted(self) -> list[int]:
         with self._lock:

@@ -24,6 +24,7 @@ class Gold:
         self._rate = rate
         self._state = state
         self._questions = {item_id(json.dumps(fields)): (fields, label) for fields, label in questions}
+        self._skipped: set[tuple[str, str]] = set()
 
     def label(self, item_id: str) -> str | None:
         """None for an item that is not gold."""
@@ -34,6 +35,20 @@ class Gold:
 
     def meet(self, worker: str, item_id: str) -> None:
         self._state[f"gold/{worker}"] = [*self._met(worker), item_id]
+
+    def skip(self, worker: str, item_id: str) -> None:
+        """An item that is not gold is ignored."""
+        if item_id in self._questions and not self.has_met(worker, item_id):
+            self.meet(worker, item_id)
+            self._skipped.add((worker, item_id))
+
+    def undo_skip(self, worker: str, item_id: str) -> Item | None:
+        """If only real items came back, a worker could skip and undo each one, and never be graded."""
+        if (worker, item_id) not in self._skipped:
+            return None
+        self._skipped.remove((worker, item_id))
+        self._state[f"gold/{worker}"] = [met for met in self._met(worker) if met != item_id]
+        return Item(item_id, self._questions[item_id][0])
 
     def next_for(self, worker: str) -> Item | None:
         unmet = self._questions.keys() - self._met(worker)

@@ -1,4 +1,4 @@
-"""Workers who come by `/join/ORACLE?invitation=...`.
+"""Workers who come by `/join/ORACLE#invitation=...`.
 
 Each has an invitation of their own. With a shared one, a person could vote twice or shed a bad record.
 """

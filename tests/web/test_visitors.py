@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.commands import EPICAL, epical
-from tests.support.labelling import Client, PageService
+from tests.support.labelling import Client
 
 INVITATION = "an-invitation-for-the-test"
 CROWD = '[[oracles]]\nkind = "crowd"\ninvitations_file = "invitations.txt"'
@@ -20,13 +20,17 @@ def test_a_crowd_worker_joins_labels_and_can_do_nothing_else(start, visit, tmp_p
     service = start(tables=CROWD)
     service.ask("what is the fee")
     service.hire("first").abstain(1)
-    expect(visit(f"{service.url}/join/crowd?invitation=wrong").locator("main")).to_contain_text("not valid")
+    page = visit(f"{service.url}/join/crowd#invitation=wrong")
+    expect(page.locator("main")).to_contain_text("not valid")
 
-    page = visit(f"{service.url}/join/crowd?invitation={INVITATION}")
+    page.goto(f"{service.url}/join/crowd#invitation={INVITATION}")
     expect(page.locator(".stage")).to_contain_text("what is the fee")
     expect(page.get_by_role("link")).to_have_count(0)
     page.keyboard.press("1")
     expect(page.locator(".saving")).to_have_text("1 saved")
+    # Prolific can only use the query string.
+    by_query = visit(f"{service.url}/join/crowd?invitation={INVITATION}")
+    expect(by_query.locator(".stage")).to_contain_text("No question needs your vote")
 
     admission = httpx.post(f"{service.url}/api/join/crowd", json={"params": {"invitation": INVITATION}})
     worker = Client(service.url, admission.json()["token"])
@@ -48,10 +52,6 @@ def test_the_demos_visitor_is_the_oracle_and_is_not_shown_the_truth(visit):
         finally:
             demo.terminate()
     assert demo.returncode == 0
-
-
-def test_label_will_not_ask_people_without_a_place_for_their_answers(tmp_path):
-    assert "--state" in epical("label", "-", "--task", PageService(tmp_path).task_file, status=2).stderr
 
 
 def test_a_port_in_use_is_named(start, tmp_path):

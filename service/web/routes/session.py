@@ -26,7 +26,9 @@ class Session(BaseModel):
 
 
 class Visit(Body):
-    params: dict[str, Annotated[str, Field(max_length=500)]] = Field(description="The link's query string.")
+    params: dict[str, Annotated[str, Field(max_length=500)]] = Field(
+        description="Those of the link's query string and fragment."
+    )
 
 
 class Admission(BaseModel):

@@ -20,7 +20,7 @@ export class ApiError extends Error {
 
 export async function signIn() {
   if (workersOracle) {
-    const params = Object.fromEntries(new URLSearchParams(location.search));
+    const params = Object.fromEntries(new URLSearchParams(`${location.search}&${location.hash.slice(1)}`));
     token = (await send(`join/${workersOracle}`, { params })).token;
     return;
   }

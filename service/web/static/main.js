@@ -48,7 +48,7 @@ addEventListener("signedout", () =>
 );
 
 addEventListener("hashchange", () => {
-  if (location.hash.startsWith("#token=")) location.reload();
+  if (/^#(token|invitation)=/.test(location.hash)) location.reload();
   else if (session) show();
 });
 

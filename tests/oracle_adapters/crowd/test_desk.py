@@ -170,6 +170,35 @@ def test_a_worker_who_fails_gold_is_stopped_and_their_open_votes_are_dropped(cro
     assert [label for _, label in labels_of(host)] == ["money"] * 50
 
 
+def test_a_spammer_whom_others_votes_expose_loses_their_open_votes_too(crowd):
+    host, (spammer, *honest) = crowd(0)
+    host.submit([replace(queries(1, 1000)[0], fields={"text": "held back"})])
+    held_back = vote(host, spammer)
+    for worker in honest[:6]:
+        host.oracle.skip(worker, held_back)
+    for number in range(200):
+        host.submit(queries(1, number, LABELS[number % 2]))
+        if work_until_empty(host.oracle, spammer, lambda _: "money")[1].final:
+            break
+        assert host.state["ballot/q1000"]["votes"] == {spammer: "money"}
+        for worker in honest[:6]:
+            host.oracle.skip(worker, held_back)
+            work_until_empty(host.oracle, worker)
+    assert host.state["ballot/q1000"]["votes"] == {}
+
+
+def test_skip_and_undo_neither_show_gold_up_nor_get_round_it(crowd):
+    host, (worker, *_) = crowd(5, gold=GOLD, gold_rate=1)
+    (item,) = host.oracle.lease(worker, 1)
+    assert item.fields["text"].startswith("gold")
+    host.oracle.skip(worker, item.id)
+    assert host.oracle.undo(worker, item.id) == item
+    assert vote(host, worker, item.fields["truth"]) == item.id
+    assert host.state[f"worker/{worker}"]["gold_right"] == 1
+    with pytest.raises(DeskError, match="has been counted"):
+        host.oracle.undo(worker, item.id)
+
+
 def test_the_cap_holds_across_a_restart_and_the_rest_is_declined(crowd):
     host, workers = crowd(5, vote_cost=0.1, max_cost=0.7)
     votes = len(work_until_empty(host.oracle, workers[0])[0])
@@ -190,14 +219,16 @@ def test_a_link_without_an_invitation_is_refused(crowd, params):
 
 
 def test_invitations_are_added_and_revoked_without_a_restart(crowd, invitations):
-    host, workers = crowd(1)
+    host, workers = crowd(2)
+    voted_on = vote(host, workers[0])
     (item,) = host.oracle.lease(workers[0], 1)
     invitations.write_text("a-newcomers-invitation\r\n")
     host.poll()
-    with pytest.raises(DeskError):
-        host.oracle.answer(workers[0], item.id, "money")
+    for item_id in (item.id, voted_on):
+        with pytest.raises(DeskError):
+            host.oracle.answer(workers[0], item_id, "other")
     assert host.oracle.lease(workers[0], 1).final
-    assert host.oracle.lease(host.oracle.admit({"invitation": "a-newcomers-invitation"}), 1) == [item]
+    assert item in host.oracle.lease(host.oracle.admit({"invitation": "a-newcomers-invitation"}), 2)
 
 
 def test_a_guessable_invitation_stops_the_start(crowd, invitations):
