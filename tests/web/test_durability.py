@@ -45,6 +45,19 @@ def test_confirmed_answers_and_decisions_survive_kill_9(start, request, store):
     assert [decision["reason"] for decision in labeller.call("decisions")] == ["It is a fee."]
 
 
+def test_a_decision_sent_twice_counts_once_and_another_under_its_id_is_refused(start):
+    service = start()
+    service.ask(*requests(2))
+    decider = service.hire("first", decides=True)
+    decider.abstain(2)
+    decision = {"id": "one", "event_ids": ["e0"], "label": "money", "reason": "It is a fee."}
+    another = decision | {"event_ids": ["e1"], "label": "other"}
+    statuses = [decider.post("decisions", json=body).status_code for body in (decision, decision, another)]
+    assert statuses == [204, 204, 409]
+    assert [service.current()[event]["label"] for event in ("e0", "e1")] == ["money", None]
+    assert len(decider.call("decisions")) == 1
+
+
 def test_twenty_labellers_share_no_item_and_a_double_submit_counts_once(start):
     service = start(tables=ASK_EVERYTHING, web="requests_per_second = 1000")
     service.ask(*requests(200))

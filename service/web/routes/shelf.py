@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field, StringConstraints
 
 from service.engine import views
@@ -56,6 +56,10 @@ def decide(site: TheSite, person: Deciding, decision: Decision) -> None:
     site.check_label(decision.label)
     event_ids = tuple(dict.fromkeys(decision.event_ids))
     site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name))
+    # The core takes a known id for a repeat. Success must not be reported for a decision that it ignored.
+    made = next(one for one in site.runtime.inspect(views.decisions) if one.id == decision.id)
+    if (made.label, made.reason, made.by) != (decision.label, decision.reason, person.name):
+        raise HTTPException(409, f"A decision with this id was made already, as {made.label!r}.")
 
 
 @router.post("/decisions/{decision_id}/reverse", status_code=204)
