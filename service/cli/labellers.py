@@ -1,23 +1,16 @@
 """`epical labellers`: who may use the labelling page. A running service follows each change at once."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
 from service.cli.options import TaskFile
 from service.errors import UsageError
 from service.task import Task
 from service.task_file import load_task
-from service.web.labellers import (
-    NAME_PATTERN,
-    Labeller,
-    editing_labellers,
-    new_token,
-    read_labellers,
-    token_hash,
-)
+from service.web.labellers import Labeller, Name, editing_labellers, new_token, read_labellers, token_hash
 
 app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)
 
@@ -38,8 +31,12 @@ def add(
 ) -> None:
     """Make a labeller's token and print their link. It cannot be shown again."""
     task = load_task(task_file)
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise UsageError(f"{name!r} is no name: use up to 64 letters, digits, spaces and . @ + ' - _")
+    try:
+        TypeAdapter(Name).validate_python(name)
+    except ValidationError:
+        raise UsageError(
+            f"{name!r} is no name: use up to 64 letters, digits, spaces and . @ + ' - _"
+        ) from None
     for oracle in oracles or []:
         if oracle not in task.human_oracles:
             raise UsageError(f"the task has no human oracle called {oracle!r}")

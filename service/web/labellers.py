@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from service.errors import UsageError
 
-NAME_PATTERN = r"^\w[\w .@+'-]{0,63}$"
+Name = Annotated[str, Field(pattern=r"^\w[\w .@+'-]{0,63}$")]
 
 
 class Labeller(BaseModel):
@@ -23,7 +23,7 @@ class Labeller(BaseModel):
     """The `human` oracles that they answer for; None for all."""
 
 
-Labellers = dict[Annotated[str, Field(pattern=NAME_PATTERN)], Labeller]
+Labellers = dict[Name, Labeller]
 
 
 class _File(BaseModel):

@@ -39,6 +39,12 @@ def test_adding_and_revoking_take_effect_at_once_and_no_token_is_stored(labeller
     assert access.identify(second).role == "labeller"
 
 
+@pytest.mark.parametrize("name", ["टीम", "e\N{COMBINING ACUTE ACCENT}quipe"])
+def test_a_name_may_have_combining_marks(labellers, file, name):
+    token = token_of(labellers("add", name))
+    assert Access(file, ["human"]).identify(token).name == name
+
+
 def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file):
     access = Access(file, ["human"])
     owner = access.owner_token
@@ -56,6 +62,7 @@ def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file
     [
         (["add", "first"], "already"),
         (["add", "a\x1b[2J"], "no name"),
+        (["add", "½"], "no name"),
         (["add", "second", "--oracle", "nobody"], "'nobody'"),
         (["revoke", "second"], "'second'"),
     ],
