@@ -100,6 +100,7 @@ def submit_again(self, queries, submit=LlmOracle.submit):
 )
 def test_the_checks_catch_a_broken_adapter(model, monkeypatch, method, fault, check):
     monkeypatch.setattr(LlmOracle, method, fault)
-    model.patience_seconds = 0.5
+    if check == "answers_each_query_once":
+        model.patience_seconds = 0.1  # No reply will ever come.
     with pytest.raises(AssertionError, match="answers"):
         {one.__name__: one for one in CHECKS}[check](model)

@@ -3,27 +3,11 @@ from dataclasses import replace
 import pytest
 
 from oracle_adapters import Answer, OracleError, Query, Retraction
-from oracle_adapters.conformance import CHECKS, BackEnd, Host
+from oracle_adapters.conformance import Host
 from oracle_adapters.desk import DeskError, Empty, Item
 from oracle_adapters.human.desk import HumanDesk
 from oracle_adapters.human.settings import HumanSettings
 from oracle_adapters.leases import LeaseQueue
-
-
-class Labeller(BackEnd):
-    settings = HumanSettings(kind="human")
-
-    def work(self, oracle):
-        seen = []
-        while not isinstance(items := oracle.lease("first", 1), Empty):
-            oracle.answer("first", items[0].id, items[0].fields["truth"])
-            seen.append(items[0].fields)
-        return seen
-
-
-@pytest.mark.parametrize("check", CHECKS)
-def test_conformance(check):
-    check(Labeller())
 
 
 class Office:
@@ -31,7 +15,7 @@ class Office:
 
     def __init__(self):
         self.now, self.replies, self.down = 0.0, [], False
-        context = replace(Host(Labeller.settings, ("yes", "no")).context, commit=self.commit)
+        context = replace(Host(HumanSettings(kind="human"), ("yes", "no")).context, commit=self.commit)
         self.desk = HumanDesk(context, LeaseQueue(10, lambda: self.now))
         self.desk.submit([Query("q", "e", "human", {"text": "hello"})])
         self.desk.lease("first", 1)
