@@ -49,9 +49,7 @@ def recovery(outcomes: np.ndarray) -> int:
 def main(histories: int = 3, endings: int = 10) -> None:
     before, after = read(request_rows(), ["text"]), read(request_rows((*MONEY, "travel")), ["text"])
     task = before.task({"target_error": TARGET})
-    print(
-        "| Events before | Last quarter within target | Its error, worst | Recovery, median | Worst | Queries |"
-    )
+    print("| Events before | Last quarter within | Worst error | Recovery | Worst | Queries |")
     for quiet in (0, QUIET_EVENTS):
         errors, recoveries, queries = [], [], []
         for seed in range(histories):
@@ -68,7 +66,8 @@ def main(histories: int = 3, endings: int = 10) -> None:
                 queries.append(resumed.status().queries - engine.status().queries)
         print(
             f"| {len(past) + quiet:,} | {sum(error <= TARGET for error in errors)} of {len(errors)}"
-            f" | {max(errors):.1%} | {median(recoveries):,.0f} | {max(recoveries):,} | {median(queries):,.0f} |",
+            f" | {max(errors):.1%} | {median(recoveries):,.0f} | {max(recoveries):,}"
+            f" | {median(queries):,.0f} |",
             flush=True,
         )
 

@@ -29,9 +29,7 @@ def trial(name: str, learner: dict[str, Any], beta: float, seed: int) -> dict[st
 
 
 def main(seeds: int = 5, first_seed: int = 0, only: str = "") -> None:
-    print(
-        "| Stream | Rule | beta | Guard | Asked | Imputed | Error | Provisional outside | Wrong inside | Abstained |"
-    )
+    print("| Stream | Rule | beta | Guard | Asked | Imputed | Error | Held outside | Wrong in | Abstained |")
     for name in filter(lambda name: only in name, UNKNOWN):
         for rule, learner in RULES.items():
             for beta, guard in ((0, False), (0, True), (0.01, True)):

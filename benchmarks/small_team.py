@@ -76,9 +76,7 @@ def run(seed: int, days: int, budget: dict[str, int]) -> list[str]:
 
 
 def main(seeds: int = 2, days: int = 90, first_seed: int = 0) -> None:
-    print(
-        "| Budget | Seed | Imputed | Worst day | Truly wrong | Backlog: day 10 / most / last | Answers a day | Noise |"
-    )
+    print("| Budget | Seed | Imputed | Worst day | Truly wrong | Backlog 10/most/last | Answers | Noise |")
     for name, budget in (("300 a day", {"rate": ANSWERS_A_DAY}), ("none", {})):
         for seed in range(first_seed, first_seed + seeds):
             print("|", " | ".join([name, str(seed), *run(seed, days, budget)]), "|", flush=True)

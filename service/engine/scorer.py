@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from math import log
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from service.learning.guard import DOUBTFUL, UNDECIDED
 from service.learning.weights import Weights
 
 _CLEAR = -1e9
-_MOST_LOOKAHEAD = 512
+_MOST_LOOKAHEAD = 1024
 
 
 class Score(NamedTuple):
@@ -24,6 +25,9 @@ class Score(NamedTuple):
     sensitivity: float
     guard_margin: float
     """Positive where the oracle is expected to abstain."""
+
+
+_as_score = partial(tuple.__new__, Score)  # Score's own constructor is twice as slow
 
 
 class Action(Enum):
@@ -74,7 +78,7 @@ class Scorer:
         labels, margins, sensitivities = self.weights.score(vectors)
         guarded = self.guard.predictions(vectors)[:, 0] if self.guard else np.full(len(vectors), _CLEAR)
         columns = labels, sigmoid(margins).round(4), margins / sensitivities, sensitivities, guarded
-        return list(map(Score, *(column.tolist() for column in columns)))
+        return list(map(_as_score, zip(*(column.tolist() for column in columns), strict=True)))
 
     def score_row(self, vectors: Vectors, row: int) -> Score:
         """Rows are scored ahead in one pass, about as far as the model has lately lasted unchanged."""

@@ -7,6 +7,8 @@ ever reaches 1 / RISK with probability at most RISK. With W labels slipped throu
 exp(stake W - losses), which bounds W. The wealth is spread over many stakes, as none suits every p.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from service.learning.arrays import Floats
@@ -23,6 +25,7 @@ def _fractions_lost(probability: float) -> Floats:
     return np.expm1(STAKES) * (1 - probability) / max(probability, 1e-12)
 
 
+@lru_cache(maxsize=4)
 def too_high(probability: float) -> Floats:
     """1 for each stake that one audit would ruin. There the bet is off, and the label counts as wrong."""
     return (_fractions_lost(probability) >= 0.99).astype(np.float64)

@@ -29,7 +29,7 @@ class Suspicion:
 class Runs:
     """How strongly one mistake foretells the next.
 
-    Where it does, answers are worth less as evidence. They also flatter the model, which they keep correcting.
+    Where it does, answers are worth less as evidence. They also flatter a model that they keep fixing.
     """
 
     answers: float = 0.0
@@ -39,7 +39,7 @@ class Runs:
 
     @property
     def independence(self) -> float:
-        """(1 - r) / (1 + r) for the correlation r of neighbours: 1 for a shuffled stream, and less otherwise."""
+        """(1 - r) / (1 + r) for the correlation r of neighbours: 1 for a shuffled stream."""
         rate = self.mistakes / (self.answers + 1)
         correlation = (self.pairs - rate * self.mistakes) / (self.mistakes * (1 - rate) + 10)
         excess = max(0.0, correlation - _CHANCE_CORRELATION)

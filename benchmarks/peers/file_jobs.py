@@ -1,0 +1,80 @@
+"""The job of `epical label`, as one would write it on river or on Vowpal Wabbit: JSON Lines in and out.
+
+python -m benchmarks.peers.file_jobs river|vw POSITIVE_LABEL FILE
+"""
+
+import re
+import sys
+from itertools import pairwise
+from math import exp
+
+import orjson
+
+WORD = re.compile(r"\w+")
+WARM_UP_EVENTS = 100
+
+
+def features(event: dict) -> dict[str, float]:
+    if "pixels" in event:
+        return event["pixels"]
+    words = WORD.findall(event["text"].lower())
+    return dict.fromkeys([*words, *map("_".join, pairwise(words))], 1.0)
+
+
+class River:
+    def __init__(self) -> None:
+        from river import active, linear_model, optim
+
+        self.sampler = active.EntropySampler(linear_model.LogisticRegression(optim.SGD(0.1)), seed=0)
+
+    def guess(self, event: dict) -> tuple[float, bool]:
+        self.features = features(event)
+        chances, wanted = self.sampler.predict_proba_one(self.features)
+        return chances[True], wanted
+
+    def learn(self, positive: bool) -> None:
+        self.sampler.learn_one(self.features, positive)
+
+
+class VowpalWabbit:
+    """It asks when the margin is under 1, which costs nothing to test."""
+
+    def __init__(self) -> None:
+        from vowpalwabbit import Workspace
+
+        self.workspace = Workspace("--quiet --loss_function logistic")
+
+    def guess(self, event: dict) -> tuple[float, bool]:
+        found = features(event)
+        self.line = "| " + " ".join(
+            [f"{name}:{value}" for name, value in found.items()] if "pixels" in event else found
+        )
+        margin = self.workspace.predict(self.line)
+        return 1 / (1 + exp(-margin)), abs(margin) < 1
+
+    def learn(self, positive: bool) -> None:
+        self.workspace.learn(f"{1 if positive else -1} {self.line}")
+
+
+def main(peer: str, positive: str, path: str) -> None:
+    learner, write = {"river": River, "vw": VowpalWabbit}[peer](), sys.stdout.buffer.write
+    with open(path, "rb") as lines:  # noqa: PTH123
+        for number, line in enumerate(lines):
+            event = orjson.loads(line)
+            chance, wanted = learner.guess(event)
+            label, source = positive if chance > 0.5 else "other", "imputed"
+            if wanted or number < WARM_UP_EVENTS:
+                label, source = event["truth"], "queried"
+                learner.learn(label == positive)
+            record = {
+                "id": event["id"],
+                "label": label,
+                "source": source,
+                "revision": 0,
+                "confidence": chance,
+            }
+            write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
