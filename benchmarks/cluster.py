@@ -1,5 +1,6 @@
 """What the benchmarks on Kafka share: a broker, a task, its events, and a process's processor time."""
 
+import logging
 import os
 import random
 import time
@@ -32,7 +33,7 @@ def requests(seed: int = 0) -> Iterator[Event]:
 
 class Cluster:
     def __init__(self, broker: Broker, folder: Path, running: ExitStack):
-        self.broker, self._folder, self._running = broker, folder, running
+        self.broker, self._folder, self.running = broker, folder, running
 
     def task(self, *lines: str, oracle: str = SIMULATED, labels: Sequence[str] = ("money", "other")) -> Path:
         """A task file with topics of its own. `lines` are dotted keys."""
@@ -50,7 +51,7 @@ class Cluster:
 
     def service(self, task_file: Path) -> Service:
         service = Service(self.broker, task_file)
-        self._running.callback(service.kill)
+        self.running.callback(service.kill)
         return service
 
     def send(self, topic: str, events: Iterable[Event], rate: float | None = None) -> dict[str, float]:
@@ -74,6 +75,7 @@ class Cluster:
 
 @contextmanager
 def cluster() -> Iterator[Cluster]:
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     with TemporaryDirectory() as folder, ExitStack() as running:
         broker = Broker(Path(folder, "kafka")).start()
         running.callback(broker.kill)

@@ -45,6 +45,7 @@ class FaultRun:
             self._launch(service)
         self._await_health()
         self.traffic = Traffic(self._learners[0], events, rate)
+        on.running.callback(self.traffic.close)
 
     def faults(self) -> dict[str, Callable[[], float]]:
         roles = {"learner": self._active}
@@ -63,8 +64,12 @@ class FaultRun:
 
     def suffer(self, name: str) -> float:
         time.sleep(self._chance.random())
-        seconds = self.faults()[name]()
-        self._await_health()
+        try:
+            seconds = self.faults()[name]()
+            self._await_health()
+        except AssertionError as error:
+            error.add_note("\n".join([name, *(each.log[-2000:] for each in self._learners + self._scorers)]))
+            raise
         return seconds
 
     def finish(self, least_events: int) -> tuple[dict[str, int], dict[str, int]]:
@@ -111,8 +116,8 @@ class FaultRun:
         eventually(lambda: len(traffic.sent) >= wanted)
         probes = set(list(traffic.sent)[wanted - PROBE_EVENTS : wanted])
         others = [learner for learner in self._learners if learner is not victim]
-        eventually(lambda: probes <= traffic.labelled, 180)
-        eventually(lambda: any(learner.metric("events_total") >= wanted for learner in others), 180)
+        eventually(lambda: probes <= traffic.labelled, 120)
+        eventually(lambda: any(learner.metric("events_total") >= wanted for learner in others), 120)
         return time.monotonic() - started
 
     def _active(self) -> Service:

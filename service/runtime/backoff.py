@@ -24,17 +24,17 @@ class Retries:
 
     def __init__(self, vitals: Vitals, stopping: Callable[[], bool]):
         self._vitals, self._stopping = vitals, stopping
-        self._failures_in_a_row = 0
+        self.failures_in_a_row = 0
 
     def succeeded(self) -> None:
-        self._vitals.problem, self._failures_in_a_row = None, 0
+        self._vitals.problem, self.failures_in_a_row = None, 0
 
     def back_off(self, error: Exception) -> None:
         if self._stopping():
             return
-        self._failures_in_a_row += 1
+        self.failures_in_a_row += 1
         self._vitals.problem = str(error)
-        seconds = backoff_seconds(self._failures_in_a_row, LONGEST_RESTORE_SECONDS)
+        seconds = backoff_seconds(self.failures_in_a_row, LONGEST_RESTORE_SECONDS)
         log.warning("%s. Trying again in %.1f s", error, seconds)
         deadline = time.monotonic() + seconds
         while not self._stopping() and time.monotonic() < deadline:

@@ -16,6 +16,7 @@ from service.transport.kafka.lease import Lease
 from service.transport.kafka.topics import create_missing
 
 WAIT_SECONDS = 0.1
+FAILURES_BEFORE_LEAVING = 2
 
 log = logging.getLogger(__name__)
 
@@ -55,15 +56,20 @@ class Scoring:
                     held = lease.partitions()
                     vitals.standby = held == frozenset()
                     if held:
-                        try:
-                            self._work(held, lease, news)
-                        except TransportError:
-                            # Being fenced is part of a rebalance. Leaving the group would set off the next.
-                            if lease.partitions() == held:
-                                raise
+                        self._try_shift(held, lease, news)
                     else:
                         vitals.problem = None if vitals.standby else "joining the other scorers"
                         self._read(news, WAIT_SECONDS)
+
+    def _try_shift(self, held: frozenset[int], lease: Lease, news: News) -> None:
+        try:
+            self._work(held, lease, news)
+        except TransportError as error:
+            # Being fenced is part of a rebalance, and leaving the group at once would set off the next.
+            if self._retries.failures_in_a_row >= FAILURES_BEFORE_LEAVING:
+                raise
+            if lease.partitions() == held:
+                self._retries.back_off(error)
 
     def _work(self, held: frozenset[int], lease: Lease, news: News) -> None:
         vitals = self._vitals

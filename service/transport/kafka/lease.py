@@ -16,7 +16,8 @@ from kafka.errors import InvalidSessionTimeoutError
 from service.errors import UsageError
 from service.transport.kafka.clients import Clients
 
-BEAT_SECONDS = 0.25
+HEARTBEAT_MS = 500
+POLL_MS = 200
 CHECK_SECONDS = 5
 
 
@@ -34,7 +35,8 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                 partition_assignment_strategy=[RangePartitionAssignor],
                 client_id=f"epical-{time.time_ns():020d}",
                 session_timeout_ms=int(self._seconds * 1000),
-                heartbeat_interval_ms=int(BEAT_SECONDS * 2000),
+                heartbeat_interval_ms=HEARTBEAT_MS,
+                retry_backoff_ms=100,
             ),
         )
         self._consumer.subscribe([topic], listener=self)
@@ -76,10 +78,11 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
         check_at = time.monotonic() + CHECK_SECONDS
         with closing(self._consumer):
             try:
-                while not self._closing.wait(BEAT_SECONDS if self._consumer.assignment() else 0.05):
+                # No pause between polls: a join that ends outside one is thrown away and begun again.
+                while not self._closing.is_set():
                     self._require_alive()
                     self._alive_at = time.monotonic()
-                    self._consumer.poll(timeout_ms=10)
+                    self._consumer.poll(timeout_ms=POLL_MS)
                     if time.monotonic() > check_at:
                         self._consumer.topics()  # on a dead broker, `poll` is just silent
                         check_at = time.monotonic() + CHECK_SECONDS
