@@ -71,8 +71,9 @@ def init(
     for line in _summary(guessed, len(events), rejections):
         typer.echo(line, err=True)
     if str(output) != "-":
-        command = shlex.join(["epical", "label", file, "--task", str(output)])
-        typer.echo(f"Wrote {output}. Check it, then run: {command}", err=True)
+        state = ["--state", "state"] * guessed.truth_has_gaps  # people's answers must outlast the run
+        command = shlex.join(["epical", "label", file, "--task", str(output), *state])
+        typer.echo(f"Wrote {output}. Check it, then run: {command} > records.jsonl", err=True)
 
 
 def _split_labels(text: str) -> list[str]:
