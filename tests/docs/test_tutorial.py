@@ -1,0 +1,124 @@
+"""Runs the tutorial's blocks as written, with a script in the reader's place on the labelling page."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import httpx
+import pytest
+
+from service.demo.tickets import AMBIGUOUS_GROUP, tickets
+from tests.support.commands import EPICAL, eventually
+from tests.support.manual import ROOT, blocks
+from tests.support.servers import free_port, unavailable
+
+pytestmark = pytest.mark.slow
+
+PAGE = ROOT / "docs/tutorial.md"
+(TASK,) = blocks(PAGE, "toml")
+# The first block enters the environment, and the seventh needs Docker.
+_, SAMPLE, INIT, SIMULATE, LABEL, EXPORT, _, DOCTOR, CARRY, SERVE, FEED, EXPORT_TOPIC = blocks(PAGE, "sh")
+TICKETS = {ticket["id"]: ticket for ticket in islice(tickets(), 6000)}
+BY_TEXT = {(ticket["subject"], ticket["body"]): ticket for ticket in TICKETS.values()}
+
+
+class Reader:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = os.environ | {
+            "PATH": f"{Path(EPICAL).parent}{os.pathsep}{os.environ['PATH']}",
+            "EPICAL_MONITORING__PORT": "0",
+            "EPICAL_WEB__PORT": str(free_port()),
+            "EPICAL_WEB__REQUESTS_PER_SECOND": "1000",
+        }
+
+    def run(self, block):
+        done = subprocess.run(**self._shell(block), capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    @contextmanager
+    def running(self, block):
+        """Yields the process, and a client of the page whose link it prints."""
+        log = self.folder / "log"
+        with log.open("w") as errors, subprocess.Popen(**self._shell(f"exec {block}"), stderr=errors) as run:
+            try:
+                link = eventually(lambda: re.search(r"(http://\S+/)#token=(\S+)", log.read_text()))
+                bearer = {"Authorization": f"Bearer {link[2]}"}
+                with httpx.Client(base_url=f"{link[1]}api/", headers=bearer, timeout=60) as page:
+                    yield run, page
+            finally:
+                run.kill()
+
+    def rows(self, name):
+        with (self.folder / name).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def _shell(self, block):
+        return {"args": ["bash", "-eo", "pipefail", "-c", block], "cwd": self.folder, "env": self.environment}
+
+
+def answer_some(page):
+    """Three at a time, as the page does."""
+
+    def answer(item):
+        ticket = BY_TEXT[item["fields"]["subject"], item["fields"]["body"]]
+        label = None if ticket["group"] == AMBIGUOUS_GROUP else ticket["truth"]
+        page.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(answer, page.post("oracles/human/lease", json={"count": 3}).json().get("items", [])))
+
+
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    """One who has come to the end of step 5."""
+    reader = Reader(tmp_path_factory.mktemp("tutorial"))
+    assert LABEL in reader.run(SAMPLE + INIT), "init names the command that comes next"
+    (reader.folder / "task.toml").write_text(TASK)
+    assert "| imputed" in reader.run(SIMULATE)
+    with reader.running(LABEL) as (label, page):
+        while label.poll() is None:
+            with suppress(httpx.TransportError):  # the page ends with the last answer
+                answer_some(page)
+    assert label.returncode == 0, (reader.folder / "log").read_text()
+    reader.run(EXPORT)
+    return reader
+
+
+def test_a_csv_file_comes_out_labelled(reader):
+    rows = reader.rows("labels.csv")
+    assert [row["id"] for row in rows] == [row["id"] for row in reader.rows("tickets.csv")]
+    sources = Counter(row["source"] for row in rows)
+    assert 100 < sources["queried"] + sources["abstained"] < 1000, "the page says a few hundred"
+    wrong = [
+        row for row in rows if row["source"] == "imputed" and row["label"] != TICKETS[row["id"]]["truth"]
+    ]
+    assert len(wrong) < 0.05 * sources["imputed"]
+
+
+@pytest.mark.kafka
+def test_the_task_and_its_answers_move_to_kafka(broker, reader):
+    if not shutil.which("jq"):
+        unavailable("needs jq")
+    reader.environment["EPICAL_KAFKA__BOOTSTRAP_SERVERS"] = broker.address
+    reader.environment["EPICAL_NAME"] = "tutorial"
+    reader.run(DOCTOR + CARRY)
+
+    def exported():
+        reader.run(EXPORT_TOPIC)
+        return len(rows := reader.rows("later-labels.csv")) == 3000 and rows
+
+    with reader.running(SERVE) as (_, page):
+        eventually(lambda: page.get("overview").is_success)
+        reader.run(FEED)
+        rows = eventually(exported)
+    right = [row for row in rows if row["label"] == TICKETS[row["id"]]["truth"]]
+    assert len(right) > 0.85 * len(rows), "nobody has answered, so this comes from the earlier answers"
