@@ -54,7 +54,7 @@ class Explanation:
 
 def shelf_groups(engine: Engine, limit: int) -> list[ShelfGroup]:
     core = engine.core
-    words = {case: core.reader.words(case.event) for case in [*core.shelf.values(), *core.book.log[-500:]]}
+    words = {case: _words(engine, case.event) for case in [*core.shelf.values(), *core.book.log[-500:]]}
     return [
         ShelfGroup(
             f"g{group[0].number}",
@@ -104,13 +104,16 @@ def _visible(engine: Engine, event: Event) -> dict[str, Any]:
     return fields if allowed is None else {name: fields[name] for name in fields if name in allowed}
 
 
+def _words(engine: Engine, event: Event) -> list[str]:
+    return engine.core.reader.words(event._replace(payload=orjson.dumps(_visible(engine, event))))
+
+
 def _words_for(engine: Engine, event: Event, label: str | None) -> list[str]:
     core = engine.core
     text_fields = core.task.input.text
     if label not in core.learner.numbers or not text_fields:
         return []
-    visible = event._replace(payload=orjson.dumps(_visible(engine, event)))
-    words = [word for word in dict.fromkeys(core.reader.words(visible)) if "=" not in word][:200]
+    words = [word for word in dict.fromkeys(_words(engine, event)) if "=" not in word][:200]
     alone = core.reader.vectors([Event("", orjson.dumps({text_fields[0]: word}), 0) for word in ["", *words]])
     number = core.learner.numbers[label]
     blank, *leads = (core.scorer.weights.lead(alone.row(row), number) for row in range(len(alone)))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from oracle_adapters import Oracle
+from oracle_adapters.desk import Desk
 from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput, Input, Refusal
 from service.engine.status import Status
@@ -17,6 +18,8 @@ from service.runtime.session import Session
 from service.runtime.warm_start import WarmStart
 from service.task import Task
 from service.transport.contract import Transport, TransportError
+
+_RESUBMIT_SECONDS = 5
 
 WAIT_SECONDS = 0.025
 """How long an answer may wait while the transport is polled."""
@@ -59,7 +62,11 @@ class Runtime:
 
     def adapters(self) -> dict[str, Oracle]:
         """By name, in the chain's order. Each restore builds new ones, so don't keep them."""
-        return {name: worker.adapter for name, worker in self._current().workers.items()}
+        workers = self._current().workers
+        desks = [worker for worker in workers.values() if isinstance(worker.adapter, Desk)]
+        if not all(desk.resubmitted.wait(_RESUBMIT_SECONDS) for desk in desks):
+            raise UnavailableError
+        return {name: worker.adapter for name, worker in workers.items()}
 
     def stop(self) -> None:
         """Make `run` return after the commit in hand. Safe in a signal handler."""

@@ -41,6 +41,8 @@ class Worker(threading.Thread):
         self._to_withdraw: list[str] = []
         self._offered: set[str] = set()
         """Those of `_to_submit` that the adapter may have already."""
+        self.resubmitted = threading.Event()
+        """Set once the adapter has been offered the queries that were open at the start."""
         self._woken = threading.Event()
         self._stopping = threading.Event()
 
@@ -62,7 +64,7 @@ class Worker(threading.Thread):
         with suppress(UnavailableError):
             while not self._stopping.is_set():
                 self._woken.clear()
-                if error := self._round(self._withdraw, self._submit, self._poll):
+                if error := self._round(self._withdraw, self._submit, self.resubmitted.set, self._poll):
                     failures_in_a_row += 1
                     self._back_off(error, failures_in_a_row)
                     continue
@@ -102,7 +104,9 @@ class Worker(threading.Thread):
 
     def _submit(self) -> None:
         with self._lock:
-            queries = list(islice(self._to_submit.values(), MOST_QUERIES_A_CALL))
+            # An adapter that polled before it knew all open queries would take the rest for settled.
+            most = MOST_QUERIES_A_CALL if self.resubmitted.is_set() else None
+            queries = list(islice(self._to_submit.values(), most))
             self._offered = {query.id for query in queries}
         if queries:
             self.adapter.submit(queries)

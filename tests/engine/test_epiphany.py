@@ -73,3 +73,12 @@ def test_search_explains_a_label_and_shows_no_hidden_field():
     assert len(found) == 3
     assert all(each.fields.keys() == {"text"} and each.telling_words[0].startswith("loans") for each in found)
     assert views.search(driver.engine, "money", 3) == []
+
+
+def test_a_groups_words_come_only_from_fields_that_people_may_see():
+    driver = Driver(HUMAN | {"fields": ["text"]}, learner=FIXED)
+    events = [event | {"secret": event["group"]} for event in requests(300)]
+    driver.work_through(events, knows=lambda query: "cards" not in topics_in(query))
+    words = [word for group in views.shelf_groups(driver.engine, 20) for word in group.words]
+    assert words
+    assert not any("secret" in word for word in words)

@@ -1,0 +1,29 @@
+from oracle_adapters import Oracle, Query
+from service.monitoring.vitals import OracleVitals
+from service.runtime.worker import MOST_QUERIES_A_CALL, Worker
+from tests.support.commands import eventually
+
+
+class Counting(Oracle):
+    def __init__(self):
+        self.submitted, self.known_at_polls = 0, []
+
+    def submit(self, queries):
+        self.submitted += len(queries)
+
+    def poll(self):
+        self.known_at_polls.append(self.submitted)
+        return []
+
+    def withdraw(self, query_ids):
+        pass
+
+
+def test_after_a_restart_an_adapter_knows_every_open_query_before_it_is_polled():
+    adapter, count = Counting(), 3 * MOST_QUERIES_A_CALL
+    worker = Worker("counting", adapter, OracleVitals(), lambda replies: None, None)
+    worker.hand_over(Query(f"q{number}", f"e{number}", "counting", {}) for number in range(count))
+    worker.start()
+    eventually(lambda: adapter.known_at_polls)
+    worker.stop()
+    assert adapter.known_at_polls[0] == count
