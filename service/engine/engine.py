@@ -168,8 +168,10 @@ class Engine:
         core.state.backlog.replies_since_review += 1
         lifted = epiphany.conclude(core)
         core.steer()
-        if review_now or lifted or review.is_due(core):
+        if review_now or lifted:
             review.review(core)
+        else:
+            review.review_if_due(core)
         review.spend(core)
 
     def _upkeep(self) -> None:
@@ -189,8 +191,7 @@ class Engine:
         core.steering.pass_events(events)
         core.steer(refit=core.counts.events // TICK_EVENTS % _TICKS_A_FIT == 0)
         epiphany.probe_if_due(core)
-        if review.is_due(core):
-            review.review(core)
+        review.review_if_due(core)
         review.spend(core)
         report.sample_if_due(core)
 
@@ -211,9 +212,10 @@ class Engine:
         if len(core.router.simulated) == len(core.router.chain):
             epiphany.probe_if_due(core, at_end=True)
             self._deliver(all_now=True)
-        while core.state.backlog.finished_version != core.scorer.model_version:
+        # While people still have queries, their replies bring the reviews on.
+        while not core.router.backlog and core.state.backlog.finished_version != core.scorer.model_version:
             core.state.backlog.finished_version = core.scorer.model_version
-            review.review(core)
+            review.review(core, final=True)
             while review.spend(core):
                 self._deliver(all_now=True)
             self._deliver(all_now=True)

@@ -1,30 +1,43 @@
 """Scores provisional events again as the model improves, and spends the budget on the most useful."""
 
 from collections.abc import Iterator
+from heapq import nlargest
 
 from service.engine import moves
 from service.engine.cases import Case, Purpose, Stage
 from service.engine.core import Core
 from service.engine.scorer import Score
+from service.learning.control import ASK_ALL
 from service.learning.guard import UNDECIDED
 
 _ROWS_AT_ONCE = 1000
 _RANKED_CASES = 1000
 _QUERIES_AT_ONCE = 25
 """Few enough that the model learns between one batch and the next."""
+_REVISED_GUESSES = 100
+_SURE_ENOUGH = 0.6
+"""Under this confidence a guess would flip back and forth."""
+
+Scored = list[tuple[Case, Score]]
 
 
-def is_due(core: Core) -> bool:
+def review_if_due(core: Core) -> None:
     """Often enough to matter, and seldom enough that a review costs about as much as scoring the stream."""
     backlog, waiting = core.state.backlog, len(core.book.stages[Stage.WAITING]) + core.router.backlog
     replies = min(200, max(10, len(core.book.log) // 20)) if core.router.backlog else 1
-    return backlog.events_since_review >= waiting / 2 > 0 or backlog.replies_since_review >= replies
+    if backlog.events_since_review >= waiting / 2 > 0 or backlog.replies_since_review >= replies:
+        review(core, gradual=bool(core.router.backlog) and _lacks_events(core))
 
 
-def review(core: Core) -> None:
+def review(core: Core, *, gradual: bool = False, final: bool = False) -> None:
     backlog = core.state.backlog
     cases = [*core.book.stages[Stage.WAITING].values(), *_withdrawable(core)]
-    wanted = [(moves.usefulness(score), case.number) for case, score in _still_wanted(core, cases)]
+    if _lacks_events(core):
+        _stand_in_for_events(core, cases)
+    scored = _scored(core, cases)
+    unsure = list(_still_unsure(core, _next_instalment(core, scored) if gradual else scored))
+    _revise_guesses(core, unsure, final=final)
+    wanted = [(moves.usefulness(score), case.number) for case, score in unsure if _may_ask(case)]
     backlog.ranking = [number for _, number in sorted(wanted)[-_RANKED_CASES:]]
     backlog.events_since_review = backlog.replies_since_review = 0
 
@@ -34,7 +47,9 @@ def spend(core: Core) -> bool:
     ranking = core.state.backlog.ranking
     count = min(len(ranking), _QUERIES_AT_ONCE, core.room())
     best = core.book.among(Stage.WAITING, [ranking.pop() for _ in range(count)])
-    for case, score in _still_wanted(core, best):
+    for case, score in _still_unsure(core, _scored(core, best)):
+        if not _may_ask(case):
+            continue
         if leaders := core.book.by_content.get(case.event.digest):
             moves.follow(core, case, leaders[0], score)
         elif core.room():
@@ -54,22 +69,71 @@ def _withdrawable(core: Core) -> list[Case]:
     ]
 
 
-def _still_wanted(core: Core, cases: list[Case]) -> Iterator[tuple[Case, Score]]:
-    """Settle those that need no query, and yield the waiting ones that do."""
-    scorer, events = core.scorer, core.counts.events
+def _may_ask(case: Case) -> bool:
+    return case.stage is Stage.WAITING and case.reason != "expired"
+
+
+def _lacks_events(core: Core) -> bool:
+    """Whether error control has lately seen more replies than new events."""
+    backlog = core.state.backlog
+    return core.task.learner.target is not None and backlog.replies_since_review > backlog.events_since_review
+
+
+def _stand_in_for_events(core: Core, cases: list[Case]) -> None:
+    """Error control learns how sure the model is from new events. While none come, it reads the backlog.
+
+    Only while nothing is imputed: after that the backlog holds the hard events alone.
+    """
+    scorer = core.scorer
+    if not cases or min(scorer.policy.thresholds) < ASK_ALL:
+        return
+    for _, score in _scored(core, cases[:: 1 + len(cases) // _ROWS_AT_ONCE]):
+        if score.guard_margin <= UNDECIDED:
+            scorer.tally.reverting_weights.append(score.reverting_weight)
+            scorer.tally.sensitivities.append(score.sensitivity)
+    core.steer(refit=True)
+
+
+def _next_instalment(core: Core, scored: Scored) -> Scored:
+    """Leave out the sure cases, all but the surest: as many of those as there are answers.
+
+    Else a young model would impute a whole backlog before the first audit could correct it.
+    """
+    sure = [entry for entry in scored if not core.scorer.in_disagreement(entry[1], core.counts.events)]
+    sure.sort(key=lambda entry: -entry[1].reverting_weight)
+    later = {case for case, _ in sure[len(core.book.log) :]}
+    return [(case, score) for case, score in scored if case not in later]
+
+
+def _revise_guesses(core: Core, unsure: Scored, *, final: bool) -> None:
+    """A few at a time, the surest first: one answer can flip thousands, and someone waits for its commit."""
+    labels = core.task.labels
+    flipped = [(case, score) for case, score in unsure if case.reason and case.label != labels[score.label]]
+    if not final:
+        clear = [(case, score) for case, score in flipped if score.confidence >= _SURE_ENOUGH]
+        flipped = nlargest(_REVISED_GUESSES, clear, key=lambda entry: entry[1].confidence)
+    for case, score in flipped:
+        if case.reason and case.number in core.book.by_number:
+            moves.guess(core, case, case.reason, score)
+
+
+def _scored(core: Core, cases: list[Case]) -> Scored:
+    scores: list[Score] = []
     for first in range(0, len(cases), _ROWS_AT_ONCE):
-        some = [case for case in cases[first : first + _ROWS_AT_ONCE] if case.number in core.book.by_number]
-        for case, score in zip(some, scorer.score(core.book.vectors(some)) if some else (), strict=True):
-            if case.number not in core.book.by_number:
-                continue
-            if not case.current:
-                moves.discard(core, case)
-            elif not scorer.in_disagreement(score, events):
-                moves.place(core, case, score, scorer.impute_or_audit(score))
-            elif case.stage is Stage.WAITING and score.guard_margin > UNDECIDED:
-                moves.hold(core, case, score)
-            else:
-                if case.reason:
-                    moves.guess(core, case, case.reason, score)
-                if case.stage is Stage.WAITING and case.reason != "expired":
-                    yield case, score
+        scores += core.scorer.score(core.book.vectors(cases[first : first + _ROWS_AT_ONCE]))
+    return list(zip(cases, scores, strict=True))
+
+
+def _still_unsure(core: Core, scored: Scored) -> Iterator[tuple[Case, Score]]:
+    """Settle those that need no query, and yield those that do."""
+    for case, score in scored:
+        if case.number not in core.book.by_number:
+            continue
+        if not case.current:
+            moves.discard(core, case)
+        elif not core.scorer.in_disagreement(score, core.counts.events):
+            moves.place(core, case, score, core.scorer.impute_or_audit(score))
+        elif case.stage is Stage.WAITING and score.guard_margin > UNDECIDED:
+            moves.hold(core, case, score)
+        else:
+            yield case, score
