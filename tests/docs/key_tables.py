@@ -1,4 +1,4 @@
-"""The tables of docs/task-file.md, from the task's models. To rewrite them: python -m tests.docs.key_tables"""
+"""The tables of docs/task-file.md, from the models. To rewrite them: python -m tests.docs.key_tables"""
 
 import json
 import re
