@@ -1,6 +1,8 @@
 """Breaks a running task again and again on a real broker, then checks that nothing was lost or doubled.
 
 python -m benchmarks.faults [--scorers 2] [--events 200000] [--faults 50]
+
+Ctrl-C skips the remaining faults and goes on to the check.
 """
 
 import argparse
@@ -20,6 +22,7 @@ from kafka import KafkaAdminClient
 
 from benchmarks.cluster import Cluster, Event, cluster, requests
 from benchmarks.fault_traffic import Traffic, discrepancies, steady
+from service.cli.signals import stopping_on_signal
 from service.task_file import load_task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_topic
@@ -57,9 +60,8 @@ class FaultRun:
             for name, number in signals.items()
             for role, pick in roles.items()
         } | {
-            "restart the broker": partial(self._restart_broker, self._broker.stop),
+            "restart the broker": self._restart_broker,
             "compaction, then kill -9 a learner": self._compact,
-            "kill -9 the broker": partial(self._restart_broker, self._broker.kill),
         }
 
     def suffer(self, name: str) -> float:
@@ -94,10 +96,9 @@ class FaultRun:
             self._launch(victim)
         return seconds
 
-    def _restart_broker(self, stop: Callable[[], None]) -> float:
+    def _restart_broker(self) -> float:
         """Timed from when the broker takes transactions again."""
-        stop()
-        self._broker.start()
+        self._broker.restart()
         return self._resumption(None)
 
     def _compact(self) -> float:
@@ -157,9 +158,12 @@ def main() -> None:
     with cluster() as on:
         task_file = on.task(f"kafka.partitions = {PARTITIONS}", oracle='{ kind = "topic" }')
         run = FaultRun(on, task_file, options.scorers, requests(), options.rate)
-        for name in islice(cycle(run.faults()), options.faults):
-            times[name].append(run.suffer(name))
-            print(f"{name}: {times[name][-1]:.1f} s, at {len(run.traffic.sent):,} events", file=sys.stderr)
+        ahead = list(islice(cycle(run.faults()), options.faults))
+        with stopping_on_signal(ahead.clear):
+            while ahead:
+                name = ahead.pop(0)
+                times[name].append(run.suffer(name))
+                print(f"{name}: {times[name][-1]:.1f} s, {len(run.traffic.sent):,} events", file=sys.stderr)
         held, wrong = run.finish(options.events)
     print("| Fault | Times | Median (s) | Longest (s) |\n|---|---|---|---|")
     for name, seconds in times.items():

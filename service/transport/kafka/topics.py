@@ -94,6 +94,8 @@ def read_topic(
             if positions != before:
                 before, deadline = positions, time.monotonic() + clients.settings.timeout_seconds
             elif time.monotonic() > deadline:
+                if any(end < ends[each] for each, end in consumer.end_offsets(partitions).items()):
+                    raise TimeoutError("a transaction is still open; if this lasts, see docs/operations.md")
                 raise KafkaTimeoutError("no more records came")
             for partition, records in consumer.poll(timeout_ms=100, max_records=10_000).items():
                 yield from ((each.key, each.value) for each in records if each.offset < ends[partition])
