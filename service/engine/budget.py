@@ -18,7 +18,8 @@ _LEAST_AUDIT_PROBABILITY = 1e-4
 
 @dataclass(slots=True)
 class Spending:
-    period: int = 0
+    period_began_at: float = 0.0
+    """A time and not a number, so that it keeps its meaning when `per` is changed."""
     queries_before: int = 0
     """The counts when this period began."""
     events_before: int = 0
@@ -39,12 +40,13 @@ class Budget:
     def set_time(self, now: float) -> None:
         if self._settings.rate is None:
             return
-        periods, spending = now / self._settings.period_seconds, self.spending
-        if int(periods) > spending.period:
+        length, spending = self._settings.period_seconds, self.spending
+        began_at = float(now // length * length)
+        if began_at > spending.period_began_at:
             spending.events_last_period = self._counts.events - spending.events_before
-            spending.period = int(periods)
+            spending.period_began_at = began_at
             spending.queries_before, spending.events_before = self._counts.queries, self._counts.events
-        self._period_elapsed = max(0.0, periods - spending.period)
+        self._period_elapsed = max(0.0, now - spending.period_began_at) / length
 
     def queue_room(self, open_queries: int) -> int:
         return max(0, max(1, int((1 - _RESERVE_SHARE) * self._settings.max_open_queries)) - open_queries)

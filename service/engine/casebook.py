@@ -30,6 +30,8 @@ class Casebook:
         self._copies: dict[int, dict[int, Case]] = {}
         self._vectors: dict[int, Vector] = {}
         self._changed: set[int] = set()
+        self._stored_serial = counts.serial
+        """Cases with a higher number have never been stored."""
         self._reader = reader
         self._counts = counts
         for packed in under(_PREFIX, stored).values():
@@ -61,7 +63,10 @@ class Casebook:
         for question in case.questions:
             del self.by_query_id[question.id]
         self.drop_vector(case)
-        self.touch(case)
+        if case.number > self._stored_serial:
+            self._changed.discard(case.number)
+        else:
+            self.touch(case)
 
     def touch(self, case: Case) -> None:
         self._changed.add(case.number)
@@ -104,6 +109,7 @@ class Casebook:
 
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
+        self._stored_serial = self._counts.serial
         return {f"{_PREFIX}{number}": _pack_case(self.by_number.get(number)) for number in changed}
 
     def _index(self, case: Case) -> None:

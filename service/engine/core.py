@@ -26,7 +26,8 @@ _PREFIX = "core/"
 
 class Core:
     def __init__(self, task: Task, reader: EventReader, seed: int, stored: Stored):
-        shape = Shape(FORMAT, task.labels, reader.fingerprint, task.learner.model_dump_json())
+        settings = task.learner.model_dump_json() + task.budget.model_dump_json()
+        shape = Shape(FORMAT, task.labels, reader.fingerprint, settings)
         self._saved = {key: value for key, value in stored.items() if key.startswith(_PREFIX)}
         self.state = state = _unpack_state(self._saved) if stored else State.new(shape, seed)
         before, state.shape = state.shape, shape
@@ -48,6 +49,7 @@ class Core:
         if refit:
             self._refit(before)
         if before != shape or not stored:
+            state.backlog.finished_version = -1
             self.steer(refit=bool(stored))
 
     def steer(self, *, refit: bool = False) -> None:

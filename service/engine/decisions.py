@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from service.engine import moves
-from service.engine.cases import Ruling, Stage
+from service.engine.cases import Case, Ruling, Stage
 from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.core import Core
 from service.engine.messages import Correction, GroupDecision, Refusal, Reversal
@@ -58,10 +58,8 @@ class Decisions:
             return refusal
         if any(made.id == decision.id for made in self.made):
             return None
-        found = map(core.book.current, dict.fromkeys(decision.event_ids))
-        cases = [
-            case for case in found if case and case.source == "abstained" and case.stage is not Stage.COPY
-        ]
+        found = (core.book.by_event_id.get(event_id, ()) for event_id in dict.fromkeys(decision.event_ids))
+        cases = [case for same_id in found for case in same_id if _awaits_decision(case)]
         if not cases:
             return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
         for case in cases:
@@ -87,7 +85,7 @@ class Decisions:
             for case in [
                 case for case in core.book.log if case.ruling and case.ruling.decision_id == decision.id
             ]:
-                (moves.shelve if case.current else moves.discard)(core, case)
+                (moves.shelve if case.current or core.book.copies(case) else moves.discard)(core, case)
             core.learner.retrain()
         return None
 
@@ -99,3 +97,10 @@ class Decisions:
         if given.label in self._core.learner.numbers:
             return None
         return Refusal(given, "unknown_label", f"{given.label[:80]!r} is not one of the labels")
+
+
+def _awaits_decision(case: Case) -> bool:
+    """An edited event's old content may be on the shelf still, for the sake of its copies."""
+    if case.stage is Stage.SHELVED:
+        return True
+    return case.current and case.source == "abstained" and case.stage is not Stage.COPY

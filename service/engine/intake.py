@@ -42,20 +42,27 @@ def erase(core: Core, erasure: Erasure) -> None:
             core.learner.purge_lessons()
         if case.number in core.book.by_number:
             moves.discard(core, case)
+    if core.task.learner.rule.imputed_weight:
+        core.learner.purge_lessons()
     core.publisher.erase(erasure)
 
 
 def warm_start(core: Core, known: KnownLabels) -> Refusal | None:
-    """All or nothing. A label that is already in the answer log is not learned again."""
+    """All or nothing. A label that is already in the answer log is not learned again.
+
+    An event's last row counts. It replaces an earlier warm start's label, but never an oracle's.
+    """
     if unknown := [label for label in known.labels if label not in core.learner.numbers]:
         return Refusal(known, "unknown_label", f"{repr(unknown[0])[:80]} is not one of the labels")
-    rows = list(zip(known.batch.events, known.labels, range(len(known.labels)), strict=True))
+    last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
     # Such files are often sorted by label, which an online learner takes for drift.
-    for event, label, row in core.state.check_chance.shuffled(rows):
+    for row in core.state.check_chance.shuffled(list(last_rows.values())):
+        event, ruling = known.batch.events[row], Ruling(known.labels[row], WARM_START)
         same_id = core.book.by_event_id.get(event.id, ())
-        if any(case.ruling and case.event.digest == event.digest for case in same_id):
-            continue
-        case = core.book.add(event, known.batch.vectors.row(row))
-        case.current = False
-        moves.rule(core, case, Ruling(label, WARM_START))
+        case = next((case for case in same_id if case.ruling and case.event.digest == event.digest), None)
+        if case is None:
+            case = core.book.add(event, known.batch.vectors.row(row))
+            case.current = False
+        if case.ruling is None or (case.ruling.oracle == WARM_START and case.ruling != ruling):
+            moves.rule(core, case, ruling)
     return None

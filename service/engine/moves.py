@@ -12,6 +12,8 @@ Any stage may follow any other, except that only an undo or a reversal leads out
 never replaces an answer. Every stage but ANSWERED is bounded, and the oldest case leaves first.
 """
 
+from dataclasses import replace
+
 from service.engine.cases import Case, Purpose, Ruling, Stage
 from service.engine.core import Core
 from service.engine.messages import Reason, Source
@@ -19,7 +21,7 @@ from service.engine.scorer import Action, Score
 
 CHECK_PRIORITY = 2.0
 """Above every query for learning, which lies between 0 and 1."""
-_RELEASED_CASES = 2000
+_LEAST_RELEASED_CASES = 2000
 
 
 def place(core: Core, case: Case, score: Score, action: Action) -> None:
@@ -116,13 +118,13 @@ def rule(core: Core, case: Case, ruling: Ruling, *, settles_audit: bool = True) 
 
 
 def discard(core: Core, case: Case) -> None:
-    """Forget the case. Its copies are left to the next review, unless they have their label."""
+    """Forget the case. Its copies are left to the next review, or keep its label if it has one."""
     copies = core.book.copies(case)
     core.router.withdraw(case)
-    for copy in copies:
-        if case.ruling:
-            core.book.remove(copy)
-        else:
+    if case.ruling and copies:
+        _bequeath(core, case.ruling, *copies)
+    else:
+        for copy in copies:
             core.book.move(copy, Stage.WAITING)
     _drop_ruling(core, case, keep_audit=True)
     core.book.remove(case)
@@ -148,9 +150,18 @@ def _release(core: Core, case: Case, score: Score) -> None:
     if case.questions:
         core.book.move(case, Stage.RELEASED)
         core.book.drop_vector(case)
-        _trim(core, Stage.RELEASED, _RELEASED_CASES, None)
+        _trim(core, Stage.RELEASED, max(_LEAST_RELEASED_CASES, core.task.budget.max_open_queries), None)
     else:
         core.book.remove(case)
+
+
+def _bequeath(core: Core, ruling: Ruling, heir: Case, *others: Case) -> None:
+    """The answer stays in the log, where a reversal can still find it."""
+    core.book.move(heir, Stage.ANSWERED)
+    heir.ruling = replace(ruling, query_id=None)
+    core.state.training.answers[ruling.label] += 1
+    for copy in others:
+        core.book.move(copy, Stage.COPY, heir)
 
 
 def _announce(

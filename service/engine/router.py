@@ -13,6 +13,9 @@ from service.engine.publisher import Publisher
 from service.features.reader import EventReader
 from service.task import Task
 
+_MOST_QUESTIONS_A_CASE = 50
+"""A shelved event may be probed for ever."""
+
 
 class Router:
     def __init__(self, task: Task, reader: EventReader, book: Casebook, publisher: Publisher, counts: Counts):
@@ -46,6 +49,9 @@ class Router:
             oracle = settings.build(context)
             assert isinstance(oracle, PureOracle)
             self.simulated[settings.name] = oracle
+            for case in self.open[settings.name].values():  # the delay may have been shortened
+                question = case.questions[-1]
+                question.due_event = min(question.due_event, self._counts.events + oracle.delay_events)
 
     @property
     def open_count(self) -> int:
@@ -76,6 +82,8 @@ class Router:
         question = Question(
             query_id, serial, oracle, purpose, priority, self.now, self._counts.events + delay, avoid
         )
+        if len(case.questions) >= _MOST_QUESTIONS_A_CASE:
+            self._forget_oldest(case)
         case.questions.append(question)
         self._book.by_query_id[query_id] = case, question
         self._book.touch(case)
@@ -142,6 +150,13 @@ class Router:
                     break
                 late.append(case)
         return late
+
+    def _forget_oldest(self, case: Case) -> None:
+        in_force = case.ruling.query_id if case.ruling else None
+        oldest = next(question for question in case.questions if question.id != in_force)
+        case.questions.remove(oldest)
+        del self._book.by_query_id[oldest.id]
+        self.recall(oldest)
 
     def _first_due(self) -> Case | None:
         heads = [next(iter(self.open[name].values())) for name in self.simulated if self.open[name]]
