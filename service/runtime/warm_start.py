@@ -1,6 +1,7 @@
 """Reads labels that the user already has."""
 
 from pathlib import Path
+from textwrap import shorten
 from typing import NamedTuple
 
 from xxhash import xxh3_64
@@ -32,10 +33,12 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
             fields, _ = parse_object(row.payload, task.input)
         except BadEventError as error:
             raise _bad_row(path, row.origin, error.detail) from None
-        if (value := find(fields, field)) in (None, ""):
+        if (value := find(fields, field)) is None or not (text := as_text(value)).strip():
             continue
-        if (label := as_text(value)) not in task.labels:
-            raise _bad_row(path, row.origin, f"{field!r} is {label[:80]!r}, which is not one of the labels")
+        if (label := text if text in task.labels else text.strip()) not in task.labels:
+            labels_here = shorten(", ".join(task.labels), 200, placeholder=" ...")
+            problem = f"{field!r} is {label[:80]!r}, which is not one of the labels: {labels_here}"
+            raise _bad_row(path, row.origin, problem)
         fields.pop(field, None)
         remove(fields, field)
         # The prefix keeps a row without an id apart from the input's row of the same number.
