@@ -22,7 +22,7 @@ SAMPLE_EVENTS = 200
 
 def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iterator[Finding]:
     topics, existing = task.topics, set(admin.list_topics())
-    present = [name for name in topics.of_one_process if name in existing]
+    present = [name for name in topics if name in existing]
     absent = [name for name in topics.of_one_process if name not in existing]
     faults = list(_absent_faults(task, absent, existing, brokers))
     private = [name for name in (topics.state, topics.model, topics.scorers) if name in present]

@@ -90,10 +90,11 @@ def test_topics_that_would_lose_records_or_have_lost_their_state(broker, admin, 
     assert "holds no state" in faults(task_at(broker.address))[-1].seen
 
 
-def test_a_state_topic_with_several_partitions(broker, admin, task_at, name):
-    create(admin, f"{name}.state", policy="compact", partitions=3)
+@pytest.mark.parametrize("role", ["state", "model", "scorers", "referrals"])
+def test_a_private_topic_with_several_partitions(broker, admin, task_at, name, role):
+    create(admin, f"{name}.{role}", policy="compact", partitions=3)
     (fault,) = faults(task_at(broker.address))
-    assert f"{name}.state has 3 partitions" in fault.seen
+    assert f"{name}.{role} has 3 partitions" in fault.seen
 
 
 def test_a_misspelt_topic_and_too_many_copies(broker, admin, task_at, name):
