@@ -51,11 +51,11 @@ def summary(status: Status, task: Task) -> str:
         if count := status.current.get(source):
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
     if status.current.get("imputed"):
-        lines.append(error_in_words(status, task))
+        lines.append(_error_in_words(status, task))
     return "\n".join([*lines, *_remarks(status)])
 
 
-def error_in_words(status: Status, task: Task) -> str:
+def _error_in_words(status: Status, task: Task) -> str:
     error = status.error
     if error.estimate is None:
         return "No audit has been answered, so the error of the imputed labels is not known."

@@ -18,8 +18,6 @@ from service.features.words import split_words
 Entries = NDArray[np.integer[Any]]
 """Always uint64, which numpy's annotations lose track of in a shift."""
 
-MOST_ROWS = 2 ** (32 - HASH_BITS)
-
 # The learner sums squares in float32. These bounds leave room for that at both ends.
 LARGEST_VALUE = 1e12
 SMALLEST_VALUE = 1e-9

@@ -20,7 +20,7 @@ from service.features.words import split_words
 # Raise this whenever the same event and settings would give another vector or digest.
 FEATURE_SCHEME = 1
 
-# Few enough to stay in the processor's cache, and far under what hashing can hold (MOST_ROWS).
+# Few enough to stay in the processor's cache, and far under the 2 ** (32 - HASH_BITS) that hashing can hold.
 _ROWS_AT_ONCE = 512
 
 
