@@ -111,14 +111,11 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
     reader.environment["EPICAL_KAFKA__BOOTSTRAP_SERVERS"] = broker.address
     reader.environment["EPICAL_NAME"] = "tutorial"
     reader.run(DOCTOR + CARRY)
-
-    def exported():
-        reader.run(EXPORT_TOPIC)
-        return len(rows := reader.rows("later-labels.csv")) == 3000 and rows
-
     with reader.running(SERVE) as (_, page):
         eventually(lambda: page.get("overview").is_success)
         reader.run(FEED)
-        rows = eventually(exported)
+        eventually(lambda: len(dict(broker.read("tutorial.labels"))) == 3000)
+        reader.run(EXPORT_TOPIC)
+    rows = reader.rows("later-labels.csv")
     right = [row for row in rows if row["label"] == TICKETS[row["id"]]["truth"]]
-    assert len(right) > 0.85 * len(rows), "nobody has answered, so this comes from the earlier answers"
+    assert len(right) > 0.85 * 3000, "nobody has answered, so this comes from the earlier answers"
