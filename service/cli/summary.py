@@ -76,6 +76,13 @@ def _remarks(status: Status) -> list[str]:
     for name, oracle in status.oracles.items():
         if oracle.cost:
             remarks.append(f"Oracle {name} cost {oracle.cost:,.2f}.")
+        replies = oracle.answers + oracle.abstentions
+        withdrawn = oracle.queries - oracle.open_queries - replies - oracle.declines - oracle.timeouts
+        if withdrawn > 0:
+            remarks.append(
+                f"Oracle {name} answered {_some(replies, 'question')}, and was spared {withdrawn:,} "
+                "that were no longer needed."
+            )
         if oracle.declines:
             remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")
     if status.duplicates:
