@@ -61,8 +61,8 @@ class Publisher:
     def erase(self, erasure: Erasure) -> None:
         if last := self._ids.get(erasure.event_id):
             self._counts.current[last[2]] -= 1
-            kept = [entry for entry in self.recent if entry[0].id != erasure.event_id]
-            self.recent = deque(kept, self.recent.maxlen)
+        kept = [entry for entry in self.recent if entry[0].id != erasure.event_id]
+        self.recent = deque(kept, self.recent.maxlen)
         self._ids.forget(erasure.event_id)
         self._counts.erasures += 1
         self.effects.labels.append(erasure)

@@ -163,3 +163,10 @@ def test_the_truth_field_sways_no_decision_until_it_is_asked_for():
     flipped = guesses(lambda event: event | {"truth": "money" if event["truth"] == "other" else "other"})
     absent = guesses(lambda event: {"id": event["id"], "text": event["text"]})
     assert flipped == absent == guesses(dict)
+
+
+def test_an_erased_event_cannot_be_corrected_back_even_if_its_id_was_forgotten():
+    driver = Driver(learner={"mellowness": 0.001}, limits={"remembered_ids": 1000}).feed(requests(1500))
+    early = driver.having("imputed")[0]
+    (refusal,) = driver.step(Erasure(early), Correction(early, "money", "lead")).refusals
+    assert refusal.reason == "unknown_event"
