@@ -132,7 +132,7 @@ def discrepancies(learner: Service, sent: dict[str, Event]) -> tuple[dict[str, i
         ),
         "queries doubled": len(queries) - len(event_of),
         "answers that are not their event's label": sum(
-            newest.get(event_of[query_id]) != ("queried", label) for query_id, label in answers.items()
+            newest.get(event_of.get(query_id)) != ("queried", label) for query_id, label in answers.items()
         ),
         "rejections missing or doubled": sum(each["reason"] == "bad_json" for each in rejected) - bad,
         "events miscounted": metric("events_total") - len(sent),

@@ -77,11 +77,20 @@ class FaultRun:
     def finish(self, least_events: int) -> tuple[dict[str, int], dict[str, int]]:
         traffic, learner = self.traffic, self._active()
         traffic.most_events, traffic.rate = max(least_events, len(traffic.sent) + 100), 5000
-        with closing(traffic):
-            eventually(lambda: traffic.idle, 600)
-            counted = ("events_total", "queries_total", "answers_total")
-            steady(lambda: (len(traffic.labelled), *map(learner.metric, counted)), 4)
-        return discrepancies(learner, traffic.sent)
+        eventually(lambda: traffic.idle, 600)
+
+        def progress() -> tuple[float, ...]:
+            return len(traffic.labelled), *map(
+                learner.metric, ("events_total", "queries_total", "answers_total")
+            )
+
+        # What looks lost may only be late, so a discrepancy stands once nothing has moved for a long time.
+        for quiet_seconds in (2, 5, 15, 60):
+            steady(progress, quiet_seconds)
+            held, wrong = discrepancies(learner, traffic.sent)
+            if not any(wrong.values()):
+                break
+        return held, wrong
 
     def _signal(self, pick: Callable[[], Service], number: signal.Signals) -> float:
         """Its return is a rebalance of its own."""
