@@ -18,7 +18,9 @@ def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
 
 
 def demo_task(human: bool = False) -> Task:
-    oracle = {"kind": "simulated", "region": "group", "unknown": [tickets.AMBIGUOUS_GROUP], "beta": 0.01}
+    # It decides only after a screenful, so that b_t always has time to rise.
+    doubts = {"unknown": [tickets.AMBIGUOUS_GROUP], "beta": 0, "screenful_beta": 0.03}
+    oracle = {"kind": "simulated", "region": "group", **doubts}
     return Task.model_validate(
         {
             "name": "demo",

@@ -19,12 +19,12 @@ ROOT = Path(__file__).parents[2]
 def test_queries_fall_and_b_t_rises_until_the_epiphany():
     task, story = demo_task(), Story()
     reader = build_reader(task.input, task.hidden_fields)
-    rows = PacedRows(islice(ticket_messages(0), 12_000), None)
+    rows = PacedRows(islice(ticket_messages(0), 8000), None)
     Runtime(task, reader, FileTransport(rows, reader, lambda _: None)).run(story.follow)
 
     asked, b_t = story.curves(24)
     assert asked[-1] < asked[0] / 3
-    assert b_t[0] == 0 < 2 * b_t[-1] < max(b_t)
+    assert b_t[0] == 0 < b_t[-1] < 0.7 * max(b_t)
     assert len(story.moments) == 5
 
     console = Console(width=80)
