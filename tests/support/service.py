@@ -39,10 +39,14 @@ class Service:
 
     def until(self, check):
         def while_running():
-            assert self.process.poll() is None, self.log
+            assert self.process.poll() is None, f"exit status {self.process.returncode}"
             return check()
 
-        return eventually(while_running)
+        try:
+            return eventually(while_running)
+        except AssertionError as error:
+            error.add_note(f"{self.health()}\n{self.log[-2000:]}")
+            raise
 
     def reaches(self, name, value, **labels):
         """However slow the machine, as long as the metric rises."""
