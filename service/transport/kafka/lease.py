@@ -25,7 +25,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
     """It is kept on a thread of its own, so a long restore does not lose it. Once lapsed, it stays so."""
 
     def __init__(self, clients: Clients, group: str, topic: str):
-        self._clients = clients
+        self._clients, self._topic = clients, topic
         self._seconds = clients.settings.lease_seconds
         self._consumer = clients.watched(
             "take the lease",
@@ -78,6 +78,8 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
         check_at = time.monotonic() + CHECK_SECONDS
         with closing(self._consumer):
             try:
+                # A member that joins before it knows the partitions hands out none.
+                self._consumer.partitions_for_topic(self._topic)
                 # No pause between polls: a join that ends outside one is thrown away and begun again.
                 while not self._closing.is_set():
                     self._require_alive()
