@@ -89,6 +89,8 @@ def main() -> None:
     with cluster() as on:
         with KafkaAdminClient(bootstrap_servers=on.broker.address) as admin:
             admin.create_topics([SOURCE], wait_for_metadata=True)
+        with KafkaConsumer(bootstrap_servers=on.broker.address, group_id=SOURCE) as consumer:
+            consumer.committed(TopicPartition(SOURCE, 0))  # waits for the group coordinator to come up
         on.send(SOURCE, islice(requests(), options.events))
         for _ in range(options.rounds):
             for name, peer in contenders.items():

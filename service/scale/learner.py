@@ -54,7 +54,9 @@ class RemoteLearner(Engine):
         by_label = [0] * len(numbers)
         for event_id, digest, label, reverting_weight, sensitivity in run.rows:
             if self._note_first_record(event_id, digest, "imputed", label) and label in numbers:
-                by_label[numbers[label]] += 1
+                # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
+                thinned = core.scorer.policy.audit_probability <= run.audit_probability
+                (core.scorer.tally.imputed if thinned else by_label)[numbers[label]] += 1
                 core.scorer.tally.reverting_weights.append(reverting_weight)
                 core.scorer.tally.sensitivities.append(sensitivity)
             if core.counts.events >= self._upkeep_at:
@@ -83,13 +85,20 @@ class RemoteLearner(Engine):
             moves.place(core, case, score, core.scorer.judge(score, core.counts.events))
 
     def _audit(self, case: Case, score: Score, chance: float) -> None:
-        """The bound needs the scorer's own guess, and the chance that it drew with."""
-        scorer = self.core.scorer
+        """The bound needs the scorer's own guess, and the event's whole chance of being audited.
+
+        A scorer hears late that fewer audits will do, so its draws are thinned to the present policy.
+        """
+        core, scorer = self.core, self.core.scorer
         scorer.tally.reverting_weights.append(score.reverting_weight)
         scorer.tally.sensitivities.append(score.sensitivity)
         own = scorer.policy
-        scorer.policy = replace(own, audit_probability=chance)
-        moves.place(self.core, case, score, Action.AUDIT)
+        if core.state.check_chance.draw() * chance >= own.audit_probability:
+            scorer.tally.imputed[score.label] += 1
+            moves.place(core, case, score, Action.IMPUTE)
+            return
+        scorer.policy = replace(own, audit_probability=min(chance, own.audit_probability))
+        moves.place(core, case, score, Action.AUDIT)
         scorer.policy = own
 
     def _note_first_record(self, event_id: str, digest: int, source: Source, label: str) -> bool:

@@ -10,6 +10,7 @@ from service.engine.messages import Erasure
 from service.errors import StateError
 from service.features.build import build_reader
 from service.features.events import Message
+from service.learning import bound
 from service.scale import bulletins
 from service.scale.bulletins import Mirror
 from service.scale.learner import RemoteLearner
@@ -97,13 +98,23 @@ def test_the_learner_counts_all_that_is_published(cluster):
     assert np.mean([record["label"] != truth[record["id"]] for record in imputed]) <= status.error.bound < 1
 
 
-def test_an_audit_is_booked_with_the_chance_that_the_scorer_drew_with(cluster):
-    cluster.run(LINES[:1500])
-    cluster.mirror.bulletin.policy.audit_probability = 0.4375
-    cluster.score(LINES[1500:1600])
+@pytest.mark.parametrize("drawn_with", [0.0625, 0.9])
+def test_an_audit_has_the_lower_of_the_scorers_chance_and_the_learners(drawn_with, tmp_path):
+    task = load_task(write_task(tmp_path, learner="mellowness = 0.001\naudit_rate = 0.25"))
+    cluster = Cluster(task).run(LINES[:1000])
+    core, chance = cluster.learner.core, min(drawn_with, 0.25)
+    account = core.state.evidence.ledger.lifetime
+    cluster.learner.status()
+    first, imputed, unwatched = core.counts.serial, account.imputed.sum(), account.unwatched.copy()
+    cluster.mirror.bulletin.policy.audit_probability = drawn_with
+    cluster.score(LINES[1000:2000])
     cluster.learn()
-    chances = [case.audit.probability for case in cluster.learner.core.book.by_number.values() if case.audit]
-    assert 15 < chances.count(0.4375) < 60
+    cluster.learner.status()
+    cases = [case for case in core.book.by_number.values() if case.audit and case.number > first]
+    imputed = account.imputed.sum() - imputed
+    assert sum(case.audit.probability == chance for case in cases) > 0.8 * len(cases)
+    assert len(cases) / (len(cases) + imputed) == pytest.approx(chance, rel=0.3)
+    assert account.unwatched - unwatched == pytest.approx(imputed * bound.too_high(chance), rel=0.3)
 
 
 def test_a_mirror_follows_the_learner_live_and_from_a_compacted_topic(tmp_path, monkeypatch):
