@@ -17,6 +17,8 @@ from service.learning.guard import ABSTAINS, ANSWERS, guard_lessons
 from service.learning.model import Lesson, Model
 from service.task import Task
 
+_WARM_UP_ANSWERS = 5
+"""Everything is asked about until each label has been seen this often. With fewer, some runs stall."""
 _WARM_UP_CAP = 1000
 _WARM_UP_CAP_A_LABEL = 30
 
@@ -60,7 +62,7 @@ class Learner:
 
     @property
     def unseen_labels(self) -> list[str]:
-        return [label for label in self._task.labels if self.training.answers[label] < self._rule.warm_up]
+        return [label for label in self._task.labels if self.training.answers[label] < _WARM_UP_ANSWERS]
 
     @property
     def warming_up(self) -> bool:

@@ -22,8 +22,6 @@ class Rule(NamedTuple):
     audit_rate: float
     imputed_weight: float
     replay: int
-    warm_up: int
-    """Everything is asked about until each label has been seen this often."""
     guard: bool
     passive: bool
     min_recall: dict[str, float]
@@ -86,7 +84,6 @@ class LearnerSettings(Table):
             audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,
             imputed_weight=float(bool(self.preset)) if self.imputed_weight is None else self.imputed_weight,
             replay=(0 if plain else DEFAULT_REPLAY) if self.replay is None else self.replay,
-            warm_up=5 if plain else 3,
             guard=not plain if self.guard is None else self.guard,
             passive=self.passive,
             min_recall=self.min_recall,
