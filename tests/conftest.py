@@ -15,6 +15,13 @@ def broker(tmp_path_factory):
     running.kill()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Each folder runs in one process, so that its servers start once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(config.rootpath).parts[1]))
+
+
 def _fail_skip_in_ci(report):
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
         report.outcome = "failed"

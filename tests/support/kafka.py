@@ -11,7 +11,7 @@ from pathlib import Path
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
-from tests.support.servers import CACHE, free_port
+from tests.support.servers import CACHE, cache_lock, free_port
 
 VERSION = "4.3.1"
 JAVA = ["java", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
@@ -38,20 +38,12 @@ def missing_programs():
 def fetch_jars():
     """The folder of Kafka's jars. It appears only when whole, so a broken download is tried again."""
     jars = CACHE / f"kafka-{VERSION}"
-    if not jars.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+    with cache_lock("kafka"), tempfile.TemporaryDirectory(dir=CACHE) as work:
+        if not jars.exists():
             Path(work, "pom.xml").write_text(POM)
-            copy = [
-                "mvn",
-                "--batch-mode",
-                "--quiet",
-                "dependency:copy-dependencies",
-                "-DoutputDirectory=jars",
-            ]
-            subprocess.run(copy, cwd=work, check=True)
-            if not jars.exists():
-                Path(work, "jars").rename(jars)
+            copy = ["dependency:copy-dependencies", "-DoutputDirectory=jars"]
+            subprocess.run(["mvn", "--batch-mode", "--quiet", *copy], cwd=work, check=True)
+            Path(work, "jars").rename(jars)
     return jars
 
 

@@ -1,5 +1,6 @@
 """Real servers for tests: installed once into a cache, and run on a loopback port."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -20,17 +21,26 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+@contextmanager
+def cache_lock(name):
+    """Tests run in several processes."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def installed(name, install):
     """The cache folder `name`, which `install(folder)` fills on first use."""
     folder = CACHE / name
-    if not (folder / ".complete").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        try:
-            install(folder)
-        except (OSError, ImportError, httpx.HTTPError, subprocess.CalledProcessError) as error:
-            unavailable(f"cannot install {name}: {error}")
-        (folder / ".complete").touch()
+    with cache_lock(name):
+        if not (folder / ".complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                install(folder)
+            except (OSError, ImportError, httpx.HTTPError, subprocess.CalledProcessError) as error:
+                unavailable(f"cannot install {name}: {error}")
+            (folder / ".complete").touch()
     return folder
 
 
