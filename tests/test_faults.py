@@ -1,0 +1,38 @@
+"""The short form of benchmarks/faults.py: two learners and two scorers."""
+
+import orjson
+import pytest
+
+from benchmarks.cluster import cluster
+from benchmarks.faults import PARTITIONS, FaultRun
+from service.demo.stream import ticket_messages
+from tests.support.kafka import missing_programs
+
+pytestmark = [pytest.mark.kafka, pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven")]
+
+FAULTS = [
+    "kill -9 a scorer",
+    "SIGSTOP a learner",
+    "SIGSTOP a scorer",
+    "compaction, then kill -9 a learner",
+    "restart the broker",
+]
+
+
+def test_nothing_is_lost_or_doubled():
+    tickets = (orjson.loads(message.payload) for message in ticket_messages(0))
+    with cluster() as on:
+        task_file = on.task(
+            f"kafka.partitions = {PARTITIONS}",
+            "kafka.lease_seconds = 3",
+            "kafka.timeout_seconds = 6",
+            "learner.target_error = 0.1",
+            oracle='{ kind = "topic" }',
+            labels=["billing", "technical", "account", "shipping"],
+        )
+        run = FaultRun(on, task_file, 2, tickets, rate=100)
+        for fault in FAULTS:
+            run.suffer(fault)
+        held, wrong = run.finish(5000)
+    assert {kind: amount for kind, amount in wrong.items() if amount} == {}
+    assert min(held["answers"], held["sent again"], held["bad messages"]) > 20
