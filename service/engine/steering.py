@@ -115,7 +115,8 @@ class Steering:
             mistake = (wrong - noise) / (1 - 2 * noise)
         control.add_answer(strength, wrong)
         self.evidence.unfitted_answers += 1
-        self._count_mistake(strength, mistake, label if wrong else None, audits=1 if audit else None)
+        is_check = audit is not None or control.tests_suspicion(strength)
+        self._count_mistake(strength, mistake, label if wrong else None, audits=1 if is_check else None)
         return Doubt(guess, strength, mistake) if checkable and wrong else None
 
     def resolve_doubt(self, case: Case, doubt: Doubt, first: str, second: str) -> None:

@@ -93,6 +93,10 @@ class Control:
         if missed is not None:
             self.misses.setdefault(missed, _bins())[bin_of(strength)] += amount
 
+    def tests_suspicion(self, strength: float) -> bool:
+        """A drift may stop all imputing, and so all audits. Answers in the sure half then stand in."""
+        return self.suspicion.level > 0 and bin_of(strength) >= self.median_bin
+
     def weigh_audits(self, audits: int, mistakes: float, target: float) -> bool:
         """Return whether they raise the alarm. The curve is then learned anew."""
         kept = (1 - 1 / _MEMORY_ANSWERS) ** audits
