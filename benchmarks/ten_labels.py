@@ -70,7 +70,7 @@ def trial(data: Path, stream: str, learner: dict[str, Any], seed: int) -> Querie
 def main(
     data: Annotated[Path, typer.Option(help="The folder with mnist.npz and clinc150.jsonl.")],
     trials: int = 20,
-    mellowness: float = mnist.MELLOWNESS,
+    mellowness: float = 0.0001,
     seed: int = 0,
     jobs: int = 1,
 ) -> None:

@@ -135,6 +135,8 @@ def test_a_broker_that_is_killed_or_absent_at_the_start(broker, make_service):
     running = make_service(kafka="timeout_seconds = 4").start()
     running.send("events", lines[:1000])
     running.reaches("events_total", 1000)
+    # Once the labels are visible, the broker has written the commit's markers.
+    running.until(lambda: len({record["id"] for record in running.records("labels")}) == 1000)
     broker.kill()
 
     late, stopped = make_service(kafka="timeout_seconds = 4").launch(), make_service().launch()
