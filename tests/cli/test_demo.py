@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 def test_queries_fall_and_b_t_rises_until_the_epiphany():
     task, story = demo_task(), Story()
     reader = build_reader(task.input, task.hidden_fields)
-    rows = PacedRows(islice(ticket_messages(0), 8000), None)
+    rows = PacedRows(islice(ticket_messages(0), 14_000), None)
     Runtime(task, reader, FileTransport(rows, reader, lambda _: None)).run(story.follow)
 
     asked, b_t = story.curves(24)
