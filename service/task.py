@@ -77,6 +77,10 @@ class Task(Table):
         return [name for oracle in self.oracles for name in oracle.hidden_fields()]
 
     @property
+    def auditor(self) -> str | None:
+        return next((oracle.name for oracle in self.oracles if oracle.audits), None)
+
+    @property
     def human_oracles(self) -> list[str]:
         return [oracle.name for oracle in self.oracles if oracle.kind == "human"]
 

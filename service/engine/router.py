@@ -22,7 +22,7 @@ class Router:
         self.now = 0.0
         self.chain = {oracle.name: oracle for oracle in task.oracles}
         self.first = task.oracles[0].name
-        self.auditor = next((oracle.name for oracle in task.oracles if oracle.audits), None)
+        self.auditor = task.auditor
         self.simulated: dict[str, PureOracle] = {}
         self.open: dict[str, dict[int, Case]] = {name: {} for name in self.chain}
         """By oracle, in the order asked."""

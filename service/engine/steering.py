@@ -44,7 +44,7 @@ class Steering:
         self._scorer = scorer
         self._learner = learner
         self._budget = budget
-        self._auditor = next((oracle.name for oracle in task.oracles if oracle.audits), None)
+        self._auditor = task.auditor
 
     def mellowness(self, shelved: int) -> float:
         if self._rule.target is None:
