@@ -58,7 +58,8 @@ services:
   kafka:
     <<: *container
     extends: {file: deploy/compose/switch.yml, service: "default${EPICAL_BROKER:+-replaced}"}
-    image: apache/kafka:4.3.1
+    # From 4.3.0 on, a restart can leave a transaction hanging (KAFKA-20734): see docs/operations.md.
+    image: apache/kafka:4.2.2
     environment:
       CLUSTER_ID: RXBpY2FsIG9uZSBub2RlIQ
       KAFKA_HEAP_OPTS: -Xmx512m

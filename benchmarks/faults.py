@@ -60,7 +60,8 @@ class FaultRun:
             for name, number in signals.items()
             for role, pick in roles.items()
         } | {
-            "restart the broker": self._restart_broker,
+            "restart the broker": partial(self._restart_broker, self._broker.stop),
+            "kill -9 the broker": partial(self._restart_broker, self._broker.kill),
             "compaction, then kill -9 a learner": self._compact,
         }
 
@@ -105,9 +106,10 @@ class FaultRun:
             self._launch(victim)
         return seconds
 
-    def _restart_broker(self) -> float:
+    def _restart_broker(self, end: Callable[[], None]) -> float:
         """Timed from when the broker takes transactions again."""
-        self._broker.restart()
+        end()
+        self._broker.start()
         return self._resumption(None)
 
     def _compact(self) -> float:

@@ -10,8 +10,13 @@ from tests.support.kafka import missing_programs
 
 pytestmark = [pytest.mark.kafka, pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven")]
 
-# A broker restart under traffic is left to the benchmark. It can hang a transaction: docs/operations.md.
-FAULTS = ["kill -9 a scorer", "SIGSTOP a learner", "compaction, then kill -9 a learner"]
+FAULTS = [
+    "kill -9 a scorer",
+    "restart the broker",
+    "SIGSTOP a learner",
+    "kill -9 the broker",
+    "compaction, then kill -9 a learner",
+]
 
 
 def test_nothing_is_lost_or_doubled():

@@ -62,6 +62,7 @@ def _check_cluster(admin: Any, clients: Clients, task: Task) -> Iterator[Finding
             yield ok("advertised address", f"broker {broker.node_id} answers at {address}")
     if reached:
         yield from _check_transactions(admin, brokers)
+        yield from _check_release(admin, brokers)
         yield from check_topics(admin, clients, task, len(brokers))
 
 
@@ -77,6 +78,16 @@ def _check_transactions(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
                 f"{key} is {setting['value']}, but the number of brokers is {len(brokers)}",
                 f"Set it to {len(brokers)} on the broker, with a minimum ISR no higher, and restart it.",
             )
+
+
+def _check_release(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
+    if len(brokers) == 1 and admin.get_broker_version_data(brokers[0].node_id).broker_version >= (4, 3):
+        yield warning(
+            "transactions",
+            "the only broker runs Kafka 4.3 or later, where a restart can leave a transaction hanging",
+            "Use Kafka 4.2 or a release that fixes KAFKA-20734, or stop Epical before the broker. "
+            "See docs/operations.md.",
+        )
 
 
 def _unreachable(address: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaAdminClient
@@ -115,6 +116,14 @@ def test_events_that_the_task_cannot_read(broker, admin, task_at, name):
     rejected, field = faults(task_at(broker.address))
     assert rejected.level == field.level == "warning"
     assert field.seen.startswith("input.text names 'body', which is not in the first event.")
+
+
+def test_a_lone_broker_of_a_release_that_hangs_transactions(broker, task_at, monkeypatch):
+    """Every other test fails too, if the tested broker is raised to such a release."""
+    told = SimpleNamespace(broker_version=(4, 3))
+    monkeypatch.setattr(KafkaAdminClient, "get_broker_version_data", lambda *_: told)
+    (fault,) = faults(task_at(broker.address))
+    assert (fault.level, "KAFKA-20734" in fault.mend) == ("warning", True)
 
 
 class Untransactional(Broker):

@@ -13,7 +13,7 @@ from kafka.errors import KafkaError
 
 from tests.support.servers import CACHE, cache_lock, free_port
 
-VERSION = "4.3.1"
+VERSION = "4.2.2"
 JAVA = ["java", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 START_SECONDS = 240
 
@@ -117,10 +117,6 @@ class Broker:
     def kill(self):
         self.process.kill()
         self.process.wait()
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def send(self, topic, records):
         """Send (key, value) pairs, in order, to the first partition."""
