@@ -18,6 +18,8 @@ from service.learning.weights import Weights
 
 FORMAT = 1
 BULLETIN_KEY = "bulletin"
+HEARD_KEY = "position"
+"""The transport adds the learner's input offsets, which say how far it has heard of each partition."""
 
 _PART_BYTES = 500_000
 _LEAST_JOURNAL_BYTES = 1_000_000

@@ -104,17 +104,17 @@ class RemoteLearner(Engine):
     def _note_first_record(self, event_id: str, digest: int, source: Source, label: str) -> bool:
         """Count what a scorer has published, and return whether it stands.
 
-        A scorer may have forgotten an id that is still known here. Then an answer is published again over
-        the guess, and anything less starts anew.
+        More may be known of the id here than the scorer remembers. Then that is published over the guess.
         """
         core, counts = self.core, self.core.counts
         if source not in counts.records:
             counts.records[source] = Counter()
         counts.records[source][label] += 1
-        if event_id in core.book.by_event_id and (case := core.book.current(event_id)):
-            if case.ruling and case.event.digest == digest:
+        cases = core.book.by_event_id.get(event_id)
+        if cases and (case := core.book.current(event_id)):
+            if case.event.digest == digest and case.source:
                 counts.duplicates += 1
-                moves.announce_ruling(core, case)
+                self._repeat_record(case, case.source)
                 return False
             intake.settle_known_id(core, Event(event_id, b"", -1))  # as for an edit
         if last := core.ids.get(event_id):
@@ -122,4 +122,19 @@ class RemoteLearner(Engine):
         core.ids.put(event_id, (digest, 0, source))
         counts.current[source] += 1
         counts.events += 1
+        if cases and (known := next((c for c in cases if c.ruling and c.event.digest == digest), None)):
+            known.current, known.source = True, None  # from a warm start, or from before an edit
+            moves.announce_ruling(core, known)
+            return False
         return True
+
+    def _repeat_record(self, case: Case, source: Source) -> None:
+        core = self.core
+        core.publisher.recall(case)
+        record = core.publisher.publish(case.event, source, case.label, None, core.scorer.model_version)
+        case.revision = record["revision"]
+        core.book.touch(case)
+        if case.reason:
+            record["reason"] = case.reason
+        if ruling := (case if case.leader is None else core.book.by_number[case.leader]).ruling:
+            record["oracle"] = ruling.oracle

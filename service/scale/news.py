@@ -6,10 +6,12 @@ import orjson
 from kafka import TopicPartition
 
 from service.features.reader import EventReader
-from service.scale.bulletins import Mirror
+from service.scale.bulletins import HEARD_KEY, Mirror
 from service.task import Task
+from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.transport import POSITION_KEY
+
+CATCH_UP_SECONDS = 0.02
 
 
 class News:
@@ -25,8 +27,11 @@ class News:
         self._consumer.assign([self._partition])
         self._end: int | None = None
         self._caught_up = False
+        self.broken = False
+        """A read has failed, and may have dropped records."""
 
     def read(self, wait_seconds: float) -> None:
+        self.broken = True
         with self._clients.guarded("read the model"):
             if self._end is None:
                 self._end = self._consumer.end_offsets([self._partition])[self._partition]
@@ -36,6 +41,16 @@ class News:
                     self._take((record.key or b"").decode(errors="replace"), record.value)
             if not self._caught_up:
                 self._caught_up = (self._consumer.position(self._partition, 1000) or 0) >= self._end
+        self.broken = False
+
+    def catch_up(self) -> None:
+        """Read all that has been committed by now."""
+        self._end, self._caught_up = None, False
+        deadline = time.monotonic() + self._clients.settings.timeout_seconds
+        while not self._caught_up:
+            if time.monotonic() > deadline:
+                raise TransportError(f"cannot read {self._partition.topic} to its end")
+            self.read(CATCH_UP_SECONDS)
 
     @property
     def obstacle(self) -> str | None:
@@ -56,7 +71,7 @@ class News:
         self._consumer.close(timeout_ms=1000)
 
     def _take(self, key: str, value: bytes | None) -> None:
-        if key == POSITION_KEY and value:
+        if key == HEARD_KEY and value:
             self.offsets = orjson.loads(value)["offsets"]
         else:
             self.mirror.take(key, value)

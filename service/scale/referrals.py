@@ -64,13 +64,13 @@ def pack_referral(referral: Referral) -> bytes:
 
 
 def read_referrals(records: Sequence[bytes | None], reader: EventReader) -> Referrals:
-    items = [_unpack(record or b"") for record in records]
+    items = [unpack_referral(record) for record in records]
     events = [item.event for item in items if isinstance(item, Referred)]
     return Referrals(events, reader.vectors(events), items=items)
 
 
-def _unpack(record: bytes) -> Referral:
-    header, _, payload = record.partition(b"\n")
+def unpack_referral(record: bytes | None) -> Referral:
+    header, _, payload = (record or b"").partition(b"\n")
     try:
         version, kind, fields = orjson.loads(header)
         if version != FORMAT:

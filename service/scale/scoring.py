@@ -66,7 +66,7 @@ class Scoring:
             self._work(held, lease, news)
         except TransportError as error:
             # Being fenced is part of a rebalance, and leaving the group at once would set off the next.
-            if self._retries.failures_in_a_row >= FAILURES_BEFORE_LEAVING:
+            if news.broken or self._retries.failures_in_a_row >= FAILURES_BEFORE_LEAVING:
                 raise
             if lease.partitions() == held:
                 self._retries.back_off(error)

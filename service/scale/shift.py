@@ -22,9 +22,10 @@ from service.task import Task
 from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor, name_of
+from service.transport.kafka.handover import scorer_writer, unheard_offsets
 from service.transport.kafka.inputs import read_events
 from service.transport.kafka.outputs import output_records
-from service.transport.kafka.topics import partitions_of, read_state
+from service.transport.kafka.topics import count_partitions, read_state
 from service.transport.kafka.writer import Writer
 
 WAIT_SECONDS = 0.025
@@ -38,26 +39,21 @@ MOST_LEAD_EVENTS = 200_000
 
 
 class _Lane:
-    def __init__(self, partition: TopicPartition, writer: Writer, records: Mapping[str, bytes], heard: int):
+    def __init__(self, partition: TopicPartition, writer: Writer, records: Mapping[str, bytes], reached: int):
         self.name, self.writer, self.ledger = name_of(partition), writer, Ledger()
         self.prefix = f"{self.name}/"
         own = {key.removeprefix(self.prefix): v for key, v in records.items() if key.startswith(self.prefix)}
         self.stored = self.ledger.open(own)
         self.offset: int = orjson.loads(self.stored.get(OFFSET_KEY, b"-1"))
         self.outdated: dict[str, bytes | None] = {}
-        if heard > self.offset:  # one process has served the task since, so these ids are out of date
-            self.outdated, self.stored, self.offset = dict.fromkeys(self.stored), {}, heard
+        if reached > self.offset:  # one process has served the task since, so these ids are out of date
+            self.outdated, self.stored, self.offset = dict.fromkeys(self.stored), {}, reached
 
 
 class Shift:
     def __init__(self, task: Task, reader: EventReader, clients: Clients, news: News, vitals: Vitals):
-        self._task, self._reader, self._clients, self._news, self._vitals = (
-            task,
-            reader,
-            clients,
-            news,
-            vitals,
-        )
+        self._task, self._reader, self._clients = task, reader, clients
+        self._news, self._vitals = news, vitals
         self._lanes: dict[TopicPartition, _Lane] = {}
         self._scorers: dict[TopicPartition, PartitionScorer] = {}
         self._batch_size = BatchSize()
@@ -67,16 +63,20 @@ class Shift:
         task, clients, topics = self._task, self._clients, self._task.topics
         writers = {
             TopicPartition(topics.events, number): self._opened.enter_context(
-                closing(Writer(clients, f"{topics.scorers}.{number}", f"epical.{task.name}"))
+                closing(scorer_writer(clients, task, number))
             )
             for number in numbers
         }
         records = read_state(clients, topics.scorers, as_writer=True)
-        with clients.guarded("count the partitions"), closing(clients.consumer()) as consumer:
-            self._partition_count = len(partitions_of(consumer, topics.events))
+        self._news.catch_up()  # only now: see `dismiss_scorers`
+        self._partition_count = count_partitions(clients, topics.events)
+        reached = self._news.offsets
+        if not all(f"{name_of(partition)}/{OFFSET_KEY}" in records for partition in writers):
+            # If the state was lost, the learner's offsets alone would repeat what it has yet to read.
+            reached = reached | unheard_offsets(clients, task, reached)
         for partition, writer in writers.items():
-            heard = self._news.offsets.get(name_of(partition), -1)
-            lane = self._lanes[partition] = _Lane(partition, writer, records, heard)
+            lane = _Lane(partition, writer, records, reached.get(name_of(partition), -1))
+            self._lanes[partition] = lane
             self._scorers[partition] = PartitionScorer(
                 task, partition.partition, self._partition_count, seed, lane.stored
             )

@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 import pytest
 
-from service.engine.messages import Erasure
+from service.engine.messages import Erasure, KnownLabels
 from service.errors import StateError
 from service.features.build import build_reader
 from service.features.events import Message
@@ -153,6 +153,38 @@ def test_an_answer_outlasts_a_scorer_that_has_forgotten_the_id(cluster):
     cluster.run([line])
     newest = cluster.history()[event_id][-1]
     assert (newest["source"], newest["revision"], cluster.learner.status().queries) == ("queried", 2, queries)
+
+
+def test_an_id_that_turns_up_at_another_scorer_keeps_its_open_query(tmp_path):
+    cluster = Cluster(load_task(write_task(tmp_path, oracle='kind = "topic"'))).run(LINES[:1])
+    asked = cluster.learner.open_queries()
+    cluster.restart_scorer({})
+    status = cluster.run(LINES[:1]).learner.status()
+    assert cluster.learner.open_queries() == asked
+    assert (status.events, status.duplicates, status.queries) == (1, 1, 1)
+    newest = cluster.labels[-1]
+    assert (newest["source"], newest["reason"], newest["revision"]) == ("provisional", "awaiting_answer", 1)
+
+
+@pytest.mark.parametrize("seen_before", [0, 1500])
+def test_an_event_with_a_known_label_gets_it_and_no_query(cluster, seen_before):
+    lines = LINES[2000:2020]
+    known = KnownLabels(cluster.reader.read([Message(line, "0") for line in lines]), ["account"] * 20)
+    cluster.run(LINES[:seen_before]).learner.step([known], 0)
+    queries, before = cluster.learner.status().queries, len(cluster.labels)
+    status = cluster.run(lines).learner.status()
+    newest = {record["id"]: record for record in cluster.labels[before:]}
+    assert [(r["source"], r["label"], r["revision"]) for r in newest.values()] == [
+        ("queried", "account", 1)
+    ] * 20
+    assert (status.queries, status.events) == (queries, seen_before + 20)
+    assert +Counter(status.current) == Counter(each[-1]["source"] for each in cluster.history().values())
+
+
+def test_events_with_no_features_or_huge_ones_reach_the_learner(cluster):
+    odd = [b'{"id": "a"}', b'{"id": "b", "subject": ""}', b'{"id": "c", "size": 1e15}']
+    status = cluster.run([*LINES[:1500], *odd, *LINES[1500:2000]]).learner.status()
+    assert status.events + sum(status.rejections.values()) == 2003
 
 
 def test_a_stale_scorer_imputes_nothing_and_the_learner_makes_up_for_it(cluster):

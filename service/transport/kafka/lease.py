@@ -39,6 +39,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                 retry_backoff_ms=100,
             ),
         )
+        self._joining_since: float | None = time.monotonic()
         self._consumer.subscribe([topic], listener=self)
         self._held: frozenset[int] | None = None
         self._failure: Exception | None = None
@@ -70,9 +71,11 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.pause(partition)
             self._consumer.seek(partition, 0)
         self._held = frozenset(partition.partition for partition in assigned)
+        self._joining_since = None
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         """Work goes on through a rebalance, which mostly hands the same partitions back."""
+        self._joining_since = self._joining_since or time.monotonic()
 
     def _keep(self) -> None:
         check_at = time.monotonic() + CHECK_SECONDS
@@ -83,6 +86,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                 # No pause between polls: a join that ends outside one is thrown away and begun again.
                 while not self._closing.is_set():
                     self._require_alive()
+                    self._require_member()
                     self._alive_at = time.monotonic()
                     self._consumer.poll(timeout_ms=POLL_MS)
                     if time.monotonic() > check_at:
@@ -90,6 +94,15 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                         check_at = time.monotonic() + CHECK_SECONDS
             except Exception as error:
                 self._failure = error
+
+    def _require_member(self) -> None:
+        """If a poll ends in the middle of a join that new partitions set off, the client never finishes it.
+
+        A sound join waits no longer than a dead member's lease.
+        """
+        since = self._joining_since
+        if since and time.monotonic() - since > self._seconds + self._clients.settings.timeout_seconds:
+            raise TimeoutError("the consumer group did not meet")
 
     def _require_alive(self) -> None:
         if (silent := time.monotonic() - self._alive_at) > self._seconds:

@@ -66,9 +66,16 @@ def _require_compacted(admin: Any, topic: str) -> None:
 
 
 def partitions_of(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
-    if not (numbers := consumer.partitions_for_topic(topic)):
+    # Asked twice: the client takes a routine refresh that starts at the same moment for its answer.
+    if not (numbers := consumer.partitions_for_topic(topic) or consumer.partitions_for_topic(topic)):
         raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
     return [TopicPartition(topic, number) for number in sorted(numbers)]
+
+
+def count_partitions(clients: Clients, topic: str) -> int:
+    doing = "count the partitions"
+    with clients.guarded(doing), closing(clients.consumer()) as consumer:
+        return len(clients.watched(doing, lambda: partitions_of(consumer, topic)))
 
 
 def read_topic(

@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 
 from service.engine.messages import Effects, Input
-from service.errors import StateError, UsageError
+from service.errors import StateError
 from service.features.events import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
-from service.scale.bulletins import BULLETIN_KEY
+from service.scale.bulletins import HEARD_KEY
 from service.task import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients
+from service.transport.kafka.handover import dismiss_scorers
 from service.transport.kafka.inputs import Inputs
 from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
 from service.transport.kafka.topics import create_missing, read_state, read_topic
 from service.transport.kafka.writer import Writer
-
-POSITION_KEY = "position"
-"""In the model topic: how far the learner has got."""
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +66,7 @@ class KafkaTransport:
         self._opened.callback(self._inputs.cursor.close)
         self._inputs.seek(position)
         if not self._scaled and {self._topics.referrals, self._topics.model} <= self._existing:
-            self._take_over_from_scorers()
+            dismiss_scorers(self._clients, self._task, self._writer, self._inputs.saved)
         stream = self._topics.referrals if self._scaled else self._topics.events
         log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
@@ -96,7 +94,7 @@ class KafkaTransport:
         ]
         yield from output_records(self._task, effects, inputs.bad_answers + refused)
         if effects.broadcasts:
-            yield topics.model, POSITION_KEY.encode(), inputs.position()
+            yield topics.model, HEARD_KEY.encode(), inputs.position()
             yield from ((topics.model, key.encode(), value) for key, value in effects.broadcasts)
         yield from ((topics.state, key.encode(), value) for key, value in records.items())
 
@@ -117,18 +115,6 @@ class KafkaTransport:
     def _require_lease(self) -> None:
         if not self._lease.partitions():
             raise TransportError("another process has taken over")
-
-    def _take_over_from_scorers(self) -> None:
-        """The task has run with scorers. All that they referred must be in the state, and they must stop."""
-        topics = self._topics
-        start = self._inputs.saved.get(f"{topics.referrals}-0", 0)
-        with closing(read_topic(self._clients, topics.referrals, start=start)) as unread:
-            if next(unread, None):
-                raise UsageError(
-                    f"{topics.referrals} holds events that no learner has read. Use --role learner; "
-                    "or, to go back to one process, stop the scorers and let the learner catch up first."
-                )
-        self._writer.commit([(topics.model, BULLETIN_KEY.encode(), None)], {})
 
     def _require_no_labels(self) -> None:
         """Labels without state mean that the state was lost, and that starting afresh would repeat them."""

@@ -1,9 +1,16 @@
 """From one process to a learner with a scorer, and back. tests/test_faults.py has several of each."""
 
+import signal
 from collections import Counter
+from contextlib import closing
 
 import pytest
+from kafka import KafkaAdminClient
 
+from service.task_file import load_task
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.handover import scorer_writer
 from tests.support.commands import epical
 from tests.support.tickets import ticket_lines, write_task
 
@@ -31,10 +38,24 @@ def test_scaling_out_and_back_with_a_silent_learner_between(make_service):
     main.send("events", lines[1100:1200])
     scorer.until(lambda: main.records("labels")[-1]["id"] == "t-1200")
     main.refuses("no learner has read", status=2)
+    assert scorer.health()["status"] == "degraded"
+
+    # The scorers' state is lost while the learner is behind.
+    scorer.stop()
+    with KafkaAdminClient(bootstrap_servers=main.broker.address) as admin:
+        admin.delete_topics([main.topics.scorers])
+    scorer.launch("--role", "scorer").until(lambda: scorer.health().get("status") == "degraded")
     main.start("--role", "learner").reaches("events_total", 1200)
 
+    # A scorer sleeps through the change, in the middle of a commit.
     main.stop()
-    main.start()
+    scorer.process.send_signal(signal.SIGSTOP)
+    task = load_task(main.task_file)
+    with closing(scorer_writer(Clients(task.kafka), task, 0)) as asleep:
+        main.start()
+        with pytest.raises(TransportError):
+            asleep.commit([(main.topics.labels, b"late", b'{"id": "late", "revision": 0}')], {})
+    scorer.process.send_signal(signal.SIGCONT)
     scorer.until(lambda: scorer.health()["status"] == "down")
     main.send("events", lines[1200:])
     main.reaches("events_total", 1300)

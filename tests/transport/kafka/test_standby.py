@@ -1,10 +1,16 @@
 """Two `serve` processes for one task, and a backup put back."""
 
 import signal
+from contextlib import closing
 
 import pytest
 
-from tests.support.commands import epical
+from service.task_file import load_task
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
+from service.transport.kafka.topics import create_missing
+from service.transport.kafka.transport import state_lease
+from tests.support.commands import epical, eventually
 from tests.support.tickets import ticket_lines
 
 pytestmark = pytest.mark.kafka
@@ -38,6 +44,17 @@ def test_a_standby_takes_over_from_a_paused_process_and_hands_back(make_service)
 
     assert stands_by(second.launch())
     second.stop()
+
+
+def test_a_lease_lapses_if_a_rebalance_never_ends(make_task):
+    task = load_task(make_task(kafka="timeout_seconds = 4"))
+    clients = Clients(task.kafka)
+    create_missing(clients, task.topics, [task.topics.state])
+    with closing(state_lease(clients, task)) as lease:
+        assert eventually(lease.partitions) == {0}
+        lease.on_partitions_revoked([])
+        with pytest.raises(TransportError, match="did not meet"):
+            eventually(lambda: not lease.partitions(), 30)
 
 
 def test_a_backup_mends_damaged_state(broker, make_service, tmp_path):
