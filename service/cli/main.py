@@ -1,5 +1,6 @@
 """The `epical` command. Exit status: 0 done; 2 a wrong call, task file or input; 1 anything else."""
 
+import atexit
 import gc
 import os
 import sys
@@ -27,6 +28,9 @@ COMMANDS = {
     "simulate": "service.cli.simulate:simulate",
     "reproduce": "service.cli.reproduce:app",
 }
+
+# Else numpy starts threads that spin with no work, and pydantic searches every package for plug-ins.
+_LEAN_LIBRARIES = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
 
 
 class _LazyCommands(TyperGroup):
@@ -66,6 +70,9 @@ def main() -> None:
     start_logging()
     # A batch makes many objects and no cycles. At the default threshold the collector rescans them all.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor need it scan them on the way out
+    for name, value in _LEAN_LIBRARIES.items():
+        os.environ.setdefault(name, value)
     try:
         app(prog_name="epical")
     except SystemExit as leaving:

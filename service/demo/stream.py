@@ -1,20 +1,21 @@
 """The demo's tickets as messages, and the task that labels them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from service.demo import tickets
+from service.engine.codec import pack
 from service.features.events import Message
 from service.task import Task
-from service.transport.records import json_to_keep
-from service.transport.rows import Row, Rows
+from service.transport.files import Row
+from service.transport.rows import Rows
 
 STEP_EVENTS = 50
 
 
 def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
     for number, ticket in enumerate(tickets.tickets(seed), 1):
-        yield Message(json_to_keep(ticket | {"id": ticket["id"] + id_suffix}), str(number))
+        yield Message(pack(ticket | {"id": ticket["id"] + id_suffix}), str(number))
 
 
 def demo_task(human: bool = False) -> Task:
@@ -41,7 +42,7 @@ class PacedRows(Rows):
         self._seconds_a_step = STEP_EVENTS / events_per_second if events_per_second else 0
         self._due = 0.0
 
-    def take(self, most: int, wait_seconds: float) -> list[Row]:
+    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
         time.sleep(min(max(self._due - time.monotonic(), 0), wait_seconds))
         if time.monotonic() < self._due:
             return []

@@ -30,7 +30,8 @@ from service.engine.messages import (
 )
 from service.engine.scorer import Action
 from service.engine.status import Status
-from service.features.events import EventBatch
+from service.features.columns import Columns
+from service.features.events import Event, EventBatch
 from service.features.reader import EventReader
 from service.features.vectors import Vectors
 from service.task import Task
@@ -114,30 +115,57 @@ class Engine:
         return file.getvalue()
 
     def _take_events(self, batch: EventBatch) -> None:
-        core, vectors = self.core, batch.vectors
-        book, counts, scorer, known_ids = core.book, core.counts, core.scorer, core.ids.block_of
-        core.publisher.effects.rejections += batch.rejections
+        """Most events are simply imputed, and those are taken in runs. The effects are the same."""
+        counts = self.core.counts
+        self.core.publisher.effects.rejections += batch.rejections
         counts.rejections.update(rejection.reason for rejection in batch.rejections)
-        for row, event in enumerate(batch.events):
-            if (event.id in known_ids or event.id in book.by_event_id) and intake.settle_known_id(
-                core, event
-            ):
-                self._upkeep()
-                continue
-            counts.events += 1
-            score = scorer.score_row(vectors, row)
-            if event.digest in book.by_content:
-                moves.follow(core, book.add(event, None), book.by_content[event.digest][0], score)
-            elif (action := scorer.judge(score, counts.events)) is not Action.IMPUTE:
-                moves.place(core, book.add(event, vectors.row(row)), score, action)
-                self._upkeep_at = 0
+        events, vectors = Columns.of(Event, batch.events), batch.vectors
+        row, end, in_run = 0, len(events), True
+        while row < end:
+            if in_run and (taken := self._impute_run(events, vectors, row)):
+                row += taken
             else:
-                core.publisher.guess(event, "imputed", score, scorer.model_version)
-                if self._learns_imputed:
-                    core.learner.learn_imputed(vectors.row(row), score.label)
-                    core.steer()
+                in_run = self._take_event(events[row], vectors, row)
+                row += 1
             if counts.events >= self._upkeep_at:
                 self._upkeep()
+
+    def _impute_run(self, events: Columns[Event], vectors: Vectors, row: int) -> int:
+        """Impute from `row` on, until upkeep is due or an event needs more. Return how many."""
+        core, scorer = self.core, self.core.scorer
+        most = self._upkeep_at - core.counts.events
+        if most <= 0 or self._learns_imputed:
+            return 0
+        if not (sure := scorer.count_sure(vectors, row, most, core.counts.events)):
+            return 0
+        run = events[row : row + sure]
+        scores = scorer.impute_run(row, intake.count_new(core, run))
+        if taken := len(scores):
+            core.counts.events += taken
+            core.publisher.impute_run(run if taken == sure else run[:taken], scores, scorer.model_version)
+        return taken
+
+    def _take_event(self, event: Event, vectors: Vectors, row: int) -> bool:
+        """Return whether it was simply imputed."""
+        core, book, scorer = self.core, self.core.book, self.core.scorer
+        is_known = event.id in core.ids.places or event.id in book.by_event_id
+        if is_known and intake.settle_known_id(core, event):
+            self._upkeep_at = 0
+            return False
+        core.counts.events += 1
+        score = scorer.score_row(vectors, row)
+        if event.digest in book.by_content:
+            moves.follow(core, book.add(event, None), book.by_content[event.digest][0], score)
+            return False
+        if (action := scorer.judge(score, core.counts.events)) is not Action.IMPUTE:
+            moves.place(core, book.add(event, vectors.row(row)), score, action)
+            self._upkeep_at = 0
+            return False
+        core.publisher.guess(event, "imputed", score, scorer.model_version)
+        if self._learns_imputed:
+            core.learner.learn_imputed(vectors.row(row), score.label)
+            core.steer()
+        return True
 
     def _take(self, given: Input) -> Refusal | None:
         core, refusal = self.core, None

@@ -1,5 +1,9 @@
 """What was last published for each recent event id. The oldest are forgotten a block at a time."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
 from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.counts import Counts
 from service.engine.messages import Source
@@ -11,34 +15,66 @@ Entry = tuple[int, int, Source]
 """Digest, revision and source."""
 
 
+@dataclass(slots=True)
+class _Block:
+    """In columns, which a run of events extends at once. An erased id leaves None in its slot."""
+
+    ids: list[str | None] = field(default_factory=list)
+    digests: list[int] = field(default_factory=list)
+    revisions: list[int] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+
+
 class IdMemory:
     def __init__(self, limit: int, counts: Counts, stored: Stored):
         self._limit = limit
         self._counts = counts
-        self._blocks = {
-            number: unpack(dict[str, Entry], packed) for number, packed in under(_PREFIX, stored).items()
-        } or {0: {}}
-        self.block_of = {event_id: number for number, block in self._blocks.items() for event_id in block}
+        saved = under(_PREFIX, stored)
+        self._blocks = {number: unpack(_Block, packed) for number, packed in saved.items()} or {0: _Block()}
+        self.places = {
+            event_id: place
+            for number, block in self._blocks.items()
+            for place, event_id in enumerate(block.ids, number * _BLOCK_IDS)
+            if event_id is not None
+        }
+        """Of every id that is remembered. A place gives the block, and the slot in it."""
         self._newest = max(self._blocks)
         self._changed: set[int] = set()
 
     def get(self, event_id: str) -> Entry | None:
-        number = self.block_of.get(event_id)
-        return None if number is None else self._blocks[number][event_id]
+        if (place := self.places.get(event_id)) is None:
+            return None
+        block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
+        return block.digests[slot], block.revisions[slot], block.sources[slot]
 
     def put(self, event_id: str, entry: Entry) -> None:
-        number = self.block_of.get(event_id)
-        if number is None:
-            if len(self._blocks[self._newest]) >= _BLOCK_IDS:
-                self._begin_block()
-            number = self.block_of[event_id] = self._newest
-        self._blocks[number][event_id] = entry
-        self._changed.add(number)
+        if (place := self.places.get(event_id)) is None:
+            block = self._open_block()
+            self.places[event_id] = self._newest * _BLOCK_IDS + len(block.ids)
+            block.ids.append(event_id)
+            block.digests.append(entry[0])
+            block.revisions.append(entry[1])
+            block.sources.append(entry[2])
+        else:
+            block, slot = self._change(place)
+            block.digests[slot], block.revisions[slot], block.sources[slot] = entry
+
+    def put_new(self, ids: Sequence[str], digests: Sequence[int], source: Source) -> None:
+        """`put` at revision 0, for distinct ids of which none is remembered."""
+        while ids:
+            block = self._open_block()
+            fitting = ids[: _BLOCK_IDS - len(block.ids)]
+            self.places.update(zip(fitting, count(self._newest * _BLOCK_IDS + len(block.ids))))
+            block.ids += fitting
+            block.digests += digests[: len(fitting)]
+            block.revisions += [0] * len(fitting)
+            block.sources += [source] * len(fitting)
+            ids, digests = ids[len(fitting) :], digests[len(fitting) :]
 
     def forget(self, event_id: str) -> None:
-        if (number := self.block_of.pop(event_id, None)) is not None:
-            del self._blocks[number][event_id]
-            self._changed.add(number)
+        if (place := self.places.pop(event_id, None)) is not None:
+            block, slot = self._change(place)
+            block.ids[slot], block.digests[slot] = None, 0
 
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
@@ -47,13 +83,26 @@ class IdMemory:
             for number in changed
         }
 
-    def _begin_block(self) -> None:
-        while (len(self._blocks) + 1) * _BLOCK_IDS > self._limit:
-            oldest = next(iter(self._blocks))
-            forgotten = self._blocks.pop(oldest)
-            for event_id in forgotten:
-                del self.block_of[event_id]
-            self._counts.evictions["remembered_ids"] += len(forgotten)
-            self._changed.add(oldest)
-        self._newest += 1
-        self._blocks[self._newest] = {}
+    def _change(self, place: int) -> tuple[_Block, int]:
+        number, slot = divmod(place, _BLOCK_IDS)
+        self._changed.add(number)
+        return self._blocks[number], slot
+
+    def _open_block(self) -> _Block:
+        """The newest block, with room for an id."""
+        if len(self._blocks[self._newest].ids) >= _BLOCK_IDS:
+            while (len(self._blocks) + 1) * _BLOCK_IDS > self._limit:
+                self._forget_oldest_block()
+            self._newest += 1
+            self._blocks[self._newest] = _Block()
+        self._changed.add(self._newest)
+        return self._blocks[self._newest]
+
+    def _forget_oldest_block(self) -> None:
+        oldest, places = next(iter(self._blocks)), self.places
+        before = len(places)
+        for event_id in self._blocks.pop(oldest).ids:
+            if event_id is not None:
+                del places[event_id]
+        self._counts.evictions["remembered_ids"] += before - len(places)
+        self._changed.add(oldest)

@@ -109,5 +109,5 @@ def _sizes(core: Core) -> dict[str, tuple[int, int]]:
         "provisional": (len(stages[Stage.WAITING]), limits.provisional),
         "copies": (len(stages[Stage.COPY]), limits.copies),
         "replay": (len(core.book.log) - core.learner.replay_start, limits.replay),
-        "remembered_ids": (len(core.ids.block_of), limits.remembered_ids),
+        "remembered_ids": (len(core.ids.places), limits.remembered_ids),
     }

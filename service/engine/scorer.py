@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import partial
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 
+from service.features.columns import Columns
 from service.features.vectors import Vectors
-from service.learning.arrays import sigmoid
+from service.learning.arrays import Floats, sigmoid
 from service.learning.chance import Chance
 from service.learning.guard import DOUBTFUL, UNDECIDED
 from service.learning.weights import Weights
@@ -25,9 +25,6 @@ class Score(NamedTuple):
     sensitivity: float
     guard_margin: float
     """Positive where the oracle is expected to abstain."""
-
-
-_as_score = partial(tuple.__new__, Score)  # Score's own constructor is twice as slow
 
 
 class Action(Enum):
@@ -67,7 +64,8 @@ class Scorer:
         self._chance = chance
         self._scored: Vectors | None = None
         self._first_row = 0
-        self._ahead: list[Score] = []
+        self._ahead = Columns.of(Score, [])
+        self._clearances = np.empty(0)
         self._stale = False
         self._lookahead = 16
 
@@ -75,20 +73,34 @@ class Scorer:
         self._stale = True
 
     def score(self, vectors: Vectors) -> list[Score]:
-        labels, margins, sensitivities = self.weights.score(vectors)
-        guarded = self.guard.predictions(vectors)[:, 0] if self.guard else np.full(len(vectors), _CLEAR)
-        columns = labels, sigmoid(margins).round(4), margins / sensitivities, sensitivities, guarded
-        return list(map(_as_score, zip(*(column.tolist() for column in columns), strict=True)))
+        return list(self._score(vectors)[0])
 
     def score_row(self, vectors: Vectors, row: int) -> Score:
-        """Rows are scored ahead in one pass, about as far as the model has lately lasted unchanged."""
-        used = row - self._first_row
-        if self._stale or vectors is not self._scored or used >= len(self._ahead):
-            if vectors is self._scored:
-                self._lookahead = min(_MOST_LOOKAHEAD, self._lookahead // 2 + used)
-            self._scored, self._first_row, self._stale, used = vectors, row, False, 0
-            self._ahead = self.score(vectors.rows(row, row + self._lookahead))
-        return self._ahead[used]
+        at = self._look_ahead(vectors, row)
+        return self._ahead[at]
+
+    def count_sure(self, vectors: Vectors, row: int, most: int, events: int) -> int:
+        """How many rows from `row` on are clearly outside the disagreement region, after `events` events.
+
+        The test is the strictest that any of them faces, so the row that ends the run may be outside too.
+        """
+        policy, at = self.policy, self._look_ahead(vectors, row)
+        threshold = max(policy.thresholds) + policy.log_coefficient * log(events + most)
+        is_sure = self._clearances[at : at + most] > threshold
+        first_unsure = int(is_sure.argmin())
+        return len(is_sure) if is_sure[first_unsure] else first_unsure
+
+    def impute_run(self, row: int, most: int) -> Columns[Score]:
+        """`judge` for rows that `count_sure` has just counted. It stops short of the first audit."""
+        probability, at = self.policy.audit_probability, row - self._first_row
+        end = at + (self._chance.spare(most, probability) if probability else most)
+        run = self._ahead[at:end]
+        labels, _, reverting_weights, sensitivities, _ = run.fields
+        self.tally.reverting_weights += reverting_weights
+        self.tally.sensitivities += sensitivities
+        for label in set(labels):
+            self.tally.imputed[label] += labels.count(label)
+        return run
 
     def in_disagreement(self, score: Score, events: int) -> bool:
         policy = self.policy
@@ -109,3 +121,24 @@ class Scorer:
             return Action.AUDIT
         self.tally.imputed[score.label] += 1
         return Action.IMPUTE
+
+    def _look_ahead(self, vectors: Vectors, row: int) -> int:
+        """The row's place among those scored ahead, about as far as the model has lately lasted."""
+        used = row - self._first_row
+        if self._stale or vectors is not self._scored or used >= len(self._clearances):
+            if vectors is self._scored:
+                self._lookahead = min(_MOST_LOOKAHEAD, self._lookahead // 2 + used)
+            self._scored, self._first_row, self._stale, used = vectors, row, False, 0
+            self._ahead, self._clearances = self._score(vectors.rows(row, row + self._lookahead))
+        return used
+
+    def _score(self, vectors: Vectors) -> tuple[Columns[Score], Floats]:
+        """Also each row's clearance: its reverting weight, or minus infinity where the guard has doubts."""
+        labels, margins, sensitivities = self.weights.score(vectors)
+        clearances = reverting_weights = margins / sensitivities
+        guard_margins = [_CLEAR] * len(vectors)
+        if self.guard:
+            guarded = self.guard.predictions(vectors)[:, 0]
+            clearances, guard_margins = np.where(guarded > DOUBTFUL, -np.inf, clearances), guarded.tolist()
+        fields = labels, sigmoid(margins).round(4), reverting_weights, sensitivities
+        return Columns(Score, *[field.tolist() for field in fields], guard_margins), clearances

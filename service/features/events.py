@@ -1,5 +1,6 @@
 """An event on its way in: as a message, as an accepted event, or as a rejection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Rejection(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
-    events: list[Event]
+    events: Sequence[Event]
     vectors: Vectors
     """One row for each event."""
     rejections: list[Rejection] = field(default_factory=list)

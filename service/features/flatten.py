@@ -1,7 +1,16 @@
-"""Sorts the values of many events into three flat kinds: texts, categories and numbers."""
+"""Sorts the values of many events into three flat kinds: texts, categories and numbers.
 
-from collections.abc import Collection, Iterable
-from typing import Any
+It works on columns: the values that one field has in many events, each with its event's row. Most columns
+hold one type, and are then moved whole.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from xxhash import xxh32_intdigest
 
@@ -10,97 +19,129 @@ from service.features.words import folded
 
 _NUMBER_TYPES = frozenset({int, float})
 
-
-class _NameHashes(dict[str, int]):
-    """Field names recur in every event, and looking one up is cheaper than hashing it."""
-
-    MOST_NAMES = 2**16
-    LONGEST_NAME = 128
-
-    def __missing__(self, name: str) -> int:
-        if len(self) >= self.MOST_NAMES:
-            self.clear()
-        hashed = xxh32_intdigest(name.encode())
-        if len(name) <= self.LONGEST_NAME:
-            self[name] = hashed
-        return hashed
+Key = TypeVar("Key")
+Rows = Sequence[int]
+Column = tuple[Rows, Sequence[Any]]
 
 
-_hash_name = _NameHashes().__getitem__
+@dataclass(slots=True)
+class Runs:
+    """Numbers, in runs that share a row and a parent: an object's path, or an array's."""
+
+    numbers: list[float] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    stems: list[int] = field(default_factory=list)
+    """The hash of each run's parent, above that of the name if the run is one field."""
+    lengths: list[int] = field(default_factory=list)
+
+    def add(self, stem: int, rows: Rows, lengths: Iterable[int], numbers: Iterable[float]) -> None:
+        self.numbers += numbers
+        self.rows += rows
+        self.stems += [stem] * len(rows)
+        self.lengths += lengths
 
 
 class FlatEvents:
-    """Columns that grow by one event at a time, so that numpy can do the rest for all events at once."""
+    """Numpy can do the rest for all events at once."""
 
-    def __init__(self, text_fields: Collection[str]):
+    def __init__(self, contents: Sequence[dict[str, Any]], text_fields: Collection[str]):
         self._text_fields = text_fields
-        self.rows = 0
+        self.rows = len(contents)
         self.texts: list[str] = []
         self.text_rows: list[int] = []
         self.categories: list[str] = []
         """Each is `field=value`."""
         self.category_rows: list[int] = []
-        self.numbers: list[float] = []
-        self.number_names: list[int] = []
-        """The hash of each number's key, or its place in its array."""
-        self.number_runs: list[int] = []
-        """Three entries for each run of numbers with one parent: row, hash of the parent's path, length."""
+        self.named = Runs()
+        self.names: list[str] = []
+        """The key of each number in `named`."""
+        self.placed = Runs()
+        """Numbers told apart by their place in their run: those of arrays, and single fields."""
+        self._add_objects("", range(self.rows), contents)
 
-    def add(self, fields: dict[str, Any]) -> None:
-        self._add_fields("", fields)
-        self.rows += 1
+    def _add_objects(self, prefix: str, rows: Rows, objects: Sequence[dict[str, Any]]) -> None:
+        if not any(field.startswith(prefix) for field in self._text_fields):
+            values = list(chain.from_iterable(map(dict.values, objects)))
+            if _NUMBER_TYPES.issuperset(map(type, values)):
+                self.named.add(_hash(prefix) << 32, rows, map(len, objects), values)
+                self.names += chain.from_iterable(objects)
+                return
+        for name, (own_rows, column) in _by_name(rows, objects).items():
+            self._add_column(prefix, name, own_rows, column)
 
-    def _add_fields(self, prefix: str, fields: dict[str, Any]) -> None:
-        for name, value in fields.items():
-            self._add_value(prefix, name, value)
-
-    def _add_value(self, prefix: str, name: str, value: Any) -> None:
-        path, kind = prefix + name, type(value)
+    def _add_column(self, prefix: str, name: str, rows: Rows, column: Sequence[Any]) -> None:
+        path = prefix + name
         if path in self._text_fields:
-            self._add_text(value)
-        elif kind is float or kind is int:
-            self.numbers.append(value)
-            self.number_names.append(_hash_name(name))
-            self.number_runs += (self.rows, _hash_name(prefix), 1)
-        elif kind is dict:
-            self._add_object(path + ".", value)
-        elif kind is list:
-            self._add_array(prefix, name, value)
-        elif value is not None and (category := folded(value).strip() if kind is str else as_text(value)):
-            self.categories.append(f"{path}={category}")
-            self.category_rows.append(self.rows)
+            self._add_texts(rows, column)
+            return
+        for kind, (own_rows, values) in _by_type(rows, column).items():
+            if kind in _NUMBER_TYPES:
+                self.placed.add(_hash(prefix) << 32 | _hash(name), own_rows, [1] * len(values), values)
+            elif kind is dict:
+                self._add_objects(path + ".", own_rows, values)
+            elif kind is list:
+                self._add_arrays(prefix, name, own_rows, values)
+            elif kind is str or kind is bool:
+                self._add_categories(path, own_rows, values)
 
-    def _add_object(self, prefix: str, fields: dict[str, Any]) -> None:
-        holds_text = any(field.startswith(prefix) for field in self._text_fields)
-        if not holds_text and _NUMBER_TYPES.issuperset(map(type, fields.values())):
-            self._add_numbers(prefix, map(_hash_name, fields), fields.values())
-        else:
-            self._add_fields(prefix, fields)
+    def _add_categories(self, path: str, rows: Rows, values: Sequence[str | bool]) -> None:
+        spelled = {value: folded(as_text(value)).strip() for value in set(values)}
+        named = {value: text and f"{path}={text}" for value, text in spelled.items()}
+        categories = list(map(named.__getitem__, values))
+        self.categories += filter(None, categories)
+        self.category_rows += compress(rows, categories)
 
-    def _add_array(self, prefix: str, name: str, items: list[Any]) -> None:
+    def _add_arrays(self, prefix: str, name: str, rows: Rows, arrays: Sequence[list[Any]]) -> None:
         """Numbers are told apart by their place. Anything else is a set, in which order means nothing."""
-        kinds = set(map(type, items))
-        if kinds <= _NUMBER_TYPES:
-            self._add_numbers(f"{prefix}{name}[]", range(len(items)), items)
-        elif kinds <= {*_NUMBER_TYPES, type(None)}:
-            self._add_array(prefix, name, [item or 0 for item in items])
-        else:
+        stem = _hash(f"{prefix}{name}[]") << 32
+        members: list[tuple[str, int, Any]] = []
+        for row, items in zip(rows, arrays, strict=True):
+            kinds = set(map(type, items))
+            if kinds <= {*_NUMBER_TYPES, type(None)}:
+                numbers = items if kinds <= _NUMBER_TYPES else [item or 0 for item in items]
+                self.placed.add(stem, [row], [len(items)], numbers)
+                continue
             for place, item in enumerate(items):
                 is_matrix_row = type(item) is list and _NUMBER_TYPES.issuperset(map(type, item))
-                self._add_value(prefix, f"{name}[{place}]" if is_matrix_row else name, item)
+                members.append((f"{name}[{place}]" if is_matrix_row else name, row, item))
+        for member, (own_rows, column) in _gathered(members).items():
+            self._add_column(prefix, member, own_rows, column)
 
-    def _add_numbers(self, parent: str, names: Iterable[int], numbers: Collection[float]) -> None:
-        self.numbers += numbers
-        self.number_names += names
-        self.number_runs += (self.rows, _hash_name(parent), len(numbers))
+    def _add_texts(self, rows: Rows, column: Sequence[Any]) -> None:
+        if {str}.issuperset(map(type, column)):
+            self.texts += column
+            self.text_rows += rows
+            return
+        for row, value in zip(rows, column, strict=True):
+            if type(value) is dict or type(value) is list:
+                items = list(value.values() if type(value) is dict else value)
+                self._add_texts([row] * len(items), items)
+            elif value is not None:
+                self._add_texts([row], [as_text(value)])
 
-    def _add_text(self, value: Any) -> None:
-        kind = type(value)
-        if kind is str:
-            self.texts.append(value)
-            self.text_rows.append(self.rows)
-        elif kind is dict or kind is list:
-            for item in value.values() if kind is dict else value:
-                self._add_text(item)
-        elif value is not None:
-            self._add_text(as_text(value))
+
+def _hash(name: str) -> int:
+    return xxh32_intdigest(name.encode())
+
+
+def _by_name(rows: Rows, objects: Sequence[dict[str, Any]]) -> dict[str, Column]:
+    if objects and sum(map(len, objects)) == len(objects) * len(objects[0]):
+        with suppress(KeyError):  # without one, all have the same fields
+            return {name: (rows, list(map(itemgetter(name), objects))) for name in objects[0]}
+    pairs = zip(rows, objects, strict=True)
+    return _gathered((name, row, value) for row, fields in pairs for name, value in fields.items())
+
+
+def _by_type(rows: Rows, column: Sequence[Any]) -> dict[type, Column]:
+    if len(kinds := set(map(type, column))) == 1:
+        return {kinds.pop(): (rows, column)}
+    return _gathered(zip(map(type, column), rows, column, strict=True))
+
+
+def _gathered(cells: Iterable[tuple[Key, int, Any]]) -> dict[Key, Column]:
+    columns: dict[Key, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for key, row, value in cells:
+        rows, values = columns[key]
+        rows.append(row)
+        values.append(value)
+    return {**columns}

@@ -4,16 +4,17 @@ A feature travels as one 64-bit entry: its row, its index, then its float32 valu
 then orders the rows, orders the indices within each, and brings duplicates together.
 """
 
-from itertools import chain
+import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
-from service.features.flatten import FlatEvents
+from service.features.flatten import FlatEvents, Runs
+from service.features.pieces import hash_pieces, hash_strings
 from service.features.vectors import CONSTANT_INDEX, HASH_BITS, Vectors
-from service.features.words import split_words
+from service.features.words import SPACE, spaced_words
 
 Entries = NDArray[np.integer[Any]]
 """Always uint64, which numpy's annotations lose track of in a shift."""
@@ -34,8 +35,10 @@ def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = Non
         parts += _words_and_pairs(flat)
     if flat.categories:
         parts.append(_categories(flat))
-    if flat.numbers:
-        parts.append(_numbers(flat))
+    if flat.named.numbers:
+        parts.append(_numbers(flat.named, hash_strings(flat.names)))
+    if flat.placed.numbers:
+        parts.append(_numbers(flat.placed, _places_in_runs(flat.placed)))
     if embeddings is not None:
         parts.append(_dense(embeddings))
     entries = np.concatenate(parts)
@@ -54,11 +57,15 @@ def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = Non
 
 
 def _words_and_pairs(flat: FlatEvents) -> list[Entries]:
-    texts = list(map(split_words, flat.texts))
-    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
-    hashes = np.fromiter(map(xxh32_intdigest, chain.from_iterable(texts)), np.uint64, lengths.sum())
-    text_numbers = np.repeat(np.arange(len(texts)), lengths)
-    rows = np.array(flat.text_rows, np.uint64)[text_numbers]
+    words, text_ends = spaced_words(flat.texts)
+    is_space = np.frombuffer(words, np.uint8) == SPACE
+    edges = np.flatnonzero(is_space[:-1] != is_space[1:]) + 1
+    starts, ends = edges[::2], edges[1::2]
+    hashes = hash_pieces(words, starts, ends).astype(np.uint64)
+    counts = starts.searchsorted(text_ends)
+    counts[1:] -= counts[:-1]
+    text_numbers = np.arange(len(counts)).repeat(counts)
+    rows = np.array(flat.text_rows, np.uint64).take(text_numbers)
     pairs = _place(rows[1:], hashes[:-1] << 32 | hashes[1:], _PAIR)[text_numbers[:-1] == text_numbers[1:]]
     return [_place(rows, hashes, _WORD) | _ONE, pairs | _ONE]
 
@@ -68,13 +75,18 @@ def _categories(flat: FlatEvents) -> Entries:
     return _place(np.array(flat.category_rows, np.uint64), hashes, _CATEGORY) | _ONE
 
 
-def _numbers(flat: FlatEvents) -> Entries:
-    rows, parents, lengths = np.array(flat.number_runs, np.uint64).reshape(-1, 3).T
-    repeats, count = lengths.astype(np.intp), len(flat.numbers)
-    hashes = np.fromiter(flat.number_names, np.uint64, count)
-    hashes |= np.repeat(parents << 32, repeats)
-    places = _place(np.repeat(rows, repeats), hashes, _NUMBER)
-    return _with_values(places, np.fromiter(flat.numbers, np.float64, count))
+def _numbers(runs: Runs, names: NDArray[np.uint32]) -> Entries:
+    lengths = np.array(runs.lengths)
+    hashes = np.array(runs.stems, np.uint64).repeat(lengths) | names
+    places = _place(np.array(runs.rows, np.uint64).repeat(lengths), hashes, _NUMBER)
+    # Twice as fast as numpy's own ways to read a list.
+    return _with_values(places, np.frombuffer(struct.Struct(f"{len(names)}d").pack(*runs.numbers)))
+
+
+def _places_in_runs(runs: Runs) -> NDArray[np.uint32]:
+    lengths = np.array(runs.lengths)
+    starts: NDArray[np.intp] = (lengths.cumsum() - lengths).repeat(lengths)
+    return (np.arange(len(starts)) - starts).astype(np.uint32)
 
 
 def _dense(matrix: NDArray[np.float32]) -> Entries:

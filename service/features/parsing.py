@@ -2,11 +2,16 @@
 
 import json
 import math
-from typing import Any
+from collections.abc import Sequence
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
-from service.features.events import Rejection
+from oracle_adapters.field_paths import find
+from service.features.columns import Columns
+from service.features.events import Message, Rejection
 from service.features.settings import InputSettings
 
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
@@ -23,8 +28,41 @@ class BadEventError(Exception):
         return Rejection(origin, self.reason, self.detail, original)
 
 
+class Parsed(NamedTuple):
+    """All but the rejections are columns, with a row for each accepted message."""
+
+    messages: Sequence[Message]
+    ids: list[str]
+    payloads: list[bytes]
+    objects: list[dict[str, Any]]
+    rejections: list[Rejection]
+
+
 def too_large(settings: InputSettings) -> BadEventError:
     return BadEventError("too_large", f"over {settings.max_bytes} bytes (input.max_bytes)")
+
+
+def parse_messages(messages: Sequence[Message], settings: InputSettings) -> Parsed:
+    """In whole-list steps while nothing is amiss, and otherwise one message at a time."""
+    payloads, _ = Columns.of(Message, messages).fields
+    objects = _objects_if_plain(payloads, settings)
+    if objects and (ids := _ids_if_plain(objects, settings)):
+        return Parsed(messages, ids, list(payloads), objects, [])
+    accepted: list[Message] = []
+    parsed = Parsed(accepted, [], [], [], [])
+    for row, message in enumerate(messages):
+        try:
+            fields, payload = (
+                (objects[row], payloads[row]) if objects else parse_object(payloads[row], settings)
+            )
+            parsed.ids.append(event_id(find(fields, settings.id), message.origin, settings))
+        except BadEventError as error:
+            parsed.rejections.append(error.rejection(message.origin, message.payload))
+        else:
+            accepted.append(message)
+            parsed.payloads.append(payload)
+            parsed.objects.append(fields)
+    return parsed
 
 
 def parse_object(payload: bytes, settings: InputSettings) -> tuple[dict[str, Any], bytes]:
@@ -42,6 +80,31 @@ def parse_object(payload: bytes, settings: InputSettings) -> tuple[dict[str, Any
     if payload.count(b"{") + payload.count(b"[") > settings.max_depth < _depth(fields):
         raise _too_deep(settings)
     return fields, payload
+
+
+def _objects_if_plain(payloads: Sequence[bytes], settings: InputSettings) -> list[dict[str, Any]] | None:
+    """`parse_object` for many at once, or None if any of them may need mending or rejecting."""
+    sizes = np.fromiter(map(len, payloads), np.intp, len(payloads))
+    if sizes.max(initial=0) > settings.max_bytes:
+        return None
+    try:
+        objects = list(map(orjson.loads, payloads))
+    except orjson.JSONDecodeError:
+        return None
+    if set(map(type, objects)) != {dict}:
+        return None
+    characters = np.frombuffer(b"".join(payloads), np.uint8)
+    brackets = np.flatnonzero((characters == ord("{")) | (characters == ord("[")))
+    counts = np.diff(brackets.searchsorted(sizes.cumsum()), prepend=0)
+    in_doubt = compress(objects, (counts > settings.max_depth).tolist())
+    return objects if all(_depth(fields) <= settings.max_depth for fields in in_doubt) else None
+
+
+def _ids_if_plain(objects: Sequence[dict[str, Any]], settings: InputSettings) -> list[str] | None:
+    """`event_id` for many at once, or None unless each has a top-level string that will do."""
+    ids: list[Any] = list(map(dict.get, objects, repeat(settings.id)))
+    lengths = set(map(len, ids)) if set(map(type, ids)) == {str} else {0}
+    return ids if min(lengths) > 0 and max(lengths) <= settings.max_id_length else None
 
 
 def event_id(value: Any, origin: str, settings: InputSettings) -> str:

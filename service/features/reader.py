@@ -1,6 +1,7 @@
 """Reads messages as events, and events as vectors."""
 
 from collections.abc import Collection, Sequence
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,11 +9,12 @@ import orjson
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
-from oracle_adapters.field_paths import find, remove
+from oracle_adapters.field_paths import remove
+from service.features.columns import Columns, joined
 from service.features.events import Event, EventBatch, Message, Rejection
 from service.features.flatten import FlatEvents
 from service.features.hashing import hash_features
-from service.features.parsing import BadEventError, event_id, parse_object
+from service.features.parsing import parse_messages
 from service.features.settings import InputSettings
 from service.features.vectors import HASH_BITS, Vectors
 from service.features.words import split_words
@@ -20,8 +22,9 @@ from service.features.words import split_words
 # Raise this whenever the same event and settings would give another vector or digest.
 FEATURE_SCHEME = 1
 
-# Few enough to stay in the processor's cache, and far under the 2 ** (32 - HASH_BITS) that hashing can hold.
-_ROWS_AT_ONCE = 512
+# What one pass reads stays in the processor's cache. Hashing can hold 2 ** (32 - HASH_BITS) rows.
+_BYTES_AT_ONCE = 2**17
+_ROWS_AT_ONCE = 1024
 
 
 class Embedder(Protocol):
@@ -47,32 +50,26 @@ class EventReader:
         """Changes exactly when vectors or digests would."""
 
     def read(self, messages: Sequence[Message]) -> EventBatch:
-        batches = [
-            self._read_some(messages[first : first + _ROWS_AT_ONCE])
-            for first in range(0, len(messages), _ROWS_AT_ONCE)
-        ]
+        messages = Columns.of(Message, messages)
+        batches = [self._read_some(messages[some]) for some in _passes(messages.fields[0])]
         return EventBatch(
-            [event for batch in batches for event in batch.events],
+            joined([batch.events for batch in batches]),
             Vectors.join([batch.vectors for batch in batches]),
             [rejection for batch in batches for rejection in batch.rejections],
         )
 
     def content(self, event: Event) -> dict[str, Any]:
         """What a labeller may see: the event without its id, ignored fields and hidden fields."""
-        return self._withhold(orjson.loads(event.payload))
+        return self._contents([event])[0]
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""
-        return _digest(self.content(event))
+        return _digests(self._contents([event]))[0]
 
     def vectors(self, events: Sequence[Event]) -> Vectors:
         """The vectors of events that were accepted earlier. No limit applies to them."""
-        return Vectors.join(
-            [
-                self._hash(self._flatten(events[first : first + _ROWS_AT_ONCE]))
-                for first in range(0, len(events), _ROWS_AT_ONCE)
-            ]
-        )
+        passes = _passes([event.payload for event in events])
+        return Vectors.join([self._hash(self._flatten(events[some])) for some in passes])
 
     def words(self, event: Event) -> list[str]:
         """The event's words in order, then `field=value` for each category."""
@@ -80,23 +77,13 @@ class EventReader:
         return [word.decode() for text in flat.texts for word in split_words(text)] + flat.categories
 
     def _read_some(self, messages: Sequence[Message]) -> EventBatch:
-        settings, flat = self._settings, FlatEvents(self._text_fields)
-        accepted: list[Message] = []
-        events: list[Event] = []
-        rejections: list[Rejection] = []
-        for message in messages:
-            try:
-                fields, payload = parse_object(message.payload, settings)
-                identity = event_id(find(fields, settings.id), message.origin, settings)
-            except BadEventError as error:
-                rejections.append(error.rejection(message.origin, message.payload))
-                continue
-            flat.add(self._withhold(fields))
-            events.append(Event(identity, payload, _digest(fields)))
-            accepted.append(message)
-        return self._within_feature_limit(EventBatch(events, self._hash(flat), rejections), accepted)
+        accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
+        self._withhold(objects)
+        events = Columns(Event, ids, payloads, _digests(objects))
+        vectors = self._hash(FlatEvents(objects, self._text_fields))
+        return self._within_feature_limit(EventBatch(events, vectors, rejections), accepted)
 
-    def _within_feature_limit(self, batch: EventBatch, messages: list[Message]) -> EventBatch:
+    def _within_feature_limit(self, batch: EventBatch, messages: Sequence[Message]) -> EventBatch:
         limit = self._settings.max_features
         counts = np.diff(batch.vectors.offsets) - 1
         if counts.max(initial=0) <= limit:
@@ -112,18 +99,20 @@ class EventReader:
         vectors = Vectors.stack([batch.vectors.row(row) for row in kept])
         return EventBatch([batch.events[row] for row in kept], vectors, batch.rejections + rejections)
 
-    def _withhold(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def _withhold(self, objects: list[dict[str, Any]]) -> None:
         for name in self._withheld:
-            fields.pop(name, None)
+            for fields in objects:
+                fields.pop(name, None)
         for path in self._withheld_nested:
-            remove(fields, path)
-        return fields
+            remove(objects, path)
+
+    def _contents(self, events: Sequence[Event]) -> list[dict[str, Any]]:
+        objects = [orjson.loads(event.payload) for event in events]
+        self._withhold(objects)
+        return objects
 
     def _flatten(self, events: Sequence[Event]) -> FlatEvents:
-        flat = FlatEvents(self._text_fields)
-        for event in events:
-            flat.add(self.content(event))
-        return flat
+        return FlatEvents(self._contents(events), self._text_fields)
 
     def _hash(self, flat: FlatEvents) -> Vectors:
         if self._embedder is None:
@@ -136,5 +125,12 @@ class EventReader:
         return hash_features(flat, self._embedder.embed(joined))
 
 
-def _digest(content: dict[str, Any]) -> int:
-    return xxh3_64_intdigest(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)) >> 1
+def _passes(payloads: Sequence[bytes]) -> list[slice]:
+    fitting = _BYTES_AT_ONCE * len(payloads) // (1 + sum(map(len, payloads)))
+    rows = min(_ROWS_AT_ONCE, max(1, fitting))
+    return [slice(first, first + rows) for first in range(0, len(payloads), rows)]
+
+
+def _digests(contents: Sequence[dict[str, Any]]) -> list[int]:
+    canonical = map(orjson.dumps, contents, repeat(None), repeat(orjson.OPT_SORT_KEYS))
+    return [hashed >> 1 for hashed in map(xxh3_64_intdigest, canonical)]

@@ -1,9 +1,16 @@
 """Splits text into lower-case words."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
-_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+import numpy as np
+from numpy.typing import NDArray
+
+SPACE = ord(" ")
+# For bytes.translate. It leaves alone the bytes of other characters, which `_spaced` has seen to.
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() else SPACE for code in range(128))
+_ASCII_WORDS += bytes(range(128, 256))
 
 # Scripts that put no space between words. Each character is a word, so word pairs are character pairs.
 _UNSPACED = (
@@ -23,9 +30,14 @@ def split_words(text: str) -> list[bytes]:
     >>> [word.decode() for word in split_words("Can't pay, ÉCHEC 退款")]
     ['can', 't', 'pay', 'échec', '退', '款']
     """
-    if text.isascii():
-        return text.encode().translate(_ASCII_WORDS).split()
-    return "".join(map(_spaced, folded(text))).encode().split()
+    return spaced_words([text])[0].split()
+
+
+def spaced_words(texts: Sequence[str]) -> tuple[bytes, NDArray[np.intp]]:
+    """The words of all the texts with spaces around them, and where in that each text ends."""
+    encoded = [(text if text.isascii() else "".join(map(_spaced, folded(text)))).encode() for text in texts]
+    sizes = np.fromiter(map(len, encoded), np.intp, len(encoded))
+    return b" ".join([b"", *encoded, b""]).translate(_ASCII_WORDS), (sizes + 1).cumsum()
 
 
 def folded(text: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import takewhile
+from operator import le
 from typing import TypeVar
 
 import numpy as np
@@ -36,6 +38,12 @@ class Chance:
             found += _block(self.seed, self.stream, number)[place : place + count - len(found)]
         self.drawn += count
         return found
+
+    def spare(self, most: int, probability: float) -> int:
+        """Use up to `most` draws, stopping short of the first under `probability`. Return how many."""
+        spared = len(list(takewhile(partial(le, probability), self.draws(most))))
+        self.drawn -= most - spared
+        return spared
 
     def pick(self, items: Sequence[T], count: int, start: int = 0) -> list[T]:
         """Draw from `items[start:]`, with replacement."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64
 
 from oracle_adapters.field_paths import as_text, find, remove
+from service.engine.codec import pack
 from service.engine.messages import KnownLabels
 from service.errors import UsageError
 from service.features.events import Message, Rejection
@@ -14,7 +15,6 @@ from service.features.parsing import BadEventError, parse_object
 from service.features.reader import EventReader
 from service.task import Task
 from service.transport.files import read_messages
-from service.transport.records import json_to_keep
 
 
 class WarmStart(NamedTuple):
@@ -42,7 +42,7 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
         fields.pop(field, None)
         remove(fields, field)
         # The prefix keeps a row without an id apart from the input's row of the same number.
-        messages.append(Message(json_to_keep(fields), f"known-{row.origin}"))
+        messages.append(Message(pack(fields), f"known-{row.origin}"))
         labels.append(label)
         digest.update(messages[-1].payload + label.encode())
     if not messages:

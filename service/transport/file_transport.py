@@ -13,10 +13,12 @@ from xxhash import xxh3_64
 
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
+from service.features.columns import Columns
 from service.features.events import Event, Message, Rejection
 from service.features.reader import EventReader
+from service.transport.files import Row
 from service.transport.records import json_lines, rejection_record
-from service.transport.rows import Row, Rows
+from service.transport.rows import Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
 _ROWS_TO_SKIP_AT_ONCE = 10_000
@@ -72,7 +74,7 @@ class FileTransport:
             return []
         if self.keeps_state:
             self._note(rows)
-        messages = [row for row in rows if type(row) is Message]
+        messages = rows if isinstance(rows, Columns) else [row for row in rows if type(row) is Message]
         batch = self._reader.read(messages)
         self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
         if len(messages) < len(rows):
@@ -86,7 +88,9 @@ class FileTransport:
         return orjson.dumps({"rows": self._rows_read, "digest": self._digest.hexdigest()})
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
-        output = Output(json_lines(effects.labels), json_lines(map(rejection_record, effects.rejections)))
+        output = Output(
+            json_lines(effects.labels), json_lines(list(map(rejection_record, effects.rejections)))
+        )
         if self._store:
             self._store.commit(records, output)
         self._deliver(output)

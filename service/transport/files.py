@@ -1,10 +1,12 @@
 """Reads a JSON Lines or CSV file, or standard input, as messages."""
 
-from collections.abc import Collection, Generator, Iterator
-from itertools import dropwhile, islice
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import count, dropwhile, islice, repeat
 from pathlib import Path
 
 from service.errors import UsageError
+from service.features.columns import Columns
 from service.features.events import Message, Rejection
 from service.features.parsing import too_large
 from service.features.settings import InputSettings
@@ -16,23 +18,34 @@ _LINES_TO_JUDGE_BY = 40
 _CSV_SUFFIXES = (".csv", ".tsv")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
+Row = Message | Rejection
+
 
 def read_messages(
     path: Path | str, settings: InputSettings, hidden: Collection[str] = (), *, typed_cells: bool = True
-) -> Generator[Message | Rejection, None, None]:
+) -> Generator[Row, None, None]:
     """One item for each row, as soon as it has arrived. `-` is standard input.
 
     Rows are numbered from 1, not counting blank lines, a title or a header, so that an event without
     an id gets the same one however the file was saved. A file that cannot be read raises UsageError.
     Without `typed_cells`, every CSV cell stays text, as those of the id, text and hidden fields always do.
     """
+    with closing(read_blocks(path, settings, hidden, typed_cells=typed_cells)) as blocks:
+        for block in blocks:
+            yield from block
+
+
+def read_blocks(
+    path: Path | str, settings: InputSettings, hidden: Collection[str] = (), *, typed_cells: bool = True
+) -> Generator[Sequence[Row], None, None]:
+    """The same rows, as many at a time as are cheap to read together."""
     with open_lines(path, settings) as lines:
         named = [settings.id, *settings.text, *settings.ignore, *hidden]
         header = _csv_header(lines, Path(path).suffix.lower(), named, settings.text)
         if header is None:
-            yield from _json_messages(lines, settings)
+            yield from _json_blocks(lines, settings)
         else:
-            yield from csv_messages(lines, header, settings, named if typed_cells else header.names)
+            yield from zip(csv_messages(lines, header, settings, named if typed_cells else header.names))
 
 
 def _csv_header(lines: Lines, suffix: str, named: Collection[str], text: Collection[str]) -> Header | None:
@@ -68,10 +81,18 @@ def _is_object(line: str) -> bool:
     return line.startswith("{") and line.rstrip().endswith("}")
 
 
-def _json_messages(lines: Lines, settings: InputSettings) -> Iterator[Message | Rejection]:
-    for number, line in enumerate(filter(str.strip, lines), 1):
-        payload = as_bytes(line.removesuffix("\n"))
-        if len(payload) > settings.max_bytes:
-            yield too_large(settings).rejection(str(number), payload)
+def _json_blocks(lines: Lines, settings: InputSettings) -> Iterator[Sequence[Row]]:
+    numbers = map(str, count(1))
+    for block in lines.blocks():
+        filled = list(filter(str.strip, block))
+        payloads = list(map(str.encode, filled, repeat("utf-8"), repeat("surrogateescape")))
+        messages = Columns(Message, payloads, list(islice(numbers, len(payloads))))
+        if max(map(len, payloads), default=0) <= settings.max_bytes:
+            yield messages
         else:
-            yield Message(payload, str(number))
+            yield [
+                message
+                if len(message.payload) <= settings.max_bytes
+                else too_large(settings).rejection(message.origin, as_bytes(line[: settings.max_bytes + 1]))
+                for line, message in zip(filled, messages, strict=True)
+            ]

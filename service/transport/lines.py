@@ -16,6 +16,7 @@ from service.features.settings import InputSettings
 
 STANDARD_INPUT = "-"
 
+_BLOCK_CHARACTERS = 2**16
 _BINARY = re.compile("[\x00-\x08]")
 
 
@@ -39,6 +40,17 @@ class Lines:
         while rest and rest[-1] != "\n":
             rest = self._text.readline(2**16)
         return line
+
+    def blocks(self) -> Iterator[list[str]]:
+        """The remaining lines, without their ends, many at a time. Only a block's last line is ever cut.
+
+        A pipe gives one at a time, since waiting for a whole block would hold back lines that have come.
+        """
+        ahead = _BLOCK_CHARACTERS if self._text.seekable() else 0
+        for line in self:
+            if ahead and line.endswith("\n") and not self._given_back:
+                line += self._text.read(ahead) + next(self, "")
+            yield line.removesuffix("\n").split("\n")
 
     def give_back(self, lines: Sequence[str]) -> None:
         self._given_back.extendleft(reversed(lines))

@@ -1,25 +1,21 @@
 """The JSON that leaves the service, the same for files and topics."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
 
 from service.features.events import Rejection
 
-
-def json_to_keep(value: object) -> bytes:
-    """A copy, since what orjson returns holds on to 4 KB however short it is."""
-    return bytes(memoryview(orjson.dumps(value)))
+_LINE_BREAK = orjson.Fragment(b"\n")
 
 
-def json_lines(records: Iterable[object]) -> bytes:
-    # For the same reason, joining a list of orjson's results would be ten times as slow.
-    lines = bytearray()
-    for record in records:
-        lines += orjson.dumps(record, None, orjson.OPT_APPEND_NEWLINE)
-    return bytes(lines)
+def json_lines(records: Sequence[object]) -> bytes:
+    """One call writes them all, as an array with a line break after each. JSON has no other raw one."""
+    items: list[object] = [_LINE_BREAK] * (2 * len(records))
+    items[::2] = records
+    return (orjson.dumps(items)[1:-1] + b",").replace(b",\n,", b"\n") if records else b""
 
 
 def rejection_record(rejection: Rejection, most_bytes: int | None = None) -> dict[str, Any]:

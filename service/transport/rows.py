@@ -3,16 +3,14 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from service.features.events import Message, Rejection
+from service.features.columns import joined
 from service.task import Task
-from service.transport.files import read_messages
+from service.transport.files import Row, read_blocks, read_messages
 from service.transport.lines import STANDARD_INPUT
-
-Row = Message | Rejection
 
 _MOST_ROWS_AHEAD = 20_000
 
@@ -22,10 +20,29 @@ class Rows:
         self._rows = rows
         self.ended = False
 
-    def take(self, most: int, wait_seconds: float) -> list[Row]:
+    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
         taken = list(islice(self._rows, most))
         self.ended = len(taken) < most
         return taken
+
+
+class FileRows(Rows):
+    """Takes a file's rows by the block, so that they stay in columns."""
+
+    def __init__(self, blocks: Iterator[Sequence[Row]]):
+        super().__init__(iter(()))
+        self._blocks = blocks
+        # Read at once, so that a wrong file is named before anything else is touched.
+        self._rest = next(blocks, ())
+
+    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
+        parts, count = [self._rest], len(self._rest)
+        while count < most and (block := next(self._blocks, None)) is not None:
+            parts.append(block)
+            count += len(block)
+        rows = joined([part for part in parts if part])
+        self.ended, self._rest = count < most, rows[most:]
+        return rows[:most]
 
 
 class PipedRows(Rows):
@@ -60,8 +77,6 @@ class PipedRows(Rows):
 
 
 def open_rows(path: Path, task: Task) -> Rows:
-    rows = read_messages(path, task.input, task.hidden_fields)
     if str(path) == STANDARD_INPUT or path.is_fifo() or path.is_char_device():
-        return PipedRows(rows)
-    # The first row is read at once, so that a wrong file is named before anything else is touched.
-    return Rows(chain(list(islice(rows, 1)), rows))
+        return PipedRows(read_messages(path, task.input, task.hidden_fields))
+    return FileRows(read_blocks(path, task.input, task.hidden_fields))

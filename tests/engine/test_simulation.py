@@ -1,6 +1,7 @@
 """The core under seeded chaos: late, doubled and undone replies, edits, erasures, decisions and crashes."""
 
 from collections import Counter
+from copy import deepcopy
 from random import Random
 
 import pytest
@@ -76,7 +77,7 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
         undone += sum(isinstance(given, Retraction) for given in inputs)
         if world.random.random() < 0.1:
             crashing.commit()
-            recent = crashing.engine.core.publisher.recent.copy()  # only a correction depends on these
+            recent = deepcopy(crashing.engine.core.publisher.recent)  # only a correction depends on these
             crashing.engine.step(inputs, crashing.now)
             crashing.crash()
             crashing.engine.core.publisher.recent = recent

@@ -78,6 +78,17 @@ def test_any_bytes_are_accepted_or_rejected_alike_in_any_batch(payloads):
         assert rejection.original == payloads[int(rejection.origin)]
 
 
+@settings(seeded, max_examples=60)
+@given(objects, st.lists(st.tuples(st.integers(0, 4), values), min_size=1, max_size=4), st.booleans())
+def test_events_of_one_shape_are_read_in_columns_as_they_are_alone(first, edits, with_ids):
+    names = list(first) or ["text"]
+    events = [first, *(first | {names[at % len(names)]: value} for at, value in edits)]
+    payloads = [json.dumps(event | {"id": "same" if with_ids else 7}).encode() for event in events]
+    together, alone = read(*payloads * 150), [read(payload, b"not JSON") for payload in payloads]
+    assert together.events == [batch.events[0] for batch in alone] * 150
+    assert rows(together.vectors) == [rows(batch.vectors)[0] for batch in alone] * 150
+
+
 @seeded
 @given(objects, values)
 def test_key_order_and_the_truth_change_nothing(event, truth):

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 from service.errors import UsageError
 from service.features.events import Message, Rejection
 from service.features.settings import InputSettings
-from service.transport.files import read_messages
+from service.transport.files import read_blocks, read_messages
+from service.transport.rows import FileRows
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
@@ -205,3 +207,31 @@ def test_any_bytes_give_rows_or_a_message(read, pieces):
     except UsageError:
         return
     assert all(isinstance(row, dict | Rejection) for row in rows)
+
+
+@pytest.mark.parametrize("most", [7, 5000])
+def test_a_file_in_blocks_gives_the_rows_that_a_pipe_gives(tmp_path, most):
+    random, settings = Random(0), InputSettings(max_bytes=100)
+    odd = [
+        b"",
+        " \N{NO-BREAK SPACE}".encode(),
+        b"\xff",
+        b"x" * 100,
+        "é".encode() * 60,
+        b"y" * 101,
+        b"z" * 70_000,
+    ]
+    lines = [
+        random.choice(odd) if 3000 < number < 3050 else b'{"n": %d}' % number for number in range(20_000)
+    ]
+    content = b"".join(line + random.choice([b"\n", b"\r\n"]) for line in lines).rstrip()
+    (tmp_path / "events").write_bytes(content)
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        pool.submit((tmp_path / "pipe").write_bytes, content)
+        piped = list(read_messages(tmp_path / "pipe", settings))
+    rows, taken = FileRows(read_blocks(tmp_path / "events", settings)), []
+    while not rows.ended:
+        taken += rows.take(most, 0)
+    assert taken == piped
+    assert {type(row) for row in taken} == {Message, Rejection}

@@ -1,0 +1,61 @@
+"""Imputing in runs is only a faster way to do what one event at a time would."""
+
+from random import Random
+
+import pytest
+
+from service.engine.engine import Engine
+from service.engine.messages import Erasure
+from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
+
+MELLOW = {"mellowness": 0.001}
+DOUBTING = SIMULATED | {"unknown": ["cards"], "beta": 0.01, "delay_events": 37}
+SETUPS = {
+    "no audits": (SIMULATED, {"learner": MELLOW, "output": {"include_event": True}}),
+    "audits, guard and delay": (DOUBTING, {"learner": {"target_error": 0.05, "audit_rate": 0.05}}),
+    "a threshold for each label": (SIMULATED, {"learner": {"min_recall": {"money": 0.99}}}),
+    "three labels": (SIMULATED, {"learner": MELLOW, "labels": ["money", "other", "cars"]}),
+    "a person": (HUMAN, {"learner": MELLOW | {"audit_rate": 0.02}}),
+}
+
+
+def untidy(events, random):
+    """With repeats, edits and copies, of events just sent and of events long forgotten."""
+    sent = []
+    for number, event in enumerate(events):
+        sent.append(event)
+        if random.random() < 0.03:
+            earlier = random.choice(sent[-random.choice([1, 5, 3000]) :])
+            changed = random.choice([{}, {"text": event["text"]}, {"id": f"copy{number}"}])
+            sent.append(earlier | changed)
+    return sent
+
+
+@pytest.mark.parametrize(("oracle", "tables"), SETUPS.values(), ids=SETUPS)
+def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
+    limits, random = {"remembered_ids": 1000, "searchable": 300}, Random(0)
+    in_runs, singly = (Driver(oracle, limits=limits, **tables) for _ in range(2))
+    lengths = []
+
+    def counted_run(*arguments):
+        lengths.append(Engine._impute_run(in_runs.engine, *arguments))
+        return lengths[-1]
+
+    in_runs.engine._impute_run, singly.engine._impute_run = counted_run, lambda *_: 0
+    topics = TOPICS | {"cars": "cars"} if "labels" in tables else TOPICS
+    events = untidy(requests(5000, topics=topics), random)
+    while events:
+        size = random.choice([1, 30, 400])
+        some, events = events[:size], events[size:]
+        erasure = Erasure(random.choice(some)["id"])
+        assert in_runs.step(in_runs.batch(some), erasure) == singly.step(singly.batch(some), erasure)
+        assert in_runs.commit() == singly.commit()
+        if random.random() < 0.5:
+            in_runs.answer_all(), singly.answer_all()
+
+    assert in_runs.status == singly.status
+    assert [*reversed(in_runs.engine.core.publisher.recent)] == [
+        *reversed(singly.engine.core.publisher.recent)
+    ]
+    assert sum(lengths) > 1000
+    assert in_runs.status.duplicates > 0
