@@ -8,6 +8,7 @@ from operator import attrgetter
 from service.engine.cases import Case, Question, Stage
 from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.counts import Counts
+from service.engine.slots import Slots
 from service.features.events import Event
 from service.features.reader import EventReader
 from service.features.vectors import Vector, Vectors
@@ -30,12 +31,12 @@ class Casebook:
         self._copies: dict[int, dict[int, Case]] = {}
         self._vectors: dict[int, Vector] = {}
         self._changed: set[int] = set()
-        self._stored_serial = counts.serial
-        """Cases with a higher number have never been stored."""
         self._reader = reader
         self._counts = counts
-        for packed in under(_PREFIX, stored).values():
-            self._index(_unpack_case(packed))
+        saved = {slot: _unpack_case(packed) for slot, packed in under(_PREFIX, stored).items()}
+        self._slots = Slots(_PREFIX, {case.number: slot for slot, case in saved.items()})
+        for case in sorted(saved.values(), key=attrgetter("number")):
+            self._index(case)
         for case in sorted(self.by_number.values(), key=_entered):
             self._enter(case)
 
@@ -63,10 +64,10 @@ class Casebook:
         for question in case.questions:
             del self.by_query_id[question.id]
         self.drop_vector(case)
-        if case.number > self._stored_serial:
-            self._changed.discard(case.number)
-        else:
+        if case.number in self._slots:
             self.touch(case)
+        else:
+            self._changed.discard(case.number)
 
     def touch(self, case: Case) -> None:
         self._changed.add(case.number)
@@ -109,8 +110,7 @@ class Casebook:
 
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
-        self._stored_serial = self._counts.serial
-        return {f"{_PREFIX}{number}": _pack_case(self.by_number.get(number)) for number in changed}
+        return self._slots.changes({number: _pack_case(self.by_number.get(number)) for number in changed})
 
     def _index(self, case: Case) -> None:
         self.by_number[case.number] = case

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from service.engine.codec import pack
 from service.features.events import Message, Rejection
 from service.features.parsing import BadEventError, too_large
 from service.features.settings import InputSettings
@@ -75,7 +76,7 @@ def _fitted(cells: list[str], width: int) -> list[str]:
 
 def _as_json(fields: dict[str, Any]) -> bytes:
     try:
-        return orjson.dumps(fields)
+        return pack(fields)
     except orjson.JSONEncodeError:
         raise BadEventError(
             "bad_encoding", "not UTF-8. Save the file as UTF-8, or set input.encoding"

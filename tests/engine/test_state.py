@@ -107,3 +107,14 @@ def test_the_state_levels_off_when_the_oracle_never_answers():
     assert sizes[1] < 1.1 * sizes[0]
     assert all(size <= limit for size, limit in driver.status.sizes.values())
     assert len(driver.current) == 6000
+
+
+def test_cases_that_come_and_go_reuse_their_keys():
+    driver = Driver(HUMAN, limits={"provisional": 100}, budget={"max_open_queries": 10})
+    keys = set()
+    for first in range(0, 3000, 60):
+        keys |= driver.feed(requests(60, first, first=first)).commit().keys()
+        if first % 600 == 0:
+            driver.restart()
+    assert driver.status.evictions["provisional"] > 2000
+    assert sum(key.startswith("case/") for key in keys) <= 110

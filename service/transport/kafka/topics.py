@@ -21,6 +21,8 @@ STATE_CONFIG = {
     "segment.ms": "3600000",
     # `export` reads the state while it is written, and must not find a record cleaned away under it.
     "min.compaction.lag.ms": "60000",
+    # Tombstones and transaction markers stay this long, and a restore reads them. The default is a day.
+    "delete.retention.ms": "600000",
 }
 
 log = logging.getLogger(__name__)
