@@ -1,4 +1,4 @@
-"""Kafka to Kafka on CLINC150, beside a loop that only copies and Quix Streams with river. Then latency.
+"""Kafka to Kafka on CLINC150, beside a loop that only copies and Quix Streams with river.
 
 python -m benchmarks.kafka_speed [--events 300000] [--rounds 3] [--quix-python PATH]
 """
@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -23,8 +22,6 @@ from tests.support.commands import EPICAL, eventually
 RULE = "learner.mellowness = 0.001"
 SOURCE = "requests"
 PEERS = Path(__file__).with_name("peers")
-LATENCY_RATE = 1000
-COLD_SECONDS, WARM_SECONDS = 10, 30
 
 
 def speed(on: Cluster, peer: list[str | Path] | None, events: int) -> tuple[float, float]:
@@ -55,25 +52,6 @@ def speed(on: Cluster, peer: list[str | Path] | None, events: int) -> tuple[floa
     return done / seconds, cpu / done
 
 
-def latencies(on: Cluster) -> list[float]:
-    """From `send` until a read_committed consumer has the event's first record."""
-    service = on.service(on.task(RULE)).start()
-    events, seen = LATENCY_RATE * (COLD_SECONDS + WARM_SECONDS), {}
-    options = {"isolation_level": "read_committed", "metrics_enabled": False}
-    with (
-        KafkaConsumer(bootstrap_servers=on.broker.address, **options) as consumer,
-        ThreadPoolExecutor() as pool,
-    ):
-        consumer.assign([partition := TopicPartition(service.topics.labels, 0)])
-        consumer.seek(partition, 0)
-        sending = pool.submit(on.send, service.topics.events, islice(requests(), events), LATENCY_RATE)
-        while len(seen) < events:
-            assert service.process.poll() is None, service.log
-            for record in consumer.poll(timeout_ms=100, max_records=10_000).get(partition, ()):
-                seen.setdefault(record.key.decode(), time.monotonic())
-    return [seen[event_id] - at for event_id, at in sending.result().items()]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=300_000)
@@ -96,16 +74,12 @@ def main() -> None:
             for name, peer in contenders.items():
                 runs[name].append(speed(on, peer, options.events))
                 print(name, runs[name][-1], file=sys.stderr)
-        waits = np.split(np.array(latencies(on)) * 1000, [LATENCY_RATE * COLD_SECONDS])
     rates = {name: median(rate for rate, _ in each) for name, each in runs.items()}
     costs = {name: median(cost for _, cost in each) for name, each in runs.items()}
     print("| | Events a second | Of the copy loop | CPU an event (µs) | By CPU |\n|---|---|---|---|---|")
     for name in contenders:
         by_clock, by_cpu = rates[name] / rates["Copy loop"], costs["Copy loop"] / costs[name]
         print(f"| {name} | {rates[name]:,.0f} | {by_clock:.0%} | {costs[name] * 1e6:.0f} | {by_cpu:.0%} |")
-    for span, part in zip((f"first {COLD_SECONDS} s", f"next {WARM_SECONDS} s"), waits, strict=True):
-        middle, worst = np.percentile(part, [50, 99])
-        print(f"Latency, {span}: median {middle:.0f} ms, 99th percentile {worst:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,62 +1,56 @@
 """At ten times the events, is time linear, and do memory, state and restore time level off?
 
-python -m benchmarks.levelling
+python -m benchmarks.levelling [--events 200000]
 
-The core and the reader run on CLINC150, repeated, and their state is collected after every batch.
+Each row is a new `epical serve` that works off a backlog of CLINC150, repeated, and is then restarted.
 """
 
-import resource
-from concurrent.futures import ProcessPoolExecutor
-from itertools import cycle, islice
-from multiprocessing import get_context
-from random import Random
-from time import process_time
+import re
+from itertools import islice
+from pathlib import Path
 
-import orjson
 import typer
+from kafka import KafkaAdminClient
 
-from benchmarks.streams import request_rows
-from service.engine.engine import Engine
-from service.features.events import Message
-from service.features.reader import EventReader
-from service.task import Task
+from benchmarks.cluster import SIMULATED, Cluster, cluster, cpu_seconds, requests
+from tests.support.servers import free_port
 
-BATCH_EVENTS = 2000
-ORACLES = {"answers": "simulated", "never answers": "human"}
+SOURCE = "requests"
+SETUPS = {
+    "Answers, fixed mellowness": (SIMULATED, "learner.mellowness = 0.001"),
+    "Answers, with audits": (SIMULATED, "learner.target_error = 0.02"),
+    "Never answers": ('{ kind = "human" }', "learner.target_error = 0.02"),
+}
 
 
-def measure(oracle: str, events: int) -> list[str]:
-    table = {"labels": ["money", "other"], "input": {"text": ["text"], "ignore": ["truth", "group"]}}
-    learner, oracles = {"mellowness": 0.001}, [{"kind": ORACLES[oracle]}]
-    task = Task.model_validate({"name": "long", "learner": learner, "oracles": oracles} | table)
-    rows, reader = request_rows(), EventReader(task.input)
-    Random(0).shuffle(rows)
-    messages = (Message(orjson.dumps(row), str(number)) for number, row in enumerate(cycle(rows)))
-    engine, stored, lines, started = Engine(task, reader), {}, [], process_time()
-    for batches in range(1, 10 * events // BATCH_EVENTS + 1):
-        engine.step([reader.read(list(islice(messages, BATCH_EVENTS)))], 0.0)
-        for key, value in engine.changes().items():
-            stored.pop(key, None) if value is None else stored.update({key: value})
-        if batches * BATCH_EVENTS in (events, 10 * events):
-            seconds, megabytes = (
-                process_time() - started,
-                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-            )
-            Engine(task, reader, stored=stored)
-            restore_seconds = process_time() - started - seconds
-            started += restore_seconds
-            lines.append(
-                f"| {oracle} | {batches * BATCH_EVENTS:,} | {seconds:.1f} | {megabytes:.0f}"
-                f" | {sum(map(len, stored.values())) / 1e6:.1f} | {restore_seconds:.2f} |"
-            )
-    return lines
+def peak_megabytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def measure(on: Cluster, oracle: str, rule: str, events: int) -> str:
+    lines = rule, f'kafka.events_topic = "{SOURCE}"', f"web.port = {free_port()}"
+    service = on.service(on.task(*lines, oracle=oracle)).start()
+    service.reaches("events_total", events)
+    seconds, resident = cpu_seconds(service.process.pid), peak_megabytes(service.process.pid)
+    answers, state = service.metric("answers_total"), service.metric("state_bytes") / 1e6
+    service.stop()
+    service.start()
+    restore, restoring = service.metric("restore_duration_seconds"), peak_megabytes(service.process.pid)
+    service.stop()
+    return f"{answers:,.0f} | {seconds:.0f} | {resident:.0f} | {state:.1f} | {restore:.1f} | {restoring:.0f}"
 
 
 def main(events: int = 200_000) -> None:
-    print("| Oracle | Events | CPU seconds | Peak resident MB | State MB | Restore seconds |")
-    for oracle in ORACLES:
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
-            print(*fresh_process.submit(measure, oracle, events).result(), sep="\n", flush=True)
+    print("| Oracle | Events | Answers | CPU (s) | Peak MB | State MB | Restore (s) | Peak MB in restore |")
+    with cluster() as on:
+        with KafkaAdminClient(bootstrap_servers=on.broker.address) as admin:
+            admin.create_topics([SOURCE], wait_for_metadata=True)
+        stream, sent = requests(), 0
+        for count in (events, 10 * events):
+            on.send(SOURCE, islice(stream, count - sent))
+            sent = count
+            for name, (oracle, rule) in SETUPS.items():
+                print(f"| {name} | {count:,} | {measure(on, oracle, rule, count)} |", flush=True)
 
 
 if __name__ == "__main__":
