@@ -6,6 +6,7 @@ Each row is a new `epical serve` that works off a backlog of CLINC150, repeated,
 """
 
 import re
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def peak_megabytes(pid: int) -> float:
 def measure(on: Cluster, oracle: str, rule: str, events: int) -> str:
     lines = rule, f'kafka.events_topic = "{SOURCE}"', f"web.port = {free_port()}"
     service = on.service(on.task(*lines, oracle=oracle)).start()
-    service.reaches("events_total", events)
+    while service.until(lambda: service.metric("events_total")) < events:
+        time.sleep(1)  # each scrape costs the service time
     seconds, resident = cpu_seconds(service.process.pid), peak_megabytes(service.process.pid)
     answers, state = service.metric("answers_total"), service.metric("state_bytes") / 1e6
     service.stop()

@@ -7,6 +7,7 @@ import orjson
 
 from oracle_adapters.topic import parse_reply
 from service.engine.messages import Erasure, Input
+from service.features.columns import Columns
 from service.features.events import EventBatch, Message, Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
@@ -77,9 +78,10 @@ def read_events(
         key: str = record.key.decode(errors="replace")
         return key if key.encode() == record.key and len(key) <= task.input.max_id_length else None
 
+    def read(run: list[Any]) -> EventBatch:
+        origins = [f"{partition}-{each.offset}" for each in run]
+        return reader.read(Columns(Message, [each.value or b"" for each in run], origins))
+
     return [
-        reader.read([Message(each.value or b"", f"{partition}-{each.offset}") for each in run])
-        if erased is None
-        else Erasure(erased)
-        for erased, run in groupby(records, erased_id)
+        read(list(run)) if erased is None else Erasure(erased) for erased, run in groupby(records, erased_id)
     ]

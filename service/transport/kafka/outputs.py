@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import orjson
-
 from oracle_adapters import Query
+from service.engine.codec import pack
 from service.engine.messages import Effects, Erasure
 from service.features.events import Rejection
 from service.task import Task
@@ -23,7 +22,7 @@ def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection
         if isinstance(record, Erasure):
             yield topics.labels, record.event_id.encode(), None
         else:
-            yield topics.labels, record["id"].encode(), orjson.dumps(record)
+            yield topics.labels, record["id"].encode(), pack(record)
     for query in effects.queries:
         # Readers of the topic must not see fields that were meant for another oracle.
         body = _query_body(task, query) if query.oracle in on_topics else {}
@@ -33,12 +32,12 @@ def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection
             "oracle": query.oracle,
             "asked_at": query.asked_at,
         }
-        yield topics.queries, query.id.encode(), orjson.dumps(head | body)
+        yield topics.queries, query.id.encode(), pack(head | body)
     for oracle, query_id in effects.withdrawn:
         if oracle in on_topics:
             yield topics.queries, query_id.encode(), None
     for rejection in [*effects.rejections, *bad_answers]:
-        value = orjson.dumps(rejection_record(rejection, MOST_ORIGINAL_BYTES))
+        value = pack(rejection_record(rejection, MOST_ORIGINAL_BYTES))
         yield topics.rejected, rejection.origin.encode(), value
 
 
