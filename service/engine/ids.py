@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.counts import Counts
@@ -23,6 +24,13 @@ class _Block:
     digests: list[int] = field(default_factory=list)
     revisions: list[int] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
+
+
+def count_absent(keys: Sequence[Any], known: dict[Any, Any]) -> int:
+    """How many keys come before the first that is known."""
+    if not known or known.keys().isdisjoint(keys):
+        return len(keys)
+    return next(row for row, key in enumerate(keys) if key in known)
 
 
 class IdMemory:
@@ -46,6 +54,16 @@ class IdMemory:
             return None
         block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
         return block.digests[slot], block.revisions[slot], block.sources[slot]
+
+    def count_new(self, ids: Sequence[str]) -> int:
+        """How many ids come before the first that is remembered, or repeats one of them."""
+        absent = count_absent(ids, self.places)
+        if len(set(ids)) == len(ids):
+            return absent
+        first_rows: dict[str, int] = {}
+        return min(
+            absent, next(row for row, each in enumerate(ids) if first_rows.setdefault(each, row) < row)
+        )
 
     def put(self, event_id: str, entry: Entry) -> None:
         if (place := self.places.get(event_id)) is None:

@@ -1,11 +1,9 @@
 """Events as they come and go: duplicates, edits, erasures, and labels that the user already has."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from service.engine import moves
 from service.engine.cases import Ruling
 from service.engine.core import Core
+from service.engine.ids import count_absent
 from service.engine.messages import Erasure, KnownLabels, Refusal
 from service.features.columns import Columns
 from service.features.events import Event
@@ -16,21 +14,10 @@ WARM_START = "warm_start"
 def count_new(core: Core, events: Columns[Event]) -> int:
     """How many of the first events have an id not met before, and no case with their content to follow."""
     ids, _, digests = events.fields
-    count = min(
-        _count_absent(ids, core.ids.places),
-        _count_absent(ids, core.book.by_event_id),
-        _count_absent(digests, core.book.by_content),
+    book = core.book
+    return min(
+        core.ids.count_new(ids), count_absent(ids, book.by_event_id), count_absent(digests, book.by_content)
     )
-    if len(set(ids)) == len(ids):
-        return count
-    first_rows: dict[str, int] = {}
-    return min(count, next(row for row, each in enumerate(ids) if first_rows.setdefault(each, row) < row))
-
-
-def _count_absent(keys: Sequence[Any], known: dict[Any, Any]) -> int:
-    if not known or known.keys().isdisjoint(keys):
-        return len(keys)
-    return next(row for row, key in enumerate(keys) if key in known)
 
 
 def settle_known_id(core: Core, event: Event) -> bool:

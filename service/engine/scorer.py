@@ -15,7 +15,8 @@ from service.learning.guard import DOUBTFUL, UNDECIDED
 from service.learning.weights import Weights
 
 _CLEAR = -1e9
-_MOST_LOOKAHEAD = 1024
+_MOST_FEATURES_AHEAD = 16_384
+"""Few enough to be scored within the processor's cache."""
 
 
 class Score(NamedTuple):
@@ -125,9 +126,10 @@ class Scorer:
     def _look_ahead(self, vectors: Vectors, row: int) -> int:
         """The row's place among those scored ahead, about as far as the model has lately lasted."""
         used = row - self._first_row
-        if self._stale or vectors is not self._scored or used >= len(self._clearances):
-            if vectors is self._scored:
-                self._lookahead = min(_MOST_LOOKAHEAD, self._lookahead // 2 + used)
+        if self._stale or vectors is not self._scored or not 0 <= used < len(self._clearances):
+            if vectors is self._scored and used > 0:
+                fitting = 1 + _MOST_FEATURES_AHEAD * len(vectors) // len(vectors.indices)
+                self._lookahead = min(fitting, self._lookahead // 2 + used)
             self._scored, self._first_row, self._stale, used = vectors, row, False, 0
             self._ahead, self._clearances = self._score(vectors.rows(row, row + self._lookahead))
         return used

@@ -4,7 +4,6 @@ A feature travels as one 64-bit entry: its row, its index, then its float32 valu
 then orders the rows, orders the indices within each, and brings duplicates together.
 """
 
-import struct
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = Non
     places = entries >> 32
     is_last = np.ones(len(entries), np.bool_)
     is_last[:-1] = places[:-1] != places[1:]
-    entries = entries[is_last]
+    entries = entries.compress(is_last)
     return Vectors(
         (entries >> 32).astype(np.int32) & np.int32(2**HASH_BITS - 1),
         entries.astype(np.uint32).view(np.float32),
@@ -79,8 +78,7 @@ def _numbers(runs: Runs, names: NDArray[np.uint32]) -> Entries:
     lengths = np.array(runs.lengths)
     hashes = np.array(runs.stems, np.uint64).repeat(lengths) | names
     places = _place(np.array(runs.rows, np.uint64).repeat(lengths), hashes, _NUMBER)
-    # Twice as fast as numpy's own ways to read a list.
-    return _with_values(places, np.frombuffer(struct.Struct(f"{len(names)}d").pack(*runs.numbers)))
+    return _with_values(places, np.frombuffer(runs.numbers))
 
 
 def _places_in_runs(runs: Runs) -> NDArray[np.uint32]:
@@ -110,4 +108,4 @@ def _place(rows: Entries, hashes: Entries, kind: int) -> Entries:
 
 def _with_values(places: Entries, values: NDArray[np.float64]) -> Entries:
     places |= values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32).view(np.uint32)
-    return places[np.abs(values) >= SMALLEST_VALUE]
+    return places.compress(np.abs(values) >= SMALLEST_VALUE)

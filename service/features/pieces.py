@@ -45,7 +45,7 @@ def _short(buffer: bytes, starts: NDArray[np.intp], lengths: NDArray[np.uint32])
     """XXH32 under 16 bytes: it takes in four bytes at a time, then the rest singly, then mixes."""
     four_bytes_at = np.ndarray(len(buffer) + 1, "<u4", buffer + bytes(4), strides=1).copy()
     hashes: NDArray[np.uint32] = lengths + _PRIME_5
-    for taken in (0, 4, 8):
+    for taken in range(0, int(lengths.max()) - 3, 4):
         rows = np.flatnonzero(lengths >= taken + 4)
         lanes = four_bytes_at.take(starts.take(rows) + taken)
         hashes[rows] = _rotated(hashes.take(rows) + lanes * _PRIME_3, 17) * _PRIME_4

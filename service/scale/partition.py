@@ -12,10 +12,12 @@ from service.engine.ids import IdMemory
 from service.engine.messages import Effects, Erasure
 from service.engine.publisher import Publisher
 from service.engine.scorer import Action, Score, Scorer, Tally
+from service.features.columns import Columns
 from service.features.events import Event, EventBatch
+from service.features.vectors import Vectors
 from service.learning.chance import Chance
 from service.scale.bulletins import Mirror
-from service.scale.referrals import Imputed, Progress, Referral, Referred
+from service.scale.referrals import Imputed, ImputedRow, Progress, Referral, Referred
 from service.task import Task
 
 _CHANCE_KEY = "chance"
@@ -24,6 +26,7 @@ _FIRST_CHANCE_STREAM = 100
 _ERASED = -1
 """No event has this digest."""
 _RECORD_BYTES = 800_000
+_RUN_EVENTS = 100
 
 
 class PartitionScorer:
@@ -37,7 +40,8 @@ class PartitionScorer:
             self._chance = unpack(Chance, stored[_CHANCE_KEY])
         self._referrals: list[Referral] = []
         # Escaping can make a character six bytes.
-        self._most_rows = _RECORD_BYTES // (100 + 6 * (task.input.max_id_length + max(map(len, task.labels))))
+        row_bytes = 100 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
+        self._most_rows = max(1, _RECORD_BYTES // row_bytes)
 
     def step(self, inputs: Iterable[EventBatch | Erasure], mirror: Mirror, *, may_impute: bool) -> Effects:
         bulletin = mirror.bulletin
@@ -48,19 +52,8 @@ class PartitionScorer:
             if isinstance(given, Erasure):
                 # The id stays known, or the event's return could overtake the learner's tombstone.
                 self._leave_to_learner(given.event_id, _ERASED, given)
-                continue
-            self._publisher.effects.rejections += given.rejections
-            self._counts.rejections.update(rejection.reason for rejection in given.rejections)
-            for row, event in enumerate(given.events):
-                if last := self._ids.get(event.id):
-                    if last[0] == event.digest:
-                        self._counts.duplicates += 1
-                    else:
-                        self._leave_to_learner(event.id, event.digest, Referred(event))
-                    continue
-                score = scorer.score_row(given.vectors, row)
-                action = scorer.judge(score, max(1, bulletin.events)) if may_impute else Action.ASK
-                self._publish_first(event, score, action, scorer)
+            else:
+                self._take_events(given, scorer, max(1, bulletin.events), may_impute)
         return self._publisher.take_effects()
 
     def take_referrals(self, partition: str, offset: int) -> list[Referral]:
@@ -72,6 +65,46 @@ class PartitionScorer:
 
     def changes(self) -> Changes:
         return self._ids.changes() | {_CHANCE_KEY: pack(self._chance)}
+
+    def _take_events(self, batch: EventBatch, scorer: Scorer, seen: int, may_impute: bool) -> None:
+        """In runs where it can, as the core does. `seen` is the learner's count of events."""
+        self._publisher.effects.rejections += batch.rejections
+        self._counts.rejections.update(rejection.reason for rejection in batch.rejections)
+        events, vectors, row = Columns.of(Event, batch.events), batch.vectors, 0
+        while row < len(events):
+            if may_impute and (taken := self._impute_run(events, vectors, row, scorer, seen)):
+                row += taken
+                continue
+            if not self._settle_known_id(event := events[row]):
+                score = scorer.score_row(vectors, row)
+                self._publish_first(
+                    event, score, scorer.judge(score, seen) if may_impute else Action.ASK, scorer
+                )
+            row += 1
+
+    def _impute_run(
+        self, events: Columns[Event], vectors: Vectors, row: int, scorer: Scorer, seen: int
+    ) -> int:
+        sure = scorer.count_sure(vectors, row, min(_RUN_EVENTS, self._most_rows), seen)
+        ids, _, digests = events[row : row + sure].fields
+        if not (scores := scorer.impute_run(row, self._ids.count_new(ids))):
+            return 0
+        self._publisher.impute_run(events[row : row + len(scores)], scores, scorer.model_version)
+        labels, _, reverting_weights, sensitivities, _ = scores.fields
+        names = map(self._labels.__getitem__, labels)
+        self._tell_imputed(
+            list(zip(ids, digests, names, reverting_weights, sensitivities, strict=False)), scorer
+        )
+        return len(scores)
+
+    def _settle_known_id(self, event: Event) -> bool:
+        if not (last := self._ids.get(event.id)):
+            return False
+        if last[0] == event.digest:
+            self._counts.duplicates += 1
+        else:
+            self._leave_to_learner(event.id, event.digest, Referred(event))
+        return True
 
     def _leave_to_learner(self, event_id: str, digest: int, referral: Referral) -> None:
         self._ids.put(event_id, (digest, 0, "provisional"))
@@ -86,11 +119,16 @@ class PartitionScorer:
             self._referrals.append(Referred(event, label, audit if action is Action.AUDIT else None))
             return
         self._publisher.guess(event, "imputed", score, scorer.model_version)
-        run = self._referrals[-1] if self._referrals else None
+        self._tell_imputed(
+            [(event.id, event.digest, label, score.reverting_weight, score.sensitivity)], scorer
+        )
+
+    def _tell_imputed(self, rows: list[ImputedRow], scorer: Scorer) -> None:
+        run, chance = self._referrals[-1] if self._referrals else None, scorer.policy.audit_probability
         if (
             not isinstance(run, Imputed)
-            or len(run.rows) >= self._most_rows
+            or len(run.rows) + len(rows) > self._most_rows
             or run.audit_probability != chance
         ):
             self._referrals.append(run := Imputed(chance))
-        run.rows.append((event.id, event.digest, label, score.reverting_weight, score.sensitivity))
+        run.rows += rows

@@ -12,14 +12,16 @@ from service.features.reader import EventReader
 
 FORMAT = 1
 
+ImputedRow = tuple[str, int, str, float, float]
+"""Id, digest, label, reverting weight and sensitivity."""
+
 
 @dataclass(slots=True)
 class Imputed:
     """Events that got their label, and need nothing more."""
 
     audit_probability: float
-    rows: list[tuple[str, int, str, float, float]] = field(default_factory=list)
-    """Id, digest, label, reverting weight and sensitivity."""
+    rows: list[ImputedRow] = field(default_factory=list)
 
 
 @dataclass(slots=True)

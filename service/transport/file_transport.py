@@ -88,9 +88,7 @@ class FileTransport:
         return orjson.dumps({"rows": self._rows_read, "digest": self._digest.hexdigest()})
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
-        output = Output(
-            json_lines(effects.labels), json_lines(list(map(rejection_record, effects.rejections)))
-        )
+        output = Output(json_lines(effects.labels), json_lines(map(rejection_record, effects.rejections)))
         if self._store:
             self._store.commit(records, output)
         self._deliver(output)

@@ -1,21 +1,21 @@
 """The JSON that leaves the service, the same for files and topics."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable
+from io import BytesIO
+from itertools import repeat
 from typing import Any
 
 import orjson
 
 from service.features.events import Rejection
 
-_LINE_BREAK = orjson.Fragment(b"\n")
 
-
-def json_lines(records: Sequence[object]) -> bytes:
-    """One call writes them all, as an array with a line break after each. JSON has no other raw one."""
-    items: list[object] = [_LINE_BREAK] * (2 * len(records))
-    items[::2] = records
-    return (orjson.dumps(items)[1:-1] + b",").replace(b",\n,", b"\n") if records else b""
+def json_lines(records: Iterable[object]) -> bytes:
+    """Each line is dropped once it is written, since orjson gives it 4 KB."""
+    lines = BytesIO()
+    lines.writelines(map(orjson.dumps, records, repeat(None), repeat(orjson.OPT_APPEND_NEWLINE)))
+    return lines.getvalue()
 
 
 def rejection_record(rejection: Rejection, most_bytes: int | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pytest
 
 from service.engine.engine import Engine
 from service.engine.messages import Erasure
-from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
+from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests, untidy
 
 MELLOW = {"mellowness": 0.001}
 DOUBTING = SIMULATED | {"unknown": ["cards"], "beta": 0.01, "delay_events": 37}
@@ -17,18 +17,6 @@ SETUPS = {
     "three labels": (SIMULATED, {"learner": MELLOW, "labels": ["money", "other", "cars"]}),
     "a person": (HUMAN, {"learner": MELLOW | {"audit_rate": 0.02}}),
 }
-
-
-def untidy(events, random):
-    """With repeats, edits and copies, of events just sent and of events long forgotten."""
-    sent = []
-    for number, event in enumerate(events):
-        sent.append(event)
-        if random.random() < 0.03:
-            earlier = random.choice(sent[-random.choice([1, 5, 3000]) :])
-            changed = random.choice([{}, {"text": event["text"]}, {"id": f"copy{number}"}])
-            sent.append(earlier | changed)
-    return sent
 
 
 @pytest.mark.parametrize(("oracle", "tables"), SETUPS.values(), ids=SETUPS)
@@ -59,3 +47,12 @@ def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
     ]
     assert sum(lengths) > 1000
     assert in_runs.status.duplicates > 0
+
+
+@pytest.mark.parametrize("count", [1500, 1537])
+def test_the_very_same_batch_again_is_all_duplicates(count):
+    driver = Driver(learner=MELLOW)
+    batch = driver.batch(requests(count))
+    driver.step(batch)
+    assert driver.step(batch).labels == []
+    assert driver.status.duplicates == count

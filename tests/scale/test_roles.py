@@ -1,6 +1,7 @@
 """Scorers and the learner, joined by their packed messages and no broker."""
 
 from collections import Counter, defaultdict
+from random import Random
 
 import numpy as np
 import orjson
@@ -17,6 +18,7 @@ from service.scale.learner import RemoteLearner
 from service.scale.partition import PartitionScorer
 from service.scale.referrals import pack_referral, read_referrals
 from service.task_file import load_task
+from tests.support.core import untidy
 from tests.support.tickets import ticket_lines, write_task
 
 LINES = ticket_lines(3000)
@@ -96,6 +98,22 @@ def test_the_learner_counts_all_that_is_published(cluster):
     assert sum(record["revision"] == 0 for record in imputed) > len(LINES) / 2
     assert cluster.learner.core.state.evidence.ledger.lifetime.imputed.sum() == len(imputed)
     assert np.mean([record["label"] != truth[record["id"]] for record in imputed]) <= status.error.bound < 1
+
+
+def test_a_scorers_runs_give_the_records_and_state_of_single_events(tmp_path):
+    task = load_task(write_task(tmp_path, learner="mellowness = 0.001\naudit_rate = 0.03"))
+    in_runs, singly, lengths = Cluster(task), Cluster(task), []
+
+    def counted_run(*arguments):
+        lengths.append(PartitionScorer._impute_run(in_runs.scorer, *arguments))
+        return lengths[-1]
+
+    in_runs.scorer._impute_run, singly.scorer._impute_run = counted_run, lambda *_: 0
+    lines = list(map(orjson.dumps, untidy(map(orjson.loads, LINES), Random(0), "subject")))
+    assert in_runs.run(lines).labels == singly.run(lines).labels
+    assert (in_runs.stored, in_runs.broadcasts) == (singly.stored, singly.broadcasts)
+    assert sum(lengths) > 1000
+    assert in_runs.learner.status().duplicates > 0
 
 
 @pytest.mark.parametrize("drawn_with", [0.0625, 0.9])

@@ -28,6 +28,18 @@ def requests(count, seed=0, topics=TOPICS, first=0):
     return events
 
 
+def untidy(events, random, text="text"):
+    """With repeats, edits and copies, of events just sent and of events long forgotten."""
+    sent = []
+    for number, event in enumerate(events):
+        sent.append(event)
+        if random.random() < 0.03:
+            earlier = random.choice(sent[-random.choice([1, 5, 3000]) :])
+            changed = random.choice([{}, {text: event[text]}, {"id": f"copy{number}"}])
+            sent.append(earlier | changed)
+    return sent
+
+
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
