@@ -9,6 +9,8 @@ from service.features.events import EventBatch
 STEP_SECONDS = 0.25
 FEWEST_EVENTS = 128
 MOST_EVENTS = 8192
+MOST_FEATURES = 150_000
+"""Large events come fewer at a time, which saves memory."""
 
 
 class BatchSize:
@@ -16,6 +18,8 @@ class BatchSize:
         self.events = FEWEST_EVENTS
 
     def adapt(self, stepped: Iterable[Input], seconds: float) -> None:
-        if events := sum(len(each.events) for each in stepped if isinstance(each, EventBatch)):
-            fitting = int(events * STEP_SECONDS / max(seconds, 1e-6))
+        batches = [each.vectors for each in stepped if isinstance(each, EventBatch)]
+        if events := sum(map(len, batches)):
+            features = sum(len(vectors.indices) for vectors in batches)
+            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MOST_FEATURES / features))
             self.events = max(FEWEST_EVENTS, min(fitting, 2 * self.events, MOST_EVENTS))

@@ -1,12 +1,19 @@
-from itertools import islice
+import orjson
 
-from service.demo.stream import demo_task, ticket_messages
-from service.features.build import build_reader
-from service.runtime.batching import FEWEST_EVENTS, MOST_EVENTS, STEP_SECONDS, BatchSize
+from service.features.events import Message
+from service.features.reader import EventReader
+from service.features.settings import InputSettings
+from service.runtime.batching import FEWEST_EVENTS, MOST_EVENTS, MOST_FEATURES, STEP_SECONDS, BatchSize
+
+
+def events_with(features):
+    """A thousand of them. One feature is the constant."""
+    message = Message(orjson.dumps({"sizes": [1] * (features - 1)}), "1")
+    return [EventReader(InputSettings()).read([message] * 1000)]
 
 
 def test_batches_grow_by_steps_and_shrink_at_once():
-    size, polled = BatchSize(), [build_reader(demo_task().input).read(list(islice(ticket_messages(0), 1000)))]
+    size, polled = BatchSize(), events_with(10)
     size.adapt(polled, 0)
     assert size.events == 2 * FEWEST_EVENTS
     for _ in range(10):
@@ -17,3 +24,10 @@ def test_batches_grow_by_steps_and_shrink_at_once():
     assert size.events == 500
     size.adapt(polled, 100)
     assert size.events == FEWEST_EVENTS
+
+
+def test_large_events_come_fewer_at_a_time():
+    size, polled = BatchSize(), events_with(100)
+    for _ in range(10):
+        size.adapt(polled, 0.001)
+    assert size.events == MOST_FEATURES / 100
