@@ -37,13 +37,19 @@ def trial(name: str, target: float, delay: int, seed: int) -> Trial:
     return Trial(run.status.queries, run.sources["imputed"], run.error, run.status.error.bound, run.covered)
 
 
-def main(rows: Annotated[list[str] | None, typer.Argument()] = None, seeds: int = 30, jobs: int = 2) -> None:
+def main(
+    rows: Annotated[list[str] | None, typer.Argument()] = None,
+    seeds: int = 30,
+    first_seed: int = 0,
+    jobs: int = 2,
+) -> None:
+    played = range(first_seed, first_seed + seeds)
     print(
         "| Stream | Target | Delay | Queries | Imputed | Within | Error / target | Worst | Covered | Bound |"
     )
     for row in rows or ROWS:
         name, target, delay = [*row.split(":"), "0"][:3]
-        trials = list(parallel_map(partial(trial, name, float(target), int(delay)), range(seeds), jobs))
+        trials = list(parallel_map(partial(trial, name, float(target), int(delay)), played, jobs))
         ratios = [each.error / float(target) for each in trials]
         cells = [
             name,

@@ -13,16 +13,22 @@ from service.engine.model_store import ModelStore
 from service.engine.scorer import Scorer
 from service.features.vectors import Vector
 from service.learning.chance import Chance
+from service.learning.control import ASK_ALL
 from service.learning.guard import ABSTAINS, ANSWERS, guard_lessons
 from service.learning.model import Lesson, Model
 from service.task import Task
 
 _WARM_UP_ANSWERS = 5
-"""Everything is asked about until each label has been seen this often. With fewer, some runs stall."""
+"""The warm-up lasts until each label has been seen this often."""
 _WARM_UP_CAP = 1000
 _WARM_UP_CAP_A_LABEL = 30
+_WARM_UP_THRESHOLD = 2.0
 
+_DAMPING = 0.02
+"""Only with replay. Without it the learner is Vowpal Wabbit as it comes, as in the paper."""
 _CANDIDATES_A_REPLAY = 10
+_YOUNG_ANSWERS, _MOST_YOUNG_REPLAYS = 400, 4
+"""A quick start replays up to 4 times as much over its first 400 answers."""
 _RARE_SHARE = 0.2
 _MOST_WEIGHT = 20.0
 
@@ -52,9 +58,11 @@ class Learner:
         self._book = book
         self.numbers = {label: number for number, label in enumerate(task.labels)}
         self._model_store, self._guard_store = ModelStore("model", stored), ModelStore("guard", stored)
-        kept = None if refit else self._model_store.load(len(task.labels), stored)
-        self.model = kept or Model(len(task.labels))
-        self.guard = self._guard_store.load(2, stored) if self._rule.guard and not refit else None
+        self._damping = _DAMPING if self._rule.replay else 0.0
+        kept = None if refit else self._model_store.load(len(task.labels), stored, self._damping)
+        self.model = kept or self._new_model(len(task.labels))
+        keeps_guard = self._rule.guard and not refit
+        self.guard = self._guard_store.load(2, stored, self._damping) if keeps_guard else None
 
     def attach(self, scorer: Scorer) -> None:
         self._scorer = scorer
@@ -65,9 +73,21 @@ class Learner:
         return [label for label in self._task.labels if self.training.answers[label] < _WARM_UP_ANSWERS]
 
     @property
+    def least_threshold(self) -> float:
+        """A warm-up asks about everything. A quick start eases off as the rarest label gets its answers.
+
+        Most events have the common label, and teach little. But with no floor at all, some runs stall.
+        """
+        if len(self._book.log) >= max(_WARM_UP_CAP, _WARM_UP_CAP_A_LABEL * len(self._task.labels)):
+            return 0.0
+        fewest = min(self.training.answers[label] for label in self._task.labels)
+        if self._rule.quick_start and fewest:
+            return _WARM_UP_THRESHOLD / fewest
+        return ASK_ALL if fewest < _WARM_UP_ANSWERS else 0.0
+
+    @property
     def warming_up(self) -> bool:
-        cap = max(_WARM_UP_CAP, _WARM_UP_CAP_A_LABEL * len(self._task.labels))
-        return len(self._book.log) < cap and bool(self.unseen_labels)
+        return self.least_threshold == ASK_ALL
 
     @property
     def replay_start(self) -> int:
@@ -99,13 +119,13 @@ class Learner:
         if self._rule.guard and shelved and self._book.log:
             answered = self._book.log[-_GUARD_EXAMPLES:]
             lessons = guard_lessons(self._vectors(shelved), self._vectors(answered))
-            self.guard = Model(2)
+            self.guard = self._new_model(2)
             self.guard.learn(self.training.chance.shuffled(lessons * _GUARD_PASSES))
         self._hand_over()
 
     def retrain(self) -> None:
         """Vowpal Wabbit cannot unlearn, so start again from the answer log."""
-        self.model, self.training.loss = Model(len(self._task.labels)), 0.0
+        self.model, self.training.loss = self._new_model(len(self._task.labels)), 0.0
         for place in range(len(self._book.log)):
             self._learn_from_log(place)
         self.training.version += 1
@@ -124,6 +144,9 @@ class Learner:
     def changes(self) -> Changes:
         return self._model_store.changes(self.model) | self._guard_store.changes(self.guard)
 
+    def _new_model(self, label_count: int) -> Model:
+        return Model(label_count, damping=self._damping)
+
     def _learn_from_log(self, place: int) -> None:
         log = self._book.log
         if new := self._lessons([log[place]]):
@@ -137,6 +160,8 @@ class Learner:
         count, log = self._rule.replay, self._book.log
         places = self.training.chance.pick(range(self._replay_start(end), end), count * _CANDIDATES_A_REPLAY)
         candidates = [log[place] for place in dict.fromkeys(places)]
+        if self._rule.quick_start:
+            count = int(count * min(_MOST_YOUNG_REPLAYS, max(1, _YOUNG_ANSWERS / end)))
         if len(candidates) <= count:
             return candidates
         margins = self.model.weights.margins(self._book.vectors(candidates))

@@ -21,14 +21,14 @@ class ModelStore:
         self._parts = len(under(self._prefix, stored))
         self._journal_room = 0
 
-    def load(self, label_count: int, stored: Stored) -> Model | None:
+    def load(self, label_count: int, stored: Stored, damping: float) -> Model | None:
         if not self._parts:
             return None
         data = b"".join(under(self._prefix, stored).values())
         file = BytesIO(data)
         features, (total_weight, norm_sum, columns) = np.load(file), np.load(file).tolist()
         models = [np.load(file).tobytes() for _ in range(int(columns))]
-        model = Model(label_count, Snapshot(models, features, total_weight, norm_sum))
+        model = Model(label_count, Snapshot(models, features, total_weight, norm_sum), damping)
         while file.tell() < len(data):
             vectors = Vectors(np.load(file), np.load(file), np.load(file))
             labels, weights = np.load(file).tolist(), np.load(file).tolist()

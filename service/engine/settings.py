@@ -24,6 +24,8 @@ class Rule(NamedTuple):
     replay: int
     guard: bool
     passive: bool
+    quick_start: bool
+    """Not with a target: error control judges a young model by its first answers, and needs them fair."""
     min_recall: dict[str, float]
 
 
@@ -86,6 +88,7 @@ class LearnerSettings(Table):
             replay=(0 if plain else DEFAULT_REPLAY) if self.replay is None else self.replay,
             guard=not plain if self.guard is None else self.guard,
             passive=self.passive,
+            quick_start=self.target is None and not plain,
             min_recall=self.min_recall,
         )
 

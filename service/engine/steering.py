@@ -84,7 +84,8 @@ class Steering:
                 policy.thresholds = evidence.thresholds or policy.thresholds
             else:
                 loss, abstentions = self._learner.training.loss, self._abstentions(shelved)
-                policy.thresholds = [threshold(rule.mellowness, loss, abstentions, 1)] * labels
+                wanted = threshold(rule.mellowness, loss, abstentions, 1)
+                policy.thresholds = [max(wanted, self._learner.least_threshold)] * labels
                 policy.log_coefficient = 4 * rule.mellowness
             if self._learner.unseen_labels:  # nothing else could find a label that the model does not know
                 audit_rate = max(audit_rate, DEFAULT_AUDIT_RATE)

@@ -19,7 +19,9 @@ ASK_ALL = 1e30
 _LEAST_ANSWERS = 100
 _LEAST_IMPUTED_SHARE = 0.3
 """A thin slice of safe-looking events is more often luck than knowledge."""
-_AIM, _RECALL_AIM = 0.91, 0.6
+_AIM, _RECALL_AIM = 0.95, 0.6
+_UNSEEN_ERROR = 0.0013
+"""Confident mistakes this rare can escape a thousand audits, so room is left for them."""
 _MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
 _YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.85
 """A young model improves so fast that its record understates it."""
@@ -121,7 +123,8 @@ class Control:
     def threshold(self, target: float) -> float:
         """The reverting weight above which the imputed labels should keep to the target."""
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
-        goal = _AIM * max(target - noise, target / 2)
+        allowed = max(target - noise, target / 2)
+        goal = max(allowed / 2, min(_AIM * allowed, allowed - _UNSEEN_ERROR))
         # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
         excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
         threshold = self._threshold(self.mistakes, goal / min(_MOST_TIGHTENING, max(1.0, excess)))

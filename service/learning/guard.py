@@ -9,16 +9,15 @@ ABSTAINS, ANSWERS = 0, 1
 
 UNDECIDED = 1.0
 """Above this margin an event is in an undecided region."""
-DOUBTFUL = -1.0
+DOUBTFUL = -0.7
 """From here to there the guard is unsure, and learns most from a query."""
 
-_MOST_EXPLORATION = 0.5
-_EXPLORATION_EVENTS = 100
+_EXPLORATION_EVENTS = 250
 
 
 def explore_probability(shelved: int) -> float:
     """Only queries bring an epiphany on, so they never stop. They grow as the root of the region's events."""
-    return min(_MOST_EXPLORATION, _EXPLORATION_EVENTS / max(shelved, 1))
+    return min(1.0, _EXPLORATION_EVENTS / max(shelved, 1))
 
 
 def guard_lessons(abstained: Sequence[Vector], answered: Sequence[Vector]) -> list[Lesson]:

@@ -38,8 +38,9 @@ class Snapshot(NamedTuple):
 class Model:
     """One workspace a column of weights. `--oaa` would do, but does not resume exactly from a save."""
 
-    def __init__(self, label_count: int, snapshot: Snapshot | None = None):
+    def __init__(self, label_count: int, snapshot: Snapshot | None = None, damping: float = 0.0):
         self.weights = Weights(label_count)
+        self._damping = damping
         self.unsaved: list[Lesson] | None = None
         """Lessons since the model was last stored, or None if only a new snapshot will do."""
         if snapshot is None:
@@ -55,6 +56,8 @@ class Model:
             return
         for vector, label, weight in lessons:
             example = self._example(vector, weight)
+            if self._damping:
+                self._damp(vector)
             for column, workspace in enumerate(self._workspaces):
                 example.set_label_string(workspace, f"{1 if column == label else -1} {weight}", 0)
                 workspace.learn(example)
@@ -76,6 +79,18 @@ class Model:
     def snapshot(self) -> Snapshot:
         models = [_save(workspace) for workspace in self._workspaces]
         return Snapshot(models, self._features(), self.weights.total_weight, self.weights.norm_sum)
+
+    def _damp(self, vector: Vector) -> None:
+        """Start each sum of squared gradients at `damping` N^2. From 0, any gradient takes a full step.
+
+        `--initial_t` ignores a feature's scale, and so would stifle those with small values.
+        """
+        growth = np.square(vector.values) - np.square(self.weights.scales[vector.indices])
+        grown = growth > 0
+        for feature, amount in zip(vector.indices[grown].tolist(), growth[grown].tolist(), strict=True):
+            for workspace in self._workspaces:
+                gradient = workspace.get_weight(feature, _GRADIENT)
+                workspace.set_weight(feature, _GRADIENT, gradient + self._damping * amount)
 
     def _example(self, vector: Vector, weight: float) -> Any:
         workspace = self._workspaces[0]

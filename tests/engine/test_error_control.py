@@ -75,6 +75,17 @@ def test_a_label_that_is_absent_at_first_is_reported_and_then_found(learner):
     assert driver.feed(later).imputed_error(later[2000:]) < 0.02
 
 
+@pytest.mark.parametrize(
+    ("learner", "warming_up"), [({"mellowness": 0.001}, False), ({"preset": "paper"}, True), ({}, True)]
+)
+def test_only_a_fixed_mellowness_imputes_after_one_answer_a_label(learner, warming_up):
+    others = {topic: label for topic, label in TOPICS.items() if label == "other"}
+    driver = Driver(learner=learner).feed(requests(1, topics={"cards": "money"}))
+    driver.feed(requests(300, topics=others, first=1))
+    assert driver.status.warming_up is warming_up
+    assert bool(driver.having("imputed")) is not warming_up
+
+
 def test_pinned_audits_go_to_the_expert_who_also_measures_the_cheap_oracle():
     cheap, expert = (
         SIMULATED | {"name": "cheap", "noise": 0.2},

@@ -43,11 +43,12 @@ def test_the_reverting_weight_is_vowpal_wabbits_own_confidence(tmp_path):
 
 
 @pytest.mark.parametrize("labels", [2, 5])
-def test_a_restored_model_goes_on_exactly_as_the_original(labels):
-    original = Model(labels)
+@pytest.mark.parametrize("damping", [0, 0.02])
+def test_a_restored_model_goes_on_exactly_as_the_original(labels, damping):
+    original = Model(labels, damping=damping)
     original.learn(lessons(100, labels))
     original.loosen(0.1)
-    restored = Model(labels, original.snapshot())
+    restored = Model(labels, original.snapshot(), damping)
     for model in (original, restored):
         model.learn(lessons(100, labels, seed=1))
 
@@ -55,6 +56,21 @@ def test_a_restored_model_goes_on_exactly_as_the_original(labels):
     for ours, theirs in zip(original.weights.score(vectors), restored.weights.score(vectors), strict=True):
         assert np.array_equal(ours, theirs)
     assert np.abs(original.weights.values).sum() > 1
+
+
+def pull_of_a_new_feature(damping, size):
+    """What a new feature adds to the margin, after one lesson that the model already knew."""
+    known = Vector(np.arange(20, dtype=np.int32), np.ones(20, np.float32))
+    extended = Vector(np.append(known.indices, np.int32(99)), np.append(known.values, np.float32(size)))
+    model = Model(2, damping=damping)
+    model.learn([Lesson(known, 0)] * 100 + [Lesson(extended, 0)])
+    return float(model.weights.values[99, 0]) * size
+
+
+def test_damping_keeps_an_unsurprising_lesson_from_moving_a_new_feature_whatever_its_scale():
+    pulls = [pull_of_a_new_feature(0.02, size) for size in (0.001, 1, 1000)]
+    assert pulls == pytest.approx([pulls[1]] * 3, rel=0.01)
+    assert 0 < pulls[1] < pull_of_a_new_feature(0, 1) / 5
 
 
 def test_a_saved_model_predicts_the_same_in_vowpal_wabbit(tmp_path):
