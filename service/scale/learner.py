@@ -8,12 +8,13 @@ from functools import cached_property
 from service.engine import intake, moves
 from service.engine.cases import Case
 from service.engine.engine import Engine
+from service.engine.ids import count_absent
 from service.engine.messages import Effects, Erasure, Input, Source
 from service.engine.scorer import Action, Score
 from service.features.events import Event, EventBatch
 from service.features.vectors import Vectors
 from service.scale.bulletins import Broadcaster
-from service.scale.referrals import Imputed, Progress, Referrals, Referred
+from service.scale.referrals import Imputed, ImputedRow, Progress, Referrals, Referred
 
 HEARTBEAT_SECONDS = 1
 
@@ -51,17 +52,36 @@ class RemoteLearner(Engine):
 
     def _count_imputed(self, run: Imputed) -> None:
         core, numbers = self.core, self.core.learner.numbers
-        by_label = [0] * len(numbers)
-        for event_id, digest, label, reverting_weight, sensitivity in run.rows:
-            if self._note_first_record(event_id, digest, "imputed", label) and label in numbers:
-                # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
-                thinned = core.scorer.policy.audit_probability <= run.audit_probability
-                (core.scorer.tally.imputed if thinned else by_label)[numbers[label]] += 1
-                core.scorer.tally.reverting_weights.append(reverting_weight)
-                core.scorer.tally.sensitivities.append(sensitivity)
+        by_label, row = [0] * len(numbers), 0
+        while row < len(run.rows):
+            standing = self._note_run(run.rows[row : row + max(1, self._upkeep_at - core.counts.events)])
+            if not standing:
+                event_id, digest, label, _, _ = run.rows[row]
+                standing = (
+                    [run.rows[row]] if self._note_first_record(event_id, digest, "imputed", label) else []
+                )
+            row += len(standing) or 1
+            # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
+            tally, thinned = core.scorer.tally, core.scorer.policy.audit_probability <= run.audit_probability
+            for _, _, label, reverting_weight, sensitivity in standing:
+                if label in numbers:
+                    (tally.imputed if thinned else by_label)[numbers[label]] += 1
+                    tally.reverting_weights.append(reverting_weight)
+                    tally.sensitivities.append(sensitivity)
             if core.counts.events >= self._upkeep_at:
                 self._upkeep()
         core.state.evidence.ledger.add_imputed(by_label, run.audit_probability)
+
+    def _note_run(self, rows: list[ImputedRow]) -> list[ImputedRow]:
+        """`_note_first_record` for the rows before the first whose id is known here. Return those."""
+        core, counts = self.core, self.core.counts
+        ids, digests, labels, _, _ = zip(*rows, strict=True)
+        if new := min(core.ids.count_new(ids), count_absent(ids, core.book.by_event_id)):
+            core.ids.put_new(ids[:new], digests[:new], "imputed")
+            counts.records.setdefault("imputed", Counter()).update(labels[:new])
+            counts.current["imputed"] += new
+            counts.events += new
+        return rows[:new]
 
     def _take_referred(self, referred: Referred, vectors: Vectors, row: int) -> None:
         core, event, guess = self.core, referred.event, referred.guess

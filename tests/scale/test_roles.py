@@ -100,7 +100,7 @@ def test_the_learner_counts_all_that_is_published(cluster):
     assert np.mean([record["label"] != truth[record["id"]] for record in imputed]) <= status.error.bound < 1
 
 
-def test_a_scorers_runs_give_the_records_and_state_of_single_events(tmp_path):
+def test_runs_give_the_records_and_state_of_single_events(tmp_path):
     task = load_task(write_task(tmp_path, learner="mellowness = 0.001\naudit_rate = 0.03"))
     in_runs, singly, lengths = Cluster(task), Cluster(task), []
 
@@ -109,8 +109,13 @@ def test_a_scorers_runs_give_the_records_and_state_of_single_events(tmp_path):
         return lengths[-1]
 
     in_runs.scorer._impute_run, singly.scorer._impute_run = counted_run, lambda *_: 0
+    singly.learner._note_run = lambda _: []
     lines = list(map(orjson.dumps, untidy(map(orjson.loads, LINES), Random(0), "subject")))
-    assert in_runs.run(lines).labels == singly.run(lines).labels
+    for cluster in (in_runs, singly):
+        cluster.run(lines).restart_scorer({})
+        cluster.run(lines[::3])  # ids that only the learner knows
+    assert in_runs.labels == singly.labels
+    assert in_runs.learner.changes() == singly.learner.changes()
     assert (in_runs.stored, in_runs.broadcasts) == (singly.stored, singly.broadcasts)
     assert sum(lengths) > 1000
     assert in_runs.learner.status().duplicates > 0

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kafka import KafkaProducer, TopicPartition
-from kafka.partitioner import murmur2
 
 from service.errors import EpicalError
 from service.transport.kafka.clients import require_delivered
+from service.transport.kafka.partitioner import partition_numbers
 
 Record = tuple[str, bytes | None, bytes | None]
 """Topic, key and value."""
@@ -58,11 +58,16 @@ def _fill(
 
 def _by_partition(producer: KafkaProducer, records: Iterable[Record]) -> dict[TopicPartition, list[Record]]:
     """As Kafka's default partitioner would. Records with no key are for topics with one partition."""
-    counts: dict[str, int] = {}
-    grouped: dict[tuple[str, int], list[Record]] = defaultdict(list)
+    by_topic: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        topic = record[0]
-        if (count := counts.get(topic)) is None:
-            count = counts[topic] = len(producer.partitions_for(topic))
-        grouped[topic, (murmur2(record[1]) & 0x7FFFFFFF) % count if count > 1 else 0].append(record)
+        by_topic[record[0]].append(record)
+    grouped: dict[tuple[str, int], list[Record]] = defaultdict(list)
+    for topic, own in by_topic.items():
+        if (count := len(producer.partitions_for(topic))) == 1:
+            grouped[topic, 0] = own
+            continue
+        for record, number in zip(
+            own, partition_numbers([key or b"" for _, key, _ in own], count), strict=True
+        ):
+            grouped[topic, number].append(record)
     return {TopicPartition(*place): own for place, own in grouped.items()}
