@@ -1,6 +1,6 @@
 """Kafka to Kafka on CLINC150, beside a loop that only copies and Quix Streams with river.
 
-python -m benchmarks.kafka_speed [--events 300000] [--rounds 3] [--quix-python PATH]
+python -m benchmarks.kafka_speed [--events 500000] [--rounds 3] [--quix-python PATH]
 """
 
 import argparse
@@ -54,15 +54,19 @@ def speed(on: Cluster, peer: list[str | Path] | None, events: int) -> tuple[floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=300_000)
+    parser.add_argument("--events", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--quix-python", default=sys.executable, help="one that has quixstreams and river")
+    parser.add_argument(
+        "--quix-python", help="one that has requirements-quix.txt; without it Quix is left out"
+    )
     options = parser.parse_args()
-    contenders = {
+    contenders: dict[str, list[str | Path] | None] = {
         "Copy loop": [sys.executable, "-P", PEERS / "copy_loop.py"],
         "Epical": None,
-        "Quix Streams with river": [options.quix_python, "-P", PEERS / "quix_river.py"],
+        "Copy loop with Epical's bulk writer": [sys.executable, "-P", PEERS / "copy_loop.py", "--bulk"],
     }
+    if options.quix_python:
+        contenders["Quix Streams with river"] = [options.quix_python, "-P", PEERS / "quix_river.py"]
     runs = defaultdict(list)
     with cluster() as on:
         with KafkaAdminClient(bootstrap_servers=on.broker.address) as admin:

@@ -2,7 +2,8 @@
 
 python -m benchmarks.levelling [--events 200000]
 
-Each row is a new `epical serve` that works off a backlog of CLINC150, repeated, and is then restarted.
+Each row is a new `epical serve` that works off a backlog of CLINC150, repeated, and is then restarted:
+at once, and again when the broker has had time to compact its state.
 """
 
 import re
@@ -14,9 +15,12 @@ import typer
 from kafka import KafkaAdminClient
 
 from benchmarks.cluster import SIMULATED, Cluster, cluster, cpu_seconds, requests
+from service.transport.kafka.topics import STATE_CONFIG
 from tests.support.servers import free_port
+from tests.support.service import Service
 
 SOURCE = "requests"
+COMPACTION_SECONDS = int(STATE_CONFIG["min.compaction.lag.ms"]) / 1000 + 15
 SETUPS = {
     "Answers, fixed mellowness": (SIMULATED, "learner.mellowness = 0.001"),
     "Answers, with audits": (SIMULATED, "learner.target_error = 0.02"),
@@ -28,7 +32,7 @@ def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure(on: Cluster, oracle: str, rule: str, events: int) -> str:
+def work_off(on: Cluster, oracle: str, rule: str, events: int) -> tuple[Service, str]:
     lines = rule, f'kafka.events_topic = "{SOURCE}"', f"web.port = {free_port()}"
     service = on.service(on.task(*lines, oracle=oracle)).start()
     while service.until(lambda: service.metric("events_total")) < events:
@@ -36,23 +40,31 @@ def measure(on: Cluster, oracle: str, rule: str, events: int) -> str:
     seconds, resident = cpu_seconds(service.process.pid), peak_megabytes(service.process.pid)
     answers, state = service.metric("answers_total"), service.metric("state_bytes") / 1e6
     service.stop()
+    return service, f"{events:,} | {answers:,.0f} | {seconds:.0f} | {resident:.0f} | {state:.1f}"
+
+
+def restore(service: Service) -> str:
     service.start()
-    restore, restoring = service.metric("restore_duration_seconds"), peak_megabytes(service.process.pid)
+    seconds, resident = service.metric("restore_duration_seconds"), peak_megabytes(service.process.pid)
     service.stop()
-    return f"{answers:,.0f} | {seconds:.0f} | {resident:.0f} | {state:.1f} | {restore:.1f} | {restoring:.0f}"
+    return f"{seconds:.1f} s, {resident:.0f} MB"
 
 
 def main(events: int = 200_000) -> None:
-    print("| Oracle | Events | Answers | CPU (s) | Peak MB | State MB | Restore (s) | Peak MB in restore |")
+    print("| Oracle | Events | Answers | CPU (s) | Peak MB | State MB | Restore at once | Once compacted |")
     with cluster() as on:
         with KafkaAdminClient(bootstrap_servers=on.broker.address) as admin:
             admin.create_topics([SOURCE], wait_for_metadata=True)
         stream, sent = requests(), 0
         for count in (events, 10 * events):
             on.send(SOURCE, islice(stream, count - sent))
-            sent = count
+            sent, rows = count, {}
             for name, (oracle, rule) in SETUPS.items():
-                print(f"| {name} | {count:,} | {measure(on, oracle, rule, count)} |", flush=True)
+                service, figures = work_off(on, oracle, rule, count)
+                rows[service] = f"{name} | {figures} | {restore(service)}"
+            time.sleep(COMPACTION_SECONDS)
+            for service, row in rows.items():
+                print(f"| {row} | {restore(service)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """One process against a learner with two scorers, on a real broker: queries, error and processor time.
 
-python -m benchmarks.scale_out [--seeds 3] [--events 300000]
+python -m benchmarks.scale_out [--seeds 10] [--events 300000]
 """
 
 import argparse
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import islice
 from statistics import mean
 
@@ -78,9 +79,13 @@ def cost(on: Cluster, rule: str, scorers: int, events: int) -> tuple[float, floa
     return learning, scoring, asked
 
 
+def spread(values: Sequence[float], form: str) -> str:
+    return f"{mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--events", type=int, default=300_000, help="for processor time")
     options = parser.parse_args()
     with cluster() as on:
@@ -92,8 +97,9 @@ def main() -> None:
                     runs[name].append(quality(on, rule, scorers, seed))
                     print(rule, name, runs[name][-1], file=sys.stderr)
             for name, each in runs.items():
-                queries, *errors = map(mean, zip(*each, strict=True))
-                print(f"| `{rule}` | {name} | {queries:,.0f} |", *(f"{e:.2%} |" for e in errors), flush=True)
+                queries, *errors = zip(*each, strict=True)
+                figures = [spread(queries, ",.0f"), *(spread(error, ".2%") for error in errors)]
+                print(f"| `{rule}` | {name} | {' | '.join(figures)} |", flush=True)
         print("\n| Rule | | Asked | Scorers (µs) | Learner (µs) | Learner's limit (events a second) |")
         print("|---|---|---|---|---|---|")
         for rule in RULES:

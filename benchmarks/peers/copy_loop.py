@@ -1,12 +1,15 @@
-"""A bare, tuned, transactional kafka-python loop that only copies records: ADDRESS FROM TO GROUP."""
+"""A bare, tuned, transactional kafka-python loop that only copies records: [--bulk] ADDRESS FROM TO GROUP."""
 
 import gc
-import sys
 
+import typer
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
+from service.transport.kafka.bulk import deliver
 
-def main(address: str, source: str, target: str, group: str) -> None:
+
+def main(address: str, source: str, target: str, group: str, bulk: bool = False) -> None:
+    """With `bulk` it writes as Epical does, which reaches into the client."""
     gc.set_threshold(100_000)
     common = {"bootstrap_servers": address, "metrics_enabled": False, "retry_backoff_ms": 10}
     consumer = KafkaConsumer(isolation_level="read_committed", fetch_max_wait_ms=100, **common)
@@ -20,8 +23,11 @@ def main(address: str, source: str, target: str, group: str) -> None:
     while True:
         if records := consumer.poll(timeout_ms=100, max_records=8192).get(partition):
             producer.begin_transaction()
-            for record in records:
-                producer.send(target, record.value, record.key, None, 0)
+            if bulk:
+                deliver(producer, [(target, record.key, record.value) for record in records])
+            else:
+                for record in records:
+                    producer.send(target, record.value, record.key, None, 0)
             producer.send_offsets_to_transaction(
                 {partition: OffsetAndMetadata(records[-1].offset + 1, "", -1)}, group
             )
@@ -29,4 +35,4 @@ def main(address: str, source: str, target: str, group: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    typer.run(main)
