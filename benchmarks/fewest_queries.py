@@ -13,6 +13,7 @@ import typer
 
 from benchmarks.peers.trial import Outcome, load_data, run_trial
 from benchmarks.peers.tune import SEARCHES, SLOW_BETA, TUNED
+from benchmarks.waiting_oracle import WaitingSettings
 from service.cli.figures import print_table, track
 from service.experiments import mnist
 from service.experiments.parallel import parallel_map
@@ -23,11 +24,14 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def trial(data: Path, learner: str, oracle: str, mellowness: float, seed: int) -> Outcome:
+    abstentions = wait(BETAS[oracle], seed)
     if learner == "Epical":
-        finish = mnist.trial(data, {"mellowness": mellowness}, "3", BETAS[oracle], seed)
+        task = mnist.digit_task({"mellowness": mellowness}, "3", 1)
+        waiting = WaitingSettings(**task.oracles[0].model_dump(), wait=abstentions)
+        finish = mnist.trial_of_task(data, task.model_copy(update={"oracles": [waiting]}), seed)
         return Outcome(finish.queries, finish.abstentions)
     build = partial(SEARCHES[learner].peer, **json.loads(TUNED.read_text())[learner][oracle])
-    return run_trial(build, load_data(data), seed, wait(BETAS[oracle], seed), mnist.BUDGET)
+    return run_trial(build, load_data(data), seed, abstentions, mnist.BUDGET)
 
 
 def wait(beta: float, seed: int) -> int:

@@ -87,7 +87,7 @@ def _classifier(weights: np.ndarray, intercept: float) -> Callable[[np.ndarray],
 
 
 def warm_up(rows: Iterator[int], oracle: Oracle, each: int) -> Iterator[tuple[int, int | None]]:
-    """Ask about every event until each label has been seen `each` times, as Epical does."""
+    """Ask about every event until each label has been seen `each` times."""
     seen = {-1: 0, 1: 0, None: 0}
     while min(seen[-1], seen[1]) < each:
         row = next(rows)

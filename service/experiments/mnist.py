@@ -67,9 +67,9 @@ def five_against_the_rest(data: Path) -> tuple[Course, list[str]]:
     return Course(reader, digit_events(train, reader), test_set), list(map(str, train.digits))
 
 
-def trial(data: Path, learner: dict[str, Any], unknown: str, beta: float, seed: int) -> Finish:
+def digit_task(learner: dict[str, Any], unknown: str, beta: float) -> Task:
     oracle = {"kind": "simulated", "region": f"inside.{unknown}", "unknown": ["true"], "beta": beta}
-    task = Task.model_validate(
+    return Task.model_validate(
         {
             "name": "mnist",
             "labels": ["five", "other"],
@@ -78,7 +78,14 @@ def trial(data: Path, learner: dict[str, Any], unknown: str, beta: float, seed: 
             "oracles": [oracle],
         }
     )
+
+
+def trial_of_task(data: Path, task: Task, seed: int) -> Finish:
     return race(task, five_against_the_rest(data)[0], seed, TEST_ERROR, BUDGET)
+
+
+def trial(data: Path, learner: dict[str, Any], unknown: str, beta: float, seed: int) -> Finish:
+    return trial_of_task(data, digit_task(learner, unknown, beta), seed)
 
 
 def trials_of_seed(
