@@ -23,7 +23,7 @@ _AIM, _RECALL_AIM = 0.95, 0.6
 _UNSEEN_ERROR = 0.0013
 """Confident mistakes this rare can escape a thousand audits, so room is left for them."""
 _MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
-_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.85
+_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.84
 """A young model improves so fast that its record understates it."""
 _DOUBT_MISTAKES = 3
 _MOST_TIGHTENING = 1.5
