@@ -1,6 +1,6 @@
 """Turns flattened events into sparse vectors, a whole batch in a few numpy passes.
 
-A feature travels as one 64-bit entry: its row, its index, then its float32 value. One plain sort
+A feature travels as one 64-bit entry: its row, its index, then its float32 value. One sort
 then orders the rows, orders the indices within each, and brings duplicates together.
 """
 
@@ -41,7 +41,7 @@ def hash_features(flat: FlatEvents, embeddings: NDArray[np.float32] | None = Non
     if embeddings is not None:
         parts.append(_dense(embeddings))
     entries = np.concatenate(parts)
-    entries.sort()
+    entries.sort(kind="stable")  # it merges, and the parts are already in the order of their rows
 
     # Of the entries that share a row and an index the last stays: the largest value, a negative one first.
     places = entries >> 32

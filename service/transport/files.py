@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import count, dropwhile, islice, repeat
+from itertools import count, dropwhile, islice
 from pathlib import Path
 
 from service.errors import UsageError
@@ -12,7 +12,7 @@ from service.features.parsing import too_large
 from service.features.settings import InputSettings
 from service.transport.csv_header import Header, header_by_names, header_by_shape
 from service.transport.csv_rows import csv_messages
-from service.transport.lines import Lines, as_bytes, open_lines, require_text
+from service.transport.lines import Lines, as_bytes, from_bytes, open_lines, require_text
 
 _LINES_TO_JUDGE_BY = 40
 _CSV_SUFFIXES = (".csv", ".tsv")
@@ -84,15 +84,16 @@ def _is_object(line: str) -> bool:
 def _json_blocks(lines: Lines, settings: InputSettings) -> Iterator[Sequence[Row]]:
     numbers = map(str, count(1))
     for block in lines.blocks():
-        filled = list(filter(str.strip, block))
-        payloads = list(map(str.encode, filled, repeat("utf-8"), repeat("surrogateescape")))
+        payloads = [line for line in block if line[:1] == b"{" or from_bytes(line).strip()]
         messages = Columns(Message, payloads, list(islice(numbers, len(payloads))))
         if max(map(len, payloads), default=0) <= settings.max_bytes:
             yield messages
         else:
-            yield [
-                message
-                if len(message.payload) <= settings.max_bytes
-                else too_large(settings).rejection(message.origin, as_bytes(line[: settings.max_bytes + 1]))
-                for line, message in zip(filled, messages, strict=True)
-            ]
+            yield [_within_limit(message, settings) for message in messages]
+
+
+def _within_limit(message: Message, settings: InputSettings) -> Row:
+    if len(message.payload) <= settings.max_bytes:
+        return message
+    beginning = from_bytes(message.payload)[: settings.max_bytes + 1]
+    return too_large(settings).rejection(message.origin, as_bytes(beginning))

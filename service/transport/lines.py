@@ -41,7 +41,7 @@ class Lines:
             rest = self._text.readline(2**16)
         return line
 
-    def blocks(self) -> Iterator[list[str]]:
+    def blocks(self) -> Iterator[list[bytes]]:
         """The remaining lines, without their ends, many at a time. Only a block's last line is ever cut.
 
         A pipe gives one at a time, since waiting for a whole block would hold back lines that have come.
@@ -50,7 +50,7 @@ class Lines:
         for line in self:
             if ahead and line.endswith("\n") and not self._given_back:
                 line += self._text.read(ahead) + next(self, "")
-            yield line.removesuffix("\n").split("\n")
+            yield as_bytes(line.removesuffix("\n")).split(b"\n")
 
     def give_back(self, lines: Sequence[str]) -> None:
         self._given_back.extendleft(reversed(lines))
@@ -76,6 +76,10 @@ def open_lines(path: Path | str, settings: InputSettings) -> Iterator[Lines]:
 def as_bytes(text: str) -> bytes:
     """UTF-8, with any bytes that could not be decoded as they were."""
     return text.encode(errors="surrogateescape")
+
+
+def from_bytes(line: bytes) -> str:
+    return line.decode(errors="surrogateescape")
 
 
 def require_text(line: str) -> None:
