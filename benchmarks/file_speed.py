@@ -45,6 +45,7 @@ def write_job(name: str, count: int, folder: Path) -> dict[str, Command]:
         "Epical": [Path(sys.executable).with_name("epical"), "label", events, "--task", task],
         "river": [*peers, "river", POSITIVE[name], events],
         "vw": [*peers, "vw", POSITIVE[name], events],
+        "No model": [*peers, "none", POSITIVE[name], events],
     }
 
 

@@ -1,6 +1,6 @@
 """The job of `epical label`, as one would write it on river or on Vowpal Wabbit: JSON Lines in and out.
 
-python -m benchmarks.peers.file_jobs river|vw POSITIVE_LABEL FILE
+python -m benchmarks.peers.file_jobs river|vw|none POSITIVE_LABEL FILE
 """
 
 import re
@@ -25,7 +25,8 @@ class River:
     def __init__(self) -> None:
         from river import active, linear_model, optim
 
-        self.sampler = active.EntropySampler(linear_model.LogisticRegression(optim.SGD(0.1)), seed=0)
+        model = linear_model.LogisticRegression(optim.AdaGrad(0.5))
+        self.sampler = active.EntropySampler(model, seed=0)
 
     def guess(self, event: dict) -> tuple[float, bool]:
         self.features = features(event)
@@ -46,18 +47,41 @@ class VowpalWabbit:
 
     def guess(self, event: dict) -> tuple[float, bool]:
         found = features(event)
-        self.line = "| " + " ".join(
-            [f"{name}:{value}" for name, value in found.items()] if "pixels" in event else found
-        )
-        margin = self.workspace.predict(self.line)
+        # Words go in fastest as a line. Numbers do as a dict, over twice as fast as when they are formatted.
+        self.given = {" ": found} if "pixels" in event else "| " + " ".join(found)
+        if isinstance(self.given, str):
+            margin = self.workspace.predict(self.given)
+        else:
+            margin = self.workspace.predict(example := self.workspace.example(self.given))
+            self.workspace.finish_example(example)
         return 1 / (1 + exp(-margin)), abs(margin) < 1
 
     def learn(self, positive: bool) -> None:
-        self.workspace.learn(f"{1 if positive else -1} {self.line}")
+        label = "1" if positive else "-1"
+        if isinstance(self.given, str):
+            self.workspace.learn(f"{label} {self.given}")
+        else:
+            example = self.workspace.example(self.given)
+            example.set_label_string(label)
+            self.workspace.learn(example)
+            self.workspace.finish_example(example)
+
+
+class NoModel:
+    """What is left is the cost of reading each line and writing a record."""
+
+    def guess(self, event: dict) -> tuple[float, bool]:
+        return 0.5, False
+
+    def learn(self, positive: bool) -> None:
+        pass
+
+
+PEERS = {"river": River, "vw": VowpalWabbit, "none": NoModel}
 
 
 def main(peer: str, positive: str, path: str) -> None:
-    learner, write = {"river": River, "vw": VowpalWabbit}[peer](), sys.stdout.buffer.write
+    learner, write = PEERS[peer](), sys.stdout.buffer.write
     with open(path, "rb") as lines:  # noqa: PTH123
         for number, line in enumerate(lines):
             event = orjson.loads(line)
