@@ -27,12 +27,12 @@ from service.task_file import load_task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_topic
 from tests.support.commands import eventually
+from tests.support.kafka import EAGER_COMPACTION
 from tests.support.service import Service
 
 PARTITIONS = 4
 PROBE_EVENTS = 40
 """Enough to fall on every partition."""
-EAGER_COMPACTION = {"cleanup.policy": "compact", "segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01"}
 
 
 class FaultRun:

@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import closing
 
+from service.errors import StateError
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.runtime.backoff import Retries
@@ -64,6 +65,10 @@ class Scoring:
     def _try_shift(self, held: frozenset[int], lease: Lease, news: News) -> None:
         try:
             self._work(held, lease, news)
+        except StateError:
+            # If a successor has written meanwhile, compaction may have thinned what was read.
+            if lease.partitions() == held:
+                raise
         except TransportError as error:
             # Being fenced is part of a rebalance, and leaving the group at once would set off the next.
             if news.broken or self._retries.failures_in_a_row >= FAILURES_BEFORE_LEAVING:

@@ -16,6 +16,7 @@ from tests.support.servers import CACHE, cache_lock, free_port
 VERSION = "4.2.2"
 JAVA = ["java", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 START_SECONDS = 240
+EAGER_COMPACTION = {"cleanup.policy": "compact", "segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01"}
 
 POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>

@@ -57,8 +57,14 @@ class KafkaTransport:
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
         records = read_state(clients, topics.state, as_writer=True)
-        if not records:
-            self._require_no_labels()
+        was_lost = not records and self._has_labels()
+        # If a successor has written meanwhile, compaction may have thinned what was read.
+        self._require_lease()
+        if was_lost:
+            raise StateError(
+                f"{topics.state} is empty although {topics.labels} holds labels, so the state was lost. "
+                f"Restore a backup, or start afresh by deleting {topics.labels} or renaming the task."
+            )
         return records
 
     def seek(self, position: bytes | None) -> None:
@@ -116,15 +122,10 @@ class KafkaTransport:
         if not self._lease.partitions():
             raise TransportError("another process has taken over")
 
-    def _require_no_labels(self) -> None:
+    def _has_labels(self) -> bool:
         """Labels without state mean that the state was lost, and that starting afresh would repeat them."""
-        topics = self._topics
-        with closing(read_topic(self._clients, topics.labels)) as labels:
-            if next(labels, None):
-                raise StateError(
-                    f"{topics.state} is empty although {topics.labels} holds labels, so the state was lost. "
-                    f"Restore a backup, or start afresh by deleting {topics.labels} or renaming the task."
-                )
+        with closing(read_topic(self._clients, self._topics.labels)) as labels:
+            return next(labels, None) is not None
 
 
 def state_lease(clients: Clients, task: Task) -> Lease:

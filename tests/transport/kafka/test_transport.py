@@ -20,6 +20,7 @@ from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.transport import KafkaTransport, state_writer
 from tests.support.commands import eventually
+from tests.support.kafka import EAGER_COMPACTION
 
 pytestmark = pytest.mark.kafka
 
@@ -187,8 +188,8 @@ def test_a_writer_that_was_replaced_commits_nothing(broker, make_rig):
 
 def test_state_is_restored_after_compaction(broker, make_task, make_rig, admin):
     task_file = make_task()
-    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
-    admin.create_topics({load_task(task_file).topics.state: {"configs": eager}}, wait_for_metadata=True)
+    state_topic = load_task(task_file).topics.state
+    admin.create_topics({state_topic: {"configs": EAGER_COMPACTION}}, wait_for_metadata=True)
     rig = make_rig(task_file)
     rig.commit("a", kept=b"1", dropped=b"1")
     rig.commit("b", kept=b"2", dropped=None)
