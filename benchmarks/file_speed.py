@@ -57,8 +57,8 @@ def race(commands: dict[str, Command], folder: Path) -> dict[str, float]:
     running, seconds = {}, {}
     try:
         for program, command in commands.items():
-            with (folder / program).open("wb") as output:
-                process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, env=environment)
+            with (folder / program).open("wb") as output, (folder / f"{program}.log").open("wb") as log:
+                process = subprocess.Popen(command, stdout=output, stderr=log, env=environment)
             running[program] = process
             os.kill(process.pid, signal.SIGSTOP)
         while running:
@@ -69,7 +69,7 @@ def race(commands: dict[str, Command], folder: Path) -> dict[str, float]:
                 ended, status, usage = os.wait4(process.pid, os.WNOHANG)
                 if ended:
                     running.pop(program).returncode = status
-                    assert status == 0, process.args
+                    assert status == 0, (program, status, (folder / f"{program}.log").read_text())
                     seconds[program] = usage.ru_utime + usage.ru_stime
     finally:
         for process in running.values():
