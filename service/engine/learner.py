@@ -26,7 +26,8 @@ _WARM_UP_THRESHOLD = 2.0
 
 _DAMPING = 0.02
 """Only with replay. Without it the learner is Vowpal Wabbit as it comes, as in the paper."""
-_CANDIDATES_A_REPLAY = 10
+_CANDIDATES_A_REPLAY, _CANDIDATES_WITH_MANY_LABELS = 10, 2
+"""With many labels, replaying only the hardest answers overfits them."""
 _YOUNG_ANSWERS, _MOST_YOUNG_REPLAYS = 400, 4
 """A quick start replays up to 4 times as much over its first 400 answers."""
 _RARE_SHARE = 0.2
@@ -158,7 +159,8 @@ class Learner:
     def _replays(self, end: int) -> list[Case]:
         """Of a random sample of past answers, those nearest the boundary. Clear mistakes may be slips."""
         count, log = self._rule.replay, self._book.log
-        places = self.training.chance.pick(range(self._replay_start(end), end), count * _CANDIDATES_A_REPLAY)
+        choice = _CANDIDATES_A_REPLAY if len(self._task.labels) == 2 else _CANDIDATES_WITH_MANY_LABELS
+        places = self.training.chance.pick(range(self._replay_start(end), end), count * choice)
         candidates = [log[place] for place in dict.fromkeys(places)]
         if self._rule.quick_start:
             count = int(count * min(_MOST_YOUNG_REPLAYS, max(1, _YOUNG_ANSWERS / end)))

@@ -24,7 +24,7 @@ TEST_ERROR = 0.04
 BUDGET = 13_000
 BETAS = (1.0, 0.1, 0.01, 0.001, 0.0001, 0.0)
 UNKNOWN_REGIONS = ("3", "1", "8", "8+3", "8+3+6", "1+7", "1+7+4")
-MELLOWNESS = 0.002
+MELLOWNESS = 0.003
 LEARNERS: dict[str, dict[str, Any]] = {
     "passive": {"passive": True},
     "paper": {"preset": "paper"},
