@@ -20,8 +20,8 @@ _LEAST_ANSWERS = 100
 _LEAST_IMPUTED_SHARE = 0.3
 """A thin slice of safe-looking events is more often luck than knowledge."""
 _AIM, _RECALL_AIM = 0.95, 0.6
-_UNSEEN_ERROR = 0.0013
-"""Confident mistakes this rare can escape a thousand audits, so room is left for them."""
+_UNSEEN_ERROR, _STRICT_TARGET = 0.0013, 0.02
+"""Rare confident mistakes escape the audits, so room is left for them, and more under a stricter target."""
 _MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
 _YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.84
 """A young model improves so fast that its record understates it."""
@@ -124,7 +124,8 @@ class Control:
         """The reverting weight above which the imputed labels should keep to the target."""
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
         allowed = max(target - noise, target / 2)
-        goal = max(allowed / 2, min(_AIM * allowed, allowed - _UNSEEN_ERROR))
+        unseen = _UNSEEN_ERROR * max(1.0, _STRICT_TARGET / target)
+        goal = max(allowed / 2, min(_AIM * allowed, allowed - unseen))
         # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
         excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
         threshold = self._threshold(self.mistakes, goal / min(_MOST_TIGHTENING, max(1.0, excess)))
