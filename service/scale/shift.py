@@ -31,10 +31,10 @@ from service.transport.kafka.writer import Writer
 WAIT_SECONDS = 0.025
 OFFSET_KEY = "offset"
 
-LEAD_SHARE = 0.1
+LEAD_SHARE = 0.02
 """Scorers may be ahead of the learner by this share of the events that it has seen, since a young model and
 its policy change fast. Without a limit, audits would find a drift only after the whole backlog."""
-LEAST_LEAD_EVENTS = 500
+LEAST_LEAD_EVENTS = 100
 MOST_LEAD_EVENTS = 200_000
 
 
