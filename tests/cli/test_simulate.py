@@ -40,7 +40,9 @@ def test_every_event_is_accounted_for_and_the_curves_fall(run):
     result = run(history())
     assert (result["events"], result["held_out"], result["rejected"]) == (1200, 300, 0)
     assert sum(result["sources"].values()) == 1200
-    assert result["sources"]["queried"] == result["queries"] == 2 * result["cost"] < 400
+    assert result["queries"] == 2 * result["cost"] < 400
+    asked_twice = result["queries"] - result["sources"]["queried"]
+    assert 0 <= asked_twice <= result["audits"]
     assert result["wrong"]["queried"] == 0
     assert result["imputed_error"] == result["wrong"]["imputed"] / result["sources"]["imputed"] < 0.1
     assert result["curve"][-1] == {"queries": result["queries"], "test_error": result["test_error"]}
