@@ -24,9 +24,11 @@ Scored = list[tuple[Case, Score]]
 def review_if_due(core: Core) -> None:
     """Often enough to matter, and seldom enough that a review costs about as much as scoring the stream."""
     backlog, waiting = core.state.backlog, len(core.book.stages[Stage.WAITING]) + core.router.backlog
-    replies = min(200, max(10, len(core.book.log) // 20)) if core.router.backlog else 1
-    if backlog.events_since_review >= waiting / 2 > 0 or backlog.replies_since_review >= replies:
-        review(core, gradual=bool(core.router.backlog) and _lacks_events(core))
+    replies = min(200, max(10, core.counts.answers // 20)) if core.router.backlog else 1
+    stream_moved_on = backlog.events_since_review >= waiting / 2 > 0
+    if stream_moved_on or backlog.replies_since_review >= replies:
+        has_target = core.task.learner.target is not None
+        review(core, gradual=has_target and bool(core.router.backlog) and not stream_moved_on)
 
 
 def review(core: Core, *, gradual: bool = False, final: bool = False) -> None:
@@ -95,13 +97,13 @@ def _stand_in_for_events(core: Core, cases: list[Case]) -> None:
 
 
 def _next_instalment(core: Core, scored: Scored) -> Scored:
-    """Leave out the sure cases, all but the surest: as many of those as there are answers.
+    """Leave out the sure cases, all but the surest: one for each answer that error control has weighed.
 
     Else a young model would impute a whole backlog before the first audit could correct it.
     """
     sure = [entry for entry in scored if not core.scorer.in_disagreement(entry[1], core.counts.events)]
     sure.sort(key=lambda entry: -entry[1].reverting_weight)
-    later = {case for case, _ in sure[len(core.book.log) :]}
+    later = {case for case, _ in sure[core.state.evidence.control.answers_since_alarm :]}
     return [(case, score) for case, score in scored if case not in later]
 
 

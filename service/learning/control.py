@@ -144,7 +144,7 @@ class Control:
         }
 
     def _threshold(self, mistakes: Floats, goal: float) -> float:
-        if self.answers_since_alarm < _LEAST_ANSWERS:
+        if self.answers_since_alarm < _LEAST_ANSWERS or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)

@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+import pytest
+
 from oracle_adapters import Answer
-from service.engine.messages import EndOfInput
-from tests.support.core import HUMAN, Driver, requests
+from service.engine.messages import EndOfInput, KnownLabels
+from tests.support.core import HUMAN, Driver, blurred, requests
 
 
 def answer(driver, query, *more):
@@ -29,11 +31,33 @@ def test_one_answer_revises_few_guesses_and_the_end_of_the_input_revises_all():
     )
 
 
-def test_a_backlog_is_imputed_in_instalments():
-    driver = Driver(HUMAN).feed(requests(2000))
-    while queries := driver.engine.core.router.open["human"]:
-        first = max(queries.values(), key=lambda case: case.questions[-1].priority)
-        imputed = answer(driver, driver.engine.core.router.query(first))["imputed"]
-        assert imputed <= driver.engine.core.counts.answers
+def most_useful_query(driver):
+    router = driver.engine.core.router
+    return router.query(max(router.open["human"].values(), key=lambda case: case.questions[-1].priority))
+
+
+def warm_started(events):
+    driver = Driver(HUMAN)
+    driver.step(KnownLabels(driver.batch(events), [event["truth"] for event in events]))
+    return driver
+
+
+@pytest.mark.parametrize("known", [1, 2600])
+def test_a_backlog_is_imputed_in_instalments(known):
+    events = requests(known + 3000)
+    driver = warm_started(events[:known]).feed(events[known:])
+    while driver.engine.core.router.open["human"]:
+        imputed = answer(driver, most_useful_query(driver))["imputed"]
+        assert imputed <= driver.status.answers
     assert driver.status.answers < 600
     assert driver.imputed_error() < 0.02
+
+
+def test_a_task_change_with_no_new_events_does_not_impute_a_hard_backlog():
+    events = blurred(5600, spread=0.6)
+    driver = warm_started(events[:2600]).feed(events[2600:])
+    driver.restart(input={"text": ["text"], "ignore": ["truth", "group", "note"]})
+    for _ in range(150):
+        answer(driver, most_useful_query(driver))
+    assert min(driver.engine.core.scorer.policy.thresholds) > 0
+    assert len(driver.having("imputed")) <= 150

@@ -1,19 +1,6 @@
-from random import Random
-
 import pytest
 
-from tests.support.core import SIMULATED, TOPICS, Driver, requests
-
-
-def blurred(count, spread=0.6, positives=0.5, seed=0):
-    """Two overlapping clouds, so that no model is right about everything."""
-    random = Random(seed)
-    labels = [random.random() < positives for _ in range(count)]
-    return [
-        {"id": f"e{number}", "x": random.gauss(label - 0.5, spread), "y": random.gauss(label - 0.5, spread)}
-        | {"truth": "money" if label else "other"}
-        for number, label in enumerate(labels)
-    ]
+from tests.support.core import SIMULATED, TOPICS, Driver, blurred, requests
 
 
 def test_a_tighter_target_asks_more_and_both_are_kept():

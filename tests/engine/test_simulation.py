@@ -82,6 +82,12 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
             crashing.crash()
             crashing.engine.core.publisher.recent = recent
         assert crashing.step(*inputs) == effects
+        for query in steady.engine.open_queries()[:1]:
+            answer, before = Answer(query.id, steady.truth[query.event_id]), steady.status.answers
+            for _ in range(2):
+                assert crashing.step(answer) == steady.step(answer)
+                assert steady.status.answers == before + 1
+            labelled.add(query.id)
 
     status, revisions = steady.status, {}
     assert crashing.status == status

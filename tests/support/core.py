@@ -40,6 +40,17 @@ def untidy(events, random, text="text"):
     return sent
 
 
+def blurred(count, spread=0.6, positives=0.5, seed=0):
+    """Two overlapping clouds, so that no model is right about everything."""
+    random = Random(seed)
+    labels = [random.random() < positives for _ in range(count)]
+    return [
+        {"id": f"e{number}", "x": random.gauss(label - 0.5, spread), "y": random.gauss(label - 0.5, spread)}
+        | {"truth": "money" if label else "other"}
+        for number, label in enumerate(labels)
+    ]
+
+
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
