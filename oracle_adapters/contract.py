@@ -104,6 +104,9 @@ class Oracle(ABC):
     def withdraw(self, query_ids: Sequence[str]) -> None:
         """Stop asking about these and drop their fields. Unknown ids are ignored."""
 
+    def reorder(self, priorities: Mapping[str, float]) -> None:  # noqa: B027 - not every back end can
+        """New priorities by query id, now that the model has learned. Unknown ids are ignored."""
+
     def close(self) -> None:  # noqa: B027 - most adapters hold nothing
         """Release connections and threads."""
 

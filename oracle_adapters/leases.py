@@ -3,21 +3,28 @@
 import heapq
 import itertools
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from oracle_adapters.contract import Query
 
 SKIP_REST_SECONDS = 60.0
 
+_Place = tuple[float, int, str]
+
 
 @dataclass(slots=True)
 class _Entry:
     query: Query
+    priority: float
     arrival: int
     holder: str | None = None
     queued: bool = False
     skipped_at: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def place(self) -> _Place:
+        return -self.priority, self.arrival, self.query.id
 
 
 @dataclass(slots=True)
@@ -39,7 +46,7 @@ class LeaseQueue:
         self._hands: dict[str, _Hand] = {}
         self._arrivals = itertools.count()
         # It holds ids only, so a removed query's fields go at once; its place is dropped when popped.
-        self._heap: list[tuple[float, int, str]] = []
+        self._heap: list[_Place] = []
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -49,7 +56,7 @@ class LeaseQueue:
 
     def add(self, query: Query) -> None:
         if query.id not in self._entries:
-            entry = self._entries[query.id] = _Entry(query, next(self._arrivals))
+            entry = self._entries[query.id] = _Entry(query, query.priority, next(self._arrivals))
             self._enqueue(entry)
 
     def remove(self, query_id: str) -> Query | None:
@@ -58,9 +65,15 @@ class LeaseQueue:
             return None
         self._take_from_holder(entry)
         if len(self._heap) > 2 * len(self._entries) + 100:
-            self._heap = [place for place in self._heap if self._entry_at(place)]
-            heapq.heapify(self._heap)
+            self._rebuild_heap()
         return entry.query
+
+    def reorder(self, priorities: Mapping[str, float]) -> None:
+        """What a person holds already keeps its place."""
+        for query_id, priority in priorities.items():
+            if entry := self._entries.get(query_id):
+                entry.priority = priority
+        self._rebuild_heap()
 
     def holder(self, query_id: str) -> str | None:
         self._expire()
@@ -133,9 +146,13 @@ class LeaseQueue:
     def _enqueue(self, entry: _Entry) -> None:
         if not entry.queued:
             entry.queued = True
-            heapq.heappush(self._heap, (-entry.query.priority, entry.arrival, entry.query.id))
+            heapq.heappush(self._heap, entry.place)
 
-    def _entry_at(self, place: tuple[float, int, str]) -> _Entry | None:
+    def _rebuild_heap(self) -> None:
+        self._heap = [entry.place for entry in self._entries.values() if entry.queued]
+        heapq.heapify(self._heap)
+
+    def _entry_at(self, place: _Place) -> _Entry | None:
         _, arrival, query_id = place
         entry = self._entries.get(query_id)
         return entry if entry and entry.arrival == arrival else None

@@ -7,7 +7,7 @@ import hmac
 import math
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, Query
@@ -64,6 +64,10 @@ class Ballots:
         if (item_id := self.item_id(query_id)) in self._open:
             self._close(item_id, None)
         self._state.pop(f"ballot/{query_id}", None)
+
+    def reorder(self, priorities: Mapping[str, float]) -> None:
+        begun = set[str]().union(*self._voted.values())
+        self._queue.reorder({query_id: priorities[query_id] for query_id in priorities.keys() - begun})
 
     def decline_all(self, reason: str) -> None:
         for item_id, query in list(self._open.items()):

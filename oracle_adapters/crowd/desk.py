@@ -47,6 +47,10 @@ class CrowdDesk(Desk):
             for query_id in query_ids:
                 self._ballots.withdraw(query_id)
 
+    def reorder(self, priorities: Mapping[str, float]) -> None:
+        with self._lock:
+            self._ballots.reorder(priorities)
+
     def poll(self) -> Sequence[Reply]:
         self._commit(only_replies=True)
         self._recruiter.recruit(self._votes_wanted)

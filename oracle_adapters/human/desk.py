@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from oracle_adapters.contract import Answer, OracleContext, Query, Reply, Retraction
@@ -57,6 +57,10 @@ class HumanDesk(Desk):
                 self._queue.remove(query_id)
                 if query_id in self._committing:
                     self._committing[query_id] = None
+
+    def reorder(self, priorities: Mapping[str, float]) -> None:
+        with self._changed:
+            self._queue.reorder(priorities)
 
     def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
         with self._changed:

@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +26,7 @@ _GATEWAY_TIME_OUTS = (504, 524)
 @dataclass(slots=True)
 class _Waiting:
     query: Query
+    priority: float
     failures: int = 0
     unusable: int = 0
     cost: float = 0.0
@@ -51,11 +52,15 @@ class LlmOracle(Oracle):
     def submit(self, queries: Sequence[Query]) -> None:
         for query in queries:
             if query.id not in self._finished:
-                self._waiting.setdefault(query.id, _Waiting(query))
+                self._waiting.setdefault(query.id, _Waiting(query, query.priority))
 
     def withdraw(self, query_ids: Sequence[str]) -> None:
         for query_id in query_ids:
             self._waiting.pop(query_id, None)
+
+    def reorder(self, priorities: Mapping[str, float]) -> None:
+        for query_id, waiting in self._waiting.items():
+            waiting.priority = priorities.get(query_id, waiting.priority)
 
     def poll(self) -> Sequence[Reply]:
         requests, replies = self._plan()
@@ -89,7 +94,7 @@ class LlmOracle(Oracle):
         settings, requests = self._settings, list[_Request]()
         declines: list[Reply] = []
         # Those that have failed go last, so one event that breaks the server holds up no other.
-        line = [(one.failures, -one.query.priority, at, one) for at, one in enumerate(self._waiting.values())]
+        line = [(one.failures, -one.priority, at, one) for at, one in enumerate(self._waiting.values())]
         heapq.heapify(line)
         guidelines = list(self._context.guidelines()) if line else []
         while line and len(requests) < settings.concurrency:

@@ -90,6 +90,8 @@ class Effects:
     """Every question put. Those for a pure oracle need no adapter."""
     withdrawn: list[tuple[str, str]] = field(default_factory=list)
     """Oracle name and query id, for queries that are no longer wanted or whose event is erased."""
+    priorities: dict[str, float] = field(default_factory=dict)
+    """By query id, how useful open queries are now. They are hints, and are not stored."""
     rejections: list[Rejection] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     broadcasts: list[tuple[str, bytes]] = field(default_factory=list)

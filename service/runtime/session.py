@@ -132,8 +132,8 @@ class Session:
         for name, worker in self.workers.items():
             queries = [query for query in effects.queries if query.oracle == name]
             withdrawn = [query_id for oracle, query_id in effects.withdrawn if oracle == name]
-            if queries or withdrawn:
-                worker.hand_over(queries, withdrawn)
+            if queries or withdrawn or effects.priorities:
+                worker.hand_over(queries, withdrawn, effects.priorities)
 
     def _build_worker(self, oracle: OracleSettings, state: AdapterState) -> Worker:
         @lru_cache(maxsize=100)
@@ -175,6 +175,7 @@ def _add(effects: Effects, more: Effects) -> None:
     effects.labels += more.labels
     effects.queries += more.queries
     effects.withdrawn += more.withdrawn
+    effects.priorities |= more.priorities
     effects.rejections += more.rejections
     effects.refusals += more.refusals
     effects.broadcasts += more.broadcasts

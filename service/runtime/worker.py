@@ -3,7 +3,7 @@
 import logging
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -39,6 +39,7 @@ class Worker(threading.Thread):
         self._lock = threading.Lock()
         self._to_submit: dict[str, Query] = {}
         self._to_withdraw: list[str] = []
+        self._priorities: Mapping[str, float] | None = None
         self._offered: set[str] = set()
         """Those of `_to_submit` that the adapter may have already."""
         self.resubmitted = threading.Event()
@@ -46,8 +47,14 @@ class Worker(threading.Thread):
         self._woken = threading.Event()
         self._stopping = threading.Event()
 
-    def hand_over(self, queries: Iterable[Query], withdrawn: Iterable[str] = ()) -> None:
+    def hand_over(
+        self,
+        queries: Iterable[Query],
+        withdrawn: Iterable[str] = (),
+        priorities: Mapping[str, float] | None = None,
+    ) -> None:
         with self._lock:
+            self._priorities = priorities or self._priorities
             self._to_submit.update((query.id, query) for query in queries)
             for query_id in withdrawn:
                 if self._to_submit.pop(query_id, None) is None or query_id in self._offered:
@@ -64,7 +71,8 @@ class Worker(threading.Thread):
         with suppress(UnavailableError):
             while not self._stopping.is_set():
                 self._woken.clear()
-                if error := self._round(self._withdraw, self._submit, self.resubmitted.set, self._poll):
+                calls = self._withdraw, self._submit, self.resubmitted.set, self._reorder, self._poll
+                if error := self._round(*calls):
                     failures_in_a_row += 1
                     self._back_off(error, failures_in_a_row)
                     continue
@@ -114,6 +122,12 @@ class Worker(threading.Thread):
                 for query in queries:
                     self._to_submit.pop(query.id, None)
             self._woken.set()
+
+    def _reorder(self) -> None:
+        with self._lock:
+            priorities, self._priorities = self._priorities, None
+        if priorities:
+            self.adapter.reorder(priorities)
 
     def _poll(self) -> None:
         replies = self.adapter.poll()

@@ -85,3 +85,11 @@ def test_no_query_is_lent_twice_or_lost(moves):
             office.now, held = office.now + 100, {}
     office.now += 100
     assert set(office.lease("newcomer", 10)) == left
+
+
+def test_new_priorities_order_the_queue_but_not_a_hand():
+    office = Office(4, 3, 2, 1)
+    office.lease("first", 2)
+    office.queue.reorder({"q0": 0, "q3": 9, "gone": 10})
+    assert office.lease("second", 3) == ["q3", "q2"]
+    assert office.lease("first", 3) == ["q0", "q1"]

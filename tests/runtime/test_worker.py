@@ -27,3 +27,16 @@ def test_after_a_restart_an_adapter_knows_every_open_query_before_it_is_polled()
     eventually(lambda: adapter.known_at_polls)
     worker.stop()
     assert adapter.known_at_polls[0] == count
+
+
+def test_an_adapter_gets_the_newest_priorities_once_and_after_their_queries():
+    adapter, calls = Counting(), []
+    adapter.reorder = lambda priorities: calls.append((adapter.submitted, priorities))
+    worker = Worker("counting", adapter, OracleVitals(), lambda replies: None, None)
+    worker.hand_over([], priorities={"q": 1})
+    worker.hand_over([], priorities={"q": 2})
+    worker.hand_over([Query("q", "e", "counting", {})], priorities={})
+    worker.start()
+    eventually(lambda: len(adapter.known_at_polls) > 1)
+    worker.stop()
+    assert calls == [(1, {"q": 2})]

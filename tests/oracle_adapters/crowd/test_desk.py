@@ -248,3 +248,10 @@ def test_gold_with_an_unknown_label_stops_the_start(crowd):
 def test_keys_that_contradict_each_other(crowd, keys, cause):
     with pytest.raises(ValidationError, match=cause):
         crowd(0, **keys)
+
+
+def test_new_priorities_do_not_put_off_a_begun_query(crowd):
+    host, (first, second, *_) = crowd(3)
+    vote(host, first)
+    host.oracle.reorder({"q0": 0, "q1": 0.1, "q2": 0.2})
+    assert [item.fields["text"] for item in host.oracle.lease(second, 3)] == ["event 0", "event 2", "event 1"]

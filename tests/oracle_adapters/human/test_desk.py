@@ -95,3 +95,9 @@ def test_an_unknown_label_and_a_withdrawn_query_are_refused(office):
     with pytest.raises(DeskError, match="settled"):
         office.desk.answer("first", "q", "yes")
     assert office.replies == []
+
+
+def test_new_priorities_decide_what_is_shown_next(office):
+    office.desk.submit([Query(name, name, "human", {}) for name in ("older", "newer")])
+    office.desk.reorder({"newer": 1})
+    assert [item.id for item in office.desk.lease("second", 2)] == ["newer", "older"]

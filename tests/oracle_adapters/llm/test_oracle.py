@@ -99,6 +99,14 @@ def test_the_highest_priority_goes_first_and_a_failed_query_last(server):
     assert [reply.query_id for reply in host.replies] == ["q1", "q0", "q2"]
 
 
+def test_new_priorities_decide_what_is_asked_next(server):
+    host = host_for(server.url, concurrency=1)
+    host.submit(queries(3))
+    host.oracle.reorder({"q2": 2, "q1": 1, "gone": 3})
+    drain(host, 3)
+    assert [reply.query_id for reply in host.replies] == ["q2", "q1", "q0"]
+
+
 def test_requests_overlap_up_to_the_limit(server, monkeypatch):
     together, respond = threading.Barrier(3, timeout=20), server.respond
     monkeypatch.setattr(server, "respond", lambda request: (together.wait(), respond(request))[1])
