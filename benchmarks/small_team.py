@@ -13,6 +13,7 @@ from random import Random
 import orjson
 import typer
 
+from benchmarks.team import Team
 from oracle_adapters import Answer, Query
 from oracle_adapters.simulated import Epiphanies
 from service.demo import tickets
@@ -34,8 +35,7 @@ def run(seed: int, days: int, budget: dict[str, int]) -> list[str]:
     reader, stream, random = EventReader(task.input), tickets.tickets(seed), Random(seed)
     engine, epiphanies = Engine(task, reader, seed), Epiphanies([tickets.AMBIGUOUS_GROUP], {}, seed, "team")
     facts: dict[str, tuple[str, str, int]] = {}
-    newest: dict[str, tuple[str, str | None]] = {}
-    backlogs = []
+    team, backlogs = Team(engine), []
 
     def answer(query: Query) -> Answer:
         truth, group, _ = facts[query.event_id]
@@ -49,21 +49,19 @@ def run(seed: int, days: int, budget: dict[str, int]) -> list[str]:
         facts |= {event["id"]: (event["truth"], event["group"], step // STEPS_A_DAY + 1) for event in events}
         inputs = [reader.read([Message(orjson.dumps(event), "") for event in events])]
         if step % STEPS_A_DAY in WORKING_STEPS:
-            queue = sorted(engine.open_queries(), key=lambda query: -query.priority)
-            inputs[:0] = map(answer, queue[: ANSWERS_A_DAY // len(WORKING_STEPS)])
-        for record in engine.step(inputs, step * 86_400 / STEPS_A_DAY).labels:
-            newest[record["id"]] = record["source"], record["label"]
+            inputs[:0] = map(answer, team.take(ANSWERS_A_DAY // len(WORKING_STEPS)))
+        team.step(inputs, step * 86_400 / STEPS_A_DAY)
         if step % STEPS_A_DAY == STEPS_A_DAY - 1:
             sizes = engine.status().sizes
             backlogs.append(sum(sizes[store][0] for store in ("open_queries", "provisional", "shelf")))
 
     events_by_day, imputed, wrong = Counter(), Counter(), 0
-    for event_id, (source, label) in newest.items():
+    for event_id, record in team.records.items():
         truth, _, day = facts[event_id]
         if day >= FIRST_COUNTED_DAY:
             events_by_day[day] += 1
-            imputed[day] += source == "imputed"
-            wrong += source == "imputed" and label != truth
+            imputed[day] += record["source"] == "imputed"
+            wrong += record["source"] == "imputed" and record["label"] != truth
     status, late = engine.status(), backlogs[FIRST_COUNTED_DAY - 1 :]
     return [
         f"{imputed.total() / events_by_day.total():.1%}",

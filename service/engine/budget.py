@@ -79,6 +79,13 @@ class Budget:
         if settings.rate is not None:
             events = max(spending.events_last_period, self._counts.events - spending.events_before, 1)
             capacities.append(settings.rate / events)
-        if backlog >= min(_BACKLOG, settings.max_open_queries / 2):
+        if self._is_busy(backlog):
             capacities.append(spending.recent_replies / max(spending.recent_events, 1))
         return max(_LEAST_AUDIT_PROBABILITY, _AUDIT_SHARE * min(capacities))
+
+    def falls_behind(self, backlog: int) -> bool:
+        """Whether the stream needs more answers than the budget allows, or than the oracle gives."""
+        return self.spending.contended or self._is_busy(backlog)
+
+    def _is_busy(self, backlog: int) -> bool:
+        return backlog >= min(_BACKLOG, self._settings.max_open_queries / 2)

@@ -1,6 +1,5 @@
 """Scores provisional events again as the model improves, and spends the budget on the most useful."""
 
-from collections.abc import Iterator
 from heapq import nlargest
 
 from service.engine import moves
@@ -14,6 +13,7 @@ _ROWS_AT_ONCE = 1000
 _RANKED_CASES = 1000
 _QUERIES_AT_ONCE = 25
 """Few enough that the model learns between one batch and the next."""
+_CLEARED_AT_ONCE, _MOST_CLEARED = 100, 20_000
 _REVISED_GUESSES = 100
 _SURE_ENOUGH = 0.6
 """Under this confidence a guess would flip back and forth."""
@@ -27,37 +27,61 @@ def review_if_due(core: Core) -> None:
     replies = min(200, max(10, core.counts.answers // 20)) if core.router.backlog else 1
     stream_moved_on = backlog.events_since_review >= waiting / 2 > 0
     if stream_moved_on or backlog.replies_since_review >= replies:
-        has_target = core.task.learner.target is not None
-        review(core, gradual=has_target and bool(core.router.backlog) and not stream_moved_on)
+        review(core, gradual=bool(core.router.backlog) and not stream_moved_on)
 
 
 def review(core: Core, *, gradual: bool = False, final: bool = False) -> None:
     backlog = core.state.backlog
-    cases = [*core.book.stages[Stage.WAITING].values(), *_withdrawable(core)]
+    backlog.cleared = []
+    cases = [*_withdrawable(core), *core.book.stages[Stage.WAITING].values()]
     if _lacks_events(core):
         _stand_in_for_events(core, cases)
     scored = _scored(core, cases)
-    unsure = list(_still_unsure(core, _next_instalment(core, scored) if gradual else scored))
+    unsure = _settle_sure(core, _next_instalment(core, scored) if gradual else scored)
     _revise_guesses(core, unsure, final=final)
     wanted = [(moves.usefulness(score), case.number) for case, score in unsure if _may_ask(case)]
     backlog.ranking = [number for _, number in sorted(wanted)[-_RANKED_CASES:]]
+    if backlog.replies_since_review:
+        core.publisher.effects.priorities = {
+            question.id: moves.usefulness(score)
+            for case, score in scored
+            if (question := case.open_question) and question.priority < moves.CHECK_PRIORITY
+        }
     backlog.events_since_review = backlog.replies_since_review = 0
 
 
 def spend(core: Core) -> bool:
-    """Ask about the best of the ranking. Return whether there was anything to spend on."""
-    ranking = core.state.backlog.ranking
+    """Audit what is cleared, then ask about the best of the ranking. Return whether any of that was taken."""
+    _release_cleared(core)
+    ranking, cleared = core.state.backlog.ranking, core.state.backlog.cleared
     count = min(len(ranking), _QUERIES_AT_ONCE, core.room())
     best = core.book.among(Stage.WAITING, [ranking.pop() for _ in range(count)])
-    for case, score in _still_unsure(core, _scored(core, best)):
+    for case, score in _settle_sure(core, _scored(core, best)):
         if not _may_ask(case):
             continue
         if leaders := core.book.by_content.get(case.event.digest):
             moves.follow(core, case, leaders[0], score)
         elif core.room():
             moves.ask(core, case, Purpose.LABEL, moves.usefulness(score), core.router.first, score)
-    core.budget.spending.contended = bool(ranking) and not core.room()
+    core.budget.spending.contended = bool(ranking or cleared) and not core.room()
     return count > 0
+
+
+def _release_cleared(core: Core) -> None:
+    cleared = core.state.backlog.cleared
+    while cleared and core.room():
+        oldest = core.book.among(Stage.WAITING, cleared[:_CLEARED_AT_ONCE])
+        del cleared[:_CLEARED_AT_ONCE]
+        _settle_sure(core, _scored(core, oldest))
+
+
+def _release(core: Core, case: Case, score: Score) -> None:
+    """No audit is drawn that the budget cannot pay for: left unasked, it would count as a mistake."""
+    cleared = core.state.backlog.cleared
+    if case.open_question or core.room() or not core.scorer.policy.audit_probability:
+        moves.place(core, case, score, core.scorer.impute_or_audit(score))
+    elif len(cleared) < _MOST_CLEARED:
+        cleared.append(case.number)
 
 
 def _withdrawable(core: Core) -> list[Case]:
@@ -97,13 +121,15 @@ def _stand_in_for_events(core: Core, cases: list[Case]) -> None:
 
 
 def _next_instalment(core: Core, scored: Scored) -> Scored:
-    """Leave out the sure cases, all but the surest: one for each answer that error control has weighed.
+    """Leave out the sure cases, all but the surest: one for each answer, if error control has weighed it.
 
-    Else a young model would impute a whole backlog before the first audit could correct it.
+    Else a young model would impute a whole backlog, before further answers could correct it.
     """
     sure = [entry for entry in scored if not core.scorer.in_disagreement(entry[1], core.counts.events)]
     sure.sort(key=lambda entry: -entry[1].reverting_weight)
-    later = {case for case, _ in sure[core.state.evidence.control.answers_since_alarm :]}
+    control = core.state.evidence.control
+    answers = control.answers_since_alarm if core.task.learner.target else len(core.book.log)
+    later = {case for case, _ in sure[answers:]}
     return [(case, score) for case, score in scored if case not in later]
 
 
@@ -126,16 +152,18 @@ def _scored(core: Core, cases: list[Case]) -> Scored:
     return list(zip(cases, scores, strict=True))
 
 
-def _still_unsure(core: Core, scored: Scored) -> Iterator[tuple[Case, Score]]:
-    """Settle those that need no query, and yield those that do."""
+def _settle_sure(core: Core, scored: Scored) -> Scored:
+    """Settle those that need no query, and return those that do."""
+    unsure = []
     for case, score in scored:
         if case.number not in core.book.by_number:
             continue
         if not case.current:
             moves.discard(core, case)
         elif not core.scorer.in_disagreement(score, core.counts.events):
-            moves.place(core, case, score, core.scorer.impute_or_audit(score))
+            _release(core, case, score)
         elif case.stage is Stage.WAITING and score.guard_margin > UNDECIDED:
             moves.hold(core, case, score)
         else:
-            yield case, score
+            unsure.append((case, score))
+    return unsure

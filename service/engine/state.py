@@ -33,6 +33,8 @@ class Backlog:
     """The model that reviewed everything when the input last ended."""
     ranking: list[int] = field(default_factory=list)
     """Waiting cases worth a query, the most useful last."""
+    cleared: list[int] = field(default_factory=list)
+    """Waiting cases that the model is now sure of, oldest first. They lack only budget for audits."""
 
 
 @dataclass(slots=True)

@@ -77,7 +77,7 @@ class Steering:
             if refit or evidence.unfitted_answers >= min(
                 _MOST_ANSWERS_A_FIT, max(_LEAST_ANSWERS_A_FIT, evidence.control.answers_since_alarm // 100)
             ):
-                self._fit(rule.target)
+                self._fit(rule.target, backlog)
             audit_rate = evidence.control.audit_probability(audit_rate)
         if not (rule.passive or self._learner.warming_up):
             if rule.target is not None:
@@ -137,11 +137,12 @@ class Steering:
             evidence.thresholds = None
             self._learner.adapt_to_drift(evidence.calm_at)
 
-    def _fit(self, target: float) -> None:
+    def _fit(self, target: float, backlog: int) -> None:
         self._take_scores()
         control = self.evidence.control
-        overall = control.threshold(target)
-        for_recall = control.recall_thresholds(self._allowed_misses())
+        behind = self._budget.falls_behind(backlog)
+        overall = control.threshold(target, behind=behind)
+        for_recall = control.recall_thresholds(self._allowed_misses(), behind=behind)
         self.evidence.unfitted_answers = 0
         self.evidence.thresholds = [
             max([overall, *(needed for label, needed in for_recall.items() if label != guess)])

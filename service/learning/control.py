@@ -25,6 +25,10 @@ _UNSEEN_ERROR, _STRICT_TARGET = 0.0013, 0.02
 _MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
 _YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.84
 """A young model improves so fast that its record understates it."""
+_BEHIND_CONFIDENCE = 0.9
+"""Not so while answers lag: it then imputes thousands of events before it has improved."""
+_FALL_ANSWERS = 300
+"""Waiting events are imputed whenever the threshold dips, so while there are any it falls only slowly."""
 _DOUBT_MISTAKES = 3
 _MOST_TIGHTENING = 1.5
 
@@ -53,6 +57,8 @@ class Control:
     typical_sensitivity: float = 1.0
     median_bin: int = BINS
     asked_share: float = 1.0
+    fading_strength: float = 0.0
+    """That of the last threshold, less a little for each answer since."""
     audits: float = 0.0
     audit_mistakes: float = 0.0
     answers_since_alarm: int = 0
@@ -79,6 +85,7 @@ class Control:
     def add_answer(self, strength: float, wrong: bool) -> None:
         """Old answers fade: quickly near the boundary, where they abound, and slowly in the sure half."""
         self.runs.add(wrong)
+        self.fading_strength *= 1 - 1 / _FALL_ANSWERS
         self.answers_since_alarm += 1
         age, place = self.answers_since_alarm, bin_of(strength)
         kept = np.full(BINS, 1 - 1 / min(_MEMORY_ANSWERS, 20 + _MEMORY_SHARE * age))
@@ -120,37 +127,50 @@ class Control:
         suspicious = min(_MOST_SUSPICIOUS_AUDITS, usual * exp(self.suspicion.level))
         return max(usual, probation, busy, suspicious)
 
-    def threshold(self, target: float) -> float:
-        """The reverting weight above which the imputed labels should keep to the target."""
+    def threshold(self, target: float, *, behind: bool) -> float:
+        """The reverting weight above which the imputed labels should keep to the target.
+
+        It is `behind` when events wait for answers. Each answer then speaks for many events.
+        """
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
         allowed = max(target - noise, target / 2)
         unseen = _UNSEEN_ERROR * max(1.0, _STRICT_TARGET / target)
         goal = max(allowed / 2, min(_AIM * allowed, allowed - unseen))
         # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
         excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
-        threshold = self._threshold(self.mistakes, goal / min(_MOST_TIGHTENING, max(1.0, excess)))
+        threshold = self._threshold(self.mistakes, goal / min(_MOST_TIGHTENING, max(1.0, excess)), behind)
         if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
-            threshold = self._threshold(self.mistakes, goal)
+            threshold = self._threshold(self.mistakes, goal, behind)
+        if threshold < ASK_ALL:
+            if behind:
+                threshold = max(threshold, self.fading_strength / self.typical_sensitivity)
+            self.fading_strength = self.strength(threshold)
         asked = self.events[: bin_of(self.strength(threshold))]
         self.asked_share = float(asked.sum() / (self.events.sum() + 1))
         self.recovering &= threshold == ASK_ALL
         return threshold
 
-    def recall_thresholds(self, allowed_misses: Mapping[str, float]) -> dict[str, float]:
+    def recall_thresholds(self, allowed_misses: Mapping[str, float], *, behind: bool) -> dict[str, float]:
         """For each label, the threshold that misses it on at most the allowed share of events."""
         return {
-            label: self._threshold(self.misses.get(label, _bins()), _RECALL_AIM * share)
+            label: self._threshold(self.misses.get(label, _bins()), _RECALL_AIM * share, behind)
             for label, share in allowed_misses.items()
         }
 
-    def _threshold(self, mistakes: Floats, goal: float) -> float:
+    def _threshold(self, mistakes: Floats, goal: float, behind: bool) -> float:
         if self.answers_since_alarm < _LEAST_ANSWERS or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
         chances = chances[self.events[::-1].cumsum()[::-1] >= _LEAST_IMPUTED_SHARE * self.events.sum()]
-        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS - self.audits_since_alarm / _MATURE_AUDITS)
-        confidence = _MATURE_CONFIDENCE - youth * (_MATURE_CONFIDENCE - _YOUNG_CONFIDENCE)
-        # Near the floor of confident mistakes, asking ever more buys hardly any safety.
-        strength = lowest_safe_strength(chances, min(confidence, max(0.5, 0.9 * float(chances.max()))))
+        strength = lowest_safe_strength(chances, self._confidence(float(chances.max()), behind))
         return ASK_ALL if strength is None else strength / self.typical_sensitivity
+
+    def _confidence(self, best_chance: float, behind: bool) -> float:
+        """How likely the target must be to hold."""
+        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS - self.audits_since_alarm / _MATURE_AUDITS)
+        # Near the floor of confident mistakes, asking ever more buys hardly any safety.
+        mature = min(_MATURE_CONFIDENCE, max(0.5, 0.9 * best_chance))
+        if behind:
+            return mature + youth * (_BEHIND_CONFIDENCE - mature)
+        return min(mature, _MATURE_CONFIDENCE - youth * (_MATURE_CONFIDENCE - _YOUNG_CONFIDENCE))

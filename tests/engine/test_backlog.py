@@ -36,21 +36,31 @@ def most_useful_query(driver):
     return router.query(max(router.open["human"].values(), key=lambda case: case.questions[-1].priority))
 
 
-def warm_started(events):
-    driver = Driver(HUMAN)
+def warm_started(events, **tables):
+    driver = Driver(HUMAN, **tables)
     driver.step(KnownLabels(driver.batch(events), [event["truth"] for event in events]))
     return driver
 
 
-@pytest.mark.parametrize("known", [1, 2600])
-def test_a_backlog_is_imputed_in_instalments(known):
+@pytest.mark.parametrize(("known", "learner"), [(1, {}), (2600, {}), (0, {"mellowness": 0.01})])
+def test_a_backlog_is_imputed_in_instalments(known, learner):
     events = requests(known + 3000)
-    driver = warm_started(events[:known]).feed(events[known:])
+    driver = warm_started(events[:known], learner=learner).feed(events[known:])
     while driver.engine.core.router.open["human"]:
         imputed = answer(driver, most_useful_query(driver))["imputed"]
         assert imputed <= driver.status.answers
     assert driver.status.answers < 600
     assert driver.imputed_error() < 0.02
+
+
+def test_answers_rank_the_open_queries_anew_and_new_events_alone_do_not():
+    easy, hard = {"id": "easy", "text": "cards0 cards1 cards2"}, {"id": "hard", "text": "cards0 music0"}
+    driver = Driver(HUMAN, learner={"passive": True}).feed([easy, hard, *requests(100)])
+    easy_query, hard_query, *others = driver.queries
+    assert driver.step(driver.batch(requests(100, seed=1, first=100))).priorities == {}
+    priorities = driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in others)).priorities
+    assert priorities.keys() == {query.id for query in driver.engine.open_queries()}
+    assert priorities[hard_query.id] > priorities[easy_query.id]
 
 
 def test_a_task_change_with_no_new_events_does_not_impute_a_hard_backlog():

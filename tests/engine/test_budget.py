@@ -17,6 +17,12 @@ def test_a_share_is_never_passed_and_what_it_cannot_buy_is_provisional():
     assert driver.imputed_error() < 0.02
 
 
+def test_waiting_events_draw_no_audit_that_the_budget_cannot_pay_for():
+    driver = Driver(budget={"share": 0.025}).feed(requests(12_000), at_once=50).finish()
+    assert len(driver.having("imputed")) > 9000
+    assert driver.imputed_error() < driver.status.error.bound < 0.1
+
+
 def test_a_rate_is_kept_in_each_period_and_spent_without_new_events():
     driver = Driver(HUMAN, budget={"rate": 40, "per": "hour"}, learner={"passive": True}).feed(requests(500))
     for minute in range(180):

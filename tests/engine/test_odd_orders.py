@@ -74,7 +74,7 @@ def test_a_known_label_does_not_replace_an_oracles_answer():
 
 def test_the_answer_to_any_query_of_a_withdrawn_queue_still_counts():
     driver = Driver(HUMAN, learner={"mellowness": 0.0001}).feed(requests(3000), at_once=3000)
-    known = requests(300, seed=1, first=3000)
+    known = requests(3000, seed=1, first=3000)
     driver.step(KnownLabels(driver.batch(known), [event["truth"] for event in known]))
     driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in driver.queries[-20:]))
     assert len(driver.withdrawn) > 2500

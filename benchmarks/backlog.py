@@ -1,0 +1,85 @@
+"""Is the target kept when answers lag behind the stream, for lack of time or of budget?
+
+python -m benchmarks.backlog [ROW ...]      a row is STREAM:EVENTS:PACE or STREAM:EVENTS:PACE:SHARE
+
+PACE is the events that come for each answer, and SHARE the budget.
+"""
+
+from functools import partial
+from statistics import median
+from typing import Annotated, NamedTuple
+
+import typer
+
+from benchmarks.streams import Row, stream
+from benchmarks.team import Team
+from oracle_adapters import Answer
+from service.engine.engine import Engine
+from service.engine.messages import EndOfInput
+from service.experiments.parallel import parallel_map
+from service.experiments.playback import shuffled, take_events
+
+ROWS = [
+    *("clinc:8000:8000", "clinc:23700:40", "clinc:23700:10:0.025"),
+    *("mnist:8000:8000", "mnist:23700:40", "mnist:60000:10:0.025"),
+]
+TARGET = 0.02
+ANSWERS_AT_ONCE = 5
+
+
+class Trial(NamedTuple):
+    answers: int
+    imputed: int
+    error: float
+    bound: float
+
+
+def trial(name: str, count: int, pace: int, share: float | None, learner: Row, seed: int) -> Trial:
+    events = stream(name)
+    task = events.task(learner, oracles=[{"kind": "human"}], budget={"share": share})
+    engine = Engine(task, events.reader, seed)
+    team, coming = Team(engine), shuffled(events.batch.events, seed)[:count]
+    while len(coming) or team.queue:
+        rows = coming[: min(engine.room, pace * ANSWERS_AT_ONCE)]
+        coming = coming[len(rows) :]
+        team.step([take_events(events.batch, rows)])
+        answers = [Answer(query.id, events.truth[query.event_id]) for query in team.take(ANSWERS_AT_ONCE)]
+        team.step(answers if len(coming) else [*answers, EndOfInput()])
+    imputed = [record for record in team.records.values() if record["source"] == "imputed"]
+    wrong = sum(record["label"] != events.truth[record["id"]] for record in imputed)
+    status = engine.status()
+    return Trial(status.answers, len(imputed), wrong / max(1, len(imputed)), status.error.bound)
+
+
+def main(
+    rows: Annotated[list[str] | None, typer.Argument()] = None,
+    mellowness: Annotated[float | None, typer.Option(help="Instead of a 2% target.")] = None,
+    seeds: int = 10,
+    first_seed: int = 0,
+    jobs: int = 2,
+) -> None:
+    learner = {"mellowness": mellowness} if mellowness else {"target_error": TARGET}
+    print("| Stream | Events | Pace | Budget | Answers | Imputed | Within 2% | Error | Worst | Final bound |")
+    for row in rows or ROWS:
+        name, count, pace, *budget = row.split(":")
+        share = float(budget[0]) if budget else None
+        run = partial(trial, name, int(count), int(pace), share, learner)
+        trials = list(parallel_map(run, range(first_seed, first_seed + seeds), jobs))
+        errors = [each.error for each in trials]
+        cells = [
+            name,
+            f"{int(count):,}",
+            f"{int(pace):,}",
+            f"{share:.1%}" if share else "none",
+            f"{median(each.answers for each in trials):,.0f}",
+            f"{median(each.imputed for each in trials):,.0f}",
+            f"{sum(error <= TARGET for error in errors)} of {seeds}",
+            f"{median(errors):.1%}",
+            f"{max(errors):.1%}",
+            f"{median(each.bound for each in trials):.1%}",
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
