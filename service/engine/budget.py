@@ -11,7 +11,7 @@ _SHARE_RESERVE = 6
 _RESERVE_SHARE = 0.1
 _HEAD_START = 0.1
 """Of a period's queries. The rest are let out evenly, so that the morning does not spend them all."""
-_BACKLOG = 200
+_HANDFUL, _BACKLOG = 10, 200
 _PACE_EVENTS = 20_000
 _LEAST_AUDIT_PROBABILITY = 1e-4
 
@@ -59,13 +59,18 @@ class Budget:
             settings.max_open_queries - open_queries if reserved else self.queue_room(open_queries)
         ]
         if settings.share is not None:
-            rooms.append(
-                settings.share * counts.events - counts.queries - (0 if reserved else _SHARE_RESERVE)
-            )
+            # As much is kept back as is still open: once those are answered, the model can choose better.
+            kept_back = 0 if reserved else _SHARE_RESERVE + open_queries
+            rooms.append(settings.share * counts.events - counts.queries - kept_back)
         if settings.rate is not None:
             pace = 1.0 if reserved else min(1.0, self._period_elapsed + _HEAD_START)
             rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
         return max(0, int(min(rooms)))
+
+    def has_spare_audit(self, open_queries: int) -> bool:
+        """Whether a waiting event could be audited, and the reserve still be left for new ones."""
+        reserve = max(_SHARE_RESERVE, _RESERVE_SHARE * (self._settings.rate or 0))
+        return self.room(open_queries) > 0 or self.room(open_queries, reserved=True) > reserve
 
     def pass_events(self, count: int) -> None:
         kept = exp(-count / _PACE_EVENTS)
@@ -85,7 +90,7 @@ class Budget:
 
     def falls_behind(self, backlog: int) -> bool:
         """Whether the stream needs more answers than the budget allows, or than the oracle gives."""
-        return self.spending.contended or self._is_busy(backlog)
+        return self.spending.contended or (backlog > _HANDFUL and self._is_busy(backlog))
 
     def _is_busy(self, backlog: int) -> bool:
         return backlog >= min(_BACKLOG, self._settings.max_open_queries / 2)

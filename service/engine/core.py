@@ -31,6 +31,7 @@ class Core:
         self._saved = {key: value for key, value in stored.items() if key.startswith(_PREFIX)}
         self.state = state = _unpack_state(self._saved) if stored else State.new(shape, seed)
         before, state.shape = state.shape, shape
+        self.task_changed = before != shape
         refit = (before.labels, before.features) != (shape.labels, shape.features)
         if refit:
             _forget_errors(state, before, seed)
@@ -48,8 +49,9 @@ class Core:
         self.shelf = self.book.stages[Stage.SHELVED]
         if refit:
             self._refit(before)
-        if before != shape or not stored:
+        if self.task_changed or not stored:
             state.backlog.finished_version = -1
+            state.evidence.control.fading_strength = 0.0
             self.steer(refit=bool(stored))
 
     def steer(self, *, refit: bool = False) -> None:

@@ -57,6 +57,7 @@ class Engine:
         self._learns_imputed = task.learner.rule.imputed_weight > 0
         self._on_query = on_query
         self._upkeep_at = 0
+        self._budget_is_new = self.core.task_changed
 
     def step(self, inputs: Iterable[Input], now: float) -> Effects:
         core = self.core
@@ -74,8 +75,9 @@ class Engine:
                     replies.time_out(core, case)
             self._after_reply()
             self._upkeep()
-        if core.task.budget.rate is not None and review.spend(core):
+        if (core.task.budget.rate is not None or self._budget_is_new) and review.spend(core):
             self._upkeep()
+        self._budget_is_new = False
         return core.publisher.take_effects()
 
     def changes(self) -> Changes:

@@ -38,7 +38,7 @@ def review(core: Core, *, gradual: bool = False, final: bool = False) -> None:
         _stand_in_for_events(core, cases)
     scored = _scored(core, cases)
     unsure = _settle_sure(core, _next_instalment(core, scored) if gradual else scored)
-    _revise_guesses(core, unsure, final=final)
+    _revise_guesses(core, scored, final=final)
     wanted = [(moves.usefulness(score), case.number) for case, score in unsure if _may_ask(case)]
     backlog.ranking = [number for _, number in sorted(wanted)[-_RANKED_CASES:]]
     if backlog.replies_since_review:
@@ -52,7 +52,7 @@ def review(core: Core, *, gradual: bool = False, final: bool = False) -> None:
 
 def spend(core: Core) -> bool:
     """Audit what is cleared, then ask about the best of the ranking. Return whether any of that was taken."""
-    _release_cleared(core)
+    released = _release_cleared(core)
     ranking, cleared = core.state.backlog.ranking, core.state.backlog.cleared
     count = min(len(ranking), _QUERIES_AT_ONCE, core.room())
     best = core.book.among(Stage.WAITING, [ranking.pop() for _ in range(count)])
@@ -64,21 +64,27 @@ def spend(core: Core) -> bool:
         elif core.room():
             moves.ask(core, case, Purpose.LABEL, moves.usefulness(score), core.router.first, score)
     core.budget.spending.contended = bool(ranking or cleared) and not core.room()
-    return count > 0
+    return released or count > 0
 
 
-def _release_cleared(core: Core) -> None:
-    cleared = core.state.backlog.cleared
-    while cleared and core.room():
-        oldest = core.book.among(Stage.WAITING, cleared[:_CLEARED_AT_ONCE])
+def _release_cleared(core: Core) -> bool:
+    cleared, released = core.state.backlog.cleared, False
+    while cleared and _can_pay_for_audit(core):
+        some = core.book.among(Stage.WAITING, cleared[:_CLEARED_AT_ONCE])
         del cleared[:_CLEARED_AT_ONCE]
-        _settle_sure(core, _scored(core, oldest))
+        _settle_sure(core, _scored(core, some))
+        released = True
+    return released
+
+
+def _can_pay_for_audit(core: Core) -> bool:
+    return not core.scorer.policy.audit_probability or core.budget.has_spare_audit(core.router.open_count)
 
 
 def _release(core: Core, case: Case, score: Score) -> None:
     """No audit is drawn that the budget cannot pay for: left unasked, it would count as a mistake."""
     cleared = core.state.backlog.cleared
-    if case.open_question or core.room() or not core.scorer.policy.audit_probability:
+    if case.open_question or _can_pay_for_audit(core):
         moves.place(core, case, score, core.scorer.impute_or_audit(score))
     elif len(cleared) < _MOST_CLEARED:
         cleared.append(case.number)
@@ -133,10 +139,10 @@ def _next_instalment(core: Core, scored: Scored) -> Scored:
     return [(case, score) for case, score in scored if case not in later]
 
 
-def _revise_guesses(core: Core, unsure: Scored, *, final: bool) -> None:
+def _revise_guesses(core: Core, scored: Scored, *, final: bool) -> None:
     """A few at a time, the surest first: one answer can flip thousands, and someone waits for its commit."""
     labels = core.task.labels
-    flipped = [(case, score) for case, score in unsure if case.reason and case.label != labels[score.label]]
+    flipped = [(case, score) for case, score in scored if case.reason and case.label != labels[score.label]]
     if not final:
         clear = [(case, score) for case, score in flipped if score.confidence >= _SURE_ENOUGH]
         flipped = nlargest(_REVISED_GUESSES, clear, key=lambda entry: entry[1].confidence)

@@ -34,7 +34,7 @@ class Backlog:
     ranking: list[int] = field(default_factory=list)
     """Waiting cases worth a query, the most useful last."""
     cleared: list[int] = field(default_factory=list)
-    """Waiting cases that the model is now sure of, oldest first. They lack only budget for audits."""
+    """Waiting cases that the model is now sure of. They lack only budget for audits."""
 
 
 @dataclass(slots=True)

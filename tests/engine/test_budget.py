@@ -1,5 +1,7 @@
+import pytest
+
 from oracle_adapters import Answer
-from tests.support.core import HUMAN, Driver, requests
+from tests.support.core import HUMAN, Driver, blurred, requests
 
 HOUR = 3600
 
@@ -21,6 +23,50 @@ def test_waiting_events_draw_no_audit_that_the_budget_cannot_pay_for():
     driver = Driver(budget={"share": 0.025}).feed(requests(12_000), at_once=50).finish()
     assert len(driver.having("imputed")) > 9000
     assert driver.imputed_error() < driver.status.error.bound < 0.1
+
+
+def small_share_of_a_file():
+    events = requests(4000)
+    driver = Driver(HUMAN, budget={"share": 0.05}).feed(events)
+    assert len(driver.queries) <= 100, "half is left for a model that has learned"
+    return driver.answer_all().finish(), events
+
+
+def test_events_that_wait_for_an_audit_end_with_the_models_last_guess():
+    driver, events = small_share_of_a_file()
+    assert len(driver.engine.core.state.backlog.cleared) > 1000
+    guesses = driver.engine.predict(driver.batch(events).vectors)
+    assert all(
+        driver.current[each]["label"] == driver.task.labels[guesses[int(each[1:])]]
+        for each in driver.having("provisional")
+    )
+
+
+def test_lifting_the_budget_releases_them_without_new_events():
+    driver, _ = small_share_of_a_file()
+    driver.restart(budget={}).step()
+    assert len(driver.having("imputed")) > 3000
+
+
+def test_a_relaxed_target_takes_effect_at_once_under_a_tight_budget():
+    driver = Driver(budget={"share": 0.05}).feed(blurred(8000, spread=0.35))
+    strict = driver.engine.core.scorer.policy.thresholds[0]
+    driver.restart(learner={"target_error": 0.15})
+    assert driver.engine.core.scorer.policy.thresholds[0] < strict / 2 < 100
+
+
+def test_the_pace_of_a_rate_does_not_hold_back_events_that_need_no_query():
+    driver = Driver(budget={"rate": 2500}).feed(requests(6000)).finish()
+    assert driver.engine.core.room() == 0
+    assert len(driver.having("provisional")) < 300
+
+
+@pytest.mark.parametrize(
+    ("cap", "backlog", "behind"), [(10, 9, False), (100, 90, True), (1000, 90, False), (1000, 200, True)]
+)
+def test_answers_lag_when_a_queue_is_long_or_full_unless_it_is_tiny(cap, backlog, behind):
+    budget = Driver(HUMAN, budget={"max_open_queries": cap}).engine.core.budget
+    assert budget.falls_behind(backlog) == behind
 
 
 def test_a_rate_is_kept_in_each_period_and_spent_without_new_events():
