@@ -1,8 +1,6 @@
-"""Is the target kept when answers lag behind the stream, for lack of time or of budget?
+"""Is the target kept when people answer more slowly than events come?
 
-python -m benchmarks.backlog [ROW ...]      a row is STREAM:EVENTS:PACE or STREAM:EVENTS:PACE:SHARE
-
-PACE is the events that come for each answer, and SHARE the budget.
+python -m benchmarks.backlog [ROW ...]      a row is STREAM:EVENTS:PACE, in events for each answer
 """
 
 from functools import partial
@@ -19,10 +17,7 @@ from service.engine.messages import EndOfInput
 from service.experiments.parallel import parallel_map
 from service.experiments.playback import shuffled, take_events
 
-ROWS = [
-    *("clinc:8000:8000", "clinc:23700:40", "clinc:23700:10:0.025"),
-    *("mnist:8000:8000", "mnist:23700:40", "mnist:60000:10:0.025"),
-]
+ROWS = ["clinc:8000:8000", "clinc:23700:40", "mnist:8000:8000", "mnist:23700:40"]
 TARGET = 0.02
 ANSWERS_AT_ONCE = 5
 
@@ -34,10 +29,9 @@ class Trial(NamedTuple):
     bound: float
 
 
-def trial(name: str, count: int, pace: int, share: float | None, learner: Row, seed: int) -> Trial:
+def trial(name: str, count: int, pace: int, learner: Row, seed: int) -> Trial:
     events = stream(name)
-    task = events.task(learner, oracles=[{"kind": "human"}], budget={"share": share})
-    engine = Engine(task, events.reader, seed)
+    engine = Engine(events.task(learner, oracles=[{"kind": "human"}]), events.reader, seed)
     team, coming = Team(engine), shuffled(events.batch.events, seed)[:count]
     while len(coming) or team.queue:
         rows = coming[: min(engine.room, pace * ANSWERS_AT_ONCE)]
@@ -59,18 +53,16 @@ def main(
     jobs: int = 2,
 ) -> None:
     learner = {"mellowness": mellowness} if mellowness else {"target_error": TARGET}
-    print("| Stream | Events | Pace | Budget | Answers | Imputed | Within 2% | Error | Worst | Final bound |")
+    print("| Stream | Events | Pace | Answers | Imputed | Within 2% | Error | Worst | Final bound |")
     for row in rows or ROWS:
-        name, count, pace, *budget = row.split(":")
-        share = float(budget[0]) if budget else None
-        run = partial(trial, name, int(count), int(pace), share, learner)
+        name, count, pace = row.split(":")
+        run = partial(trial, name, int(count), int(pace), learner)
         trials = list(parallel_map(run, range(first_seed, first_seed + seeds), jobs))
         errors = [each.error for each in trials]
         cells = [
             name,
             f"{int(count):,}",
             f"{int(pace):,}",
-            f"{share:.1%}" if share else "none",
             f"{median(each.answers for each in trials):,.0f}",
             f"{median(each.imputed for each in trials):,.0f}",
             f"{sum(error <= TARGET for error in errors)} of {seeds}",

@@ -31,14 +31,16 @@ class Trial(NamedTuple):
     covered: bool
 
 
-def trial(name: str, target: float, delay: int, seed: int) -> Trial:
+def trial(name: str, target: float, delay: int, share: float | None, seed: int) -> Trial:
     events = stream(name)
-    run = play(events, events.task({"target_error": target}, {"delay_events": delay}), seed)
+    task = events.task({"target_error": target}, {"delay_events": delay}, budget={"share": share})
+    run = play(events, task, seed)
     return Trial(run.status.queries, run.sources["imputed"], run.error, run.status.error.bound, run.covered)
 
 
 def main(
     rows: Annotated[list[str] | None, typer.Argument()] = None,
+    share: Annotated[float | None, typer.Option(help="A budget, as a share of events.")] = None,
     seeds: int = 30,
     first_seed: int = 0,
     jobs: int = 2,
@@ -49,7 +51,7 @@ def main(
     )
     for row in rows or ROWS:
         name, target, delay = [*row.split(":"), "0"][:3]
-        trials = list(parallel_map(partial(trial, name, float(target), int(delay)), played, jobs))
+        trials = list(parallel_map(partial(trial, name, float(target), int(delay), share), played, jobs))
         ratios = [each.error / float(target) for each in trials]
         cells = [
             name,
