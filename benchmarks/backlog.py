@@ -39,10 +39,9 @@ def trial(name: str, count: int, pace: int, learner: Row, seed: int) -> Trial:
         team.step([take_events(events.batch, rows)])
         answers = [Answer(query.id, events.truth[query.event_id]) for query in team.take(ANSWERS_AT_ONCE)]
         team.step(answers if len(coming) else [*answers, EndOfInput()])
-    imputed = [record for record in team.records.values() if record["source"] == "imputed"]
-    wrong = sum(record["label"] != events.truth[record["id"]] for record in imputed)
-    status = engine.status()
-    return Trial(status.answers, len(imputed), wrong / max(1, len(imputed)), status.error.bound)
+    status, wrong = engine.status(), events.wrongly_imputed(team.records)
+    imputed = status.current.get("imputed", 0)
+    return Trial(status.answers, imputed, len(wrong) / max(1, imputed), status.error.bound)
 
 
 def main(

@@ -44,6 +44,13 @@ class Stream:
         table = {"name": "stream", "labels": labels, "input": self.settings, "oracles": oracles}
         return Task.model_validate(table | {"learner": learner} | tables)
 
+    def wrongly_imputed(self, records: dict[str, LabelRecord]) -> list[str]:
+        return [
+            event_id
+            for event_id, record in records.items()
+            if record["source"] == "imputed" and record["label"] != self.truth[event_id]
+        ]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -137,9 +144,4 @@ def play(events: Stream, task: Task, seed: int) -> Run:
                 imputed += 1
                 mistakes += record["label"] != events.truth[record["id"]]
         covered &= mistakes <= playback.engine.status().error.bound * imputed
-    wrong = [
-        event_id
-        for event_id, record in records.items()
-        if record["source"] == "imputed" and record["label"] != events.truth[event_id]
-    ]
-    return Run(playback.engine.status(), records, wrong, covered)
+    return Run(playback.engine.status(), records, events.wrongly_imputed(records), covered)

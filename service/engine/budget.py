@@ -11,7 +11,9 @@ _SHARE_RESERVE = 6
 _RESERVE_SHARE = 0.1
 _HEAD_START = 0.1
 """Of a period's queries. The rest are let out evenly, so that the morning does not spend them all."""
-_HANDFUL, _BACKLOG = 10, 200
+_BACKLOG = 200
+_HANDFUL = 10
+"""A queue this short is answered too soon for error control to fall behind, even if it is full."""
 _PACE_EVENTS = 20_000
 _LEAST_AUDIT_PROBABILITY = 1e-4
 

@@ -13,7 +13,9 @@ _ROWS_AT_ONCE = 1000
 _RANKED_CASES = 1000
 _QUERIES_AT_ONCE = 25
 """Few enough that the model learns between one batch and the next."""
-_CLEARED_AT_ONCE, _MOST_CLEARED = 100, 20_000
+_CLEARED_AT_ONCE = 100
+_MOST_CLEARED = 20_000
+"""Their list is one record of the state. Any more wait for the next review."""
 _REVISED_GUESSES = 100
 _SURE_ENOUGH = 0.6
 """Under this confidence a guess would flip back and forth."""

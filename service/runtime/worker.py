@@ -39,7 +39,7 @@ class Worker(threading.Thread):
         self._lock = threading.Lock()
         self._to_submit: dict[str, Query] = {}
         self._to_withdraw: list[str] = []
-        self._priorities: Mapping[str, float] | None = None
+        self._priorities: Mapping[str, float] = {}
         self._offered: set[str] = set()
         """Those of `_to_submit` that the adapter may have already."""
         self.resubmitted = threading.Event()
@@ -125,7 +125,7 @@ class Worker(threading.Thread):
 
     def _reorder(self) -> None:
         with self._lock:
-            priorities, self._priorities = self._priorities, None
+            priorities, self._priorities = self._priorities, {}
         if priorities:
             self.adapter.reorder(priorities)
 

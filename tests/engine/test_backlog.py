@@ -10,25 +10,22 @@ from tests.support.core import HUMAN, Driver, blurred, requests
 
 
 def answer(driver, query, *more):
-    """The sources, or the reasons, of the records that this one answer brings."""
+    """The sources of the records that this one answer brings, but for those of events newly asked about."""
     effects = driver.step(Answer(query.id, driver.truth[query.event_id]), *more)
-    return Counter(record.get("reason", record["source"]) for record in effects.labels)
+    asked = {query.event_id for query in effects.queries}
+    return Counter(record["source"] for record in effects.labels if record["id"] not in asked)
 
 
 def test_one_answer_revises_few_guesses_and_the_end_of_the_input_revises_all():
     events = requests(2000)
     driver = Driver(HUMAN, learner={"passive": True}, budget={"share": 0.04}).feed(events)
-    revised = [answer(driver, query, EndOfInput())["over_budget"] for query in driver.queries[:25]]
+    revised = [answer(driver, query, EndOfInput())["provisional"] for query in driver.queries[:25]]
     assert 0 < max(revised) <= 100
     assert sum(map(bool, revised)) <= 2, "the end of a file does not bring on a review with every answer"
 
     driver.answer_all().finish()
-    guesses = driver.engine.predict(driver.batch(events).vectors)
-    waiting = driver.having("provisional")
-    assert len(waiting) > 1800
-    assert all(
-        driver.current[each]["label"] == driver.task.labels[guesses[int(each[1:])]] for each in waiting
-    )
+    assert len(driver.having("provisional")) > 1900
+    assert driver.stale_guesses(events) == []
 
 
 def most_useful_query(driver):

@@ -35,11 +35,7 @@ def small_share_of_a_file():
 def test_events_that_wait_for_an_audit_end_with_the_models_last_guess():
     driver, events = small_share_of_a_file()
     assert len(driver.engine.core.state.backlog.cleared) > 1000
-    guesses = driver.engine.predict(driver.batch(events).vectors)
-    assert all(
-        driver.current[each]["label"] == driver.task.labels[guesses[int(each[1:])]]
-        for each in driver.having("provisional")
-    )
+    assert driver.stale_guesses(events) == []
 
 
 def test_lifting_the_budget_releases_them_without_new_events():

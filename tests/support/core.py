@@ -133,6 +133,13 @@ class Driver:
         ids = self.current if among is None else [event["id"] for event in among]
         return [event_id for event_id in ids if self.current[event_id]["source"] == source]
 
+    def stale_guesses(self, events):
+        """Those of the events whose provisional label is not what the model would say now."""
+        guesses = self.engine.predict(self.batch(events).vectors)
+        labels = {event["id"]: self.task.labels[guess] for event, guess in zip(events, guesses, strict=True)}
+        waiting = self.having("provisional", events)
+        return [each for each in waiting if self.current[each]["label"] != labels[each]]
+
     def imputed_error(self, among=None):
         imputed = self.having("imputed", among)
         return sum(self.current[each]["label"] != self.truth[each] for each in imputed) / len(imputed)
