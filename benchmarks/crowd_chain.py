@@ -7,7 +7,7 @@ import typer
 
 from benchmarks.streams import play, stream
 from service.cli.figures import print_table
-from service.task import Task
+from service.task.schema import Task
 
 TARGET_ERROR = 0.02
 CROWD = {"kind": "simulated_crowd", "name": "crowd", "region": "group", "accuracy": [0.8], "vote_cost": 1}

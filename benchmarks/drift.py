@@ -12,7 +12,7 @@ from benchmarks.streams import MONEY, Stream, read, request_rows
 from service.engine.engine import Engine
 from service.engine.messages import EndOfInput
 from service.experiments.playback import EVENTS_AT_ONCE, Rows, shuffled, take_events
-from service.features.events import EventBatch
+from service.features.reader import EventBatch
 
 TARGET = 0.02
 WINDOW = 1000

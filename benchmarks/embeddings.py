@@ -13,12 +13,12 @@ from typing import Annotated
 import typer
 
 from service.cli.figures import print_table
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.experiments.playback import Playback, shuffled
 from service.features.build import build_reader
-from service.features.events import EventBatch, Message
-from service.features.reader import EventReader
-from service.features.settings import InputSettings
-from service.task import Task
+from service.features.reader import EventBatch, EventReader
+from service.task.schema import Task
 
 TRUTHS = ("money", "domain")
 

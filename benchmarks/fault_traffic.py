@@ -13,7 +13,7 @@ import orjson
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.cluster import Event
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients, require_delivered
 from service.transport.kafka.topics import partitions_of
@@ -36,7 +36,7 @@ class Traffic:
         self.sent: dict[str, Event] = {}
         self.labelled: set[str] = set()
         self._topics, self._events = service.topics, events
-        settings = load_task(service.task_file).kafka
+        settings = load_task(service.task.file).kafka
         self._clients = Clients(settings.model_copy(update={"timeout_seconds": 6}))
         self._chance = random.Random(0)
         self._undecided = 0

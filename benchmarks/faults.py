@@ -23,7 +23,7 @@ from kafka import KafkaAdminClient
 from benchmarks.cluster import Cluster, Event, cluster, requests
 from benchmarks.fault_traffic import Traffic, discrepancies, steady
 from service.cli.signals import stopping_on_signal
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_topic
 from tests.support.commands import eventually

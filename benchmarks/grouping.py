@@ -14,11 +14,11 @@ import typer
 
 from benchmarks.shelf_decisions import DECISIONS, SHELVED, Json, read_requests
 from service.cli.figures import print_table
-from service.features.events import Message
+from service.engine.shelf.grouping import group_vectors
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.features.reader import EventReader
-from service.features.settings import InputSettings
 from service.features.vectors import Vectors
-from service.learning.grouping import group_vectors
 
 BACKGROUND = 500
 

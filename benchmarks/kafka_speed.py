@@ -16,7 +16,7 @@ import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from benchmarks.cluster import Cluster, cluster, cpu_seconds, requests
-from service.task_file import load_task
+from service.task.file import load_task
 from tests.support.commands import EPICAL, eventually
 
 RULE = "learner.mellowness = 0.001"

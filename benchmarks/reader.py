@@ -11,10 +11,10 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
+from service.events.event import Message
+from service.events.files import read_messages
 from service.features.build import build_reader
-from service.features.events import Message
-from service.task_file import load_task
-from service.transport.files import read_messages
+from service.task.file import load_task
 
 EVENTS = 20_000
 BATCH = 1000

@@ -14,7 +14,7 @@ from statistics import mean
 from benchmarks.cluster import Cluster, Event, cluster, cpu_seconds, requests
 from benchmarks.fault_traffic import steady
 from benchmarks.streams import request_rows
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import create_missing
 from tests.support.service import Service

@@ -18,12 +18,12 @@ from oracle_adapters import Answer, Query
 from oracle_adapters.simulated import Epiphanies
 from service.demo import tickets
 from service.engine.engine import Engine
-from service.features.events import Message
+from service.events.event import Message
 from service.features.reader import EventReader
-from service.task import Task
+from service.task.schema import Task
 
-EVENTS_A_DAY, ANSWERS_A_DAY, NOISE, BETA = 5000, 300, 0.05, 0.01
-STEPS_A_DAY = 40
+EVENTS_PER_DAY, ANSWERS_PER_DAY, NOISE, BETA = 5000, 300, 0.05, 0.01
+STEPS_PER_DAY = 40
 WORKING_STEPS = range(15, 30)
 FIRST_COUNTED_DAY = 10
 
@@ -44,14 +44,16 @@ def run(seed: int, days: int, budget: dict[str, int]) -> list[str]:
         slip = random.choice([label for label in tickets.LABELS if label != truth])
         return Answer(query.id, slip if random.random() < NOISE else truth)
 
-    for step in range(days * STEPS_A_DAY):
-        events = list(islice(stream, EVENTS_A_DAY // STEPS_A_DAY))
-        facts |= {event["id"]: (event["truth"], event["group"], step // STEPS_A_DAY + 1) for event in events}
+    for step in range(days * STEPS_PER_DAY):
+        events = list(islice(stream, EVENTS_PER_DAY // STEPS_PER_DAY))
+        facts |= {
+            event["id"]: (event["truth"], event["group"], step // STEPS_PER_DAY + 1) for event in events
+        }
         inputs = [reader.read([Message(orjson.dumps(event), "") for event in events])]
-        if step % STEPS_A_DAY in WORKING_STEPS:
-            inputs[:0] = map(answer, team.take(ANSWERS_A_DAY // len(WORKING_STEPS)))
-        team.step(inputs, step * 86_400 / STEPS_A_DAY)
-        if step % STEPS_A_DAY == STEPS_A_DAY - 1:
+        if step % STEPS_PER_DAY in WORKING_STEPS:
+            inputs[:0] = map(answer, team.take(ANSWERS_PER_DAY // len(WORKING_STEPS)))
+        team.step(inputs, step * 86_400 / STEPS_PER_DAY)
+        if step % STEPS_PER_DAY == STEPS_PER_DAY - 1:
             sizes = engine.status().sizes
             backlogs.append(sum(sizes[store][0] for store in ("open_queries", "provisional", "shelf")))
 
@@ -75,7 +77,7 @@ def run(seed: int, days: int, budget: dict[str, int]) -> list[str]:
 
 def main(seeds: int = 2, days: int = 90, first_seed: int = 0) -> None:
     print("| Budget | Seed | Imputed | Worst day | Truly wrong | Backlog 10/most/last | Answers | Noise |")
-    for name, budget in (("300 a day", {"rate": ANSWERS_A_DAY}), ("none", {})):
+    for name, budget in (("300 a day", {"rate": ANSWERS_PER_DAY}), ("none", {})):
         for seed in range(first_seed, first_seed + seeds):
             print("|", " | ".join([name, str(seed), *run(seed, days, budget)]), "|", flush=True)
 

@@ -16,12 +16,12 @@ import numpy as np
 from service.demo import tickets
 from service.engine.messages import LabelRecord
 from service.engine.status import Status
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.experiments.digits import load_mnist
 from service.experiments.playback import Playback, shuffled
-from service.features.events import EventBatch, Message
-from service.features.reader import EventReader
-from service.features.settings import InputSettings
-from service.task import Task
+from service.features.reader import EventBatch, EventReader
+from service.task.schema import Task
 
 DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 MONEY = ("banking", "credit_cards")

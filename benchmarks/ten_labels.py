@@ -12,15 +12,15 @@ import numpy as np
 import typer
 
 from service.cli.figures import print_table, track
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.experiments import mnist
 from service.experiments.digits import load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.quantiles import Queries, Spread, shown
 from service.experiments.race import Course, DenseTestSet, SparseTestSet, race
-from service.features.events import EventBatch, Message
-from service.features.reader import EventReader
-from service.features.settings import InputSettings
-from service.task import Task
+from service.features.reader import EventBatch, EventReader
+from service.task.schema import Task
 
 TEST_ERROR = 0.1
 BUDGET = 20_000

@@ -20,7 +20,7 @@ from oracle_adapters.contract import (
     Retraction,
 )
 
-MOST_REPLY_BYTES = 16_384
+MAX_REPLY_BYTES = 16_384
 
 
 class QueryRecord(BaseModel):
@@ -82,8 +82,8 @@ REPLY_RECORD: TypeAdapter[AnswerRecord | DeclineRecord | RetractionRecord] = Typ
 
 def parse_reply(payload: bytes) -> Reply:
     """Raises ValueError, which names each field that is wrong."""
-    if len(payload) > MOST_REPLY_BYTES:
-        raise ValueError(f"over {MOST_REPLY_BYTES} bytes")
+    if len(payload) > MAX_REPLY_BYTES:
+        raise ValueError(f"over {MAX_REPLY_BYTES} bytes")
     try:
         record = REPLY_RECORD.validate_json(payload)
     except ValidationError as error:

@@ -17,9 +17,9 @@ from service.demo.view import TITLE, moment_line, picture
 from service.engine.status import Status
 from service.features.build import build_reader
 from service.runtime.runtime import Runtime
+from service.task.web import WebSettings
 from service.transport.file_transport import FileTransport
 from service.web.server import serving_page, usual_or_any_port
-from service.web.settings import WebSettings
 
 WATCHABLE_EVENTS_PER_SECOND = 500
 HUMAN_EVENTS_PER_SECOND = 10

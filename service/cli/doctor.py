@@ -13,7 +13,7 @@ from service.doctor.containers import check_containers
 from service.doctor.oracles import check_oracles
 from service.doctor.task_files import check_task
 from service.errors import EpicalError
-from service.task_file import load_task
+from service.task.file import load_task
 
 
 def doctor(

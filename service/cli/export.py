@@ -13,9 +13,9 @@ from service.cli.terminal import write_output
 from service.engine.engine import Engine
 from service.errors import EpicalError, UsageError
 from service.features.build import build_reader
-from service.runtime.ledger import Ledger, core_state
-from service.task import Task
-from service.task_file import load_task
+from service.state.checksums import Checksums, core_state
+from service.task.file import load_task
+from service.task.schema import Task
 from service.transport.kafka.backup import backup_lines
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_state, read_topic
@@ -49,7 +49,7 @@ def export(
         if state:
             raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
         records = _records(task, None)
-        Ledger().open(records)
+        Checksums().open(records)
         sys.stdout.buffer.writelines(backup_lines(records))
         sys.stdout.buffer.flush()
     elif form is Format.CSV:
@@ -81,4 +81,4 @@ def _records(task: Task, state: Path | None) -> dict[str, bytes]:
 def _model(task: Task, state: Path | None) -> bytes:
     records = _records(task, state)
     reader = build_reader(task.input, task.hidden_fields)
-    return Engine(task, reader, stored=core_state(Ledger().open(records))).model_bytes()
+    return Engine(task, reader, stored=core_state(Checksums().open(records))).model_bytes()

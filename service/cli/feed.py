@@ -11,7 +11,7 @@ from service.cli.options import TaskFile
 from service.cli.signals import stopping_on_signal
 from service.demo.stream import ticket_messages
 from service.errors import EpicalError, UsageError
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.feeding import Feeder
 from service.transport.rows import Rows, open_rows
 

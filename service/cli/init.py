@@ -11,12 +11,12 @@ from typing import Annotated, Any
 import typer
 
 from service.errors import UsageError
-from service.features.events import Message, Rejection
-from service.features.parsing import BadEventError, parse_object
-from service.features.settings import InputSettings
-from service.task_file import input_from_environment
-from service.task_guess import MOST_LABELS, Guess, guess
-from service.transport.files import read_messages
+from service.events.event import Message, Rejection
+from service.events.files import read_messages
+from service.events.parsing import BadEventError, parse_object
+from service.events.settings import InputSettings
+from service.task.file import input_from_environment
+from service.task.guess import MAX_LABELS, Guess, guess
 
 _SAMPLE_ROWS = 2000
 _PLACEHOLDER_LABELS = ["yes", "no"]
@@ -78,8 +78,8 @@ def init(
 
 def _split_labels(text: str) -> list[str]:
     labels = list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
-    if not 2 <= len(labels) <= MOST_LABELS:
-        raise UsageError(f"--labels takes 2 to {MOST_LABELS} different labels, as in --labels money,other")
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise UsageError(f"--labels takes 2 to {MAX_LABELS} different labels, as in --labels money,other")
     return labels
 
 

@@ -16,12 +16,12 @@ from service.cli.signals import stopping_on_signal
 from service.cli.summary import report, summary
 from service.cli.terminal import printable, write_output
 from service.errors import EpicalError, UsageError
-from service.features.absent import absent_fields
+from service.events.absent import absent_fields
 from service.features.build import build_reader
 from service.runtime.runtime import Runtime
 from service.runtime.warm_start import read_warm_start
-from service.task import Task
-from service.task_file import load_task
+from service.task.file import load_task
+from service.task.schema import Task
 from service.transport.file_transport import FileTransport
 from service.transport.rows import open_rows
 from service.transport.sqlite_store import Output

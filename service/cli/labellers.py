@@ -8,8 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from service.cli.options import TaskFile
 from service.errors import UsageError
-from service.task import Task
-from service.task_file import load_task
+from service.task.file import load_task
+from service.task.schema import Task
 from service.web.labellers import Labeller, Name, editing_labellers, new_token, read_labellers, token_hash
 
 app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from service.runtime.runtime import Runtime
-from service.task import Task
+from service.task.schema import Task
 
 
 def asks_people(task: Task) -> bool:

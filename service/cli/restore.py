@@ -8,7 +8,7 @@ import typer
 
 from service.cli.options import TaskFile
 from service.errors import UsageError
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.backup import read_backup, restore_state
 
 

@@ -10,15 +10,15 @@ from service.cli.options import KnownField, KnownFile, Seed, TaskFile
 from service.cli.page import page_if_wanted
 from service.cli.signals import stopping_on_signal
 from service.engine.engine import Engine
+from service.engine.scale_out.learner import RemoteLearner
 from service.errors import UsageError
 from service.features.build import build_reader
 from service.monitoring.server import serving_metrics
 from service.monitoring.vitals import Vitals
 from service.runtime.runtime import Runtime
+from service.runtime.scorer.loop import Scoring
 from service.runtime.warm_start import read_warm_start
-from service.scale.learner import RemoteLearner
-from service.scale.scoring import Scoring
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.transport import KafkaTransport
 
 log = logging.getLogger(__name__)

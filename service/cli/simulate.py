@@ -10,7 +10,7 @@ from service.cli.figures import Json, Plot, print_json, print_table, track
 from service.cli.options import Seed, TaskFile
 from service.experiments.history import describe, read_history, with_simulated_oracle
 from service.experiments.simulation import Point, Simulation, simulate_history
-from service.task_file import load_task
+from service.task.file import load_task
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from service.engine.status import Status
-from service.task import Task
+from service.task.schema import Task
 
 _MEANINGS = {
     "imputed": "labelled by the model",

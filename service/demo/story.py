@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from service.engine.status import Status
 
-MOST_POINTS = 2000
+MAX_POINTS = 2000
 
 
 class Point(NamedTuple):
@@ -25,9 +25,9 @@ class Story:
     def follow(self, status: Status) -> list[str]:
         """Take in a status, and return what is new."""
         self.status = status
-        if status.events > self.points[-1].events + status.events // MOST_POINTS:
+        if status.events > self.points[-1].events + status.events // MAX_POINTS:
             self.points.append(Point(status.events, status.queries, status.b_t))
-            if len(self.points) > MOST_POINTS:
+            if len(self.points) > MAX_POINTS:
                 del self.points[1:-1:2]
         self._highest_b_t = max(self._highest_b_t, status.b_t)
         happened = {

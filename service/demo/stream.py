@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from service.compact_json import pack
 from service.demo import tickets
-from service.engine.codec import pack
-from service.features.events import Message
-from service.task import Task
-from service.transport.files import Row
+from service.events.event import Message
+from service.events.files import Row
+from service.task.schema import Task
 from service.transport.rows import Rows
 
 STEP_EVENTS = 50

@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from service.doctor.finding import Finding, ok, problem, warning
 from service.doctor.topics import check_topics
 from service.errors import EpicalError, UsageError
-from service.task import Task
+from service.task.schema import Task
 from service.transport.kafka.clients import BOOTSTRAP_SECONDS, Clients
 
 # Kafka makes each on first use. With too few brokers for its copies, it keeps clients waiting for ever.

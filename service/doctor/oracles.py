@@ -15,10 +15,10 @@ from oracle_adapters.label_studio.api import LabelStudio
 from oracle_adapters.label_studio.settings import LabelStudioSettings
 from oracle_adapters.llm.settings import LlmSettings
 from service.doctor.finding import Finding, ok, problem, warning
-from service.task import Task
+from service.task.schema import Task
 
 REQUEST_SECONDS = 10
-MOST_MODELS_NAMED = 10
+MAX_MODELS_NAMED = 10
 
 
 class _Model(BaseModel):
@@ -82,7 +82,7 @@ def _llm(subject: str, oracle: LlmSettings) -> Finding:
     if oracle.model in models:
         return ok(subject, f"{oracle.base_url} serves {oracle.model}")
     # Only a warning: some servers take aliases, or any name at all.
-    named = ", ".join(sorted(models)[:MOST_MODELS_NAMED]) or "none"
+    named = ", ".join(sorted(models)[:MAX_MODELS_NAMED]) or "none"
     return warning(
         subject, f"{oracle.base_url} does not list {oracle.model}", f"Check model. It has {named}."
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from service.doctor.finding import Finding, ok, problem
 from service.errors import UsageError
 from service.features.build import build_reader
-from service.task import Task
+from service.task.schema import Task
 from service.web.labellers import read_labellers
 
 

@@ -10,10 +10,10 @@ from typing import Any
 from kafka.admin import ConfigResource
 
 from service.doctor.finding import Finding, ok, problem, warning
-from service.features.absent import absent_fields
-from service.features.events import Message
+from service.events.absent import absent_fields
+from service.events.event import Message
 from service.features.reader import EventReader
-from service.task import Task
+from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_topic
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import exp
 
 from service.engine.counts import Counts
-from service.engine.settings import BudgetSettings
+from service.task.learner import BudgetSettings
 
 _AUDIT_SHARE = 0.5
 _SHARE_RESERVE = 6
@@ -15,7 +15,7 @@ _BACKLOG = 200
 _HANDFUL = 10
 """A queue this short is answered too soon for error control to fall behind, even if it is full."""
 _PACE_EVENTS = 20_000
-_LEAST_AUDIT_PROBABILITY = 1e-4
+_MIN_AUDIT_PROBABILITY = 1e-4
 
 
 @dataclass(slots=True)
@@ -88,7 +88,7 @@ class Budget:
             capacities.append(settings.rate / events)
         if self._is_busy(backlog):
             capacities.append(spending.recent_replies / max(spending.recent_events, 1))
-        return max(_LEAST_AUDIT_PROBABILITY, _AUDIT_SHARE * min(capacities))
+        return max(_MIN_AUDIT_PROBABILITY, _AUDIT_SHARE * min(capacities))
 
     def falls_behind(self, backlog: int) -> bool:
         """Whether the stream needs more answers than the budget allows, or than the oracle gives."""

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from service.compact_json import pack
 from service.engine.cases import Case, Question, Stage
-from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.counts import Counts
-from service.engine.slots import Slots
-from service.features.events import Event
+from service.events.event import Event
 from service.features.reader import EventReader
 from service.features.vectors import Vector, Vectors
+from service.state.codec import Changes, Stored, under, unpack
+from service.state.slots import Slots
 
 _PREFIX = "case/"
 _entered = attrgetter("entered")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from service.control.audits import Audit
 from service.engine.messages import Reason, Source
-from service.features.events import Event
-from service.learning.ledger import Audit
+from service.events.event import Event
 
 
 class Stage(StrEnum):

@@ -6,10 +6,10 @@ from typing import get_type_hints
 
 import orjson
 
+from service.compact_json import pack
 from service.engine.budget import Budget
 from service.engine.casebook import Casebook
 from service.engine.cases import Case, Stage
-from service.engine.codec import Changes, Stored, pack, unpack
 from service.engine.ids import IdMemory
 from service.engine.learner import Learner
 from service.engine.publisher import Publisher
@@ -19,7 +19,8 @@ from service.engine.state import FORMAT, Shape, State
 from service.engine.steering import Steering
 from service.errors import StateError
 from service.features.reader import EventReader
-from service.task import Task
+from service.state.codec import Changes, Stored, unpack
+from service.task.schema import Task
 
 _PREFIX = "core/"
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from service.compact_json import pack
 from service.engine import moves
 from service.engine.cases import Case, Ruling, Stage
-from service.engine.codec import Changes, Stored, pack, under, unpack
 from service.engine.core import Core
 from service.engine.messages import Correction, GroupDecision, Refusal, Reversal
+from service.state.codec import Changes, Stored, under, unpack
 
 _PREFIX = "decision/"
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from oracle_adapters import Query, Reply
 from service.engine import epiphany, intake, moves, replies, report, review
-from service.engine.codec import Changes, Stored
 from service.engine.core import Core
 from service.engine.decisions import Decisions
 from service.engine.messages import (
@@ -30,14 +29,15 @@ from service.engine.messages import (
 )
 from service.engine.scorer import Action
 from service.engine.status import Status
-from service.features.columns import Columns
-from service.features.events import Event, EventBatch
-from service.features.reader import EventReader
+from service.events.columns import Columns
+from service.events.event import Event
+from service.features.reader import EventBatch, EventReader
 from service.features.vectors import Vectors
-from service.task import Task
+from service.state.codec import Changes, Stored
+from service.task.schema import Task
 
 TICK_EVENTS = 100
-_TICKS_A_FIT = 5
+_TICKS_PER_FIT = 5
 
 
 class Engine:
@@ -219,7 +219,7 @@ class Engine:
         core.state.backlog.events_since_review += events
         core.budget.pass_events(events)
         core.steering.pass_events(events)
-        core.steer(refit=core.counts.events // TICK_EVENTS % _TICKS_A_FIT == 0)
+        core.steer(refit=core.counts.events // TICK_EVENTS % _TICKS_PER_FIT == 0)
         epiphany.probe_if_due(core)
         review.review_if_due(core)
         review.spend(core)

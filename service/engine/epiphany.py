@@ -10,15 +10,15 @@ from math import ceil
 from service.engine import moves
 from service.engine.cases import Case, Purpose, Stage
 from service.engine.core import Core
-from service.learning.grouping import group_vectors
-from service.learning.similarity import most_similar
+from service.engine.shelf.grouping import group_vectors
+from service.engine.shelf.similarity import most_similar
 
 SCREENFUL = 20
-_LEAST_EPIPHANY_EVENTS = 3
-_MOST_REVISITS_A_GROUP = 8
-_LABELS_A_REFUSAL = 4
+_MIN_EPIPHANY_EVENTS = 3
+_MAX_REVISITS_PER_GROUP = 8
+_LABELS_PER_REFUSAL = 4
 _PROBE_EVERY_EVENTS = 1000
-_MOST_PROBE_INTERVALS = 20
+_MAX_PROBE_INTERVALS = 20
 _BACKGROUND_ANSWERS = 500
 
 
@@ -45,7 +45,7 @@ def take_hint(core: Core, answered: Case) -> None:
 def probe_if_due(core: Core, *, at_end: bool = False) -> None:
     """An epiphany may give no hint: the region's events may have stopped coming."""
     watch = core.state.watch
-    interval = 1 if at_end else _PROBE_EVERY_EVENTS * min(1 + watch.failed_probes, _MOST_PROBE_INTERVALS)
+    interval = 1 if at_end else _PROBE_EVERY_EVENTS * min(1 + watch.failed_probes, _MAX_PROBE_INTERVALS)
     if not core.shelf:
         watch.probed_at_event = core.counts.events
     elif core.counts.events >= watch.probed_at_event + interval and _may_probe(core):
@@ -74,7 +74,7 @@ def follow_up(core: Core, labelled: Case) -> None:
     if members:
         scores = dict(zip(members, core.scorer.score(core.book.vectors(members)), strict=True))
         members.sort(key=lambda case: scores[case].reverting_weight)
-    count = min(_MOST_REVISITS_A_GROUP, ceil(len(members) / 2), core.room(reserved=True))
+    count = min(_MAX_REVISITS_PER_GROUP, ceil(len(members) / 2), core.room(reserved=True))
     for case in members[:count]:
         core.router.ask(case, Purpose.REVISIT, moves.CHECK_PRIORITY, core.router.first)
 
@@ -87,12 +87,12 @@ def conclude(core: Core) -> bool:
     decided, refused = 0, set(watch.refused)
     for numbers in watch.groups:
         labelled = len(core.book.among(Stage.ANSWERED, numbers))
-        if labelled and labelled >= _LABELS_A_REFUSAL * len(refused.intersection(numbers)):
+        if labelled and labelled >= _LABELS_PER_REFUSAL * len(refused.intersection(numbers)):
             decided += len(numbers)
             for case in core.book.among(Stage.SHELVED, numbers):
                 if case.number not in refused and case.number in core.shelf:
                     moves.set_aside(core, case)
-    if decided >= _LEAST_EPIPHANY_EVENTS:
+    if decided >= _MIN_EPIPHANY_EVENTS:
         core.counts.epiphanies += 1
         watch.failed_probes = 0
     watch.groups, watch.refused = [], []

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from service.engine.codec import Changes, Stored, pack, under, unpack
+from service.compact_json import pack
 from service.engine.counts import Counts
 from service.engine.messages import Source
+from service.state.codec import Changes, Stored, under, unpack
 
 _PREFIX = "ids/"
 _BLOCK_IDS = 250

@@ -5,8 +5,8 @@ from service.engine.cases import Ruling
 from service.engine.core import Core
 from service.engine.ids import count_absent
 from service.engine.messages import Erasure, KnownLabels, Refusal
-from service.features.columns import Columns
-from service.features.events import Event
+from service.events.columns import Columns
+from service.events.event import Event
 
 WARM_START = "warm_start"
 

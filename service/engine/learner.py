@@ -6,32 +6,32 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from service.control.error_control import ASK_ALL
 from service.engine.casebook import Casebook
 from service.engine.cases import Case, Stage
-from service.engine.codec import Changes, Stored
 from service.engine.model_store import ModelStore
 from service.engine.scorer import Scorer
 from service.features.vectors import Vector
-from service.learning.chance import Chance
-from service.learning.control import ASK_ALL
-from service.learning.guard import ABSTAINS, ANSWERS, guard_lessons
-from service.learning.model import Lesson, Model
-from service.task import Task
+from service.models.guard import ABSTAINS, ANSWERS, guard_lessons
+from service.models.linear.workspaces import Model, TrainingExample
+from service.randomness import RandomStream
+from service.state.codec import Changes, Stored
+from service.task.schema import Task
 
 _WARM_UP_ANSWERS = 5
 """The warm-up lasts until each label has been seen this often."""
 _WARM_UP_CAP = 1000
-_WARM_UP_CAP_A_LABEL = 30
+_WARM_UP_CAP_PER_LABEL = 30
 _WARM_UP_THRESHOLD = 2.0
 
 _DAMPING = 0.02
 """Only with replay. Without it the learner is Vowpal Wabbit as it comes, as in the paper."""
-_CANDIDATES_A_REPLAY, _CANDIDATES_WITH_MANY_LABELS = 10, 2
+_CANDIDATES_PER_REPLAY, _CANDIDATES_WITH_MANY_LABELS = 10, 2
 """With many labels, replaying only the hardest answers overfits them."""
-_YOUNG_ANSWERS, _MOST_YOUNG_REPLAYS = 400, 4
+_YOUNG_ANSWERS, _MAX_YOUNG_REPLAYS = 400, 4
 """A quick start replays up to 4 times as much over its first 400 answers."""
 _RARE_SHARE = 0.2
-_MOST_WEIGHT = 20.0
+_MAX_WEIGHT = 20.0
 
 _GUARD_REPLAY = 2
 _GUARD_EXAMPLES = 1000
@@ -41,7 +41,7 @@ _LOOSENING = 0.1
 
 @dataclass(slots=True)
 class Training:
-    chance: Chance
+    chance: RandomStream
     version: int = 0
     loss: float = 0.0
     """The logistic loss of each learned event, taken before its first update, summed."""
@@ -79,7 +79,7 @@ class Learner:
 
         Most events have the common label, and teach little. But with no floor at all, some runs stall.
         """
-        if len(self._book.log) >= max(_WARM_UP_CAP, _WARM_UP_CAP_A_LABEL * len(self._task.labels)):
+        if len(self._book.log) >= max(_WARM_UP_CAP, _WARM_UP_CAP_PER_LABEL * len(self._task.labels)):
             return 0.0
         fewest = min(self.training.answers[label] for label in self._task.labels)
         if self._rule.quick_start and fewest:
@@ -98,17 +98,17 @@ class Learner:
         """`case` has just entered the answer log."""
         self._learn_from_log(len(self._book.log) - 1)
         if self.guard:
-            self._teach_guard(Lesson(self._book.vector(case), ANSWERS))
+            self._teach_guard(TrainingExample(self._book.vector(case), ANSWERS))
         self._hand_over()
 
     def learn_imputed(self, vector: Vector, label: int) -> None:
-        self._learn([Lesson(vector, label, self._rule.imputed_weight)])
+        self._learn([TrainingExample(vector, label, self._rule.imputed_weight)])
         self._hand_over()
 
     def learn_abstention(self, case: Case) -> None:
         """`case` has just been shelved. The model itself never learns from an abstention."""
         if self.guard:
-            self._teach_guard(Lesson(self._book.vector(case), ABSTAINS))
+            self._teach_guard(TrainingExample(self._book.vector(case), ABSTAINS))
             self._hand_over()
         else:
             self.rebuild_guard()
@@ -159,11 +159,11 @@ class Learner:
     def _replays(self, end: int) -> list[Case]:
         """Of a random sample of past answers, those nearest the boundary. Clear mistakes may be slips."""
         count, log = self._rule.replay, self._book.log
-        choice = _CANDIDATES_A_REPLAY if len(self._task.labels) == 2 else _CANDIDATES_WITH_MANY_LABELS
+        choice = _CANDIDATES_PER_REPLAY if len(self._task.labels) == 2 else _CANDIDATES_WITH_MANY_LABELS
         places = self.training.chance.pick(range(self._replay_start(end), end), count * choice)
         candidates = [log[place] for place in dict.fromkeys(places)]
         if self._rule.quick_start:
-            count = int(count * min(_MOST_YOUNG_REPLAYS, max(1, _YOUNG_ANSWERS / end)))
+            count = int(count * min(_MAX_YOUNG_REPLAYS, max(1, _YOUNG_ANSWERS / end)))
         if len(candidates) <= count:
             return candidates
         margins = self.model.weights.margins(self._book.vectors(candidates))
@@ -175,28 +175,28 @@ class Learner:
             return 1.0
         even_share = len(self._book.log) / len(self._task.labels)
         answers = self.training.answers[self._task.labels[label]]
-        return min(_MOST_WEIGHT, max(1.0, _RARE_SHARE * even_share / answers))
+        return min(_MAX_WEIGHT, max(1.0, _RARE_SHARE * even_share / answers))
 
     def _replay_start(self, end: int) -> int:
         since_drift = self._book.place_in_log(self.training.replay_from)
         return max(end - self._task.limits.replay, since_drift if since_drift < end else 0)
 
-    def _lessons(self, cases: Sequence[Case]) -> list[Lesson]:
+    def _lessons(self, cases: Sequence[Case]) -> list[TrainingExample]:
         """An answer whose label has left the task stays in the log, and teaches nothing."""
         return [
-            Lesson(self._book.vector(case), self.numbers[case.ruling.label])
+            TrainingExample(self._book.vector(case), self.numbers[case.ruling.label])
             for case in cases
             if case.ruling and case.ruling.label in self.numbers
         ]
 
-    def _learn(self, lessons: list[Lesson]) -> None:
+    def _learn(self, lessons: list[TrainingExample]) -> None:
         """The first lesson is new, and the rest are replays."""
         lead = self.model.weights.lead(lessons[0].vector, lessons[0].label)
         self.training.loss += min(50.0, float(np.logaddexp(0, -lead)))
         self.model.learn(lessons)
         self.training.version += 1
 
-    def _teach_guard(self, lesson: Lesson) -> None:
+    def _teach_guard(self, lesson: TrainingExample) -> None:
         assert self.guard
         pick = self.training.chance.pick
         shelved = pick(list(self._book.stages[Stage.SHELVED].values()), _GUARD_REPLAY)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
 from oracle_adapters import Query, Reply
-from service.features.events import EventBatch, Rejection
+from service.events.event import Rejection
+from service.features.reader import EventBatch
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "expired", "undecided_region"]

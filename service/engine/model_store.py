@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from service.engine.codec import Changes, Stored, under
 from service.features.vectors import Vectors
-from service.learning.model import Lesson, Model, Snapshot
+from service.models.linear.workspaces import Model, Snapshot, TrainingExample
+from service.state.codec import Changes, Stored, under
 
 _PART_BYTES = 500_000
-_LEAST_JOURNAL_BYTES = 200_000
+_MIN_JOURNAL_BYTES = 200_000
 
 
 class ModelStore:
@@ -32,7 +32,7 @@ class ModelStore:
         while file.tell() < len(data):
             vectors = Vectors(np.load(file), np.load(file), np.load(file))
             labels, weights = np.load(file).tolist(), np.load(file).tolist()
-            model.learn(list(map(Lesson, map(vectors.row, range(len(vectors))), labels, weights)))
+            model.learn(list(map(TrainingExample, map(vectors.row, range(len(vectors))), labels, weights)))
         return model
 
     def changes(self, model: Model | None) -> Changes:
@@ -45,7 +45,7 @@ class ModelStore:
             self._journal_room -= len(journal)
             return self._append(journal)
         snapshot = _pack_snapshot(model.snapshot())
-        self._journal_room = max(_LEAST_JOURNAL_BYTES, len(snapshot))
+        self._journal_room = max(_MIN_JOURNAL_BYTES, len(snapshot))
         return self._replace(snapshot)
 
     def _replace(self, data: bytes) -> Changes:
@@ -68,7 +68,7 @@ def _pack_snapshot(snapshot: Snapshot) -> bytes:
     )
 
 
-def _pack_lessons(lessons: list[Lesson]) -> bytes:
+def _pack_lessons(lessons: list[TrainingExample]) -> bytes:
     rows, labels, weights = zip(*lessons, strict=True)
     vectors = Vectors.stack(rows)
     return _pack_arrays(vectors.indices, vectors.values, vectors.offsets, labels, weights)

@@ -21,7 +21,7 @@ from service.engine.scorer import Action, Score
 
 CHECK_PRIORITY = 2.0
 """Above every query for learning, which lies between 0 and 1."""
-_LEAST_RELEASED_CASES = 2000
+_MIN_RELEASED_CASES = 2000
 
 
 def place(core: Core, case: Case, score: Score, action: Action) -> None:
@@ -150,7 +150,7 @@ def _release(core: Core, case: Case, score: Score) -> None:
     if case.questions:
         core.book.move(case, Stage.RELEASED)
         core.book.drop_vector(case)
-        _trim(core, Stage.RELEASED, max(_LEAST_RELEASED_CASES, core.task.budget.max_open_queries), None)
+        _trim(core, Stage.RELEASED, max(_MIN_RELEASED_CASES, core.task.budget.max_open_queries), None)
     else:
         core.book.remove(case)
 

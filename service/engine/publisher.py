@@ -10,9 +10,9 @@ from service.engine.ids import IdMemory
 from service.engine.messages import Effects, Erasure, LabelRecord, Source
 from service.engine.recent import Recent
 from service.engine.scorer import Score
-from service.features.columns import Columns
-from service.features.events import Event
-from service.task import Task
+from service.events.columns import Columns
+from service.events.event import Event
+from service.task.schema import Task
 
 
 class Publisher:

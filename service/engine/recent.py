@@ -9,8 +9,8 @@ from itertools import compress
 from typing import Any
 
 from service.engine.messages import LabelRecord
-from service.features.columns import Columns
-from service.features.events import Event
+from service.events.columns import Columns
+from service.events.event import Event
 
 
 class Recent:

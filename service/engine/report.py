@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 
+from service.control.audits import Account
 from service.engine.cases import Stage
 from service.engine.core import Core
 from service.engine.state import Sample
 from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, Status, Verdict
-from service.learning.ledger import Account
 
-_MOST_SAMPLES = 200
+_MAX_SAMPLES = 200
 
 
 def status(core: Core) -> Status:
@@ -63,7 +63,7 @@ def sample_if_due(core: Core) -> None:
     history, counts = core.state.history, core.counts
     last = history[-1] if history else Sample(0, 0.0, 0.0, 0.0, None, 1.0, 0, 0)
     passed = counts.events - last.events
-    if passed < max(1, 2 * counts.events / _MOST_SAMPLES):
+    if passed < max(1, 2 * counts.events / _MAX_SAMPLES):
         return
     recent = core.state.evidence.ledger.recent
     asked, b_t = min(1.0, (counts.queries - last.queries) / passed), counts.abstentions / counts.events
@@ -79,8 +79,8 @@ def sample_if_due(core: Core) -> None:
             counts.queries,
         )
     )
-    if len(history) > _MOST_SAMPLES:
-        del history[1 : _MOST_SAMPLES // 2 : 2]
+    if len(history) > _MAX_SAMPLES:
+        del history[1 : _MAX_SAMPLES // 2 : 2]
 
 
 def _error(account: Account, target: float | None) -> ErrorStatus:

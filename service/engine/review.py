@@ -2,19 +2,19 @@
 
 from heapq import nlargest
 
+from service.control.error_control import ASK_ALL
 from service.engine import moves
 from service.engine.cases import Case, Purpose, Stage
 from service.engine.core import Core
 from service.engine.scorer import Score
-from service.learning.control import ASK_ALL
-from service.learning.guard import UNDECIDED
+from service.models.guard import UNDECIDED
 
 _ROWS_AT_ONCE = 1000
 _RANKED_CASES = 1000
 _QUERIES_AT_ONCE = 25
 """Few enough that the model learns between one batch and the next."""
 _CLEARED_AT_ONCE = 100
-_MOST_CLEARED = 20_000
+_MAX_CLEARED = 20_000
 """Their list is one record of the state. Any more wait for the next review."""
 _REVISED_GUESSES = 100
 _SURE_ENOUGH = 0.6
@@ -88,7 +88,7 @@ def _release(core: Core, case: Case, score: Score) -> None:
     cleared = core.state.backlog.cleared
     if case.open_question or _can_pay_for_audit(core):
         moves.place(core, case, score, core.scorer.impute_or_audit(score))
-    elif len(cleared) < _MOST_CLEARED:
+    elif len(cleared) < _MAX_CLEARED:
         cleared.append(case.number)
 
 

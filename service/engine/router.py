@@ -11,9 +11,9 @@ from service.engine.cases import Case, Purpose, Question
 from service.engine.counts import Counts, OracleCounts
 from service.engine.publisher import Publisher
 from service.features.reader import EventReader
-from service.task import Task
+from service.task.schema import Task
 
-_MOST_QUESTIONS_A_CASE = 50
+_MAX_QUESTIONS_PER_CASE = 50
 """A shelved event may be probed for ever."""
 
 
@@ -82,7 +82,7 @@ class Router:
         question = Question(
             query_id, serial, oracle, purpose, priority, self.now, self._counts.events + delay, avoid
         )
-        if len(case.questions) >= _MOST_QUESTIONS_A_CASE:
+        if len(case.questions) >= _MAX_QUESTIONS_PER_CASE:
             self._forget_oldest(case)
         case.questions.append(question)
         self._book.by_query_id[query_id] = case, question

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.features.columns import Columns
+from service.arrays import Floats, sigmoid
+from service.events.columns import Columns
 from service.features.vectors import Vectors
-from service.learning.arrays import Floats, sigmoid
-from service.learning.chance import Chance
-from service.learning.guard import DOUBTFUL, UNDECIDED
-from service.learning.weights import Weights
+from service.models.guard import DOUBTFUL, UNDECIDED
+from service.models.linear.weights import Weights
+from service.randomness import RandomStream
 
 _CLEAR = -1e9
-_MOST_FEATURES_AHEAD = 16_384
+_MAX_FEATURES_AHEAD = 16_384
 """Few enough to be scored within the processor's cache."""
 
 
@@ -56,7 +56,7 @@ class Tally:
 
 
 class Scorer:
-    def __init__(self, weights: Weights, policy: Policy, tally: Tally, chance: Chance):
+    def __init__(self, weights: Weights, policy: Policy, tally: Tally, chance: RandomStream):
         self.weights = weights
         self.guard: Weights | None = None
         self.policy = policy
@@ -128,7 +128,7 @@ class Scorer:
         used = row - self._first_row
         if self._stale or vectors is not self._scored or not 0 <= used < len(self._clearances):
             if vectors is self._scored and used > 0:
-                fitting = 1 + _MOST_FEATURES_AHEAD * len(vectors) // len(vectors.indices)
+                fitting = 1 + _MAX_FEATURES_AHEAD * len(vectors) // len(vectors.indices)
                 self._lookahead = min(fitting, self._lookahead // 2 + used)
             self._scored, self._first_row, self._stale, used = vectors, row, False, 0
             self._ahead, self._clearances = self._score(vectors.rows(row, row + self._lookahead))

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from service.control.audits import Ledger
+from service.control.error_control import ASK_ALL
 from service.engine.budget import Spending
 from service.engine.counts import Counts
 from service.engine.learner import Training
 from service.engine.scorer import Policy, Tally
 from service.engine.steering import Evidence
-from service.learning.chance import Chance
-from service.learning.control import ASK_ALL
-from service.learning.ledger import Ledger
+from service.randomness import RandomStream
 
 FORMAT = 1
 
@@ -72,8 +72,8 @@ class State:
     evidence: Evidence
     policy: Policy
     tally: Tally
-    audit_chance: Chance
-    check_chance: Chance
+    audit_chance: RandomStream
+    check_chance: RandomStream
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
     watch: Watch = field(default_factory=Watch)
@@ -86,10 +86,10 @@ class State:
         return cls(
             shape,
             Counts(),
-            Training(Chance(seed, 0)),
+            Training(RandomStream(seed, 0)),
             Evidence(Ledger.empty(labels)),
             Policy([ASK_ALL] * labels),
             Tally([0] * labels),
-            Chance(seed, 1),
-            Chance(seed, 2),
+            RandomStream(seed, 1),
+            RandomStream(seed, 2),
         )

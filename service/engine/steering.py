@@ -4,22 +4,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from service.control.audits import Audit, Ledger
+from service.control.error_control import ASK_ALL, Control
 from service.engine.budget import Budget
 from service.engine.cases import Case, Doubt, Purpose, Question
 from service.engine.counts import Counts
 from service.engine.learner import Learner
 from service.engine.scorer import Policy, Score, Scorer
-from service.engine.settings import DEFAULT_AUDIT_RATE
-from service.learning.control import ASK_ALL, Control
-from service.learning.guard import explore_probability
-from service.learning.ledger import Audit, Ledger
-from service.learning.threshold import mellowness_for, threshold
-from service.task import Task
+from service.models.guard import explore_probability
+from service.paper.threshold import mellowness_for, threshold
+from service.task.learner import DEFAULT_AUDIT_RATE
+from service.task.schema import Task
 
 _CONFIDENT = 0.9
-_LEAST_ANSWERS_A_FIT, _MOST_ANSWERS_A_FIT = 10, 50
-_MOST_NOISE = 0.3
-_MOST_MELLOWNESS = 1000.0
+_MIN_ANSWERS_PER_FIT, _MAX_ANSWERS_PER_FIT = 10, 50
+_MAX_NOISE = 0.3
+_MAX_MELLOWNESS = 1000.0
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class Steering:
             return self._rule.mellowness
         wanted = min(self._scorer.policy.thresholds)
         loss, abstentions = self._learner.training.loss, self._abstentions(shelved)
-        return min(_MOST_MELLOWNESS, mellowness_for(wanted, loss, abstentions, self._counts.events))
+        return min(_MAX_MELLOWNESS, mellowness_for(wanted, loss, abstentions, self._counts.events))
 
     def delta(self, shelved: int) -> float:
         loss, events = self._learner.training.loss, max(1, self._counts.events)
@@ -75,7 +75,7 @@ class Steering:
         audit_rate = rule.audit_rate
         if rule.target is not None:
             if refit or evidence.unfitted_answers >= min(
-                _MOST_ANSWERS_A_FIT, max(_LEAST_ANSWERS_A_FIT, evidence.control.answers_since_alarm // 100)
+                _MAX_ANSWERS_PER_FIT, max(_MIN_ANSWERS_PER_FIT, evidence.control.answers_since_alarm // 100)
             ):
                 self._fit(rule.target, backlog)
             audit_rate = evidence.control.audit_probability(audit_rate)
@@ -111,7 +111,7 @@ class Steering:
             mistake = wrong * (1 - control.noise.slip_share)
         else:
             noise = min(
-                _MOST_NOISE, control.noise.estimate if trusted else self._disagreement(question.oracle)
+                _MAX_NOISE, control.noise.estimate if trusted else self._disagreement(question.oracle)
             )
             mistake = (wrong - noise) / (1 - 2 * noise)
         control.add_answer(strength, wrong)

@@ -9,9 +9,9 @@ from service.engine import epiphany
 from service.engine.decisions import Decision as DecisionView
 from service.engine.engine import Engine
 from service.engine.messages import LabelRecord
+from service.engine.shelf.grouping import telling_words
 from service.engine.state import Sample
-from service.features.events import Event
-from service.learning.grouping import telling_words
+from service.events.event import Event
 
 __all__ = ["DecisionView", "EventView", "Explanation", "Sample", "ShelfGroup"]
 

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from oracle_adapters.simulated import SimulatedSettings, TruthSettings, text_at
 from service.errors import UsageError
+from service.events.event import Event, Message, Rejection
+from service.events.files import read_messages
 from service.experiments.playback import take_events
 from service.features.build import build_reader
-from service.features.events import Event, EventBatch, Message, Rejection
-from service.features.reader import EventReader
-from service.task import Task
-from service.transport.files import read_messages
+from service.features.reader import EventBatch, EventReader
+from service.task.schema import Task
 
-FEWEST_EVENTS = 50
-MOST_ROWS = 1_000_000
+MIN_EVENTS = 50
+MAX_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +48,9 @@ def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
 
 
 def read_history(path: Path, task: Task, truth_field: str) -> History:
-    rows = list(islice(read_messages(path, task.input, task.hidden_fields), MOST_ROWS + 1))
-    if len(rows) > MOST_ROWS:
-        raise UsageError(f"{path} has over {MOST_ROWS:,} rows, the most that is simulated: take a part of it")
+    rows = list(islice(read_messages(path, task.input, task.hidden_fields), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise UsageError(f"{path} has over {MAX_ROWS:,} rows, the most that is simulated: take a part of it")
     reader = build_reader(task.input, task.hidden_fields)
     batch = reader.read([row for row in rows if isinstance(row, Message)])
     rejections = [row for row in rows if isinstance(row, Rejection)] + batch.rejections
@@ -64,9 +64,9 @@ def read_history(path: Path, task: Task, truth_field: str) -> History:
             truth[row] = numbers[label]
         else:
             rejections.append(_unlabelled(event, truth_field, label))
-    if len(truth) < FEWEST_EVENTS:
+    if len(truth) < MIN_EVENTS:
         cause = f"; {len(rejections):,} were rejected, as in {describe(rejections[0])}" if rejections else ""
-        raise UsageError(f"{path} has {len(truth)} labelled events, and {FEWEST_EVENTS} are needed{cause}")
+        raise UsageError(f"{path} has {len(truth)} labelled events, and {MIN_EVENTS} are needed{cause}")
     kept = take_events(batch, np.array(list(truth)))
     return History(reader, EventBatch(kept.events, kept.vectors, rejections), np.array(list(truth.values())))
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import orjson
 
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.experiments.digits import PIXELS, Digits, load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.playback import Track
 from service.experiments.quantiles import Queries, Spread
 from service.experiments.race import Course, DenseTestSet, Finish, race
-from service.features.events import EventBatch, Message
-from service.features.reader import EventReader
-from service.features.settings import InputSettings
-from service.task import Task
+from service.features.reader import EventBatch, EventReader
+from service.task.schema import Task
 
 TEST_ERROR = 0.04
 BUDGET = 13_000

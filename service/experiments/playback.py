@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput
-from service.features.events import EventBatch
-from service.features.reader import EventReader
+from service.features.reader import EventBatch, EventReader
 from service.features.vectors import Vectors
-from service.task import Task
+from service.task.schema import Task
 
 Rows = NDArray[np.intp]
 Track = Callable[[Iterable[Any], int], Iterable[Any]]

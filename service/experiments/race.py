@@ -10,10 +10,9 @@ from service.engine.engine import Engine
 from service.experiments.error_check import ErrorCheck
 from service.experiments.playback import Playback, shuffled, take_vectors
 from service.experiments.quantiles import Queries
-from service.features.events import EventBatch
-from service.features.reader import EventReader
+from service.features.reader import EventBatch, EventReader
 from service.features.vectors import Vectors
-from service.task import Task
+from service.task.schema import Task
 
 CHECK_EVERY = 10
 

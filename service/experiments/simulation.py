@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.engine.messages import Erasure, LabelRecord, Source
-from service.engine.settings import BudgetSettings, LearnerSettings
 from service.experiments.history import History
 from service.experiments.playback import EVENTS_AT_ONCE, Playback, Track, shuffled, take_vectors
 from service.features.vectors import Vectors
-from service.task import Task
+from service.task.learner import BudgetSettings, LearnerSettings
+from service.task.schema import Task
 
 HELD_OUT_SHARE = 0.2
-MOST_HELD_OUT = 5000
+MAX_HELD_OUT = 5000
 CHECK_GROWTH = 1.05
 SOURCES = get_args(Source)
 
@@ -79,7 +79,7 @@ class Curve:
 def simulate_history(task: Task, history: History, seed: int, track: Track) -> Simulation:
     """Hold out a random part, and stream the rest in order. Passive labelling asks about a random sample."""
     rows = shuffled(history.batch.events, seed)
-    held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MOST_HELD_OUT)])
+    held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MAX_HELD_OUT)])
     test_set = take_vectors(history.batch.vectors, held_out), history.truth[held_out]
 
     curve = Curve(*test_set)

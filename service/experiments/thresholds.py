@@ -5,9 +5,9 @@ from itertools import product
 from random import Random
 from statistics import fmean
 
-from service.learning.exact.epical import epical
-from service.learning.exact.hypotheses import Thresholds
-from service.learning.exact.oracle import EpiphanyOracle
+from service.paper.epical import epical
+from service.paper.hypotheses import Thresholds
+from service.paper.oracle import EpiphanyOracle
 
 BEST_THRESHOLD = 0.5
 EPSILON = 0.05

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from service.errors import UsageError
+from service.events.settings import InputSettings
 from service.features.reader import Embedder, EventReader
-from service.features.settings import InputSettings
 
 
 def build_reader(settings: InputSettings, hidden: Collection[str] = ()) -> EventReader:

@@ -12,8 +12,8 @@ from xxhash import xxh3_64_hexdigest
 
 from service.errors import UsageError
 
-_MOST_TOKENS = 256
-_MOST_CHARACTERS = 16 * _MOST_TOKENS
+_MAX_TOKENS = 256
+_MAX_CHARACTERS = 16 * _MAX_TOKENS
 
 
 class SentenceEncoder:
@@ -44,7 +44,7 @@ class SentenceEncoder:
 
     def _encode(self, text: str) -> NDArray[np.float32]:
         encoding = self._tokenizer.encode(
-            text[:_MOST_CHARACTERS], padding=None, truncation=Truncation(_MOST_TOKENS)
+            text[:_MAX_CHARACTERS], padding=None, truncation=Truncation(_MAX_TOKENS)
         )
         ids = np.array([encoding.ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

@@ -1,21 +1,21 @@
 """Reads messages as events, and events as vectors."""
 
 from collections.abc import Collection, Sequence
-from itertools import repeat
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest
 
-from oracle_adapters.field_paths import remove
-from service.features.columns import Columns, joined
-from service.features.events import Event, EventBatch, Message, Rejection
+from service.events.columns import Columns, joined
+from service.events.content import ContentFilter
+from service.events.event import Event, Message, Rejection
+from service.events.parsing import parse_messages
+from service.events.settings import InputSettings
 from service.features.flatten import FlatEvents
 from service.features.hashing import hash_features
-from service.features.parsing import parse_messages
-from service.features.settings import InputSettings
 from service.features.vectors import HASH_BITS, Vectors
 from service.features.words import split_words
 
@@ -25,6 +25,14 @@ FEATURE_SCHEME = 1
 # What one pass reads stays in the processor's cache. Hashing can hold 2 ** (32 - HASH_BITS) rows.
 _BYTES_AT_ONCE = 2**17
 _ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class EventBatch:
+    events: Sequence[Event]
+    vectors: Vectors
+    """One row for each event."""
+    rejections: list[Rejection] = field(default_factory=list)
 
 
 class Embedder(Protocol):
@@ -42,10 +50,9 @@ class EventReader:
     ):
         self._settings = settings
         self._embedder = embedder
-        self._withheld = sorted({settings.id, *settings.ignore, *hidden})
-        self._withheld_nested = [path for path in self._withheld if "." in path]
-        self._text_fields = frozenset(settings.text).difference(self._withheld)
-        scheme = [FEATURE_SCHEME, HASH_BITS, self._withheld, sorted(self._text_fields)]
+        self._filter = ContentFilter(settings, hidden)
+        self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
+        scheme = [FEATURE_SCHEME, HASH_BITS, self._filter.withheld, sorted(self._text_fields)]
         self.fingerprint = xxh3_64_hexdigest(orjson.dumps([*scheme, embedder and embedder.fingerprint]))
         """Changes exactly when vectors or digests would."""
 
@@ -60,11 +67,11 @@ class EventReader:
 
     def content(self, event: Event) -> dict[str, Any]:
         """What a labeller may see: the event without its id, ignored fields and hidden fields."""
-        return self._contents([event])[0]
+        return self._filter.contents([event])[0]
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""
-        return _digests(self._contents([event]))[0]
+        return self._filter.digests(self._filter.contents([event]))[0]
 
     def vectors(self, events: Sequence[Event]) -> Vectors:
         """The vectors of events that were accepted earlier. No limit applies to them."""
@@ -78,8 +85,8 @@ class EventReader:
 
     def _read_some(self, messages: Sequence[Message]) -> EventBatch:
         accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
-        self._withhold(objects)
-        events = Columns(Event, ids, payloads, _digests(objects))
+        self._filter.withhold(objects)
+        events = Columns(Event, ids, payloads, self._filter.digests(objects))
         vectors = self._hash(FlatEvents(objects, self._text_fields))
         return self._within_feature_limit(EventBatch(events, vectors, rejections), accepted)
 
@@ -99,20 +106,8 @@ class EventReader:
         vectors = Vectors.stack([batch.vectors.row(row) for row in kept])
         return EventBatch([batch.events[row] for row in kept], vectors, batch.rejections + rejections)
 
-    def _withhold(self, objects: list[dict[str, Any]]) -> None:
-        for name in self._withheld:
-            for fields in objects:
-                fields.pop(name, None)
-        for path in self._withheld_nested:
-            remove(objects, path)
-
-    def _contents(self, events: Sequence[Event]) -> list[dict[str, Any]]:
-        objects = [orjson.loads(event.payload) for event in events]
-        self._withhold(objects)
-        return objects
-
     def _flatten(self, events: Sequence[Event]) -> FlatEvents:
-        return FlatEvents(self._contents(events), self._text_fields)
+        return FlatEvents(self._filter.contents(events), self._text_fields)
 
     def _hash(self, flat: FlatEvents) -> Vectors:
         if self._embedder is None:
@@ -129,8 +124,3 @@ def _passes(payloads: Sequence[bytes]) -> list[slice]:
     fitting = _BYTES_AT_ONCE * len(payloads) // (1 + sum(map(len, payloads)))
     rows = min(_ROWS_AT_ONCE, max(1, fitting))
     return [slice(first, first + rows) for first in range(0, len(payloads), rows)]
-
-
-def _digests(contents: Sequence[dict[str, Any]]) -> list[int]:
-    canonical = map(orjson.dumps, contents, repeat(None), repeat(orjson.OPT_SORT_KEYS))
-    return [hashed >> 1 for hashed in map(xxh3_64_intdigest, canonical)]

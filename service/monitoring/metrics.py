@@ -17,11 +17,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from service.engine.messages import Refusal, Source
-from service.engine.settings import BudgetSettings
 from service.engine.status import Status, Verdict
-from service.features.events import REJECTION_REASONS
+from service.events.event import REJECTION_REASONS
 from service.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
-from service.task import Task
+from service.task.learner import BudgetSettings
+from service.task.schema import Task
 
 SOURCES = get_args(Source)
 REFUSAL_REASONS = get_args(get_type_hints(Refusal)["reason"])

@@ -15,7 +15,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from service.errors import EpicalError
 from service.monitoring.metrics import Metrics
 from service.monitoring.vitals import Vitals
-from service.task import Task
+from service.task.schema import Task
 
 log = logging.getLogger(__name__)
 

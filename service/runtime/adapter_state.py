@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 # One value is one Kafka record, which holds 1 MiB.
-MOST_VALUE_BYTES = 900_000
+MAX_VALUE_BYTES = 900_000
 
 
 class AdapterState(MutableMapping[str, Any]):
@@ -26,8 +26,8 @@ class AdapterState(MutableMapping[str, Any]):
 
     def __setitem__(self, key: str, value: Any) -> None:
         encoded = orjson.dumps(value)
-        if len(encoded) > MOST_VALUE_BYTES:
-            raise ValueError(f"the value for {key!r} is over {MOST_VALUE_BYTES} bytes; use several keys")
+        if len(encoded) > MAX_VALUE_BYTES:
+            raise ValueError(f"the value for {key!r} is over {MAX_VALUE_BYTES} bytes; use several keys")
         with self._lock:
             self._values[key] = value
             self._changes[self._prefix + key] = encoded

@@ -4,22 +4,22 @@ and while the core steps, answers and the labelling page wait."""
 from collections.abc import Iterable
 
 from service.engine.messages import Input
-from service.features.events import EventBatch
+from service.features.reader import EventBatch
 
 STEP_SECONDS = 0.25
-FEWEST_EVENTS = 128
-MOST_EVENTS = 8192
-MOST_FEATURES = 150_000
+MIN_EVENTS = 128
+MAX_EVENTS = 8192
+MAX_FEATURES = 150_000
 """Large events come fewer at a time, which saves memory."""
 
 
 class BatchSize:
     def __init__(self) -> None:
-        self.events = FEWEST_EVENTS
+        self.events = MIN_EVENTS
 
     def adapt(self, stepped: Iterable[Input], seconds: float) -> None:
         batches = [each.vectors for each in stepped if isinstance(each, EventBatch)]
         if events := sum(map(len, batches)):
             features = sum(len(vectors.indices) for vectors in batches)
-            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MOST_FEATURES / features))
-            self.events = max(FEWEST_EVENTS, min(fitting, 2 * self.events, MOST_EVENTS))
+            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MAX_FEATURES / features))
+            self.events = max(MIN_EVENTS, min(fitting, 2 * self.events, MAX_EVENTS))

@@ -16,7 +16,7 @@ from service.runtime.backoff import Retries
 from service.runtime.inbox import UnavailableError
 from service.runtime.session import Session
 from service.runtime.warm_start import WarmStart
-from service.task import Task
+from service.task.schema import Task
 from service.transport.contract import Transport, TransportError
 
 _RESUBMIT_SECONDS = 5

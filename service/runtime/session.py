@@ -16,10 +16,10 @@ from service.monitoring.vitals import Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.batching import BatchSize
 from service.runtime.inbox import Inbox, Submission, UnavailableError
-from service.runtime.ledger import Ledger, core_state
 from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
-from service.task import Task
+from service.state.checksums import Checksums, core_state
+from service.task.schema import Task
 from service.transport.contract import Transport
 
 POSITION_KEY = "transport/position"
@@ -42,8 +42,8 @@ class Session:
         engine: type[Engine],
     ):
         self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
-        self._ledger = Ledger()
-        stored = self._ledger.open(transport.open())
+        self._checksums = Checksums()
+        stored = self._checksums.open(transport.open())
         self._engine = engine(task, reader, seed=seed, stored=core_state(stored))
         transport.seek(stored.get(POSITION_KEY))
         self._warm_start_digest = stored.get(WARM_START_KEY)
@@ -82,7 +82,7 @@ class Session:
             records = {}
             if self._transport.keeps_state:
                 changes |= self._engine.changes()
-                records = self._ledger.seal(changes | {POSITION_KEY: self._transport.position()})
+                records = self._checksums.seal(changes | {POSITION_KEY: self._transport.position()})
 
             # 3. Make the effects and those records durable together.
             if records or effects != Effects():
@@ -90,7 +90,7 @@ class Session:
                     self._transport.commit(effects, records)
             self._all_durable = True
             self._vitals.status = self.status = self._engine.status()
-            self._vitals.state_bytes = self._ledger.total_bytes
+            self._vitals.state_bytes = self._checksums.total_bytes
 
         # 4. Only now may an adapter hear of a query, or a person that their answer is saved.
         self._hand_over(effects)

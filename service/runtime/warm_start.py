@@ -7,14 +7,14 @@ from typing import NamedTuple
 from xxhash import xxh3_64
 
 from oracle_adapters.field_paths import as_text, find, remove
-from service.engine.codec import pack
+from service.compact_json import pack
 from service.engine.messages import KnownLabels
 from service.errors import UsageError
-from service.features.events import Message, Rejection
-from service.features.parsing import BadEventError, parse_object
+from service.events.event import Message, Rejection
+from service.events.files import read_messages
+from service.events.parsing import BadEventError, parse_object
 from service.features.reader import EventReader
-from service.task import Task
-from service.transport.files import read_messages
+from service.task.schema import Task
 
 
 class WarmStart(NamedTuple):

@@ -16,7 +16,7 @@ from service.runtime.inbox import UnavailableError
 POLL_SECONDS = 0.1
 LONGEST_BACKOFF_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 3600
-MOST_QUERIES_A_CALL = 1000
+MAX_QUERIES_PER_CALL = 1000
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ class Worker(threading.Thread):
         return failure
 
     def _withdraw(self) -> None:
-        if query_ids := self._to_withdraw[:MOST_QUERIES_A_CALL]:
+        if query_ids := self._to_withdraw[:MAX_QUERIES_PER_CALL]:
             self.adapter.withdraw(query_ids)
             with self._lock:
                 del self._to_withdraw[: len(query_ids)]
@@ -113,7 +113,7 @@ class Worker(threading.Thread):
     def _submit(self) -> None:
         with self._lock:
             # An adapter that polled before it knew all open queries would take the rest for settled.
-            most = MOST_QUERIES_A_CALL if self.resubmitted.is_set() else None
+            most = MAX_QUERIES_PER_CALL if self.resubmitted.is_set() else None
             queries = list(islice(self._to_submit.values(), most))
             self._offered = {query.id for query in queries}
         if queries:

@@ -13,10 +13,10 @@ from xxhash import xxh3_64
 
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
-from service.features.columns import Columns
-from service.features.events import Event, Message, Rejection
+from service.events.columns import Columns
+from service.events.event import Event, Message, Rejection
+from service.events.files import Row
 from service.features.reader import EventReader
-from service.transport.files import Row
 from service.transport.records import json_lines, rejection_record
 from service.transport.rows import Rows
 from service.transport.sqlite_store import Output, SqliteStore

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from service.features.events import Rejection
+from service.events.event import Rejection
 
 
 def json_lines(records: Iterable[object]) -> bytes:

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from service.features.columns import joined
-from service.task import Task
-from service.transport.files import Row, read_blocks, read_messages
-from service.transport.lines import STANDARD_INPUT
+from service.events.columns import joined
+from service.events.files import Row, read_blocks, read_messages
+from service.events.lines import STANDARD_INPUT
+from service.task.schema import Task
 
-_MOST_ROWS_AHEAD = 20_000
+_MAX_ROWS_AHEAD = 20_000
 
 
 class Rows:
@@ -70,7 +70,7 @@ class PipedRows(Rows):
         try:
             for row in self._rows:
                 self._ahead.append(row)
-                while len(self._ahead) >= _MOST_ROWS_AHEAD:
+                while len(self._ahead) >= _MAX_ROWS_AHEAD:
                     time.sleep(0.005)
         except Exception as error:
             self._failure = error

@@ -11,9 +11,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import UsageError
+from service.task.web import WebSettings
 from service.web.access import Access, Person
 from service.web.rates import RateLimiter
-from service.web.settings import WebSettings
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_JOIN_BODY_BYTES = 8 * 1024

@@ -10,10 +10,10 @@ import uvicorn
 
 from service.errors import EpicalError
 from service.runtime.runtime import Runtime
-from service.task import Task
+from service.task.schema import Task
+from service.task.web import WebSettings
 from service.web.access import Access
 from service.web.app import build_app
-from service.web.settings import WebSettings
 from service.web.shelf_cache import ShelfCache
 from service.web.site import Site
 

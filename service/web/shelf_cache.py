@@ -8,7 +8,7 @@ from service.engine import views
 from service.engine.engine import Engine
 from service.runtime.runtime import Runtime
 
-MOST_GROUPS = 100
+MAX_GROUPS = 100
 HARMLESS_SECONDS = 0.2
 REST_FACTOR = 20
 
@@ -41,7 +41,7 @@ class ShelfCache:
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return
-        self._groups = views.shelf_groups(engine, MOST_GROUPS)
+        self._groups = views.shelf_groups(engine, MAX_GROUPS)
         self._seen, self._erasures = state, status.erasures
         seconds = self._clock() - started
         self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from oracle_adapters.desk import Desk
 from service.engine.messages import Input
 from service.runtime.runtime import Runtime
-from service.task import Task
+from service.task.schema import Task
 from service.web.access import Access, Person
 from service.web.shelf_cache import ShelfCache
 

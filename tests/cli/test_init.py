@@ -6,7 +6,7 @@ import pytest
 from service.cli.init import init
 from service.demo.tickets import LABELS, TEXT_FIELDS, tickets
 from service.errors import UsageError
-from service.task_file import load_task
+from service.task.file import load_task
 from tests.support.data import data_file
 
 

@@ -10,7 +10,7 @@ from service.engine.engine import Engine
 from service.features.build import build_reader
 from service.monitoring.metrics import Metrics
 from service.monitoring.vitals import OracleVitals, Vitals
-from service.task_file import load_task
+from service.task.file import load_task
 from tests.deploy.compose import DEPLOY, REPOSITORY
 from tests.deploy.dashboards import ANNOTATIONS, QUERIES
 

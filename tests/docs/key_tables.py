@@ -5,8 +5,8 @@ import re
 
 from oracle_adapters import OracleSettings
 from oracle_adapters.registry import settings_class
-from service.task import Task
-from service.task_keys import is_table
+from service.task.keys import is_table
+from service.task.schema import Task
 from tests.support.manual import ROOT
 
 PAGE = ROOT / "docs/task-file.md"

@@ -9,10 +9,10 @@ import pytest
 import typer
 
 from service.cli.main import app
-from service.task import Task
+from service.task.schema import Task
 from tests.support.manual import PAGES, ROOT, blocks, name_of, prose
 
-LEAST_TASK = {"name": "example", "labels": ["money", "other"], "oracles": [{"kind": "human"}]}
+MIN_TASK = {"name": "example", "labels": ["money", "other"], "oracles": [{"kind": "human"}]}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
@@ -77,4 +77,4 @@ def test_its_toml_fits_in_a_task(page):
         example = tomllib.loads(block)
         # The page on plug-ins shows a package, and a kind that only its own test installs.
         if page.name != "plug-ins.md":
-            Task.model_validate(LEAST_TASK | example)
+            Task.model_validate(MIN_TASK | example)

@@ -4,7 +4,7 @@ import pytest
 
 from oracle_adapters.choices import DONT_KNOW
 from service.doctor.oracles import check_oracles
-from service.task import Task
+from service.task.schema import Task
 from tests.support import prolific
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer

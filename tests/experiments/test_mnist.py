@@ -9,7 +9,7 @@ from service.experiments.digits import load_mnist
 from service.experiments.playback import shuffled, take_events
 from service.experiments.quantiles import Spread
 from service.experiments.race import DenseTestSet
-from service.task import Task
+from service.task.schema import Task
 from tests.support.data import data_file
 from tests.support.digits import write_digits
 

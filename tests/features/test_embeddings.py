@@ -7,10 +7,10 @@ import pytest
 from service.engine.engine import Engine
 from service.engine.messages import EndOfInput
 from service.errors import UsageError
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.features.build import build_reader
-from service.features.events import Message
-from service.features.settings import InputSettings
-from service.task import Task
+from service.task.schema import Task
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from service.features.events import Message
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.features.hashing import LARGEST_VALUE
 from service.features.reader import EventReader
-from service.features.settings import InputSettings
 
 
 def read(*events, hidden=(), **settings):
@@ -149,9 +149,9 @@ def test_the_fingerprint_changes_with_the_features_alone():
 
 
 _PRINT_VECTOR = """
-from service.features.events import Message
+from service.events.event import Message
 from service.features.reader import EventReader
-from service.features.settings import InputSettings
+from service.events.settings import InputSettings
 reader = EventReader(InputSettings(text=["a", "b.c"], ignore=["x", "y"]))
 batch = reader.read([Message(b'{"a": "one two", "b": {"c": "three", "d": 4}, "e": ["f", "g"]}', "1")])
 print(reader.fingerprint, batch.events[0].digest, batch.vectors.indices.tolist())

@@ -5,10 +5,10 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.features.events import REJECTION_REASONS, Message
+from service.events.event import REJECTION_REASONS, Message
+from service.events.settings import InputSettings
 from service.features.hashing import LARGEST_VALUE
 from service.features.reader import EventReader
-from service.features.settings import InputSettings
 from service.features.vectors import CONSTANT_INDEX, HASH_BITS
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -9,11 +9,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from service.demo.stream import demo_task, ticket_messages
 from service.engine.engine import Engine
 from service.errors import EpicalError
+from service.events.event import Message
 from service.features.build import build_reader
-from service.features.events import Message
 from service.monitoring.server import serving_metrics
-from service.monitoring.settings import MonitoringSettings
 from service.monitoring.vitals import Vitals
+from service.task.monitoring import MonitoringSettings
 
 
 def on_port(port):

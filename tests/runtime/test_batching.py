@@ -1,9 +1,9 @@
 import orjson
 
-from service.features.events import Message
+from service.events.event import Message
+from service.events.settings import InputSettings
 from service.features.reader import EventReader
-from service.features.settings import InputSettings
-from service.runtime.batching import FEWEST_EVENTS, MOST_EVENTS, MOST_FEATURES, STEP_SECONDS, BatchSize
+from service.runtime.batching import MAX_EVENTS, MAX_FEATURES, MIN_EVENTS, STEP_SECONDS, BatchSize
 
 
 def events_with(features):
@@ -15,19 +15,19 @@ def events_with(features):
 def test_batches_grow_by_steps_and_shrink_at_once():
     size, polled = BatchSize(), events_with(10)
     size.adapt(polled, 0)
-    assert size.events == 2 * FEWEST_EVENTS
+    assert size.events == 2 * MIN_EVENTS
     for _ in range(10):
         size.adapt(polled, 0.001)
     size.adapt([], 100)
-    assert size.events == MOST_EVENTS
+    assert size.events == MAX_EVENTS
     size.adapt(polled, 2 * STEP_SECONDS)
     assert size.events == 500
     size.adapt(polled, 100)
-    assert size.events == FEWEST_EVENTS
+    assert size.events == MIN_EVENTS
 
 
 def test_large_events_come_fewer_at_a_time():
     size, polled = BatchSize(), events_with(100)
     for _ in range(10):
         size.adapt(polled, 0.001)
-    assert size.events == MOST_FEATURES / 100
+    assert size.events == MAX_FEATURES / 100

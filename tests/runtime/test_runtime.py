@@ -13,12 +13,12 @@ import pytest
 from oracle_adapters import Answer, Oracle, OracleError, OracleSettings
 from service.demo.stream import demo_task, ticket_messages
 from service.engine.engine import Engine
-from service.engine.settings import BudgetSettings
 from service.errors import EpicalError
 from service.features.build import build_reader
 from service.monitoring.server import health
 from service.runtime.inbox import UnavailableError
 from service.runtime.runtime import Runtime
+from service.task.learner import BudgetSettings
 from service.transport.contract import TransportError
 from tests.support.commands import eventually
 

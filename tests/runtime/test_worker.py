@@ -1,6 +1,6 @@
 from oracle_adapters import Oracle, Query
 from service.monitoring.vitals import OracleVitals
-from service.runtime.worker import MOST_QUERIES_A_CALL, Worker
+from service.runtime.worker import MAX_QUERIES_PER_CALL, Worker
 from tests.support.commands import eventually
 
 
@@ -20,7 +20,7 @@ class Counting(Oracle):
 
 
 def test_after_a_restart_an_adapter_knows_every_open_query_before_it_is_polled():
-    adapter, count = Counting(), 3 * MOST_QUERIES_A_CALL
+    adapter, count = Counting(), 3 * MAX_QUERIES_PER_CALL
     worker = Worker("counting", adapter, OracleVitals(), lambda replies: None, None)
     worker.hand_over(Query(f"q{number}", f"e{number}", "counting", {}) for number in range(count))
     worker.start()

@@ -6,9 +6,9 @@ from random import Random
 from oracle_adapters import Answer
 from service.engine.engine import Engine
 from service.engine.messages import EndOfInput, Erasure
+from service.events.event import Message
 from service.features.build import build_reader
-from service.features.events import Message
-from service.task import Task
+from service.task.schema import Task
 
 HUMAN = {"kind": "human"}
 SIMULATED = {"kind": "simulated", "region": "group"}

@@ -3,9 +3,9 @@ from typer.testing import CliRunner
 
 from service.cli.labellers import app
 from service.errors import UsageError
+from service.task.web import WebSettings
 from service.web.access import WORKER_SESSION_SECONDS, Access, Person
 from service.web.rates import RateLimiter
-from service.web.settings import WebSettings
 from tests.support.labelling import PageService
 
 

@@ -5,9 +5,9 @@ import pytest
 from oracle_adapters import Answer
 from service.engine.engine import Engine
 from service.engine.messages import Erasure
+from service.events.event import Message
 from service.features.build import build_reader
-from service.features.events import Message
-from service.task import Task
+from service.task.schema import Task
 from service.web.shelf_cache import REST_FACTOR, ShelfCache
 
 TASK = Task.model_validate({"name": "t", "labels": ["a", "b"], "oracles": [{"kind": "human"}]})

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 from oracle_adapters.credentials import Address, Credentials
 
 PROLIFIC_ID = r"^[A-Za-z0-9]{1,64}$"
-LEAST_HOURLY_REWARD = 6.0
+MIN_HOURLY_REWARD = 6.0
 """Prolific's minimum in pounds. In dollars it is higher, and Prolific refuses the study itself."""
 
 
@@ -31,8 +31,8 @@ class ProlificSettings(Credentials):
 
     @model_validator(mode="after")
     def _fair_pay(self) -> Self:
-        if (hourly := round(self.reward * 60 / self.minutes, 2)) < LEAST_HOURLY_REWARD:
+        if (hourly := round(self.reward * 60 / self.minutes, 2)) < MIN_HOURLY_REWARD:
             raise ValueError(f"reward comes to {hourly:.2f} an hour; Prolific's minimum is 6 pounds")
-        if hourly >= 100 * LEAST_HOURLY_REWARD:
+        if hourly >= 100 * MIN_HOURLY_REWARD:
             raise ValueError(f"reward comes to {hourly:.2f} an hour; give it in pounds or dollars, not cents")
         return self

@@ -8,8 +8,8 @@ from contextlib import closing
 import orjson
 
 from service.errors import EpicalError, StateError, UsageError
-from service.runtime.ledger import Ledger
-from service.task import Task
+from service.state.checksums import Checksums
+from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import create_missing, read_state
 from service.transport.kafka.transport import state_lease, state_writer
@@ -30,7 +30,7 @@ def read_backup(lines: Iterable[bytes]) -> dict[str, bytes]:
             except (ValueError, TypeError, LookupError):
                 raise UsageError(f"line {number} is not from `epical export --format state`") from None
     try:
-        if not Ledger().open(records):
+        if not Checksums().open(records):
             raise UsageError("the backup is empty")
     except StateError as error:
         raise UsageError(f"this backup cannot be used: {str(error).split('. ')[0]}") from None

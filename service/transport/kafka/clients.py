@@ -12,8 +12,8 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
 from service.errors import EpicalError, UsageError
+from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
-from service.transport.kafka.settings import KafkaSettings
 
 BOOTSTRAP_SECONDS = 5
 

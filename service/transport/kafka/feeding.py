@@ -5,17 +5,17 @@ import time
 from typing import TypeGuard
 
 from oracle_adapters.field_paths import find
-from service.features.events import Message, Rejection
-from service.features.parsing import BadEventError, event_id, parse_object
-from service.features.settings import InputSettings
-from service.task import Task
+from service.events.event import Message, Rejection
+from service.events.parsing import BadEventError, event_id, parse_object
+from service.events.settings import InputSettings
+from service.task.schema import Task
 from service.transport.kafka.clients import Clients, require_delivered
 from service.transport.kafka.topics import create_missing
 from service.transport.rows import Rows
 
 BATCH_EVENTS = 5000
 BATCH_SECONDS = 0.02
-MOST_EVENT_BYTES = 1_000_000
+MAX_EVENT_BYTES = 1_000_000
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Feeder:
             clients.discard(producer)
 
     def _can_be_sent(self, row: Message | Rejection) -> TypeGuard[Message]:
-        if isinstance(row, Message) and len(row.payload) <= MOST_EVENT_BYTES:
+        if isinstance(row, Message) and len(row.payload) <= MAX_EVENT_BYTES:
             return True
         self.left_out += 1
         why = row.detail if isinstance(row, Rejection) else "larger than a Kafka record"

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
+from service.engine.scale_out.model_updates import BULLETIN_KEY
+from service.engine.scale_out.referrals import Progress, unpack_referral
 from service.errors import UsageError
-from service.scale.bulletins import BULLETIN_KEY
-from service.scale.referrals import Progress, unpack_referral
-from service.task import Task
+from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import count_partitions, read_state, read_topic
 from service.transport.kafka.writer import Writer

@@ -7,12 +7,12 @@ import orjson
 
 from oracle_adapters.topic import parse_reply
 from service.engine.messages import Erasure, Input
-from service.features.columns import Columns
-from service.features.events import EventBatch, Message, Rejection
-from service.features.reader import EventReader
+from service.engine.scale_out.referrals import Progress, read_referrals
+from service.events.columns import Columns
+from service.events.event import Message, Rejection
+from service.features.reader import EventBatch, EventReader
 from service.monitoring.vitals import Vitals
-from service.scale.referrals import Progress, read_referrals
-from service.task import Task
+from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor, name_of
 

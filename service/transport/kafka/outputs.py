@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oracle_adapters import Query
-from service.engine.codec import pack
+from service.compact_json import pack
 from service.engine.messages import Effects, Erasure
-from service.features.events import Rejection
-from service.task import Task
+from service.events.event import Rejection
+from service.task.schema import Task
 from service.transport.kafka.bulk import Record
 from service.transport.records import rejection_record
 
 # Escaping can make bytes six times as long, and a record holds 1 MiB.
-MOST_ORIGINAL_BYTES = 150_000
+MAX_ORIGINAL_BYTES = 150_000
 
 
 def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection] = ()) -> Iterator[Record]:
@@ -37,7 +37,7 @@ def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection
         if oracle in on_topics:
             yield topics.queries, query_id.encode(), None
     for rejection in [*effects.rejections, *bad_answers]:
-        value = pack(rejection_record(rejection, MOST_ORIGINAL_BYTES))
+        value = pack(rejection_record(rejection, MAX_ORIGINAL_BYTES))
         yield topics.rejected, rejection.origin.encode(), value
 
 

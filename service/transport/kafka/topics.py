@@ -11,8 +11,8 @@ from kafka.admin import ConfigResource
 from kafka.errors import InvalidReplicationFactorError, KafkaTimeoutError, TopicAlreadyExistsError
 
 from service.errors import StateError, UsageError
+from service.task.kafka import Topics
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.settings import Topics
 
 STATE_CONFIG = {
     "cleanup.policy": "compact",

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 
 from service.engine.messages import Effects, Input
+from service.engine.scale_out.model_updates import HEARD_KEY
 from service.errors import StateError
-from service.features.events import Rejection
+from service.events.event import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
-from service.scale.bulletins import HEARD_KEY
-from service.task import Task
+from service.task.schema import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients

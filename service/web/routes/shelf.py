@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from service.engine import views
 from service.engine.messages import GroupDecision, Reversal
 from service.web.routes.bodies import Body, EventId, Label
-from service.web.shelf_cache import MOST_GROUPS
+from service.web.shelf_cache import MAX_GROUPS
 from service.web.site import Browsing, Deciding, TheSite
 
 router = APIRouter(tags=["shelf"])
@@ -33,7 +33,7 @@ class Decision(Body):
 def groups(
     site: TheSite,
     _: Browsing,
-    limit: Annotated[int, Query(ge=1, le=MOST_GROUPS)] = 20,
+    limit: Annotated[int, Query(ge=1, le=MAX_GROUPS)] = 20,
     events: Annotated[
         int | None, Query(ge=0, description="The most to list of each group; by default, all.")
     ] = None,

@@ -3,14 +3,14 @@
 import { h, number } from "./dom.js";
 
 const INLINE_IMAGE = /^data:image\/(png|jpeg|gif|webp|avif);base64,/;
-const MOST_NUMBERS = 12;
-const MOST_FIELDS = 100;
+const MAX_NUMBERS = 12;
+const MAX_FIELDS = 100;
 const SENTENCE_LENGTH = 80;
 const PARAGRAPH_LENGTH = 400;
 
 export function eventBody(fields, session) {
   const { texts, images, others } = sortFields(fields, session);
-  const hidden = others.length - MOST_FIELDS;
+  const hidden = others.length - MAX_FIELDS;
   return h(
     "div.event",
     texts.map(([name, text]) =>
@@ -25,7 +25,7 @@ export function eventBody(fields, session) {
       h(
         "dl.fields",
         others
-          .slice(0, MOST_FIELDS)
+          .slice(0, MAX_FIELDS)
           .map(([name, text]) => h("div", h("dt", name), h("dd", { dir: "auto" }, text))),
         hidden > 0 && h("div", h("dt", `and ${number(hidden)} more`)),
       ),
@@ -51,7 +51,7 @@ function flatten([name, value]) {
   if (typeof value !== "object") return [[name, String(value)]];
   const values = Object.values(value);
   if (values.every((each) => typeof each === "number")) {
-    if (values.length > MOST_NUMBERS) return [[name, `${number(values.length)} numbers`]];
+    if (values.length > MAX_NUMBERS) return [[name, `${number(values.length)} numbers`]];
     if (Array.isArray(value)) return flatten([name, value.join(", ")]);
   }
   return Object.entries(value).flatMap(([key, inner]) => flatten([`${name}.${key}`, inner]));

@@ -4,7 +4,7 @@ import { insist } from "./api.js";
 import { complain, notify } from "./dom.js";
 
 const HELD = 3;
-const MOST_HELD = 10;
+const MAX_HELD = 10;
 const REMEMBERED = 50;
 
 export class Hand extends EventTarget {
@@ -70,7 +70,7 @@ export class Hand extends EventTarget {
   }
 
   async #lease() {
-    const { items, empty } = await this.#post("lease", { count: Math.min(HELD + this.unsaved, MOST_HELD) });
+    const { items, empty } = await this.#post("lease", { count: Math.min(HELD + this.unsaved, MAX_HELD) });
     // What is on the screen stays there, or a key meant for one event would label another.
     const shown = this.items.slice(0, 1);
     this.items = [...shown, ...items.filter(({ id }) => id !== shown[0]?.id && !this.#gone.has(id))];

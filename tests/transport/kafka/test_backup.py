@@ -1,10 +1,10 @@
 import pytest
 
 from service.errors import UsageError
-from service.runtime.ledger import Ledger
+from service.state.checksums import Checksums
 from service.transport.kafka.backup import backup_lines, read_backup
 
-RECORDS = Ledger().seal({"model/0": b"\x00\xff\n", "adapter/é/x": b"{}"})
+RECORDS = Checksums().seal({"model/0": b"\x00\xff\n", "adapter/é/x": b"{}"})
 LINES = list(backup_lines(RECORDS))
 
 

@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from service.errors import UsageError
+from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.settings import KafkaSettings
 from tests.support.commands import eventually
 from tests.support.servers import free_port
 

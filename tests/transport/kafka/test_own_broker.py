@@ -7,9 +7,9 @@ from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from service.errors import UsageError
+from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.settings import KafkaSettings
 from tests.support.commands import epical, records_of
 from tests.support.kafka import Broker, missing_programs
 from tests.support.servers import free_port
@@ -75,7 +75,7 @@ def test_tls_and_sasl(broker, make_service, tmp_path):
     service = make_service().start(**environment())
 
     def feed(status, **changes):
-        arguments = ["feed", "-", "--task", service.task_file]
+        arguments = ["feed", "-", "--task", service.task.file]
         return epical(*arguments, stdin=ticket_lines(1)[0], status=status, environment=environment(**changes))
 
     feed(0)

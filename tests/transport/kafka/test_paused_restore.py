@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_topic
 from tests.support.commands import eventually

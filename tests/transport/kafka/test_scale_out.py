@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from kafka import KafkaAdminClient
 
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.handover import scorer_writer

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import create_missing
@@ -60,7 +60,7 @@ def test_a_lease_lapses_if_a_rebalance_never_ends(make_task):
 def test_a_backup_mends_damaged_state(broker, make_service, tmp_path):
     lines, backup = [line.strip() for line in ticket_lines(20)], tmp_path / "backup.jsonl"
     service = make_service().start()
-    task = "--task", service.task_file
+    task = "--task", service.task.file
     service.send("events", lines[:10])
     service.reaches("events_total", 10)
     backup.write_bytes(epical("export", "--format", "state", *task).stdout)

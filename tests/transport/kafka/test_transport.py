@@ -15,7 +15,7 @@ from service.engine.messages import Effects, Erasure
 from service.errors import EpicalError, StateError, UsageError
 from service.features.build import build_reader
 from service.monitoring.vitals import Vitals
-from service.task_file import load_task
+from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.transport import KafkaTransport, state_writer

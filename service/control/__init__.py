@@ -1,0 +1,1 @@
+"""Error control, audits, the error bound and the detection of drift."""

@@ -1,0 +1,81 @@
+"""How the chance of a mistake falls as the model grows surer, and so where imputing may begin.
+
+An event's strength is its reverting weight, scaled to be comparable over time. The curves are
+
+    error(strength) = floor + (1 - floor) sigmoid(lift - slope strength^shape)
+
+on a grid, each weighted by how well it explains the answers. Answers near the boundary fix the slope
+cheaply. Only audits can speak for the floor, the confident mistakes, so it stays in doubt until they do.
+"""
+
+from functools import cache
+from math import log1p
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.arrays import Floats, sigmoid
+
+BINS = 64
+_BIN_WIDTH = log1p(40) / BINS
+_CENTRES = np.expm1((np.arange(BINS) + 0.5) * _BIN_WIDTH)
+
+_LIFTS = np.array([-2, -1, -0.5, 0, 0.5, 1])
+_SLOPES = np.geomspace(0.1, 8, 44)
+_SHAPES = np.array([0.7, 1.0, 1.3])
+_FLOORS = np.array([0.001, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 3.5, 7, 20]) / 100
+_USUAL_FLOOR = 0.005
+"""Before any evidence, floors above this are thought ever less likely."""
+
+
+class _Grid(NamedTuple):
+    errors: Floats
+    log_right: NDArray[np.float32]
+    log_odds: NDArray[np.float32]
+    log_prior: Floats
+
+
+@cache
+def _grid() -> _Grid:
+    lifts, slopes, shapes, floors = (
+        axis.reshape(-1, 1) for axis in np.meshgrid(_LIFTS, _SLOPES, _SHAPES, _FLOORS)
+    )
+    errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
+    log_right = np.log1p(-errors)
+    log_prior = -np.log1p((floors[:, 0] / _USUAL_FLOOR) ** 2)
+    return _Grid(
+        errors, log_right.astype(np.float32), (np.log(errors) - log_right).astype(np.float32), log_prior
+    )
+
+
+def bin_of(strength: float) -> int:
+    return min(int(log1p(strength) / _BIN_WIDTH), BINS - 1)
+
+
+def bins_of(strengths: Floats) -> NDArray[np.intp]:
+    return np.asarray(np.minimum(np.log1p(strengths) / _BIN_WIDTH, BINS - 1), np.intp)
+
+
+def chance_within(goal: float, answers: Floats, mistakes: Floats, events: Floats) -> Floats:
+    """For each bin, the chance that the events in it and above have an error of at most `goal`.
+
+    All three arrays are counts by bin.
+    """
+    grid = _grid()
+    fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) + grid.log_prior
+    fit += np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
+    likely = np.flatnonzero(fit > fit.max() - 6)
+    beliefs = np.exp(fit[likely] - fit.max())
+    excess = ((grid.errors[likely] - goal) * events)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return np.asarray(np.einsum("c,cb->b", beliefs / beliefs.sum(), excess <= 0))
+
+
+def lowest_safe_strength(chances: Floats, confidence: float) -> float | None:
+    """Where `chances` first becomes high enough, between the edges of two bins."""
+    safe = np.flatnonzero(chances >= confidence)
+    if not len(safe):
+        return None
+    first = int(safe[0])
+    spare = (chances[first] - confidence) / (chances[first] - chances[first - 1]) if first else 0.0
+    return float(np.expm1((first - spare) * _BIN_WIDTH))

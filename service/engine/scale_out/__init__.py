@@ -1,0 +1,1 @@
+"""The core split in two: scorers that share the events topic, and the one learner that steers them."""

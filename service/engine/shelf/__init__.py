@@ -1,0 +1,1 @@
+"""Events that no oracle could label, and the epiphanies that settle them."""

@@ -1,0 +1,46 @@
+"""Finds fields that `[input]` names and no event has. JSON has no header that would show a misspelling."""
+
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import orjson
+
+from service.events.event import Event
+from service.events.settings import InputSettings
+
+
+def absent_fields(settings: InputSettings, sample: Sequence[Event]) -> list[str]:
+    """A sentence about each, for a sample from the start of the stream."""
+    # Events need no id, so the default name is not missed.
+    ids = [] if settings.id == InputSettings().id else [settings.id]
+    named = {"id": ids, "text": settings.text, "ignore": settings.ignore}
+    wanted = {field for fields in named.values() for field in fields}
+    seen: set[str] = set()
+    for event in sample:
+        if wanted <= seen:
+            break
+        seen.update(_paths(orjson.loads(event.payload)))
+    events = "the first event" if len(sample) == 1 else f"the first {len(sample):,} events"
+    return [
+        f"input.{key} names {field!r}, which is not in {events}.{_hint(field, seen - wanted)}"
+        for key, fields in named.items()
+        for field in fields
+        if sample and field not in seen
+    ]
+
+
+def _paths(value: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield prefix + name
+            yield from _paths(inner, f"{prefix}{name}.")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _paths(item, prefix)
+
+
+def _hint(field: str, others: set[str]) -> str:
+    spellings = {other.casefold(): other for other in sorted(others)}
+    near = get_close_matches(field.casefold(), spellings, 1)
+    return f" Did you mean {spellings[near[0]]!r}?" if near else ""

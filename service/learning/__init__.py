@@ -1,1 +1,0 @@
-"""The model, the disagreement test, error control and the exact algorithms. Pure."""

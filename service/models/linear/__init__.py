@@ -1,0 +1,1 @@
+"""Logistic regression over hashed features, trained by Vowpal Wabbit."""

@@ -1,0 +1,1 @@
+"""The paper's exact algorithms, and the threshold of its online rule."""

@@ -1,0 +1,77 @@
+"""Follows the model topic for a scorer."""
+
+import time
+
+import orjson
+from kafka import TopicPartition
+
+from service.engine.scale_out.model_updates import HEARD_KEY, Mirror
+from service.features.reader import EventReader
+from service.task.schema import Task
+from service.transport.contract import TransportError
+from service.transport.kafka.clients import Clients
+
+CATCH_UP_SECONDS = 0.02
+
+
+class ModelReader:
+    def __init__(self, clients: Clients, task: Task, reader: EventReader):
+        self.mirror = Mirror()
+        self.offsets: dict[str, int] = {}
+        """How far the learner has heard of each partition."""
+        self._clients, self._task, self._reader = clients, task, reader
+        self._partition = TopicPartition(task.topics.model, 0)
+        self._consumer = clients.watched(
+            "read the model", lambda: clients.consumer(auto_offset_reset="earliest")
+        )
+        self._consumer.assign([self._partition])
+        self._end: int | None = None
+        self._caught_up = False
+        self.broken = False
+        """A read has failed, and may have dropped records."""
+
+    def read(self, wait_seconds: float) -> None:
+        self.broken = True
+        with self._clients.guarded("read the model"):
+            if self._end is None:
+                self._end = self._consumer.end_offsets([self._partition])[self._partition]
+            while fetched := self._consumer.poll(timeout_ms=wait_seconds * 1000, max_records=1000):
+                wait_seconds = 0
+                for record in fetched[self._partition]:
+                    self._take((record.key or b"").decode(errors="replace"), record.value)
+            if not self._caught_up:
+                self._caught_up = (self._consumer.position(self._partition, 1000) or 0) >= self._end
+        self.broken = False
+
+    def catch_up(self) -> None:
+        """Read all that has been committed by now."""
+        self._end, self._caught_up = None, False
+        deadline = time.monotonic() + self._clients.settings.timeout_seconds
+        while not self._caught_up:
+            if time.monotonic() > deadline:
+                raise TransportError(f"cannot read {self._partition.topic} to its end")
+            self.read(CATCH_UP_SECONDS)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why nothing can be scored."""
+        if not self._caught_up:
+            return "reading the model"
+        if (bulletin := self.mirror.bulletin) is None:
+            return "waiting for `epical serve --role learner` to publish a model"
+        if (bulletin.labels, bulletin.features) != (self._task.labels, self._reader.fingerprint):
+            return "the learner has other labels or features; give both the same task file"
+        return None
+
+    @property
+    def age_seconds(self) -> float | None:
+        return max(0.0, time.time() - self.mirror.bulletin.at) if self.mirror.bulletin else None
+
+    def close(self) -> None:
+        self._consumer.close(timeout_ms=1000)
+
+    def _take(self, key: str, value: bytes | None) -> None:
+        if key == HEARD_KEY and value:
+            self.offsets = orjson.loads(value)["offsets"]
+        else:
+            self.mirror.take(key, value)

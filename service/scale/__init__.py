@@ -1,1 +1,0 @@
-"""Scale-out: scorers that share the events topic, and the one learner that steers them."""

@@ -1,0 +1,1 @@
+"""What is stored: the schemas of the records, their checksums, and migrations."""

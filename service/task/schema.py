@@ -1,0 +1,89 @@
+"""The task file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+
+from oracle_adapters import OracleSettings
+from oracle_adapters.registry import BUILT_IN, settings_class
+from service.events.settings import InputSettings
+from service.settings import Table
+from service.task.kafka import KafkaSettings, Topics
+from service.task.learner import BudgetSettings, LearnerSettings, LimitSettings, OutputSettings
+from service.task.monitoring import MonitoringSettings
+from service.task.web import WebSettings
+
+
+def _by_kind(table: Any) -> OracleSettings:
+    if isinstance(table, OracleSettings):
+        return table
+    if not isinstance(table, dict) or not isinstance(table.get("kind"), str):
+        raise ValueError(f"each [[oracles]] table needs a `kind`, such as {', '.join(BUILT_IN)}")
+    return settings_class(table["kind"]).model_validate(table)
+
+
+def _repeated(names: Iterable[str]) -> str:
+    return ", ".join(repr(name) for name, count in Counter(names).items() if count > 1)
+
+
+class Task(Table):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$", description="The prefix of the topics.")
+    question: str = Field("Which label fits?", description="What an oracle is asked.")
+    guidelines: str = Field("", description="How to decide, shown with the question.")
+    labels: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(
+        min_length=2, max_length=100, description="The possible labels."
+    )
+    input: InputSettings = Field(InputSettings(), description="How events are read.")
+    learner: LearnerSettings = Field(LearnerSettings(), description="When to ask and when to impute.")
+    budget: BudgetSettings = Field(BudgetSettings(), description="How much may be asked.")
+    limits: LimitSettings = Field(LimitSettings(), description="How much is remembered.")
+    output: OutputSettings = Field(OutputSettings(), description="What label records hold.")
+    oracles: list[Annotated[SerializeAsAny[OracleSettings], BeforeValidator(_by_kind)]] = Field(
+        min_length=1, description="The chain, in order."
+    )
+    kafka: KafkaSettings = Field(KafkaSettings(), description="The brokers and topics.")
+    monitoring: MonitoringSettings = Field(MonitoringSettings(), description="Metrics and health.")
+    web: WebSettings = Field(WebSettings(), description="The labelling page.")
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct_labels(cls, labels: list[str]) -> list[str]:
+        if repeated := _repeated(labels):
+            raise ValueError(f"{repeated} is listed twice")
+        return labels
+
+    @field_validator("oracles")
+    @classmethod
+    def _distinct_oracles(cls, oracles: list[OracleSettings]) -> list[OracleSettings]:
+        if repeated := _repeated(oracle.name for oracle in oracles):
+            raise ValueError(f"two oracles are called {repeated}; give each a `name` of its own")
+        if sum(oracle.audits for oracle in oracles) > 1:
+            raise ValueError("only one oracle may have `audits = true`")
+        return oracles
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        for label in self.learner.min_recall:
+            if label not in self.labels:
+                raise ValueError(f"learner.min_recall names {label!r}, which is not one of the labels")
+        if repeated := _repeated(self.topics):
+            raise ValueError(f"[kafka] gives the topic {repeated} two jobs")
+        return self
+
+    @property
+    def hidden_fields(self) -> list[str]:
+        return [name for oracle in self.oracles for name in oracle.hidden_fields()]
+
+    @property
+    def auditor(self) -> str | None:
+        return next((oracle.name for oracle in self.oracles if oracle.audits), None)
+
+    @property
+    def human_oracles(self) -> list[str]:
+        return [oracle.name for oracle in self.oracles if oracle.kind == "human"]
+
+    @property
+    def topics(self) -> Topics:
+        return self.kafka.topics(self.name)

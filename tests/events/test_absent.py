@@ -1,0 +1,35 @@
+import pytest
+
+from service.events.absent import absent_fields
+from service.events.event import Event
+from service.events.settings import InputSettings
+
+SAMPLE = [
+    Event("1", b'{"key": 1, "body": "hello", "user": {"Email": null}}', 0),
+    Event("2", b'{"key": 2, "replies": [{"text": "hi"}], "a.b": 1}', 0),
+]
+
+
+@pytest.mark.parametrize(
+    ("table", "said"),
+    [
+        (
+            {"text": ["bdy"]},
+            "input.text names 'bdy', which is not in the first 2 events. Did you mean 'body'?",
+        ),
+        ({"ignore": ["user.email"]}, "Did you mean 'user.Email'?"),
+        ({"id": "uuid"}, "input.id names 'uuid', which is not in the first 2 events."),
+    ],
+)
+def test_a_field_that_no_event_has_is_named(table, said):
+    (sentence,) = absent_fields(InputSettings(**table), SAMPLE)
+    assert sentence.endswith(said)
+
+
+def test_a_field_may_be_rare_null_nested_or_inside_an_array():
+    settings = InputSettings(text=["body", "replies.text"], ignore=["user.Email", "a.b"])
+    assert absent_fields(settings, SAMPLE) == []
+
+
+def test_without_events_nothing_is_missed():
+    assert absent_fields(InputSettings(text=["body"]), []) == []
