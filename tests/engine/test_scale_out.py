@@ -9,6 +9,7 @@ import pytest
 
 from service.control import bound
 from service.engine.messages import Erasure, KnownLabels
+from service.engine.scale_out import model_updates as bulletins
 from service.engine.scale_out.learner import RemoteLearner
 from service.engine.scale_out.model_updates import Mirror
 from service.engine.scale_out.referrals import pack_referral, read_referrals
@@ -16,7 +17,6 @@ from service.engine.scale_out.scorer import PartitionScorer
 from service.errors import StateError
 from service.events.event import Message
 from service.features.build import build_reader
-from service.scale import bulletins
 from service.task.file import load_task
 from tests.support.core import untidy
 from tests.support.tickets import ticket_lines, write_task

@@ -1,7 +1,7 @@
 import pytest
 
 from service.errors import StateError
-from service.runtime import checksums
+from service.state import checksums
 from service.state.checksums import MANIFEST_KEY, Checksums
 
 
