@@ -1,6 +1,6 @@
 """Dotted paths into an event: `user.plan` names {"user": {"plan": ...}} and {"user.plan": ...} alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -17,6 +17,27 @@ def find(fields: Mapping[str, Any], path: str) -> Any:
         if isinstance(inner := fields.get(name), dict) and (found := find(inner, rest)) is not None:
             return found
     return None
+
+
+def select(fields: Mapping[str, Any], paths: Sequence[str] | None) -> dict[str, Any]:
+    """The parts of `fields` that `paths` name, nested as they were, in that order. None keeps all."""
+    if paths is None:
+        return dict(fields)
+    selected = {}
+    for path in paths:
+        if path in fields:
+            selected[path] = fields[path]
+        for name, _ in _splits(path):
+            inner_paths = [one.removeprefix(f"{name}.") for one in paths if one.startswith(f"{name}.")]
+            if name not in paths and (inner := _select_inside(fields.get(name), inner_paths)):
+                selected[name] = inner
+    return selected
+
+
+def _select_inside(value: Any, paths: Sequence[str]) -> Any:
+    if isinstance(value, list):
+        return [inner for item in value if (inner := _select_inside(item, paths))]
+    return select(value, paths) if isinstance(value, dict) else None
 
 
 def remove(value: Any, path: str) -> None:
