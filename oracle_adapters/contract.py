@@ -78,11 +78,12 @@ class OracleContext:
     """The adapter's own JSON values. Assignments and deletions become durable with its next commit."""
     guidelines: Callable[[], Sequence[str]]
     """The task's guidelines, then the reason for each group decision in force."""
-    commit: Callable[[Sequence[Reply]], None]
+    commit: Callable[[Sequence[Reply]], Sequence[str] | None]
     """Block until these replies and the changes to `state` are durable together, or raise OracleError.
 
     The service calls it with whatever `poll` returns. Call it yourself, from any thread, before
-    confirming an answer to a person or spending money.
+    confirming an answer to a person or spending money. It returns the query ids of any replies that
+    the service could not use, as when their event has been erased.
     """
 
 
@@ -102,7 +103,10 @@ class Oracle(ABC):
 
     @abstractmethod
     def withdraw(self, query_ids: Sequence[str]) -> None:
-        """Stop asking about these and drop their fields. Unknown ids are ignored."""
+        """Stop asking about these and drop their fields. Unknown ids are ignored.
+
+        An answer that was on its way still counts, and a Decline reports what was spent in vain.
+        """
 
     def reorder(self, priorities: Mapping[str, float]) -> None:  # noqa: B027 - not every back end can
         """New priorities by query id, now that the model has learned. Unknown ids are ignored."""
@@ -137,7 +141,7 @@ class OracleSettings(BaseModel, ABC):
         "", pattern=r"^[\w.-]{1,64}$", description="Its name in records and metrics; by default, the kind."
     )
     fields: list[str] | None = Field(
-        None, description="The top-level fields that it may see; by default, all."
+        None, description="The fields that it may see, such as `text` or `user.plan`; by default, all."
     )
     timeout_seconds: float | None = Field(
         None, gt=0, description="After this long a query moves to the next oracle, or expires at the last."

@@ -16,7 +16,7 @@ class OracleVitals:
     failures: int = 0
     problem: str | None = None
     """Why the last call to the adapter failed, or None if it worked."""
-    hopeless: bool = False
+    is_fatal: bool = False
     """Waiting will not mend the problem, and no other oracle can take the queries."""
 
 

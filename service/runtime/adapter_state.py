@@ -1,4 +1,4 @@
-"""An adapter's own durable values."""
+"""The durable values of an adapter or of the labelling page, under a key prefix of their own."""
 
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping
@@ -11,8 +11,8 @@ MAX_VALUE_BYTES = 900_000
 
 
 class AdapterState(MutableMapping[str, Any]):
-    def __init__(self, oracle: str, stored: Mapping[str, bytes]):
-        self._prefix = f"adapter/{oracle}/"
+    def __init__(self, prefix: str, stored: Mapping[str, bytes]):
+        self._prefix = prefix
         self._values = {
             key.removeprefix(self._prefix): orjson.loads(value)
             for key, value in stored.items()

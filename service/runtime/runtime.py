@@ -12,6 +12,7 @@ from service.engine.status import Status
 from service.errors import EpicalError
 from service.features.reader import EventReader
 from service.monitoring.vitals import OracleVitals, Vitals
+from service.runtime.adapter_state import AdapterState
 from service.runtime.backoff import Retries
 from service.runtime.inbox import UnavailableError
 from service.runtime.session import Session
@@ -47,6 +48,8 @@ class Runtime:
         self.vitals = vitals or Vitals()
         self.vitals.oracles = {oracle.name: OracleVitals() for oracle in task.oracles}
         self.stopping = False
+        self.on_restore: Callable[[AdapterState], None] = lambda _: None
+        """Gets the labelling page's state after each restore. Changes to it join the next commit."""
         self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
         self._session: Session | None = None
         self._engine = engine
@@ -91,6 +94,7 @@ class Runtime:
                 self.task, self._reader, self._transport, self.vitals, self._seed, self._engine
             )
             self.vitals.restored()
+            self.on_restore(session.page_state)
             if self._warm_start:
                 session.learn_once(self._warm_start)
             self._stream(session, watch)
@@ -106,11 +110,11 @@ class Runtime:
     def _stream(self, session: Session, watch: Callable[[Status], None]) -> None:
         next_tick = 0.0
         while not self.stopping:
-            most = self._appetite(session)
-            polled = self._transport.poll(most, WAIT_SECONDS) if most else []
-            submissions = session.inbox.take(0 if most or not next_tick else WAIT_SECONDS)
+            limit = self._events_to_read(session)
+            polled = self._transport.poll(limit, WAIT_SECONDS) if limit else []
+            submissions = session.inbox.take(0 if limit or not next_tick else WAIT_SECONDS)
             # An empty poll may still have moved the position, which the next tick commits.
-            if not (polled or submissions or time.monotonic() >= next_tick or (most and self._ended)):
+            if not (polled or submissions or time.monotonic() >= next_tick or (limit and self._ended)):
                 continue
             effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
@@ -123,12 +127,12 @@ class Runtime:
     def _ended(self) -> bool:
         return self._transport.exhausted
 
-    def _appetite(self, session: Session) -> int:
-        """How many events to read next. A file waits for the oracles, and a topic never does."""
+    def _events_to_read(self, session: Session) -> int:
+        """A file waits for the oracles, and a topic never does."""
         if not self._transport.finite or not (session.workers or self._ended):
             return session.batch_size.events
         for name, oracle in self.vitals.oracles.items():
-            if oracle.hopeless:
+            if oracle.is_fatal:
                 raise EpicalError(f"oracle {name} cannot answer: {oracle.problem}")
         if self._ended:
             return 0

@@ -24,6 +24,7 @@ from service.transport.contract import Transport
 
 POSITION_KEY = "transport/position"
 WARM_START_KEY = "transport/warm_start"
+PAGE_PREFIX = "transport/page/"
 ADAPTER_STOP_SECONDS = 5
 
 Result = TypeVar("Result")
@@ -52,8 +53,9 @@ class Session:
         self.status = self._engine.status()
         self.inbox = Inbox()
         self.batch_size = BatchSize()
+        self.page_state = AdapterState(PAGE_PREFIX, stored)
         self.workers = {
-            oracle.name: self._build_worker(oracle, AdapterState(oracle.name, stored))
+            oracle.name: self._build_worker(oracle, AdapterState(f"adapter/{oracle.name}/", stored))
             for oracle in task.oracles
             if not oracle.pure
         }
@@ -68,7 +70,7 @@ class Session:
 
             # 1. Step the core. Answers go first, so that the events meet the newest model.
             now, effects = time.time(), Effects()
-            changes: dict[str, bytes | None] = {}
+            changes = self.page_state.take_changes()
             for submission in submissions:
                 stepped = self._engine.step(submission.inputs, now)
                 submission.refusals = stepped.refusals
@@ -78,7 +80,7 @@ class Session:
             _add(effects, self._engine.step(polled, now))
             self.batch_size.adapt(polled, time.monotonic() - started)
 
-            # 2. Seal what changed: the adapters' state, the core's, and the input position.
+            # 2. Seal what changed: the page's and adapters' state, the core's, and the input position.
             records = {}
             if self._transport.keeps_state:
                 changes |= self._engine.changes()
@@ -140,11 +142,12 @@ class Session:
         def explain_once(reason: str) -> None:
             log.warning("Oracle %s declined a query: %s", oracle.name, reason)
 
-        def commit(replies: Sequence[Reply]) -> None:
+        def commit(replies: Sequence[Reply]) -> list[str]:
             for reply in replies:
                 if isinstance(reply, Decline):
                     explain_once(reply.reason)
-            self.inbox.submit(replies, state.take_changes)
+            refused = [refusal.input for refusal in self.inbox.submit(replies, state.take_changes)]
+            return [reply.query_id for reply in replies if reply in refused]
 
         def commit_if_any(replies: Sequence[Reply]) -> None:
             if replies or state.changed:
@@ -161,7 +164,7 @@ class Session:
             raise UsageError(f"oracle {oracle.name}: {error}") from None
         assert isinstance(adapter, Oracle)
         vitals = self._vitals.oracles[oracle.name]
-        vitals.hopeless = False
+        vitals.is_fatal = False
         pass_on = None if oracle is task.oracles[-1] else partial(self._pass_on, oracle.name)
         return Worker(oracle.name, adapter, vitals, commit_if_any, pass_on)
 

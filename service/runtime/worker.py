@@ -14,8 +14,8 @@ from service.runtime.backoff import backoff_seconds
 from service.runtime.inbox import UnavailableError
 
 POLL_SECONDS = 0.1
-LONGEST_BACKOFF_SECONDS = 30
-LONGEST_RETRY_AFTER_SECONDS = 3600
+MAX_BACKOFF_SECONDS = 30
+MAX_RETRY_AFTER_SECONDS = 3600
 MAX_QUERIES_PER_CALL = 1000
 
 log = logging.getLogger(__name__)
@@ -72,20 +72,20 @@ class Worker(threading.Thread):
             while not self._stopping.is_set():
                 self._woken.clear()
                 calls = self._withdraw, self._submit, self.resubmitted.set, self._reorder, self._poll
-                if error := self._round(*calls):
+                if error := self._call_all(*calls):
                     failures_in_a_row += 1
                     self._back_off(error, failures_in_a_row)
                     continue
                 if self._vitals.problem:
                     log.info("Oracle %s works again", self.name)
-                failures_in_a_row, self._vitals.problem, self._vitals.hopeless = 0, None, False
+                failures_in_a_row, self._vitals.problem, self._vitals.is_fatal = 0, None, False
                 self._woken.wait(POLL_SECONDS)
             if not failures_in_a_row:
-                self._round(self._withdraw, lambda: self._commit([]))
+                self._call_all(self._withdraw, lambda: self._commit([]))
         with suppress(UnavailableError):
-            self._round(self.adapter.close)
+            self._call_all(self.adapter.close)
 
-    def _round(self, *calls: Callable[[], None]) -> OracleError | None:
+    def _call_all(self, *calls: Callable[[], None]) -> OracleError | None:
         """Make every call, since a query that cannot be submitted must not hold answers back."""
         failure = None
         for call in calls:
@@ -113,8 +113,8 @@ class Worker(threading.Thread):
     def _submit(self) -> None:
         with self._lock:
             # An adapter that polled before it knew all open queries would take the rest for settled.
-            most = MAX_QUERIES_PER_CALL if self.resubmitted.is_set() else None
-            queries = list(islice(self._to_submit.values(), most))
+            limit = MAX_QUERIES_PER_CALL if self.resubmitted.is_set() else None
+            queries = list(islice(self._to_submit.values(), limit))
             self._offered = {query.id for query in queries}
         if queries:
             self.adapter.submit(queries)
@@ -136,12 +136,12 @@ class Worker(threading.Thread):
             self._woken.set()
 
     def _back_off(self, error: OracleError, failures_in_a_row: int) -> None:
-        seconds = backoff_seconds(failures_in_a_row, LONGEST_BACKOFF_SECONDS)
-        seconds = max(seconds, min(error.retry_after_seconds or 0, LONGEST_RETRY_AFTER_SECONDS))
+        seconds = backoff_seconds(failures_in_a_row, MAX_BACKOFF_SECONDS)
+        seconds = max(seconds, min(error.retry_after_seconds or 0, MAX_RETRY_AFTER_SECONDS))
         log.warning("Oracle %s failed, next try in %.1f s: %s", self.name, seconds, error)
         self._vitals.failures += 1
         self._vitals.problem = str(error) or "failed"
-        self._vitals.hopeless = not error.retryable and self._pass_on is None
+        self._vitals.is_fatal = not error.retryable and self._pass_on is None
         if not error.retryable and self._pass_on:
             self._pass_on(self._vitals.problem)
         self._stopping.wait(seconds)
