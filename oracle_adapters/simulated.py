@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, OracleSettings, PureOracle, Query
 from oracle_adapters.field_paths import as_text, find
+from oracle_adapters.spelling import LabelSpellings
 
 
 def draw(*key: Any) -> float:
@@ -91,16 +92,16 @@ class SimulatedOracle(PureOracle):
         self.delay_events = settings.delay_events
         self._settings = settings
         self._labels = context.labels
+        self._spellings = LabelSpellings(context.labels)
         self._salt = f"{context.seed}/{settings.name}"
         self._epiphanies = Epiphanies(settings.unknown, context.state, context.seed, settings.name)
 
     def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
         settings = self._settings
-        label = text_at(event, settings.truth)
-        if label is None:
+        if (truth := text_at(event, settings.truth)) is None:
             return Decline(query.id, f"the event has no {settings.truth!r} field to take its label from")
-        if label not in self._labels:
-            return Decline(query.id, f"{settings.truth!r} is {label[:80]!r}, which is not one of the labels")
+        if (label := self._spellings.find(find(event, settings.truth))) is None:
+            return Decline(query.id, f"{settings.truth!r} is {truth[:80]!r}, which is not one of the labels")
         if not self._epiphanies.consider(text_at(event, settings.region), query.fields, settings.beta):
             return Answer(query.id, None, cost=settings.cost)
         if settings.noise and draw(self._salt, "noise", query.id) < settings.noise:

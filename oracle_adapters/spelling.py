@@ -1,0 +1,83 @@
+"""Which label a value means, as spreadsheets, data frames and other labelling tools write it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from oracle_adapters.field_paths import as_text
+
+# The keys under which Label Studio and the like keep an annotation.
+_WRAPPERS = ("annotations", "result", "value", "choices", "taxonomy", "labels", "label")
+_QUOTED = re.compile(r"""^(?:__label__|=(?=")|\[(?=.*\]$)|["' ])+|["' \]]+$""")
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W_])")
+_NUMBER = re.compile(r"[-+]?(\d{1,15}|\d{0,15}[.,]\d+)(e[-+]?\d\d?)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_SYNONYMS = {"true": "yes", "false": "no"}
+_FLAGS = dict.fromkeys(["true", "yes", "t", "y"], 1) | dict.fromkeys(["false", "no", "f", "n"], 0)
+_BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
+_MAX_LENGTH = 1000
+
+
+class LabelSpellings:
+    """The closest spelling wins. One that fits two labels equally well means neither.
+
+    >>> spellings = LabelSpellings(["1", "other", "US", "us"])
+    >>> [spellings.find(value) for value in (1.0, "Other ", ["US"], "Us")]
+    ['1', 'other', 'US', None]
+    """
+
+    def __init__(self, labels: Iterable[str]):
+        self._labels = frozenset(labels)
+        # Only a pair such as yes and no is a flag. Elsewhere 1 may be a rank, and `n` may be "neutral".
+        meanings = set().union(*(_forms(label, is_flag=True)[-1] for label in self._labels))
+        self._is_flag = len(self._labels) == 2 and meanings >= {0, 1}
+        self._forms = {label: _forms(label, is_flag=self._is_flag) for label in self._labels}
+
+    def find(self, value: Any) -> str | None:
+        if isinstance(value, str) and value in self._labels:
+            return value
+        text = written(value)
+        if text is None or len(text) > _MAX_LENGTH:
+            return None
+        for step, forms in enumerate(_forms(text, is_flag=self._is_flag)):
+            if fitting := [label for label, own in self._forms.items() if own[step] & forms]:
+                return fitting[0] if len(fitting) == 1 else None
+        return None
+
+
+def written(value: Any) -> str | None:
+    """The one value inside any lists and wrappers. It is empty if there is none, and None for several."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(value)
+    while isinstance(value, list | tuple | dict):
+        inner = [value[key] for key in _WRAPPERS if key in value] if isinstance(value, dict) else value
+        if len(inner) != 1:
+            return None if value else ""
+        value = inner[0]
+    return "" if value is None else as_text(value)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether this is how some tool writes "no label". Ask `find` first, since a label may be `none`."""
+    return (text := written(value)) is not None and text.strip().casefold() in _BLANKS
+
+
+def _forms(text: str, *, is_flag: bool) -> list[set[str | float]]:
+    """What is left of a spelling at each step, from the strictest to the most lenient."""
+    visible = "".join(each for each in text if unicodedata.category(each) != "Cf")
+    spaced = " ".join(unicodedata.normalize("NFKC", visible).replace("\N{MINUS SIGN}", "-").split())
+    bare = _QUOTED.sub("", spaced) or spaced
+    folded = bare.casefold()
+    meanings: set[str | float] = {_SYNONYMS.get(folded) or _BETWEEN_WORDS.sub(" ", folded)}
+    if _NUMBER.fullmatch(folded):
+        meanings.add(float(folded.replace(",", ".")))
+    if _THOUSANDS.fullmatch(folded):
+        meanings.add(float(re.sub("[.,]", "", folded)))
+    if is_flag and folded in _FLAGS:
+        meanings.add(_FLAGS[folded])
+    return [{text}, {spaced}, {bare}, {folded}, meanings]
