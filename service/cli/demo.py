@@ -45,7 +45,7 @@ def demo(
         # A visitor should meet the tickets that the guidelines do not cover within their first minute.
         messages, rate = islice(messages, AMBIGUOUS_AFTER_EVENTS, None), HUMAN_EVENTS_PER_SECOND
     rows = PacedRows(islice(messages, events), rate)
-    runtime = Runtime(task, reader, FileTransport(rows, reader, deliver=lambda _: None), seed=seed)
+    runtime = Runtime(task, reader, FileTransport(rows, reader), seed=seed)
 
     with stopping_on_signal(runtime.stop), serving_page(task, runtime):
         status = _drawn(runtime, story, console) if console.is_terminal else _told(runtime, story)

@@ -63,7 +63,7 @@ def export(
 def _labels(task: Task, state: Path | None) -> list[bytes]:
     if state is None:
         return newest(read_topic(Clients(task.kafka), task.topics.labels))
-    with closing(SqliteStore(state, writing=False)) as store:
+    with closing(SqliteStore(state, task.name, writing=False)) as store:
         return newest(record for output in store.outputs() for record in keyed(output.labels))
 
 
@@ -71,7 +71,7 @@ def _records(task: Task, state: Path | None) -> dict[str, bytes]:
     if state is None:
         records = read_state(Clients(task.kafka), task.topics.state, as_writer=False)
     else:
-        with closing(SqliteStore(state, writing=False)) as store:
+        with closing(SqliteStore(state, task.name, writing=False)) as store:
             records = store.read_state()
     if not records:
         raise EpicalError("there is no model yet: the state is empty")

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from service.errors import UsageError
 from service.events.event import Message, Rejection
 from service.events.files import read_messages
 from service.events.parsing import BadEventError, parse_object
+from service.events.repeated_ids import RepeatedIds
 from service.events.settings import InputSettings
 from service.task.file import input_from_environment
 from service.task.guess import MAX_LABELS, Guess, guess
@@ -29,7 +29,7 @@ labels = {labels}  # two or more
 [input]
 # What identifies an event. One without this field is named by its place in the stream.
 id = {id}
-# Split into words. Any other string is a category, and a number is a number.
+# Split into words. Any other value is a number or a category.
 text = {text}
 # Hidden from the learner and from labellers. Add any field that gives the label away.
 ignore = {ignore}
@@ -62,8 +62,9 @@ def init(
     given = [] if labels is None else _split_labels(labels)
     settings = input_from_environment()
     events, rejections = _sample(file, settings)
-    guessed = guess(events, given)
-    text = _task_text(Path(file).stem, guessed, settings)
+    id_repeats = RepeatedIds(settings, events).are_no_ids
+    guessed = guess(events, given, id_repeats=id_repeats)
+    text = _task_text(Path(file).stem, guessed, settings, id_repeats)
     if str(output) == "-":
         typer.echo(text.encode(), nl=False)
     else:
@@ -85,29 +86,29 @@ def _split_labels(text: str) -> list[str]:
 
 def _sample(file: str, settings: InputSettings) -> tuple[list[dict[str, Any]], list[Rejection]]:
     events, rejections = [], []
-    with closing(read_messages(file, settings, typed_cells=False)) as rows:
-        for row in islice(rows, _SAMPLE_ROWS):
-            if not isinstance(row, Message):
-                rejections.append(row)
-                continue
-            try:
-                events.append(parse_object(row.payload, settings)[0])
-            except BadEventError as error:
-                rejections.append(error.rejection(row.origin, row.payload))
+    for row in islice(read_messages(file, settings, typed_cells=False), _SAMPLE_ROWS):
+        if not isinstance(row, Message):
+            rejections.append(row)
+            continue
+        try:
+            events.append(parse_object(row.payload, settings)[0])
+        except BadEventError as error:
+            rejections.append(error.rejection(row.origin, row.payload))
     if not events:
         cause = f"; row {rejections[0].origin}: {rejections[0].detail}" if rejections else ""
         raise UsageError(f"{file}: found no events{cause}")
     return events, rejections
 
 
-def _task_text(stem: str, guessed: Guess, settings: InputSettings) -> str:
+def _task_text(stem: str, guessed: Guess, settings: InputSettings, id_repeats: bool) -> str:
     oracles = [] if guessed.truth is None else [_SIMULATED.format(truth=_toml(guessed.truth))]
     oracles += [_HUMAN] * guessed.truth_has_gaps
     needed = settings.model_dump(exclude_defaults=True, exclude={"id", "text", "ignore"})
+    needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
     return _TEMPLATE.format(
         name=_toml(re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:60].lower() or "events"),
         labels=_toml(guessed.labels or _PLACEHOLDER_LABELS),
-        id=_toml(guessed.id or "id"),
+        id=_toml(guessed.id or ("" if id_repeats else "id")),
         text=_toml(guessed.text),
         ignore=_toml(guessed.ignore),
         file_settings="".join(f"{key} = {_toml(value)}\n" for key, value in needed.items()),

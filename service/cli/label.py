@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -12,11 +11,13 @@ import typer
 from service.cli.options import KnownField, KnownFile, Seed, TaskFile
 from service.cli.page import asks_people, page_if_wanted
 from service.cli.progress import showing_progress
+from service.cli.record_file import RecordFile
 from service.cli.signals import stopping_on_signal
 from service.cli.summary import report, summary
-from service.cli.terminal import printable, write_output
+from service.cli.terminal import printable
 from service.errors import EpicalError, UsageError
 from service.events.absent import absent_fields
+from service.events.repeated_ids import RepeatedIds
 from service.features.build import build_reader
 from service.runtime.runtime import Runtime
 from service.runtime.warm_start import read_warm_start
@@ -24,7 +25,6 @@ from service.task.file import load_task
 from service.task.schema import Task
 from service.transport.file_transport import FileTransport
 from service.transport.rows import open_rows
-from service.transport.sqlite_store import Output
 
 
 def label(
@@ -42,7 +42,7 @@ def label(
         Path | None, typer.Option(metavar="DIR", help="Keep state here, and resume from it.")
     ] = None,
     new_input: Annotated[
-        bool, typer.Option("--new-input", help="Keep what --state has learned, and read FILE from the start.")
+        bool, typer.Option("--new-input", help="FILE is another file, or an edited one, for --state.")
     ] = False,
     known_file: KnownFile = None,
     known_field: KnownField = "label",
@@ -66,14 +66,19 @@ def label(
         inputs = [file, task_file, known_file]
         report_to = stack.enter_context(_open_output(report_file, inputs)) if report_file else None
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
-        transport = FileTransport(rows, reader, partial(_deliver, rejected_to), state, new_input=new_input)
+        outputs = RecordFile(sys.stdout.buffer, b"id"), RecordFile(rejected_to, b"origin")
+        transport = FileTransport(rows, reader, outputs, state, task_name=task.name, new_input=new_input)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         if state:
             stack.enter_context(page_if_wanted(task, runtime))
         with stopping_on_signal(runtime.stop), showing_progress() as show:
             status = runtime.run(show)
         if status:
-            lines = [summary(status, task), *absent_fields(task.input, transport.first_events)]
+            sample = transport.first_events
+            repeats = RepeatedIds(
+                task.input, (orjson.loads(each.payload) for each in sample), task.hidden_fields
+            )
+            lines = [summary(status, task), *absent_fields(task.input, sample), *repeats.remarks()]
             print(printable("\n".join(lines)), file=sys.stderr)
         if status and report_to:
             if report_to.seekable() and report_to.tell():
@@ -101,12 +106,3 @@ def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:
         return path.open("ab")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _deliver(rejected_to: BinaryIO | None, output: Output) -> None:
-    write_output(output.labels)
-    if rejected_to:
-        rejected_to.write(output.rejections)
-        rejected_to.flush()
-    else:
-        sys.stderr.write(printable(output.rejections.decode()))

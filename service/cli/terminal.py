@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from typing import BinaryIO
 
 
 def printable(text: str) -> str:
@@ -10,12 +11,12 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)
 
 
-def write_output(data: bytes) -> None:
-    """Write to standard output now. A signal can cut a write to an unbuffered stream short."""
-    rest = memoryview(data)
+def write_output(data: bytes, file: BinaryIO | None = None) -> None:
+    """Write now, by default to standard output. A signal can cut an unbuffered write short."""
+    file, rest = file or sys.stdout.buffer, memoryview(data)
     while rest:
-        rest = rest[sys.stdout.buffer.write(rest) :]
-    sys.stdout.buffer.flush()
+        rest = rest[file.write(rest) :]
+    file.flush()
 
 
 class _StandardError(logging.Handler):

@@ -13,7 +13,7 @@ from service.events.settings import InputSettings
 def absent_fields(settings: InputSettings, sample: Sequence[Event]) -> list[str]:
     """A sentence about each, for a sample from the start of the stream."""
     # Events need no id, so the default name is not missed.
-    ids = [] if settings.id == InputSettings().id else [settings.id]
+    ids = [] if settings.id in ("", InputSettings().id) else [settings.id]
     named = {"id": ids, "text": settings.text, "ignore": settings.ignore}
     wanted = {field for fields in named.values() for field in fields}
     seen: set[str] = set()

@@ -1,87 +1,58 @@
-"""Gives a CSV cell the JSON value that it stands for."""
+"""Gives a CSV cell a JSON value that people and outputs will see as the cell was written."""
 
+import logging
 import re
-import unicodedata
 from contextlib import suppress
 from typing import Any
 
 import orjson
 
-from service.events.parsing import BadEventError
+from service.events.quantities import quantity, readings
 
-_WORDS = {"true": True, "false": False} | dict.fromkeys(["nan", "inf", "-inf", "null", "n/a", "#n/a"])
-_SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}"
-_UNITS = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹%](?=[-)]?$)")
-_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_MAX_EXACT_DIGITS = 18
+_BOOLEANS = {"true": True, "false": False}
+# A browser holds these exactly, and prints them as Python does.
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.A)
+_DECIMAL = re.compile(r"-?\d+\.\d*[1-9]", re.A)
+_THREE_PLACES = re.compile(r"[.,]\d{3}(?!\d)")
 
-
-def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    """A leading zero, as in 007, marks a code and not a number."""
-    whole = rf"0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}{_SPACES}]\d{{3}})+"
-    fraction = rf"[{decimal}]\d+"
-    return re.compile(
-        rf"[-+\N{{MINUS SIGN}}]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:[eE][-+]?\d+)?", re.A
-    )
+log = logging.getLogger(__name__)
 
 
-_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_TO_PLAIN = {
-    ".": str.maketrans("\N{MINUS SIGN}", "-", "," + _SPACES),
-    ",": str.maketrans("\N{MINUS SIGN},", "-.", "." + _SPACES),
-}
-
-
-def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(_bare(cell)) for pattern in _NUMBERS.values())
+def cell_value(cell: str, decimal: str | None) -> Any:
+    """A number only if it prints back as the same text. The model finds the number in any other spelling."""
+    if _WHOLE.fullmatch(cell):
+        return int(cell)
+    if _DECIMAL.fullmatch(cell) and repr(number := quantity(cell, decimal)) == cell:
+        return number
+    if cell[0] in "[{":
+        with suppress(orjson.JSONDecodeError):
+            orjson.loads(cell)
+            return orjson.Fragment(cell)
+    return _BOOLEANS.get(cell, cell)
 
 
 class Column:
-    """Reads the cells of one column. 1,234 means two things, so it remembers the decimal mark it has seen."""
+    """Reads a column's cells, and says once if it holds one such as 1.234 and may have decimal commas."""
 
-    def __init__(self, name: str, decimal: str | None):
-        self._name = name
-        self._decimal = decimal
+    def __init__(self, name: str, decimal: str | None, delimiter: str):
+        self._name, self._decimal = name, decimal
+        self._is_watching = decimal is None
+        self._may_use_commas = delimiter == ";"
+        self._ambiguous: str | None = None
 
     def value(self, cell: str) -> Any:
-        if self._decimal and _NUMBERS[self._decimal].fullmatch(cell):
-            return _number(cell, self._decimal)
-        bare = _bare(cell)
-        if marks := [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(bare)]:
-            return _number(bare, self._choose_mark(bare, marks))
-        if cell[0] in "[{":
-            with suppress(orjson.JSONDecodeError):
-                orjson.loads(cell)
-                return orjson.Fragment(cell)
-        return _WORDS.get(cell.lower(), cell)
+        if self._is_watching and ("," in cell or (not self._ambiguous and _THREE_PLACES.search(cell))):
+            self._watch(cell)
+        return cell_value(cell, self._decimal)
 
-    def _choose_mark(self, cell: str, marks: list[str]) -> str:
-        if self._decimal in marks:
-            return self._decimal
-        if len(marks) == 1:
-            self._decimal = self._decimal or marks[0]
-        elif "," in cell:
-            raise BadEventError(
-                "bad_row",
-                f"the comma of {cell} in {self._name!r} may mark thousands or decimals: set input.decimal",
+    def _watch(self, cell: str) -> None:
+        found = readings(cell)
+        self._may_use_commas |= "," in found and "," in cell
+        if len(set(found.values())) > 1:
+            self._ambiguous = cell
+        if self._may_use_commas and self._ambiguous:
+            self._is_watching = False
+            problem = (
+                "%s in column %r is ambiguous, and the model reads it as %s. Set input.decimal to '.' or ','."
             )
-        return marks[0]
-
-
-def _bare(cell: str) -> str:
-    """Without a spreadsheet's number format.
-
-    >>> _bare("($1,200.50)"), _bare("3,5 €"), _bare("12-")
-    ('-1,200.50', '3,5', '-12')
-    """
-    bare = _UNITS.sub(r"\1", unicodedata.normalize("NFKC", cell))
-    negative = _ACCOUNTING_NEGATIVE.fullmatch(bare)
-    return f"-{negative[1] or negative[2]}" if negative else bare
-
-
-def _number(cell: str, mark: str) -> float:
-    plain = cell.translate(_TO_PLAIN[mark])
-    number = float(plain)
-    if number.is_integer() and len(plain) <= _MAX_EXACT_DIGITS and plain.lstrip("+-").isdigit():
-        return int(plain)
-    return number
+            log.warning(problem, self._ambiguous, self._name, readings(self._ambiguous)["."])

@@ -1,17 +1,18 @@
 """Finds a CSV file's delimiter and its header, which may stand below a title."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from service.errors import UsageError
-from service.events.csv_cells import is_number
+from service.events.quantities import readings
 
 _DELIMITERS = ",;\t|"
 _NAMES_SHOWN = 20
 
-# The rows are bounded by input.max_bytes instead.
+# The rows are bounded as they are read instead.
 csv.field_size_limit(2**30)
 
 
@@ -76,18 +77,14 @@ def _names(cells: Sequence[str], named: Collection[str]) -> list[str]:
 
 def _checked(header: Header) -> Header:
     names = [name for name in header.names if name]
-    if not all(map(_is_decoded, names)):
+    if re.search("[\ud800-\udfff]", "".join(names)):
         raise UsageError("the header is not UTF-8. Save the file as UTF-8, or set input.encoding")
     # Columns may be numbered, as pixels are, but no column is called 0.25.
-    if any(is_number(name) and not name.isdigit() for name in names):
+    if any(readings(name) and not name.isdigit() for name in names):
         raise UsageError(f"the first row must name the columns, and it holds numbers: {_listed(names)}")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise UsageError(f"the header has more than one column called {_listed(twice)}")
     return header
-
-
-def _is_decoded(name: str) -> bool:
-    return not any("\ud800" <= character <= "\udfff" for character in name)
 
 
 def _require(names: Sequence[str], required: Collection[str]) -> None:

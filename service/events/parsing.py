@@ -1,7 +1,7 @@
 """From a message's bytes to a JSON object with an id, or to the reason why it is none."""
 
-import json
 import math
+import re
 from collections.abc import Sequence
 from itertools import compress, repeat
 from typing import Any, NamedTuple
@@ -10,12 +10,20 @@ import numpy as np
 import orjson
 
 from oracle_adapters.field_paths import find
+from oracle_adapters.text import decode
+from service.compact_json import pack
 from service.events.columns import Columns
 from service.events.event import Message, Rejection
 from service.events.settings import InputSettings
 
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 _LARGEST_EXACT_FLOAT = 2**53
+_STRINGS_AND_NUMBERS = re.compile(
+    r'"(?:[^"\\]|\\.)*+"?|(NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)', re.A
+)
+_ESCAPES = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.I)
+# The features spell out a key once for each value below it. In all, they may be this many times max_bytes.
+_MAX_KEY_EXPANSION = 32
 
 
 class BadEventError(Exception):
@@ -72,13 +80,12 @@ def parse_object(payload: bytes, settings: InputSettings) -> tuple[dict[str, Any
     try:
         fields = orjson.loads(payload)
     except orjson.JSONDecodeError:
-        return parse_object(_made_strict(payload, settings), settings)
+        fields, payload = _mended(payload, settings)
     if type(fields) is not dict:
         found = _JSON_TYPES.get(type(fields), "a number")
         raise BadEventError("not_an_object", f"an event must be a JSON object, and this is {found}")
-    # Counting brackets is far cheaper than walking, and clears nearly every event.
-    if payload.count(b"{") + payload.count(b"[") > settings.max_depth < _depth(fields):
-        raise _too_deep(settings)
+    if _may_be_misshapen(payload.count(b"{") + payload.count(b"["), len(payload), settings):
+        _check_shape(fields, settings)
     return fields, payload
 
 
@@ -87,17 +94,16 @@ def _objects_if_plain(payloads: Sequence[bytes], settings: InputSettings) -> lis
     sizes = np.fromiter(map(len, payloads), np.intp, len(payloads))
     if sizes.max(initial=0) > settings.max_bytes:
         return None
-    try:
-        objects = list(map(orjson.loads, payloads))
-    except orjson.JSONDecodeError:
-        return None
-    if set(map(type, objects)) != {dict}:
-        return None
     characters = np.frombuffer(b"".join(payloads), np.uint8)
     brackets = np.flatnonzero((characters == ord("{")) | (characters == ord("[")))
     counts = np.diff(brackets.searchsorted(sizes.cumsum()), prepend=0)
-    in_doubt = compress(objects, (counts > settings.max_depth).tolist())
-    return objects if all(_depth(fields) <= settings.max_depth for fields in in_doubt) else None
+    try:
+        objects = list(map(orjson.loads, payloads))
+        for fields in compress(objects, _may_be_misshapen(counts, sizes, settings).tolist()):
+            _check_shape(fields, settings)
+    except (orjson.JSONDecodeError, BadEventError):
+        return None
+    return objects if set(map(type, objects)) == {dict} else None
 
 
 def _ids_if_plain(objects: Sequence[dict[str, Any]], settings: InputSettings) -> list[str] | None:
@@ -124,44 +130,55 @@ def event_id(value: Any, origin: str, settings: InputSettings) -> str:
     return text
 
 
-def _made_strict(payload: bytes, settings: InputSettings) -> bytes:
-    """Mend what common producers write although JSON forbids it.
+def _mended(payload: bytes, settings: InputSettings) -> tuple[Any, bytes]:
+    """Parse what common producers write although JSON forbids it.
 
     A byte order mark is dropped, NaN and infinities become null, and half a surrogate pair becomes "?".
     """
     try:
-        text = payload.decode("utf-8-sig")
-        if not text.strip():
+        if not (text := decode(payload)).strip():
             raise BadEventError("empty", "the message is empty")
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite, parse_int=_whole)
-        strict = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-    except UnicodeDecodeError as error:
-        raise BadEventError("bad_encoding", f"not UTF-8 at byte {error.start}") from None
-    except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at")
-        raise BadEventError("bad_json", f"not JSON: {problem} at character {error.pos + 1}") from None
-    except RecursionError:
-        raise _too_deep(settings) from None
-    if _depth(value) > settings.max_depth:
+        text = _ESCAPES.sub(lambda escape: "?" if escape[1] else escape[0], text)
+        text = _STRINGS_AND_NUMBERS.sub(_null_unless_finite, text)
+        value = orjson.loads(text)
+    except UnicodeError as error:
+        raise BadEventError("bad_encoding", f"not UTF-8 at byte {getattr(error, 'start', 0)}") from None
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise _too_deep(settings) from None
+        raise BadEventError("bad_json", f"not JSON: {error.msg} at character {error.pos + 1}") from None
+    _check_shape(value, settings)
+    return value, pack(value)
+
+
+def _null_unless_finite(token: re.Match[str]) -> str:
+    return "null" if token[1] and not math.isfinite(float(token[1])) else token[0]
+
+
+def _may_be_misshapen(brackets: Any, size: Any, settings: InputSettings) -> Any:
+    """For numbers or arrays of them. Counting is far cheaper than walking, and clears nearly every event."""
+    may_expand = size * size > 8 * _MAX_KEY_EXPANSION * settings.max_bytes
+    return (brackets > settings.max_depth) | ((brackets > 1) & may_expand)
+
+
+def _check_shape(value: Any, settings: InputSettings) -> None:
+    expanded = 0
+    level = [(0, value)] if type(value) in (dict, list) else []
+    for _ in range(settings.max_depth):
+        expanded += sum(path_length * len(parent) for path_length, parent in level)
+        level = [
+            (path_length + len(name), inner)
+            for path_length, parent in level
+            if not {dict, list}.isdisjoint(map(type, parent.values() if type(parent) is dict else parent))
+            for name, inner in (parent.items() if type(parent) is dict else zip(repeat(""), parent))
+            if type(inner) in (dict, list)
+        ]
+    if level:
         raise _too_deep(settings)
-    return strict
-
-
-def _finite(literal: str) -> float | None:
-    number = float(literal)
-    return number if math.isfinite(number) else None
-
-
-def _whole(literal: str) -> int | None:
-    return None if _finite(literal) is None else int(literal)
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [item for item in level if type(item) is dict or type(item) is list]:
-        depth += 1
-        level = [inner for item in level for inner in (item.values() if type(item) is dict else item)]
-    return depth
+    if expanded > (limit := _MAX_KEY_EXPANSION * settings.max_bytes):
+        raise BadEventError(
+            "too_large", f"its keys, counted for each value below them, are over {limit} long"
+        )
 
 
 def _too_deep(settings: InputSettings) -> BadEventError:

@@ -10,7 +10,7 @@ DEEPEST_NESTING = 100
 
 
 class InputSettings(Table):
-    id: str = Field("id", description="The field that identifies an event.")
+    id: str = Field("id", description="The field that identifies an event, or empty if none does.")
     text: list[str] = Field([], description="Fields to split into words and word pairs.")
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
     embeddings: str | None = Field(
@@ -20,7 +20,7 @@ class InputSettings(Table):
     )
     encoding: str = Field("utf-8", description="The encoding of a file that has no byte order mark.")
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark of a CSV file; by default, the one that each column shows."
+        None, description="The decimal mark of numbers such as 1.234, which can be read in two ways."
     )
     # Escaping can make bytes six times as long, and a Kafka record holds 1 MiB.
     max_bytes: int = Field(131_072, ge=2, le=2**26, description="The size of the largest event accepted.")

@@ -18,6 +18,7 @@ import numpy as np
 from xxhash import xxh32_intdigest
 
 from oracle_adapters.field_paths import as_text
+from service.events.quantities import MISSING, quantity
 from service.features.words import folded
 
 _NUMBER_TYPES = frozenset({int, float})
@@ -48,8 +49,10 @@ class Runs:
 class FlatEvents:
     """Numpy can do the rest for all events at once."""
 
-    def __init__(self, contents: Sequence[dict[str, Any]], text_fields: Collection[str]):
-        self._text_fields = text_fields
+    def __init__(
+        self, contents: Sequence[dict[str, Any]], text_fields: Collection[str], decimal: str | None = None
+    ):
+        self._text_fields, self._decimal = text_fields, decimal
         self.rows = len(contents)
         self.texts: list[str] = []
         self.text_rows: list[int] = []
@@ -78,6 +81,8 @@ class FlatEvents:
         if path in self._text_fields:
             self._add_texts(rows, column)
             return
+        if str in set(map(type, column)):
+            column = self._with_quantities(column)
         for kind, (own_rows, values) in _by_type(rows, column).items():
             if kind in _NUMBER_TYPES:
                 self.placed.add(
@@ -90,10 +95,20 @@ class FlatEvents:
             elif kind is str or kind is bool:
                 self._add_categories(path, own_rows, values)
 
+    def _with_quantities(self, column: Sequence[Any]) -> Sequence[Any]:
+        """An event keeps `$12.50` as it was written, so this is where it becomes a number."""
+        strings = {value for value in column if type(value) is str}
+        numbers = {text: number for text in strings if (number := quantity(text, self._decimal)) is not None}
+        return (
+            [numbers.get(value, value) if type(value) is str else value for value in column]
+            if numbers
+            else column
+        )
+
     def _add_categories(self, path: str, rows: Rows, values: Sequence[str | bool]) -> None:
         spelled = {value: folded(as_text(value)).strip() for value in set(values)}
-        named = {value: text and f"{path}={text}" for value, text in spelled.items()}
-        categories = list(map(named.__getitem__, values))
+        named = {value: text and f"{path}={text}" for value, text in spelled.items() if text not in MISSING}
+        categories = list(map(named.get, values))
         self.categories += filter(None, categories)
         self.category_rows += compress(rows, categories)
 

@@ -1,14 +1,15 @@
 """Guesses from a sample of events what each field is for."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from oracle_adapters.field_paths import as_text
-from service.events.csv_cells import is_number
+from oracle_adapters.field_paths import as_text, find
+from oracle_adapters.spelling import LabelSpellings, written
+from service.events.quantities import readings
 from service.features.words import split_words
 
 MAX_LABELS = 100
@@ -16,7 +17,7 @@ MAX_LABELS = 100
 _ID_NAMES = ("id", "_id", "event_id", "uuid", "guid")
 _TRUTH_NAMES = ("truth", "ground_truth", "true_label", "gold", "label", "target", "class")
 _TEXT_NAMES = ("text", "subject", "title", "body", "message", "comment", "description", "summary")
-_ID_SUFFIX = re.compile(r"([_ .-](?i:id)|[a-z]I[dD])$")
+_ID_SUFFIX = re.compile(r"((^|[_ .-])(?i:id)|[a-z]I[dD])$")
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ][\d:.,+ZUTC -]*)?|\d\d?[./]\d\d?[./]\d{4}( [\d: APM]*)?")
 _EPOCH_TIME = re.compile(r"[12]\d{9}(\d{3})?(\.\d+)?")
 _MIN_TO_CALL_UNIQUE = 20
@@ -31,9 +32,10 @@ class Guess:
     truth_has_gaps: bool
     labels: list[str]
     """Empty, if neither the user nor the events name any."""
+    decimal: str | None
 
 
-def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = ()) -> Guess:
+def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = (), *, id_repeats: bool = False) -> Guess:
     columns: dict[str, list[str]] = defaultdict(list)
     in_arrays = set()
     for event in events:
@@ -43,10 +45,19 @@ def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = ()) -> Guess
                 in_arrays.add(path)
     single = {path: values for path, values in columns.items() if path not in in_arrays}
 
-    identity = _id_field(single, len(events))
-    truth = _truth_field({path: values for path, values in single.items() if path != identity}, labels)
-    truths = columns[truth] if truth is not None else []
-    labels = labels or sorted(set(truths))
+    identity = _id_field(single, len(events), id_repeats)
+    # A label may stand alone in a list.
+    lone = {
+        path: [written(find(event, path)) or "" for event in events]
+        for path in columns
+        if _name(path) in _TRUTH_NAMES
+    }
+    candidates = {
+        path: values for path, values in (single | lone).items() if path != identity and any(values)
+    }
+    truth = _truth_field(candidates, labels)
+    truths = candidates[truth] if truth is not None else []
+    labels = labels or _distinct_labels(truths)
     rest = {path: values for path, values in columns.items() if path not in (identity, truth)}
     text = [path for path, values in rest.items() if _is_text(path, values)]
     ignore = [
@@ -55,8 +66,19 @@ def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = ()) -> Guess
         if _name(path) in _TRUTH_NAMES or (path not in text and _teaches_nothing(path, values))
     ]
     text = [path for path in text if path not in ignore]
-    has_gaps = sum(value in labels for value in truths) < len(events)
-    return Guess(identity, text, ignore, truth, has_gaps, list(labels))
+    has_gaps = sum(map(bool, map(LabelSpellings(labels).find, truths))) < len(events)
+    cells = {value for path, values in rest.items() if path not in text + ignore for value in values}
+    marks = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+    return Guess(identity, text, ignore, truth, has_gaps, list(labels), "," if marks == {","} else None)
+
+
+def _distinct_labels(values: list[str]) -> list[str]:
+    """Each in its most common spelling. It stops past the most that a task may have."""
+    labels: list[str] = []
+    for value, _ in Counter(values).most_common():
+        if len(labels) <= MAX_LABELS and not LabelSpellings(labels).find(value) and value.strip():
+            labels.append(value.strip())
+    return sorted(labels)
 
 
 def _scalars(value: Any, path: str = "", in_array: bool = False) -> Iterator[tuple[str, str, bool]]:
@@ -75,9 +97,9 @@ def _name(path: str) -> str:
     return path.rpartition(".")[2].lower().replace(" ", "_")
 
 
-def _id_field(columns: dict[str, list[str]], events: int) -> str | None:
+def _id_field(columns: dict[str, list[str]], events: int, id_repeats: bool) -> str | None:
     """A `user_id` may be unique in a sample by luck, so such a name counts only as the first field."""
-    if "id" in columns:
+    if "id" in columns and not id_repeats:
         return "id"
     named = [path for path in columns if path.lower() in _ID_NAMES]
     first = [path for path in list(columns)[:1] if _ID_SUFFIX.search(path)]
@@ -87,11 +109,13 @@ def _id_field(columns: dict[str, list[str]], events: int) -> str | None:
 def _truth_field(columns: dict[str, list[str]], labels: Sequence[str]) -> str | None:
     named = [path for name in _TRUTH_NAMES for path in columns if _name(path) == name]
     if not labels:
-        return next((path for path in named if 2 <= len(set(columns[path])) <= MAX_LABELS), None)
-    fitting = [path for path in named if set(columns[path]) & set(labels)]
+        return next((path for path in named if 2 <= len(_distinct_labels(columns[path])) <= MAX_LABELS), None)
+    spellings = LabelSpellings(labels)
+    fitting = [path for path in named if any(map(spellings.find, set(columns[path])))]
     # Any flag holds yes and no. Only labels that are the user's own words point to a field by themselves.
     if not {label.lower() for label in labels} <= {"yes", "no", "true", "false", "0", "1"}:
-        fitting += [path for path, values in columns.items() if set(values) == set(labels)]
+        complete = (path for path, values in columns.items() if all(map(spellings.find, set(values) - {""})))
+        fitting += [path for path in complete if set(labels) <= set(map(spellings.find, columns[path]))]
     return next(iter(fitting), None)
 
 
@@ -111,7 +135,7 @@ def _teaches_nothing(path: str, values: list[str]) -> bool:
     if all(value.isdecimal() for value in values):
         return bool(_ID_SUFFIX.search(path))
     is_unique = len(values) >= _MIN_TO_CALL_UNIQUE and len(set(values)) == len(values)
-    return is_unique and not all(is_number(value) or value[0] in "[{" for value in values)
+    return is_unique and not all(readings(value) or value[0] in "[{" for value in values)
 
 
 def _all_match(pattern: re.Pattern[str], values: list[str]) -> bool:

@@ -1,46 +1,58 @@
 """Rows in and JSON Lines out, with state in SQLite if there is a folder for it.
 
-A pipe cannot join a transaction. So a commit's output is stored with its state, then written, then marked
-as delivered. After a crash in between, the next run writes that output again.
+A pipe cannot join a transaction. So a commit's output is stored with its state, and then written. Each run
+begins by writing the stored records that its destinations lack.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import orjson
-from xxhash import xxh3_64
 
 from service.engine.messages import Effects, Input
-from service.errors import UsageError
 from service.events.columns import Columns
 from service.events.event import Event, Message, Rejection
 from service.events.files import Row
-from service.features.reader import EventReader
+from service.features.reader import EventBatch, EventReader
+from service.transport.file_cursor import FileCursor
 from service.transport.records import json_lines, rejection_record
 from service.transport.rows import Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
-_ROWS_TO_SKIP_AT_ONCE = 10_000
 _FIRST_EVENTS = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Destination(Protocol):
+    def resume(self) -> bytes:
+        """Get ready for more lines, and return the last record that is there already."""
+
+    def write(self, records: bytes) -> None: ...
 
 
 class FileTransport:
+    """The destinations are those of label records and of rejections."""
+
     finite = True
 
     def __init__(
         self,
         rows: Rows,
         reader: EventReader,
-        deliver: Callable[[Output], None],
+        destinations: Sequence[Destination] = (),
         state_folder: Path | None = None,
         *,
+        task_name: str = "",
         new_input: bool = False,
     ):
-        self._rows, self._reader, self._deliver = rows, reader, deliver
-        self._folder, self._new_input = state_folder, new_input
+        self._rows, self._reader, self._destinations = rows, reader, destinations
+        self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
         self._store: SqliteStore | None = None
-        self._rows_read, self._digest = 0, xxh3_64()
+        self._cursor = FileCursor(rows)
         self.keeps_state = state_folder is not None
         self.exhausted = False
         self.first_events: list[Event] = []
@@ -48,58 +60,59 @@ class FileTransport:
     def open(self) -> dict[str, bytes]:
         if self._folder is None:
             return {}
-        self._store = SqliteStore(self._folder, writing=True)
+        self._store = SqliteStore(self._folder, self._task_name, writing=True)
         return self._store.read_state()
 
     def seek(self, position: bytes | None) -> None:
-        """Read past the rows that are done. Their digest shows whether this is still the same input."""
-        if position and not self._new_input:
-            saved = orjson.loads(position)
-            while (left := saved["rows"] - self._rows_read) and not self._rows.ended:
-                self._note(self._rows.take(min(left, _ROWS_TO_SKIP_AT_ONCE), 0.1))
-            if self.position() != position:
-                raise UsageError(
-                    f"the input does not begin with the {saved['rows']:,} rows that {self._folder} has "
-                    "labelled. To keep what was learned and read it from its first row, add --new-input."
-                )
-        if self._store:
-            for output in self._store.outputs(only_undelivered=True):
-                self._deliver(output)
-            self._store.mark_delivered()
+        self._cursor.seek(position, self._folder, new_input=self._new_input)
+        for kind, destination in enumerate(self._destinations):
+            last = destination.resume()
+            for records in self._store.records_after(last, kind) if self._store else ():
+                destination.write(records)
 
     def poll(self, most: int, wait_seconds: float) -> list[Input]:
-        rows = self._rows.take(most, wait_seconds)
-        self.exhausted = self._rows.ended
+        rows = self._cursor.take(most, wait_seconds)
+        self.exhausted = self._cursor.ended
         if not rows:
             return []
-        if self.keeps_state:
-            self._note(rows)
-        messages = rows if isinstance(rows, Columns) else [row for row in rows if type(row) is Message]
-        batch = self._reader.read(messages)
+        batch = self._read(rows)
         self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
-        if len(messages) < len(rows):
-            batch = replace(
-                batch, rejections=batch.rejections + [row for row in rows if type(row) is Rejection]
-            )
-        batch.rejections.sort(key=lambda rejection: int(rejection.origin))
+        if self.keeps_state:
+            is_unfinished = (number := rows[-1].origin) in self._rows.unfinished
+            if is_unfinished and batch.rejections and _number(batch.rejections[-1]) == int(number):
+                rows, is_unfinished, problem = rows[:-1], False, batch.rejections.pop().detail
+                log.warning("Row %s may be half-written, and is left for the next run: %s", number, problem)
+            self._cursor.note(rows, is_unfinished=is_unfinished)
         return [batch]
 
     def position(self) -> bytes:
-        return orjson.dumps({"rows": self._rows_read, "digest": self._digest.hexdigest()})
+        return orjson.dumps(self._cursor.position)
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         output = Output(json_lines(effects.labels), json_lines(map(rejection_record, effects.rejections)))
         if self._store:
             self._store.commit(records, output)
-        self._deliver(output)
-        if self._store:
-            self._store.mark_delivered()
+        for destination, lines in zip(self._destinations, output, strict=False):
+            destination.write(lines)
 
     def close(self) -> None:
         if self._store:
             self._store.close()
 
-    def _note(self, rows: Sequence[Row]) -> None:
-        self._rows_read += len(rows)
-        contents = [row.original if isinstance(row, Rejection) else row.payload for row in rows]
-        self._digest.update(b"\n".join([*contents, b""]))
+    def _read(self, rows: Sequence[Row]) -> EventBatch:
+        """A row without an id is named by its input and its number."""
+        prefix, is_first = self._cursor.input.prefix, self._cursor.input.is_first
+        messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
+        payloads, numbers = Columns.of(Message, messages).fields
+        batch = self._reader.read(Columns(Message, payloads, list(map(prefix.__add__, numbers))))
+        unread = [row for row in rows if isinstance(row, Rejection)] if len(messages) < len(rows) else []
+        rejections = [
+            each._replace(origin=f"{'' if is_first else prefix}{_number(each)}")
+            for each in sorted(batch.rejections + unread, key=_number)
+        ]
+        events = self._cursor.position.numbers.applied(batch.events, prefix, is_first=is_first)
+        return replace(batch, events=events, rejections=rejections)
+
+
+def _number(rejection: Rejection) -> int:
+    return int(rejection.origin.rpartition("-")[2])

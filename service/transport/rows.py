@@ -4,18 +4,24 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from service.events.columns import joined
-from service.events.files import Row, read_blocks, read_messages
+from service.events.files import Row, read_blocks
 from service.events.lines import STANDARD_INPUT
+from service.events.repeated_ids import Preview, preview
 from service.task.schema import Task
 
 _MAX_ROWS_AHEAD = 20_000
 
 
 class Rows:
+    name = "input"
+    preview = Preview()
+    unfinished: Sequence[str] = ()
+    """The number of a last row that has no line end, once that has been read."""
+
     def __init__(self, rows: Iterator[Row]):
         self._rows = rows
         self.ended = False
@@ -77,6 +83,12 @@ class PipedRows(Rows):
 
 
 def open_rows(path: Path, task: Task) -> Rows:
+    unfinished: list[str] = []
+    blocks = read_blocks(path, task.input, task.hidden_fields, on_unfinished=unfinished.append)
     if str(path) == STANDARD_INPUT or path.is_fifo() or path.is_char_device():
-        return PipedRows(read_messages(path, task.input, task.hidden_fields))
-    return FileRows(read_blocks(path, task.input, task.hidden_fields))
+        rows: Rows = PipedRows(chain.from_iterable(blocks))
+    else:
+        rows = FileRows(blocks)
+        rows.name, rows.preview = path.stem, preview(path, task.input, task.hidden_fields)
+    rows.unfinished = unfinished
+    return rows

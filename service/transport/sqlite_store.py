@@ -33,7 +33,8 @@ class Output(NamedTuple):
 
 
 class SqliteStore:
-    def __init__(self, folder: Path, *, writing: bool):
+    def __init__(self, folder: Path, task_name: str, *, writing: bool):
+        self._task_name = task_name
         self._folder, self._file = folder, folder / "state.sqlite"
         self._connections: list[sqlite3.Connection] = []
         try:
@@ -43,6 +44,7 @@ class SqliteStore:
                 raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
             with self._explained():
                 self._database = self._connect(self._file)
+                self._is_named = self._check_name()
         except BaseException:
             self.close()
             raise
@@ -50,7 +52,7 @@ class SqliteStore:
     def read_state(self) -> dict[str, bytes]:
         with self._explained():
             state = dict(self._database.execute("SELECT key, CAST(value AS BLOB) FROM state"))
-            if not state and self._progress()[0]:
+            if not state and self._committed():
                 raise self._damaged("its records are gone")
             return state
 
@@ -60,28 +62,48 @@ class SqliteStore:
             database.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", written)
             deleted = [(key,) for key, value in records.items() if value is None]
             database.executemany("DELETE FROM state WHERE key = ?", deleted)
+            if not self._is_named:
+                # Not sooner: a task that could not even open the state must not become its owner.
+                database.execute("CREATE TABLE task (name TEXT NOT NULL)")
+                database.execute("INSERT INTO task VALUES (?)", (self._task_name,))
+                self._is_named = True
             if any(output):
                 database.execute("UPDATE progress SET committed = committed + 1")
                 database.execute(
                     "INSERT INTO output SELECT committed, ?, ?, ? FROM progress", (*output, output.checksum())
                 )
 
-    def mark_delivered(self) -> None:
-        with self._explained(), self._database as database:
-            database.execute("UPDATE progress SET delivered = committed WHERE delivered < committed")
-
-    def outputs(self, *, only_undelivered: bool = False) -> Iterator[Output]:
+    def outputs(self, skipped: int = 0) -> Iterator[Output]:
         with self._explained():
-            committed, delivered = self._progress()
-            for number in range(delivered + 1 if only_undelivered else 1, committed + 1):
+            for number in range(skipped + 1, self._committed() + 1):
                 row = self._database.execute("SELECT * FROM output WHERE number = ?", (number,)).fetchone()
                 if row is None or (output := Output(row[1], row[2])).checksum() != row[3]:
                     raise self._damaged(f"batch {number} of its label records is missing or changed")
                 yield output
 
+    def records_after(self, last: bytes, kind: int) -> Iterator[bytes]:
+        """The labels (kind 0) or rejections (1) that follow the line `last`, or all if it is none of them."""
+        first, offset = 0, 0
+        for number, output in enumerate(self.outputs() if last else ()):
+            if (found := (b"\n" + output[kind]).rfind(b"\n" + last)) >= 0:
+                first, offset = number, found + len(last)
+        for number, output in enumerate(self.outputs(first)):
+            yield output[kind][0 if number else offset :]
+
     def close(self) -> None:
         while self._connections:
             self._connections.pop().close()
+
+    def _check_name(self) -> bool:
+        """Return whether the folder holds a task's name yet."""
+        if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'task'").fetchone():
+            return False
+        for (name,) in self._database.execute("SELECT name FROM task WHERE name != ?", (self._task_name,)):
+            raise UsageError(
+                f"{self._folder} holds the state of the task {name!r}, and this task is {self._task_name!r}. "
+                "Use another folder, or give the task its old name."
+            )
+        return True
 
     def _claim(self) -> None:
         """Lock a second database: the system frees it if this process dies, and `export` can still read."""
@@ -103,11 +125,11 @@ class SqliteStore:
         self._connections.append(sqlite3.connect(file, timeout))
         return self._connections[-1]
 
-    def _progress(self) -> tuple[int, int]:
-        row = self._database.execute("SELECT committed, delivered FROM progress").fetchone()
+    def _committed(self) -> int:
+        row = self._database.execute("SELECT committed FROM progress").fetchone()
         if row is None:
             raise self._damaged("its records are gone")
-        return row[0], row[1]
+        return int(row[0])
 
     def _damaged(self, how: str) -> StateError:
         return StateError(

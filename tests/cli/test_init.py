@@ -66,7 +66,22 @@ def test_labels_point_to_their_column_and_people_fill_its_gaps(task_for):
 
 
 def test_csv_labels_keep_their_spelling(task_for):
-    assert task_for("n;Label\n1;TRUE\n2;1.0\n").labels == ["1.0", "TRUE"]
+    assert task_for("n;Label\n1;TRUE\n2;2.0\n").labels == ["2.0", "TRUE"]
+
+
+@pytest.mark.parametrize("labels", [None, "money,other"])
+def test_spellings_of_one_label_are_not_several(task_for, labels):
+    task = task_for([{"label": each} for each in ("Other ", "other", "other", ["money"])], labels)
+    assert (task.labels, kinds(task)) == (["money", "other"], ["simulated"])
+
+
+def test_an_id_that_names_customers_is_not_the_events(task_for):
+    task = task_for([{"id": n % 3, "amount": n} for n in range(30)])
+    assert (task.input.id, task.input.ignore) == ("", ["id"])
+
+
+def test_decimal_commas_in_any_row_set_the_decimal_mark(task_for):
+    assert task_for("n;weight\n1;1.234\n2;0,5\n").input.decimal == ","
 
 
 def test_odd_names_stay_text(task_for, capsys):

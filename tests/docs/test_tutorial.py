@@ -109,8 +109,9 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
     if not shutil.which("jq"):
         unavailable("needs jq")
     reader.environment["EPICAL_KAFKA__BOOTSTRAP_SERVERS"] = broker.address
+    reader.run(CARRY)
     reader.environment["EPICAL_NAME"] = "tutorial"
-    reader.run(DOCTOR + CARRY)
+    reader.run(DOCTOR)
     with reader.running(SERVE) as (_, page):
         eventually(lambda: page.get("overview").is_success)
         reader.run(FEED)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from service.errors import UsageError
 from service.events.event import Message, Rejection
 from service.events.files import read_blocks, read_messages
+from service.events.lines import Lines
 from service.events.settings import InputSettings
 from service.transport.rows import FileRows
 
@@ -24,7 +25,7 @@ EVENTS = [
     {"id": "008", "text": "42", "amount": -3, "truth": "0"},
 ]
 CSV = 'id,text,amount,plan,truth\n007,"Café; closed,\nagain",1234.5,pro,1\n008,42,-3,,0\n'
-SEMICOLONS = 'id;text;amount;plan;truth\n007;"Café; closed,\nagain";1.234,5;pro;1\n008;42;-3;;0\n'
+SEMICOLONS = 'id;text;amount;plan;truth\n007;"Café; closed,\nagain";1234.5;pro;1\n008;42;-3;;0\n'
 JSON_LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
 
 
@@ -88,33 +89,73 @@ def test_a_spreadsheet_export_reads_as_the_clean_file(read, content):
     ],
 )
 def test_the_header_is_found_when_the_task_names_no_column(read, content):
-    assert read(content) == [{"a": 0.5, "b": "id", "c": 2}, {"a": 1.5, "b": "fr", "c": 3}]
+    first, second = ("0,5", "1,5") if ";" in content else (0.5, 1.5)
+    assert read(content) == [{"a": first, "b": "id", "c": 2}, {"a": second, "b": "fr", "c": 3}]
 
 
 def test_one_column_of_text(read):
     assert read('text\nhello; you\n"a, b"\n', text=["text"]) == [{"text": "hello; you"}, {"text": "a, b"}]
 
 
+def column(cells, delimiter="\t"):
+    return "".join(f"id{delimiter}truth{delimiter}{cell}\n" for cell in ["cell", *cells])
+
+
+def test_a_cell_is_a_json_value_only_if_that_prints_as_it_was_written(read):
+    values = {"1": 1, "-2.5": -2.5, "1.234": 1.234, "true": True, "[0.5, 1]": [0.5, 1]}
+    texts = ["12.0", "12.50", "-0", "1e3", "0.00001", "0.10000000000000001", "9" * 16, "TRUE", "N/A", "[x]"]
+    assert [event["cell"] for event in read(column([*values, *texts]))] == [*values.values(), *texts]
+
+
 @pytest.mark.parametrize(
-    ("cells", "values"),
+    ("cells", "delimiter", "is_ambiguous"),
     [
-        (["1", "-2.5", "1e3", ".5", "1.234", "1,234", "1,234.5"], [1, -2.5, 1000, 0.5, 1.234, 1234, 1234.5]),
-        (["0,5", "1,234", "1.234", "1\u202f234,5"], [0.5, 1.234, 1234, 1234.5]),
-        (["$12.50", "(3.75)", "4-", "\u22125", "12%", "\uff11\uff12"], [12.5, -3.75, -4, -5, 12, 12]),
-        (["007", "1_000", "1.2.3", "2024-01-02", "NA", "[x]"], None),
-        (["TRUE", "false", "NaN", "#N/A", "1e999"], [True, False, None, None, None]),
-        (["[0.5, 1]", "9" * 30], [[0.5, 1], float("9" * 30)]),
+        (["1,234", "2,345"], "\t", True),
+        (["0,5", "1.234"], "\t", True),
+        (["1.234", "0,5"], "\t", True),
+        (["1.234"], ";", True),
+        (["1.234", "0.5", "1,234.5"], "\t", False),
+        (["0,5", "1.234,5"], ";", False),
     ],
 )
-def test_cells(read, cells, values):
-    content = "id\ttruth\tcell\n" + "".join(f"1\t1\t{cell}\n" for cell in cells)
-    assert [event["cell"] for event in read(content)] == (values or cells)
+def test_an_ambiguous_number_is_named_once(read, caplog, cells, delimiter, is_ambiguous):
+    read(column(cells, delimiter), decimal=",")
+    read(column(cells, delimiter))
+    assert caplog.text.count("in column 'cell' is ambiguous") == is_ambiguous
 
 
-def test_an_ambiguous_number_is_not_guessed(read):
-    content = "id;truth;amount\n1;a;1,234\n"
-    assert "set input.decimal" in read(content)[0].detail
-    assert [read(content, decimal=mark)[0]["amount"] for mark in ".,"] == [1234, 1.234]
+@pytest.mark.parametrize("cell", ["9,looks like a row,a\n" * 50, "x" * 500 + "\n9,so does this,a\nend"])
+def test_a_quoted_cell_over_the_limit_is_one_rejection(read, cell):
+    first, rejection, last = read(f'id,text,truth\n1,fine,a\n2,"{cell}",a\n3,fine,a\n', max_bytes=100)
+    assert (first["id"], rejection.reason, len(rejection.original), last["id"]) == (
+        "1",
+        "too_large",
+        101,
+        "3",
+    )
+
+
+def test_stray_quotes_do_not_make_it_read_lines_over_and_over(read, monkeypatch):
+    given_back, give_back = [], Lines.give_back
+    monkeypatch.setattr(
+        Lines, "give_back", lambda lines, some: given_back.extend(some) or give_back(lines, some)
+    )
+    assert len(read("id,text,truth\n" + 'a",b,"c\n' * 500 + "1,fine,a\n" * 9)) == 509
+    assert len(given_back) < 5 * 500
+
+
+def test_a_quote_that_stays_open_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("service.events.csv_rows.MAX_ROW_CHARACTERS", 100)
+    with pytest.raises(UsageError, match="row 2 opens a quote"):
+        read('id,truth\n1,a\n2,"b\n' + "3,c\n" * 100)
+
+
+def test_a_line_that_grows_during_the_run_is_not_read_as_two(tmp_path):
+    (file := tmp_path / "events").write_text('{"a": 1}\n{"a"')
+    rows = read_messages(file, InputSettings())
+    assert [next(rows).payload, next(rows).payload] == [b'{"a": 1}', b'{"a"']
+    file.write_text('{"a": 1}\n{"a": 2}\n')
+    assert list(rows) == []
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,7 @@ def test_ids(given, expected):
         (b'{"id": "%b"}' % (b"x" * 257), "bad_id", "input.max_id_length"),
         (b'{"a":' * 17 + b"1" + b"}" * 17, "too_deep", "input.max_depth"),
         (b"[" * 100_000, "too_deep", "input.max_depth"),
+        (b'{"%b": [%b1]}' % (b"k" * 60_000, b'"a",' * 15_000), "too_large", "its keys"),
         (b" " * 131_073, "too_large", "input.max_bytes"),
         (b'{"a": [1, 2, 3, 4]}', "too_many_features", "4 features, over 3"),
     ],

@@ -31,6 +31,10 @@ def test_it_abstains_only_in_unknown_regions():
     assert [ask(oracle, event(1, group)).label for group in ("fog", 3, 3.0, "3", None)] == [None] * 4 + ["a"]
 
 
+def test_the_truth_may_be_spelled_otherwise():
+    assert [ask(build(), event(1, truth=each)).label for each in ("B ", "3.0", ["a"])] == ["b", "3", "a"]
+
+
 def test_the_wait_for_an_epiphany_is_geometric():
     waits = [questions_until_epiphany(build(seed, unknown=["fog"], beta=0.1)) for seed in range(1000)]
     assert fmean(waits) == pytest.approx(10, abs=1)

@@ -5,16 +5,26 @@ from service.runtime.warm_start import read_warm_start
 from tests.support.core import Driver
 
 
-def labels_of(tmp_path, *values):
-    driver, path = Driver(), tmp_path / "known.jsonl"
-    path.write_text("".join(f'{{"text": "freeze my card", "team": "{value}"}}\n' for value in values))
-    return read_warm_start(path, "team", driver.task, driver.reader).labels.labels
+def known(tmp_path, rows):
+    driver, path = Driver(), tmp_path / "known.csv"
+    path.write_text("text,team\n" + "".join(f"{row}\n" for row in rows))
+    return read_warm_start(path, "team", driver.task, driver.reader).labels
 
 
-def test_spaces_around_a_label_are_not_part_of_it(tmp_path):
-    assert labels_of(tmp_path, " money ", " ", "other") == ["money", "other"]
+def test_labels_may_be_spelled_otherwise_or_missing(tmp_path):
+    rows = [f"freeze my card,{value}" for value in ("Other ", " ", "NA", "['money']", "[]")]
+    assert known(tmp_path, rows).labels == ["other", "money"]
 
 
 def test_an_unknown_label_is_named_beside_the_tasks_labels(tmp_path):
-    with pytest.raises(UsageError, match=r"row 2: 'team' is 'MONEY', .* labels: money, other"):
-        labels_of(tmp_path, "money", "MONEY")
+    with pytest.raises(UsageError, match=r"row 2: 'team' is 'mony', .* labels: money, other"):
+        known(tmp_path, ["a,money", "b,mony"])
+
+
+def test_a_row_without_an_id_is_known_by_its_content(tmp_path):
+    def ids(*rows):
+        return [event.id for event in known(tmp_path, rows).batch.events]
+
+    first = ids("refund,money", "weather,money", "weather,money")
+    assert len({*first, *ids("loan,money", "recipe,other")}) == 5
+    assert ids("weather,other", "refund,money") == [first[1], first[0]]

@@ -1,0 +1,160 @@
+"""How far each input of a state folder has been read. An input is recognised by its rows, not its name."""
+
+import pickle
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import orjson
+from pydantic import TypeAdapter
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from service.errors import UsageError
+from service.events.converted_cells import ConvertedRows
+from service.events.csv_rows import CsvRow
+from service.events.event import Message
+from service.events.files import Row
+from service.events.lines import as_bytes
+from service.transport.row_numbers import RowNumbers
+from service.transport.rows import Rows
+
+_ROWS_AT_ONCE = 10_000
+
+
+@dataclass
+class InputFile:
+    rows: int = 0
+    digest: str = ""
+    first_row: str | None = None
+    unfinished: tuple[int, str] | None = None
+    """The size and hash of one more row, which had no line end and so may grow."""
+    prefix: str = ""
+    """What the ids of its rows begin with, where they have none. Empty in state format 1."""
+    is_first: bool = True
+
+
+@dataclass
+class Position:
+    inputs: list[InputFile] = field(default_factory=list)
+    """The one being read is last."""
+    numbers: RowNumbers = field(default_factory=RowNumbers)
+
+
+class FileCursor:
+    def __init__(self, rows: Rows):
+        self._rows = rows
+        self._again: Iterator[Row] = iter(())
+        self._digest = xxh3_64()
+        self.position, self.input = Position(), InputFile()
+        self.ended = False
+
+    def seek(self, stored: bytes | None, folder: Path | None, *, new_input: bool) -> None:
+        """Read past the rows that are done, if this is an input that the state has met."""
+        saved = orjson.loads(stored or b"{}")
+        self.position = TypeAdapter(Position).validate_python(
+            {"inputs": [saved]} if "rows" in saved else saved
+        )
+        inputs = self.position.inputs = [
+            each for each in self.position.inputs if each.rows or each.unfinished
+        ]
+        known = self._recognise(inputs, folder, new_input=new_input) if inputs else None
+        if inputs and not (known or new_input):
+            done = inputs[-1].rows + bool(inputs[-1].unfinished)
+            raise UsageError(
+                f"the input does not begin with the {done:,} rows that {folder} has labelled. "
+                "For another file or an edited one, add --new-input."
+            )
+        self.input = known or InputFile(is_first=not inputs)
+        self.position.inputs = [*(each for each in inputs if each is not known), self.input]
+        preview, numbers = self._rows.preview, self.position.numbers
+        if not self.input.prefix:
+            name = re.sub(r"\W+", "-", self._rows.name)[:40]
+            self.input.prefix = f"{name}-{xxh3_64_hexdigest((stored or b'') + preview.digest)[:8]}-"
+            if known and preview.has_ids is False:
+                numbers.last = known.rows
+        numbers.is_open &= not preview.has_ids
+        if self.input.unfinished and _begins(row := self._peek(), self.input.unfinished, whole=True):
+            self.note(self.take(1, 0), is_unfinished=bool(row and row.origin in self._rows.unfinished))
+
+    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
+        again = list(islice(self._again, most))
+        rows = again or self._rows.take(most, wait_seconds)
+        self.ended = self._rows.ended and not again
+        return rows
+
+    def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:
+        """These rows are done."""
+        written, current = list(map(_written, rows[: len(rows) - is_unfinished])), self.input
+        last = _bytes(rows[-1]) if is_unfinished else None
+        current.unfinished = None if last is None else (len(last), xxh3_64_hexdigest(last))
+        if written and not current.rows:
+            current.first_row = xxh3_64_hexdigest(written[0])
+        self._digest.update(b"\n".join([*written, b""]))
+        current.rows, current.digest = current.rows + len(written), self._digest.hexdigest()
+
+    def _recognise(
+        self, inputs: list[InputFile], folder: Path | None, *, new_input: bool
+    ) -> InputFile | None:
+        """The longest input that this one begins with."""
+        first_row = xxh3_64_hexdigest(_written(self._peek()))
+        candidates = sorted(
+            (each for each in inputs if each.first_row in (None, first_row)), key=lambda each: each.rows
+        )
+        # A pipe cannot be read twice, so rows that may turn out to be new are set aside.
+        spool = TemporaryFile(dir=folder) if new_input or len(candidates) > 1 else None  # noqa: SIM115
+        converter = None if all(each.prefix for each in candidates) else ConvertedRows()
+        known, count, digest, converted = None, 0, xxh3_64(), xxh3_64()
+        for each in candidates:
+            while count < each.rows and not self.ended:
+                rows = self.take(min(each.rows - count, _ROWS_AT_ONCE), 0.1)
+                count += len(rows)
+                digest.update(b"\n".join([*map(_written, rows), b""]))
+                if converter:
+                    converted.update(b"\n".join([*map(converter.hashed, rows), b""]))
+                if spool:
+                    pickle.dump(list(rows), spool)
+            is_same = (count, (digest if each.prefix else converted).hexdigest()) == (each.rows, each.digest)
+            if is_same and (not each.unfinished or _begins(self._peek(), each.unfinished)):
+                known, self._digest = each, digest.copy()
+        if known:
+            known.digest, known.first_row = self._digest.hexdigest(), first_row if known.rows else None
+            if new_input and known is not inputs[-1]:
+                # A later input may have edited its events, and this one takes that back.
+                known.rows, known.unfinished, self._digest = 0, None, xxh3_64()
+        if spool:
+            self._again = chain(islice(_spooled(spool), known.rows if known else 0, None), self._again)
+        return known
+
+    def _peek(self) -> Row | None:
+        while not (rows := self.take(1, 0.1)) and not self.ended:
+            pass
+        self._again, self.ended = chain(rows, self._again), False
+        return rows[0] if rows else None
+
+
+def _written(row: Row | None) -> bytes:
+    """The same for a CSV row however its cells are quoted."""
+    return as_bytes("\x1f".join(row.cells)) if isinstance(row, CsvRow) else _bytes(row)
+
+
+def _bytes(row: Row | None) -> bytes:
+    if isinstance(row, CsvRow):
+        return as_bytes(row.text)
+    return row.payload if isinstance(row, Message) else row.original if row else b""
+
+
+def _begins(row: Row | None, unfinished: tuple[int, str], *, whole: bool = False) -> bool:
+    size, digest = unfinished
+    return xxh3_64_hexdigest(_bytes(row)[: None if whole else size]) == digest
+
+
+def _spooled(spool: IO[bytes]) -> Iterator[Row]:
+    with spool:
+        end = spool.tell()
+        spool.seek(0)
+        while spool.tell() < end:
+            yield from pickle.load(spool)

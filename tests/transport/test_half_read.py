@@ -1,0 +1,67 @@
+"""State that release 0.1.0 wrote: `state` for half of readings.csv, and `state_with_ids` for with_ids.csv."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from service.compact_json import pack
+from service.errors import UsageError
+from service.events.converted_cells import had_digest
+from service.events.event import Message
+from service.events.files import read_messages
+from service.events.settings import InputSettings
+from service.features.reader import EventReader
+from tests.support.files import Folder
+
+FIXTURE = Path(__file__).with_name("half_read")
+READINGS, WITH_IDS = ((FIXTURE / name).read_text() for name in ("readings.csv", "with_ids.csv"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with tarfile.open(FIXTURE / "states.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Folder(tmp_path, (FIXTURE / "task.toml").read_text())
+
+
+@pytest.mark.parametrize("new_input", [False, True])
+def test_it_resumes_whole(folder, new_input):
+    before = folder.export()
+    records = folder.label(READINGS, new_input=new_input)
+    after = folder.export()
+    assert list(after) == [str(number) for number in range(2, 61)]
+    assert {each: after[each] for each in before} == before
+    assert after["31"]["event"]["order"] == "1790123456789012375"
+    assert [rejection["origin"] for rejection in folder.rejections()] == ["1"]
+    assert folder.label(READINGS) == records
+
+
+def test_another_file_is_still_told_from_it(folder):
+    with pytest.raises(UsageError, match="30 rows"):
+        folder.label(READINGS.replace("$", "$1"))
+
+
+def test_the_first_task_that_uses_it_adopts_it(folder):
+    folder.label(READINGS)
+    folder.task.write_text(folder.task.read_text().replace("readings", "another"))
+    with pytest.raises(UsageError, match="'readings'"):
+        folder.export()
+
+
+def test_a_row_is_recognised_by_its_old_digest_and_an_edit_is_not(folder):
+    folder.state, settings = folder.path / "state_with_ids", InputSettings()
+    reader = EventReader(settings, ["truth"])
+    old = reader.read([Message(pack(record["event"]), "") for record in folder.export().values()]).events
+    new = reader.read(list(read_messages(FIXTURE / "with_ids.csv", settings, ["truth"]))).events
+    same = [[had_digest(event, each.digest, settings, ["truth"]) for each in old] for event in new]
+    assert same == [[row == column for column in range(30)] for row in range(30)]
+
+
+@pytest.mark.xfail(strict=True, reason="triage must ask had_digest before it takes an event for an edit")
+def test_the_same_rows_in_another_file_are_no_edits(folder):
+    folder.state = folder.path / "state_with_ids"
+    before = folder.export()
+    header, *rows = WITH_IDS.splitlines(keepends=True)
+    folder.label("".join([header, *reversed(rows)]), new_input=True)
+    assert folder.export() == before
