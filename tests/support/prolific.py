@@ -21,6 +21,7 @@ _REQUIRED = {"name", "description", "external_study_url", "prolific_id_option", 
     "reward",
 }
 _OPTIONAL = {"internal_name", "project", "filters", "filter_set_id"}
+_EDITABLE_WHEN_PUBLISHED = {"internal_name", "total_available_places", "access_details", "submissions_config"}
 _TRANSITIONS = {
     ("UNPUBLISHED", "PUBLISH"): "ACTIVE",
     ("ACTIVE", "PAUSE"): "PAUSED",
@@ -30,9 +31,9 @@ _TRANSITIONS = {
 }
 
 
-def cost(reward, places):
-    """In cents, with a fee of a third."""
-    return math.ceil(reward * places * 4 / 3)
+def cost(reward, places, tax=0):
+    """In cents, with a fee of a third, and tax on that fee."""
+    return math.ceil(reward * places * (4 + tax) / 3)
 
 
 def _error(status, detail):
@@ -44,6 +45,8 @@ class FakeProlific(FakeServer):
         super().__init__()
         self.studies, self.submissions = {}, {}
         self.payments = Counter()
+        self.workspace_tax = 0
+        """The calculator knows only the account, and so leaves it out."""
         self._ids = (f"{number:024x}" for number in itertools.count(1))
 
     @property
@@ -54,7 +57,7 @@ class FakeProlific(FakeServer):
     @property
     def committed_cents(self):
         published = [study for study in self.studies.values() if study["status"] != "UNPUBLISHED"]
-        return sum(cost(study["reward"], study["total_available_places"]) for study in published)
+        return sum(map(self._cost, published))
 
     def accept_place(self, participant):
         """The parameters of the link that the participant is sent to, or None if there is no place."""
@@ -91,7 +94,9 @@ class FakeProlific(FakeServer):
             case "GET", ["api", "v1", "studies", study, ""] if study in self.studies:
                 return 200, self.studies[study]
             case "PATCH", ["api", "v1", "studies", study, ""]:
-                return self._set_places(self.studies[study], body["total_available_places"])
+                return self._update(self.studies[study], body)
+            case "GET", ["api", "v1", "studies", study, "cost", ""]:
+                return self._projection(self.studies[study], request.params.get("is_projected") == "true")
             case "POST", ["api", "v1", "studies", study, "transition", ""]:
                 return self._transition(self.studies[study], body["action"])
             case "GET", ["api", "v1", "submissions", ""]:
@@ -115,12 +120,29 @@ class FakeProlific(FakeServer):
         self.studies[study["id"]] = study
         return 201, study
 
-    def _set_places(self, study, places):
-        if study["status"] != "UNPUBLISHED" and places < study["total_available_places"]:
-            return _error(400, "Only increasing is allowed")
-        if study["status"] in ("AWAITING REVIEW", "COMPLETED"):
-            study["status"] = "ACTIVE"
-        study["total_available_places"] = places
+    def _cost(self, study):
+        return cost(study["reward"], study["total_available_places"], self.workspace_tax)
+
+    def _projection(self, study, is_projected):
+        rewards = study["reward"] * study["total_available_places"]
+        untaxed = cost(study["reward"], study["total_available_places"])
+        parts = {"rewards": rewards, "fees": untaxed - rewards, "tax": self._cost(study) - untaxed}
+        amounts = {name: {"amount": cents * is_projected, "currency": "GBP"} for name, cents in parts.items()}
+        return 200, {"rewards": amounts, "bonuses": None}
+
+    def _update(self, study, members):
+        if study["status"] != "UNPUBLISHED":
+            if not members.keys() <= _EDITABLE_WHEN_PUBLISHED:
+                return _error(400, "The study is published")
+            added = (
+                members.get("total_available_places", study["total_available_places"])
+                - study["total_available_places"]
+            )
+            if added < 0:
+                return _error(400, "Only increasing is allowed")
+            if added and study["status"] in ("AWAITING REVIEW", "COMPLETED"):
+                study["status"] = "ACTIVE"
+        study.update(members)
         return 200, study
 
     def _transition(self, study, action):

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any, Generic, TypeVar
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from oracle_adapters.crowd.prolific.settings import ProlificSettings
 from oracle_adapters.json_api import JsonApi, StatusError
@@ -34,6 +34,12 @@ class _Quote(BaseModel):
     total_cost: float
 
 
+class _ProjectedCost(BaseModel):
+    rewards: float | None = Field(None, validation_alias=AliasPath("rewards", "rewards", "amount"))
+    fees: float | None = Field(None, validation_alias=AliasPath("rewards", "fees", "amount"))
+    tax: float | None = Field(None, validation_alias=AliasPath("rewards", "tax", "amount"))
+
+
 Row = TypeVar("Row", bound=_Identified)
 
 
@@ -46,9 +52,14 @@ class Prolific:
         self._api = JsonApi(f"{settings.api_url}/api/v1", lambda: f"Token {settings.read_token()}")
 
     def quote(self, reward: float, places: int) -> float:
-        """With fees and tax."""
+        """With the account's fees and tax, which need not be those of the study's workspace."""
         body = {"reward": reward, "total_available_places": places}
         return self._api.call(_Quote, "POST", "/study-cost-calculator/", body).total_cost
+
+    def projected_cost(self, study_id: str) -> float:
+        """Of all the study's places, with its own fees and tax."""
+        cost = self._api.call(_ProjectedCost, "GET", f"/studies/{study_id}/cost/", is_projected=True)
+        return sum(amount or 0 for _, amount in cost)
 
     def studies(self, project: str) -> list[Listed]:
         return self._all(_Page[Listed], f"/projects/{project}/studies/", ordering="-date_created")
@@ -60,8 +71,9 @@ class Prolific:
     def study(self, study_id: str) -> Study:
         return self._api.call(Study, "GET", f"/studies/{study_id}/")
 
-    def set_places(self, study_id: str, places: int) -> Study:
-        return self._api.call(Study, "PATCH", f"/studies/{study_id}/", {"total_available_places": places})
+    def update_study(self, study_id: str, **members: Any) -> Study:
+        """Of what we set, only the places can change once the study is published, and only upwards."""
+        return self._api.call(Study, "PATCH", f"/studies/{study_id}/", members)
 
     def transition(self, study_id: str, action: str) -> Study:
         return self._api.call(Study, "POST", f"/studies/{study_id}/transition/", {"action": action})

@@ -57,8 +57,8 @@ class ProlificRecruiter(Recruiter):
         if not submission or (submission.participant, submission.study_id) != (worker, self._study.id):
             raise DeskError("Prolific does not know this link. Please open the study from Prolific.")
         with self._lock:
-            shift = self._shift(worker)
-            if shift.get("submission") != submission_id or shift.get("outcome") == "left":
+            progress = self._progress(worker)
+            if progress.get("submission") != submission_id or progress.get("outcome") == "left":
                 if submission.status not in _AT_WORK:
                     raise DeskError("Your submission on Prolific is no longer active.")
                 self._context.state[f"shift/{worker}"] = {"submission": submission_id, "votes": 0, "skips": 0}
@@ -67,28 +67,34 @@ class ProlificRecruiter(Recruiter):
         return worker
 
     def allowance(self, worker: str) -> int:
-        shift = self._shift(worker)
-        return 0 if not shift or "outcome" in shift else max(0, self._settings.items - int(shift["votes"]))
+        progress = self._progress(worker)
+        return (
+            0
+            if not progress or "outcome" in progress
+            else max(0, self._settings.items - int(progress["votes"]))
+        )
 
     def count(self, worker: str, *, votes: int = 0, skips: int = 0) -> None:
         with self._lock:
             self._idle_since.pop(worker, None)
-            shift = self._shift(worker)
-            self._amend(worker, votes=shift["votes"] + votes, skips=shift["skips"] + skips)
+            progress = self._progress(worker)
+            self._amend(worker, votes=progress["votes"] + votes, skips=progress["skips"] + skips)
 
     def turn_away(self, worker: str, *, spammer: bool) -> Empty:
         with self._lock:
-            shift = self._shift(worker)
-            if not shift or shift.get("outcome") == "left":
+            progress = self._progress(worker)
+            if not progress or progress.get("outcome") == "left":
                 return Empty("Your submission on Prolific is no longer active.", final=True)
-            if "outcome" not in shift:
+            if "outcome" not in progress:
                 now = self._clock()
                 idle_seconds = now - self._idle_since.setdefault(worker, now)
                 if self.allowance(worker) and not spammer and idle_seconds < IDLE_SECONDS:
                     return Empty("Please wait. If no question comes within a minute, you have finished.")
                 del self._idle_since[worker]
                 # To reject someone harms their standing, so that is left to a person.
-                self._amend(worker, outcome="review" if spammer or shift["skips"] > shift["votes"] else "pay")
+                self._amend(
+                    worker, outcome="review" if spammer or progress["skips"] > progress["votes"] else "pay"
+                )
         self._context.commit([])
         code = self._study.completion_code
         return Empty(f"Thank you. Your completion code is {code}.", COMPLETION_URL + code, final=True)
@@ -130,13 +136,13 @@ class ProlificRecruiter(Recruiter):
     def _review(self, submission: Submission) -> None:
         """The completion code can be passed around, so only our own record of the work earns approval."""
         with self._lock:
-            shift = self._shift(submission.participant)
-            if shift.get("submission") != submission.id:
+            progress = self._progress(submission.participant)
+            if progress.get("submission") != submission.id:
                 return
-            if submission.status in _PLACE_FREED and shift.get("outcome") != "left":
+            if submission.status in _PLACE_FREED and progress.get("outcome") != "left":
                 self._amend(submission.participant, outcome="left")
                 self._charge(-1)
-        if submission.status == "AWAITING REVIEW" and shift.get("outcome") == "pay":
+        if submission.status == "AWAITING REVIEW" and progress.get("outcome") == "pay":
             self._api.approve(submission.id)
 
     def _look_up(self, submission_id: str) -> Submission | None:
@@ -149,11 +155,11 @@ class ProlificRecruiter(Recruiter):
                 return None
             raise
 
-    def _shift(self, worker: str) -> dict[str, Any]:
+    def _progress(self, worker: str) -> dict[str, Any]:
         return dict(self._context.state.get(f"shift/{worker}", {}))
 
     def _amend(self, worker: str, **members: Any) -> None:
-        self._context.state[f"shift/{worker}"] = self._shift(worker) | members
+        self._context.state[f"shift/{worker}"] = self._progress(worker) | members
 
     def _charge(self, places: int) -> None:
         state = self._context.state

@@ -88,6 +88,36 @@ def test_nothing_is_published_unless_asked_for(prolific):
     assert (prolific.study["status"], prolific.committed_cents) == ("UNPUBLISHED", 0)
 
 
+def test_edits_of_the_task_reach_the_draft_and_leave_a_persons_edits_alone(prolific):
+    host = start(prolific, 5, publish=False)
+    host.poll()
+    prolific.study["description"] = "Edited on Prolific."
+    host.settings = settings(prolific, reward=3, title="Sort these")
+    crash(host, 5)
+    host.poll()
+    expected = {"status": "ACTIVE", "reward": 300, "name": "Sort these", "description": "Edited on Prolific."}
+    assert prolific.study.items() >= expected.items()
+
+
+def test_a_published_study_only_gains_places_and_other_edits_are_named(prolific, caplog):
+    host = start(prolific, 5)
+    host.poll()
+    host.settings = settings(prolific, reward=3)
+    crash(host, 10)
+    host.poll()
+    assert (prolific.study["reward"], prolific.study["total_available_places"]) == (150, 4)
+    assert "keeps its old reward" in caplog.text
+
+
+@pytest.mark.parametrize(("max_cost", "cents"), [(20, 1890), (2, 0)])
+def test_the_cap_holds_where_the_study_costs_more_than_the_quote(prolific, max_cost, cents):
+    prolific.workspace_tax = 0.2
+    host = start(prolific, 50, max_cost=max_cost)
+    host.poll()
+    host.poll()
+    assert prolific.committed_cents == cents
+
+
 def test_it_pauses_while_the_queue_is_empty_or_the_service_is_stopped(prolific):
     host, statuses = start(prolific, 1), []
     for step in (host.poll, lambda: host.oracle.withdraw(["q0"]), lambda: host.submit(queries(1, 1))):
