@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from oracle_adapters.json_api import JsonApi, http_date, parse
+from oracle_adapters.spelling import LabelSpellings
 
 PAGE_SIZE = 100
 ACCESS_TOKEN_SECONDS = 120
@@ -40,9 +41,10 @@ class Project(BaseModel):
     parsed_label_config: dict[str, Control] = {}
 
     def choices_tag(self, offered: Collection[str]) -> str | None:
-        """The name of the first `Choices` tag that offers all of these."""
+        """The name of the first `Choices` tag that offers all of these, in any spelling."""
+        find = LabelSpellings(offered).find
         for tag, control in self.parsed_label_config.items():
-            if control.type == "Choices" and set(offered) <= set(control.labels):
+            if control.type == "Choices" and set(offered) <= set(map(find, control.labels)):
                 return tag
         return None
 
@@ -93,6 +95,10 @@ class LabelStudio:
         path = f"/projects/{project}/import"
         return self._api.call(_Imported, "POST", path, tasks, return_task_ids=True).task_ids
 
+    def close_task(self, task: int) -> None:
+        """It is handed to nobody else, but whoever has it open can still submit."""
+        self._api.send("PATCH", f"/tasks/{task}/", {"is_labeled": True, "overlap": 0})
+
     def delete_tasks(self, project: int, ids: Sequence[int]) -> None:
         selection = {"selectedItems": {"all": False, "included": list(ids)}}
         self._api.send("POST", "/dm/actions", selection, id="delete_tasks", project=project)
@@ -108,21 +114,14 @@ class LabelStudio:
         self._anonymous.close()
         self._api.close()
 
-    def _pages(self, project: int, start: int, filters: list[Any], **params: str) -> Iterator[list[Task]]:
+    def _pages(self, project: int, start: int, filters: list[Any], **params: Any) -> Iterator[list[Task]]:
         """By id, not by page number: a task deleted meanwhile would shift the pages and hide another."""
         after = start
+        params |= {"project": project, "page_size": PAGE_SIZE, "resolve_uri": False}
         while True:
             items = [*filters, _above("id", "Number", after)]
             query = json.dumps({"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]})
-            response = self._api.send(
-                "GET",
-                "/tasks/",
-                project=project,
-                query=query,
-                page_size=PAGE_SIZE,
-                resolve_uri=False,
-                **params,
-            )
+            response = self._api.send("GET", "/tasks/", query=query, **params)
             if after == start:
                 answered_at = http_date(response.headers.get("Date", "")) or time.time()
                 self.server_time = answered_at - response.elapsed.total_seconds()

@@ -1,12 +1,16 @@
 """Keeps a project's tasks in step with the open queries, and turns annotations into replies.
 
-`state` holds `task/QUERY_ID` for each task: its `id`, its `votes` and `label` once it is answered,
-and `unwanted` while it waits to be deleted.
+`state` holds `task/QUERY_ID` for each task: its `id`, the `cost` of its annotations so far, and its
+`votes` and `label` once it is answered. A withdrawn task has `delete_at`, which is 0 until the task is
+closed, and one that is due for deletion has `unwanted`.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from oracle_adapters.contract import Answer, Decline, Oracle, OracleContext, Query, Reply, Retraction
@@ -14,28 +18,34 @@ from oracle_adapters.crowd.voting import VotingRule
 from oracle_adapters.crowd.workers import Workers
 from oracle_adapters.json_api import StatusError
 from oracle_adapters.label_studio.api import PAGE_SIZE, LabelStudio, Task
+from oracle_adapters.label_studio.options import LabelStudioOptions
 from oracle_adapters.label_studio.project import Form, open_form, task_data
-from oracle_adapters.label_studio.settings import LabelStudioSettings
 from oracle_adapters.recent import REMEMBERED
 
 SWEEP_SECONDS = 60.0
 OVERLAP_SECONDS = 10.0
 """A change can become visible later than its timestamp, so each poll looks back this much further."""
+GRACE_SECONDS = 300.0
+"""The API does not tell who has a task open, so a withdrawn one stays this long for a late answer."""
 MARK = "epical_query"
+_INVALID_TASK = (400, 413)
+_NOT_ABOUT_A_TASK = (401, 404, 408, 429, 502, 503, 504)
 
 
 class LabelStudioOracle(Oracle):
     def __init__(
         self,
-        settings: LabelStudioSettings,
+        options: LabelStudioOptions,
+        name: str,
         context: OracleContext,
         clock: Callable[[], float] = time.monotonic,
     ):
-        self._settings = settings
+        self._options = options
+        self._name = name
         self._context = context
         self._state = context.state
         self._clock = clock
-        self._api = LabelStudio(settings.url, settings.read_token)
+        self._api = LabelStudio(options.url, options.read_token)
         self._workers = Workers(context.labels, context.state)
         self._form: Form | None = None
         self._open: dict[str, Query] = {}
@@ -48,7 +58,11 @@ class LabelStudioOracle(Oracle):
 
     def withdraw(self, query_ids: Sequence[str]) -> None:
         for query_id in query_ids:
-            self._discard(query_id)
+            self._open.pop(query_id, None)
+            if "votes" in (record := self._record(query_id)):
+                self._discard(query_id)
+            elif record:
+                self._state[f"task/{query_id}"] = {"delete_at": 0} | record
 
     def poll(self) -> Sequence[Reply]:
         """Each step commits its own replies, so that a later step's failure cannot lose them."""
@@ -58,9 +72,10 @@ class LabelStudioOracle(Oracle):
             self._read(form)
             if self._clock() >= self._next_sweep_at:
                 self._sweep(form)
+            self._close_withdrawn()
             self._delete_unwanted(form)
             self._push(form)
-            self._next_poll_at = self._clock() + self._settings.poll_seconds
+            self._next_poll_at = self._clock() + self._options.poll_seconds
         return []
 
     def close(self) -> None:
@@ -70,7 +85,7 @@ class LabelStudioOracle(Oracle):
         # Query ids are unique only within one state, and a project can outlive it.
         self._state.setdefault("run", secrets.token_hex(4))
         self._context.commit([])
-        return open_form(self._api, self._settings, self._context)
+        return open_form(self._api, self._options, self._name, self._context)
 
     def _read(self, form: Form) -> None:
         anything_new = False
@@ -94,19 +109,23 @@ class LabelStudioOracle(Oracle):
             self._state["read_up_to"] = self._read_up_to
 
     def _reply(self, query_id: str, task: Task, form: Form) -> Reply | None:
-        record, votes, wanted = self._record(query_id), dict(form.votes(task)), self._settings.annotations
+        record, votes, wanted = self._record(query_id), dict(form.votes(task)), self._options.annotations
         answered = "votes" in record
         submitted = sum(not annotation.was_cancelled for annotation in task.annotations)
-        if "unwanted" in record or votes == record.get("votes") or (not answered and submitted < wanted):
+        if "unwanted" in record or votes == record.get("votes"):
             return None
-        cost = 0.0 if answered else submitted * self._settings.annotation_cost
+        cost = 0.0 if answered else submitted * self._options.annotation_cost
+        if not answered and submitted < wanted:
+            if cost:
+                self._state[f"task/{query_id}"] = record | {"cost": cost}
+            return None
         if not votes:
             self._discard(query_id)
             return Retraction(query_id) if answered else Decline(query_id, "no annotation has a label", cost)
         by, label = (
             list(votes.items())[-1] if wanted == 1 else (None, self._combine(votes, learn=not answered))
         )
-        self._state[f"task/{query_id}"] = {"id": task.id, "votes": votes, "label": label}
+        self._state[f"task/{query_id}"] = record | {"votes": votes, "label": label}
         self._open.pop(query_id, None)
         return None if answered and label == record["label"] else Answer(query_id, label, by, cost)
 
@@ -117,8 +136,7 @@ class LabelStudioOracle(Oracle):
 
     def _sweep(self, form: Form) -> None:
         """Catch what no listing of changes shows: deleted tasks, and withdrawals lost in a crash."""
-        records = self._records()
-        waiting = {query_id: record["id"] for query_id, record in records.items() if len(record) == 1}
+        waiting = {key: one["id"] for key, one in self._records().items() if one.keys() <= {"id", "cost"}}
         existing = self._api.task_ids_from(form.project, min(waiting.values())) if waiting else set()
         gone = [
             query_id for query_id in waiting if query_id in self._open and waiting[query_id] not in existing
@@ -129,6 +147,20 @@ class LabelStudioOracle(Oracle):
         for _, query_id in sorted(answered)[:-REMEMBERED]:
             del self._state[f"task/{query_id}"]
         self._next_sweep_at = self._clock() + SWEEP_SECONDS
+
+    def _close_withdrawn(self) -> None:
+        """Each takes a request, so of very many only the oldest, which are handed out first, are kept."""
+        now, closed = self._api.server_time, 0
+        for query_id, record in self._records().items():
+            if record.get("delete_at") == 0 and closed < PAGE_SIZE:
+                with suppress(StatusError):  # It may have been deleted by hand.
+                    self._api.close_task(record["id"])
+                record = self._state[f"task/{query_id}"] = record | {"delete_at": now + GRACE_SECONDS}
+                closed += 1
+            if record.get("delete_at", math.inf) <= now:
+                self._discard(query_id)
+                if "cost" in record and "votes" not in record:
+                    self._context.commit([Decline(query_id, "it was withdrawn", record["cost"])])
 
     def _delete_unwanted(self, form: Form) -> None:
         if unwanted := {key: record["id"] for key, record in self._records().items() if "unwanted" in record}:
@@ -143,23 +175,37 @@ class LabelStudioOracle(Oracle):
             self._import(form, new[start : start + PAGE_SIZE])
 
     def _import(self, form: Form, queries: list[Query]) -> None:
+        """One task that is refused fails its whole import, so a failed import is halved until it is found."""
+        if not (error := self._try_import(form, queries)):
+            return
+        if len(queries) > 1:
+            self._import(form, queries[: len(queries) // 2])
+            self._import(form, queries[len(queries) // 2 :])
+        elif error.status in _INVALID_TASK or self._fails_alone(form, queries[0]):
+            self._discard(queries[0].id)
+            self._context.commit([Decline(queries[0].id, str(error))])
+
+    def _fails_alone(self, form: Form, query: Query) -> bool:
+        """Raises if a task with empty fields fails too: then the fault is the server's, not the event's."""
+        trial = replace(query, id=f"{query.id}-trial", fields=dict.fromkeys(query.fields, ""))
+        if (error := self._try_import(form, [trial])) and error.status not in _INVALID_TASK:
+            raise error
+        self._discard(trial.id)
+        self._delete_unwanted(form)
+        return self._try_import(form, [query]) is not None
+
+    def _try_import(self, form: Form, queries: list[Query]) -> StatusError | None:
         question, guidelines, run = self._context.question, self._context.guidelines(), self._state["run"]
         data = [task_data(query, question, guidelines) | {MARK: f"{run}/{query.id}"} for query in queries]
         try:
             ids = self._api.import_tasks(form.project, data)
         except StatusError as error:
-            if error.status not in (400, 413):
+            if error.status in _NOT_ABOUT_A_TASK:
                 raise
-            # One event that does not fit the project's layout fails its whole import.
-            if len(queries) == 1:
-                self._discard(queries[0].id)
-                self._context.commit([Decline(queries[0].id, str(error))])
-            else:
-                self._import(form, queries[: len(queries) // 2])
-                self._import(form, queries[len(queries) // 2 :])
-            return
+            return error
         for query, task_id in zip(queries, ids, strict=False):
             self._state[f"task/{query.id}"] = {"id": task_id}
+        return None
 
     def _discard(self, query_id: str) -> None:
         self._open.pop(query_id, None)

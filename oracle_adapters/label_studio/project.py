@@ -12,9 +12,10 @@ from oracle_adapters.choices import choices
 from oracle_adapters.contract import OracleContext, OracleError, Query
 from oracle_adapters.crowd.workers import Votes
 from oracle_adapters.label_studio.api import LabelStudio, Task
-from oracle_adapters.label_studio.settings import LabelStudioSettings
+from oracle_adapters.label_studio.options import LabelStudioOptions
+from oracle_adapters.spelling import LabelSpellings
 
-_LONGEST_TITLE = 50
+_MAX_TITLE_LENGTH = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,38 +25,38 @@ class Form:
     project: int
     tag: str
     choices: dict[str, str | None]
+    spellings: LabelSpellings
 
     def votes(self, task: Task) -> Votes:
         """Each person's newest annotation, oldest first. The server stores any result, however wrong."""
         votes: dict[str, str | None] = {}
         for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at):
-            picked = [] if annotation.was_cancelled else self._picked(annotation.result)
-            if len(picked) == 1 and picked[0] in self.choices:
+            if not annotation.was_cancelled and (picked := self._picked(annotation.result)):
                 person = f"user-{annotation.completed_by}"
                 votes.pop(person, None)
-                votes[person] = self.choices[picked[0]]
+                votes[person] = self.choices[picked]
         return votes
 
-    def _picked(self, result: Any) -> list[str]:
+    def _picked(self, result: Any) -> str | None:
         for part in result if isinstance(result, list) else []:
             match part:
-                case {"from_name": self.tag, "value": {"choices": [*picked]}}:
-                    return [choice if isinstance(choice, str) else "" for choice in picked]
-        return []
+                case {"from_name": self.tag, "value": {"choices": picked}}:
+                    return self.spellings.find(picked)
+        return None
 
 
-def open_form(api: LabelStudio, settings: LabelStudioSettings, context: OracleContext) -> Form:
-    """Adopt the project that the settings name, or else find or create the task's own."""
+def open_form(api: LabelStudio, options: LabelStudioOptions, oracle: str, context: OracleContext) -> Form:
+    """Adopt the project that the options name, or else find or create the task's own."""
     offered = choices(context.labels)
-    if settings.project is not None:
-        project = api.project(settings.project)
+    if options.project is not None:
+        project = api.project(options.project)
     else:
-        title = _title(context.task_name, settings.name)
+        title = _title(context.task_name, oracle)
         project = api.find_project(title) or api.create_project(title=title, label_config=_config(offered))
-    if project.maximum_annotations < settings.annotations:
-        project = api.update_project(project.id, maximum_annotations=settings.annotations)
+    if project.maximum_annotations < options.annotations:
+        project = api.update_project(project.id, maximum_annotations=options.annotations)
     if tag := project.choices_tag(offered):
-        return Form(project.id, tag, offered)
+        return Form(project.id, tag, offered, LabelSpellings(offered))
     raise OracleError(
         f"Label Studio's project {project.id} needs a <Choices> tag that offers each of {list(offered)}",
         retryable=False,
@@ -64,23 +65,33 @@ def open_form(api: LabelStudio, settings: LabelStudioSettings, context: OracleCo
 
 def task_data(query: Query, question: str, guidelines: Sequence[str]) -> dict[str, Any]:
     """The fields as they are, for an adopted project's own layout, and as text for ours."""
+    fields = _without_nul(dict(query.fields))
     lines = (
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in query.fields.items()
+        for name, value in fields.items()
     )
     return {
-        **query.fields,
+        **fields,
         "epical_question": question,
         "epical_event": "\n".join(lines),
-        "epical_guidelines": "\n".join(guidelines),
+        "epical_guidelines": _without_nul("\n".join(guidelines)),
     }
+
+
+def _without_nul(value: Any) -> Any:
+    """PostgreSQL, on which Label Studio usually runs, cannot store that character."""
+    if isinstance(value, dict):
+        return {_without_nul(name): _without_nul(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_nul(item) for item in value]
+    return value.replace("\0", "\N{SYMBOL FOR NULL}") if isinstance(value, str) else value
 
 
 def _title(task_name: str, oracle_name: str) -> str:
     title = f"{task_name} ({oracle_name})"
-    if len(title) <= _LONGEST_TITLE:
+    if len(title) <= _MAX_TITLE_LENGTH:
         return title
-    return f"{title[: _LONGEST_TITLE - 9]} {xxh32_hexdigest(title.encode())}"
+    return f"{title[: _MAX_TITLE_LENGTH - 9]} {xxh32_hexdigest(title.encode())}"
 
 
 def _config(offered: dict[str, str | None]) -> str:

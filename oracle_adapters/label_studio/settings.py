@@ -1,24 +1,11 @@
 """The `label_studio` oracle's table."""
 
-from pydantic import Field
-
 from oracle_adapters.contract import Oracle, OracleContext, OracleSettings
-from oracle_adapters.credentials import Address, Credentials
+from oracle_adapters.label_studio.options import LabelStudioOptions
+from oracle_adapters.label_studio.oracle import LabelStudioOracle
 
 
-class LabelStudioSettings(Credentials, OracleSettings):
-    url: Address = Field(description="The server, such as https://label-studio.example.org.")
-    project: int | None = Field(
-        None, ge=1, description="The number of a project to adopt; by default, one is made for the task."
-    )
-    annotations: int = Field(
-        1, ge=1, le=100, description="How many people annotate each query. Several are combined as votes."
-    )
-    annotation_cost: float = Field(0, ge=0, description="The cost of each annotation.")
-    poll_seconds: float = Field(5, ge=0, description="How often to look for annotations.")
-
+class LabelStudioSettings(LabelStudioOptions, OracleSettings):
     def build(self, context: OracleContext) -> Oracle:
-        from oracle_adapters.label_studio.oracle import LabelStudioOracle  # It imports this module.
-
         self.read_token()
-        return LabelStudioOracle(self, context)
+        return LabelStudioOracle(self, self.name, context)

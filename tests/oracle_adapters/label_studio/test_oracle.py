@@ -1,6 +1,7 @@
 """All against one real Label Studio. A proxy in front of it makes the faults."""
 
 import itertools
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -151,21 +152,87 @@ def test_a_lost_response_makes_nothing_twice(studio, path, crash):
     assert sum(request.path.endswith("/import") for request in studio.requests) == 1
 
 
-def test_a_withdrawn_query_leaves_the_project(studio):
-    host = studio.ask(2)
+def test_a_withdrawn_task_is_handed_to_nobody_else_and_a_late_answer_counts(studio):
+    host = studio.ask(3)
+    next_task = f"/projects/{studio.project()['id']}/next/"
+    on_screen = studio.call("GET", next_task)
+    host.oracle.withdraw(["q0", "q1"])
+    host.poll()
+    host.restart()
+    host.submit(queries(1, 2))
+    studio.annotate(on_screen, "other")
+    host.poll()
+    assert labels_of(host) == [("q0", "other")]
+    assert studio.call("GET", next_task)["data"]["text"] == "event 2"
+
+
+def test_a_withdrawn_task_then_leaves_the_project(studio, monkeypatch):
+    monkeypatch.setattr(oracle_module, "GRACE_SECONDS", -60)
+    host = studio.ask(3)
+    studio.annotate(studio.tasks()[0], "other")
+    host.oracle.withdraw(["q0", "q1"])
+    host.poll()
+    assert labels_of(host) == [("q0", "other")]
+    assert [task["data"]["text"] for task in studio.tasks()] == ["event 2"]
+
+
+def test_annotations_that_were_too_few_at_a_withdrawal_are_paid_for(studio, monkeypatch):
+    monkeypatch.setattr(oracle_module, "GRACE_SECONDS", -60)
+    host = studio.ask(1, annotations=2, annotation_cost=0.5)
+    studio.annotate(studio.tasks()[0], "other")
     host.oracle.withdraw(["q0"])
     host.poll()
-    assert [task["data"]["text"] for task in studio.tasks()] == ["event 1"]
+    assert host.replies == [Decline("q0", "it was withdrawn", 0.5)]
+
+
+def refuse_imports(studio, status, holding):
+    """The test server runs on SQLite, which stores anything, so the proxy refuses in its place."""
+    respond = studio.respond
+    studio.respond = lambda request: (
+        (status, {"detail": "refused"})
+        if request.path.endswith("/import") and holding in json.dumps(request.body)
+        else respond(request)
+    )
+
+
+def test_an_event_with_a_nul_is_asked_about(studio):
+    refuse_imports(studio, 500, holding="\\u0000")
+    host = Host(studio.settings, LABELS)
+    host.guidelines.append("\0")
+    host.submit([Query("nul", "e", "oracle", {"text": "a\0b", "\0": [{"deep": "\0"}]}), *queries(1)])
+    host.poll()
+    assert [task["data"]["text"] for task in studio.tasks()] == ["a␀b", "event 0"]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+@pytest.mark.parametrize("others", [0, 4])
+def test_a_task_that_is_refused_is_declined_and_blocks_no_other(studio, status, others):
+    refuse_imports(studio, status, holding="event 0")
+    host = studio.ask(1 + others)
+    assert [(type(reply), reply.query_id) for reply in host.replies] == [(Decline, "q0")]
+    assert len(studio.tasks()) == others
+
+
+def test_a_server_that_refuses_every_task_loses_no_query(studio):
+    refuse_imports(studio, 500, holding="")
+    host = Host(studio.settings, LABELS)
+    host.submit(queries(4))
+    with pytest.raises(OracleError, match="HTTP 500"):
+        host.poll()
+    del studio.respond
+    host.poll()
+    assert (host.replies, len(studio.tasks())) == ([], 4)
 
 
 def test_the_sweep_finds_deleted_tasks_and_stale_ones_and_bounds_the_state(studio, monkeypatch):
     monkeypatch.setattr(oracle_module, "REMEMBERED", 1)
+    monkeypatch.setattr(oracle_module, "GRACE_SECONDS", -60)
     host, clock = studio.ask(5), Clock()
     deleted, _stale, *others = studio.tasks()
     studio.call("DELETE", f"/tasks/{deleted['id']}/")
     for task in others[1:]:
         studio.annotate(task, "money")
-    host.oracle = LabelStudioOracle(host.settings, host.context, clock)
+    host.oracle = LabelStudioOracle(host.settings, studio.name, host.context, clock)
     host.submit([query for query in queries(5) if query.id != "q1"])
     clock.now += oracle_module.SWEEP_SECONDS
     host.poll()
@@ -201,6 +268,13 @@ def test_an_adopted_project_keeps_its_layout_and_its_own_tasks(studio):
     declined = host.replies.pop(0)
     assert (declined.query_id, "key is expected" in declined.reason) == ("misfit", True)
     assert labels_of(host) == [("q0", "other"), ("q1", "other")]
+
+
+def test_an_adopted_project_may_spell_the_labels_its_own_way(studio):
+    host = studio.ask(1, project=own_project(studio, "Money", "OTHER", "i don't know"))
+    studio.annotate(studio.tasks()[0], None, result=result("OTHER", tag="topic"))
+    host.poll()
+    assert labels_of(host) == [("q0", "other")]
 
 
 def test_a_project_without_dont_know_is_refused(studio):
