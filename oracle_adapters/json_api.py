@@ -17,10 +17,14 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, http
 class StatusError(OracleError):
     """The back end answered, but not with success."""
 
-    def __init__(self, message: str, response: httpx.Response):
+    def __init__(self, request: str, response: httpx.Response, token: str):
         self.status = response.status_code
+        self.body = response.text.replace(token, "***") if token else response.text
+        detail = "".join(filter(str.isprintable, " ".join(self.body.split())[:300]))
+        if self.status == 401:
+            detail = "the token was refused"  # Some servers quote part of it back.
         super().__init__(
-            message,
+            f"{request}: HTTP {self.status}: {detail}",
             retryable=self.status in (408, 409, 425, 429) or self.status >= 500,
             retry_after_seconds=_seconds_until(response.headers.get("Retry-After", "")),
         )
@@ -59,14 +63,9 @@ class JsonApi:
         except httpx.HTTPError as error:
             failure = OracleError if isinstance(error, _NEVER_SENT) else LostResponseError
             raise failure(f"{method} {url}: {type(error).__name__}: {error}") from error
-        if response.is_success:
-            return response
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            detail = "the token was refused"  # Some servers quote part of it back.
-        else:
-            token = authorization.partition(" ")[2]
-            detail = repr((response.text.replace(token, "***") if token else response.text)[:300])
-        raise StatusError(f"{method} {url}: HTTP {response.status_code}: {detail}", response)
+        if not response.is_success:
+            raise StatusError(f"{method} {url}", response, token=authorization.partition(" ")[2])
+        return response
 
     def call(self, shape: type[Body], method: str, path: str, json: Any = None, **params: Any) -> Body:
         return parse(shape, self.send(method, path, json, **params))

@@ -67,9 +67,8 @@ def _reach(subject: str, oracle: OracleSettings, task: Task) -> Finding:
 
 
 def _llm(subject: str, oracle: LlmSettings) -> Finding:
-    token = oracle.read_token()
     try:
-        with closing(JsonApi(oracle.base_url, lambda: token and f"Bearer {token}", REQUEST_SECONDS)) as api:
+        with closing(JsonApi(oracle.base_url, oracle.authorization, REQUEST_SECONDS)) as api:
             models = [model.id for model in api.call(_Models, "GET", "/models").data]
     except StatusError as error:
         if error.status not in (404, 405):
@@ -117,7 +116,7 @@ def _prolific(subject: str, settings: ProlificSettings) -> Finding:
 
 def _mend(error: OracleError) -> str:
     match error.status if isinstance(error, StatusError) else None:
-        case 401 | 403:
+        case 400 | 401 | 403:
             return "Check its token, and what that token may do."
         case 404:
             return "Check its address and its project."

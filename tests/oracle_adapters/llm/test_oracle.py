@@ -58,7 +58,9 @@ def test_an_event_cannot_spell_a_chat_marker(server):
     assert "<|" not in server.requests[0].body["messages"][1]["content"]
 
 
-@pytest.mark.parametrize("content", [None, "", "money", '{"label": "wealth"}', '{"label": null}', "[1]"])
+@pytest.mark.parametrize(
+    "content", [None, "", "money or other", '{"label": "wealth"}', '{"label": null}', "[1]"]
+)
 def test_an_unusable_response_is_tried_again_and_then_declined(server, content):
     host = host_for(server.url, **PRICES)
     for _ in range(2):
@@ -67,15 +69,34 @@ def test_an_unusable_response_is_tried_again_and_then_declined(server, content):
     drain(host, 3)
     (reply,) = host.replies
     assert isinstance(reply, Decline)
-    assert reply.cost == pytest.approx(0.4)
+    assert reply.cost == pytest.approx(0.2 * len(server.requests)) == pytest.approx(0.6)
 
 
-def test_a_fenced_response_is_read(server):
-    server.fail_once("POST", PATH, 200, completion('```json\n{"label": "other"}\n```'))
+@pytest.mark.parametrize(
+    "content",
+    [
+        '```json\n{"label": "other"}\n```',
+        '<think>Is it {"label": "money"}? No.</think>\n{"label": "other"}',
+        'Here you are: {"reason": "no fee", "label": "Other "}',
+        "Other",
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": '{"label": "other"}'}],
+    ],
+)
+def test_a_label_is_read_however_it_is_wrapped_or_spelled(server, content):
+    server.fail_once("POST", PATH, 200, completion(content))
     host = host_for(server.url)
     host.submit(queries(1))
     host.poll()
     assert labels_of(host) == [("q0", "other")]
+
+
+def test_what_a_withdrawn_query_has_cost_is_reported(server):
+    server.fail_once("POST", PATH, 200, completion(""))
+    host = host_for(server.url, **PRICES)
+    host.submit(queries(1))
+    host.poll()
+    host.oracle.withdraw(["q0"])
+    assert host.replies == [Decline("q0", "it was withdrawn", pytest.approx(0.2))]
 
 
 def test_a_rate_limit_keeps_its_query_and_the_rounds_other_answers(server):
@@ -232,14 +253,14 @@ class TestWithLlamaCpp:
         host = host_for(url, token=KEY)
         host.submit([replace(queries(1)[0], fields={"text": json.dumps(list(range(2000)))}), *queries(1, 1)])
         host.poll()
-        assert [type(reply) for reply in host.replies] == [Decline, Answer]
-        assert "context size" in host.replies[0].reason
+        assert [type(reply) for reply in host.replies] == [Answer, Decline]
+        assert "context size" in host.replies[1].reason
 
     def test_a_response_that_is_cut_off_names_the_key_to_raise(self, url):
         host = host_for(url, token=KEY, max_output_tokens=2)
         host.submit(queries(1))
-        drain(host, 2)
-        assert "max_output_tokens" in host.replies[0].reason
+        with pytest.raises(OracleError, match="max_output_tokens"):
+            drain(host, 2)
 
     def test_a_wrong_key_is_not_worth_retrying(self, url):
         host = host_for(url, token="wrong")

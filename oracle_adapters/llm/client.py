@@ -1,0 +1,108 @@
+"""Sends requests to the model, and keeps what they cost under the cap."""
+
+import json
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from oracle_adapters.contract import Answer, OracleContext, OracleError, Query
+from oracle_adapters.json_api import JsonApi, LostResponseError, StatusError
+from oracle_adapters.llm.completion import Completion, NoLabelError
+from oracle_adapters.llm.options import LlmOptions
+from oracle_adapters.llm.prompt import RequestBuilder
+
+OUTPUT_TOKEN_LIMITS = (256, 1024, 4096, 16384)
+"""Tried in turn: a small context has no room for a high limit, and reasoning does not fit in a low one."""
+TEMPLATE_TOKENS = 200
+"""Room for what a server's chat template adds to the prompt."""
+_GATEWAY_TIME_OUTS = (504, 524)
+
+
+@dataclass(slots=True)
+class Waiting:
+    query: Query
+    priority: float
+    failures: int = 0
+    attempts: int = 0
+    max_tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    waiting: Waiting
+    body: dict[str, Any]
+    ceiling: float
+    """The most that it can cost: no token is shorter than a byte."""
+
+
+class ChatClient:
+    def __init__(self, options: LlmOptions, context: OracleContext):
+        self.builder = RequestBuilder(options, context)
+        self._options = options
+        self._context = context
+        self._api = JsonApi(options.base_url, options.authorization, options.request_seconds)
+        self._threads = ThreadPoolExecutor(options.concurrency, thread_name_prefix="llm")
+        self._limits = [options.max_output_tokens] if options.max_output_tokens else OUTPUT_TOKEN_LIMITS
+        self._max_tokens = self._limits[0]
+
+    def reserve(self, waiting: Waiting, fields: Mapping[str, Any]) -> Request | None:
+        """A request with its ceiling set aside, or None if that does not fit under the cap."""
+        waiting.max_tokens = max(waiting.max_tokens, self._max_tokens)
+        body = self.builder.body(self._context.guidelines(), fields, waiting.max_tokens)
+        prompt_tokens = len(json.dumps(body, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
+        ceiling, cap = self._options.cost(prompt_tokens, waiting.max_tokens), self._options.max_cost
+        if cap is not None and self._context.state.get("spent", 0) + ceiling > cap:
+            return None
+        self._spend(ceiling)
+        return Request(waiting, body, ceiling)
+
+    def ask(self, requests: list[Request]) -> list[Answer | OracleError]:
+        if requests and self._options.max_cost is not None:
+            self._context.commit([])  # After a crash, the requests in flight count at their ceilings.
+        return list(map(self._read, requests, self._threads.map(self._send, requests)))
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._api.close()
+
+    def _send(self, request: Request) -> Completion | OracleError:
+        try:
+            return self._api.call(Completion, "POST", "/chat/completions", request.body)
+        except OracleError as error:
+            if isinstance(error, StatusError) and "insufficient_quota" in error.body:
+                return OracleError(f"the account's credit is spent: {error}", retryable=False)
+            return error
+
+    def _read(self, request: Request, outcome: Completion | OracleError) -> Answer | OracleError:
+        waiting, cost = request.waiting, self._cost(request, outcome)
+        self._spend(cost - request.ceiling)
+        waiting.cost += cost
+        if isinstance(outcome, OracleError):
+            waiting.failures += 1
+            return outcome
+        if not outcome.is_cut_off:
+            self._max_tokens = max(self._max_tokens, waiting.max_tokens)
+        try:
+            label = outcome.label(self._context.labels)
+        except NoLabelError as error:
+            if outcome.is_cut_off and waiting.max_tokens < self._limits[-1]:
+                waiting.max_tokens = self._limits[self._limits.index(waiting.max_tokens) + 1]
+            else:
+                waiting.attempts += 1
+            return error
+        return Answer(waiting.query.id, label, self._options.model, waiting.cost)
+
+    def _cost(self, request: Request, outcome: Completion | OracleError) -> float:
+        """Where the server may have done the work and did not say how much, assume the worst."""
+        if isinstance(outcome, Completion):
+            tokens = outcome.tokens()
+            return self._options.cost(*tokens) if tokens else request.ceiling
+        if isinstance(outcome, StatusError):
+            return request.ceiling if outcome.status in _GATEWAY_TIME_OUTS else 0.0
+        return request.ceiling if isinstance(outcome, LostResponseError) else 0.0
+
+    def _spend(self, amount: float) -> None:
+        if amount:
+            self._context.state["spent"] = self._context.state.get("spent", 0.0) + amount
