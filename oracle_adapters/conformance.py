@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import orjson
+
 from oracle_adapters.contract import (
     Answer,
     Oracle,
@@ -64,7 +66,7 @@ class Host:
 
     def restart(self) -> None:
         self.close()
-        self.state: dict[str, Any] = json.loads(self._durable)
+        self.state: dict[str, Any] = orjson.loads(self._durable)
         self.context = OracleContext(
             self.task_name, "Is it so?", self.labels, 0, self.state, lambda: self.guidelines, self.commit
         )

@@ -8,6 +8,7 @@ import httpx
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
 from oracle_adapters.contract import OracleError
+from oracle_adapters.text import decode
 
 
 def _without_secrets(url: str) -> str:
@@ -29,7 +30,7 @@ Address = Annotated[str, AfterValidator(_without_secrets)]
 def read_secrets(path: Path) -> list[str]:
     """The words of a file. It is read at each use, so a secret can be replaced without a restart."""
     try:
-        return path.read_text("utf-8-sig").split()
+        return decode(path.read_bytes()).split()
     except OSError as error:
         raise OracleError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from oracle_adapters.text import text_stream
 from service.cli.options import TaskFile
 from service.errors import UsageError
 from service.task.file import load_task
@@ -20,8 +21,8 @@ def restore(
     """Put a backup into the state topic."""
     task = load_task(task_file)
     try:
-        with file.open("rb") as lines:
-            records = read_backup(lines)
+        with file.open("rb") as source:
+            records = read_backup(text_stream(source, errors="replace"))
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     except UsageError as error:

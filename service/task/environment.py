@@ -1,8 +1,9 @@
 """Sets keys of the task from the environment: EPICAL_ORACLES__0__BETA is `beta` of the first oracle."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, get_origin
+
+import orjson
 
 from service.errors import UsageError
 from service.task.keys import Key, is_table, spelled, types_at
@@ -56,8 +57,8 @@ def _value(text: str, types: list[Any]) -> Any:
     is_compound = is_list or any(is_table(found) or get_origin(found) is dict for found in types)
     if is_compound and text.lstrip().startswith(("[", "{")):
         try:
-            return json.loads(text)
-        except json.JSONDecodeError as error:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError as error:
             raise ValueError(f"not JSON: {error}") from None
     return [item.strip() for item in text.split(",")] if is_list and str not in types else text
 

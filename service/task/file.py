@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer.utils import identify_sig_or_bom
 from pydantic import BaseModel, ValidationError
 
 from oracle_adapters.registry import settings_class
+from oracle_adapters.text import decode
 from service.errors import UsageError
 from service.events.settings import InputSettings
 from service.task.environment import PREFIX, overlay
@@ -54,12 +54,11 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(_MAX_BYTES + 1)
         if len(content) > _MAX_BYTES:
             raise UsageError(f"{path}: over {_MAX_BYTES} bytes, which is too large for a task file")
-        encoding, _ = identify_sig_or_bom(content)
-        return tomllib.loads(content.decode(encoding or "utf-8").removeprefix("\ufeff"))
+        return tomllib.loads(decode(content))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None

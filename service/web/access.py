@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import hmac
-import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+import orjson
 
 from service.web.labellers import Labeller, new_token, read_labellers, token_hash
 
@@ -57,15 +58,15 @@ class Access:
 
     def worker_token(self, oracle: str, name: str) -> str:
         """Signed, not stored, so no number of visitors fills the memory."""
-        claims = json.dumps([oracle, name, self._clock() + WORKER_SESSION_SECONDS])
-        body = base64.urlsafe_b64encode(claims.encode()).decode()
+        claims = orjson.dumps([oracle, name, self._clock() + WORKER_SESSION_SECONDS])
+        body = base64.urlsafe_b64encode(claims).decode()
         return f"{body}.{self._sign(body)}"
 
     def _worker(self, token: str) -> Person | None:
         body, _, signature = token.partition(".")
         if not hmac.compare_digest(signature.encode(), self._sign(body).encode()):
             return None
-        oracle, name, expires_at = json.loads(base64.urlsafe_b64decode(body))
+        oracle, name, expires_at = orjson.loads(base64.urlsafe_b64decode(body))
         return Person(name, "worker", (oracle,)) if self._clock() < expires_at else None
 
     def _sign(self, body: str) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from oracle_adapters.text import decode
 from service.errors import UsageError
 
 Name = Annotated[str, Field(pattern=r"^\w[\w .@+'-]{0,63}$")]
@@ -44,7 +45,7 @@ def token_hash(token: str) -> str:
 
 def read_labellers(path: Path) -> Labellers:
     try:
-        return _File.model_validate_json(path.read_text(encoding="utf-8-sig")).labellers
+        return _File.model_validate_json(decode(path.read_bytes())).labellers
     except FileNotFoundError:
         return {}
     except (OSError, UnicodeError) as error:

@@ -20,10 +20,10 @@ def backup_lines(records: Mapping[str, bytes]) -> Iterator[bytes]:
         yield orjson.dumps({"key": key, "base64": b64encode(value).decode()}) + b"\n"
 
 
-def read_backup(lines: Iterable[bytes]) -> dict[str, bytes]:
+def read_backup(lines: Iterable[str | bytes]) -> dict[str, bytes]:
     records = {}
     for number, line in enumerate(lines, 1):
-        if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+        if line.strip():
             try:
                 fields = orjson.loads(line)
                 records[str(fields["key"])] = b64decode(fields["base64"], validate=True)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
+from oracle_adapters.text import decode
 from service.errors import EpicalError, UsageError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
@@ -167,7 +168,7 @@ def _security(settings: KafkaSettings) -> dict[str, Any]:
         options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
     if settings.sasl_password_file:
         with _reading("sasl_password_file"):
-            options["sasl_plain_password"] = settings.sasl_password_file.read_text("utf-8-sig").strip("\r\n")
+            options["sasl_plain_password"] = decode(settings.sasl_password_file.read_bytes()).strip("\r\n")
     return options
 
 

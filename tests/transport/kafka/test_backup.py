@@ -1,5 +1,6 @@
 import pytest
 
+from oracle_adapters.text import decode
 from service.errors import UsageError
 from service.state.checksums import Checksums
 from service.transport.kafka.backup import backup_lines, read_backup
@@ -8,8 +9,9 @@ RECORDS = Checksums().seal({"model/0": b"\x00\xff\n", "adapter/é/x": b"{}"})
 LINES = list(backup_lines(RECORDS))
 
 
-def test_a_backup_reads_back_however_it_was_saved():
-    resaved = [b"\xef\xbb\xbf" + LINES[0], b"\n", *(line.replace(b"\n", b"\r\n") for line in LINES[1:])]
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_backup_reads_back_however_it_was_saved(encoding):
+    resaved = decode(b"".join(LINES).decode().replace("\n", "\r\n\n").encode(encoding)).splitlines()
     assert read_backup(LINES) == read_backup(resaved) == RECORDS
 
 
