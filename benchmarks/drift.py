@@ -25,12 +25,12 @@ def send(engine: Engine, events: Stream, rows: Rows) -> np.ndarray:
     for first in range(0, len(rows), EVENTS_AT_ONCE):
         batch, count = (
             take_events(events.batch, rows[first : first + EVENTS_AT_ONCE]),
-            engine.core.counts.events,
+            engine.counts.events,
         )
         renamed = [
             event._replace(id=f"{event.id}/{count + place}") for place, event in enumerate(batch.events)
         ]
-        for record in engine.step([EventBatch(renamed, batch.vectors)], 0.0).labels:
+        for record in engine.step([EventBatch(batch.views.renamed(renamed))], 0.0).labels:
             if record["revision"] == 0:
                 imputed = record["source"] == "imputed"
                 outcomes.append(

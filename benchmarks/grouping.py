@@ -14,24 +14,24 @@ import typer
 
 from benchmarks.shelf_decisions import DECISIONS, SHELVED, Json, read_requests
 from service.cli.figures import print_table
-from service.engine.shelf.grouping import group_vectors
+from service.engine.shelf.grouping import group_events
 from service.events.event import Message
 from service.events.settings import InputSettings
 from service.features.reader import EventReader
-from service.features.vectors import Vectors
+from service.features.views import Views
 
 BACKGROUND = 500
 
 
-def vectors(requests: list[Json]) -> Vectors:
+def views(requests: list[Json]) -> Views:
     messages = [Message(orjson.dumps({"text": request["text"]}), "row") for request in requests]
-    return EventReader(InputSettings(text=["text"])).read(messages).vectors
+    return EventReader(InputSettings(text=["text"])).read(messages).views
 
 
 def held_and_pure(requests: list[Json], domains: tuple[str, str]) -> tuple[float, float]:
     shelved = [request for request in requests if request["group"] in domains][:SHELVED]
     others = [request for request in requests if request["group"] not in domains][:BACKGROUND]
-    groups = group_vectors(vectors(shelved), vectors(others))[:DECISIONS]
+    groups = group_events(views(shelved), views(others))[:DECISIONS]
     held = sum(map(len, groups))
     commonest = sum(max(Counter(shelved[row]["group"] for row in rows).values()) for rows in groups)
     return held / SHELVED, commonest / held

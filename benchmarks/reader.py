@@ -40,12 +40,12 @@ def measure(folder: Path) -> str:
 
     messages = from_file()
     batches = [messages[first : first + BATCH] for first in range(0, len(messages), BATCH)]
-    features = sum(len(reader.read(batch).vectors.indices) for batch in batches) / len(messages)
+    features = sum(reader.read(batch).views.sparse(18).nnz for batch in batches) / len(messages)
     file, vectors, parse = (
         least_seconds(work) / len(messages) * 1e6
         for work in (
             from_file,
-            lambda: sum(len(reader.read(batch).events) for batch in batches),
+            lambda: sum(reader.read(batch).views.sparse(18).nnz for batch in batches),
             lambda: sum(len(json.loads(message.payload)) for message in messages),
         )
     )

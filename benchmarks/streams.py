@@ -143,5 +143,5 @@ def play(events: Stream, task: Task, seed: int) -> Run:
             if record["source"] == "imputed":
                 imputed += 1
                 mistakes += record["label"] != events.truth[record["id"]]
-        covered &= mistakes <= playback.engine.status().error.bound * imputed
+        covered &= mistakes <= playback.engine.status().imputed_error.bound * imputed
     return Run(playback.engine.status(), records, events.wrongly_imputed(records), covered)

@@ -18,7 +18,7 @@ from service.experiments import mnist
 from service.experiments.digits import load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.quantiles import Queries, Spread, shown
-from service.experiments.race import Course, DenseTestSet, SparseTestSet, race
+from service.experiments.race import Course, race
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 
@@ -33,9 +33,9 @@ Stream = tuple[Course, dict[str, Any]]
 def digits(data: Path) -> Stream:
     train, test = load_mnist(data / "mnist.npz")
     reader = EventReader(mnist.INPUT)
-    test_set = DenseTestSet(mnist.digit_events(test, reader).vectors, test.digits.astype(np.intp))
+    test_set = mnist.digit_events(test, reader).views, test.digits.astype(np.intp)
     oracle = {"kind": "simulated", "truth": "digit"}
-    course = Course(reader, mnist.digit_events(train, reader), test_set)
+    course = Course(reader, mnist.digit_events(train, reader), *test_set)
     return course, {"labels": list("0123456789"), "input": mnist.INPUT, "oracles": [oracle]}
 
 
@@ -53,9 +53,9 @@ def domains(data: Path) -> Stream:
 
     train = [request for request in requests if request["split"] != "test"]
     test = [request for request in requests if request["split"] == "test"]
-    test_set = SparseTestSet(read(test).vectors, np.array([labels.index(each["group"]) for each in test]))
+    test_set = read(test).views, np.array([labels.index(each["group"]) for each in test])
     oracle = {"kind": "simulated", "truth": "group"}
-    return Course(reader, read(train), test_set), {"labels": labels, "input": settings, "oracles": [oracle]}
+    return Course(reader, read(train), *test_set), {"labels": labels, "input": settings, "oracles": [oracle]}
 
 
 STREAMS = {"mnist10": digits, "clinc10": domains}

@@ -1,6 +1,7 @@
-"""Array types that survive a trip through JSON."""
+"""Arrays: their usual type, and their form as bytes."""
 
-from typing import Annotated
+from io import BytesIO
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,22 @@ Floats = Annotated[
         lambda *_: core_schema.no_info_plain_validator_function(lambda values: np.array(values, np.float64))
     ),
 ]
+"""Pydantic makes one from a stored list."""
 
 
 def sigmoid(margins: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * margins)
+
+
+def pack_arrays(*arrays: Any) -> bytes:
+    file = BytesIO()
+    for array in arrays:
+        np.save(file, array, allow_pickle=False)
+    return file.getvalue()
+
+
+def unpack_arrays(packed: bytes) -> list[NDArray[Any]]:
+    file, arrays = BytesIO(packed), []
+    while file.tell() < len(packed):
+        arrays.append(np.load(file))
+    return arrays

@@ -39,11 +39,11 @@ class RandomStream:
         self.drawn += count
         return found
 
-    def spare(self, most: int, probability: float) -> int:
-        """Use up to `most` draws, stopping short of the first under `probability`. Return how many."""
-        spared = len(list(takewhile(partial(le, probability), self.draws(most))))
-        self.drawn -= most - spared
-        return spared
+    def skip(self, limit: int, probability: float) -> int:
+        """Use up to `limit` draws, stopping short of the first under `probability`. Return how many."""
+        skipped = len(list(takewhile(partial(le, probability), self.draws(limit))))
+        self.drawn -= limit - skipped
+        return skipped
 
     def pick(self, items: Sequence[T], count: int, start: int = 0) -> list[T]:
         """Draw from `items[start:]`, with replacement."""

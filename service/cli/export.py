@@ -81,4 +81,4 @@ def _records(task: Task, state: Path | None) -> dict[str, bytes]:
 def _model(task: Task, state: Path | None) -> bytes:
     records = _records(task, state)
     reader = build_reader(task.input, task.hidden_fields)
-    return Engine(task, reader, stored=core_state(Checksums().open(records))).model_bytes()
+    return Engine(task, reader, stored=core_state(Checksums().open(records, task))).learner.export()

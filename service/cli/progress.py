@@ -32,8 +32,7 @@ def showing_progress() -> Iterator[Callable[[Status], None]]:
 
 
 def _in_words(status: Status) -> str:
-    waiting = sum(oracle.open_queries for oracle in status.oracles.values())
     return (
         f"{status.events:,} events, {status.current.get('imputed', 0):,} imputed, "
-        f"{status.queries:,} questions, {waiting:,} awaiting an answer"
+        f"{status.asked_events:,} asked about, {status.open_queries:,} awaiting an answer"
     )

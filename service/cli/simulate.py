@@ -49,7 +49,8 @@ def simulate(
 def _print_tables(run: Simulation) -> None:
     cost = f", at a cost of {run.cost:,.2f}" if run.cost else ""
     print_table(
-        f"{run.queries:,} queries for {run.events:,} events ({run.queries / run.events:.1%}){cost}. "
+        f"{run.queries:,} queries for {run.events:,} events "
+        f"({run.asked_events / run.events:.1%} asked about){cost}. "
         f"Audits: {run.audits:,}. Abstentions: {run.abstentions:,}.",
         ["source", "events", "wrong", "error"],
         (

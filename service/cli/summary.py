@@ -19,7 +19,9 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "events": status.events,
         "rejected": sum(status.rejections.values()),
         "duplicates": status.duplicates,
+        "asked_events": status.asked_events,
         "queries": status.queries,
+        "withdrawn": status.withdrawn,
         "audits": status.audits,
         "answers": status.answers,
         "abstentions": status.abstentions,
@@ -29,8 +31,11 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "mellowness": status.mellowness,
         "target_error": task.learner.target,
         "target_verdict": status.error.verdict,
-        "imputed_error_estimate": status.error.estimate,
-        "imputed_error_bound": status.error.bound,
+        "reference_oracle": status.reference_oracle,
+        "error_estimate": status.error.estimate,
+        "error_bound": status.error.bound,
+        "imputed_error_estimate": status.imputed_error.estimate,
+        "imputed_error_bound": status.imputed_error.bound,
         "labels": {label: asdict(each) for label, each in status.labels.items()},
         "oracles": {
             name: {
@@ -44,22 +49,25 @@ def report(status: Status, task: Task) -> dict[str, Any]:
 def summary(status: Status, task: Task) -> str:
     events = max(status.events, 1)
     lines = [
-        f"{_some(status.events, 'event')}, {_some(status.queries, 'question')} "
-        f"({status.queries / events:.1%} of events; {_some(status.audits, 'audit')})."
+        f"{_some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
+        f"in {_some(status.queries - status.withdrawn, 'question')} with {_some(status.audits, 'audit')}."
     ]
     for source, meaning in _MEANINGS.items():
         if count := status.current.get(source):
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
-    if status.current.get("imputed"):
+    if status.error.labels:
         lines.append(_error_in_words(status, task))
     return "\n".join([*lines, *_remarks(status)])
 
 
 def _error_in_words(status: Status, task: Task) -> str:
-    error = status.error
+    error, reference = status.error, status.reference_oracle
+    labels = f"{_some(error.labels, 'label')} that oracle {reference} did not give"
     if error.estimate is None:
-        return "No audit has been answered, so the error of the imputed labels is not known."
-    words = f"Audits put the error of the imputed labels at {error.estimate:.1%}, at most {error.bound:.1%}."
+        return f"Too few audits have been answered to tell the error of the {labels}."
+    words = (
+        f"Of the {labels}, audits say that it would change {error.estimate:.1%}, at most {error.bound:.1%}."
+    )
     if task.learner.target is None:
         return words
     return f"{words} The target of {task.learner.target * 100:g}% is {error.verdict}."
@@ -76,12 +84,10 @@ def _remarks(status: Status) -> list[str]:
     for name, oracle in status.oracles.items():
         if oracle.cost:
             remarks.append(f"Oracle {name} cost {oracle.cost:,.2f}.")
-        replies = oracle.answers + oracle.abstentions
-        withdrawn = oracle.queries - oracle.open_queries - replies - oracle.declines - oracle.timeouts
-        if withdrawn > 0:
+        if oracle.withdrawn:
             remarks.append(
-                f"Oracle {name} answered {_some(replies, 'question')}, and was spared {withdrawn:,} "
-                "that were no longer needed."
+                f"Oracle {name} answered {_some(oracle.answers + oracle.abstentions, 'question')}, "
+                f"and was spared {oracle.withdrawn:,} that were withdrawn."
             )
         if oracle.declines:
             remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")

@@ -1,4 +1,4 @@
-"""What the audits say about the imputed labels, over the whole run and over a recent window."""
+"""What the audits say about labels that the reference oracle did not give, in all and in a recent window."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -15,20 +15,21 @@ PAGES_IN_WINDOW = 10
 @dataclass(slots=True)
 class Audit:
     probability: float
-    guess: int
-    strength: float
+    label: int
     page: int
+    imputed: bool
+    """Otherwise another oracle gave the label."""
     outcome: int | None = None
 
 
 @dataclass(slots=True)
 class Account:
-    """Sums over a span of the stream. An audit stands for the (1 - p) / p like it that were imputed."""
+    """Sums over a span of the stream. An audit stands for the (1 - p) / p like it that were not drawn."""
 
-    imputed: Floats
+    unaudited: Floats
     answered: Floats
     wrongly_given: Floats
-    """By label: the estimated imputed events that got it and should not have."""
+    """By label: the estimated unaudited events that got it and should not have."""
     missed: Floats
     unwatched: Floats
     """This and the next two are by stake; see `bound`."""
@@ -42,27 +43,31 @@ class Account:
     def empty(cls, label_count: int) -> Self:
         return cls(*np.zeros((4, label_count)), *np.zeros((3, len(bound.STAKES))))
 
+    def __add__(self, other: "Account") -> "Account":
+        """The bets of the bound add up, whatever each audit's probability was."""
+        return Account(*(getattr(self, key.name) + getattr(other, key.name) for key in fields(Account)))
+
     @property
     def estimate(self) -> float | None:
         if self.audits <= 0:
             return None
-        return min(1.0, max(0.0, float(self.missed.sum()) / self.represented))
+        return min(1.0, max(0.0, float(self.missed.sum()) / max(self.represented, 1e-9)))
 
     @property
     def upper_bound(self) -> float:
-        return min(1.0, bound.most_wrong(self.losses, self.unwatched) / max(1.0, float(self.imputed.sum())))
+        return min(1.0, bound.max_wrong(self.losses, self.unwatched) / max(1.0, float(self.unaudited.sum())))
 
     @property
     def lower_bound(self) -> float:
-        return min(1.0, bound.least_wrong(self.gains) / max(1.0, float(self.imputed.sum())))
+        return min(1.0, bound.min_wrong(self.gains) / max(1.0, float(self.unaudited.sum())))
 
     @property
     def found(self) -> Floats:
-        """By label: the estimated events that rightly have it, imputed or answered."""
-        return np.maximum(self.imputed - self.wrongly_given, 0) + self.answered
+        """By label: the estimated events that rightly have it, answered or not."""
+        return np.maximum(self.unaudited - self.wrongly_given, 0) + self.answered
 
     def precision(self, label: int) -> float | None:
-        return self._share(label, self.imputed[label] + self.answered[label])
+        return self._share(label, self.unaudited[label] + self.answered[label])
 
     def recall(self, label: int) -> float | None:
         return self._share(label, self.found[label] + self.missed[label])
@@ -72,7 +77,7 @@ class Account:
 
 
 @dataclass(slots=True)
-class Ledger:
+class Accounts:
     lifetime: Account
     pages: list[Account]
     page: int = 0
@@ -84,30 +89,30 @@ class Ledger:
 
     @property
     def recent(self) -> Account:
-        return Account(*(sum(getattr(page, key.name) for page in self.pages) for key in fields(Account)))  # type: ignore[arg-type]
+        return sum(self.pages[1:], self.pages[0])
 
     def pass_events(self, count: int, window_events: int) -> None:
         for account in self._accounts(self.page):
             account.events += count
         if self.pages[-1].events >= window_events / PAGES_IN_WINDOW:
-            self.pages = [*self.pages[-PAGES_IN_WINDOW:], Account.empty(len(self.lifetime.imputed))]
+            self.pages = [*self.pages[-PAGES_IN_WINDOW:], Account.empty(len(self.lifetime.unaudited))]
             self.page += 1
 
-    def add_imputed(self, counts: Sequence[int], audit_probability: float) -> None:
+    def add_unaudited(self, counts: Sequence[int], audit_probability: float) -> None:
         unwatched = sum(counts) * bound.too_high(audit_probability)
         for account in self._accounts(self.page):
-            account.imputed += counts
+            account.unaudited += counts
             account.unwatched += unwatched
 
     def add_answer(self, label: int) -> None:
         for account in self._accounts(self.page):
             account.answered[label] += 1
 
-    def open_audit(self, probability: float, guess: int, strength: float) -> Audit:
+    def open_audit(self, probability: float, label: int, *, imputed: bool) -> Audit:
         """Until it has a label, and for ever if it gets none, an audit counts against the upper bound."""
         for account in self._accounts(self.page):
             account.losses += bound.losses_if_wrong(probability)
-        return Audit(probability, guess, strength, self.page)
+        return Audit(probability, label, self.page, imputed)
 
     def settle(self, audit: Audit, label: int | None) -> None:
         """Give an audit its outcome, change it, or with None take it back."""
@@ -123,13 +128,22 @@ class Ledger:
             yield self.pages[-1 - age]
 
 
+def pooled_estimate(accounts: Sequence[Account]) -> float | None:
+    """None while some of the labels have had no audit."""
+    estimates = [(account.estimate, float(account.unaudited.sum())) for account in accounts]
+    known = [(estimate, count) for estimate, count in estimates if estimate is not None]
+    if not known or any(estimate is None and count for estimate, count in estimates):
+        return None
+    return sum(estimate * count for estimate, count in known) / max(1.0, sum(count for _, count in known))
+
+
 def _post(account: Account, audit: Audit, outcome: int, sign: int) -> None:
     represented = sign * (1 - audit.probability) / audit.probability
     account.audits += sign
     account.represented += represented
-    if outcome == audit.guess:
+    if outcome == audit.label:
         account.losses -= sign * bound.losses_if_wrong(audit.probability)
     else:
         account.gains += sign * bound.gains_if_wrong(audit.probability)
-        account.wrongly_given[audit.guess] += represented
+        account.wrongly_given[audit.label] += represented
         account.missed[outcome] += represented

@@ -40,7 +40,7 @@ def gains_if_wrong(probability: float) -> Floats:
     return np.log1p(-np.expm1(-STAKES) * (1 - probability) / probability)
 
 
-def most_wrong(losses: Floats, unwatched: Floats) -> float:
+def max_wrong(losses: Floats, unwatched: Floats) -> float:
     """The W at which the whole wealth would be 1 / RISK, by Newton's method from above."""
     offsets = _LOG_SHARES + np.log(RISK) - losses - STAKES * unwatched
     wrong = float((-offsets / STAKES).min())
@@ -50,5 +50,5 @@ def most_wrong(losses: Floats, unwatched: Floats) -> float:
     return wrong
 
 
-def least_wrong(gains: Floats) -> float:
+def min_wrong(gains: Floats) -> float:
     return max(0.0, float(((gains + _LOG_SHARES + np.log(RISK)) / STAKES).max()))

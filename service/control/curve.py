@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.arrays import Floats, sigmoid
+from service.parameters import CONTROL
 
 BINS = 64
 _BIN_WIDTH = log1p(40) / BINS
@@ -25,8 +26,6 @@ _LIFTS = np.array([-2, -1, -0.5, 0, 0.5, 1])
 _SLOPES = np.geomspace(0.1, 8, 44)
 _SHAPES = np.array([0.7, 1.0, 1.3])
 _FLOORS = np.array([0.001, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 3.5, 7, 20]) / 100
-_USUAL_FLOOR = 0.005
-"""Before any evidence, floors above this are thought ever less likely."""
 
 
 class _Grid(NamedTuple):
@@ -43,7 +42,7 @@ def _grid() -> _Grid:
     )
     errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
     log_right = np.log1p(-errors)
-    log_prior = -np.log1p((floors[:, 0] / _USUAL_FLOOR) ** 2)
+    log_prior = -np.log1p((floors[:, 0] / CONTROL.usual_floor) ** 2)
     return _Grid(
         errors, log_right.astype(np.float32), (np.log(errors) - log_right).astype(np.float32), log_prior
     )

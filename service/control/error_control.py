@@ -11,35 +11,11 @@ import numpy as np
 
 from service.arrays import Floats
 from service.control.curve import BINS, bin_of, bins_of, chance_within, lowest_safe_strength
-from service.control.drift import Runs, Suspicion
+from service.control.drift import Cusum, MistakeRuns
 from service.control.noise import Noise
+from service.parameters import AUDITS, CONTROL
 
 ASK_ALL = 1e30
-
-_MIN_ANSWERS = 100
-_MIN_IMPUTED_SHARE = 0.3
-"""A thin slice of safe-looking events is more often luck than knowledge."""
-_AIM, _RECALL_AIM = 0.95, 0.6
-_UNSEEN_ERROR, _STRICT_TARGET = 0.0013, 0.02
-"""Rare confident mistakes escape the audits, so room is left for them, and more under a stricter target."""
-_MATURE_ANSWERS, _MATURE_AUDITS = 6000, 400
-_YOUNG_CONFIDENCE, _MATURE_CONFIDENCE = 0.5, 0.84
-"""A young model improves so fast that its record understates it."""
-_BEHIND_CONFIDENCE = 0.9
-"""Not so while answers lag: it then imputes thousands of events before it has improved."""
-_FALL_ANSWERS = 300
-"""Waiting events are imputed whenever the threshold dips, so while there are any it falls only slowly."""
-_DOUBT_MISTAKES = 3
-_MAX_TIGHTENING = 1.5
-
-_MEMORY_SHARE, _MEMORY_ANSWERS = 0.15, 3000
-_TAIL_MEMORY_SHARE, _TAIL_MEMORY_ANSWERS = 2.0, 20_000
-_MEMORY_EVENTS = 1000
-_MAX_MISTAKES_PER_BIN = 10
-
-_PROBATION_AUDITS = 20
-_AUDITS_PER_QUERY, _MAX_BUSY_AUDITS = 0.2, 0.05
-_MAX_SUSPICIOUS_AUDITS = 0.2
 
 
 def _bins() -> Floats:
@@ -47,7 +23,7 @@ def _bins() -> Floats:
 
 
 @dataclass(slots=True)
-class Control:
+class ErrorControl:
     events: Floats = field(default_factory=_bins)
     """This and the next two are fading counts by bin of strength."""
     answers: Floats = field(default_factory=_bins)
@@ -63,10 +39,11 @@ class Control:
     audit_mistakes: float = 0.0
     answers_since_alarm: int = 0
     audits_since_alarm: int = 0
+    oracle_audits_since_alarm: int = 0
     alarms: int = 0
     recovering: bool = False
-    suspicion: Suspicion = field(default_factory=Suspicion)
-    runs: Runs = field(default_factory=Runs)
+    cusum: Cusum = field(default_factory=Cusum)
+    runs: MistakeRuns = field(default_factory=MistakeRuns)
     noise: Noise = field(default_factory=Noise)
 
     def strength(self, reverting_weight: float) -> float:
@@ -74,7 +51,7 @@ class Control:
 
     def add_events(self, reverting_weights: Floats, sensitivities: Floats) -> None:
         count, remembered = len(sensitivities), float(self.events.sum())
-        kept = exp(-count / min(_MEMORY_EVENTS, 20 + 2 * self.answers_since_alarm))
+        kept = exp(-count / min(CONTROL.memory_events, 20 + 2 * self.answers_since_alarm))
         share = count / (count + kept * remembered)
         self.typical_sensitivity **= 1 - share
         self.typical_sensitivity *= exp(share * float(np.log(sensitivities).mean()))
@@ -85,13 +62,15 @@ class Control:
     def add_answer(self, strength: float, wrong: bool) -> None:
         """Old answers fade: quickly near the boundary, where they abound, and slowly in the sure half."""
         self.runs.add(wrong)
-        self.fading_strength *= 1 - 1 / _FALL_ANSWERS
+        self.fading_strength *= 1 - 1 / CONTROL.fall_answers
         self.answers_since_alarm += 1
         age, place = self.answers_since_alarm, bin_of(strength)
-        kept = np.full(BINS, 1 - 1 / min(_MEMORY_ANSWERS, 20 + _MEMORY_SHARE * age))
-        kept[self.median_bin :] = 1 - 1 / min(_TAIL_MEMORY_ANSWERS, 20 + _TAIL_MEMORY_SHARE * age)
-        if self.mistakes[place] > _MAX_MISTAKES_PER_BIN:  # no bin may drown out the rest
-            kept[place] *= 1 - 2 / max(self.answers[place], _MAX_MISTAKES_PER_BIN)
+        kept = np.full(BINS, 1 - 1 / min(CONTROL.memory_answers, 20 + CONTROL.memory_share * age))
+        kept[self.median_bin :] = 1 - 1 / min(
+            CONTROL.tail_memory_answers, 20 + CONTROL.tail_memory_share * age
+        )
+        if self.mistakes[place] > CONTROL.max_mistakes_per_bin:  # no bin may drown out the rest
+            kept[place] *= 1 - 2 / max(self.answers[place], CONTROL.max_mistakes_per_bin)
         for counts in (self.answers, self.mistakes, *self.misses.values()):
             counts *= kept
         self.answers[place] += 1
@@ -102,47 +81,55 @@ class Control:
         if missed is not None:
             self.misses.setdefault(missed, _bins())[bin_of(strength)] += amount
 
-    def tests_suspicion(self, strength: float) -> bool:
+    def tests_for_drift(self, strength: float) -> bool:
         """A drift may stop all imputing, and so all audits. Answers in the sure half then stand in."""
-        return self.suspicion.level > 0 and bin_of(strength) >= self.median_bin
+        return self.cusum.level > 0 and bin_of(strength) >= self.median_bin
 
     def weigh_audits(self, audits: int, mistakes: float, target: float) -> bool:
         """Return whether they raise the alarm. The curve is then learned anew."""
-        kept = (1 - 1 / _MEMORY_ANSWERS) ** audits
+        kept = (1 - 1 / CONTROL.memory_answers) ** audits
         self.audits, self.audit_mistakes = kept * self.audits + audits, kept * self.audit_mistakes + mistakes
         self.audits_since_alarm += audits
-        self.suspicion.add(audits, mistakes, target)
-        if not self.suspicion.is_alarming:
+        self.cusum.add(audits, mistakes, target)
+        if not self.cusum.is_alarming:
             return False
         self.answers, self.mistakes, self.misses = _bins(), _bins(), {}
-        self.answers_since_alarm = self.audits_since_alarm = 0
-        self.suspicion, self.recovering = Suspicion(), True
+        self.answers_since_alarm = self.audits_since_alarm = self.oracle_audits_since_alarm = 0
+        self.cusum, self.recovering = Cusum(), True
         self.alarms += 1
         return True
 
     def audit_probability(self, usual: float) -> float:
         """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
-        probation = 0.5 * exp(-self.audits_since_alarm / _PROBATION_AUDITS)
-        busy = min(_MAX_BUSY_AUDITS, _AUDITS_PER_QUERY * self.asked_share)
-        suspicious = min(_MAX_SUSPICIOUS_AUDITS, usual * exp(self.suspicion.level))
+        probation = 0.5 * exp(-self.audits_since_alarm / AUDITS.probation_audits)
+        busy = min(AUDITS.max_busy_rate, AUDITS.per_query * self.asked_share)
+        suspicious = min(AUDITS.max_suspicious_rate, usual * exp(self.cusum.level))
         return max(usual, probation, busy, suspicious)
 
-    def threshold(self, target: float, *, behind: bool) -> float:
+    def oracle_audit_probability(self, usual: float) -> float:
+        """For another oracle's label. It is 1 at first, since nothing is imputed without evidence."""
+        return max(usual, exp(-self.oracle_audits_since_alarm / AUDITS.oracle_probation_audits))
+
+    def threshold(self, target: float, *, lagging: bool) -> float:
         """The reverting weight above which the imputed labels should keep to the target.
 
-        It is `behind` when events wait for answers. Each answer then speaks for many events.
+        It is `lagging` when events wait for answers. Each answer then speaks for many events.
         """
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
         allowed = max(target - noise, target / 2)
-        unseen = _UNSEEN_ERROR * max(1.0, _STRICT_TARGET / target)
-        goal = max(allowed / 2, min(_AIM * allowed, allowed - unseen))
+        unseen = CONTROL.unseen_error * max(1.0, CONTROL.strict_target / target)
+        goal = max(allowed / 2, min(CONTROL.aim * allowed, allowed - unseen))
         # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
-        excess = (self.audit_mistakes + _DOUBT_MISTAKES) / (goal * self.audits + _DOUBT_MISTAKES)
-        threshold = self._threshold(self.mistakes, goal / min(_MAX_TIGHTENING, max(1.0, excess)), behind)
+        excess = (self.audit_mistakes + CONTROL.prior_mistakes) / (
+            goal * self.audits + CONTROL.prior_mistakes
+        )
+        threshold = self._threshold(
+            self.mistakes, goal / min(CONTROL.max_tightening, max(1.0, excess)), lagging
+        )
         if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
-            threshold = self._threshold(self.mistakes, goal, behind)
+            threshold = self._threshold(self.mistakes, goal, lagging)
         if threshold < ASK_ALL:
-            if behind:
+            if lagging:
                 threshold = max(threshold, self.fading_strength / self.typical_sensitivity)
             self.fading_strength = self.strength(threshold)
         asked = self.events[: bin_of(self.strength(threshold))]
@@ -150,27 +137,32 @@ class Control:
         self.recovering &= threshold == ASK_ALL
         return threshold
 
-    def recall_thresholds(self, allowed_misses: Mapping[str, float], *, behind: bool) -> dict[str, float]:
+    def recall_thresholds(self, allowed_misses: Mapping[str, float], *, lagging: bool) -> dict[str, float]:
         """For each label, the threshold that misses it on at most the allowed share of events."""
         return {
-            label: self._threshold(self.misses.get(label, _bins()), _RECALL_AIM * share, behind)
+            label: self._threshold(self.misses.get(label, _bins()), CONTROL.recall_aim * share, lagging)
             for label, share in allowed_misses.items()
         }
 
-    def _threshold(self, mistakes: Floats, goal: float, behind: bool) -> float:
-        if self.answers_since_alarm < _MIN_ANSWERS or not self.events.any():
+    def _threshold(self, mistakes: Floats, goal: float, lagging: bool) -> float:
+        if self.answers_since_alarm < CONTROL.min_answers or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
-        chances = chances[self.events[::-1].cumsum()[::-1] >= _MIN_IMPUTED_SHARE * self.events.sum()]
-        strength = lowest_safe_strength(chances, self._confidence(float(chances.max()), behind))
+        chances = chances[self.events[::-1].cumsum()[::-1] >= CONTROL.min_imputed_share * self.events.sum()]
+        strength = lowest_safe_strength(chances, self._confidence(float(chances.max()), lagging))
         return ASK_ALL if strength is None else strength / self.typical_sensitivity
 
-    def _confidence(self, best_chance: float, behind: bool) -> float:
+    def _confidence(self, best_chance: float, lagging: bool) -> float:
         """How likely the target must be to hold."""
-        youth = exp(-self.answers_since_alarm / _MATURE_ANSWERS - self.audits_since_alarm / _MATURE_AUDITS)
+        youth = exp(
+            -self.answers_since_alarm / CONTROL.mature_answers
+            - self.audits_since_alarm / CONTROL.mature_audits
+        )
         # Near the floor of confident mistakes, asking ever more buys hardly any safety.
-        mature = min(_MATURE_CONFIDENCE, max(0.5, 0.9 * best_chance))
-        if behind:
-            return mature + youth * (_BEHIND_CONFIDENCE - mature)
-        return min(mature, _MATURE_CONFIDENCE - youth * (_MATURE_CONFIDENCE - _YOUNG_CONFIDENCE))
+        mature = min(CONTROL.mature_confidence, max(0.5, 0.9 * best_chance))
+        if lagging:
+            return mature + youth * (CONTROL.lagging_confidence - mature)
+        return min(
+            mature, CONTROL.mature_confidence - youth * (CONTROL.mature_confidence - CONTROL.young_confidence)
+        )

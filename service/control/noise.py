@@ -6,9 +6,7 @@ of such answers whether the model is right or wrong, so agreements need no secon
 
 from dataclasses import dataclass
 
-_MEMORY_ANSWERS = 5000
-_MIN_REPEAT_PROBABILITY = 0.25
-_CONVINCING_SLIPS = 4
+from service.parameters import NOISE
 
 
 @dataclass(slots=True)
@@ -31,13 +29,13 @@ class Noise:
     @property
     def repeat_probability(self) -> float:
         """An oracle that has long stood by its answers is asked twice less often."""
-        return min(1.0, max(_MIN_REPEAT_PROBABILITY, 5 * (self.slips + 1) / (self.repeats + 1)))
+        return min(1.0, max(NOISE.min_repeat_probability, 5 * (self.slips + 1) / (self.repeats + 1)))
 
     def exceeds(self, target: float) -> bool:
-        return self.slips >= _CONVINCING_SLIPS and self.estimate > target
+        return self.slips >= NOISE.convincing_slips and self.estimate > target
 
     def add_answer(self, contradicts: bool) -> None:
-        kept = 1 - 1 / _MEMORY_ANSWERS
+        kept = 1 - 1 / NOISE.memory_answers
         self.answers = self.answers * kept + 1
         self.contradictions = self.contradictions * kept + contradicts
         self.repeats *= kept

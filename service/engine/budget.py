@@ -2,20 +2,11 @@
 
 from dataclasses import dataclass
 from math import exp
+from typing import Protocol
 
 from service.engine.counts import Counts
+from service.parameters import BUDGET
 from service.task.learner import BudgetSettings
-
-_AUDIT_SHARE = 0.5
-_SHARE_RESERVE = 6
-_RESERVE_SHARE = 0.1
-_HEAD_START = 0.1
-"""Of a period's queries. The rest are let out evenly, so that the morning does not spend them all."""
-_BACKLOG = 200
-_HANDFUL = 10
-"""A queue this short is answered too soon for error control to fall behind, even if it is full."""
-_PACE_EVENTS = 20_000
-_MIN_AUDIT_PROBABILITY = 1e-4
 
 
 @dataclass(slots=True)
@@ -32,11 +23,18 @@ class Spending:
     """Events wait for the budget, so new ones join them and the most useful go first."""
 
 
+class Queue(Protocol):
+    @property
+    def open_count(self) -> int: ...
+
+    @property
+    def backlog(self) -> int: ...
+
+
 class Budget:
-    def __init__(self, settings: BudgetSettings, counts: Counts, spending: Spending):
+    def __init__(self, settings: BudgetSettings, counts: Counts, spending: Spending, queue: Queue):
         self.spending = spending
-        self._settings = settings
-        self._counts = counts
+        self._settings, self._counts, self._queue = settings, counts, queue
         self._period_elapsed = 0.0
 
     def set_time(self, now: float) -> None:
@@ -50,49 +48,53 @@ class Budget:
             spending.queries_before, spending.events_before = self._counts.queries, self._counts.events
         self._period_elapsed = max(0.0, now - spending.period_began_at) / length
 
-    def queue_room(self, open_queries: int) -> int:
-        return max(0, max(1, int((1 - _RESERVE_SHARE) * self._settings.max_open_queries)) - open_queries)
-
-    def room(self, open_queries: int, *, reserved: bool = False) -> int:
-        """How many queries may be put now. Audits and other checks may use the reserve."""
-        settings, counts = self._settings, self._counts
-        share = 1.0 if reserved else 1 - _RESERVE_SHARE
-        rooms: list[float] = [
-            settings.max_open_queries - open_queries if reserved else self.queue_room(open_queries)
-        ]
-        if settings.share is not None:
-            # As much is kept back as is still open: once those are answered, the model can choose better.
-            kept_back = 0 if reserved else _SHARE_RESERVE + open_queries
-            rooms.append(settings.share * counts.events - counts.queries - kept_back)
-        if settings.rate is not None:
-            pace = 1.0 if reserved else min(1.0, self._period_elapsed + _HEAD_START)
-            rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
-        return max(0, int(min(rooms)))
-
-    def has_spare_audit(self, open_queries: int) -> bool:
-        """Whether a waiting event could be audited, and the reserve still be left for new ones."""
-        reserve = max(_SHARE_RESERVE, _RESERVE_SHARE * (self._settings.rate or 0))
-        return self.room(open_queries) > 0 or self.room(open_queries, reserved=True) > reserve
-
     def pass_events(self, count: int) -> None:
-        kept = exp(-count / _PACE_EVENTS)
+        kept = exp(-count / BUDGET.memory_events)
         self.spending.recent_events = self.spending.recent_events * kept + count
         self.spending.recent_replies *= kept
 
-    def most_audit_probability(self, backlog: int) -> float:
+    def room(self, *, reserved: bool = False) -> int:
+        """How many queries may be put now. Audits and other checks may use the reserve."""
+        settings, counts, open_count = self._settings, self._counts, self._queue.open_count
+        share = 1.0 if reserved else 1 - BUDGET.reserved_share
+        rooms: list[float] = [settings.max_open_queries - open_count if reserved else self.queue_room]
+        if settings.share is not None:
+            # As much is kept back as is still open: once those are answered, the model can choose better.
+            kept_back = 0 if reserved else BUDGET.reserved_queries + open_count
+            rooms.append(settings.share * counts.events - counts.queries - kept_back)
+        if settings.rate is not None:
+            pace = 1.0 if reserved else min(1.0, self._period_elapsed + BUDGET.head_start)
+            rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
+        return max(0, int(min(rooms)))
+
+    @property
+    def queue_room(self) -> int:
+        size = max(1, int((1 - BUDGET.reserved_share) * self._settings.max_open_queries))
+        return max(0, size - self._queue.open_count)
+
+    @property
+    def has_spare_audit(self) -> bool:
+        """Whether a waiting event could be audited, and the reserve still be left for new ones."""
+        reserve = max(BUDGET.reserved_queries, BUDGET.reserved_share * (self._settings.rate or 0))
+        return self.room() > 0 or self.room(reserved=True) > reserve
+
+    @property
+    def max_audit_probability(self) -> float:
         """Audits take at most half of what the budget allows, or of what a busy oracle gets through."""
         settings, spending = self._settings, self.spending
         capacities = [settings.share or 1.0]
         if settings.rate is not None:
             events = max(spending.events_last_period, self._counts.events - spending.events_before, 1)
             capacities.append(settings.rate / events)
-        if self._is_busy(backlog):
+        if self._is_busy:
             capacities.append(spending.recent_replies / max(spending.recent_events, 1))
-        return max(_MIN_AUDIT_PROBABILITY, _AUDIT_SHARE * min(capacities))
+        return max(BUDGET.min_audit_probability, BUDGET.audit_share * min(capacities))
 
-    def falls_behind(self, backlog: int) -> bool:
+    @property
+    def answers_lag(self) -> bool:
         """Whether the stream needs more answers than the budget allows, or than the oracle gives."""
-        return self.spending.contended or (backlog > _HANDFUL and self._is_busy(backlog))
+        return self.spending.contended or (self._queue.backlog > BUDGET.short_backlog and self._is_busy)
 
-    def _is_busy(self, backlog: int) -> bool:
-        return backlog >= min(_BACKLOG, self._settings.max_open_queries / 2)
+    @property
+    def _is_busy(self) -> bool:
+        return self._queue.backlog >= min(BUDGET.busy_backlog, self._settings.max_open_queries / 2)

@@ -11,6 +11,7 @@ class OracleCounts:
     abstentions: int = 0
     declines: int = 0
     timeouts: int = 0
+    withdrawn: int = 0
     cost: float = 0.0
     latency_seconds: float = 0.0
     comparisons: int = 0
@@ -22,6 +23,7 @@ class Counts:
     events: int = 0
     duplicates: int = 0
     erasures: int = 0
+    asked_events: int = 0
     queries: int = 0
     audits: int = 0
     answers: int = 0

@@ -1,79 +1,96 @@
-"""Events as they come and go: duplicates, edits, erasures, and labels that the user already has."""
+"""Triage in the process that keeps the cases, and the other ways in: erasures and known labels."""
 
-from service.engine import moves
-from service.engine.cases import Ruling
-from service.engine.core import Core
-from service.engine.ids import count_absent
+from collections.abc import Callable, Sequence
+
+from service.engine.answers.learner import Learner
+from service.engine.answers.log import LogEntry
+from service.engine.counts import Counts
+from service.engine.labels.ids import count_absent
+from service.engine.labels.publisher import Publisher
 from service.engine.messages import Erasure, KnownLabels, Refusal
+from service.engine.queries.moves import Moves
+from service.engine.scorer import Action, Score, Scorer
+from service.engine.triage import Triage
 from service.events.columns import Columns
 from service.events.event import Event
+from service.features.views import Views
 
 WARM_START = "warm_start"
 
 
-def count_new(core: Core, events: Columns[Event]) -> int:
-    """How many of the first events have an id not met before, and no case with their content to follow."""
-    ids, _, digests = events.fields
-    book = core.book
-    return min(
-        core.ids.count_new(ids), count_absent(ids, book.by_event_id), count_absent(digests, book.by_content)
-    )
+class Intake(Triage):
+    def __init__(
+        self,
+        scorer: Scorer,
+        publisher: Publisher,
+        counts: Counts,
+        moves: Moves,
+        learner: Learner,
+        upkeep: Callable[[], int],
+    ):
+        """`upkeep` does whatever is due, and returns the count of events at which it is next needed."""
+        super().__init__(scorer, publisher, counts)
+        self._moves, self._book, self._learner = moves, moves.book, learner
+        self._upkeep, self._upkeep_at = upkeep, 0
 
+    def erase(self, erasure: Erasure, now: float) -> None:
+        for case in list(self._book.by_event_id.get(erasure.event_id, ())):
+            self._moves.erase(case)
+        self._learner.erase(erasure.event_id, now)
+        self._publisher.erase(erasure)
 
-def settle_known_id(core: Core, event: Event) -> bool:
-    """Return whether the event needs nothing more: it is a duplicate, or its content has an answer."""
-    case = core.book.current(event.id)
-    last = core.ids.get(event.id)
-    if (case.event.digest if case else last and last[0]) == event.digest:
-        core.counts.duplicates += 1
-        return True
-    if case:
-        core.publisher.recall(case)
-        case.current = False
-        core.book.touch(case)
-        if not case.ruling:
-            moves.discard(core, case)
-    for earlier in core.book.by_event_id.get(event.id, ()):
-        if earlier.event.digest == event.digest and earlier.ruling:
-            core.counts.events += 1
-            earlier.event, earlier.current, earlier.source = event, True, None
-            moves.announce_ruling(core, earlier)
-            return True
-    return False
+    def warm_start(self, known: KnownLabels) -> Refusal | None:
+        """All or nothing. A label that is already in the answer log is not learned again.
 
+        An event's last row counts. It replaces an earlier warm start's label, but never an oracle's.
+        """
+        if unknown := [label for label in known.labels if label not in self._learner.log.label_numbers]:
+            return Refusal.of_label(known, unknown[0])
+        last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
+        # Such files are often sorted by label, which an online learner takes for drift.
+        for row in self._learner.training.random.shuffled(list(last_rows.values())):
+            if not (case := self._book.answered(known.batch.events[row])):
+                case = self._book.add(known.batch.views.keep(row))
+                case.current = False
+            if not case.answer or (
+                case.answer.oracle == WARM_START and case.answer.label != known.labels[row]
+            ):
+                self._moves.answer(case, LogEntry(known.labels[row], WARM_START))
+        return None
 
-def erase(core: Core, erasure: Erasure) -> None:
-    for case in list(core.book.by_event_id.get(erasure.event_id, ())):
-        if case.current:
-            core.publisher.recall(case)
-        core.router.close(case)
-        for question in case.questions:
-            core.router.recall(question)
-        if case.questions or case.ruling:
-            core.learner.purge_lessons()
-        if case.number in core.book.by_number:
-            moves.discard(core, case)
-    if core.task.learner.rule.imputed_weight:
-        core.learner.purge_lessons()
-    core.publisher.erase(erasure)
+    def upkeep(self) -> None:
+        self._upkeep_at = self._upkeep()
 
+    def _catch_up(self, was_imputed: bool) -> None:
+        if not was_imputed or self._counts.events >= self._upkeep_at:
+            self.upkeep()
 
-def warm_start(core: Core, known: KnownLabels) -> Refusal | None:
-    """All or nothing. A label that is already in the answer log is not learned again.
+    def _run_limit(self) -> int:
+        return 0 if self._learner.learns_imputed else self._upkeep_at - self._counts.events
 
-    An event's last row counts. It replaces an earlier warm start's label, but never an oracle's.
-    """
-    if unknown := [label for label in known.labels if label not in core.learner.numbers]:
-        return Refusal(known, "unknown_label", f"{repr(unknown[0])[:80]} is not one of the labels")
-    last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
-    # Such files are often sorted by label, which an online learner takes for drift.
-    for row in core.state.check_chance.shuffled(list(last_rows.values())):
-        event, ruling = known.batch.events[row], Ruling(known.labels[row], WARM_START)
-        same_id = core.book.by_event_id.get(event.id, ())
-        case = next((case for case in same_id if case.ruling and case.event.digest == event.digest), None)
-        if case is None:
-            case = core.book.add(event, known.batch.vectors.row(row))
-            case.current = False
-        if case.ruling is None or (case.ruling.oracle == WARM_START and case.ruling != ruling):
-            moves.rule(core, case, ruling)
-    return None
+    def _last_digest(self, event_id: str) -> int | None:
+        case = self._book.current(event_id)
+        return case.digest if case else super()._last_digest(event_id)
+
+    def _count_unknown(self, ids: Sequence[str], digests: Sequence[int]) -> int:
+        kept = count_absent(ids, self._book.by_event_id), count_absent(digests, self._book.by_content)
+        return min(super()._count_unknown(ids, digests), *kept)
+
+    def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
+        """Its content may have an answer already, from a warm start or from before an edit."""
+        self._moves.supersede(event.id)
+        if case := self._book.answered(event):
+            case.kept.event, case.current, case.source = event, True, None
+            self._moves.announce_answer(case)
+        return case is not None
+
+    def _judge(self, event: Event, score: Score) -> Action:
+        return Action.FOLLOW if event.digest in self._book.by_content else super()._judge(event, score)
+
+    def _hand_on(self, views: Views, row: int, score: Score, action: Action) -> None:
+        self._moves.place(self._book.add(views.keep(row)), score, action)
+
+    def _imputed(self, views: Views, row: int, scores: Columns[Score]) -> None:
+        if self._learner.learns_imputed:
+            self._learner.learn_imputed(views[row : row + 1], scores[0].label)
+            self._moves.controller.update()

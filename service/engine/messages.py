@@ -1,11 +1,13 @@
 """What goes into the core and what comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from oracle_adapters import Query, Reply
 from service.events.event import Rejection
 from service.features.reader import EventBatch
+from service.models.boundary import Trainer
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "expired", "undecided_region"]
@@ -57,7 +59,25 @@ class EndOfInput:
     """A file has ended: deliver simulated answers that are still on their way, and settle what waits."""
 
 
-Input = EventBatch | Reply | Erasure | KnownLabels | Correction | GroupDecision | Reversal | EndOfInput
+@dataclass(frozen=True, slots=True)
+class FittedModel:
+    """What the job in `Effects.fit` returned."""
+
+    trainer: Trainer
+
+
+FitJob = Callable[[], Trainer]
+Input = (
+    EventBatch
+    | Reply
+    | Erasure
+    | KnownLabels
+    | Correction
+    | GroupDecision
+    | Reversal
+    | EndOfInput
+    | FittedModel
+)
 
 
 class LabelRecord(TypedDict):
@@ -80,6 +100,10 @@ class Refusal:
     reason: Literal["unknown_label", "unknown_query", "unknown_event", "unknown_decision"]
     detail: str
 
+    @classmethod
+    def of_label(cls, given: Input, label: object) -> Self:
+        return cls(given, "unknown_label", f"{repr(label)[:80]} is not one of the labels")
+
 
 @dataclass(slots=True)
 class Effects:
@@ -88,12 +112,14 @@ class Effects:
     labels: list[LabelRecord | Erasure] = field(default_factory=list)
     """In order. An erasure is passed downstream as a tombstone."""
     queries: list[Query] = field(default_factory=list)
-    """Every question put. Those for a pure oracle need no adapter."""
+    """Every query put. Those for a pure oracle need no adapter."""
     withdrawn: list[tuple[str, str]] = field(default_factory=list)
     """Oracle name and query id, for queries that are no longer wanted or whose event is erased."""
     priorities: dict[str, float] = field(default_factory=dict)
     """By query id, how useful open queries are now. They are hints, and are not stored."""
     rejections: list[Rejection] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
-    broadcasts: list[tuple[str, bytes]] = field(default_factory=list)
+    broadcasts: list[tuple[str, bytes | None]] = field(default_factory=list)
     """Keyed records for scorers in other processes."""
+    fit: FitJob | None = None
+    """Slow work for another thread. No other is asked for until its result has come back."""

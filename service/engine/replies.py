@@ -1,161 +1,200 @@
 """What a reply or a time-out does to its case. Replies may come late, out of order, twice or never."""
 
 from oracle_adapters import Answer, Decline, Reply
-from service.engine import epiphany, moves
-from service.engine.cases import SECOND_OPINIONS, SHELF_PURPOSES, Case, Purpose, Question, Ruling, Stage
-from service.engine.core import Core
+from oracle_adapters.spelling import LabelSpellings
+from service.engine.answers.learner import Learner
+from service.engine.answers.log import LogEntry
+from service.engine.budget import Budget
+from service.engine.counts import Counts
 from service.engine.messages import Refusal
+from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus, Stage
+from service.engine.queries.moves import Moves
+from service.engine.queries.router import CHECK_PRIORITY
+from service.engine.shelf.epiphany import EpiphanyWatch
+from service.task.schema import Task
 
-_COMPARE_PROBABILITY = 0.03
+_SECOND_OPINIONS = (Purpose.REPEAT, Purpose.COMPARE)
 
 
-def take_reply(core: Core, reply: Reply) -> Refusal | None:
-    if reply.query_id not in core.book.by_query_id:
-        return Refusal(reply, "unknown_query", f"no query has the id {reply.query_id[:80]!r}")
-    case, question = core.book.by_query_id[reply.query_id]
-    if isinstance(reply, Answer):
-        if not (
-            reply.label is None or (isinstance(reply.label, str) and reply.label in core.learner.numbers)
+class Replies:
+    def __init__(
+        self, task: Task, moves: Moves, learner: Learner, watch: EpiphanyWatch, budget: Budget, counts: Counts
+    ):
+        self._spellings, self._renames = LabelSpellings(task.labels), task.renamed_labels
+        self._has_target = task.learner.target is not None
+        self._moves, self._router, self._controller = moves, moves.router, moves.controller
+        self._learner, self._watch, self._budget, self._counts = learner, watch, budget, counts
+
+    def take(self, reply: Reply) -> Refusal | None:
+        if reply.query_id not in self._moves.book.by_query_id:
+            return Refusal(reply, "unknown_query", f"no query has the id {reply.query_id[:80]!r}")
+        case, query = self._moves.book.by_query_id[reply.query_id]
+        if isinstance(reply, Answer):
+            label = None if reply.label is None else self._label_for(reply.label)
+            if label is None and reply.label is not None:
+                if query.oracle in self._router.simulated:  # it would only say the same again
+                    self._take_decline(case, query, reply.cost)
+                return Refusal.of_label(reply, reply.label)
+            self._take_answer(case, query, reply, label)
+        elif isinstance(reply, Decline):
+            self._take_decline(case, query, reply.cost)
+        elif query.status is QueryStatus.ANSWERED:
+            self._take_retraction(case, query)
+        return None
+
+    def time_out(self, case: Case) -> None:
+        if query := case.open_query:
+            self._counts.oracles[query.oracle].timeouts += 1
+            self._router.set_status(case, query, QueryStatus.TIMED_OUT)
+            self._router.cancel(query)
+            self._pass_on(case, query, abstained=False)
+
+    def _label_for(self, given: object) -> str | None:
+        """A query that was put before a label was renamed may be answered with the old name."""
+        return self._spellings.find(given) or self._renames.get(str(given)) or None
+
+    def _take_decline(self, case: Case, query: IssuedQuery, cost: float) -> None:
+        """After a time-out or a withdrawal it still tells what the attempt cost."""
+        was_open, counts = query.status is QueryStatus.OPEN, self._counts.oracles[query.oracle]
+        if was_open or (cost and query.status in (QueryStatus.WITHDRAWN, QueryStatus.TIMED_OUT)):
+            counts.cost += cost
+            counts.declines += was_open
+            self._router.set_status(case, query, QueryStatus.DECLINED)
+        if was_open:
+            self._pass_on(case, query, abstained=False)
+
+    def _take_answer(self, case: Case, query: IssuedQuery, answer: Answer, label: str | None) -> None:
+        before, was_in_force = query.status, _is_in_force(case, query)
+        if before is QueryStatus.ANSWERED and query.label == label:
+            return
+        if before is not QueryStatus.ANSWERED:
+            self._count(case, query, answer)
+        self._router.set_status(case, query, QueryStatus.ANSWERED)
+        query.label = label
+        was_open = before is QueryStatus.OPEN
+        if label is None:
+            if was_in_force:
+                self._moves.retract(case)
+            if was_open or was_in_force or self._is_last_word(case, query):
+                self._pass_on(case, query, abstained=True)
+            return
+        entry = LogEntry(label, query.oracle, answer.by, query.id)
+        if case.answer is None:
+            self._take_first_label(case, query, entry)
+        elif query.purpose is Purpose.REPEAT and not was_in_force:
+            self._take_repeat(case, entry)
+        elif was_in_force or self._outranks(query, case.answer):
+            if query.purpose is Purpose.COMPARE and not case.answer.trusted:
+                counts = self._counts.oracles[case.answer.oracle]
+                counts.comparisons += 1
+                counts.agreements += case.answer.label == label
+            self._put_in_force(case, query, entry)
+
+    def _take_first_label(self, case: Case, query: IssuedQuery, entry: LogEntry) -> None:
+        if query.purpose in (Purpose.PROBE, Purpose.REVISIT):
+            self._moves.answer(case, entry)
+            if query.purpose is Purpose.PROBE:
+                self._watch.follow_up(case)
+            return
+        score = self._moves.score(case) if self._has_target or self._learner.guard else None
+        if score and self._has_target and not case.prediction:
+            case.prediction = self._controller.predict(score)
+        self._put_in_force(case, query, entry)
+        if score and score.guard_margin > 0:
+            self._watch.take_hint(case)
+
+    def _put_in_force(self, case: Case, query: IssuedQuery, entry: LogEntry) -> None:
+        """Only the reference oracle's first answer is evidence of how often the model is wrong."""
+        prediction, label = case.prediction, self._learner.log.label_numbers[entry.label]
+        is_evidence = query.oracle == self._router.reference
+        contradicts = (
+            is_evidence
+            and prediction
+            and not prediction.weighed
+            and self._controller.weigh(prediction, label)
+        )
+        self._moves.answer(case, entry)
+        repeat_probability = self._controller.evidence.control.noise.repeat_probability
+        if (
+            contradicts
+            and self._moves.random.draw() < repeat_probability
+            and self._budget.room(reserved=True)
         ):
-            if question.is_open and question.oracle in core.router.simulated:
-                _pass_on(core, case, question, abstained=False)  # it would only say the same again
-            return Refusal(reply, "unknown_label", f"{repr(reply.label)[:80]} is not one of the labels")
-        _take_answer(core, case, question, reply)
-    elif isinstance(reply, Decline):
-        if question.is_open:
-            core.counts.oracles[question.oracle].declines += 1
-            core.counts.oracles[question.oracle].cost += reply.cost
-            _pass_on(core, case, question, abstained=False)
-    elif question.replied:
-        _take_retraction(core, case, question)
-    return None
+            self._router.ask(case, Purpose.REPEAT, CHECK_PRIORITY, query.oracle, avoid=entry.by)
 
-
-def time_out(core: Core, case: Case) -> None:
-    question = case.questions[-1]
-    core.counts.oracles[question.oracle].timeouts += 1
-    core.router.recall(question)
-    _pass_on(core, case, question, abstained=False)
-
-
-def _take_answer(core: Core, case: Case, question: Question, answer: Answer) -> None:
-    if question.replied and question.label == answer.label:
-        return
-    is_first, was_open = not question.replied, question.is_open
-    question.replied, question.label = True, answer.label
-    core.book.touch(case)
-    if is_first:
-        _count(core, question, answer)
-    if answer.label is None:
-        if was_open or _is_in_force(case, question):
-            _pass_on(core, case, question, abstained=True)
-        return
-
-    if was_open:
-        core.router.close(case)
-    ruling = Ruling(answer.label, question.oracle, answer.by, question.id)
-    if question.purpose in SECOND_OPINIONS and was_open:
-        _take_second_opinion(core, case, question, ruling)
-    elif case.ruling is None:
-        _take_first_label(core, case, question, ruling)
-    elif _is_in_force(case, question) or _outranks(core, question, case.ruling):
-        moves.rule(core, case, ruling)
-
-
-def _take_first_label(core: Core, case: Case, question: Question, ruling: Ruling) -> None:
-    if question.purpose in SHELF_PURPOSES:
-        moves.rule(core, case, ruling)
-        if question.purpose is Purpose.PROBE:
-            epiphany.follow_up(core, case)
-        return
-    needs_score = core.scorer.policy.audit_probability > 0 or core.scorer.guard or case.audit
-    score = core.score(case) if needs_score else None
-    doubt = core.steering.weigh_answer(case, question, ruling.label, score) if score else None
-    moves.rule(core, case, ruling)
-
-    chance, auditor = core.state.check_chance, core.router.auditor
-    if doubt and chance.draw() < core.state.evidence.control.noise.repeat_probability:
-        if core.room(reserved=True):
-            case.doubt = doubt
-            core.router.ask(case, Purpose.REPEAT, moves.CHECK_PRIORITY, question.oracle, avoid=ruling.by)
-    elif auditor not in (None, question.oracle) and chance.draw() < _COMPARE_PROBABILITY and core.room():
-        core.router.ask(case, Purpose.COMPARE, moves.CHECK_PRIORITY, auditor)
-    if score and score.guard_margin > 0:
-        epiphany.take_hint(core, case)
-
-
-def _take_second_opinion(core: Core, case: Case, question: Question, second: Ruling) -> None:
-    first, doubt = case.ruling, case.doubt
-    assert first
-    if question.purpose is Purpose.COMPARE:
-        counts = core.counts.oracles[first.oracle]
-        counts.comparisons += 1
-        counts.agreements += first.label == second.label
-        if first.label != second.label:
-            moves.rule(core, case, second)
-    elif doubt:
-        case.doubt = None
-        core.steering.resolve_doubt(case, doubt, first.label, second.label)
-        if second.label == doubt.guess:  # two against one; the audit still goes by the first answer
-            moves.rule(core, case, second, settles_audit=False)
-
-
-def _take_retraction(core: Core, case: Case, question: Question) -> None:
-    was_last_word = _is_in_force(case, question) or (case.ruling is None and question.label is None)
-    question.replied, question.label = False, None
-    core.book.touch(case)
-    if not was_last_word:
-        return
-    oracle = question.oracle if question.oracle in core.router.chain else core.router.first
-    if case.current or core.book.copies(case):
-        purpose = Purpose.AUDIT if case.audit else Purpose.LABEL
-        moves.ask(core, case, purpose, max(question.priority, 1.0), oracle)
-    else:
-        moves.discard(core, case)
-
-
-def _pass_on(core: Core, case: Case, question: Question, *, abstained: bool) -> None:
-    """No label came. Ask the next oracle; only the last one's "I don't know" shelves the case."""
-    is_check = question.is_open and question.purpose in SECOND_OPINIONS
-    if question.is_open:
-        core.router.close(case)
-    else:
-        core.router.withdraw(case)
-    following = core.router.after(question.oracle)
-    if is_check:
-        case.doubt = None
-    elif case.stage is Stage.SHELVED:
-        if following:
-            core.router.ask(case, question.purpose, question.priority, following)
+    def _take_repeat(self, case: Case, second: LogEntry) -> None:
+        """If the second answer sides with the model, that is two against one."""
+        first, prediction, numbers = case.answer, case.prediction, self._learner.log.label_numbers
+        if not (first and first.query_id and prediction) or prediction.answer == prediction.label:
+            return
+        slipped = numbers[second.label] == prediction.label
+        self._controller.evidence.control.noise.add_repeat(slipped)
+        if slipped:
+            self._moves.answer(case, second, outvotes=True)
         else:
-            epiphany.take_refusal(core, case)
-    elif following:
-        purpose = Purpose.AUDIT if case.audit else Purpose.LABEL
-        moves.ask(core, case, purpose, question.priority, following)
-    elif abstained:
-        moves.shelve(core, case)
-        core.learner.learn_abstention(case)
-        epiphany.show_screenful(core, case)
-    else:
-        moves.wait(core, case, "expired", core.score(case))
+            self._controller.revise(prediction, numbers[first.label])
+
+    def _take_retraction(self, case: Case, query: IssuedQuery) -> None:
+        was_last_word = _is_in_force(case, query) or (case.answer is None and query.label is None)
+        self._router.set_status(case, query, QueryStatus.RETRACTED)
+        query.label = None
+        if not was_last_word:
+            return
+        self._moves.retract(case)
+        if case.current or self._moves.book.copies(case):
+            oracle = query.oracle if query.oracle in self._router.chain else None
+            self._moves.ask(case, max(query.priority, 1.0), oracle)
+        else:
+            self._moves.release(case)
+
+    def _pass_on(self, case: Case, query: IssuedQuery, *, abstained: bool) -> None:
+        """No label came. Ask the next oracle; only the last one's "I don't know" shelves the case."""
+        self._router.withdraw(case)
+        following, has_left = self._router.after(query.oracle), query.oracle not in self._router.chain
+        if case.answer:  # a second opinion
+            if has_left and case.awaits_audit:
+                self._router.ask(case, Purpose.COMPARE, query.priority, self._router.reference)
+        elif case.stage is Stage.SHELVED:
+            if following:
+                self._router.ask(case, query.purpose, query.priority, following)
+            else:
+                self._watch.take_abstention(case)
+        elif following:
+            self._moves.ask(case, query.priority, None if has_left else following)
+        elif abstained:
+            self._moves.shelve(case)
+            self._learner.learn_abstention(case.kept)
+            self._watch.show_screenful(case)
+        else:
+            self._moves.defer(case, "expired")
+
+    def _is_last_word(self, case: Case, query: IssuedQuery) -> bool:
+        """Whether a late "I don't know" is the whole chain's verdict on an event that has only a guess."""
+        is_guess = (
+            case.current and case.stage in (Stage.WAITING, Stage.RELEASED) and case.source != "abstained"
+        )
+        return is_guess and query is case.queries[-1] and self._router.after(query.oracle) is None
+
+    def _outranks(self, query: IssuedQuery, answer: LogEntry) -> bool:
+        """The reference oracle outranks the others, and a later query an earlier. Nothing outranks a person
+        who chose to correct or decide."""
+        if answer.query_id is None:
+            return False
+        serial = self._moves.book.by_query_id[answer.query_id][1].serial
+        return (query.oracle == self._router.reference, query.serial) > (answer.trusted, serial)
+
+    def _count(self, case: Case, query: IssuedQuery, answer: Answer) -> None:
+        counts = self._counts.oracles[query.oracle]
+        counts.withdrawn -= query.status is QueryStatus.WITHDRAWN
+        counts.cost += answer.cost
+        counts.latency_seconds += max(0.0, self._router.now - query.asked_at)
+        counts.abstentions += answer.label is None
+        counts.answers += answer.label is not None
+        self._counts.answers += answer.label is not None
+        self._counts.asked_events += not case.reached_oracle
+        case.reached_oracle = True
+        self._budget.spending.recent_replies += 1
 
 
-def _is_in_force(case: Case, question: Question) -> bool:
-    return case.ruling is not None and case.ruling.query_id == question.id
-
-
-def _outranks(core: Core, question: Question, ruling: Ruling) -> bool:
-    """A late answer to a later question does. None outranks a person's correction or decision."""
-    if ruling.query_id is None or question.purpose is Purpose.REPEAT:
-        return False
-    return question.serial > core.book.by_query_id[ruling.query_id][1].serial
-
-
-def _count(core: Core, question: Question, answer: Answer) -> None:
-    counts = core.counts.oracles[question.oracle]
-    counts.cost += answer.cost
-    counts.latency_seconds += max(0.0, core.router.now - question.asked_at)
-    counts.abstentions += answer.label is None
-    counts.answers += answer.label is not None
-    core.counts.answers += answer.label is not None
-    core.budget.spending.recent_replies += 1
+def _is_in_force(case: Case, query: IssuedQuery) -> bool:
+    return case.answer is not None and case.answer.query_id == query.id

@@ -1,22 +1,23 @@
-"""The scorer: the disagreement test for each event. It learns nothing; the learner sets its policy."""
+"""The disagreement test for each event. The scorer learns nothing; the controller sets its policy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import log
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from service.arrays import Floats, sigmoid
+from service.arrays import Floats
 from service.events.columns import Columns
-from service.features.vectors import Vectors
-from service.models.guard import DOUBTFUL, UNDECIDED
-from service.models.linear.weights import Weights
+from service.features.views import KeptEvent, Views
+from service.models.boundary import Predictor
+from service.models.guard import abstention_margins
+from service.parameters import GUARD
 from service.randomness import RandomStream
 
-_CLEAR = -1e9
-_MAX_FEATURES_AHEAD = 16_384
-"""Few enough to be scored within the processor's cache."""
+_UNGUARDED = -1e9
+_MAX_ROWS_AT_ONCE = 1000
 
 
 class Score(NamedTuple):
@@ -27,12 +28,18 @@ class Score(NamedTuple):
     guard_margin: float
     """Positive where the oracle is expected to abstain."""
 
+    @property
+    def is_undecided(self) -> bool:
+        return self.guard_margin > GUARD.undecided_margin
+
 
 class Action(Enum):
     IMPUTE = auto()
     AUDIT = auto()
     ASK = auto()
     HOLD = auto()
+    FOLLOW = auto()
+    """Wait for the answer about another event with the same content."""
 
 
 @dataclass(slots=True)
@@ -47,100 +54,115 @@ class Policy:
 
 @dataclass(slots=True)
 class Tally:
-    """What the scorer has seen since it last told the learner."""
+    """What the scorer has seen since the controller last looked."""
 
     imputed: list[int]
     """By label, all under the policy's present audit probability."""
     reverting_weights: list[float] = field(default_factory=list)
     sensitivities: list[float] = field(default_factory=list)
 
+    def add(self, reverting_weight: float, sensitivity: float) -> None:
+        self.reverting_weights.append(reverting_weight)
+        self.sensitivities.append(sensitivity)
+
+
+@dataclass(slots=True)
+class Scoring:
+    policy: Policy
+    tally: Tally
+    random: RandomStream
+
+
+class Models(Protocol):
+    """The learner, or a scorer's copy of what it has published."""
+
+    generation: int
+
+    @property
+    def predictor(self) -> Predictor: ...
+
+    @property
+    def guard(self) -> Predictor | None: ...
+
+    @property
+    def version(self) -> int: ...
+
 
 class Scorer:
-    def __init__(self, weights: Weights, policy: Policy, tally: Tally, chance: RandomStream):
-        self.weights = weights
-        self.guard: Weights | None = None
-        self.policy = policy
-        self.tally = tally
-        self.model_version = 0
-        self._chance = chance
-        self._scored: Vectors | None = None
+    def __init__(self, models: Models, state: Scoring):
+        self.models, self.state = models, state
+        self._scored: tuple[Views | None, int] = None, 0
         self._first_row = 0
         self._ahead = Columns.of(Score, [])
         self._clearances = np.empty(0)
-        self._stale = False
         self._lookahead = 16
 
-    def weights_changed(self) -> None:
-        self._stale = True
+    def score(self, events: Sequence[KeptEvent]) -> list[Score]:
+        chunks = (events[at : at + _MAX_ROWS_AT_ONCE] for at in range(0, len(events), _MAX_ROWS_AT_ONCE))
+        return [score for chunk in chunks for score in self._score(Views.stack(chunk))[0]]
 
-    def score(self, vectors: Vectors) -> list[Score]:
-        return list(self._score(vectors)[0])
-
-    def score_row(self, vectors: Vectors, row: int) -> Score:
-        at = self._look_ahead(vectors, row)
+    def score_row(self, views: Views, row: int) -> Score:
+        at = self._look_ahead(views, row)
         return self._ahead[at]
 
-    def count_sure(self, vectors: Vectors, row: int, most: int, events: int) -> int:
+    def count_sure(self, views: Views, row: int, limit: int, events: int) -> int:
         """How many rows from `row` on are clearly outside the disagreement region, after `events` events.
 
         The test is the strictest that any of them faces, so the row that ends the run may be outside too.
         """
-        policy, at = self.policy, self._look_ahead(vectors, row)
-        threshold = max(policy.thresholds) + policy.log_coefficient * log(events + most)
-        is_sure = self._clearances[at : at + most] > threshold
+        policy, at = self.state.policy, self._look_ahead(views, row)
+        threshold = max(policy.thresholds) + policy.log_coefficient * log(events + limit)
+        is_sure = self._clearances[at : at + limit] > threshold
         first_unsure = int(is_sure.argmin())
         return len(is_sure) if is_sure[first_unsure] else first_unsure
 
-    def impute_run(self, row: int, most: int) -> Columns[Score]:
+    def impute_run(self, row: int, count: int) -> Columns[Score]:
         """`judge` for rows that `count_sure` has just counted. It stops short of the first audit."""
-        probability, at = self.policy.audit_probability, row - self._first_row
-        end = at + (self._chance.spare(most, probability) if probability else most)
-        run = self._ahead[at:end]
+        probability, tally, at = self.state.policy.audit_probability, self.state.tally, row - self._first_row
+        run = self._ahead[at : at + (self.state.random.skip(count, probability) if probability else count)]
         labels, _, reverting_weights, sensitivities, _ = run.fields
-        self.tally.reverting_weights += reverting_weights
-        self.tally.sensitivities += sensitivities
+        tally.reverting_weights += reverting_weights
+        tally.sensitivities += sensitivities
         for label in set(labels):
-            self.tally.imputed[label] += labels.count(label)
+            tally.imputed[label] += labels.count(label)
         return run
 
     def in_disagreement(self, score: Score, events: int) -> bool:
-        policy = self.policy
+        policy = self.state.policy
         threshold = policy.thresholds[score.label] + policy.log_coefficient * log(events)
-        return score.reverting_weight <= threshold or score.guard_margin > DOUBTFUL
+        return score.reverting_weight <= threshold or score.guard_margin > GUARD.doubtful_margin
 
     def judge(self, score: Score, events: int) -> Action:
         """Decide a new event, the stream's `events`-th."""
-        if score.guard_margin > UNDECIDED:
-            return Action.ASK if self._chance.draw() < self.policy.explore_probability else Action.HOLD
-        self.tally.reverting_weights.append(score.reverting_weight)
-        self.tally.sensitivities.append(score.sensitivity)
+        state = self.state
+        if score.is_undecided:
+            return Action.ASK if state.random.draw() < state.policy.explore_probability else Action.HOLD
+        state.tally.add(score.reverting_weight, score.sensitivity)
         return Action.ASK if self.in_disagreement(score, events) else self.impute_or_audit(score)
 
     def impute_or_audit(self, score: Score) -> Action:
-        probability = self.policy.audit_probability
-        if probability and self._chance.draw() < probability:
+        probability = self.state.policy.audit_probability
+        if probability and self.state.random.draw() < probability:
             return Action.AUDIT
-        self.tally.imputed[score.label] += 1
+        self.state.tally.imputed[score.label] += 1
         return Action.IMPUTE
 
-    def _look_ahead(self, vectors: Vectors, row: int) -> int:
+    def _look_ahead(self, views: Views, row: int) -> int:
         """The row's place among those scored ahead, about as far as the model has lately lasted."""
-        used = row - self._first_row
-        if self._stale or vectors is not self._scored or not 0 <= used < len(self._clearances):
-            if vectors is self._scored and used > 0:
-                fitting = 1 + _MAX_FEATURES_AHEAD * len(vectors) // len(vectors.indices)
-                self._lookahead = min(fitting, self._lookahead // 2 + used)
-            self._scored, self._first_row, self._stale, used = vectors, row, False, 0
-            self._ahead, self._clearances = self._score(vectors.rows(row, row + self._lookahead))
+        used, scoring = row - self._first_row, (views, self.models.generation)
+        if scoring != self._scored or not 0 <= used < len(self._clearances):
+            if views is self._scored[0] and used > 0:
+                self._lookahead = min(_MAX_ROWS_AT_ONCE, self._lookahead // 2 + used)
+            self._scored, self._first_row, used = scoring, row, 0
+            self._ahead, self._clearances = self._score(views[row : row + self._lookahead])
         return used
 
-    def _score(self, vectors: Vectors) -> tuple[Columns[Score], Floats]:
+    def _score(self, views: Views) -> tuple[Columns[Score], Floats]:
         """Also each row's clearance: its reverting weight, or minus infinity where the guard has doubts."""
-        labels, margins, sensitivities = self.weights.score(vectors)
-        clearances = reverting_weights = margins / sensitivities
-        guard_margins = [_CLEAR] * len(vectors)
-        if self.guard:
-            guarded = self.guard.predictions(vectors)[:, 0]
-            clearances, guard_margins = np.where(guarded > DOUBTFUL, -np.inf, clearances), guarded.tolist()
-        fields = labels, sigmoid(margins).round(4), reverting_weights, sensitivities
-        return Columns(Score, *[field.tolist() for field in fields], guard_margins), clearances
+        probabilities, reverting_weights, sensitivities = self.models.predictor.score(views)
+        guard = self.models.guard
+        guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
+        labels, confidences = probabilities.argmax(axis=1), probabilities.max(axis=1).round(4)
+        fields = labels, confidences, reverting_weights, sensitivities, guarded
+        clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
+        return Columns(Score, *[field.tolist() for field in fields]), clearances

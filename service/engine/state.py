@@ -1,95 +1,90 @@
-"""The small part of the core's state: all but cases, ids, decisions and models, which have their own keys."""
+"""The small part of the core's state: all but cases, answers, ids, decisions and models."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from service.control.audits import Ledger
-from service.control.error_control import ASK_ALL
-from service.engine.budget import Spending
-from service.engine.counts import Counts
-from service.engine.learner import Training
-from service.engine.scorer import Policy, Tally
-from service.engine.steering import Evidence
-from service.randomness import RandomStream
+import orjson
 
-FORMAT = 1
+from service.compact_json import pack
+from service.control.audits import Accounts
+from service.control.error_control import ASK_ALL
+from service.engine.answers.learner import Training
+from service.engine.budget import Spending
+from service.engine.controller import Evidence
+from service.engine.counts import Counts
+from service.engine.queries.review import Backlog
+from service.engine.scorer import Policy, Scoring, Tally
+from service.engine.shelf.epiphany import Probing
+from service.engine.status import Sample
+from service.errors import StateError
+from service.features.reader import EventReader
+from service.randomness import RandomStream
+from service.state import schemas
+from service.state.codec import Changes, Stored, build
+from service.task.schema import Task
+
+_PREFIX = "core/"
 
 
 @dataclass(slots=True)
-class Shape:
-    """What the rest was made for."""
+class Setup:
+    """The task that the rest of the state was made for."""
 
-    format: int
     labels: list[str]
+    renamed_labels: dict[str, str]
     features: str
+    model: str
+    reference: str
+    reference_kind: str
     settings: str
 
-
-@dataclass(slots=True)
-class Backlog:
-    events_since_review: int = 0
-    replies_since_review: int = 0
-    finished_version: int = -1
-    """The model that reviewed everything when the input last ended."""
-    ranking: list[int] = field(default_factory=list)
-    """Waiting cases worth a query, the most useful last."""
-    cleared: list[int] = field(default_factory=list)
-    """Waiting cases that the model is now sure of. They lack only budget for audits."""
-
-
-@dataclass(slots=True)
-class Watch:
-    """The watch for an epiphany."""
-
-    hints: int = 0
-    failed_probes: int = 0
-    probed_at_event: int = 0
-    groups: list[list[int]] = field(default_factory=list)
-    """The shelf as it was when a probe got a label. Empty unless that is being followed up."""
-    refused: list[int] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    events: int
-    at: float
-    asked_ratio: float
-    """Since the sample before."""
-    b_t: float
-    error_estimate: float | None
-    error_bound: float
-    epiphanies: int
-    queries: int
+    @classmethod
+    def of(cls, task: Task, reader: EventReader) -> Self:
+        rule, reference = task.learner.rule, task.reference_oracle
+        model = f"{rule.model} {rule.replay} {rule.quick_start} {rule.imputed_weight}"
+        settings = task.learner.model_dump_json() + task.budget.model_dump_json()
+        return cls(
+            task.labels,
+            task.renamed_labels,
+            reader.fingerprint,
+            model,
+            reference.name,
+            reference.kind,
+            settings,
+        )
 
 
 @dataclass(slots=True)
 class State:
-    """Each field is stored under a key of its own, and written only when it has changed."""
-
-    shape: Shape
+    setup: Setup
     counts: Counts
     training: Training
     evidence: Evidence
-    policy: Policy
-    tally: Tally
-    audit_chance: RandomStream
-    check_chance: RandomStream
+    scoring: Scoring
+    check_random: RandomStream
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
-    watch: Watch = field(default_factory=Watch)
+    probing: Probing = field(default_factory=Probing)
     history: list[Sample] = field(default_factory=list)
     simulated: dict[str, dict[str, Any]] = field(default_factory=dict)
+    saved: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def new(cls, shape: Shape, seed: int) -> Self:
-        labels = len(shape.labels)
-        return cls(
-            shape,
-            Counts(),
-            Training(RandomStream(seed, 0)),
-            Evidence(Ledger.empty(labels)),
-            Policy([ASK_ALL] * labels),
-            Tally([0] * labels),
-            RandomStream(seed, 1),
-            RandomStream(seed, 2),
-        )
+    def new(cls, setup: Setup, seed: int) -> Self:
+        labels = len(setup.labels)
+        evidence = Evidence(Accounts.empty(labels), Accounts.empty(labels))
+        scoring = Scoring(Policy([ASK_ALL] * labels), Tally([0] * labels), RandomStream(seed, 1))
+        return cls(setup, Counts(), Training(RandomStream(seed, 3)), evidence, scoring, RandomStream(seed, 2))
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        keys = {name: _PREFIX + name for name in schemas.Core.model_fields}
+        if missing := [key for key in keys.values() if key not in stored]:
+            raise StateError(f"the state lacks its record {missing[0]}: restore a backup")
+        record = schemas.Core.model_validate({name: orjson.loads(stored[key]) for name, key in keys.items()})
+        return build(cls, record.model_dump() | {"saved": {key: stored[key] for key in keys.values()}})
+
+    def changes(self) -> Changes:
+        fields = schemas.Core.model_validate(self).model_dump()
+        before, self.saved = self.saved, {_PREFIX + name: pack(value) for name, value in fields.items()}
+        return {key: value for key, value in self.saved.items() if before.get(key) != value}

@@ -8,8 +8,9 @@ Verdict = Literal["confirmed", "unproven", "violated"]
 
 @dataclass(frozen=True, slots=True)
 class ErrorStatus:
-    """The share of imputed labels that differ from what the oracle would say, from audits alone."""
+    """The share of some labels that differ from what the reference oracle would say, from audits alone."""
 
+    labels: int
     audits: int
     estimate: float | None
     """None until an audit has been answered."""
@@ -33,14 +34,31 @@ class OracleStatus:
     abstentions: int
     declines: int
     timeouts: int
+    withdrawn: int
     cost: float
     latency_seconds: float
     """Summed over answers and abstentions."""
     comparisons: int
-    """Its answers that were checked against the auditing oracle's."""
+    """Its answers that were checked against the reference oracle's."""
     agreements: int
     open_queries: int
     oldest_query_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One point of the history that the page plots."""
+
+    events: int
+    at: float
+    asked_ratio: float
+    """Since the sample before."""
+    b_t: float
+    error_estimate: float | None
+    error_bound: float
+    epiphanies: int
+    queries: int
+    asked_events: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +75,11 @@ class Status:
     """Label records published, revisions included, by source and label."""
     current: dict[str, int]
     """Events by the source of their newest record."""
+    asked_events: int
+    """Distinct events on which an oracle gave a label or abstained."""
     queries: int
-    """Every question put: audits, repeats and escalations included."""
+    """Every query put: audits, repeats, escalations and withdrawn ones included."""
+    withdrawn: int
     audits: int
     answers: int
     abstentions: int
@@ -71,13 +92,17 @@ class Status:
     delta_t: float
     mellowness: float
     model_version: int
+    fitting: bool
     warming_up: bool
     unseen_labels: tuple[str, ...]
     """Labels that have had fewer answers than the warm-up wants."""
     recovering: bool
     """Drift broke the target, and the service asks more until it holds again."""
+    reference_oracle: str
     error: ErrorStatus
+    """Of every label that the reference did not give: the imputed ones, and the other oracles'."""
     recent_error: ErrorStatus
+    imputed_error: ErrorStatus
     oracle_noise: float | None
     target_out_of_reach: bool
     labels: dict[str, LabelStatus]
@@ -86,3 +111,11 @@ class Status:
     """Size and limit of each bounded store: open_queries, shelf, provisional, replay, remembered_ids."""
     evictions: dict[str, int]
     """By bounded store."""
+
+    @property
+    def open_queries(self) -> int:
+        return self.sizes["open_queries"][0]
+
+    @property
+    def asked_share(self) -> float:
+        return self.asked_events / max(1, self.events)

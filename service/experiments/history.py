@@ -8,7 +8,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from oracle_adapters.field_paths import find
 from oracle_adapters.simulated import SimulatedSettings, TruthSettings, text_at
+from oracle_adapters.spelling import LabelSpellings
 from service.errors import UsageError
 from service.events.event import Event, Message, Rejection
 from service.events.files import read_messages
@@ -44,7 +46,7 @@ def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
         raise UsageError(
             "a simulation asks no real oracle: pass --truth FIELD, the field that holds each true label"
         )
-    return task, simulated[-1].truth
+    return task, next((each for each in simulated if each.audits), simulated[-1]).truth
 
 
 def read_history(path: Path, task: Task, truth_field: str) -> History:
@@ -55,20 +57,20 @@ def read_history(path: Path, task: Task, truth_field: str) -> History:
     batch = reader.read([row for row in rows if isinstance(row, Message)])
     rejections = [row for row in rows if isinstance(row, Rejection)] + batch.rejections
 
-    numbers = {label: number for number, label in enumerate(task.labels)}
+    spellings = LabelSpellings(task.labels)
     truth: dict[int, int] = {}
     for row in sorted({event.id: row for row, event in enumerate(batch.events)}.values()):
         event = batch.events[row]
-        label = text_at(orjson.loads(event.payload), truth_field)
-        if label in numbers:
-            truth[row] = numbers[label]
+        fields = orjson.loads(event.payload)
+        if label := spellings.find(find(fields, truth_field)):
+            truth[row] = task.labels.index(label)
         else:
-            rejections.append(_unlabelled(event, truth_field, label))
+            rejections.append(_unlabelled(event, truth_field, text_at(fields, truth_field)))
     if len(truth) < MIN_EVENTS:
         cause = f"; {len(rejections):,} were rejected, as in {describe(rejections[0])}" if rejections else ""
         raise UsageError(f"{path} has {len(truth)} labelled events, and {MIN_EVENTS} are needed{cause}")
     kept = take_events(batch, np.array(list(truth)))
-    return History(reader, EventBatch(kept.events, kept.vectors, rejections), np.array(list(truth.values())))
+    return History(reader, EventBatch(kept.views, rejections), np.array(list(truth.values())))
 
 
 def describe(rejection: Rejection) -> str:

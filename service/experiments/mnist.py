@@ -16,7 +16,7 @@ from service.experiments.digits import PIXELS, Digits, load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.playback import Track
 from service.experiments.quantiles import Queries, Spread
-from service.experiments.race import Course, DenseTestSet, Finish, race
+from service.experiments.race import Course, Finish, race
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 
@@ -63,8 +63,8 @@ def five_against_the_rest(data: Path) -> tuple[Course, list[str]]:
     """The course, and the digit of each of its events."""
     train, test = load_mnist(data)
     reader = EventReader(INPUT)
-    test_set = DenseTestSet(digit_events(test, reader).vectors, (test.digits != 5).astype(np.intp))
-    return Course(reader, digit_events(train, reader), test_set), list(map(str, train.digits))
+    test_set = digit_events(test, reader).views, (test.digits != 5).astype(np.intp)
+    return Course(reader, digit_events(train, reader), *test_set), list(map(str, train.digits))
 
 
 def digit_task(learner: dict[str, Any], unknown: str, beta: float) -> Task:

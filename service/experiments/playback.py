@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput
 from service.features.reader import EventBatch, EventReader
-from service.features.vectors import Vectors
 from service.task.schema import Task
 
 Rows = NDArray[np.intp]
@@ -19,16 +18,8 @@ Track = Callable[[Iterable[Any], int], Iterable[Any]]
 EVENTS_AT_ONCE = 250
 
 
-def take_vectors(vectors: Vectors, rows: Rows) -> Vectors:
-    starts = vectors.offsets[rows]
-    lengths = vectors.offsets[rows + 1] - starts
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    entries = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
-    return Vectors(vectors.indices[entries], vectors.values[entries], offsets)
-
-
 def take_events(batch: EventBatch, rows: Rows) -> EventBatch:
-    return EventBatch([batch.events[row] for row in rows.tolist()], take_vectors(batch.vectors, rows))
+    return EventBatch(batch.views[rows])
 
 
 class Playback:
@@ -36,14 +27,14 @@ class Playback:
 
     def __init__(self, task: Task, reader: EventReader, seed: int, on_query: Callable[[Engine, int], None]):
         self.engine: Engine = Engine(
-            task, reader, seed=seed, on_query=lambda queries: on_query(self.engine, queries)
+            task, reader, seed, on_query=lambda queries: on_query(self.engine, queries)
         )
 
     def steps(self, events: EventBatch, order: Rows) -> Iterator[Effects]:
         for first in range(0, len(order), EVENTS_AT_ONCE):
             yield self.engine.step([take_events(events, order[first : first + EVENTS_AT_ONCE])], 0.0)
         yield self.engine.step([EndOfInput()], 0.0)
-        while any(oracle.open_queries for oracle in self.engine.status().oracles.values()):
+        while self.engine.router.open_count:
             yield self.engine.step([EndOfInput()], 0.0)
 
 

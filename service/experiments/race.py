@@ -1,51 +1,19 @@
 """Counts the queries that the engine needs to reach a test error, as section 5 of the paper does."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.experiments.error_check import ErrorCheck
-from service.experiments.playback import Playback, shuffled, take_vectors
+from service.experiments.playback import Playback, shuffled
 from service.experiments.quantiles import Queries
 from service.features.reader import EventBatch, EventReader
-from service.features.vectors import Vectors
+from service.features.views import Views
 from service.task.schema import Task
 
 CHECK_EVERY = 10
-
-
-class SparseTestSet:
-    """Held-out events, and the number of each one's true label."""
-
-    def __init__(self, vectors: Vectors, truth: NDArray[np.intp]):
-        self._inputs: Any = vectors
-        self._truth = truth
-
-    def check(self, error: float) -> ErrorCheck[Any]:
-        return ErrorCheck(self._inputs, self._truth, take_vectors, error)
-
-    def predict(self, engine: Engine, inputs: Any) -> NDArray[np.intp]:
-        return np.asarray(engine.predict(inputs))
-
-
-class DenseTestSet(SparseTestSet):
-    """The same as a matrix, which is many times quicker to score where there are few features in all."""
-
-    def __init__(self, vectors: Vectors, truth: NDArray[np.intp]):
-        super().__init__(vectors, truth)
-        self._features, columns = np.unique(vectors.indices, return_inverse=True)
-        self._inputs = np.zeros((len(vectors), len(self._features)), np.float32)
-        self._inputs[np.repeat(np.arange(len(vectors)), np.diff(vectors.offsets)), columns] = vectors.values
-
-    def check(self, error: float) -> ErrorCheck[Any]:
-        return ErrorCheck(self._inputs, self._truth, lambda matrix, rows: matrix[rows], error)
-
-    def predict(self, engine: Engine, inputs: Any) -> NDArray[np.intp]:
-        scores = inputs @ engine.weights()[self._features].astype(np.float32)
-        return np.asarray(scores[:, 0] < 0 if scores.shape[1] == 1 else scores.argmax(axis=1), np.intp)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +22,8 @@ class Course:
 
     reader: EventReader
     events: EventBatch
-    test_set: SparseTestSet
+    test_set: Views
+    test_labels: NDArray[np.intp]
 
 
 @dataclass(slots=True)
@@ -68,14 +37,14 @@ class Finish:
 
 def race(task: Task, course: Course, seed: int, error: float, budget: int) -> Finish:
     """One pass over the shuffled events, which ends early at the test error or after `budget` queries."""
-    finish, check = Finish(), course.test_set.check(error)
+    finish, check = Finish(), ErrorCheck(course.test_set, course.test_labels, Views.__getitem__, error)
     checked = 0
 
     def on_query(engine: Engine, queries: int) -> None:
         nonlocal checked
         if finish.queries is None and checked + CHECK_EVERY <= queries <= budget:
             checked = queries
-            if check.reached_by(lambda inputs: course.test_set.predict(engine, inputs)):
+            if check.reached_by(engine.learner.predictor.predict):
                 finish.queries, finish.abstentions = queries, engine.status().abstentions
 
     playback = Playback(task, course.reader, seed, on_query)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from service.engine.engine import Engine
 from service.engine.messages import Erasure, LabelRecord, Source
 from service.experiments.history import History
-from service.experiments.playback import EVENTS_AT_ONCE, Playback, Track, shuffled, take_vectors
-from service.features.vectors import Vectors
+from service.experiments.playback import EVENTS_AT_ONCE, Playback, Track, shuffled
+from service.features.views import Views
 from service.task.learner import BudgetSettings, LearnerSettings
 from service.task.schema import Task
 
@@ -34,6 +34,7 @@ class Simulation:
     """Streamed: neither rejected nor held out."""
     held_out: int
     rejected: int
+    asked_events: int
     queries: int
     audits: int
     abstentions: int
@@ -56,8 +57,8 @@ class Simulation:
 class Curve:
     """The error on held-out events, measured each time that the queries have grown by a twentieth."""
 
-    def __init__(self, vectors: Vectors, truth: NDArray[np.intp]):
-        self._vectors = vectors
+    def __init__(self, views: Views, truth: NDArray[np.intp]):
+        self._views = views
         self._truth = truth
         self._due = 10
         self.points: list[Point] = []
@@ -69,7 +70,8 @@ class Curve:
     def measure(self, engine: Engine, queries: int) -> None:
         if self.points and self.points[-1].queries == queries:
             self.points.pop()
-        self.points.append(Point(queries, float(np.mean(engine.predict(self._vectors) != self._truth))))
+        wrong = engine.learner.predictor.predict(self._views) != self._truth
+        self.points.append(Point(queries, float(wrong.mean())))
         self._due = max(queries + 10, ceil(queries * CHECK_GROWTH))
 
     def queries_to(self, error: float) -> int | None:
@@ -80,7 +82,7 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
     """Hold out a random part, and stream the rest in order. Passive labelling asks about a random sample."""
     rows = shuffled(history.batch.events, seed)
     held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MAX_HELD_OUT)])
-    test_set = take_vectors(history.batch.vectors, held_out), history.truth[held_out]
+    test_set = history.batch.views[held_out], history.truth[held_out]
 
     curve = Curve(*test_set)
     playback = Playback(_timeless(task), history.reader, seed, curve.on_query)
@@ -108,6 +110,7 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
         events=len(streamed),
         held_out=len(held_out),
         rejected=len(history.batch.rejections),
+        asked_events=status.asked_events,
         queries=status.queries,
         audits=status.audits,
         abstentions=status.abstentions,
@@ -115,7 +118,7 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
         sources={source: sources[source] for source in SOURCES},
         wrong={source: wrong[source] for source in SOURCES},
         imputed_error=wrong["imputed"] / sources["imputed"] if sources["imputed"] else None,
-        imputed_error_bound=status.error.bound,
+        imputed_error_bound=status.imputed_error.bound,
         target_error=task.learner.target,
         test_error=final.test_error,
         passive_queries=passive.queries_to(final.test_error),

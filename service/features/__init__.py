@@ -1,1 +1,1 @@
-"""From a message to an event and its sparse vector."""
+"""From events to the views that models read."""

@@ -1,8 +1,8 @@
-"""Reads messages as events, and events as vectors."""
+"""Reads messages as events with their views."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import orjson
@@ -10,29 +10,32 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from service.events.columns import Columns, joined
-from service.events.content import ContentFilter
+from service.events.content import Content, ContentFilter
 from service.events.event import Event, Message, Rejection
 from service.events.parsing import parse_messages
 from service.events.settings import InputSettings
 from service.features.flatten import FlatEvents
-from service.features.hashing import hash_features
-from service.features.vectors import HASH_BITS, Vectors
+from service.features.hashing import MAX_BITS, MAX_ROWS
+from service.features.views import KeptEvent, Views, joined_texts
 from service.features.words import split_words
 
-# Raise this whenever the same event and settings would give another vector or digest.
-FEATURE_SCHEME = 1
+# Raise this whenever the same event and settings would give other views or another digest.
+FEATURE_SCHEME = 2
 
-# What one pass reads stays in the processor's cache. Hashing can hold 2 ** (32 - HASH_BITS) rows.
 _BYTES_AT_ONCE = 2**17
-_ROWS_AT_ONCE = 1024
+"""What one pass reads stays in the processor's cache."""
+_MAX_FEATURES_PER_BYTE = 3
+"""One Arabic ligature of three bytes stands for four words."""
 
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
-    events: Sequence[Event]
-    vectors: Vectors
-    """One row for each event."""
+    views: Views
     rejections: list[Rejection] = field(default_factory=list)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.views.events
 
 
 class Embedder(Protocol):
@@ -43,7 +46,7 @@ class Embedder(Protocol):
 
 
 class EventReader:
-    """Pure: an event's id, digest and vector depend on that event and the settings, never on its batch."""
+    """Pure: an event's id, digest and views depend on that event and the settings, never on its batch."""
 
     def __init__(
         self, settings: InputSettings, hidden: Collection[str] = (), embedder: Embedder | None = None
@@ -52,75 +55,66 @@ class EventReader:
         self._embedder = embedder
         self._filter = ContentFilter(settings, hidden)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
-        scheme = [FEATURE_SCHEME, HASH_BITS, self._filter.withheld, sorted(self._text_fields)]
+        scheme = [FEATURE_SCHEME, self._filter.withheld, sorted(self._text_fields), settings.decimal]
         self.fingerprint = xxh3_64_hexdigest(orjson.dumps([*scheme, embedder and embedder.fingerprint]))
-        """Changes exactly when vectors or digests would."""
+        """Changes whenever views or digests would."""
 
     def read(self, messages: Sequence[Message]) -> EventBatch:
         messages = Columns.of(Message, messages)
-        batches = [self._read_some(messages[some]) for some in _passes(messages.fields[0])]
-        return EventBatch(
-            joined([batch.events for batch in batches]),
-            Vectors.join([batch.vectors for batch in batches]),
-            [rejection for batch in batches for rejection in batch.rejections],
-        )
+        passes = [self._read_some(messages[some]) for some in _passes(messages.fields[0])]
+        events, flats, rejections = zip(*passes, strict=True)
+        return EventBatch(Views.of(joined(events), self, flats), [*joined(rejections)])
 
-    def content(self, event: Event) -> dict[str, Any]:
+    def views(self, events: Sequence[Event]) -> Views:
+        """Of events that were accepted earlier. No limit applies to them."""
+        return Views.of(events, self, self.flatten(events))
+
+    def keep(self, event: Event) -> KeptEvent:
+        return KeptEvent(event, self)
+
+    def content(self, event: Event) -> Content:
         """What a labeller may see: the event without its id, ignored fields and hidden fields."""
         return self._filter.contents([event])[0]
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""
-        return self._filter.digests(self._filter.contents([event]))[0]
+        return self._filter.digests([self.content(event)])[0]
 
-    def vectors(self, events: Sequence[Event]) -> Vectors:
-        """The vectors of events that were accepted earlier. No limit applies to them."""
-        passes = _passes([event.payload for event in events])
-        return Vectors.join([self._hash(self._flatten(events[some])) for some in passes])
-
-    def words(self, event: Event) -> list[str]:
-        """The event's words in order, then `field=value` for each category."""
-        flat = self._flatten([event])
+    def words(self, content: Content) -> list[str]:
+        """Its words in order, then `field=value` for each category."""
+        flat = self._flat([content])
         return [word.decode() for text in flat.texts for word in split_words(text)] + flat.categories
 
-    def _read_some(self, messages: Sequence[Message]) -> EventBatch:
+    def flatten(self, events: Sequence[Event]) -> list[FlatEvents]:
+        passes = _passes([event.payload for event in events])
+        return [self._flat(self._filter.contents(events[some])) for some in passes]
+
+    def embed(self, flat: FlatEvents) -> NDArray[np.float32]:
+        if self._embedder is None:
+            return np.empty((flat.rows, 0), np.float32)
+        return self._embedder.embed(joined_texts(flat).tolist())
+
+    def _flat(self, contents: Sequence[Content]) -> FlatEvents:
+        return FlatEvents(contents, self._text_fields, self._settings.decimal)
+
+    def _read_some(self, messages: Sequence[Message]) -> tuple[Sequence[Event], FlatEvents, list[Rejection]]:
         accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
         self._filter.withhold(objects)
-        events = Columns(Event, ids, payloads, self._filter.digests(objects))
-        vectors = self._hash(FlatEvents(objects, self._text_fields))
-        return self._within_feature_limit(EventBatch(events, vectors, rejections), accepted)
-
-    def _within_feature_limit(self, batch: EventBatch, messages: Sequence[Message]) -> EventBatch:
+        events, flat = Columns(Event, ids, payloads, self._filter.digests(objects)), self._flat(objects)
         limit = self._settings.max_features
-        counts = np.diff(batch.vectors.offsets) - 1
-        if counts.max(initial=0) <= limit:
-            return batch
-        kept = np.flatnonzero(counts <= limit).tolist()
-        rejections = [
-            Rejection(
-                origin, "too_many_features", f"{count} features, over {limit} (input.max_features)", sent
-            )
-            for (sent, origin), count in zip(messages, counts.tolist(), strict=True)
-            if count > limit
-        ]
-        vectors = Vectors.stack([batch.vectors.row(row) for row in kept])
-        return EventBatch([batch.events[row] for row in kept], vectors, batch.rejections + rejections)
-
-    def _flatten(self, events: Sequence[Event]) -> FlatEvents:
-        return FlatEvents(self._filter.contents(events), self._text_fields)
-
-    def _hash(self, flat: FlatEvents) -> Vectors:
-        if self._embedder is None:
-            return hash_features(flat)
-        texts: list[list[str]] = [[] for _ in range(flat.rows)]
-        for row, text in zip(flat.text_rows, flat.texts, strict=True):
-            texts[row].append(text)
-        # Shortest first: the order of an event's keys must not matter, and a subject should outlast a cut.
-        joined = ["\n".join(sorted(parts, key=lambda text: (len(text), text))) for parts in texts]
-        return hash_features(flat, self._embedder.embed(joined))
+        if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
+            return events, flat, rejections
+        counts = (np.diff(Views.of(events, self, [flat]).sparse(MAX_BITS).indptr) - 1).tolist()
+        for (sent, origin), count in zip(accepted, counts, strict=True):
+            if count > limit:
+                detail = f"{count} features, over {limit} (input.max_features)"
+                rejections.append(Rejection(origin, "too_many_features", detail, sent))
+        kept = [row for row, count in enumerate(counts) if count <= limit]
+        return [events[row] for row in kept], self._flat([objects[row] for row in kept]), rejections
 
 
 def _passes(payloads: Sequence[bytes]) -> list[slice]:
+    """At least one, so that a batch with no events has empty views."""
     fitting = _BYTES_AT_ONCE * len(payloads) // (1 + sum(map(len, payloads)))
-    rows = min(_ROWS_AT_ONCE, max(1, fitting))
-    return [slice(first, first + rows) for first in range(0, len(payloads), rows)]
+    rows = min(MAX_ROWS, max(1, fitting))
+    return [slice(first, first + rows) for first in range(0, len(payloads) or 1, rows)]

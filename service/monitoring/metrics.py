@@ -94,7 +94,10 @@ def _stream(status: Status, task: Task) -> Iterator[Metric]:
 
 def _learning(status: Status) -> Iterator[Metric]:
     yield _counter("queries", "Questions put, with audits, repeats and escalations.", status.queries)
-    yield _counter("audits", "Questions put to check an imputed label.", status.audits)
+    yield _counter(
+        "asked_events", "Events on which an oracle gave a label or abstained.", status.asked_events
+    )
+    yield _counter("audits", "Questions put to check a label against the reference oracle.", status.audits)
     yield _counter("answers", "Answers with a label.", status.answers)
     yield _counter("abstentions", "Events on which the whole chain abstained.", status.abstentions)
     yield _counter("epiphanies", "Undecided groups that were decided.", status.epiphanies)
@@ -115,8 +118,12 @@ def _learning(status: Status) -> Iterator[Metric]:
 def _quality(status: Status, task: Task) -> Iterator[Metric]:
     windows = {"all": status.error, "recent": status.recent_error}
     yield _gauge("target_error_ratio", "The share of imputed labels that may be wrong.", task.learner.target)
+    reference = {name: name == status.reference_oracle for name in status.oracles}
+    yield _gauge(
+        "reference_oracle", "1 for the oracle that says which labels are wrong.", reference, "oracle"
+    )
     for name, attribute, meaning in (
-        ("error_estimate_ratio", "estimate", "The share of imputed labels that are wrong, from audits."),
+        ("error_estimate_ratio", "estimate", "The share wrong, of labels that the reference did not give."),
         ("error_bound_ratio", "bound", "An upper confidence bound on that share."),
         ("error_audits", "audits", "The answered audits behind the estimate."),
     ):
@@ -148,13 +155,15 @@ def _oracles(status: Status, task: Task) -> Iterator[Metric]:
         "timeouts": "Queries that it did not answer in time.",
         "cost": "What it has cost, in its own unit.",
         "latency_seconds": "Time from query to reply, summed over its answers and abstentions.",
-        "comparisons": "Its answers that were checked against the auditing oracle's.",
+        "comparisons": "Its answers that were checked against the reference oracle's.",
         "agreements": "Those on which the two agreed.",
     }.items():
         yield _counter(f"oracle_{attribute}", meaning, _each(status.oracles, attribute), "oracle")
     yield _gauge(
         "open_queries", "Queries that await a reply.", _each(status.oracles, "open_queries"), "oracle"
     )
+    withdrawn = _each(status.oracles, "withdrawn")  # a late answer takes one back, so this is no counter
+    yield _gauge("oracle_withdrawn_queries", "Queries that were withdrawn unanswered.", withdrawn, "oracle")
     limits = {oracle.name: getattr(oracle, "max_cost", None) for oracle in task.oracles}
     yield _gauge("oracle_cost_limit", "The most that an oracle may cost; NaN with no cap.", limits, "oracle")
     now = time.time()

@@ -4,12 +4,14 @@ and while the core steps, answers and the labelling page wait."""
 from collections.abc import Iterable
 
 from service.engine.messages import Input
+from service.events.columns import Columns
+from service.events.event import Event
 from service.features.reader import EventBatch
 
 STEP_SECONDS = 0.25
 MIN_EVENTS = 128
 MAX_EVENTS = 8192
-MAX_FEATURES = 150_000
+MAX_BYTES = 2_000_000
 """Large events come fewer at a time, which saves memory."""
 
 
@@ -18,8 +20,8 @@ class BatchSize:
         self.events = MIN_EVENTS
 
     def adapt(self, stepped: Iterable[Input], seconds: float) -> None:
-        batches = [each.vectors for each in stepped if isinstance(each, EventBatch)]
+        batches = [Columns.of(Event, each.events) for each in stepped if isinstance(each, EventBatch)]
         if events := sum(map(len, batches)):
-            features = sum(len(vectors.indices) for vectors in batches)
-            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MAX_FEATURES / features))
+            size = sum(sum(map(len, batch.fields[1])) for batch in batches)
+            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MAX_BYTES / size))
             self.events = max(MIN_EVENTS, min(fitting, 2 * self.events, MAX_EVENTS))

@@ -114,13 +114,14 @@ class Runtime:
             polled = self._transport.poll(limit, WAIT_SECONDS) if limit else []
             submissions = session.inbox.take(0 if limit or not next_tick else WAIT_SECONDS)
             # An empty poll may still have moved the position, which the next tick commits.
-            if not (polled or submissions or time.monotonic() >= next_tick or (limit and self._ended)):
+            is_due = session.fitter.is_done or time.monotonic() >= next_tick
+            if not (polled or submissions or is_due or (limit and self._ended)):
                 continue
             effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
             self._retries.succeeded()
             watch(session.status)
-            if self._ended and not any(each.open_queries for each in session.status.oracles.values()):
+            if self._ended and not (session.status.fitting or session.status.open_queries):
                 return
 
     @property

@@ -15,6 +15,7 @@ from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.batching import BatchSize
+from service.runtime.fitting import Fitter
 from service.runtime.inbox import Inbox, Submission, UnavailableError
 from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
@@ -44,8 +45,11 @@ class Session:
     ):
         self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
         self._checksums = Checksums()
-        stored = self._checksums.open(transport.open())
-        self._engine = engine(task, reader, seed=seed, stored=core_state(stored))
+        stored = self._checksums.open(transport.open(), task)
+        # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
+        fits_at_once = transport.finite and all(oracle.pure for oracle in task.oracles)
+        self._engine = engine(task, reader, seed, core_state(stored), fits_at_once=fits_at_once)
+        self.fitter = Fitter()
         transport.seek(stored.get(POSITION_KEY))
         self._warm_start_digest = stored.get(WARM_START_KEY)
         self._lock = threading.RLock()
@@ -77,7 +81,7 @@ class Session:
                 changes |= submission.changes
                 _add(effects, stepped)
             started = time.monotonic()
-            _add(effects, self._engine.step(polled, now))
+            _add(effects, self._engine.step([*self.fitter.take(), *polled], now))
             self.batch_size.adapt(polled, time.monotonic() - started)
 
             # 2. Seal what changed: the page's and adapters' state, the core's, and the input position.
@@ -97,6 +101,8 @@ class Session:
         # 4. Only now may an adapter hear of a query, or a person that their answer is saved.
         self._hand_over(effects)
         self.inbox.acknowledge()
+        if effects.fit:
+            self.fitter.start(effects.fit)
         return effects
 
     def learn_once(self, warm_start: WarmStart) -> None:
@@ -182,3 +188,4 @@ def _add(effects: Effects, more: Effects) -> None:
     effects.rejections += more.rejections
     effects.refusals += more.refusals
     effects.broadcasts += more.broadcasts
+    effects.fit = effects.fit or more.fit

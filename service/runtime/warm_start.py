@@ -55,7 +55,9 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
     batch = reader.read(messages)
     for rejection in batch.rejections:
         raise _bad_row(path, rejection.origin.removeprefix(_UNNAMED), rejection.detail)
-    return WarmStart(KnownLabels(replace(batch, events=_named(batch.events)), labels), digest.digest())
+    return WarmStart(
+        KnownLabels(replace(batch, views=batch.views.renamed(_named(batch.events))), labels), digest.digest()
+    )
 
 
 def _named(events: Sequence[Event]) -> list[Event]:

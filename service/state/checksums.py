@@ -10,8 +10,10 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from service.errors import StateError
+from service.state.migrations import migrate
+from service.state.schemas import FORMAT
+from service.task.schema import Task
 
-FORMAT_VERSION = 1
 MANIFEST_KEY = "transport/manifest"
 RUNTIME_PREFIXES = ("transport/", "adapter/")
 
@@ -25,17 +27,22 @@ class Checksums:
         self._entries: dict[str, tuple[int, int]] = {}
         """The checksum and size of each record."""
         self._combined = 0
+        self._migrated: dict[str, bytes | None] = {}
 
-    def open(self, records: Mapping[str, bytes]) -> dict[str, bytes]:
-        """Verify all the records of a store, and return their values."""
+    def open(self, records: Mapping[str, bytes], task: Task | None = None) -> dict[str, bytes]:
+        """Verify all the records of a store, and return their values.
+
+        Given the task, values of an older format are migrated. The store changes only with the next `seal`,
+        in one commit, so a crash leaves it whole in one format or the other.
+        """
         if not records:
             return {}
         if MANIFEST_KEY not in records:
             raise StateError(f"the state has lost its manifest. {_WAY_FORWARD}")
         manifest = orjson.loads(_unseal(MANIFEST_KEY, records[MANIFEST_KEY])[1])
-        if manifest["format"] != FORMAT_VERSION:
+        if manifest["format"] > FORMAT:
             raise StateError(
-                f"the state has format {manifest['format']}, and this release reads format {FORMAT_VERSION}. "
+                f"the state has format {manifest['format']}, and this release reads format {FORMAT}. "
                 "Run the release that wrote it, or a newer one."
             )
         values = {}
@@ -43,16 +50,21 @@ class Checksums:
             if key != MANIFEST_KEY:
                 checksum, values[key] = _unseal(key, record)
                 self._enter(key, checksum, len(record))
-        if manifest != self._manifest():
+        if manifest | {"format": FORMAT} != self._manifest():
             raise StateError(
                 f"the state is not as it was committed: of {manifest['records']} records, "
                 f"{len(values)} were found, and some are missing or out of date. {_WAY_FORWARD}"
             )
-        return values
+        if task is None or manifest["format"] == FORMAT:
+            return values
+        migrated = migrate(values, manifest["format"], task)
+        self._migrated = dict.fromkeys(values) | migrated
+        return migrated
 
     def seal(self, changes: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
         """The records to write for these changes, the manifest last."""
         records: dict[str, bytes | None] = {}
+        changes, self._migrated = self._migrated | dict(changes), {}
         for key, value in changes.items():
             if value is None:
                 if self._strike(key):
@@ -79,7 +91,7 @@ class Checksums:
         return size > 0
 
     def _manifest(self) -> dict[str, int]:
-        return {"format": FORMAT_VERSION, "records": len(self._entries), "checksum": self._combined}
+        return {"format": FORMAT, "records": len(self._entries), "checksum": self._combined}
 
 
 def core_state(values: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -1,20 +1,31 @@
-"""Dataclasses as JSON, for the core's stored state."""
+"""Between objects in memory and stored records, by way of their schemas."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import TypeAdapter
+
+from service.state.schemas import Record
 
 T = TypeVar("T")
 
 Stored = Mapping[str, bytes]
 Changes = dict[str, bytes | None]
+"""None deletes a key."""
 
 
-def unpack(kind: type[T], packed: bytes) -> T:
-    value: T = _adapter(kind).validate_python(orjson.loads(packed))  # type: ignore[arg-type]
+def encode(schema: type[Record], value: object) -> bytes:
+    """Each field of the schema is taken from the attribute of that name. Nothing else is stored."""
+    return schema.model_validate(value).model_dump_json().encode()
+
+
+def decode(schema: type[Record], kind: type[T], packed: bytes) -> T:
+    return build(kind, schema.model_validate_json(packed).model_dump())
+
+
+def build(kind: type[T], fields: Any) -> T:
+    value: T = _adapter(kind).validate_python(fields)  # type: ignore[arg-type]
     return value
 
 

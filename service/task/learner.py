@@ -4,12 +4,14 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from service.models.registry import FAMILIES
 from service.settings import Table
 
 DEFAULT_TARGET_ERROR = 0.02
 DEFAULT_AUDIT_RATE = 0.015
 DEFAULT_REPLAY = 6
 PAPER_MELLOWNESS = 0.02
+MAX_MELLOWNESS = 1000
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 
@@ -17,6 +19,7 @@ _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 class Rule(NamedTuple):
     """`[learner]` with its preset and defaults filled in. Without a target there is a mellowness."""
 
+    model: str
     target: float | None
     mellowness: float
     audit_rate: float
@@ -30,6 +33,7 @@ class Rule(NamedTuple):
 
 
 class LearnerSettings(Table):
+    model: str | None = Field(None, description="The model family; `linear`.")
     target_error: float | None = Field(
         None,
         gt=0,
@@ -37,7 +41,7 @@ class LearnerSettings(Table):
         description="The share of imputed labels that may be wrong; 0.02 if no rule is set.",
     )
     mellowness: float | None = Field(
-        None, gt=0, le=1000, description="A fixed mellowness, instead of a target."
+        None, gt=0, le=MAX_MELLOWNESS, description="A fixed mellowness, instead of a target."
     )
     preset: Literal["paper"] | None = Field(None, description="The paper's own online rule.")
     passive: bool = Field(False, description="Ask about every event, as a baseline.")
@@ -65,6 +69,13 @@ class LearnerSettings(Table):
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
+        if self.model not in (None, *FAMILIES):
+            raise ValueError(f"there is no model {self.model!r}; choose from {', '.join(FAMILIES)}")
+        steers_vowpal_wabbit = (
+            self.target is None or self.replay is not None or self.imputed_weight is not None
+        )
+        if steers_vowpal_wabbit and self.model not in (None, "linear"):
+            raise ValueError('preset, mellowness, passive, replay and imputed_weight need model = "linear"')
         if self.target is None and (self.target_error or self.min_recall):
             raise ValueError("target_error and min_recall cannot go with mellowness, preset or passive")
         if self.target is not None and self.audit_rate == 0:
@@ -81,6 +92,7 @@ class LearnerSettings(Table):
         plain = self.preset is not None or self.passive
         usual_audit_rate = DEFAULT_AUDIT_RATE if self.target else 0.0
         return Rule(
+            model=self.model or "linear",
             target=self.target,
             mellowness=self.mellowness or PAPER_MELLOWNESS,
             audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, mo
 from oracle_adapters import OracleSettings
 from oracle_adapters.registry import BUILT_IN, settings_class
 from service.events.settings import InputSettings
+from service.models.boundary import ModelSettings
 from service.settings import Table
 from service.task.kafka import KafkaSettings, Topics
 from service.task.learner import BudgetSettings, LearnerSettings, LimitSettings, OutputSettings
@@ -34,6 +35,9 @@ class Task(Table):
     guidelines: str = Field("", description="How to decide, shown with the question.")
     labels: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(
         min_length=2, max_length=100, description="The possible labels."
+    )
+    renamed_labels: dict[str, str] = Field(
+        {}, description='`old = "new"` renames or merges a label in the answer log, and `old = ""` drops it.'
     )
     input: InputSettings = Field(InputSettings(), description="How events are read.")
     learner: LearnerSettings = Field(LearnerSettings(), description="When to ask and when to impute.")
@@ -68,6 +72,9 @@ class Task(Table):
         for label in self.learner.min_recall:
             if label not in self.labels:
                 raise ValueError(f"learner.min_recall names {label!r}, which is not one of the labels")
+        for old, new in self.renamed_labels.items():
+            if new and new not in self.labels:
+                raise ValueError(f"renamed_labels turns {old!r} into {new!r}, which is not one of the labels")
         if repeated := _repeated(self.topics):
             raise ValueError(f"[kafka] gives the topic {repeated} two jobs")
         return self
@@ -77,8 +84,17 @@ class Task(Table):
         return [name for oracle in self.oracles for name in oracle.hidden_fields()]
 
     @property
-    def auditor(self) -> str | None:
-        return next((oracle.name for oracle in self.oracles if oracle.audits), None)
+    def reference_oracle(self) -> OracleSettings:
+        """A label is wrong if this oracle would give another."""
+        return next((oracle for oracle in self.oracles if oracle.audits), self.oracles[-1])
+
+    def model_settings(self, seed: int) -> ModelSettings:
+        rule = self.learner.rule
+        return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)
+
+    @property
+    def visible_fields(self) -> list[str] | None:
+        return next((oracle.fields for oracle in self.oracles if oracle.kind == "human"), None)
 
     @property
     def human_oracles(self) -> list[str]:

@@ -6,7 +6,6 @@ begins by writing the stored records that its destinations lack.
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -111,7 +110,7 @@ class FileTransport:
             for each in sorted(batch.rejections + unread, key=_number)
         ]
         events = self._cursor.position.numbers.applied(batch.events, prefix, is_first=is_first)
-        return replace(batch, events=events, rejections=rejections)
+        return EventBatch(batch.views.renamed(events), rejections)
 
 
 def _number(rejection: Rejection) -> int:

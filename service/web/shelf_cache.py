@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from service.engine import views
+from service.engine.browsing import ShelfGroup
 from service.engine.engine import Engine
 from service.runtime.runtime import Runtime
 
@@ -20,12 +20,12 @@ class ShelfCache:
         self._runtime = runtime
         self._clock = clock
         self._lock = threading.Lock()
-        self._groups: list[views.ShelfGroup] = []
+        self._groups: list[ShelfGroup] = []
         self._seen: tuple[int, int] | None = None
         self._erasures = 0
         self._rests_until = 0.0
 
-    def groups(self) -> list[views.ShelfGroup]:
+    def groups(self) -> list[ShelfGroup]:
         with self._lock:
             self._runtime.inspect(self._refresh)
             return self._groups
@@ -41,7 +41,7 @@ class ShelfCache:
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return
-        self._groups = views.shelf_groups(engine, MAX_GROUPS)
+        self._groups = engine.browser.shelf_groups(MAX_GROUPS, engine.task.visible_fields)
         self._seen, self._erasures = state, status.erasures
         seconds = self._clock() - started
         self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0

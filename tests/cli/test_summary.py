@@ -14,5 +14,5 @@ def test_withdrawn_questions_are_told_from_answered_ones():
         return summary(replace(idle, oracles={"human": human}), task)
 
     counts = {"answers": 20, "abstentions": 5, "declines": 2, "timeouts": 1, "open_queries": 2}
-    assert "answered 25 questions, and was spared 70 " in told(queries=100, **counts)
-    assert "spared" not in told(queries=30, **counts)
+    assert "answered 25 questions, and was spared 70 " in told(withdrawn=70, **counts)
+    assert "spared" not in told(withdrawn=0, **counts)

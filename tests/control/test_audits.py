@@ -1,22 +1,22 @@
 import numpy as np
 import pytest
 
-from service.control.audits import Ledger
+from service.control.audits import Accounts
 
 
 def audit_run(seed, error, probability_of, rounds=40, events=500):
-    """Yield the ledger and the true error of the imputed labels after each round."""
-    random, ledger = np.random.default_rng(seed), Ledger.empty(2)
+    """Yield the accounts and the true error of the imputed labels after each round."""
+    random, accounts = np.random.default_rng(seed), Accounts.empty(2)
     imputed = wrong = 0
     for number in range(rounds):
         probability = probability_of(number)
         is_wrong, is_audited = random.random(events) < error, random.random(events) < probability
         for mistaken in is_wrong[is_audited]:
-            ledger.settle(ledger.open_audit(probability, 0, 1.0), int(mistaken))
-        ledger.add_imputed([int((~is_audited).sum()), 0], probability)
-        ledger.pass_events(events, 5000)
+            accounts.settle(accounts.open_audit(probability, 0, imputed=True), int(mistaken))
+        accounts.add_unaudited([int((~is_audited).sum()), 0], probability)
+        accounts.pass_events(events, 5000)
         imputed, wrong = imputed + (~is_audited).sum(), wrong + (is_wrong & ~is_audited).sum()
-        yield ledger, wrong / imputed
+        yield accounts, wrong / imputed
 
 
 @pytest.mark.parametrize("probability_of", [lambda _: 0.015, lambda number: (0.05, 0.002, 0.02)[number % 3]])
@@ -29,42 +29,42 @@ def test_the_bounds_hold_at_every_look_in_nearly_every_run(probability_of):
 
 
 def test_the_bounds_close_in_on_the_error():
-    *_, (ledger, true) = audit_run(0, 0.05, lambda _: 0.1)
-    account = ledger.lifetime
+    *_, (accounts, true) = audit_run(0, 0.05, lambda _: 0.1)
+    account = accounts.lifetime
     assert true - 0.025 < account.lower_bound < account.upper_bound < true + 0.025
     assert account.estimate == pytest.approx(true, abs=0.01)
 
 
 def test_without_audits_nothing_is_claimed():
-    *_, (ledger, _) = audit_run(0, 0.0, lambda _: 0.0)
-    assert (ledger.lifetime.estimate, ledger.lifetime.upper_bound) == (None, 1.0)
+    *_, (accounts, _) = audit_run(0, 0.0, lambda _: 0.0)
+    assert (accounts.lifetime.estimate, accounts.lifetime.upper_bound) == (None, 1.0)
 
 
 def test_an_audit_without_a_label_counts_as_wrong_in_the_upper_bound():
     def bound(outcome):
-        ledger = Ledger.empty(2)
-        ledger.add_imputed([5000, 0], 0.02)
+        accounts = Accounts.empty(2)
+        accounts.add_unaudited([5000, 0], 0.02)
         for _ in range(10):
-            ledger.settle(ledger.open_audit(0.02, 0, 1.0), outcome)
-        return ledger.lifetime.upper_bound
+            accounts.settle(accounts.open_audit(0.02, 0, imputed=True), outcome)
+        return accounts.lifetime.upper_bound
 
     assert bound(None) == pytest.approx(bound(1))
     assert bound(None) > 2 * bound(0)
 
 
 def test_the_recent_window_forgets_old_mistakes():
-    *_, (ledger, _) = audit_run(0, 0.3, lambda _: 0.05, rounds=10)
+    *_, (accounts, _) = audit_run(0, 0.3, lambda _: 0.05, rounds=10)
     for _ in range(12):
-        ledger.settle(ledger.open_audit(0.05, 0, 1.0), 0)
-        ledger.pass_events(500, 5000)
-    assert ledger.recent.estimate == 0
-    assert ledger.lifetime.estimate > 0.2
+        accounts.settle(accounts.open_audit(0.05, 0, imputed=True), 0)
+        accounts.pass_events(500, 5000)
+    assert accounts.recent.estimate == 0
+    assert accounts.lifetime.estimate > 0.2
 
 
 def test_precision_and_recall_weigh_audits_by_their_probability():
-    ledger = Ledger.empty(2)
-    ledger.add_imputed([900, 90], 0.1)
-    ledger.settle(ledger.open_audit(0.1, 0, 1.0), 1)
-    ledger.add_answer(1)
-    assert ledger.lifetime.precision(0) == pytest.approx(891 / 900)
-    assert ledger.lifetime.recall(1) == pytest.approx(91 / 100)
+    accounts = Accounts.empty(2)
+    accounts.add_unaudited([900, 90], 0.1)
+    accounts.settle(accounts.open_audit(0.1, 0, imputed=True), 1)
+    accounts.add_answer(1)
+    assert accounts.lifetime.precision(0) == pytest.approx(891 / 900)
+    assert accounts.lifetime.recall(1) == pytest.approx(91 / 100)

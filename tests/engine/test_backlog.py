@@ -29,8 +29,8 @@ def test_one_answer_revises_few_guesses_and_the_end_of_the_input_revises_all():
 
 
 def most_useful_query(driver):
-    router = driver.engine.core.router
-    return router.query(max(router.open["human"].values(), key=lambda case: case.questions[-1].priority))
+    router = driver.engine.router
+    return router.open_query(max(router.open["human"].values(), key=lambda case: case.queries[-1].priority))
 
 
 def warm_started(events, **tables):
@@ -43,7 +43,7 @@ def warm_started(events, **tables):
 def test_a_backlog_is_imputed_in_instalments(known, learner):
     events = requests(known + 3000)
     driver = warm_started(events[:known], learner=learner).feed(events[known:])
-    while driver.engine.core.router.open["human"]:
+    while driver.engine.router.open["human"]:
         imputed = answer(driver, most_useful_query(driver))["imputed"]
         assert imputed <= driver.status.answers
     assert driver.status.answers < 600
@@ -66,5 +66,5 @@ def test_a_task_change_with_no_new_events_does_not_impute_a_hard_backlog():
     driver.restart(input={"text": ["text"], "ignore": ["truth", "group", "note"]})
     for _ in range(150):
         answer(driver, most_useful_query(driver))
-    assert min(driver.engine.core.scorer.policy.thresholds) > 0
+    assert min(driver.engine.state.scoring.policy.thresholds) > 0
     assert len(driver.having("imputed")) <= 150

@@ -34,7 +34,7 @@ def small_share_of_a_file():
 
 def test_events_that_wait_for_an_audit_end_with_the_models_last_guess():
     driver, events = small_share_of_a_file()
-    assert len(driver.engine.core.state.backlog.cleared) > 1000
+    assert len(driver.engine.state.backlog.cleared) > 1000
     assert driver.stale_guesses(events) == []
 
 
@@ -46,14 +46,14 @@ def test_lifting_the_budget_releases_them_without_new_events():
 
 def test_a_relaxed_target_takes_effect_at_once_under_a_tight_budget():
     driver = Driver(budget={"share": 0.05}).feed(blurred(8000, spread=0.35))
-    strict = driver.engine.core.scorer.policy.thresholds[0]
+    strict = driver.engine.state.scoring.policy.thresholds[0]
     driver.restart(learner={"target_error": 0.15})
-    assert driver.engine.core.scorer.policy.thresholds[0] < strict / 2 < 100
+    assert driver.engine.state.scoring.policy.thresholds[0] < strict / 2 < 100
 
 
 def test_the_pace_of_a_rate_does_not_hold_back_events_that_need_no_query():
     driver = Driver(budget={"rate": 2500}).feed(requests(6000)).finish()
-    assert driver.engine.core.room() == 0
+    assert driver.engine.budget.room() == 0
     assert len(driver.having("provisional")) < 300
 
 
@@ -61,8 +61,8 @@ def test_the_pace_of_a_rate_does_not_hold_back_events_that_need_no_query():
     ("cap", "backlog", "behind"), [(10, 9, False), (100, 90, True), (1000, 90, False), (1000, 200, True)]
 )
 def test_answers_lag_when_a_queue_is_long_or_full_unless_it_is_tiny(cap, backlog, behind):
-    budget = Driver(HUMAN, budget={"max_open_queries": cap}).engine.core.budget
-    assert budget.falls_behind(backlog) == behind
+    driver = Driver(HUMAN, budget={"max_open_queries": cap}).feed(requests(backlog))
+    assert (driver.status.open_queries, driver.engine.budget.answers_lag) == (backlog, behind)
 
 
 def test_a_rate_is_kept_in_each_period_and_spent_without_new_events():

@@ -1,4 +1,3 @@
-from service.engine import views
 from service.engine.messages import GroupDecision, Reversal
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
@@ -51,34 +50,41 @@ def test_a_screenful_can_bring_an_epiphany_on():
 def test_a_group_decision_teaches_the_model_and_its_reversal_unteaches_it():
     driver = Driver(HUMAN, learner=FIXED, guidelines="Be kind.")
     driver.work_through(requests(1000), knows=lambda query: "cards" not in topics_in(query))
-    shelved = tuple(event.id for group in views.shelf_groups(driver.engine, 20) for event in group.events)
+    shelved = tuple(
+        event.id
+        for group in driver.engine.browser.shelf_groups(20, driver.task.oracles[0].fields)
+        for event in group.events
+    )
     decision = GroupDecision("d", shelved, "money", "Cards are money.", "lead")
-    probe = driver.batch([{"id": "probe", "text": "cards0 cards1 cards2"}]).vectors
 
     driver.step(decision, decision)
     assert {driver.story(each)[-1] for each in shelved} == {"queried money"}
     assert driver.restart().engine.guidelines() == ["Be kind.", "money: Cards are money."]
-    assert driver.engine.weights()[probe.indices[1:]].sum() > 1
+    assert driver.chances("cards0 cards1 cards2")["money"] > 0.9
 
     driver.step(Reversal("d", "chief"))
     assert {driver.story(each)[-1] for each in shelved} == {"abstained None"}
-    assert not driver.engine.weights()[probe.indices[1:]].any()
+    assert driver.chances("cards0 cards1 cards2") == driver.chances("")
     assert driver.engine.guidelines() == ["Be kind."]
-    assert [(each.by, each.reversed_by) for each in views.decisions(driver.engine)] == [("lead", "chief")]
+    assert [(each.by, each.reversed_by) for each in driver.engine.browser.decisions()] == [("lead", "chief")]
 
 
 def test_search_explains_a_label_and_shows_no_hidden_field():
     driver = Driver(learner=FIXED).feed(requests(500))
-    found = views.search(driver.engine, "LOANS0", 3)
+    found = driver.engine.browser.search("LOANS0", 3, None)
     assert len(found) == 3
     assert all(each.fields.keys() == {"text"} and each.telling_words[0].startswith("loans") for each in found)
-    assert views.search(driver.engine, "money", 3) == []
+    assert driver.engine.browser.search("money", 3, None) == []
 
 
 def test_a_groups_words_come_only_from_fields_that_people_may_see():
     driver = Driver(HUMAN | {"fields": ["text"]}, learner=FIXED)
     events = [event | {"secret": event["group"]} for event in requests(300)]
     driver.work_through(events, knows=lambda query: "cards" not in topics_in(query))
-    words = [word for group in views.shelf_groups(driver.engine, 20) for word in group.words]
+    words = [
+        word
+        for group in driver.engine.browser.shelf_groups(20, driver.task.oracles[0].fields)
+        for word in group.words
+    ]
     assert words
     assert not any("secret" in word for word in words)

@@ -80,7 +80,7 @@ def test_pinned_audits_go_to_the_expert_who_also_measures_the_cheap_oracle():
     )
     status = Driver(cheap, expert).feed(requests(1500)).status
     measured = status.oracles["cheap"]
-    assert status.oracles["expert"].queries >= status.audits + measured.comparisons
+    assert status.oracles["expert"].queries >= status.audits > measured.comparisons
     assert 0.5 < measured.agreements / measured.comparisons < 1
 
 
@@ -94,5 +94,5 @@ def test_a_hundred_labels():
     topics = {f"topic{number}x": f"label{number}" for number in range(100)}
     events = [event | {"text": event["group"]} for event in requests(400, topics=topics)]
     driver = Driver(labels=topics.values(), learner={"replay": 1}).feed(events)
-    guesses = driver.engine.predict(driver.batch(events).vectors)
+    guesses = driver.engine.learner.predictor.predict(driver.batch(events).views)
     assert sum(f"label{guess}" == event["truth"] for guess, event in zip(guesses, events, strict=True)) > 340

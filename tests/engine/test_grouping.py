@@ -5,21 +5,22 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from service.engine.shelf.grouping import MAX_LANDMARKS, group_vectors, telling_words
+from service.engine.shelf.grouping import group_events, telling_words
 from service.events.event import Message
 from service.events.settings import InputSettings
 from service.features.reader import EventReader
+from service.parameters import SHELF
 from tests.support.data import data_file
 
 READER = EventReader(InputSettings(text=["text"]))
 
 
-def vectors(events):
-    return READER.read([Message(json.dumps(event).encode(), "row") for event in events]).vectors
+def views(events):
+    return READER.read([Message(json.dumps(event).encode(), "row") for event in events]).views
 
 
 def texts(*sentences):
-    return vectors([{"text": sentence} for sentence in sentences])
+    return views([{"text": sentence} for sentence in sentences])
 
 
 def purity(groups, kinds):
@@ -28,37 +29,37 @@ def purity(groups, kinds):
 
 
 def test_no_event_and_one_event():
-    assert group_vectors(texts()) == []
-    assert group_vectors(texts("alone")) == [[0]]
+    assert group_events(texts()) == []
+    assert group_events(texts("alone")) == [[0]]
 
 
-@pytest.mark.parametrize("count", [2, 3, 50, MAX_LANDMARKS + 50])
+@pytest.mark.parametrize("count", [2, 3, 50, SHELF.max_landmarks + 50])
 def test_copies_form_one_group(count):
-    assert group_vectors(texts(*["my card is lost"] * count)) == [list(range(count))]
+    assert group_events(texts(*["my card is lost"] * count)) == [list(range(count))]
 
 
 def test_events_like_no_other_share_a_last_group():
-    groups = group_vectors(texts(*["lost card"] * 4, *["late flight"] * 3, "zebra", "quartz"))
+    groups = group_events(texts(*["lost card"] * 4, *["late flight"] * 3, "zebra", "quartz"))
     assert groups == [[0, 1, 2, 3], [4, 5, 6], [7, 8]]
-    assert group_vectors(vectors([{}, {"text": "one"}, {"text": "two"}])) == [[0, 1, 2]]
+    assert group_events(views([{}, {"text": "one"}, {"text": "two"}])) == [[0, 1, 2]]
 
 
 def test_the_most_typical_event_comes_first():
-    groups = group_vectors(texts("card", "lost my card", "lost my card", "late flight", "late flight"))
+    groups = group_events(texts("card", "lost my card", "lost my card", "late flight", "late flight"))
     assert groups[0] == [1, 2, 0]
 
 
-@pytest.mark.parametrize("count", [90, MAX_LANDMARKS * 2])
+@pytest.mark.parametrize("count", [90, SHELF.max_landmarks * 2])
 def test_dense_vectors_are_grouped_whatever_their_units_and_offset(count):
     generator = np.random.default_rng(0)
     kinds = generator.integers(3, size=count)
     points = generator.normal(size=(3, 32))[kinds] + generator.normal(scale=0.5, size=(count, 32)) + 50
     points[:, 0] = generator.normal(scale=1e6, size=count)
-    rows = vectors([{"embedding": point} for point in points.tolist()])
-    groups = group_vectors(rows)
+    rows = views([{"embedding": point} for point in points.tolist()])
+    groups = group_events(rows)
     assert sorted(row for group in groups for row in group) == list(range(count))
     assert purity(groups, kinds) == 1
-    assert groups == group_vectors(rows)
+    assert groups == group_events(rows)
 
 
 @pytest.mark.data
@@ -68,7 +69,7 @@ def test_ten_groups_hold_most_of_two_domains_and_keep_them_apart(domains):
     random.Random(0).shuffle(requests)
     shelved = [request for request in requests if request["group"] in domains][:200]
     others = [request["text"] for request in requests if request["group"] not in domains][:500]
-    groups = group_vectors(texts(*(request["text"] for request in shelved)), texts(*others))[:10]
+    groups = group_events(texts(*(request["text"] for request in shelved)), texts(*others))[:10]
     assert sum(map(len, groups)) >= 160
     assert purity(groups, [request["group"] for request in shelved]) >= 0.9
 

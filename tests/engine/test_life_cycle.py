@@ -44,7 +44,7 @@ def test_an_undo_asks_again_under_a_new_id(label):
     assert driver.current["a"]["reason"] == "awaiting_answer"
 
 
-@pytest.mark.parametrize("label", [0, 3.7, True, "Money", ["money"]])
+@pytest.mark.parametrize("label", [0, 3.7, True, "monies", ["money", "other"]])
 def test_a_label_that_is_not_the_tasks_is_refused_by_name(label):
     driver, query = asked()
     (refusal,) = driver.step(Answer(query, label)).refusals
@@ -60,7 +60,7 @@ def test_an_answer_to_no_query_is_refused():
 
 def test_an_abstention_teaches_the_model_nothing():
     driver = Driver(HUMAN).work_through(requests(300), knows=lambda _: False)
-    assert not driver.engine.weights().any()
+    assert driver.chances("cards0 word1") == {"money": 0.5, "other": 0.5}
     assert driver.status.b_t == 1
 
 

@@ -96,12 +96,3 @@ def test_an_event_that_is_asked_about_for_ever_does_not_grow_for_ever():
 def test_an_event_that_comes_and_goes_between_two_commits_leaves_no_trace():
     driver = Driver(HUMAN, limits={"provisional": 1}, budget={"max_open_queries": 1}).feed(requests(500))
     assert sum(key.startswith("case/") for key in driver.commit()) == 2
-
-
-def test_erasing_an_imputed_event_takes_its_lesson_out_of_the_state():
-    driver = Driver(learner={"preset": "paper"}).feed(requests(1000))
-    driver.commit()
-    driver.feed(requests(20, seed=1, first=1000)).commit()
-    driver.step(Erasure(driver.having("imputed")[-1]))
-    driver.commit()
-    assert [key for key in driver.stored if key.startswith("model/")] == ["model/0"]

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from service.engine.engine import Engine
 from service.engine.messages import Erasure
+from service.engine.triage import Triage
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests, untidy
 
 MELLOW = {"mellowness": 0.001}
@@ -26,10 +26,10 @@ def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
     lengths = []
 
     def counted_run(*arguments):
-        lengths.append(Engine._impute_run(in_runs.engine, *arguments))
+        lengths.append(Triage._impute_run(in_runs.engine.intake, *arguments))
         return lengths[-1]
 
-    in_runs.engine._impute_run, singly.engine._impute_run = counted_run, lambda *_: 0
+    in_runs.engine.intake._impute_run, singly.engine.intake._impute_run = counted_run, lambda *_: 0
     topics = TOPICS | {"cars": "cars"} if "labels" in tables else TOPICS
     events = untidy(requests(5000, topics=topics), random)
     while events:
@@ -42,9 +42,7 @@ def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
             in_runs.answer_all(), singly.answer_all()
 
     assert in_runs.status == singly.status
-    assert [*reversed(in_runs.engine.core.publisher.recent)] == [
-        *reversed(singly.engine.core.publisher.recent)
-    ]
+    assert [*reversed(in_runs.engine.publisher.recent)] == [*reversed(singly.engine.publisher.recent)]
     assert sum(lengths) > 1000
     assert in_runs.status.duplicates > 0
 

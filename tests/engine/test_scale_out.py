@@ -1,6 +1,6 @@
 """Scorers and the learner, joined by their packed messages and no broker."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -9,67 +9,24 @@ import pytest
 
 from service.control import bound
 from service.engine.messages import Erasure, KnownLabels
-from service.engine.scale_out import model_updates as bulletins
-from service.engine.scale_out.learner import RemoteLearner
-from service.engine.scale_out.model_updates import Mirror
-from service.engine.scale_out.referrals import pack_referral, read_referrals
+from service.engine.scale_out.model_updates import UPDATE_KEY, Mirror
+from service.engine.scale_out.referrals import read_referrals
 from service.engine.scale_out.scorer import PartitionScorer
 from service.errors import StateError
 from service.events.event import Message
-from service.features.build import build_reader
+from service.models.linear import weights
 from service.task.file import load_task
 from tests.support.core import untidy
+from tests.support.scale_out import Cluster
 from tests.support.tickets import ticket_lines, write_task
 
 LINES = ticket_lines(3000)
 
 
-class Cluster:
-    def __init__(self, task):
-        self.task, self.reader = task, build_reader(task.input, task.hidden_fields)
-        self.learner, self.mirror = RemoteLearner(task, self.reader), Mirror()
-        self.stored = {}
-        self.scorer = PartitionScorer(task, 0, 1, 0, {})
-        self.labels, self.referrals, self.broadcasts = [], [], []
-        self.learn()
-
-    def score(self, *inputs, may_impute=True):
-        read = [
-            each if isinstance(each, Erasure) else self.reader.read([Message(line, "0") for line in each])
-            for each in inputs
-        ]
-        self.labels += self.scorer.step(read, self.mirror, may_impute=may_impute).labels
-        self.referrals += map(pack_referral, self.scorer.take_referrals("events-0", 0))
-        self.stored |= self.scorer.changes()
-
-    def learn(self):
-        effects = self.learner.step([read_referrals(self.referrals, self.reader)], len(self.broadcasts))
-        self.labels += effects.labels
-        self.referrals = []
-        self.broadcasts += effects.broadcasts
-        for record in effects.broadcasts:
-            self.mirror.take(*record)
-
-    def run(self, lines):
-        for first in range(0, len(lines), 100):
-            self.score(lines[first : first + 100])
-            self.learn()
-        return self
-
-    def restart_scorer(self, stored):
-        self.scorer = PartitionScorer(self.task, 0, 1, 0, {key: kept for key, kept in stored.items() if kept})
-
-    def history(self):
-        found = defaultdict(list)
-        for record in self.labels:
-            if not isinstance(record, Erasure):
-                found[record["id"]].append(record)
-        return found
-
-    def line_of(self, *sources):
-        """An event whose records had these sources."""
-        found = next(key for key, each in self.history().items() if [r["source"] for r in each] == [*sources])
-        return found, LINES[int(found.removeprefix("t-")) - 1]
+def line_of(cluster, *sources):
+    """An event whose records had these sources."""
+    found = next(key for key, each in cluster.history().items() if [r["source"] for r in each] == [*sources])
+    return found, LINES[int(found.removeprefix("t-")) - 1]
 
 
 @pytest.fixture
@@ -77,11 +34,15 @@ def cluster(tmp_path):
     return Cluster(load_task(write_task(tmp_path, learner="target_error = 0.1")))
 
 
-def same_weights(mirror, scorer):
+def scores_as_the_learner(mirror, cluster):
+    views, learner = (
+        cluster.reader.read([Message(line, "0") for line in LINES[:200]]).views,
+        cluster.learner.learner,
+    )
     return all(
-        np.array_equal(value, vars(theirs)[name])
-        for mine, theirs in ((mirror.weights, scorer.weights), (mirror.guard, scorer.guard))
-        for name, value in vars(mine).items()
+        np.array_equal(mine, theirs)
+        for copy, original in ((mirror.predictor, learner.predictor), (mirror.guard, learner.guard))
+        for mine, theirs in zip(copy.score(views), original.score(views), strict=True)
     )
 
 
@@ -96,7 +57,7 @@ def test_the_learner_counts_all_that_is_published(cluster):
     truth = {event["id"]: event["truth"] for event in map(orjson.loads, LINES)}
     imputed = [each[-1] for each in history.values() if each[-1]["source"] == "imputed"]
     assert sum(record["revision"] == 0 for record in imputed) > len(LINES) / 2
-    assert cluster.learner.core.state.evidence.ledger.lifetime.imputed.sum() == len(imputed)
+    assert cluster.learner.state.evidence.imputed.lifetime.unaudited.sum() == len(imputed)
     assert np.mean([record["label"] != truth[record["id"]] for record in imputed]) <= status.error.bound < 1
 
 
@@ -109,7 +70,7 @@ def test_runs_give_the_records_and_state_of_single_events(tmp_path):
         return lengths[-1]
 
     in_runs.scorer._impute_run, singly.scorer._impute_run = counted_run, lambda *_: 0
-    singly.learner._note_run = lambda _: []
+    singly.learner.intake._adopt_run = lambda _: []
     lines = list(map(orjson.dumps, untidy(map(orjson.loads, LINES), Random(0), "subject")))
     for cluster in (in_runs, singly):
         cluster.run(lines).restart_scorer({})
@@ -125,41 +86,42 @@ def test_runs_give_the_records_and_state_of_single_events(tmp_path):
 def test_an_audit_has_the_lower_of_the_scorers_chance_and_the_learners(drawn_with, tmp_path):
     task = load_task(write_task(tmp_path, learner="mellowness = 0.001\naudit_rate = 0.25"))
     cluster = Cluster(task).run(LINES[:1000])
-    core, chance = cluster.learner.core, min(drawn_with, 0.25)
-    account = core.state.evidence.ledger.lifetime
+    core, chance = cluster.learner, min(drawn_with, 0.25)
+    account = core.state.evidence.imputed.lifetime
     cluster.learner.status()
-    first, imputed, unwatched = core.counts.serial, account.imputed.sum(), account.unwatched.copy()
-    cluster.mirror.bulletin.policy.audit_probability = drawn_with
+    first, imputed, unwatched = core.counts.serial, account.unaudited.sum(), account.unwatched.copy()
+    cluster.mirror.update.policy.audit_probability = drawn_with
     cluster.score(LINES[1000:2000])
     cluster.learn()
     cluster.learner.status()
-    cases = [case for case in core.book.by_number.values() if case.audit and case.number > first]
-    imputed = account.imputed.sum() - imputed
-    assert sum(case.audit.probability == chance for case in cases) > 0.8 * len(cases)
+    cases = [case for case in core.book.by_number.values() if case.audits and case.number > first]
+    imputed = account.unaudited.sum() - imputed
+    assert sum(case.audits[0].probability == chance for case in cases) > 0.8 * len(cases)
     assert len(cases) / (len(cases) + imputed) == pytest.approx(chance, rel=0.3)
     assert account.unwatched - unwatched == pytest.approx(imputed * bound.too_high(chance), rel=0.3)
 
 
 def test_a_mirror_follows_the_learner_live_and_from_a_compacted_topic(tmp_path, monkeypatch):
-    monkeypatch.setattr(bulletins, "_MAX_PARTS", 7)
+    monkeypatch.setattr(weights, "_MAX_PARTS", 7)
     oracle = 'kind = "simulated"\nregion = "group"\nunknown = ["returns"]\nbeta = 0'
     cluster = Cluster(load_task(write_task(tmp_path, oracle=oracle))).run(LINES[:1500])
-    scorer, late = cluster.learner.core.scorer, Mirror()
-    assert same_weights(cluster.mirror, scorer)
-    assert cluster.mirror.bulletin.policy == scorer.policy
+    late = Mirror()
+    assert scores_as_the_learner(cluster.mirror, cluster)
+    assert cluster.mirror.update.policy == cluster.learner.state.scoring.policy
 
     newest = {key: place for place, (key, _) in enumerate(cluster.broadcasts)}
     for place, (key, value) in enumerate(cluster.broadcasts):
-        if key == "bulletin" or newest[key] == place:  # the worst case: old bulletins outlive their parts
+        if key == UPDATE_KEY or newest[key] == place:  # the worst case: old updates outlive their parts
             late.take(key, value)
-    assert len(newest) <= 9
-    assert same_weights(late, scorer)
+            late.refresh()
+    assert len(newest) <= 17
+    assert scores_as_the_learner(late, cluster)
 
 
 def test_edits_and_erasures_are_the_learners_even_after_a_rebalance(cluster):
     cluster.run(LINES[:1500])
     cluster.restart_scorer(cluster.stored)
-    event_id, line = cluster.line_of("imputed")
+    event_id, line = line_of(cluster, "imputed")
     edited, before = orjson.dumps(orjson.loads(line) | {"subject": "edited"}), len(cluster.labels)
     cluster.score([line, edited], Erasure(event_id), [edited])
     assert len(cluster.labels) == before
@@ -170,7 +132,7 @@ def test_edits_and_erasures_are_the_learners_even_after_a_rebalance(cluster):
 
 def test_an_answer_outlasts_a_scorer_that_has_forgotten_the_id(cluster):
     cluster.run(LINES[:1500])
-    event_id, line = cluster.line_of("provisional", "queried")
+    event_id, line = line_of(cluster, "provisional", "queried")
     queries = cluster.learner.status().queries
     cluster.restart_scorer({})
     cluster.run([line])

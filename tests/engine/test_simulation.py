@@ -77,10 +77,10 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
         undone += sum(isinstance(given, Retraction) for given in inputs)
         if world.random.random() < 0.1:
             crashing.commit()
-            recent = deepcopy(crashing.engine.core.publisher.recent)  # only a correction depends on these
+            recent = deepcopy(vars(crashing.engine.publisher.recent))  # only a correction depends on these
             crashing.engine.step(inputs, crashing.now)
             crashing.crash()
-            crashing.engine.core.publisher.recent = recent
+            vars(crashing.engine.publisher.recent).update(recent)
         assert crashing.step(*inputs) == effects
         for query in steady.engine.open_queries()[:1]:
             answer, before = Answer(query.id, steady.truth[query.event_id]), steady.status.answers
@@ -105,7 +105,10 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
     assert status.queries == sum(oracle.queries for oracle in status.oracles.values())
     assert status.sizes["open_queries"][0] == len(steady.engine.open_queries())
     assert 0 < status.answers <= len(labelled) + undone
-    assert sum(label.answers for label in status.labels.values()) == len(steady.engine.core.book.log)
+    assert status.asked_events <= status.events
+    for oracle in status.oracles.values():
+        assert oracle.withdrawn >= 0
+    assert sum(label.answers for label in status.labels.values()) == len(steady.engine.learner.log)
 
     steady.answer_all().finish().answer_all()
     assert steady.engine.open_queries() == []

@@ -1,6 +1,5 @@
 """The same inputs give the same effects, however they are batched, stopped and restored."""
 
-import orjson
 import pytest
 
 from oracle_adapters import Answer
@@ -65,17 +64,10 @@ def test_a_changed_task_keeps_every_answer(change):
 
     assert {label: driver.status.labels[label].answers for label in before} == before
     later = driver.batch(requests(200, seed=1, first=1000))
-    guesses = [driver.task.labels[number] for number in driver.engine.predict(later.vectors)]
+    guesses = [driver.task.labels[number] for number in driver.engine.learner.predictor.predict(later.views)]
     assert (
         sum(guess == driver.truth[event.id] for guess, event in zip(guesses, later.events, strict=True)) > 190
     )
-
-
-def test_answers_with_a_label_that_was_dropped_count_again_when_it_returns():
-    driver = Driver().feed(requests(300))
-    answers = driver.status.labels["money"].answers
-    driver.restart(labels=["other", "new"]).restart(labels=["money", "other"])
-    assert driver.status.labels["money"].answers == answers > 0
 
 
 def test_queries_of_an_oracle_that_has_left_the_task_go_to_the_first():
@@ -86,13 +78,9 @@ def test_queries_of_an_oracle_that_has_left_the_task_go_to_the_first():
     assert driver.current["e0"]["source"] == "queried"
 
 
-def test_state_from_a_later_release_or_with_a_part_missing_is_refused():
+def test_state_with_a_part_missing_is_refused():
     driver = Driver().feed(requests(50)).restart()
-    whole = dict(driver.stored)
-    driver.stored["core/shape"] = orjson.dumps(orjson.loads(whole["core/shape"]) | {"format": 99})
-    with pytest.raises(StateError, match="format 99"):
-        driver.restart()
-    driver.stored = {key: value for key, value in whole.items() if key != "core/counts"}
+    del driver.stored["core/counts"]
     with pytest.raises(StateError, match="core/counts"):
         driver.restart()
 

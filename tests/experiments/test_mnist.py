@@ -8,7 +8,6 @@ from service.experiments import mnist
 from service.experiments.digits import load_mnist
 from service.experiments.playback import shuffled, take_events
 from service.experiments.quantiles import Spread
-from service.experiments.race import DenseTestSet
 from service.task.schema import Task
 from tests.support.data import data_file
 from tests.support.digits import write_digits
@@ -30,33 +29,20 @@ def test_the_learner_sees_the_pixels_alone(data):
     assert list(course.reader.content(course.events.events[0])) == ["pixels"]
 
 
-def test_events_taken_in_another_order_keep_their_vectors(data):
+def test_events_taken_in_another_order_keep_their_views(data):
     course, _ = mnist.five_against_the_rest(data)
     taken = take_events(course.events, np.array([7, 0, 299, 7]))
-    fresh = course.reader.vectors(taken.events)
     assert [event.id for event in taken.events] == ["7", "0", "299", "7"]
-    for part in ("indices", "values", "offsets"):
-        np.testing.assert_array_equal(getattr(taken.vectors, part), getattr(fresh, part))
-
-
-@pytest.mark.parametrize(("labels", "truth"), [(["five", "other"], "truth"), (list("0123456789"), "digit")])
-def test_dense_scoring_predicts_what_the_engine_does(data, labels, truth):
-    course, _ = mnist.five_against_the_rest(data)
-    engine = Engine(task(labels, truth), course.reader)
-    engine.step([take_events(course.events, np.arange(80))], 0.0)
-    predictions = engine.predict(course.events.vectors)
-    test_set = DenseTestSet(course.events.vectors, predictions)
-    assert len(set(predictions)) == len(labels)
-    assert test_set.check(error=0).reached_by(lambda inputs: test_set.predict(engine, inputs))
+    assert (taken.views.sparse(18) != course.reader.views(taken.events).sparse(18)).nnz == 0
 
 
 def test_the_count_is_the_first_tenth_query_at_which_the_test_error_is_reached(data):
     course, _ = mnist.five_against_the_rest(data)
     test = load_mnist(data).test
-    vectors, errors = mnist.digit_events(test, course.reader).vectors, {}
+    views, errors = mnist.digit_events(test, course.reader).views, {}
 
     def measure(queries):
-        errors[queries] = np.mean(engine.predict(vectors) != (test.digits != 5))
+        errors[queries] = np.mean(engine.learner.predictor.predict(views) != (test.digits != 5))
 
     engine = Engine(task(["five", "other"], "truth"), course.reader, seed=3, on_query=measure)
     engine.step([take_events(course.events, shuffled(course.events.events, 3))], 0.0)

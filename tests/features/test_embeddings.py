@@ -24,11 +24,7 @@ def reader():
 def dense(reader, *texts):
     """Each text's embedding, as far as it reaches the learner."""
     batch = reader.read([Message(json.dumps({"text": text}).encode(), "1") for text in texts])
-    matrix = np.zeros((len(texts), 2**18), np.float32)
-    for row in range(len(texts)):
-        indices, values = batch.vectors.row(row)
-        matrix[row, indices] = np.where(values == 1, 0, values)
-    return matrix
+    return batch.views.dense
 
 
 @pytest.mark.slow
@@ -76,7 +72,7 @@ def test_the_learner_labels_words_that_it_has_never_seen(reader):
         refund="money", rain="weather", payment="money", snow="weather", bill="money", sunny="weather"
     )
     engine.step([known, EndOfInput()], 0.0)
-    assert list(engine.predict(batch(invoice=None, storm=None).vectors)) == [0, 1]
+    assert list(engine.learner.predictor.predict(batch(invoice=None, storm=None).views)) == [0, 1]
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

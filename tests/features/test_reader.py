@@ -7,7 +7,7 @@ import pytest
 
 from service.events.event import Message
 from service.events.settings import InputSettings
-from service.features.hashing import LARGEST_VALUE
+from service.features.hashing import MAX_VALUE
 from service.features.reader import EventReader
 
 
@@ -19,8 +19,8 @@ def read(*events, hidden=(), **settings):
 
 def features(event, **settings):
     """Without the constant."""
-    vector = read(event, **settings).vectors.row(0)
-    return dict(zip(vector.indices[1:].tolist(), vector.values[1:].tolist(), strict=True))
+    vector = read(event, **settings).views.sparse(18)
+    return dict(zip(vector.indices[1:].tolist(), vector.data[1:].tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def features(event, **settings):
         ({"matrix": [[1, 2], [3, 4]]}, [1, 2, 3, 4]),
         ({"tags": ["a", "b", "a"]}, [1, 1]),
         ({"user": {"age": 3, "team": {"age": 4}}}, [3, 4]),
-        ({"huge": 1e300, "tiny": 1e-300}, [np.float32(LARGEST_VALUE)]),
+        ({"huge": 1e300, "tiny": 1e-300}, [np.float32(MAX_VALUE)]),
         (b'{"a": NaN, "b": -Infinity, "c": 1e999, "d": 1' + b"0" * 5000 + b', "e": 2}', [2]),
     ],
 )
@@ -89,7 +89,7 @@ def test_withheld_fields_reach_neither_the_learner_nor_a_labeller(extra):
     reader = EventReader(InputSettings(text=["text", "truth"], ignore=["split"]), ["truth", "meta.gold"])
     events = [{"text": "hello"}, {"text": "hello"} | extra]
     batch = reader.read([Message(json.dumps(event).encode(), "1") for event in events])
-    assert batch.vectors.row(0).indices.tolist() == batch.vectors.row(1).indices.tolist()
+    assert np.array_equal(*batch.views.sparse(18).toarray())
     assert batch.events[0].digest == batch.events[1].digest
     assert reader.content(batch.events[1]) == {"text": "hello"}
     assert json.loads(batch.events[1].payload) == events[1]
@@ -133,7 +133,7 @@ def test_a_bad_event_is_rejected_whole_and_its_neighbours_go_on(payload, reason,
     assert (rejection.origin, rejection.reason, rejection.original) == ("row-1", reason, payload)
     assert cause in rejection.detail
     assert [event.id for event in batch.events] == ["row-0", "row-2"]
-    assert batch.vectors.values.tolist() == [1, 1, 1, 2]
+    assert batch.views.sparse(18).data.tolist() == [1, 1, 1, 2]
 
 
 def test_mending_an_event_cannot_make_it_a_bad_one():
@@ -155,7 +155,7 @@ from service.features.reader import EventReader
 from service.events.settings import InputSettings
 reader = EventReader(InputSettings(text=["a", "b.c"], ignore=["x", "y"]))
 batch = reader.read([Message(b'{"a": "one two", "b": {"c": "three", "d": 4}, "e": ["f", "g"]}', "1")])
-print(reader.fingerprint, batch.events[0].digest, batch.vectors.indices.tolist())
+print(reader.fingerprint, batch.events[0].digest, batch.views.sparse(18).indices.tolist())
 """
 
 
@@ -165,7 +165,7 @@ def test_features_are_those_that_stored_models_were_trained_on(hash_seed):
     command = [sys.executable, "-c", _PRINT_VECTOR]
     printed = subprocess.check_output(command, env={"PYTHONHASHSEED": hash_seed}, text=True)
     assert printed.split(maxsplit=2) == [
-        "ef06e7bbe6e2f58a",
+        "f8619e90d615f7b2",
         "2203319764702052707",
         "[0, 36643, 63032, 88545, 146909, 149862, 204505, 225496]\n",
     ]

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -7,9 +8,8 @@ from hypothesis import strategies as st
 
 from service.events.event import REJECTION_REASONS, Message
 from service.events.settings import InputSettings
-from service.features.hashing import LARGEST_VALUE
+from service.features.hashing import CONSTANT_INDEX, MAX_VALUE
 from service.features.reader import EventReader
-from service.features.vectors import CONSTANT_INDEX, HASH_BITS
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -45,8 +45,9 @@ def read(*payloads, reader=READER):
     return reader.read([Message(payload, str(number)) for number, payload in enumerate(payloads)])
 
 
-def rows(vectors):
-    return [[part.tolist() for part in vectors.row(number)] for number in range(len(vectors))]
+def rows(views):
+    matrix = views.sparse(18)
+    return [(matrix.indices[a:b].tolist(), matrix.data[a:b].tolist()) for a, b in pairwise(matrix.indptr)]
 
 
 def reversed_keys(value):
@@ -59,11 +60,11 @@ def reversed_keys(value):
 @given(encoded)
 def test_any_object_gives_a_vector_that_is_safe_to_learn(payload):
     batch = read(payload)
-    indices, numbers = batch.vectors.row(0)
+    indices, numbers = batch.views.sparse(18).indices, batch.views.sparse(18).data
     assert (indices[0], numbers[0]) == (CONSTANT_INDEX, 1)
     assert (np.diff(indices) > 0).all()
-    assert indices[-1] < 2**HASH_BITS
-    assert ((numbers * numbers > 0) & (np.abs(numbers) <= LARGEST_VALUE)).all()
+    assert indices[-1] < 2**18
+    assert ((numbers * numbers > 0) & (np.abs(numbers) <= MAX_VALUE)).all()
     assert isinstance(orjson.loads(batch.events[0].payload), dict)
 
 
@@ -72,7 +73,7 @@ def test_any_object_gives_a_vector_that_is_safe_to_learn(payload):
 def test_any_bytes_are_accepted_or_rejected_alike_in_any_batch(payloads):
     together, alone = read(*payloads), [read(payload) for payload in payloads]
     assert len(together.events) + len(together.rejections) == len(payloads)
-    assert rows(together.vectors) == [row for batch in alone for row in rows(batch.vectors)]
+    assert rows(together.views) == [row for batch in alone for row in rows(batch.views)]
     for rejection in together.rejections:
         assert rejection.reason in REJECTION_REASONS
         assert rejection.original == payloads[int(rejection.origin)]
@@ -86,14 +87,14 @@ def test_events_of_one_shape_are_read_in_columns_as_they_are_alone(first, edits,
     payloads = [json.dumps(event | {"id": "same" if with_ids else 7}).encode() for event in events]
     together, alone = read(*payloads * 150), [read(payload, b"not JSON") for payload in payloads]
     assert together.events == [batch.events[0] for batch in alone] * 150
-    assert rows(together.vectors) == [rows(batch.vectors)[0] for batch in alone] * 150
+    assert rows(together.views) == [rows(batch.views)[0] for batch in alone] * 150
 
 
 @seeded
 @given(objects, values)
 def test_key_order_and_the_truth_change_nothing(event, truth):
     batch = read(json.dumps(event).encode(), json.dumps(reversed_keys(event) | {"truth": truth}).encode())
-    first, second = rows(batch.vectors)
+    first, second = rows(batch.views)
     assert first == second
     assert batch.events[0].digest == batch.events[1].digest
 
@@ -102,7 +103,7 @@ def test_key_order_and_the_truth_change_nothing(event, truth):
 @given(encoded)
 def test_a_stored_event_gives_its_vector_and_digest_again(payload):
     batch = read(payload)
-    assert rows(READER.vectors(batch.events)) == rows(batch.vectors)
+    assert rows(READER.views(batch.events)) == rows(batch.views)
     assert READER.digest(batch.events[0]) == batch.events[0].digest
 
 
@@ -125,5 +126,5 @@ def test_the_size_limit_is_exact(payload, spare):
 
 def test_a_batch_of_more_rows_than_one_pass_can_hold():
     batch = read(*(b'{"n": %d}' % number for number in range(1, 20_001)))
-    assert batch.vectors.values[1::2].tolist() == list(range(1, 20_001))
-    assert batch.vectors.offsets.tolist() == list(range(0, 40_001, 2))
+    assert batch.views.sparse(18).data[1::2].tolist() == list(range(1, 20_001))
+    assert batch.views.sparse(18).indptr.tolist() == list(range(0, 40_001, 2))

@@ -50,6 +50,6 @@ def test_records_cannot_change_places(store):
 
 
 def test_another_format_is_named(store, monkeypatch):
-    monkeypatch.setattr(checksums, "FORMAT_VERSION", 0)
+    monkeypatch.setattr(checksums, "FORMAT", 0)
     with pytest.raises(StateError, match="has format 1"):
         Checksums().open(store)

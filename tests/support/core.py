@@ -54,7 +54,7 @@ def blurred(count, spread=0.6, positives=0.5, seed=0):
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
-    def __init__(self, *oracles, seed=0, labels=("money", "other"), **tables):
+    def __init__(self, *oracles, seed=0, labels=("money", "other"), fits_at_once=True, **tables):
         self.table = {
             "name": "test",
             "labels": list(labels),
@@ -62,7 +62,7 @@ class Driver:
             "oracles": list(oracles or [SIMULATED]),
             **tables,
         }
-        self.seed, self.now = seed, 0.0
+        self.seed, self.now, self.fits_at_once = seed, 0.0, fits_at_once
         self.stored, self.current, self.truth = {}, {}, {}
         self.records, self.queries, self.withdrawn = [], [], []
         self._build()
@@ -133,9 +133,16 @@ class Driver:
         ids = self.current if among is None else [event["id"] for event in among]
         return [event_id for event_id in ids if self.current[event_id]["source"] == source]
 
+    def chances(self, text):
+        """What the model makes of an event with this text, by label."""
+        views = self.reader.read([Message(json.dumps({"text": text}).encode(), "probe")]).views
+        return dict(
+            zip(self.task.labels, self.engine.learner.predictor.score(views).probabilities[0], strict=True)
+        )
+
     def stale_guesses(self, events):
         """Those of the events whose provisional label is not what the model would say now."""
-        guesses = self.engine.predict(self.batch(events).vectors)
+        guesses = self.engine.learner.predictor.predict(self.batch(events).views)
         labels = {event["id"]: self.task.labels[guess] for event, guess in zip(events, guesses, strict=True)}
         waiting = self.having("provisional", events)
         return [each for each in waiting if self.current[each]["label"] != labels[each]]
@@ -147,4 +154,4 @@ class Driver:
     def _build(self):
         self.task = Task.model_validate(self.table)
         self.reader = build_reader(self.task.input, self.task.hidden_fields)
-        self.engine = Engine(self.task, self.reader, self.seed, self.stored)
+        self.engine = Engine(self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once)

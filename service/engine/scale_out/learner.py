@@ -2,160 +2,134 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 
-from service.engine import intake, moves
-from service.engine.cases import Case
 from service.engine.engine import Engine
-from service.engine.ids import count_absent
+from service.engine.intake import Intake
+from service.engine.labels.ids import UNKNOWN_CONTENT, Published
 from service.engine.messages import Effects, Erasure, Input, Source
-from service.engine.scale_out.model_updates import Broadcaster
+from service.engine.queries.cases import Case
+from service.engine.scale_out.model_updates import Broadcaster, ModelUpdate
 from service.engine.scale_out.referrals import Imputed, ImputedRow, Progress, Referrals, Referred
 from service.engine.scorer import Action, Score
 from service.events.event import Event
 from service.features.reader import EventBatch
-from service.features.vectors import Vectors
+from service.features.views import Views
 
 HEARTBEAT_SECONDS = 1
 
 
-class RemoteLearner(Engine):
-    _broadcast_at = 0.0
+class ReferralIntake(Intake):
+    """Triage of events whose first record a scorer may have published already."""
 
-    def step(self, inputs: Iterable[Input], now: float) -> Effects:
-        inputs = list(inputs)
-        effects = super().step(inputs, now)
-        if inputs or abs(now - self._broadcast_at) >= HEARTBEAT_SECONDS:
-            effects.broadcasts, self._broadcast_at = self._broadcaster.records(now), now
-        return effects
-
-    @cached_property
-    def _broadcaster(self) -> Broadcaster:
-        return Broadcaster(self.core)
-
-    def _take_events(self, batch: EventBatch) -> None:
+    def take(self, batch: EventBatch) -> None:
         assert isinstance(batch, Referrals)
-        counts, row = self.core.counts, 0
+        row = 0
         for item in batch.items:
             match item:
                 case Imputed():
                     self._count_imputed(item)
                 case Referred():
-                    self._take_referred(item, batch.vectors, row)
+                    self._take_referred(item, batch.views, row)
                     row += 1
-                    self._upkeep()
+                    self.upkeep()
                 case Progress():
-                    counts.duplicates += item.duplicates
-                    counts.rejections.update(item.rejections)
+                    self._counts.duplicates += item.duplicates
+                    self._counts.rejections.update(item.rejections)
                 case Erasure():
-                    intake.erase(self.core, item)
+                    self.erase(item, self._moves.router.now)
 
     def _count_imputed(self, run: Imputed) -> None:
-        core, numbers = self.core, self.core.learner.numbers
+        numbers, scoring = self._learner.log.label_numbers, self._scorer.state
         by_label, row = [0] * len(numbers), 0
         while row < len(run.rows):
-            standing = self._note_run(run.rows[row : row + max(1, self._upkeep_at - core.counts.events)])
+            standing = self._adopt_run(run.rows[row : row + max(1, self._run_limit())])
             if not standing:
                 event_id, digest, label, _, _ = run.rows[row]
-                standing = (
-                    [run.rows[row]] if self._note_first_record(event_id, digest, "imputed", label) else []
-                )
+                standing = run.rows[row : row + self._adopt(Event(event_id, b"", digest), "imputed", label)]
             row += len(standing) or 1
             # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
-            tally, thinned = core.scorer.tally, core.scorer.policy.audit_probability <= run.audit_probability
+            imputed = (
+                scoring.tally.imputed
+                if scoring.policy.audit_probability <= run.audit_probability
+                else by_label
+            )
             for _, _, label, reverting_weight, sensitivity in standing:
                 if label in numbers:
-                    (tally.imputed if thinned else by_label)[numbers[label]] += 1
-                    tally.reverting_weights.append(reverting_weight)
-                    tally.sensitivities.append(sensitivity)
-            if core.counts.events >= self._upkeep_at:
-                self._upkeep()
-        core.state.evidence.ledger.add_imputed(by_label, run.audit_probability)
+                    imputed[numbers[label]] += 1
+                    scoring.tally.add(reverting_weight, sensitivity)
+            self._catch_up(was_imputed=True)
+        self._moves.controller.evidence.imputed.add_unaudited(by_label, run.audit_probability)
 
-    def _note_run(self, rows: list[ImputedRow]) -> list[ImputedRow]:
-        """`_note_first_record` for the rows before the first whose id is known here. Return those."""
-        core, counts = self.core, self.core.counts
-        ids, digests, labels, _, _ = zip(*rows, strict=True)
-        if new := min(core.ids.count_new(ids), count_absent(ids, core.book.by_event_id)):
-            core.ids.put_new(ids[:new], digests[:new], "imputed")
-            counts.records.setdefault("imputed", Counter()).update(labels[:new])
-            counts.current["imputed"] += new
-            counts.events += new
-        return rows[:new]
-
-    def _take_referred(self, referred: Referred, vectors: Vectors, row: int) -> None:
-        core, event, guess = self.core, referred.event, referred.guess
+    def _take_referred(self, referred: Referred, views: Views, row: int) -> None:
+        event, guess, numbers = referred.event, referred.guess, self._learner.log.label_numbers
         if guess is None:
-            super()._take_events(EventBatch([event], vectors.rows(row, row + 1)))
-            return
-        if not self._note_first_record(event.id, event.digest, "provisional", guess):
-            return
-        case = core.book.add(event, vectors.row(row))
-        case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
-        if referred.audit and guess in core.learner.numbers:
-            chance, confidence, reverting_weight, sensitivity = referred.audit
-            score = Score(core.learner.numbers[guess], confidence, reverting_weight, sensitivity, 0.0)
-            self._audit(case, score, chance)
-            return
-        # Judged again by the newest model, so a scorer's lag costs a record and not a query.
-        score = core.scorer.score_row(vectors, row)
-        if leaders := core.book.by_content.get(event.digest):
-            moves.follow(core, case, leaders[0], score)
-        else:
-            moves.place(core, case, score, core.scorer.judge(score, core.counts.events))
+            super().take(EventBatch(views[row : row + 1]))
+        elif self._adopt(event, "provisional", guess):
+            # Judged again by the newest model, so a scorer's lag costs a record and not a query.
+            score = self._scorer.score_row(views, row)
+            case = self._book.add(views.keep(row))
+            case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
+            if referred.audit and guess in numbers:
+                probability, confidence, reverting_weight, sensitivity = referred.audit
+                self._audit(
+                    case, Score(numbers[guess], confidence, reverting_weight, sensitivity, 0.0), probability
+                )
+            else:
+                self._moves.place(case, score, self._judge(event, score))
 
-    def _audit(self, case: Case, score: Score, chance: float) -> None:
+    def _audit(self, case: Case, score: Score, drawn_with: float) -> None:
         """The bound needs the scorer's own guess, and the event's whole chance of being audited.
 
         A scorer hears late that fewer audits will do, so its draws are thinned to the present policy.
         """
-        core, scorer = self.core, self.core.scorer
-        scorer.tally.reverting_weights.append(score.reverting_weight)
-        scorer.tally.sensitivities.append(score.sensitivity)
-        own = scorer.policy
-        if core.state.check_chance.draw() * chance >= own.audit_probability:
-            scorer.tally.imputed[score.label] += 1
-            moves.place(core, case, score, Action.IMPUTE)
-            return
-        scorer.policy = replace(own, audit_probability=min(chance, own.audit_probability))
-        moves.place(core, case, score, Action.AUDIT)
-        scorer.policy = own
+        scoring = self._scorer.state
+        scoring.tally.add(score.reverting_weight, score.sensitivity)
+        if self._moves.random.draw() * drawn_with < scoring.policy.audit_probability:
+            self._moves.audit(case, score, min(drawn_with, scoring.policy.audit_probability))
+        else:
+            scoring.tally.imputed[score.label] += 1
+            self._moves.place(case, score, Action.IMPUTE)
 
-    def _note_first_record(self, event_id: str, digest: int, source: Source, label: str) -> bool:
-        """Count what a scorer has published, and return whether it stands.
+    def _adopt_run(self, rows: list[ImputedRow]) -> list[ImputedRow]:
+        """`_adopt` for the rows before the first that has to do with an earlier event. Return those."""
+        ids, digests, labels, _, _ = zip(*rows, strict=True)
+        if new := self._count_unknown(ids, digests):
+            self._publisher.count_imputed(ids[:new], digests[:new], Counter(labels[:new]))
+            self._counts.events += new
+        return rows[:new]
+
+    def _adopt(self, event: Event, source: Source, label: str) -> bool:
+        """Count the record that a scorer has published, and return whether it stands.
 
         More may be known of the id here than the scorer remembers. Then that is published over the guess.
         """
-        core, counts = self.core, self.core.counts
-        if source not in counts.records:
-            counts.records[source] = Counter()
-        counts.records[source][label] += 1
-        cases = core.book.by_event_id.get(event_id)
-        if cases and (case := core.book.current(event_id)):
-            if case.event.digest == digest and case.source:
-                counts.duplicates += 1
-                self._repeat_record(case, case.source)
-                return False
-            intake.settle_known_id(core, Event(event_id, b"", -1))  # as for an edit
-        if last := core.ids.get(event_id):
-            counts.current[last[2]] -= 1
-        core.ids.put(event_id, (digest, 0, source))
-        counts.current[source] += 1
-        counts.events += 1
-        if cases and (known := next((c for c in cases if c.ruling and c.event.digest == digest), None)):
-            known.current, known.source = True, None  # from a warm start, or from before an edit
-            moves.announce_ruling(core, known)
-            return False
-        return True
+        case, ids = self._book.current(event.id), self._publisher.ids
+        self._counts.records.setdefault(source, Counter())[label] += 1
+        if case and case.digest == event.digest:
+            self._moves.remember_record(case)
+            self._moves.publish(case)
+        else:
+            self._moves.supersede(event.id)
+            self._publisher.count_current(event.id, Published(UNKNOWN_CONTENT, 0, source))
+        if stands := self._admit(event):
+            ids.put(event.id, Published(event.digest, 0, source))
+        return stands
 
-    def _repeat_record(self, case: Case, source: Source) -> None:
-        core = self.core
-        core.publisher.recall(case)
-        record = core.publisher.publish(case.event, source, case.label, None, core.scorer.model_version)
-        case.revision = record["revision"]
-        core.book.touch(case)
-        if case.reason:
-            record["reason"] = case.reason
-        if ruling := (case if case.leader is None else core.book.by_number[case.leader]).ruling:
-            record["oracle"] = ruling.oracle
+
+class RemoteLearner(Engine):
+    intake_class = ReferralIntake
+    _broadcast_at = 0.0
+
+    def step(self, inputs: Iterable[Input], now: float) -> Effects:
+        inputs = list(inputs)
+        effects, state = super().step(inputs, now), self.state
+        if inputs or abs(now - self._broadcast_at) >= HEARTBEAT_SECONDS:
+            about = self.task.labels, state.setup.features, self.task.learner.rule.model
+            update = ModelUpdate(*about, now, state.counts.events, self.learner.version, state.scoring.policy)
+            effects.broadcasts, self._broadcast_at = self._broadcaster.records(update), now
+        return effects
+
+    @cached_property
+    def _broadcaster(self) -> Broadcaster:
+        return Broadcaster(self.learner)

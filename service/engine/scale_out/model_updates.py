@@ -1,147 +1,108 @@
-"""What the learner tells scorers: numbered parts with the weights that changed, then a bulletin.
+"""What the learner tells scorers: the parts of its predictors that changed, and then a `ModelUpdate`."""
 
-An edition begins with all the weights. A new one overwrites the parts of the last, so a compacted topic
-stays about as large as the model.
-"""
-
-from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BytesIO
 
-import numpy as np
+import orjson
+from xxhash import xxh3_64_intdigest
 
-from service.compact_json import pack
-from service.engine.core import Core
-from service.engine.scorer import Policy
+from service.engine.scorer import Models, Policy
 from service.errors import StateError
-from service.models.linear.weights import Weights
-from service.state.codec import unpack
+from service.models.boundary import ModelSettings, Parts, Predictor
+from service.models.guard import Guard
+from service.models.registry import trainer_class
+from service.state import schemas
+from service.state.codec import Changes, decode, encode
+from service.state.parts import PartStore
 
-FORMAT = 1
-BULLETIN_KEY = "bulletin"
+UPDATE_KEY = "bulletin"
+"""Every release looks here for the format, so that a scorer that is too old stops."""
 HEARD_KEY = "position"
-"""The transport adds the learner's input offsets, which say how far it has heard of each partition."""
+"""The transport adds the learner's input offsets, which say how far it has read of each partition."""
 
-_PART_BYTES = 500_000
-_MIN_JOURNAL_BYTES = 1_000_000
-_MAX_PARTS = 1000
+_PREFIXES = ("model", "guard")
 
 
 @dataclass(slots=True)
-class Bulletin:
-    format: int
+class ModelUpdate:
     labels: list[str]
     features: str
+    family: str
     at: float
     events: int
-    model_version: int
+    version: int
     policy: Policy
-    edition: str
-    parts: int
-    sums: list[tuple[float, float]]
-    """T and S of the model, then of the guard if there is one."""
+    checksum: int = 0
+    """Of all the parts."""
+    format: int = schemas.FORMAT
 
 
 class Broadcaster:
-    def __init__(self, core: Core):
-        self._core = core
-        self._sent: list[Weights] = []
-        self._sent_when: tuple[int, int] | None = None
-        self._edition, self._parts, self._room = "", 0, 0
+    def __init__(self, models: Models):
+        self._models, self._generation, self._checksum = models, -1, 0
+        self._stores = [PartStore(prefix, {}) for prefix in _PREFIXES]
 
-    def records(self, now: float) -> list[tuple[str, bytes]]:
-        core, scorer = self._core, self._core.scorer
-        models = [scorer.weights, *([scorer.guard] if scorer.guard else [])]
-        parts: list[bytes] = []
-        if self._room <= 0 or self._parts >= _MAX_PARTS:
-            self._edition, self._parts = f"{now!r}/{core.counts.serial}", 0
-            self._sent = _blank(len(core.task.labels))
-            parts = list(self._changed_parts(models))
-            self._room = max(_MIN_JOURNAL_BYTES, sum(map(len, parts)))
-        elif self._sent_when != (scorer.model_version, core.counts.serial):  # the guard has no version
-            parts = list(self._changed_parts(models))
-            self._room -= sum(map(len, parts))
-        self._sent_when = scorer.model_version, core.counts.serial
-        records = [(f"part/{number}", part) for number, part in enumerate(parts, self._parts)]
-        self._parts += len(parts)
-        bulletin = Bulletin(
-            FORMAT,
-            core.task.labels,
-            core.reader.fingerprint,
-            now,
-            core.counts.events,
-            scorer.model_version,
-            scorer.policy,
-            self._edition,
-            self._parts,
-            [(model.total_weight, model.norm_sum) for model in models],
-        )
-        return [*records, (BULLETIN_KEY, pack(bulletin))]
-
-    def _changed_parts(self, models: list[Weights]) -> Iterator[bytes]:
-        for which, (model, sent) in enumerate(zip(models, self._sent, strict=False)):
-            moved = ((model.values != sent.values) | (model.gradients != sent.gradients)).any(axis=1)
-            changed = np.flatnonzero(moved | (model.scales != sent.scales)).astype(np.int32)
-            at_once = _PART_BYTES // (8 + 8 * model.columns)
-            for first in range(0, len(changed), at_once):
-                rows, file = changed[first : first + at_once], BytesIO()
-                for array in (which, rows, model.values[rows], model.gradients[rows], model.scales[rows]):
-                    np.save(file, array, allow_pickle=False)
-                _apply(file.getvalue(), self._sent)
-                yield self._edition.encode() + b"\n" + file.getvalue()
+    def records(self, update: ModelUpdate) -> list[tuple[str, bytes | None]]:
+        models = self._models
+        changes: Changes = {}
+        if self._generation != models.generation:
+            parts = [predictor.parts() if predictor else {} for predictor in (models.predictor, models.guard)]
+            changes = self._stores[0].changes(parts[0]) | self._stores[1].changes(parts[1])
+            self._generation, self._checksum = models.generation, _checksum(parts)
+        update.checksum = self._checksum
+        return [*changes.items(), (UPDATE_KEY, encode(schemas.ModelUpdate, update))]
 
 
 class Mirror:
-    """A scorer's copy. It changes only with a bulletin, so it is always as some commit left it."""
+    """A scorer's copy of the learner's models. It is always as some commit left it."""
+
+    predictor: Predictor
+    guard: Predictor | None
 
     def __init__(self) -> None:
-        self.bulletin: Bulletin | None = None
-        self._models: list[Weights] = []
-        self._waiting: dict[str, bytes] = {}
+        self.update: ModelUpdate | None = None
+        self.generation = 0
+        self._records: dict[str, bytes] = {}
+        self._committed: tuple[bytes | None, dict[str, bytes]] | None = None
 
     @property
-    def weights(self) -> Weights:
-        return self._models[0]
-
-    @property
-    def guard(self) -> Weights | None:
-        return self._models[1] if self.bulletin and len(self.bulletin.sums) > 1 else None
+    def version(self) -> int:
+        return self.update.version if self.update else 0
 
     def take(self, key: str, value: bytes | None) -> None:
-        if key != BULLETIN_KEY:
-            self._waiting[key] = value or b""
+        if key == UPDATE_KEY:
+            self._committed = value, dict(self._records)
         elif value is None:
-            self.bulletin = None
+            self._records.pop(key, None)
         else:
-            self._follow(_unpack_bulletin(value))
+            self._records[key] = value
 
-    def _follow(self, bulletin: Bulletin) -> None:
-        last = self.bulletin
-        applied = last.parts if last and last.edition == bulletin.edition else 0
-        keys = [f"part/{number}" for number in range(applied, bulletin.parts)]
-        prefix = bulletin.edition.encode() + b"\n"
-        if not all(self._waiting.get(key, b"").startswith(prefix) for key in keys):
-            return  # compaction has taken a part, so a newer edition follows
-        if not last or last.edition != bulletin.edition:
-            self._models = _blank(len(bulletin.labels))
-        for key in keys:
-            _apply(self._waiting.pop(key).removeprefix(prefix), self._models)
-        for model, sums in zip(self._models, bulletin.sums, strict=False):
-            model.total_weight, model.norm_sum = sums
-        self.bulletin = bulletin
-
-
-def _blank(label_count: int) -> list[Weights]:
-    return [Weights(label_count), Weights(2)]
-
-
-def _apply(part: bytes, models: list[Weights]) -> None:
-    file = BytesIO(part)
-    model, rows = models[int(np.load(file))], np.load(file)
-    model.values[rows], model.gradients[rows], model.scales[rows] = (np.load(file) for _ in range(3))
+    def refresh(self) -> None:
+        """Follow the newest update that has been taken. A learner of an older release is waited for."""
+        if not self._committed:
+            return
+        (packed, records), self._committed = self._committed, None
+        found = orjson.loads(packed)["format"] if packed else 0
+        if found > schemas.FORMAT:
+            raise StateError(f"the model topic has format {found}: run the learner's release of Epical")
+        if not packed or found < schemas.FORMAT:
+            self.update = None
+            return
+        update = decode(schemas.ModelUpdate, ModelUpdate, packed)
+        if not self.update or self.update.checksum != update.checksum:
+            model, guard = (PartStore(prefix, records).parts for prefix in _PREFIXES)
+            if _checksum([model, guard]) != update.checksum:
+                return  # compaction has taken a part, so a newer update follows
+            self.predictor = trainer_class(update.family).load_predictor(
+                ModelSettings(len(update.labels)), model
+            )
+            self.guard = Guard.load_predictor(guard) if guard else None
+            self.generation += 1
+        self.update = update
 
 
-def _unpack_bulletin(packed: bytes) -> Bulletin:
-    if not packed.startswith(b'{"format":%d,' % FORMAT):
-        raise StateError(f"the model topic is not in format {FORMAT}: run the learner's release of Epical")
-    return unpack(Bulletin, packed)
+def _checksum(models: list[Parts]) -> int:
+    return xxh3_64_intdigest(
+        orjson.dumps(
+            [sorted((name, xxh3_64_intdigest(part)) for name, part in each.items()) for each in models]
+        )
+    )

@@ -51,7 +51,7 @@ _KINDS = {"imputed": Imputed, "referred": Referred, "progress": Progress, "erasu
 
 @dataclass(frozen=True, slots=True)
 class Referrals(EventBatch):
-    """Its events and vectors are those of the `Referred` items."""
+    """Its events are those of the `Referred` items."""
 
     items: list[Referral] = field(default_factory=list)
 
@@ -68,7 +68,7 @@ def pack_referral(referral: Referral) -> bytes:
 def read_referrals(records: Sequence[bytes | None], reader: EventReader) -> Referrals:
     items = [unpack_referral(record) for record in records]
     events = [item.event for item in items if isinstance(item, Referred)]
-    return Referrals(events, reader.vectors(events), items=items)
+    return Referrals(reader.views(events), items=items)
 
 
 def unpack_referral(record: bytes | None) -> Referral:

@@ -9,42 +9,43 @@ from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from service.features.vectors import CONSTANT_INDEX, HASH_BITS, Vectors
+from service.features.hashing import CONSTANT_INDEX
+from service.features.views import Views
+from service.models.linear.weights import features
+from service.parameters import SHELF
 
 Matrix = NDArray[np.float32]
 
-MAX_GROUPS = 13
-"""About as many as a person will settle in one sitting. Events that are like no other form one more."""
-MAX_LANDMARKS = 600
-"""Beyond this many events a sample is grouped, and the others join the nearest group."""
-MAX_FEATURES = 3000
-MIN_WEIGHT = 0.5
-NEIGHBOURS = 30
-DIMENSIONS = 12
-ALIKE = 0.8
-"""Groups whose centres have this cosine are one, however few groups there are."""
 
-
-def group_vectors(vectors: Vectors, background: Vectors | None = None) -> list[list[int]]:
+def group_events(views: Views, background: Views | None = None) -> list[list[int]]:
     """The rows of each group, most typical first; the largest group first. Every row is in one group.
 
-    `background` is some hundreds of events that are not shelved. Give it if you can: it shows that "what is
-    the" is no subject, which the shelf alone cannot.
+    Events that are like no other form a group of their own. `background` is some hundreds of events that
+    are not shelved. It shows that "what is the" is no subject, which the shelf alone cannot.
     """
-    count = len(vectors)
+    count = len(views)
     if count < 2:
         return [[row] for row in range(count)]
-    points = _points(vectors, background)
-    landmarks = np.linspace(0, count - 1, min(count, MAX_LANDMARKS)).round().astype(np.intp)
+    points = _points(features(views), features(background) if background else None)
+    landmarks = np.linspace(0, count - 1, min(count, SHELF.max_landmarks)).round().astype(np.intp)
     places = _places(points, landmarks)
     placed = np.count_nonzero(places, axis=1) > 0
     home = np.full(count, -1)
     if placed[landmarks].any():
-        centres = _merge(places[landmarks[placed[landmarks]]], min(MAX_GROUPS, math.isqrt(count) + 1))
+        centres = _merge(places[landmarks[placed[landmarks]]], min(SHELF.max_groups, math.isqrt(count) + 1))
         home[placed] = (places[placed] @ centres.T).argmax(axis=1)
     groups = [_most_typical_first(np.flatnonzero(home == number), points) for number in np.unique(home)]
     return sorted(groups, key=lambda rows: (-len(rows), rows[0]))
+
+
+def most_similar(event: Views, others: Views, count: int) -> list[int]:
+    """Rows of `others`, by falling cosine."""
+    matrix = features(others).astype(np.float64)
+    cosines = matrix @ features(event).toarray()[0] / np.sqrt(matrix.power(2).sum(axis=1))
+    rows: list[int] = np.argsort(-cosines, kind="stable")[:count].tolist()
+    return rows
 
 
 def telling_words(group_words: list[list[str]], all_words: list[list[str]], count: int) -> list[str]:
@@ -69,19 +70,13 @@ def telling_words(group_words: list[list[str]], all_words: list[list[str]], coun
     return sorted((word for word in shared if score(word) > 0), key=lambda w: (-score(w), w))[:count]
 
 
-def _points(vectors: Vectors, background: Vectors | None) -> Matrix:
+def _points(matrix: csr_array, background: csr_array | None) -> Matrix:
     """Unit rows over the features that events share, weighted so that the units of a number do not matter."""
-    count = len(vectors)
-    events_with = np.bincount(vectors.indices, minlength=2**HASH_BITS)
+    count, events_with = matrix.shape[0], matrix.count_nonzero(axis=0)
     events_with[CONSTANT_INDEX] = 0
     shared = np.flatnonzero(events_with > 1)
-    kept = shared[np.argsort(-events_with[shared], kind="stable")[:MAX_FEATURES]]
-    # Every other feature goes to one spare column, which is then cut off.
-    column_of = np.full(2**HASH_BITS, len(kept))
-    column_of[kept] = np.arange(len(kept))
-    points = np.zeros((count, len(kept) + 1), np.float32)
-    points[np.repeat(np.arange(count), np.diff(vectors.offsets)), column_of[vectors.indices]] = vectors.values
-    points = points[:, :-1]
+    kept = shared[np.argsort(-events_with[shared], kind="stable")[: SHELF.max_features]]
+    points = matrix[:, kept].toarray()
     points /= np.maximum(points.max(axis=0), -points.min(axis=0))
 
     # What nearly every event has speaks by its value; the rest by being rare, and by being the shelf's own.
@@ -90,10 +85,10 @@ def _points(vectors: Vectors, background: Vectors | None) -> Matrix:
     points[:, :dense] -= points[:, :dense].mean(axis=0)
     points[:, :dense] /= np.maximum(points[:, :dense].std(axis=0), 1e-3)
     weights = np.sqrt(-np.log(shares[dense:]))
-    if background is not None and len(background):
-        elsewhere = np.bincount(background.indices, minlength=2**HASH_BITS)[kept[dense:]] / len(background)
-        unseen = 0.5 / max(len(background), count)
-        weights *= np.maximum(np.log(shares[dense:] / (elsewhere + unseen)), MIN_WEIGHT)
+    if background is not None:
+        elsewhere = background.count_nonzero(axis=0)[kept[dense:]] / background.shape[0]
+        unseen = 0.5 / max(background.shape[0], count)
+        weights *= np.maximum(np.log(shares[dense:] / (elsewhere + unseen)), SHELF.min_feature_weight)
     points[:, dense:] *= weights.astype(np.float32)
     return _unit(points)
 
@@ -102,7 +97,7 @@ def _places(points: Matrix, landmarks: NDArray[np.intp]) -> Matrix:
     """Unit rows of the modularity matrix's leading eigenvectors; zero for an event like no other."""
     similarity = np.maximum(points @ points[landmarks].T, 0)
     similarity[landmarks, np.arange(len(landmarks))] = 0
-    rank = min(NEIGHBOURS, len(landmarks))
+    rank = min(SHELF.neighbours, len(landmarks))
     weakest = np.partition(similarity, -rank, axis=1)[:, -rank] - 1e-5
     # A link counts once for each end that has the other among its neighbours. Copies tie, and all stay.
     similarity *= (similarity >= weakest[:, None]).astype(np.float32) + (similarity >= weakest[landmarks])
@@ -111,32 +106,24 @@ def _places(points: Matrix, landmarks: NDArray[np.intp]) -> Matrix:
     # The added constant keeps a few odd events from claiming an eigenvector for themselves.
     scale = 1 / np.sqrt(degrees[landmarks] + 0.2 * degrees.mean() + 1e-6)
     strengths, directions = np.linalg.eigh(similarity[landmarks] * np.outer(scale, scale))
-    leading = directions[:, -DIMENSIONS:] * np.maximum(strengths[-DIMENSIONS:], 0) ** 2
+    leading = directions[:, -SHELF.dimensions :] * np.maximum(strengths[-SHELF.dimensions :], 0) ** 2
     # One more coordinate, the same for all, keeps events together when nothing divides them.
     return _unit(np.column_stack([(similarity * scale) @ leading, 1e-3 * np.sqrt(degrees)]))
 
 
-def _merge(places: Matrix, most_groups: int) -> Matrix:
+def _merge(places: Matrix, max_groups: int) -> Matrix:
     """The unit centres of the groups that Ward's rule leaves."""
-    sums, sizes = places.astype(np.float64), np.ones(len(places))
-    costs = 1 - sums @ sums.T
-    np.fill_diagonal(costs, np.inf)
-    for _ in range(len(places) - most_groups):
-        first, second = divmod(int(costs.argmin()), len(places))
-        joined = (sizes[first] + sizes) * costs[first] + (sizes[second] + sizes) * costs[second]
-        joined = (joined - sizes * costs[first, second]) / (sizes[first] + sizes[second] + sizes)
-        costs[first] = costs[:, first] = joined
-        costs[second] = costs[:, second] = np.inf
-        sums[first] += sums[second]
-        sizes[first], sizes[second] = sizes[first] + sizes[second], 0
-    return _join_alike(sums[sizes > 0].astype(np.float32))
+    from scipy.cluster.hierarchy import fcluster, ward  # slow to import, and most runs shelve nothing
+
+    groups = fcluster(ward(places), max_groups, "maxclust") if len(places) > 1 else np.ones(1)
+    return _join_alike(np.array([places[groups == group].sum(axis=0) for group in np.unique(groups)]))
 
 
 def _join_alike(sums: Matrix) -> Matrix:
     while True:
         centres = _unit(sums)
         likeness = np.triu(centres @ centres.T, 1)
-        if likeness.max() < ALIKE:
+        if likeness.max() < SHELF.same_group_cosine:
             return centres
         first, second = divmod(int(likeness.argmax()), len(sums))
         sums[first] += sums[second]

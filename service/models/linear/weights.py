@@ -1,96 +1,114 @@
 """A numpy mirror of Vowpal Wabbit's weights, which scores many events in one pass."""
 
-from typing import NamedTuple
+from copy import deepcopy
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from service.arrays import Floats, sigmoid
-from service.features.vectors import HASH_BITS, Vector, Vectors
+from service.features.views import Views
+from service.models.boundary import Parts, Predictor, Scores, scores_from
+from service.parameters import LINEAR
 
-LEARNING_RATE = 0.5
+_MAX_PARTS = 64
 
 
-class Scores(NamedTuple):
-    labels: NDArray[np.intp]
-    margins: Floats
-    """|p|, or with more than two labels the gap between the best two."""
-    sensitivities: Floats
-    """How far the margin would move for each unit of weight, were the event learned with the rival label."""
+def features(views: Views) -> csr_array:
+    """An embedding takes the indices after the constant feature's."""
+    hashed, dense = views.sparse(LINEAR.hash_bits), views.dense
+    if not dense.shape[1]:
+        return hashed
+    block = csr_array(dense)
+    return hashed + csr_array((block.data, block.indices + 1, block.indptr), hashed.shape)
 
 
 class Weights:
-    """One column for two labels, where positive means the first. Otherwise one column a label."""
+    """One column for two labels, where positive means the first. Otherwise one column for each label."""
 
     def __init__(self, label_count: int):
-        shape = (2**HASH_BITS, 1 if label_count == 2 else label_count)
+        shape = (2**LINEAR.hash_bits, 1 if label_count == 2 else label_count)
         self.values = np.zeros(shape, np.float32)
         self.gradients = np.zeros(shape, np.float32)
         """G: each weight's sum of squared gradients."""
         self.scales = np.zeros(shape[0], np.float32)
         """N: the largest magnitude learned for each feature."""
-        self.total_weight = 0.0
-        """T. The bindings expose neither this nor S, so both are tracked here."""
-        self.norm_sum = 0.0
+        self.total_weight = self.norm_sum = 0.0
+        """T and S. The bindings expose neither, so both are tracked here."""
+        self.unsent = np.zeros(shape[0], np.bool_)
+        self._parts: list[bytes] = []
 
-    @property
-    def columns(self) -> int:
-        return int(self.values.shape[1])
+    @classmethod
+    def load(cls, label_count: int, parts: Parts) -> Self:
+        weights = cls(label_count)
+        weights.total_weight, weights.norm_sum = np.frombuffer(parts["sums"]).tolist()
+        columns = weights.values.shape[1]
+        for number in range(len(parts) - 1):
+            table = np.frombuffer(parts[str(number)], np.float32).reshape(-1, 2 + 2 * columns)
+            rows = table[:, 0].astype(np.intp)
+            weights.scales[rows] = table[:, 1]
+            weights.values[rows], weights.gradients[rows] = np.hsplit(table[:, 2:], 2)
+        return weights
 
-    def normalise(self, vector: Vector, weight: float) -> None:
-        """Follow what learning `vector` does to N, T and S."""
-        scales = np.maximum(self.scales[vector.indices], np.abs(vector.values))
-        self.scales[vector.indices] = scales
+    def parts(self) -> Parts:
+        """All the weights, and then those that changed between one call and the next."""
+        if len(self._parts) in (0, _MAX_PARTS):
+            self._parts, self.unsent = [], self.scales > 0
+        if len(rows := np.flatnonzero(self.unsent)):
+            columns = rows.astype(np.float32), self.scales[rows], self.values[rows], self.gradients[rows]
+            self._parts.append(np.column_stack(columns).tobytes())
+            self.unsent[rows] = False
+        sums = np.array([self.total_weight, self.norm_sum]).tobytes()
+        return {"sums": sums} | {str(number): part for number, part in enumerate(self._parts)}
+
+    def copy(self) -> Self:
+        return deepcopy(self)
+
+    def normalise(self, indices: NDArray[np.int32], values: NDArray[np.float32], weight: float) -> None:
+        """Follow what learning an example does to N, T and S."""
+        scales = self.scales[indices] = np.maximum(self.scales[indices], np.abs(values))
         self.total_weight += weight
-        self.norm_sum += weight * float(np.square(vector.values / scales).sum())
+        self.norm_sum += weight * float(np.square(values / scales).sum())
 
-    def predictions(self, vectors: Vectors) -> Floats:
-        terms = self.values.take(vectors.indices, axis=0) * vectors.values.astype(np.float64)[:, None]
-        return np.add.reduceat(terms, vectors.offsets[:-1], axis=0)
+    def logits(self, matrix: csr_array) -> Floats:
+        logits = np.zeros((matrix.shape[0], max(2, self.values.shape[1])))
+        logits[:, : self.values.shape[1]] = matrix @ self.values
+        return logits
 
-    def predict(self, vectors: Vectors) -> NDArray[np.intp]:
-        predictions = self.predictions(vectors)
-        return (predictions[:, 0] < 0).astype(np.intp) if self.columns == 1 else predictions.argmax(axis=1)
-
-    def margins(self, vectors: Vectors) -> Floats:
-        predictions = self.predictions(vectors)
-        if self.columns == 1:
-            return np.abs(predictions[:, 0])
-        predictions.sort(axis=1)
-        return predictions[:, -1] - predictions[:, -2]
-
-    def lead(self, vector: Vector, label: int) -> float:
-        """How far `label` is ahead of its best rival; negative if it is behind."""
-        predictions = (self.values[vector.indices] * vector.values.astype(np.float64)[:, None]).sum(axis=0)
-        if self.columns == 1:
-            return float(-predictions[0] if label else predictions[0])
-        return float(predictions[label] - np.delete(predictions, label).max())
-
-    def score(self, vectors: Vectors) -> Scores:
+    def sensitivities(self, matrix: csr_array, logits: Floats) -> Floats:
         """For an event x, with g the gradient under the rival label:
 
         G' = G + g^2 x^2,  N' = max(N, |x|),  M = sqrt((T + 1) / (S + sum x^2 / N'^2))
         sensitivity = rate * M * sum x^2 / (sqrt(G') N')
         """
-        starts, lengths = vectors.offsets[:-1], vectors.offsets[1:] - vectors.offsets[:-1]
-        sizes = np.abs(vectors.values, dtype=np.float64)
-        shares = sizes / np.maximum(self.scales.take(vectors.indices), sizes)
+        indices, starts, lengths = matrix.indices, matrix.indptr[:-1], np.diff(matrix.indptr)
+        sizes = np.abs(matrix.data, dtype=np.float64)
+        shares = sizes / np.maximum(self.scales.take(indices), sizes)
         norms = np.add.reduceat(shares * shares, starts)
-        rates = LEARNING_RATE * np.sqrt((self.total_weight + 1) / (self.norm_sum + norms))
+        rates = LINEAR.learning_rate * np.sqrt((self.total_weight + 1) / (self.norm_sum + norms))
 
         def sensitivity(gradients: NDArray[np.float32], wrong_by: Floats) -> Floats:
             steps = np.maximum(sigmoid(wrong_by), 1e-9).repeat(lengths) * sizes
             return rates * np.add.reduceat(sizes * shares / np.sqrt(gradients + steps * steps), starts)
 
-        predictions = self.predictions(vectors)
-        if self.columns == 1:
-            margins = np.abs(predictions[:, 0])
-            labels = (predictions[:, 0] < 0).astype(np.intp)
-            return Scores(labels, margins, sensitivity(self.gradients.take(vectors.indices), margins))
+        if self.values.shape[1] == 1:
+            return sensitivity(self.gradients.take(indices), np.abs(logits[:, 0]))
+        rows, (best, rival) = np.arange(len(logits)), np.argsort(-logits, axis=1, kind="stable")[:, :2].T
+        falls = sensitivity(self.gradients[indices, best.repeat(lengths)], logits[rows, best])
+        return falls + sensitivity(self.gradients[indices, rival.repeat(lengths)], -logits[rows, rival])
 
-        best, rival = np.argsort(-predictions, axis=1, kind="stable")[:, :2].T
-        rows = np.arange(len(vectors))
-        high, low = predictions[rows, best], predictions[rows, rival]
-        falls = sensitivity(self.gradients[vectors.indices, best.repeat(lengths)], high)
-        rises = sensitivity(self.gradients[vectors.indices, rival.repeat(lengths)], -low)
-        return Scores(best, high - low, falls + rises)
+
+class LinearPredictor(Predictor):
+    def __init__(self, weights: Weights):
+        self._weights = weights
+
+    def logits(self, views: Views) -> Floats:
+        return self._weights.logits(features(views))
+
+    def score(self, views: Views) -> Scores:
+        logits = self._weights.logits(matrix := features(views))
+        return scores_from(logits, self._weights.sensitivities(matrix, logits))
+
+    def parts(self) -> Parts:
+        return self._weights.parts()

@@ -39,11 +39,18 @@ MAX_LEAD_EVENTS = 200_000
 
 
 class _PartitionState:
-    def __init__(self, partition: TopicPartition, writer: Writer, records: Mapping[str, bytes], reached: int):
+    def __init__(
+        self,
+        task: Task,
+        partition: TopicPartition,
+        writer: Writer,
+        records: Mapping[str, bytes],
+        reached: int,
+    ):
         self.name, self.writer, self.checksums = name_of(partition), writer, Checksums()
         self.prefix = f"{self.name}/"
         own = {key.removeprefix(self.prefix): v for key, v in records.items() if key.startswith(self.prefix)}
-        self.stored = self.checksums.open(own)
+        self.stored = self.checksums.open(own, task)
         self.offset: int = orjson.loads(self.stored.get(OFFSET_KEY, b"-1"))
         self.outdated: dict[str, bytes | None] = {}
         if reached > self.offset:  # one process has served the task since, so these ids are out of date
@@ -75,10 +82,10 @@ class Assignment:
             # If the state was lost, the learner's offsets alone would repeat what it has yet to read.
             reached = reached | unheard_offsets(clients, task, reached)
         for partition, writer in writers.items():
-            state = _PartitionState(partition, writer, records, reached.get(name_of(partition), -1))
+            state = _PartitionState(task, partition, writer, records, reached.get(name_of(partition), -1))
             self._states[partition] = state
             self._scorers[partition] = PartitionScorer(
-                task, partition.partition, self._partition_count, seed, state.stored
+                task, self._model.mirror, partition.partition, self._partition_count, seed, state.stored
             )
             state.stored = {}
         self._cursor = Cursor(clients, {topics.events: "events"}, self._vitals, only=numbers)
@@ -88,9 +95,9 @@ class Assignment:
 
     def work(self, *, may_impute: bool) -> bool:
         """Score one poll. Return False if every partition waits for the learner."""
-        bulletin = self._model.mirror.bulletin
-        assert bulletin
-        lead = min(max(MIN_LEAD_EVENTS, LEAD_SHARE * bulletin.events), MAX_LEAD_EVENTS)
+        update = self._model.mirror.update
+        assert update
+        lead = min(max(MIN_LEAD_EVENTS, LEAD_SHARE * update.events), MAX_LEAD_EVENTS)
         share = max(1, int(lead / self._partition_count))
         ahead = [each for each in self._states if may_impute and self._lead(each) >= share]
         self._cursor.hold_back(ahead)
@@ -113,7 +120,7 @@ class Assignment:
         state, scorer, topics = self._states[partition], self._scorers[partition], self._task.topics
         started = time.monotonic()
         inputs = read_events(state.name, records, self._task, self._reader)
-        effects = scorer.step(inputs, self._model.mirror, may_impute=may_impute)
+        effects = scorer.step(inputs, may_impute=may_impute)
         self._batch_size.adapt(inputs, time.monotonic() - started)
         sealed = state.checksums.seal(state.outdated | scorer.changes() | {OFFSET_KEY: orjson.dumps(offset)})
 

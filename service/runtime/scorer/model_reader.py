@@ -42,6 +42,7 @@ class ModelReader:
             if not self._caught_up:
                 self._caught_up = (self._consumer.position(self._partition, 1000) or 0) >= self._end
         self.broken = False
+        self.mirror.refresh()
 
     def catch_up(self) -> None:
         """Read all that has been committed by now."""
@@ -57,15 +58,15 @@ class ModelReader:
         """Why nothing can be scored."""
         if not self._caught_up:
             return "reading the model"
-        if (bulletin := self.mirror.bulletin) is None:
+        if (update := self.mirror.update) is None:
             return "waiting for `epical serve --role learner` to publish a model"
-        if (bulletin.labels, bulletin.features) != (self._task.labels, self._reader.fingerprint):
+        if (update.labels, update.features) != (self._task.labels, self._reader.fingerprint):
             return "the learner has other labels or features; give both the same task file"
         return None
 
     @property
     def age_seconds(self) -> float | None:
-        return max(0.0, time.time() - self.mirror.bulletin.at) if self.mirror.bulletin else None
+        return max(0.0, time.time() - self.mirror.update.at) if self.mirror.update else None
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=1000)

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from service.engine.scale_out.model_updates import BULLETIN_KEY
+from service.engine.scale_out.model_updates import UPDATE_KEY
 from service.engine.scale_out.referrals import Progress, unpack_referral
 from service.errors import UsageError
 from service.task.schema import Task
@@ -28,7 +28,7 @@ def dismiss_scorers(clients: Clients, task: Task, writer: Writer, heard: dict[st
     """Once this returns, no scorer can commit, and the state holds all that they ever referred.
 
     A scorer takes its transactional ids first, and then reads the model to its end. So either it is fenced
-    here, or it finds the bulletin gone.
+    here, or it finds the update gone.
     """
     topics = task.topics
 
@@ -40,7 +40,7 @@ def dismiss_scorers(clients: Clients, task: Task, writer: Writer, heard: dict[st
             )
 
     require_all_heard()  # a start without --role by mistake should not stop the scorers
-    writer.commit([(topics.model, BULLETIN_KEY.encode(), None)], {})
+    writer.commit([(topics.model, UPDATE_KEY.encode(), None)], {})
     read_state(clients, topics.model, as_writer=True)  # a commit returns before readers can see it
     for partition in range(count_partitions(clients, topics.events)):
         scorer_writer(clients, task, partition).close()

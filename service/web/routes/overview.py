@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from service.engine import views
+from service.engine.browsing import Explanation
 from service.engine.engine import Engine
 from service.engine.messages import Correction, Source
-from service.engine.status import ErrorStatus
+from service.engine.status import ErrorStatus, Sample
 from service.web.routes.bodies import Body, EventId, Label
 from service.web.site import Browsing, TheSite
 
@@ -17,18 +17,21 @@ router = APIRouter(tags=["overview"])
 
 class Overview(BaseModel):
     events: int
+    asked_events: int = Field(description="Distinct events on which an oracle gave a label or abstained.")
     queries: int
+    withdrawn: int = Field(description="Queries that were no longer needed before anyone answered.")
     queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
     open_queries: int
     shelved: int
     epiphanies: int
     b_t: float
-    error: ErrorStatus
+    reference_oracle: str
+    error: ErrorStatus = Field(description="Of every label that the reference oracle did not give.")
     target_error: float | None
     unseen_labels: list[str] = Field(
         description="Labels that have had too few answers for the model to start."
     )
-    history: list[views.Sample]
+    history: list[Sample]
 
 
 class Found(BaseModel):
@@ -54,16 +57,19 @@ def overview(site: TheSite, _: Browsing) -> Overview:
         status = engine.status()
         return Overview(
             events=status.events,
+            asked_events=status.asked_events,
             queries=status.queries,
+            withdrawn=status.withdrawn,
             queries_saved=status.current.get("imputed", 0),
-            open_queries=status.sizes["open_queries"][0],
+            open_queries=status.open_queries,
             shelved=status.sizes["shelf"][0],
             epiphanies=status.epiphanies,
             b_t=status.b_t,
+            reference_oracle=status.reference_oracle,
             error=status.error,
             target_error=site.task.learner.target,
             unseen_labels=list(status.unseen_labels),
-            history=views.history(engine),
+            history=engine.browser.history(),
         )
 
     return site.runtime.inspect(read)
@@ -77,7 +83,8 @@ def search(
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> list[Found]:
     """Recent events, each with its label and the reason for it."""
-    return [_shown(found) for found in site.runtime.inspect(lambda e: views.search(e, text, limit))]
+    found = site.runtime.inspect(lambda engine: engine.browser.search(text, limit, site.task.visible_fields))
+    return list(map(_shown, found))
 
 
 @router.post("/corrections", status_code=204)
@@ -87,7 +94,7 @@ def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
     site.submit(Correction(corrected.event_id, corrected.label, person.name))
 
 
-def _shown(found: views.Explanation) -> Found:
+def _shown(found: Explanation) -> Found:
     """Looking up an open question must not give its labeller the model's answer."""
     record = found.record
     is_open = record.get("reason") == "awaiting_answer"

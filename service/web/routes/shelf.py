@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field, StringConstraints
 
-from service.engine import views
+from service.engine.browsing import ShelfGroup
 from service.engine.messages import GroupDecision, Reversal
+from service.engine.shelf import decisions as made
 from service.web.routes.bodies import Body, EventId, Label
 from service.web.shelf_cache import MAX_GROUPS
 from service.web.site import Browsing, Deciding, TheSite
@@ -17,7 +18,7 @@ router = APIRouter(tags=["shelf"])
 
 class Shelf(BaseModel):
     size: int = Field(description="All shelved events, in the groups listed or not.")
-    groups: list[views.ShelfGroup]
+    groups: list[ShelfGroup]
 
 
 class Decision(Body):
@@ -45,9 +46,9 @@ def groups(
 
 
 @router.get("/decisions")
-def decisions(site: TheSite, _: Browsing) -> list[views.DecisionView]:
+def decisions(site: TheSite, _: Browsing) -> list[made.Decision]:
     """Every group decision, the newest first, with who made it and when, reversed ones included."""
-    return site.runtime.inspect(views.decisions)
+    return site.runtime.inspect(lambda engine: engine.browser.decisions())
 
 
 @router.post("/decisions", status_code=204)
@@ -57,9 +58,9 @@ def decide(site: TheSite, person: Deciding, decision: Decision) -> None:
     event_ids = tuple(dict.fromkeys(decision.event_ids))
     site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name))
     # The core takes a known id for a repeat. Success must not be reported for a decision that it ignored.
-    made = next(one for one in site.runtime.inspect(views.decisions) if one.id == decision.id)
-    if (made.label, made.reason, made.by) != (decision.label, decision.reason, person.name):
-        raise HTTPException(409, f"A decision with this id was made already, as {made.label!r}.")
+    stored = next(one for one in decisions(site, person) if one.id == decision.id)
+    if (stored.label, stored.reason, stored.by) != (decision.label, decision.reason, person.name):
+        raise HTTPException(409, f"A decision with this id was made already, as {stored.label!r}.")
 
 
 @router.post("/decisions/{decision_id}/reverse", status_code=204)

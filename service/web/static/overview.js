@@ -20,30 +20,32 @@ export function overviewView(session, signal) {
   return [live, searchPanel(session)];
 }
 
-function figures({ events, queries, queries_saved, open_queries, shelved, epiphanies }) {
+function figures({ events, queries, withdrawn, queries_saved, open_queries, shelved, epiphanies }) {
   const figure = (title, value, note) =>
     h("div.card", h("dt", title), h("dd", number(value)), h("dd.quiet", note));
   return h(
     "dl.figures",
     figure("Queries saved", queries_saved, `of ${counted(events, "event")}`),
-    figure("Queries", queries, `${number(open_queries)} still open`),
+    figure("Queries", queries, `${number(open_queries)} still open, ${number(withdrawn)} withdrawn`),
     figure("On the shelf", shelved, "waiting for a decision"),
     figure("Epiphanies", epiphanies, [h("span.diamond"), "marked in the plots"]),
   );
 }
 
-function plots({ history, events, queries, b_t, error, target_error }) {
+function plots({ history, events, asked_events, b_t, reference_oracle, error, target_error }) {
   const panel = (title, value, note, options) =>
     h("section.card", h("header", h("h2", title), h("b", value)), plot(history, options), h("p.quiet", note));
   const verdict = error.verdict && h(`span.tag.${VERDICTS[error.verdict]}`, error.verdict);
   const target = target_error ? ` Dashed: the ${percent(target_error)} target.` : "";
-  const errorNote = `From ${counted(error.audits, "audit")}. Shaded: the bound, now ${percent(error.bound)}.${target}`;
+  const errorNote =
+    `Labels that ${reference_oracle} did not give, and would give otherwise. ` +
+    `From ${counted(error.audits, "audit")}. Shaded: the bound, now ${percent(error.bound)}.${target}`;
   return h(
     "div.plots",
     panel(
       "Share asked",
-      percent(queries / (events || 1)),
-      "Overall, audits included. The line shows each stretch of the stream.",
+      percent(asked_events / (events || 1)),
+      "Events that an oracle answered, audits included. The line shows each stretch of the stream.",
       { series: "asked_ratio" },
     ),
     panel(
@@ -52,7 +54,7 @@ function plots({ history, events, queries, b_t, error, target_error }) {
       "The share of events that ended in “I don't know”.",
       { series: "b_t" },
     ),
-    panel(["Imputed error", verdict], error.estimate === null ? "–" : percent(error.estimate), errorNote, {
+    panel(["Wrong labels", verdict], error.estimate === null ? "–" : percent(error.estimate), errorNote, {
       series: "error_estimate",
       band: "error_bound",
       target: target_error,

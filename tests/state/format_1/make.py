@@ -211,10 +211,10 @@ def describe(task_file, records, label_records):
     """What the release itself reads from the sealed records."""
     task, stored = load_task(task_file), Ledger().open(records)
     engine = Engine(task, build_reader(task.input, task.hidden_fields), stored=core_state(stored))
-    book, status = engine.core.book, asdict(engine.status())
+    book, status = engine.book, asdict(engine.status())
     status["records"] = [[*key, count] for key, count in status["records"].items()]
     cases = list(book.by_number.values())
-    questions = [(case, question) for case in cases for question in case.questions]
+    questions = [(case, question) for case in cases for question in case.queries]
 
     def query(case, question):
         return {
@@ -237,14 +237,14 @@ def describe(task_file, records, label_records):
         ],
         "open_queries": [query(case, question) for case, question in questions if question.is_open],
         "withdrawn_queries": [
-            query(case, case.questions[-1])
+            query(case, case.queries[-1])
             for case in book.stages[Stage.RELEASED].values()
-            if not case.questions[-1].replied
+            if not case.queries[-1].replied
         ],
         "undone_queries": [
             query(case, question)
             for case, question in questions
-            if question.oracle == "human" and not question.replied and question is not case.questions[-1]
+            if question.oracle == "human" and not question.replied and question is not case.queries[-1]
         ],
         "shelved_ids": ids(Stage.SHELVED),
         "waiting_ids": ids(Stage.WAITING),
@@ -257,7 +257,7 @@ def describe(task_file, records, label_records):
         "open_audits": audits(answered=False),
         "answered_audits": audits(answered=True),
         "status": status,
-        "spending": engine.core.state.spending,
+        "spending": engine.state.spending,
         "adapter_state": {
             key: orjson.loads(value) for key, value in sorted(stored.items()) if key.startswith("adapter/")
         },

@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
-from service.compact_json import pack
 from service.engine.counts import Counts
 from service.engine.messages import Source
-from service.state.codec import Changes, Stored, under, unpack
+from service.state import schemas
+from service.state.codec import Changes, Stored, decode, encode, under
 
 _PREFIX = "ids/"
 _BLOCK_IDS = 250
 
-Entry = tuple[int, int, Source]
-"""Digest, revision and source."""
+UNKNOWN_CONTENT = -1
+"""No event has this digest."""
+
+
+class Published(NamedTuple):
+    digest: int
+    revision: int
+    source: Source
 
 
 @dataclass(slots=True)
@@ -39,7 +45,9 @@ class IdMemory:
         self._limit = limit
         self._counts = counts
         saved = under(_PREFIX, stored)
-        self._blocks = {number: unpack(_Block, packed) for number, packed in saved.items()} or {0: _Block()}
+        self._blocks = {
+            number: decode(schemas.IdBlock, _Block, packed) for number, packed in saved.items()
+        } or {0: _Block()}
         self.places = {
             event_id: place
             for number, block in self._blocks.items()
@@ -50,11 +58,11 @@ class IdMemory:
         self._newest = max(self._blocks)
         self._changed: set[int] = set()
 
-    def get(self, event_id: str) -> Entry | None:
+    def get(self, event_id: str) -> Published | None:
         if (place := self.places.get(event_id)) is None:
             return None
         block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
-        return block.digests[slot], block.revisions[slot], block.sources[slot]
+        return Published(block.digests[slot], block.revisions[slot], block.sources[slot])
 
     def count_new(self, ids: Sequence[str]) -> int:
         """How many ids come before the first that is remembered, or repeats one of them."""
@@ -66,14 +74,14 @@ class IdMemory:
             absent, next(row for row, each in enumerate(ids) if first_rows.setdefault(each, row) < row)
         )
 
-    def put(self, event_id: str, entry: Entry) -> None:
+    def put(self, event_id: str, entry: Published) -> None:
         if (place := self.places.get(event_id)) is None:
             block = self._open_block()
             self.places[event_id] = self._newest * _BLOCK_IDS + len(block.ids)
             block.ids.append(event_id)
-            block.digests.append(entry[0])
-            block.revisions.append(entry[1])
-            block.sources.append(entry[2])
+            block.digests.append(entry.digest)
+            block.revisions.append(entry.revision)
+            block.sources.append(entry.source)
         else:
             block, slot = self._change(place)
             block.digests[slot], block.revisions[slot], block.sources[slot] = entry
@@ -98,7 +106,9 @@ class IdMemory:
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
         return {
-            f"{_PREFIX}{number}": pack(self._blocks[number]) if number in self._blocks else None
+            f"{_PREFIX}{number}": encode(schemas.IdBlock, self._blocks[number])
+            if number in self._blocks
+            else None
             for number in changed
         }
 

@@ -1,4 +1,4 @@
-"""Puts questions to the chain of oracles, and knows which are open, due or late."""
+"""Puts queries to the chain of oracles, and knows which are open, due or late."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -6,14 +6,18 @@ from typing import Any
 import orjson
 
 from oracle_adapters import Answer, Decline, OracleContext, PureOracle, Query
-from service.engine.casebook import Casebook
-from service.engine.cases import Case, Purpose, Question
+from oracle_adapters.field_paths import select
 from service.engine.counts import Counts, OracleCounts
-from service.engine.publisher import Publisher
+from service.engine.labels.publisher import Publisher
+from service.engine.queries.casebook import Casebook
+from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from service.features.reader import EventReader
 from service.task.schema import Task
 
-_MAX_QUESTIONS_PER_CASE = 50
+CHECK_PRIORITY = 2.0
+"""Above every query for learning, which lies between 0 and 1."""
+
+_MAX_QUERIES_PER_CASE = 50
 """A shelved event may be probed for ever."""
 
 
@@ -21,21 +25,17 @@ class Router:
     def __init__(self, task: Task, reader: EventReader, book: Casebook, publisher: Publisher, counts: Counts):
         self.now = 0.0
         self.chain = {oracle.name: oracle for oracle in task.oracles}
-        self.first = task.oracles[0].name
-        self.auditor = task.auditor
+        self.first, self.reference = task.oracles[0].name, task.reference_oracle.name
         self.simulated: dict[str, PureOracle] = {}
         self.open: dict[str, dict[int, Case]] = {name: {} for name in self.chain}
         """By oracle, in the order asked."""
-        self._task = task
-        self._reader = reader
-        self._book = book
-        self._publisher = publisher
-        self._counts = counts
+        self._task, self._reader, self._book = task, reader, book
+        self._publisher, self._counts = publisher, counts
         for name in self.chain:
             counts.oracles.setdefault(name, OracleCounts())
-        for case, question in sorted(book.by_query_id.values(), key=lambda entry: entry[1].serial):
-            if question.is_open:
-                self.open.setdefault(question.oracle, {})[case.number] = case
+        for case, query in sorted(book.by_query_id.values(), key=lambda entry: entry[1].serial):
+            if query.status is QueryStatus.OPEN:
+                self.open.setdefault(query.oracle, {})[case.number] = case
 
     def build_simulated(
         self, seed: int, states: dict[str, dict[str, Any]], guidelines: Callable[[], Sequence[str]]
@@ -50,8 +50,8 @@ class Router:
             assert isinstance(oracle, PureOracle)
             self.simulated[settings.name] = oracle
             for case in self.open[settings.name].values():  # the delay may have been shortened
-                question = case.questions[-1]
-                question.due_event = min(question.due_event, self._counts.events + oracle.delay_events)
+                query = case.queries[-1]
+                query.due_event = min(query.due_event, self._counts.events + oracle.delay_events)
 
     @property
     def open_count(self) -> int:
@@ -76,62 +76,55 @@ class Router:
     ) -> None:
         self.withdraw(case)
         serial = self._counts.next_serial()
-        delay = self.simulated[oracle].delay_events if oracle in self.simulated else 0
-        # The digest keeps ids apart in a back end that outlives the state.
-        query_id = f"q{serial}-{case.event.digest % 2**32:08x}"
-        question = Question(
-            query_id, serial, oracle, purpose, priority, self.now, self._counts.events + delay, avoid
+        due_event = self._counts.events + (
+            self.simulated[oracle].delay_events if oracle in self.simulated else 0
         )
-        if len(case.questions) >= _MAX_QUESTIONS_PER_CASE:
+        # The digest keeps ids apart in a back end that outlives the state.
+        query_id = f"q{serial}-{case.digest % 2**32:08x}"
+        query = IssuedQuery(query_id, serial, oracle, purpose, priority, self.now, due_event, avoid)
+        if len(case.queries) >= _MAX_QUERIES_PER_CASE:
             self._forget_oldest(case)
-        case.questions.append(question)
-        self._book.by_query_id[query_id] = case, question
+        case.queries.append(query)
+        self._book.by_query_id[query_id] = case, query
         self._book.touch(case)
         self.open[oracle][case.number] = case
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
-        self._publisher.effects.queries.append(self.query(case))
+        self._publisher.effects.queries.append(self.open_query(case))
 
-    def close(self, case: Case) -> None:
-        if question := case.open_question:
-            question.is_open = False
-            del self.open[question.oracle][case.number]
-            self._book.touch(case)
+    def set_status(self, case: Case, query: IssuedQuery, status: QueryStatus) -> None:
+        if query.status is QueryStatus.OPEN:
+            del self.open[query.oracle][case.number]
+        query.status = status
+        self._book.touch(case)
 
     def withdraw(self, case: Case) -> None:
-        if question := case.open_question:
-            self.close(case)
-            self.recall(question)
+        if query := case.open_query:
+            self.set_status(case, query, QueryStatus.WITHDRAWN)
+            self._counts.oracles[query.oracle].withdrawn += 1
+            self.cancel(query)
 
-    def recall(self, question: Question) -> None:
+    def cancel(self, query: IssuedQuery) -> None:
         """Tell the adapter to stop asking, and to drop the event's fields."""
-        if question.oracle in self.chain:
-            self._publisher.effects.withdrawn.append((question.oracle, question.id))
+        if query.oracle in self.chain:
+            self._publisher.effects.withdrawn.append((query.oracle, query.id))
 
-    def query(self, case: Case) -> Query:
-        question, fields = case.questions[-1], self._reader.content(case.event)
-        if (allowed := self.chain[question.oracle].fields) is not None:
-            fields = {name: value for name, value in fields.items() if name in allowed}
+    def open_query(self, case: Case) -> Query:
+        """As its oracle gets it."""
+        query = case.queries[-1]
+        fields = select(self._reader.content(case.event), self.chain[query.oracle].fields)
         return Query(
-            question.id,
-            case.event.id,
-            question.oracle,
-            fields,
-            question.priority,
-            question.asked_at,
-            question.avoid,
+            query.id, case.event_id, query.oracle, fields, query.priority, query.asked_at, query.avoid
         )
 
     def next_due_event(self) -> int | None:
         case = self._first_due()
-        return case.questions[-1].due_event if case else None
+        return case.queries[-1].due_event if case else None
 
     def simulated_replies(self, *, all_now: bool = False) -> Iterator[Answer | Decline]:
-        """Handle each before taking the next, which may be to a question that it gave rise to."""
-        while (case := self._first_due()) and (
-            all_now or case.questions[-1].due_event <= self._counts.events
-        ):
-            query = self.query(case)
+        """Handle each before taking the next, which may be to a query that it gave rise to."""
+        while (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events):
+            query = self.open_query(case)
             yield self.simulated[query.oracle].answer(query, orjson.loads(case.event.payload))
 
     def show(self, cases: Sequence[Case]) -> None:
@@ -146,18 +139,18 @@ class Router:
             if patience is None or name in self.simulated:
                 continue
             for case in cases.values():
-                if self.now - case.questions[-1].asked_at < patience:
+                if self.now - case.queries[-1].asked_at < patience:
                     break
                 late.append(case)
         return late
 
     def _forget_oldest(self, case: Case) -> None:
-        in_force = case.ruling.query_id if case.ruling else None
-        oldest = next(question for question in case.questions if question.id != in_force)
-        case.questions.remove(oldest)
+        in_force = case.answer.query_id if case.answer else None
+        oldest = next(query for query in case.queries if query.id != in_force)
+        case.queries.remove(oldest)
         del self._book.by_query_id[oldest.id]
-        self.recall(oldest)
+        self.cancel(oldest)
 
     def _first_due(self) -> Case | None:
         heads = [next(iter(self.open[name].values())) for name in self.simulated if self.open[name]]
-        return min(heads, key=lambda case: case.questions[-1].due_event, default=None)
+        return min(heads, key=lambda case: case.queries[-1].due_event, default=None)

@@ -1,0 +1,1 @@
+"""Publishes label records, and remembers what was published."""

@@ -1,0 +1,107 @@
+"""Writes label records, and keeps each id's revisions rising."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import orjson
+
+from service.engine.counts import Counts
+from service.engine.labels.ids import IdMemory, Published
+from service.engine.labels.recent import Recent
+from service.engine.messages import Effects, Erasure, LabelRecord, Reason, Source
+from service.engine.scorer import Models, Score
+from service.events.columns import Columns
+from service.events.event import Event
+from service.task.schema import Task
+
+
+class Publisher:
+    def __init__(self, task: Task, ids: IdMemory, counts: Counts, models: Models):
+        self.effects = Effects()
+        """What the current step has produced."""
+        self.ids, self.recent = ids, Recent(task.limits.searchable)
+        self._labels, self._include_event = task.labels, task.output.include_event
+        self._counts, self._models = counts, models
+
+    def publish(
+        self,
+        event: Event,
+        source: Source,
+        label: str | None,
+        confidence: float | None,
+        reason: Reason | None = None,
+        oracle: str | None = None,
+    ) -> int:
+        """Return the record's revision."""
+        last = self.ids.get(event.id)
+        revision = last.revision + 1 if last else 0
+        self.count_current(event.id, Published(event.digest, revision, source))
+        self._counts.records.setdefault(source, Counter())[label or ""] += 1
+        record: LabelRecord = {
+            "id": event.id,
+            "label": label,
+            "source": source,
+            "revision": revision,
+            "confidence": confidence,
+            "model_version": self._models.version,
+        }
+        if self._include_event:
+            record["event"] = orjson.loads(event.payload)
+        if reason:
+            record["reason"] = reason
+        if oracle:
+            record["oracle"] = oracle
+        self.effects.labels.append(record)
+        self.recent.append(event, record)
+        return revision
+
+    def impute(self, event: Event, score: Score) -> None:
+        self.publish(event, "imputed", self._labels[score.label], score.confidence)
+
+    def impute_run(self, events: Columns[Event], scores: Columns[Score]) -> None:
+        """`impute` for distinct events whose ids are not remembered."""
+        ids, payloads, digests = events.fields
+        labels, confidences, *_ = scores.fields
+        names, version = self._labels, self._models.version
+        self.count_imputed(
+            ids, digests, {names[label]: labels.count(label) for label in dict.fromkeys(labels)}
+        )
+        records: list[LabelRecord] = [
+            {
+                "id": event_id,
+                "label": names[label],
+                "source": "imputed",
+                "revision": 0,
+                "confidence": confidence,
+                "model_version": version,
+            }
+            for event_id, label, confidence in zip(ids, labels, confidences, strict=True)
+        ]
+        if self._include_event:
+            for record, payload in zip(records, payloads, strict=True):
+                record["event"] = orjson.loads(payload)
+        self.effects.labels += records
+        self.recent.extend(events, records)
+
+    def count_current(self, event_id: str, published: Published) -> None:
+        if last := self.ids.get(event_id):
+            self._counts.current[last.source] -= 1
+        self.ids.put(event_id, published)
+        self._counts.current[published.source] += 1
+
+    def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
+        self.ids.put_new(ids, digests, "imputed")
+        self._counts.current["imputed"] += len(ids)
+        self._counts.records.setdefault("imputed", Counter()).update(by_label)
+
+    def erase(self, erasure: Erasure) -> None:
+        if last := self.ids.get(erasure.event_id):
+            self._counts.current[last.source] -= 1
+        self.recent.erase(erasure.event_id)
+        self.ids.forget(erasure.event_id)
+        self._counts.erasures += 1
+        self.effects.labels.append(erasure)
+
+    def take_effects(self) -> Effects:
+        effects, self.effects = self.effects, Effects()
+        return effects

@@ -1,0 +1,148 @@
+"""A *case* is an event that the core keeps, because it could not simply be imputed.
+
+MOVES is the whole life of a case. Its one hard rule is that a guess never replaces an answer: nothing but
+a retraction leads out of ANSWERED. Every other stage is bounded, and its oldest case leaves first.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from service.control.audits import Audit
+from service.engine.answers.log import LogEntry
+from service.engine.controller import Prediction
+from service.engine.messages import Reason, Source
+from service.events.event import Event
+from service.features.views import KeptEvent
+
+
+class Stage(StrEnum):
+    WAITING = auto()
+    """Provisional, with no query open. It is scored again as the model improves. Each case begins here."""
+    ASKED = auto()
+    SHELVED = auto()
+    ANSWERED = auto()
+    COPY = auto()
+    """It has the content of another case, its leader, and gets whatever label that one gets."""
+    RELEASED = auto()
+    """No longer needed. It is kept a while, in case the answer to its query still comes."""
+
+
+class Move(Enum):
+    ASK = auto()
+    DEFER = auto()
+    SHELVE = auto()
+    ANSWER = auto()
+    RETRACT = auto()
+    FOLLOW = auto()
+    RELEASE = auto()
+
+
+class Transition(NamedTuple):
+    before: frozenset[Stage]
+    after: Stage
+
+
+_UNANSWERED = frozenset(Stage) - {Stage.ANSWERED}
+
+MOVES = {
+    # It is in the disagreement region, is drawn for audit, or passes to the next oracle.
+    Move.ASK: Transition(_UNANSWERED, Stage.ASKED),
+    # There is no budget, no reply came in time, the guard holds it, or its leader has gone.
+    Move.DEFER: Transition(_UNANSWERED, Stage.WAITING),
+    # The last oracle abstains, or the decision that labelled it is reversed.
+    Move.SHELVE: Transition(_UNANSWERED, Stage.SHELVED),
+    # An oracle, a correction, a decision or a warm start labels it, however late.
+    Move.ANSWER: Transition(frozenset(Stage), Stage.ANSWERED),
+    # Its answer is undone, reversed or dropped with its label.
+    Move.RETRACT: Transition(frozenset({Stage.ANSWERED}), Stage.WAITING),
+    # A case with the same content is asked or shelved.
+    Move.FOLLOW: Transition(frozenset({Stage.WAITING, Stage.COPY}), Stage.COPY),
+    # The model has become sure of it, its event was edited, or its stage is full.
+    Move.RELEASE: Transition(_UNANSWERED, Stage.RELEASED),
+}
+
+
+class Purpose(StrEnum):
+    LABEL = auto()
+    AUDIT = auto()
+    """Of a label that would have been imputed."""
+    REPEAT = auto()
+    """A second answer from the reference oracle, to measure its noise."""
+    COMPARE = auto()
+    """An audit of another oracle's label."""
+    PROBE = auto()
+    """About a shelved event, to learn whether its group has been decided."""
+    REVISIT = auto()
+    """About a shelved event whose group has been."""
+
+
+class QueryStatus(StrEnum):
+    """A query leaves OPEN once. An answer counts in every status, and only an answer can be retracted."""
+
+    OPEN = auto()
+    WITHDRAWN = auto()
+    TIMED_OUT = auto()
+    DECLINED = auto()
+    ANSWERED = auto()
+    RETRACTED = auto()
+
+
+@dataclass(slots=True)
+class IssuedQuery:
+    id: str
+    serial: int
+    oracle: str
+    purpose: Purpose
+    priority: float
+    asked_at: float
+    due_event: int
+    """When a simulated oracle replies."""
+    avoid: str | None = None
+    status: QueryStatus = QueryStatus.OPEN
+    label: str | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Case:
+    number: int
+    kept: KeptEvent
+    stage: Stage = Stage.WAITING
+    entered: int = 0
+    """Its place in the order of its stage."""
+    current: bool = True
+    """False once its id has other content, and for a warm start's labels. It then gets no records."""
+    revision: int = -1
+    source: Source | None = None
+    reason: Reason | None = None
+    label: str | None = None
+    """This and the three above are those of its newest record."""
+    queries: list[IssuedQuery] = field(default_factory=list)
+    answer: LogEntry | None = None
+    """The one in force."""
+    audits: list[Audit] = field(default_factory=list)
+    prediction: Prediction | None = None
+    leader: int | None = None
+    has_abstained: bool = False
+    reached_oracle: bool = False
+
+    @property
+    def event(self) -> Event:
+        return self.kept.event
+
+    @property
+    def event_id(self) -> str:
+        return self.kept.event.id
+
+    @property
+    def digest(self) -> int:
+        return self.kept.event.digest
+
+    @property
+    def open_query(self) -> IssuedQuery | None:
+        return self.queries[-1] if self.queries and self.queries[-1].status is QueryStatus.OPEN else None
+
+    @property
+    def awaits_audit(self) -> bool:
+        """Whether the reference oracle is needed, and has not said that it cannot help."""
+        return any(audit.outcome is None for audit in self.audits) and not self.has_abstained

@@ -1,0 +1,120 @@
+"""What people decide unasked: corrections, group decisions and their reversals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from service.engine.answers.learner import Learner
+from service.engine.answers.log import LogEntry
+from service.engine.labels.recent import Recent
+from service.engine.messages import Correction, GroupDecision, Refusal, Reversal
+from service.engine.queries.cases import Case, Stage
+from service.engine.queries.moves import Moves
+from service.engine.shelf.epiphany import EpiphanyWatch
+from service.features.reader import EventReader
+from service.state import schemas
+from service.state.codec import Changes, Stored, decode, encode, under
+from service.task.schema import Task
+
+_PREFIX = "decision/"
+
+
+@dataclass(slots=True)
+class Decision:
+    id: str
+    label: str
+    reason: str
+    by: str
+    at: float
+    size: int
+    reversed_by: str | None = None
+    reversed_at: float | None = None
+
+
+class Decisions:
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        moves: Moves,
+        learner: Learner,
+        watch: EpiphanyWatch,
+        recent: Recent,
+        stored: Stored,
+    ):
+        self.made = [decode(schemas.Decision, Decision, packed) for packed in under(_PREFIX, stored).values()]
+        self._task, self._reader, self._moves, self._book = task, reader, moves, moves.book
+        self._learner, self._watch, self._recent = learner, watch, recent
+        self._oracle = next(iter(task.human_oracles), "human")
+        self._changed: set[int] = set()
+
+    def guidelines(self) -> list[str]:
+        own, labels = self._task.guidelines, self._task.labels
+        in_force = [made for made in self.made if made.reversed_by is None and made.label in labels]
+        return ([own] if own else []) + [f"{made.label}: {made.reason}" for made in in_force if made.reason]
+
+    def correct(self, correction: Correction) -> Refusal | None:
+        if correction.label not in self._task.labels:
+            return Refusal.of_label(correction, correction.label)
+        if (case := self._book.current(correction.event_id)) is None:
+            recent = (event for event, _ in reversed(self._recent) if event.id == correction.event_id)
+            if (event := next(recent, None)) is None:
+                return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
+            case = self._book.add(self._reader.keep(event))
+        last = case.answer
+        if not last or (last.label, last.by, last.query_id or last.decision_id) != (
+            correction.label,
+            correction.by,
+            None,
+        ):
+            self._moves.answer(case, LogEntry(correction.label, self._oracle, correction.by))
+        return None
+
+    def decide(self, decision: GroupDecision) -> Refusal | None:
+        if decision.label not in self._task.labels:
+            return Refusal.of_label(decision, decision.label)
+        if any(made.id == decision.id for made in self.made):
+            return None
+        found = (self._book.by_event_id.get(event_id, ()) for event_id in dict.fromkeys(decision.event_ids))
+        cases = [case for same_id in found for case in same_id if _awaits_decision(case)]
+        if not cases:
+            return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
+        for case in cases:
+            self._moves.answer(case, LogEntry(decision.label, self._oracle, decision.by, None, decision.id))
+        self._changed.add(len(self.made))
+        now = self._moves.router.now
+        self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, len(cases)))
+        self._watch.count_epiphany()
+        self._learner.rebuild_guard()
+        return None
+
+    def reverse(self, reversal: Reversal) -> Refusal | None:
+        place = next((place for place, made in enumerate(self.made) if made.id == reversal.decision_id), None)
+        if place is None:
+            return Refusal(reversal, "unknown_decision", "no decision has this id")
+        decision, moves = self.made[place], self._moves
+        if decision.reversed_by is None:
+            decision.reversed_by, decision.reversed_at = reversal.by, moves.router.now
+            self._changed.add(place)
+            entries = [entry for entry in self._learner.log.in_force if entry.decision_id == decision.id]
+            for case in (self._book.by_number[entry.case] for entry in entries):
+                moves.retract(case)
+                (moves.shelve if case.current or self._book.copies(case) else moves.release)(case)
+            self._learner.rebuild_guard()
+        return None
+
+    def rename(self, renames: Mapping[str, str]) -> None:
+        for place, decision in enumerate(self.made):
+            if renames.get(decision.label):
+                decision.label = renames[decision.label]
+                self._changed.add(place)
+
+    def changes(self) -> Changes:
+        changed, self._changed = sorted(self._changed), set()
+        return {f"{_PREFIX}{place}": encode(schemas.Decision, self.made[place]) for place in changed}
+
+
+def _awaits_decision(case: Case) -> bool:
+    """An edited event's old content may be on the shelf still, for the sake of its copies."""
+    if case.stage is Stage.SHELVED:
+        return True
+    return case.current and case.source == "abstained" and case.stage is not Stage.COPY

@@ -1,0 +1,72 @@
+"""What a change of the task file does to the state. Every answer is kept."""
+
+from service.control.error_control import ErrorControl
+from service.engine.answers.log import AnswerLog
+from service.engine.queries.casebook import Casebook
+from service.engine.queries.cases import Move, Stage
+from service.engine.queries.moves import Moves
+from service.engine.state import Setup, State
+from service.features.reader import EventReader
+from service.task.schema import Task
+
+
+class TaskChange:
+    def __init__(self, before: Setup, now: Setup, task: Task):
+        self.any = before != now
+        # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
+        self.renames = {
+            old: new
+            for old, new in now.renamed_labels.items()
+            if before.renamed_labels.get(old) != new or old not in now.labels
+        }
+        self._labels = [self.renames.get(label, label) for label in before.labels] != now.labels
+        self._features = before.features != now.features
+        is_renamed = before.reference_kind == now.reference_kind and all(
+            oracle.name != before.reference for oracle in task.oracles
+        )
+        self._reference = (before.reference, before.reference_kind) != (
+            now.reference,
+            now.reference_kind,
+        ) and not is_renamed
+        self.needs_rebuild = self._labels or self._features or before.model != now.model
+        self._now = now
+
+    def apply_to_state(self, state: State) -> None:
+        """Error control measured another model. Audits speak of published labels, so their account holds,
+        unless "wrong" has changed its meaning."""
+        state.setup, new = self._now, State.new(self._now, 0)
+        if self.needs_rebuild or self._reference:
+            state.evidence.control = ErrorControl(alarms=state.evidence.control.alarms)
+            state.evidence.thresholds = None
+            state.scoring.tally.reverting_weights, state.scoring.tally.sensitivities = [], []
+        if self._labels or self._reference:
+            state.evidence.imputed, state.evidence.delegated = new.evidence.imputed, new.evidence.delegated
+            state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
+        if self.any:
+            state.backlog.finished_at = -1
+            state.evidence.control.fading_strength = 0.0
+
+    def apply_to_cases(self, book: Casebook, log: AnswerLog, reader: EventReader) -> None:
+        if self._features:
+            book.refresh_digests(reader)
+        if self._reference:
+            log.change_reference(self._now.reference)
+        if self.needs_rebuild or self._reference:
+            for case in book.by_number.values():
+                case.prediction = None
+                case.audits = [] if self._labels or self._reference else case.audits
+                book.touch(case)
+
+    def republish(self, moves: Moves) -> None:
+        """Answered events get their label's new name. Those whose label was dropped are labelled again."""
+        for case in list(moves.book.by_number.values()):
+            for query in case.queries:
+                if query.label in self.renames:
+                    query.label = self.renames[query.label] or query.label
+                    moves.book.touch(case)
+            if case.stage is Stage.ANSWERED and not case.answer:
+                moves.router.withdraw(case)
+                moves.book.move(case, Move.RETRACT)
+                moves.guess(case, "over_budget", moves.score(case))
+            elif case.answer and case.label in self.renames:
+                moves.announce_answer(case)

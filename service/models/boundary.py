@@ -1,0 +1,128 @@
+"""What every model family is: a `Trainer` that observes answers, and the `Predictor` that it produces."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.arrays import Floats
+from service.features.views import KeptEvent, Views
+
+Parts = Mapping[str, bytes]
+"""A serialised model, never a pickle. Only the parts that have changed are written, so keep them stable."""
+
+
+class ModelSettings(NamedTuple):
+    label_count: int
+    seed: int = 0
+    replay: int = 0
+    """Past answers that are learned again with each new one,"""
+    replay_limit: int = 10_000
+    """drawn from so many of the newest."""
+    quick_start: bool = False
+
+
+class TrainingExample(NamedTuple):
+    event: KeptEvent
+    label: int
+    probability: float = 1.0
+    """The chance that the event had of being asked about. It is under 1 for an audit."""
+
+
+class History(NamedTuple):
+    """The answers in force, the oldest first."""
+
+    examples: Sequence[TrainingExample]
+    drift_start: int = 0
+    """The place of the first example since the stream last changed."""
+
+
+class Scores(NamedTuple):
+    probabilities: Floats
+    """A row for each event, and a column for each label."""
+    reverting_weights: Floats
+    """How far each event lies from the disagreement region: its margin over its sensitivity."""
+    sensitivities: Floats
+    """How far the margin would move for each unit of weight, were the event learned with the rival label."""
+
+
+class Predictor(ABC):
+    """Immutable: it scores the same whatever its trainer learns later."""
+
+    @abstractmethod
+    def logits(self, views: Views) -> Floats:
+        """For each event and label, the logarithm of its chance, give or take a constant for the event."""
+
+    def score(self, views: Views) -> Scores:
+        """A family that can tell how easily a margin moves does better to override this."""
+        return scores_from(self.logits(views), np.ones(len(views)))
+
+    def predict(self, views: Views) -> NDArray[np.intp]:
+        return np.asarray(self.logits(views).argmax(axis=1))
+
+    @abstractmethod
+    def parts(self) -> Parts:
+        """For scorers, which pass them to `Trainer.load_predictor`."""
+
+
+class Trainer(ABC):
+    """A family's class. Made from its settings alone, it has learned nothing."""
+
+    loss = 0.0
+    """The summed logistic loss of each example before it was learned: t L in the paper's threshold."""
+
+    def __init__(self, settings: ModelSettings, parts: Parts | None = None):
+        self.settings = settings
+
+    @classmethod
+    @abstractmethod
+    def load_predictor(cls, settings: ModelSettings, parts: Parts) -> Predictor: ...
+
+    @property
+    @abstractmethod
+    def predictor(self) -> Predictor: ...
+
+    @abstractmethod
+    def parts(self) -> Parts:
+        """For the state. A trainer that is made from them goes on exactly as this one would."""
+
+    @abstractmethod
+    def observe(self, history: History, place: int) -> bool:
+        """Take note of the new example at `place`, quickly. Return whether the predictor has changed."""
+
+    def wants_fit(self, history: History) -> bool:
+        return False
+
+    @abstractmethod
+    def prepare_fit(self, history: History) -> Callable[[], Self]:
+        """Return the slow work, which gives a trainer that has learned `history` and nothing else.
+
+        It may run on another thread while this trainer goes on, so it must not touch this one.
+        """
+
+    def adapt_to_drift(self) -> None:  # noqa: B027 - the next fit may be soon enough
+        """The stream has changed."""
+
+    def learn_imputed(self, views: Views, label: int, weight: float) -> None:
+        """Only the paper's rule learns from its own guesses, and it implies the linear family."""
+        raise NotImplementedError
+
+
+def margins(logits: Floats) -> Floats:
+    """How far each event's best label is ahead of its rival."""
+    if logits.shape[1] == 2:
+        return np.abs(logits[:, 0] - logits[:, 1])
+    rival, best = np.partition(logits, -2, axis=1)[:, -2:].T
+    return np.asarray(best - rival)
+
+
+def lead(logits: Floats, label: int) -> Floats:
+    """How far `label` is ahead of its best rival; negative where it is behind."""
+    return np.asarray(logits[:, label] - np.delete(logits, label, axis=1).max(axis=1))
+
+
+def scores_from(logits: Floats, sensitivities: Floats) -> Scores:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return Scores(odds / odds.sum(axis=1, keepdims=True), margins(logits) / sensitivities, sensitivities)

@@ -1,0 +1,149 @@
+"""The tuning values of the core and the linear model. No task can set them, and benchmarks hold them."""
+
+from typing import NamedTuple
+
+
+class _Control(NamedTuple):
+    """Error control: from the answers to a threshold. A *memory* is the span over which counts fade."""
+
+    min_answers: int = 100  # from the reference oracle, before anything is imputed
+    min_imputed_share: float = 0.3  # a thinner slice of safe-looking events is more often luck than skill
+    aim: float = 0.95  # the share of the target that is aimed at
+    recall_aim: float = 0.6
+    unseen_error: float = 0.0013  # room for confident mistakes that escape the audits,
+    strict_target: float = 0.02  # which grows for targets under this one
+    young_confidence: float = 0.5  # a young model improves so fast that its record understates it
+    mature_confidence: float = 0.84
+    lagging_confidence: float = 0.9  # while answers lag, each of them speaks for many events
+    mature_answers: int = 6000
+    mature_audits: int = 400
+    fall_answers: int = 300  # while events wait, the threshold takes about this many answers to fall
+    prior_mistakes: int = 3  # audits must find clearly more than were allowed for before the aim tightens,
+    max_tightening: float = 1.5  # and it tightens by this factor at most
+    memory_share: float = 0.15  # of the answers so far, near the boundary,
+    memory_answers: int = 3000
+    tail_memory_share: float = 2.0  # and among the surer half of the events
+    tail_memory_answers: int = 20_000
+    memory_events: int = 1000
+    max_mistakes_per_bin: int = 10
+    usual_floor: float = 0.005  # before any evidence, more confident mistakes are thought ever less likely
+    min_answers_per_update: int = 10  # the threshold is updated after 1% of the answers, within these bounds
+    max_answers_per_update: int = 50
+    ticks_per_update: int = 5
+
+
+class _Audits(NamedTuple):
+    """How often labels are checked, beyond the task's `audit_rate`."""
+
+    probation_audits: int = 20  # when imputing begins, half are audited; that fades over so many audits
+    per_query: float = 0.2  # while much is asked anyway,
+    max_busy_rate: float = 0.05  # up to this rate
+    max_suspicious_rate: float = 0.2  # after audits have found mistakes
+    oracle_probation_audits: int = 100  # at first all labels of the other oracles are audited
+    oracle_rate: float = 0.03
+    oracle_rate_with_target: float = 0.1  # error control learns from the reference oracle alone
+
+
+class _Drift(NamedTuple):
+    """The CUSUM test on the audits, and the test for mistakes that come in runs."""
+
+    factor: float = 4.0  # it looks for an error of this many times the target
+    alarm_level: float = 7.0
+    memory_answers: int = 2000
+    chance_correlation: float = 0.1
+
+
+class _Noise(NamedTuple):
+    """Asking again when an answer contradicts a confident model."""
+
+    confident: float = 0.9
+    memory_answers: int = 5000
+    min_repeat_probability: float = 0.25
+    convincing_slips: int = 4
+    max_noise: float = 0.3
+
+
+class _Learning(NamedTuple):
+    """The warm-up, and when the model is rebuilt from the answer log."""
+
+    warm_up_answers: int = 5  # for each label
+    max_warm_up_answers: int = 1000  # in all,
+    max_warm_up_answers_per_label: int = 30  # or this many for each label, if that is more
+    quick_start_threshold: float = 2.0
+    erasure_seconds: float = 60  # erasures that come within this time share one rebuild
+    overruled_growth: float = 1.5  # an overruled answer is unlearned once the log has grown by this factor
+
+
+class _Linear(NamedTuple):
+    """The linear model and its replay of past answers."""
+
+    hash_bits: int = 18
+    learning_rate: float = 0.5  # Vowpal Wabbit's default
+    damping: float = 0.02  # only with replay: without it the learner is Vowpal Wabbit as it comes
+    candidates_per_replay: int = 10
+    candidates_per_replay_with_many_labels: int = 2  # replaying only the hardest answers would overfit them
+    young_answers: int = 400  # a quick start replays more over so many answers,
+    max_young_replay_factor: int = 4  # up to this many times as much
+    rare_share: float = 0.2  # a label with under this part of an even share gets more weight
+    max_weight: float = 20.0
+    loosening: float = 0.1  # after a drift, the sums of squared gradients shrink by this factor
+
+
+class _Guard(NamedTuple):
+    """The model of where the oracle abstains. Its margin is the log-odds of an abstention."""
+
+    undecided_margin: float = 1.0  # above this an event is in an undecided region
+    doubtful_margin: float = -0.7  # from here to there the guard is unsure, and learns most from a query
+    exploration_events: int = 250  # an undecided region is asked about until so many events are shelved
+    replay: int = 2
+    examples: int = 1000  # of each kind, when it is rebuilt
+    passes: int = 3
+
+
+class _Budget(NamedTuple):
+    """How `[budget]` is shared between queries for learning and audits."""
+
+    audit_share: float = 0.5
+    min_audit_probability: float = 1e-4
+    reserved_queries: int = 6  # of a `share`
+    reserved_share: float = 0.1  # of a `rate`, and of the open queries
+    head_start: float = 0.1  # of a period's queries; the rest are let out evenly
+    busy_backlog: int = 200
+    short_backlog: int = 10  # so few are answered too soon for error control to fall behind
+    memory_events: int = 20_000
+
+
+class _Review(NamedTuple):
+    """Scoring provisional events again."""
+
+    tick_events: int = 100  # the core's upkeep runs this often
+    ranked_cases: int = 1000
+    queries_at_once: int = 25  # few enough that the model learns between one batch and the next
+    cleared_at_once: int = 100
+    max_cleared: int = 20_000  # their list is one record of the state
+    revised_guesses: int = 100  # at once
+    min_revised_confidence: float = 0.6  # under this a guess would flip back and forth
+
+
+class _Shelf(NamedTuple):
+    """Probing the shelf for an epiphany, and grouping it."""
+
+    screenful: int = 20
+    min_epiphany_events: int = 3
+    max_revisits_per_group: int = 8
+    labels_per_abstention: int = 4  # a group is decided if its revisits get so many labels for each
+    probe_every_events: int = 1000
+    max_probe_intervals: int = 20
+    background_answers: int = 500
+    max_groups: int = 13  # about as many as a person will settle in one sitting
+    max_landmarks: int = 600  # beyond this a sample is grouped, and the others join the nearest group
+    max_features: int = 3000
+    min_feature_weight: float = 0.5
+    neighbours: int = 30
+    dimensions: int = 12
+    same_group_cosine: float = 0.8
+
+
+CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
+LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()
+BUDGET, REVIEW, SHELF = _Budget(), _Review(), _Shelf()

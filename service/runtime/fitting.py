@@ -1,0 +1,33 @@
+"""Runs a slow fit beside the stream."""
+
+import sys
+from concurrent.futures import Future
+
+from service.background import in_background
+from service.engine.messages import FitJob, FittedModel
+from service.models.boundary import Trainer
+
+_SWITCH_SECONDS = 0.0005
+
+
+class Fitter:
+    """A fit is not stored. If the process ends first, the next one asks for it again."""
+
+    def __init__(self) -> None:
+        self._running: Future[Trainer] | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self._running is not None and self._running.done()
+
+    def start(self, job: FitJob) -> None:
+        # Each numpy call of the stream lets go of the interpreter, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self._running = in_background(job, "fit")
+
+    def take(self) -> list[FittedModel]:
+        """The result, once there is one. A fit that failed raises here."""
+        if not (self._running and self.is_done):
+            return []
+        done, self._running = self._running, None
+        return [FittedModel(done.result())]

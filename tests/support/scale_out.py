@@ -1,0 +1,57 @@
+"""Scorers and the learner, joined by their packed messages and no broker."""
+
+from collections import defaultdict
+
+from service.engine.messages import Erasure
+from service.engine.scale_out.learner import RemoteLearner
+from service.engine.scale_out.model_updates import Mirror
+from service.engine.scale_out.referrals import pack_referral, read_referrals
+from service.engine.scale_out.scorer import PartitionScorer
+from service.events.event import Message
+from service.features.build import build_reader
+
+
+class Cluster:
+    def __init__(self, task):
+        self.task, self.reader = task, build_reader(task.input, task.hidden_fields)
+        self.learner, self.mirror = RemoteLearner(task, self.reader), Mirror()
+        self.stored = {}
+        self.scorer = PartitionScorer(task, self.mirror, 0, 1, 0, {})
+        self.labels, self.referrals, self.broadcasts = [], [], []
+        self.learn()
+
+    def score(self, *inputs, may_impute=True):
+        read = [
+            each if isinstance(each, Erasure) else self.reader.read([Message(line, "0") for line in each])
+            for each in inputs
+        ]
+        self.labels += self.scorer.step(read, may_impute=may_impute).labels
+        self.referrals += map(pack_referral, self.scorer.take_referrals("events-0", 0))
+        self.stored |= self.scorer.changes()
+
+    def learn(self):
+        effects = self.learner.step([read_referrals(self.referrals, self.reader)], len(self.broadcasts))
+        self.labels += effects.labels
+        self.referrals = []
+        self.broadcasts += effects.broadcasts
+        for record in effects.broadcasts:
+            self.mirror.take(*record)
+        self.mirror.refresh()
+
+    def run(self, lines):
+        for first in range(0, len(lines), 100):
+            self.score(lines[first : first + 100])
+            self.learn()
+        return self
+
+    def restart_scorer(self, stored):
+        self.scorer = PartitionScorer(
+            self.task, self.mirror, 0, 1, 0, {key: kept for key, kept in stored.items() if kept}
+        )
+
+    def history(self):
+        found = defaultdict(list)
+        for record in self.labels:
+            if not isinstance(record, Erasure):
+                found[record["id"]].append(record)
+        return found
