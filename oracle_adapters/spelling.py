@@ -73,7 +73,9 @@ def _forms(text: str, *, is_flag: bool) -> list[set[str | float]]:
     spaced = " ".join(unicodedata.normalize("NFKC", visible).replace("\N{MINUS SIGN}", "-").split())
     bare = _QUOTED.sub("", spaced) or spaced
     folded = bare.casefold()
-    meanings: set[str | float] = {_SYNONYMS.get(folded) or _BETWEEN_WORDS.sub(" ", folded)}
+    meanings: set[str | float] = {
+        _SYNONYMS.get(folded) or _BETWEEN_WORDS.sub(" ", folded.rstrip(".") or folded)
+    }
     if _NUMBER.fullmatch(folded):
         meanings.add(float(folded.replace(",", ".")))
     if _THOUSANDS.fullmatch(folded):

@@ -22,8 +22,9 @@ def cell_value(cell: str, decimal: str | None) -> Any:
     """A number only if it prints back as the same text. The model finds the number in any other spelling."""
     if _WHOLE.fullmatch(cell):
         return int(cell)
-    if _DECIMAL.fullmatch(cell) and repr(number := quantity(cell, decimal)) == cell:
-        return number
+    if _DECIMAL.fullmatch(cell):
+        number = quantity(cell, decimal) if decimal == "," else float(cell)
+        return number if repr(number) == cell else cell
     if cell[0] in "[{":
         with suppress(orjson.JSONDecodeError):
             orjson.loads(cell)

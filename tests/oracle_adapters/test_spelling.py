@@ -20,7 +20,7 @@ LABEL_STUDIO = [{"id": 3, "result": [{"type": "choices", "value": {"choices": ["
         ),
         (["money", "other"], [["money"], "['money']", '["money"]', '{"choices": ["Money"]}', LABEL_STUDIO]),
         (["caf\xe9", "cafe"], ["cafe\u0301", "CAF\xc9"]),
-        (["not_spam", "spam"], ["Not spam", "not-spam", "not  spam"]),
+        (["not_spam", "spam"], ["Not spam.", "not-spam", "not  spam"]),
         (["=sum", "sum"], ["'=sum"]),
         (["US", "us"], ["US", "US ", ["US"]]),
         (["[1]", "1"], ["[1]"]),
