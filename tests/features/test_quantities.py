@@ -61,15 +61,13 @@ def test_the_decimal_mark_settles_only_what_is_ambiguous():
     ("decimal", "text", "number"),
     [
         (None, "€12.50", 12.5),
-        pytest.param(
-            ",", "1.234", 1234, marks=pytest.mark.xfail(strict=True, reason="the reader must pass it on")
-        ),
+        (",", "1.234", 1234),
     ],
 )
 def test_a_spelled_quantity_has_the_features_of_its_number(decimal, text, number):
     messages = [Message(orjson.dumps({"a": value}), "1") for value in (text, number)]
     reader = EventReader(InputSettings(decimal=decimal))
-    spelled, plain = ([part.tolist() for part in reader.read([each]).vectors.row(0)] for each in messages)
+    spelled, plain = (reader.read([each]).views.sparse(10).toarray().tolist() for each in messages)
     assert spelled == plain
 
 
