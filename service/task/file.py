@@ -3,28 +3,37 @@
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
+from json import JSONDecodeError
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from oracle_adapters.registry import settings_class
 from oracle_adapters.text import decode
 from service.errors import UsageError
 from service.events.settings import InputSettings
-from service.task.environment import PREFIX, overlay
-from service.task.keys import Key, keys_at, spelled, types_at
+from service.task.keys import Key, annotation_of, is_table, model_in, spelled, types_in
 from service.task.schema import Task
 
+PREFIX = "EPICAL_"
 _MAX_BYTES = 2**20
+_CAUSES = {
+    "missing": "this key is required",
+    "model_type": "should be a table",
+    "string_type": "should be a string, in quotes",
+}
 
 
 def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task:
     """Raises UsageError with a line for each mistake: where it was made, the key and the cause."""
-    document = _read(Path(path))
-    _anchor_paths(document, document, (), Path(path).absolute().parent)
-    variables = overlay(document, environ)
+    folder = Path(path).absolute().parent
+    document = _anchor_paths(_read(Path(path)), Task, folder)
+    match document.get("input"):  # The model is a path only if there is such a folder.
+        case {"embeddings": str(model)} if model and os.path.isdir(_at(folder, model)):  # noqa: PTH112
+            document["input"]["embeddings"] = _at(folder, model)
+    variables = _apply_environment(document, environ)
     _refuse(_mistakes(document), variables, str(path))
     return Task.model_validate(document)
 
@@ -32,11 +41,30 @@ def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task
 def input_from_environment(environ: Mapping[str, str] = os.environ) -> InputSettings:
     """The `[input]` table, for a command that has no task file yet."""
     document: dict[str, Any] = {"input": {}}
-    variables = overlay(
-        document, {name: text for name, text in environ.items() if name.startswith(f"{PREFIX}INPUT__")}
-    )
-    _refuse(_checked(InputSettings, document["input"], ("input",), document), variables, "the environment")
+    own = {name: text for name, text in environ.items() if name.startswith(f"{PREFIX}INPUT__")}
+    variables = _apply_environment(document, own)
+    mistakes = [(key, cause) for key, cause in _mistakes(document) if key[0] == "input"]
+    _refuse(mistakes, variables, "the environment")
     return InputSettings.model_validate(document["input"])
+
+
+def _apply_environment(document: dict[str, Any], environ: Mapping[str, str]) -> dict[Key, str]:
+    """Return the variable that set each key. An empty one counts as unset, as it does to Compose."""
+    variables = {}
+    # A table before its keys, oracles by rising index, and `kind` first: the other keys depend on it.
+    for variable in sorted(environ, key=lambda name: [(n != "KIND", len(n), n) for n in name.split("__")]):
+        names = variable.removeprefix(PREFIX).split("__")
+        # Other programs share the prefix: Kubernetes sets EPICAL_PORT for a service of that name.
+        is_ours = variable.startswith(PREFIX) and (names[1:] or names[0].lower() in Task.model_fields)
+        if is_ours and environ[variable]:
+            from service.task.environment import apply_variable  # Its library is slow to load.
+
+            try:
+                variables[apply_variable(document, names, environ[variable])] = variable
+            except ValueError as error:
+                cause = "not JSON: " if isinstance(error, JSONDecodeError) else ""
+                raise UsageError(f"{variable}: {cause}{error}") from None
+    return variables
 
 
 def _refuse(mistakes: Iterable[tuple[Key, str]], variables: dict[Key, str], source: str) -> None:
@@ -64,69 +92,51 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 
-def _anchor_paths(document: dict[str, Any], value: Any, key: Key, folder: Path) -> Any:
+def _anchor_paths(value: Any, annotation: Any, folder: Path) -> Any:
     """A relative path in the file starts at the file's folder, wherever the command is run."""
-    if isinstance(value, dict | list) and types_at(document, key):
-        for step in list(value) if isinstance(value, dict) else range(len(value)):
-            value[step] = _anchor_paths(document, value[step], (*key, step), folder)
-    elif isinstance(value, str) and value:
-        beside = folder / os.path.expanduser(value)  # noqa: PTH111 - pathlib raises for an unknown user
-        is_model_folder = key == ("input", "embeddings") and os.path.isdir(beside)  # noqa: PTH112 - never raises
-        if is_model_folder or Path in types_at(document, key):
-            return str(beside)
-    return value
+    model, is_path = model_in(annotation, value), Path in types_in(annotation)
+    if isinstance(value, list) and (model or is_path):
+        return [_anchor_paths(item, annotation, folder) for item in value]
+    if isinstance(value, dict) and (model or is_path):
+        entry = get_args(annotation)[-1] if get_origin(annotation) is dict else None
+        return {k: _anchor_paths(v, entry or annotation_of(model, k), folder) for k, v in value.items()}
+    return _at(folder, value) if is_path and isinstance(value, str) and value else value
 
 
-def _mistakes(document: dict[str, Any]) -> list[tuple[Key, str]]:
-    """Each oracle is checked alone first, so that its mistakes carry its index."""
-    oracles = document.get("oracles")
-    if not isinstance(oracles, list):
-        return [(("oracles",), "name at least one oracle, each in a table headed [[oracles]]")]
-    mistakes: list[tuple[Key, str]] = []
-    for index, table in enumerate(oracles):
-        try:
-            if not isinstance(table, dict) or not isinstance(table.get("kind"), str):
-                raise ValueError('each oracle needs a kind, such as kind = "human"')
-            model = settings_class(table["kind"])
-        except ValueError as error:
-            mistakes.append((("oracles", index, "kind"), str(error)))
-        else:
-            mistakes += _checked(model, table, ("oracles", index), document)
-    if not mistakes:
-        return list(_checked(Task, document, (), document))
-    others = _checked(Task, document | {"oracles": []}, (), document)
-    return [(key, cause) for key, cause in others if key[:1] != ("oracles",)] + mistakes
+def _at(folder: Path, path: str) -> str:
+    return str(folder / os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for an unknown user
 
 
-def _checked(
-    model: type[BaseModel], table: dict[str, Any], at: Key, document: dict[str, Any]
-) -> Iterator[tuple[Key, str]]:
+def _mistakes(document: dict[str, Any]) -> Iterator[tuple[Key, str]]:
     try:
-        model.model_validate(table)
+        Task.model_validate(document)
     except ValidationError as invalid:
         for error in invalid.errors(include_input=False):  # the input may be a secret
-            key = (*at, *error["loc"])
-            match error["type"]:
-                case "extra_forbidden":
-                    yield key, _unknown(key, document)
-                case "missing":
-                    yield key, "this key is required"
-                case "model_type":
-                    yield key, "should be a table"
-                case "string_type":
-                    yield key, "should be a string, in quotes"
-                case _:
-                    yield key, error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            key, cause = error["loc"], error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            if error["type"] == "extra_forbidden":
+                yield key, _unknown(key, document)
+            elif key == ("oracles",) and error["type"] != "value_error":
+                yield key, "name at least one oracle, each in a table headed [[oracles]]"
+            elif error["type"] == "oracle_kind":
+                yield (*key, "kind"), cause
+            else:
+                yield key, _CAUSES.get(error["type"], cause)
 
 
-def _unknown(key: Key, document: dict[str, Any]) -> str:
-    name, known = str(key[-1]).lower(), keys_at(document, key[:-1])
+def _unknown(key: Key, document: Any) -> str:
+    model: type[BaseModel] | None = Task
+    for step in key[:-1]:
+        with suppress(LookupError):  # a member of a union adds its own name to the key
+            document = document[step]
+        model = model_in(model if isinstance(step, int) else annotation_of(model, step), document)
+    name, known = str(key[-1]).lower(), list(model.model_fields) if model else []
     if name not in known:
         # In TOML a key belongs to the last heading above it, so a good key in a wrong table is common.
         if name in Task.model_fields:
             return "unknown key here; it belongs at the top, above the first table"
-        if homes := [table for table in Task.model_fields if name in keys_at(document, (table,))]:
-            return "unknown key here; it belongs under " + " or ".join(f"[{table}]" for table in homes)
+        tables = [table for table in Task.model_fields if is_table(annotation_of(Task, table))]
+        if homes := [f"[{table}]" for table in tables if annotation_of(annotation_of(Task, table), name)]:
+            return "unknown key here; it belongs under " + " or ".join(homes)
     if near := get_close_matches(name, known, 1):
         return f"unknown key; did you mean {near[0]!r}?"
     return f"unknown key; choose from {', '.join(known)}"

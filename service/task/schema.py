@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from oracle_adapters import OracleSettings
-from oracle_adapters.registry import BUILT_IN, settings_class
+from oracle_adapters.registry import settings_class
 from service.events.settings import InputSettings
 from service.models.boundary import ModelSettings
 from service.settings import Table
@@ -20,9 +21,13 @@ from service.task.web import WebSettings
 def _by_kind(table: Any) -> OracleSettings:
     if isinstance(table, OracleSettings):
         return table
-    if not isinstance(table, dict) or not isinstance(table.get("kind"), str):
-        raise ValueError(f"each [[oracles]] table needs a `kind`, such as {', '.join(BUILT_IN)}")
-    return settings_class(table["kind"]).model_validate(table)
+    try:
+        if not isinstance(table, dict) or not isinstance(table.get("kind"), str):
+            raise ValueError('each oracle needs a `kind`, such as kind = "human"')
+        model = settings_class(table["kind"])
+    except ValueError as error:
+        raise PydanticCustomError("oracle_kind", "{cause}", {"cause": str(error)}) from None
+    return model.model_validate(table)
 
 
 def _repeated(names: Iterable[str]) -> str:

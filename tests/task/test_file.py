@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,7 +38,7 @@ def test_a_task_saved_on_windows(load, encoding):
             TOP + '[oracles]\nkind = "human"',
             "oracles: name at least one oracle, each in a table headed [[oracles]]",
         ),
-        (TOP + "[[oracles]]\n", "oracles[0].kind: each oracle needs a kind"),
+        (TOP + "[[oracles]]\n", "oracles[0].kind: each oracle needs a `kind`"),
         (TOP + '[[oracles]]\nkind = "humans"', "oracles[0].kind: unknown kind 'humans'; choose from"),
         (TOP + ORACLE + ORACLE + "bta = 1", "oracles[1].bta: unknown key; did you mean 'beta'?"),
         (TOP + ORACLE + "beta = 2", "oracles[0].beta: should be less than or equal to 1"),
@@ -93,6 +95,32 @@ def test_the_environment_sets_any_key(load):
     assert (task.oracles[0].beta, task.oracles[1].kind, task.oracles[1].fields) == (0.5, "human", ["subject"])
 
 
+def test_json_gives_a_whole_table_and_other_variables_still_reach_into_it(load):
+    task = load(
+        TOP + ORACLE + "[learner]\ntarget_error = 0.1",
+        EPICAL_LEARNER='{"mellowness": 1}',
+        EPICAL_ORACLES__0='{"kind": "llm", "base_url": "http://127.0.0.1", "model": "m"}',
+        EPICAL_ORACLES__0__TOKEN="[007,1]",
+        EPICAL_ORACLES__0__PARAMETERS__Stop="a,b",
+        EPICAL_LABELS__2="third",
+    )
+    assert (task.learner.mellowness, task.labels) == (1, ["café", "Other", "third"])
+    assert (task.oracles[0].read_token(), task.oracles[0].parameters) == ("[007,1]", {"Stop": "a,b"})
+
+
+def test_a_label_that_is_a_number_is_no_index(load):
+    task = load('name = "a"\nlabels = ["0", "1"]\n' + ORACLE, EPICAL_LEARNER__MIN_RECALL__1="0.9")
+    assert task.learner.min_recall == {"1": 0.9}
+
+
+def test_without_variables_their_library_is_not_loaded(load, tmp_path):
+    load()
+    code = "import sys, service.task.file as f; f.load_task(sys.argv[1], {}); print(sorted(sys.modules))"
+    loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "task.toml"], text=True)
+    assert "service.task.file" in loaded
+    assert "pydantic_settings" not in loaded
+
+
 def test_variables_that_name_no_key_are_left_alone(load):
     assert load(EPICAL_DATA="data", EPICAL_PORT="tcp://epical:80", EPICAL_NAME="", NAME="x") == load()
 
@@ -122,5 +150,7 @@ def test_paths_in_the_file_start_at_its_folder(load, tmp_path):
     task = load(content + 'embeddings = "model"')
     assert task.web.labellers_file == tmp_path / "people.toml"
     assert (task.input.embeddings, task.input.text) == (str(tmp_path / "model"), ["model"])
+    oracle = '[[oracles]]\nkind = "label_studio"\nurl = "http://127.0.0.1"\ntoken_file = "token"'
+    assert load(TOP + oracle).oracles[0].token_file == tmp_path / "token"
     assert load(content + 'embeddings = "owner/model"').input.embeddings == "owner/model"
     assert load(content, EPICAL_WEB__LABELLERS_FILE="here.toml").web.labellers_file == Path("here.toml")
