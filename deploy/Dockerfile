@@ -1,4 +1,4 @@
-# Any base with glibc and Python 3.11 or later will do. Vowpal Wabbit has no wheels for Alpine.
+# Any base with glibc and Python 3.11 to 3.14 will do. Vowpal Wabbit has no wheels for Alpine.
 ARG BASE=python:3.11.16-slim-bookworm
 
 FROM ${BASE} AS build

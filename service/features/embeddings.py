@@ -1,40 +1,65 @@
 """Dense vectors of text, from a sentence encoder in ONNX form. Needs the `embeddings` extra."""
 
-from collections.abc import Sequence
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
+import orjson
+from huggingface_hub import ModelCard, snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64
 
 from service.errors import UsageError
 
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
+_POOLING_FILE = "1_Pooling/config.json"
+_POOLED_OUTPUT = "sentence_embedding"
+# From one row for each token to one vector, by the names that sentence-transformers uses.
+_POOLING: dict[str, Callable[[NDArray[np.float32]], NDArray[np.float32]]] = {
+    "cls": lambda tokens: tokens[0],
+    "max": lambda tokens: tokens.max(axis=0),
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "mean_sqrt_len": lambda tokens: tokens.sum(axis=0) / len(tokens) ** 0.5,
+    "weightedmean": lambda tokens: np.average(tokens, 0, np.arange(1, len(tokens) + 1)),
+    "lasttoken": lambda tokens: tokens[-1],
+}
 
 
 class SentenceEncoder:
-    """The mean of the model's token vectors, scaled to length one."""
+    """The model's token vectors, pooled as it was trained to pool them, and scaled to length one."""
 
     def __init__(self, model: str):
         try:
-            tokenizer = _find(model, "tokenizer.json").read_bytes()
-            network = _find(model, "onnx/model.onnx").read_bytes()
-            self._tokenizer = Tokenizer.from_str(tokenizer.decode()).compile()
+            folder = Path(model) if Path(model).is_dir() else _download(model, "tokenizer.json", "onnx/*")
+            tokenizer, network = folder / "tokenizer.json", folder / "onnx/model.onnx"
+            self._tokenizer = Tokenizer.from_str(tokenizer.read_text("utf-8")).compile()
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = 1  # one short text is too little work to share
             self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
             self._inputs = [wanted.name for wanted in self._session.get_inputs()]
+            outputs = [output.name for output in self._session.get_outputs()]
+            self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
+            self._modes = ["mean"] if self._output == _POOLED_OUTPUT else _pooling_modes(model, folder)
             self._width = len(self._encode("a trial"))
         except Exception as error:  # these libraries' errors share no other base class
             raise UsageError(
                 f"input.embeddings: cannot load {model!r}, which must be a Hugging Face model or a folder "
-                f"with tokenizer.json and onnx/model.onnx: {error}"
+                f"with tokenizer.json and onnx/model.onnx: {type(error).__name__}: {error}"
             ) from None
-        self.fingerprint = xxh3_64_hexdigest(tokenizer) + xxh3_64_hexdigest(network)
+        # The network names each file of weights that it keeps outside itself.
+        graph, others = network.read_bytes(), sorted(set(network.parent.iterdir()) - {network})
+        weights = [file for file in others if file.is_file() and file.name.encode() in graph]
+        self.fingerprint = "".join(map(_digest, [tokenizer, network, *weights]))
+        if (self._output, self._modes) != (outputs[0], ["mean"]):
+            self.fingerprint += ",".join([self._output, *self._modes])
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One text at a time: padding a batch would let an event's neighbours change its last bits."""
@@ -48,10 +73,33 @@ class SentenceEncoder:
         )
         ids = np.array([encoding.ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {name: known[name] for name in self._inputs})[0]
-        mean: NDArray[np.float32] = tokens.reshape(-1, tokens.shape[-1]).mean(axis=0)
-        return mean / (float(np.linalg.norm(mean)) or 1.0)
+        known["position_ids"] = np.arange(ids.size, dtype=np.int64).reshape(ids.shape)
+        (output,) = self._session.run([self._output], {name: known[name] for name in self._inputs})
+        tokens = output.reshape(-1, output.shape[-1])
+        vector = np.concatenate([_POOLING[mode](tokens) for mode in self._modes], dtype=np.float32)
+        return vector / (float(np.linalg.norm(vector)) or 1.0)
 
 
-def _find(model: str, name: str) -> Path:
-    return Path(model, name) if Path(model).is_dir() else Path(hf_hub_download(model, name))
+def _download(model: str, *files: str) -> Path:
+    """With what says how it pools, and without the network's variants, such as model_quantized.onnx."""
+    wanted = [*files, _POOLING_FILE, "README.md"]
+    with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        return Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns="onnx/model_*"))
+
+
+def _pooling_modes(model: str, folder: Path) -> list[str]:
+    if not (folder / _POOLING_FILE).exists() and not Path(model).is_dir():
+        # A conversion to ONNX often leaves that file behind, and its card names the original.
+        with suppress(Exception):
+            folder = _download(np.ravel(ModelCard.load(folder / "README.md").data.base_model)[0])
+    if not (folder / _POOLING_FILE).exists():
+        return ["mean"]
+    config = orjson.loads((folder / _POOLING_FILE).read_bytes())
+    # Before release 5.4, sentence-transformers wrote a flag for each mode.
+    modes = config.get("pooling_mode") or [key for key in config if "_mode_" in key and config[key]]
+    return [re.sub("^pooling_mode_|_tokens?$", "", mode) for mode in np.ravel(modes)]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return str(hashlib.file_digest(file, xxh3_64).hexdigest())

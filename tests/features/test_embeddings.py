@@ -2,6 +2,7 @@ import json
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from service.engine.engine import Engine
@@ -9,6 +10,7 @@ from service.engine.messages import EndOfInput
 from service.errors import UsageError
 from service.events.event import Message
 from service.events.settings import InputSettings
+from service.features import embeddings
 from service.features.build import build_reader
 from service.task.schema import Task
 
@@ -73,6 +75,83 @@ def test_the_learner_labels_words_that_it_has_never_seen(reader):
     )
     engine.step([known, EndOfInput()], 0.0)
     assert list(engine.learner.predictor.predict(batch(invoice=None, storm=None).views)) == [0, 1]
+
+
+WORDS = {"a": [1, 0, 0], "b": [0, 4, 0], "c": [0, 0, 2]}
+
+
+def tiny_model(folder, pooling=None, *, scale=1, pooled_output=False):
+    """A network that looks up each word's vector in a file of its own."""
+    (folder / "onnx").mkdir(parents=True)
+    vocabulary = {word: number for number, word in enumerate(WORDS)}
+    words = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "a"}
+    tokenizer = {"version": "1.0", "model": words, "pre_tokenizer": {"type": "Whitespace"}}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    more = ", float[1, 3] sentence_embedding" if pooled_output else ""
+    network = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["" : 13]>
+        encoder (int64[1, N] input_ids) => (float[1, N, 3] last_hidden_state{more}) {{
+            last_hidden_state = Gather(table, input_ids)
+            sentence_embedding = ReduceMax<axes = [1], keepdims = 0>(last_hidden_state)
+        }}""")
+    table = np.array(list(WORDS.values()), np.float32) * scale
+    network.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    path = folder / "onnx/model.onnx"
+    onnx.save(network, path, save_as_external_data=True, location="model.onnx_data", size_threshold=0)
+    if pooling:
+        (folder / "1_Pooling").mkdir()
+        (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    return str(folder)
+
+
+def assert_points_along(model, expected):
+    (vector,) = embeddings.SentenceEncoder(model).embed(["b a a c"])
+    assert vector == pytest.approx(np.divide(expected, np.linalg.norm(expected)))
+
+
+@pytest.mark.parametrize(
+    ("pooling", "expected"),
+    [
+        (None, [2, 4, 2]),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, [0, 4, 0]),
+        ({"pooling_mode_max_tokens": True, "include_prompt": True}, [1, 4, 2]),
+        ({"pooling_mode_lasttoken": True}, [0, 0, 2]),
+        ({"pooling_mode_weightedmean_tokens": True}, [5, 4, 8]),
+        ({"pooling_mode": "cls"}, [0, 4, 0]),
+        ({"pooling_mode": ["cls", "mean_sqrt_len_tokens"]}, [0, 4, 0, 1, 2, 1]),
+    ],
+)
+def test_a_model_with_external_weights_is_pooled_as_it_says(tmp_path, pooling, expected):
+    assert_points_along(tiny_model(tmp_path, pooling), expected)
+
+
+def test_a_network_that_pools_by_itself_is_taken_at_its_word(tmp_path):
+    assert_points_along(tiny_model(tmp_path, pooled_output=True), [1, 4, 2])
+
+
+def test_a_conversion_on_the_hub_pools_as_its_original(tmp_path, monkeypatch):
+    tiny_model(tmp_path / "maker/original", {"pooling_mode": "cls"})
+    tiny_model(converted := tmp_path / "other/converted")
+    (converted / "README.md").write_text("---\nbase_model:\n- maker/original\n---\n")
+    (tmp_path / "blobs").mkdir()
+    for number, file in enumerate(list((converted / "onnx").iterdir())):  # as the hub's cache keeps them
+        file.symlink_to(file.rename(tmp_path / f"blobs/{number}"))
+    monkeypatch.setattr(embeddings, "snapshot_download", lambda model, **_: tmp_path / model)
+    assert_points_along("other/converted", [0, 4, 0])
+
+
+def test_other_weights_or_another_pooling_are_another_model(tmp_path):
+    models = [
+        tiny_model(tmp_path / "plain"),
+        tiny_model(tmp_path / "scaled", scale=2),
+        tiny_model(tmp_path / "cls", {"pooling_mode": "cls"}),
+    ]
+    assert len({embeddings.SentenceEncoder(model).fingerprint for model in models}) == 3
+
+
+def test_an_unknown_pooling_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="median"):
+        embeddings.SentenceEncoder(tiny_model(tmp_path, {"pooling_mode": "median"}))
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):
