@@ -65,6 +65,10 @@ def test_scorers_have_learners_and_partitions_to_share(folder):
     assert 1 < stack["scorer"]["scale"] <= load_task(task_file(stack["scorer"]), {}).kafka.partitions
 
 
+def test_grafana_keeps_the_plug_ins_of_its_image(folder):
+    assert services(folder)["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_AUTO_UPDATE"] == "false"
+
+
 def test_your_own_task_gets_no_demo_tickets(folder):
     stack = services(folder, EPICAL_TASK="./my task.toml")
     assert task_file(stack["epical"]) == str(folder / "my task.toml")

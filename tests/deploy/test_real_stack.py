@@ -42,7 +42,10 @@ def test_grafana_shows_an_epiphany_and_the_doctor_is_content(variables):
     grafana = f"http://127.0.0.1:{variables['EPICAL_GRAFANA_PORT']}/api"
     listed = httpx.get(f"{grafana}/search", params={"tag": "epical"}).json()
     assert {each["uid"] for each in listed} == {each["uid"] for each in DASHBOARDS.values()}
-    assert "epical-learning" in httpx.get(f"{grafana}/dashboards/home").text
+    home = httpx.get(f"{grafana}/dashboards/home", follow_redirects=True).json()
+    if redirect := home.get("redirectUri"):  # to /d/UID/TITLE, where Grafana chooses the UID
+        home = httpx.get(f"{grafana}/dashboards/uid/{redirect.split('/')[2]}").json()
+    assert home["dashboard"]["title"] == DASHBOARDS["learning"]["title"]
 
     viewer = Viewer(f"{grafana}/datasources/uid/{SOURCE['uid']}/resources")
     eventually(lambda: time.sleep(2) or viewer.lines(ANNOTATIONS["Epiphanies"]), seconds=120)
