@@ -1,10 +1,11 @@
-"""Runs the examples of docs/oracles/plug-ins.md as an installed package."""
+"""Runs the examples of docs/oracles/plug-ins.md, today's and the first release's, as an installed package."""
 
 import os
 import re
 import subprocess
 import sys
 import tomllib
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -14,9 +15,15 @@ from oracle_adapters.conformance import CHECKS
 from oracle_adapters.registry import settings_class
 from tests.support.commands import epical, records_of
 
-PAGE = (Path(__file__).parents[2] / "docs/oracles/plug-ins.md").read_text()
-ADAPTER, ITS_TEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-PYPROJECT, TABLE = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+Example = namedtuple("Example", "adapter pyproject table test")
+PAGES = [
+    Path(__file__).with_name("released_plug_in.txt"),
+    Path(__file__).parents[2] / "docs/oracles/plug-ins.md",
+]
+# While the manual's example is the released one, it runs once.
+EXAMPLES = dict.fromkeys(
+    Example(*re.findall(r"```\w+\n(.*?)```", page.read_text(), re.DOTALL)) for page in PAGES
+)
 
 
 def install(folder, package, groups):
@@ -27,24 +34,29 @@ def install(folder, package, groups):
     (metadata / "entry_points.txt").write_text("".join(lines))
 
 
+@pytest.fixture(params=EXAMPLES)
+def example(request):
+    return request.param
+
+
 @pytest.fixture
-def installed(tmp_path):
-    (tmp_path / "folder_oracle.py").write_text(ADAPTER)
-    install(tmp_path, "folder_oracle", tomllib.loads(PYPROJECT)["project"]["entry-points"])
+def installed(example, tmp_path):
+    (tmp_path / "folder_oracle.py").write_text(example.adapter)
+    install(tmp_path, "folder_oracle", tomllib.loads(example.pyproject)["project"]["entry-points"])
     return {"PYTHONPATH": str(tmp_path)}
 
 
-def test_the_example_is_short_and_conforms(installed, tmp_path):
-    (tmp_path / "test_folder_oracle.py").write_text(ITS_TEST)
+def test_the_example_is_short_and_conforms(example, installed, tmp_path):
+    (tmp_path / "test_folder_oracle.py").write_text(example.test)
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, env=os.environ | installed, capture_output=True
     )
     assert f"{len(CHECKS)} passed" in run.stdout.decode()
-    assert len(ADAPTER.splitlines()) < 40
+    assert len(example.adapter.splitlines()) < 40
 
 
-def test_the_example_labels_a_file(installed, tmp_path):
-    (tmp_path / "task.toml").write_text(f'name = "money"\nlabels = ["money", "other"]\n{TABLE}')
+def test_the_example_labels_a_file(example, installed, tmp_path):
+    (tmp_path / "task.toml").write_text(f'name = "money"\nlabels = ["money", "other"]\n{example.table}')
     (exchange := tmp_path / "exchange").mkdir()
     arguments = ("label", "-", "--task", tmp_path / "task.toml", "--state", tmp_path / "state")
     with ThreadPoolExecutor(1) as thread:
