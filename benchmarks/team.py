@@ -11,7 +11,7 @@ from service.engine.messages import Input, LabelRecord
 
 class Team:
     def __init__(self, engine: Engine):
-        self.queue = LeaseQueue(lease_seconds=inf)
+        self.queue = LeaseQueue(lease_seconds=inf, state={})
         self.records: dict[str, LabelRecord] = {}
         """The newest for each event."""
         self._engine = engine

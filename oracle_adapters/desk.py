@@ -36,7 +36,8 @@ class Desk(Oracle):
     """An oracle whose answers come from the labelling page.
 
     The page calls the methods below from many threads at once, beside the adapter's own thread.
-    Each may raise DeskError, or OracleError if a commit or the back end failed.
+    Each may raise DeskError, or OracleError if a commit or the back end failed. The page has checked
+    that the label is one of the task's, and that the item was once dealt to this person.
     """
 
     @abstractmethod
@@ -48,7 +49,7 @@ class Desk(Oracle):
 
     @abstractmethod
     def answer(self, person: str, item_id: str, label: str | None) -> None:
-        """Take one of the task's labels, or None for "I don't know".
+        """Take a label, or None for "I don't know", even if the lease or the query has ended.
 
         Return only after `context.commit` has. The same answer sent twice counts once.
         """

@@ -1,10 +1,14 @@
-"""Open queries, each lent to one person at a time."""
+"""Open queries, each lent to one person at a time.
+
+`state` holds `lease/PERSON`: the ids of the queries that they hold, and when their lease expires.
+"""
 
 import heapq
 import itertools
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, MutableMapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from oracle_adapters.contract import Query
 
@@ -18,7 +22,6 @@ class _Entry:
     query: Query
     priority: float
     arrival: int
-    holder: str | None = None
     queued: bool = False
     skipped_at: dict[str, float] = field(default_factory=dict)
 
@@ -28,22 +31,30 @@ class _Entry:
 
 
 @dataclass(slots=True)
-class _Hand:
-    query_ids: list[str] = field(default_factory=list)
-    expires_at: float = 0.0
+class _Lease:
+    query_ids: list[str]
+    expires_at: float
 
 
 class LeaseQueue:
     """Hands out the highest priority first, in logarithmic time. The caller holds the lock.
 
-    All of a person's leases expire together, `lease_seconds` after they were last heard from.
+    All that a person holds expires together, `lease_seconds` after they were last heard from.
     """
 
-    def __init__(self, lease_seconds: float, clock: Callable[[], float] = time.monotonic):
+    def __init__(
+        self, lease_seconds: float, state: MutableMapping[str, Any], clock: Callable[[], float] = time.time
+    ):
         self._lease_seconds = lease_seconds
+        self._state = state
         self._clock = clock
         self._entries: dict[str, _Entry] = {}
-        self._hands: dict[str, _Hand] = {}
+        self._leases = {
+            key.removeprefix("lease/"): _Lease(list(state[key][0]), state[key][1])
+            for key in state
+            if key.startswith("lease/")
+        }
+        self._holders = {one: person for person, lease in self._leases.items() for one in lease.query_ids}
         self._arrivals = itertools.count()
         # It holds ids only, so a removed query's fields go at once; its place is dropped when popped.
         self._heap: list[_Place] = []
@@ -56,17 +67,14 @@ class LeaseQueue:
 
     def add(self, query: Query) -> None:
         if query.id not in self._entries:
-            entry = self._entries[query.id] = _Entry(query, query.priority, next(self._arrivals))
-            self._enqueue(entry)
+            self._entries[query.id] = _Entry(query, query.priority, next(self._arrivals))
+            self._enqueue(query.id)
 
-    def remove(self, query_id: str) -> Query | None:
-        entry = self._entries.pop(query_id, None)
-        if entry is None:
-            return None
-        self._take_from_holder(entry)
+    def remove(self, query_id: str) -> None:
+        self._entries.pop(query_id, None)
+        self._release(query_id)
         if len(self._heap) > 2 * len(self._entries) + 100:
             self._rebuild_heap()
-        return entry.query
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         """What a person holds already keeps its place."""
@@ -75,76 +83,88 @@ class LeaseQueue:
                 entry.priority = priority
         self._rebuild_heap()
 
-    def holder(self, query_id: str) -> str | None:
-        self._expire()
-        return self._entries[query_id].holder
-
     def held_by_others(self, person: str) -> int:
-        return sum(len(hand.query_ids) for name, hand in self._hands.items() if name != person)
+        return sum(holder != person and one in self._entries for one, holder in self._holders.items())
 
     def lease(self, person: str, count: int, barred: Container[str] = ()) -> list[Query]:
         """Renew what `person` holds and top it up to `count`, never with a query whose id is `barred`."""
         self._expire()
-        hand = self._renew(person)
+        held = self._renew(person)
+        for query_id in [one for one in held if one not in self._entries]:
+            self._release(query_id)  # It was closed around a restart.
         passed_over = []
-        while len(hand.query_ids) < count and (entry := self._pop_free()):
+        while len(held) < count and (entry := self._pop_free()):
             # A repeat is meant for a second person, but only if there is one.
-            is_own_repeat = entry.query.avoid == person and len(self._hands) > 1
+            is_own_repeat = entry.query.avoid == person and len(self._leases) > 1
             if person in entry.skipped_at or is_own_repeat or entry.query.id in barred:
                 passed_over.append(entry)
             else:
-                self._hand_over(entry, person, len(hand.query_ids))
+                self._lend(entry, person, len(held))
         for entry in passed_over:
-            if not hand.query_ids and entry.query.id not in barred and self._has_rested(entry, person):
-                self._hand_over(entry, person, 0)
+            if not held and entry.query.id not in barred and self._has_rested(entry, person):
+                self._lend(entry, person, 0)
             else:
-                self._enqueue(entry)
-        return [self._entries[query_id].query for query_id in hand.query_ids[:count]]
+                self._enqueue(entry.query.id)
+        return [self._entries[query_id].query for query_id in held[:count]]
 
-    def lend_next(self, person: str, query_id: str) -> Query:
-        """Put a query that nobody else holds at the front of this person's hand."""
-        entry = self._entries[query_id]
-        self._take_from_holder(entry)
+    def lend_next(self, person: str, query_id: str) -> Query | None:
+        """Make it the first that this person holds. None if it is closed, or someone else holds it."""
+        self._expire()
+        if query_id not in self._entries or self._holders.get(query_id, person) != person:
+            return None
+        self._release(query_id)
         self._renew(person)
-        self._hand_over(entry, person, 0)
-        return entry.query
+        self._lend(self._entries[query_id], person, 0)
+        return self._entries[query_id].query
 
     def skip(self, person: str, query_id: str) -> None:
         """It comes back to this person only after a rest, and when nothing else is left."""
         if entry := self._entries.get(query_id):
             entry.skipped_at[person] = self._clock()
-            if entry.holder == person:
-                self._take_from_holder(entry)
-                self._enqueue(entry)
+            if self._holders.get(query_id) == person:
+                self._release(query_id)
+
+    def end_lease(self, person: str) -> None:
+        if lease := self._leases.get(person):
+            for query_id in list(lease.query_ids):
+                self._release(query_id)
+            del self._leases[person]
 
     def _has_rested(self, entry: _Entry, person: str) -> bool:
         skipped_at = entry.skipped_at.get(person)
         return skipped_at is None or self._clock() - skipped_at >= SKIP_REST_SECONDS
 
-    def _renew(self, person: str) -> _Hand:
-        hand = self._hands.setdefault(person, _Hand())
-        hand.expires_at = self._clock() + self._lease_seconds
-        return hand
+    def _renew(self, person: str) -> list[str]:
+        held = self._leases[person].query_ids if person in self._leases else []
+        self._leases[person] = _Lease(held, self._clock() + self._lease_seconds)
+        self._save(person)
+        return held
 
     def _expire(self) -> None:
         now = self._clock()
-        for person in [name for name, hand in self._hands.items() if hand.expires_at <= now]:
-            for query_id in self._hands.pop(person).query_ids:
-                self._entries[query_id].holder = None
-                self._enqueue(self._entries[query_id])
+        for person in [name for name, lease in self._leases.items() if lease.expires_at <= now]:
+            self.end_lease(person)
 
-    def _hand_over(self, entry: _Entry, person: str, position: int) -> None:
-        entry.holder = person
+    def _lend(self, entry: _Entry, person: str, position: int) -> None:
         entry.skipped_at.pop(person, None)
-        self._hands[person].query_ids.insert(position, entry.query.id)
+        self._holders[entry.query.id] = person
+        self._leases[person].query_ids.insert(position, entry.query.id)
+        self._save(person)
 
-    def _take_from_holder(self, entry: _Entry) -> None:
-        if entry.holder is not None:
-            self._hands[entry.holder].query_ids.remove(entry.query.id)
-            entry.holder = None
+    def _release(self, query_id: str) -> None:
+        if (person := self._holders.pop(query_id, None)) is not None:
+            self._leases[person].query_ids.remove(query_id)
+            self._save(person)
+            self._enqueue(query_id)
 
-    def _enqueue(self, entry: _Entry) -> None:
-        if not entry.queued:
+    def _save(self, person: str) -> None:
+        if (lease := self._leases[person]).query_ids:
+            self._state[f"lease/{person}"] = [list(lease.query_ids), lease.expires_at]
+        else:
+            self._state.pop(f"lease/{person}", None)
+
+    def _enqueue(self, query_id: str) -> None:
+        if (entry := self._entries.get(query_id)) and not entry.queued:
             entry.queued = True
             heapq.heappush(self._heap, entry.place)
 
@@ -152,15 +172,11 @@ class LeaseQueue:
         self._heap = [entry.place for entry in self._entries.values() if entry.queued]
         heapq.heapify(self._heap)
 
-    def _entry_at(self, place: _Place) -> _Entry | None:
-        _, arrival, query_id = place
-        entry = self._entries.get(query_id)
-        return entry if entry and entry.arrival == arrival else None
-
     def _pop_free(self) -> _Entry | None:
         while self._heap:
-            if entry := self._entry_at(heapq.heappop(self._heap)):
+            _, arrival, query_id = heapq.heappop(self._heap)
+            if (entry := self._entries.get(query_id)) and entry.arrival == arrival:
                 entry.queued = False
-                if entry.holder is None:
+                if query_id not in self._holders:
                     return entry
         return None

@@ -1,14 +1,17 @@
-"""The votes on each open query. They are bought one at a time, so that none is bought in vain.
+"""The votes on each query. They are bought one at a time, so that none is bought in vain.
 
-`state` holds `ballot/QUERY_ID`: the `votes`, and the `verdict` until its answer is known to be durable.
+A ballot is the record `ballot/QUERY_ID` in `state`. It is made when the query is first dealt, and holds the
+`votes`, then any `verdict`, and whether its cost was `reported`. It never holds the event's fields, and it
+is kept for a while after the query closes, so that a late vote counts.
 """
 
 import hmac
 import math
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, Query
 from oracle_adapters.crowd.voting import VotingRule
@@ -16,6 +19,8 @@ from oracle_adapters.crowd.workers import Votes, Workers
 from oracle_adapters.desk import Item
 from oracle_adapters.leases import LeaseQueue
 from oracle_adapters.recent import Recent
+
+MAX_CLOSED_BALLOTS = 1000
 
 
 class Ballots:
@@ -27,13 +32,20 @@ class Ballots:
         self._state = context.state
         self._queue = queue
         self._salt = self._state.setdefault("salt", secrets.token_hex(16)).encode()
+        stored = [key.removeprefix("ballot/") for key in self._state if key.startswith("ballot/")]
         self._open: dict[str, Query] = {}
         """By item id."""
-        self._closed: Recent[Votes] = Recent()
-        """By item id."""
+        self._closed = {self.item_id(query_id): query_id for query_id in stored}
+        """Query ids by item id, the oldest first. A stored ballot is closed until its query comes again."""
+        self._submitted = Recent[None]()
         self._voted: defaultdict[str, set[str]] = defaultdict(set)
         """By worker: the open queries that have their vote."""
+        self._invited: Collection[str] = ()
+        """Everyone who could vote. Empty if more workers may come."""
+        self._voters_changed = False
         self._unsent: list[Answer | Decline] = []
+        self._restored = stored
+        """Their queries may have been withdrawn around the restart, with a cost still to report."""
 
     def item_id(self, name: str) -> str:
         """Queries and gold questions get ids that look alike."""
@@ -42,28 +54,32 @@ class Ballots:
     def is_open(self, item_id: str) -> bool:
         return item_id in self._open
 
+    def exists(self, item_id: str) -> bool:
+        return item_id in self._open or item_id in self._closed
+
     def votes(self, item_id: str) -> Votes:
-        query = self._open.get(item_id)
-        return self._votes(query.id) if query else self._closed.get(item_id, {})
+        return self._votes(self._query_id(item_id)) if self.exists(item_id) else {}
 
     def votes_wanted(self) -> list[int]:
         return [max(1, self._rule.min_votes - len(self._votes(query.id))) for query in self._open.values()]
 
     def add(self, query: Query) -> None:
         item_id = self.item_id(query.id)
-        if item_id in self._open or item_id in self._closed:
+        if item_id in self._open or query.id in self._submitted:
             return
+        self._submitted[query.id] = None
+        self._closed.pop(item_id, None)
         self._open[item_id] = query
-        record = self._state.get(f"ballot/{query.id}", {})
-        if "verdict" in record:
-            self._close(item_id, Answer(query.id, record["verdict"]))
+        if "verdict" in (ballot := self._ballot(query.id)):
+            self._close(item_id, Answer(query.id, ballot["verdict"]))
         else:
-            self._line_up(query)
+            self._enqueue(query)
+            self._conclude_if_all_voted(item_id)
 
     def withdraw(self, query_id: str) -> None:
         if (item_id := self.item_id(query_id)) in self._open:
             self._close(item_id, None)
-        self._state.pop(f"ballot/{query_id}", None)
+            self._report_cost(query_id)
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         begun = set[str]().union(*self._voted.values())
@@ -73,80 +89,130 @@ class Ballots:
         for item_id, query in list(self._open.items()):
             self._close(item_id, Decline(query.id, reason))
 
-    def drop_orphans(self) -> None:
-        """Forget ballots whose query was closed just before a crash, and so never came again."""
-        live = {query.id for query in self._open.values()} | {reply.query_id for reply in self._unsent}
-        for key in list(self._state):
-            if key.startswith("ballot/") and key.removeprefix("ballot/") not in live:
-                del self._state[key]
+    def review(self, invited: Collection[str]) -> None:
+        """Call it often, but only once every open query has been added."""
+        if self._voters_changed or invited != self._invited:
+            self._invited, self._voters_changed = invited, False
+            for item_id in list(self._open):
+                self._conclude_if_all_voted(item_id)
+        while self._restored:
+            self._report_cost(self._restored.pop())
+        while len(self._closed) > MAX_CLOSED_BALLOTS:
+            self._state.pop(f"ballot/{self._closed.pop(next(iter(self._closed)))}", None)
 
     def lease(self, worker: str, count: int) -> list[Item]:
         queries = self._queue.lease(worker, count, barred=self._voted[worker])
+        for query in queries:
+            self._state.setdefault(f"ballot/{query.id}", {"votes": {}})
         return [Item(self.item_id(query.id), query.fields) for query in queries]
 
     def skip(self, worker: str, item_id: str) -> None:
         if query := self._open.get(item_id):
             self._queue.skip(worker, query.id)
 
+    def end_lease(self, worker: str) -> None:
+        self._queue.end_lease(worker)
+
     def lend_again(self, worker: str, item_id: str) -> Item | None:
-        query = self._open[item_id]
-        if self._queue.holder(query.id) not in (None, worker):
-            return None
-        return Item(item_id, self._queue.lend_next(worker, query.id).fields)
+        query = self._queue.lend_next(worker, self._query_id(item_id))
+        return Item(item_id, query.fields) if query else None
 
-    def cast(self, worker: str, item_id: str, label: str | None) -> None:
-        query = self._open[item_id]
-        votes = {**self._votes(query.id), worker: label}
+    def vote(self, worker: str, item_id: str, label: str | None) -> None:
+        """A late vote can still settle a withdrawn query, but changes no verdict."""
+        query_id = self._query_id(item_id)
+        votes = {**self._votes(query_id), worker: label}
+        self._update(query_id, votes=votes)
+        if "verdict" in self._ballot(query_id):
+            return
         if verdict := self._rule.settle(votes, self.workers):
-            self._state[f"ballot/{query.id}"] = {"votes": votes, "verdict": verdict.label}
-            self._close(item_id, Answer(query.id, verdict.label))
-            self.strike_out_spammers(votes)  # The verdict has changed each voter's record.
-        else:
-            self._state[f"ballot/{query.id}"] = {"votes": votes}
-            self._line_up(query)
+            self._answer(item_id, verdict.label)
+        elif item_id in self._open:
+            self._queue.remove(query_id)
+            self._enqueue(self._open[item_id])
+        self._conclude_if_all_voted(item_id)
+        self._report_cost(query_id)
 
-    def take_back(self, worker: str, query_id: str) -> None:
-        votes = {name: vote for name, vote in self._votes(query_id).items() if name != worker}
-        self._state[f"ballot/{query_id}"] = {"votes": votes}
+    def remove_vote(self, worker: str, item_id: str) -> None:
+        query_id = self._query_id(item_id)
+        self._update(
+            query_id, votes={name: vote for name, vote in self.votes(item_id).items() if name != worker}
+        )
         self._voted[worker].discard(query_id)
 
-    def query_id(self, item_id: str) -> str:
-        return self._open[item_id].id
-
-    def strike_out_spammers(self, among: Iterable[str]) -> None:
-        """Drop their votes on the queries that are still open."""
+    def remove_votes_of_spammers(self, among: Iterable[str]) -> None:
         for worker in filter(self.workers.is_spammer, among):
+            self._voters_changed = True
             for query_id in list(self._voted[worker]):
-                self.take_back(worker, query_id)
+                self.remove_vote(worker, self.item_id(query_id))
 
     def take_replies(self) -> list[Answer | Decline]:
         """Each carries what was spent since the one before, so gold and wasted votes are counted too."""
         replies, self._unsent = self._unsent, []
-        owed = self._state.get("spent", 0.0) - self._state.get("billed", 0.0)
-        if replies and owed > 0:
-            self._state["billed"] = self._state.get("billed", 0.0) + owed
-            replies = [replace(reply, cost=reply.cost + owed / len(replies)) for reply in replies]
+        if replies and (cost := self._unreported_cost()):
+            self._state["billed"] = self._state["spent"]
+            replies = [replace(reply, cost=cost / len(replies)) for reply in replies]
+        for reply in replies:
+            if self._ballot(reply.query_id):
+                self._update(reply.query_id, reported=True)
         return replies
 
-    def put_back(self, replies: list[Answer | Decline]) -> None:
-        self._unsent += replies
+    def put_back(self, replies: list[Answer | Decline], *, retry: bool) -> None:
+        """These did not count, so their cost is still to be reported."""
+        self._state["billed"] = self._state.get("billed", 0.0) - sum(reply.cost for reply in replies)
+        if retry:
+            self._unsent += [replace(reply, cost=0.0) for reply in replies]
+
+    def _report_cost(self, query_id: str) -> None:
+        """A closed query gets one Decline, if no other reply is about to carry the cost."""
+        ballot, is_closed = self._ballot(query_id), self.item_id(query_id) in self._closed
+        if is_closed and "reported" not in ballot and self._unreported_cost() and not self._unsent:
+            self._unsent.append(Decline(query_id, "it was withdrawn before the votes settled it"))
+
+    def _unreported_cost(self) -> float:
+        return max(0.0, round(float(self._state.get("spent", 0.0) - self._state.get("billed", 0.0)), 9))
+
+    def _query_id(self, item_id: str) -> str:
+        return self._open[item_id].id if item_id in self._open else self._closed[item_id]
+
+    def _ballot(self, query_id: str) -> dict[str, Any]:
+        return dict(self._state.get(f"ballot/{query_id}", {}))
 
     def _votes(self, query_id: str) -> Votes:
-        return dict(self._state.get(f"ballot/{query_id}", {}).get("votes", {}))
+        return dict(self._ballot(query_id).get("votes", {}))
 
-    def _line_up(self, query: Query) -> None:
+    def _update(self, query_id: str, **members: Any) -> None:
+        self._state[f"ballot/{query_id}"] = self._ballot(query_id) | members
+
+    def _enqueue(self, query: Query) -> None:
         """A ballot that has begun goes first: votes spread over many would settle none."""
         votes = self._votes(query.id)
         for worker in votes:
             self._voted[worker].add(query.id)
-        self._queue.remove(query.id)
         self._queue.add(replace(query, priority=math.inf) if votes else query)
 
+    def _conclude_if_all_voted(self, item_id: str) -> None:
+        query_id, votes = self._query_id(item_id), self.votes(item_id)
+        can_vote = (name not in votes and not self.workers.is_spammer(name) for name in self._invited)
+        if not self._invited or "verdict" in self._ballot(query_id) or any(can_vote):
+            return
+        if len(votes) >= self._rule.min_votes:
+            verdict = self._rule.settle(votes, self.workers, last=True)
+            unanimous = len(labels := set(votes.values())) == 1
+            self._answer(item_id, labels.pop() if unanimous else verdict.label if verdict else None)
+        elif item_id in self._open:
+            self._close(item_id, Decline(query_id, "fewer than min_votes workers can vote"))
+
+    def _answer(self, item_id: str, label: str | None) -> None:
+        self._update(query_id := self._query_id(item_id), verdict=label)
+        self._close(item_id, Answer(query_id, label))
+        self.remove_votes_of_spammers(self._votes(query_id))  # The verdict has changed each voter's record.
+
     def _close(self, item_id: str, reply: Answer | Decline | None) -> None:
-        query = self._open.pop(item_id)
-        self._queue.remove(query.id)
-        self._closed[item_id] = votes = self._votes(query.id)
-        for worker in votes:
-            self._voted[worker].discard(query.id)
+        if query := self._open.pop(item_id, None):
+            self._queue.remove(query.id)
+            if self._ballot(query.id):
+                self._closed[item_id] = query.id
+            for worker in self._votes(query.id):
+                self._voted[worker].discard(query.id)
         if reply:
             self._unsent.append(reply)

@@ -2,8 +2,7 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from oracle_adapters.contract import OracleContext, OracleError, Query, Reply
 from oracle_adapters.crowd.ballots import Ballots
@@ -11,31 +10,20 @@ from oracle_adapters.crowd.gold import Gold
 from oracle_adapters.crowd.recruiter import Recruiter
 from oracle_adapters.desk import Desk, DeskError, Empty, Item
 
-RESUBMISSION_SECONDS = 60.0
-"""By this long after a start, every query that is still open has been submitted again."""
 _COUNTED = "That vote has been counted, and can no longer be changed."
 
 log = logging.getLogger(__name__)
 
 
 class CrowdDesk(Desk):
-    def __init__(
-        self,
-        context: OracleContext,
-        ballots: Ballots,
-        gold: Gold,
-        recruiter: Recruiter,
-        clock: Callable[[], float] = time.monotonic,
-    ):
+    def __init__(self, context: OracleContext, ballots: Ballots, gold: Gold, recruiter: Recruiter):
         self._context = context
         self._ballots = ballots
         self._gold = gold
         self._recruiter = recruiter
-        self._clock = clock
         self._lock = threading.Lock()
-        self._hands: dict[str, list[str]] = {}
+        self._dealt: dict[str, list[str]] = {}
         """By worker: the ids of the items that they were last dealt, gold among them."""
-        self._tidy_at: float | None = clock() + RESUBMISSION_SECONDS
 
     def submit(self, queries: Sequence[Query]) -> None:
         with self._lock:
@@ -46,6 +34,7 @@ class CrowdDesk(Desk):
         with self._lock:
             for query_id in query_ids:
                 self._ballots.withdraw(query_id)
+        self._commit(only_replies=True)  # A file's run may end now, with no further poll.
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         with self._lock:
@@ -55,13 +44,11 @@ class CrowdDesk(Desk):
         self._commit(only_replies=True)
         self._recruiter.recruit(self._votes_wanted)
         with self._lock:
-            for person in [name for name in self._hands if not self._recruiter.allowance(name)]:
+            for person in [name for name in self._dealt if not self._recruiter.allowance(name)]:
                 self._deal(person, 0)
             if self._recruiter.exhausted:
                 self._ballots.decline_all("no more votes can be bought")
-            if self._tidy_at is not None and self._clock() >= self._tidy_at:
-                self._tidy_at = None
-                self._ballots.drop_orphans()
+            self._ballots.review(self._recruiter.invited)
         self._commit(only_replies=True)
         return []
 
@@ -83,8 +70,6 @@ class CrowdDesk(Desk):
         return items or self._recruiter.turn_away(person, spammer=spammer)
 
     def answer(self, person: str, item_id: str, label: str | None) -> None:
-        if label is not None and label not in self._context.labels:
-            raise DeskError(f"{label!r} is not one of the task's labels.")
         with self._lock:
             if self._gold.has_met(person, item_id):
                 pass  # A double submit. It too waits for a commit, since the first one's may have failed.
@@ -93,13 +78,13 @@ class CrowdDesk(Desk):
             elif votes[person] != label:
                 if not self._ballots.is_open(item_id) or not self._may_work(person):
                     raise DeskError(_COUNTED)
-                self._ballots.cast(person, item_id, label)
+                self._ballots.vote(person, item_id, label)
         self._commit()
 
     def skip(self, person: str, item_id: str) -> None:
         with self._lock:
-            if item_id in self._hands.get(person, ()):
-                self._hands[person].remove(item_id)
+            if item_id in self._dealt.get(person, ()):
+                self._dealt[person].remove(item_id)
                 self._recruiter.count(person, skips=1)
                 self._gold.skip(person, item_id)
             self._ballots.skip(person, item_id)
@@ -109,7 +94,7 @@ class CrowdDesk(Desk):
             if not self._may_work(person):
                 raise DeskError(_COUNTED)
             item = self._gold.undo_skip(person, item_id) or self._undo_on_ballot(person, item_id)
-            self._hands[person] = [item_id, *self._hands.get(person, ())]
+            self._dealt[person] = [item_id, *self._dealt.get(person, ())]
         self._commit()
         return item
 
@@ -117,10 +102,9 @@ class CrowdDesk(Desk):
         return self._recruiter.allowance(person) > 0 and not self._ballots.workers.is_spammer(person)
 
     def _deal(self, person: str, count: int) -> list[Item]:
-        held = self._hands.pop(person, [])
+        held = self._dealt.pop(person, [])
         if not count:
-            for item_id in held:
-                self._ballots.skip(person, item_id)
+            self._ballots.end_lease(person)
             return []
         items = self._ballots.lease(person, count)
         fresh = [item.id for item in items if item.id not in held]
@@ -128,26 +112,26 @@ class CrowdDesk(Desk):
         if gold and (gold.id in held or (fresh and self._gold.is_due(person, fresh[0]))):
             items.insert(0, gold)
         items.sort(key=lambda item: held.index(item.id) if item.id in held else len(held))
-        self._hands[person] = [item.id for item in items]
+        self._dealt[person] = [item.id for item in items]
         return items[:count]
 
     def _vote(self, person: str, item_id: str, label: str | None) -> None:
         truth = self._gold.label(item_id)
-        if not self._may_work(person) or (truth is None and not self._ballots.is_open(item_id)):
+        if not self._may_work(person) or (truth is None and not self._ballots.exists(item_id)):
             raise DeskError("That item needs no vote from you any more.")
         self._recruiter.count(person, votes=1)
         if truth is None:
-            self._ballots.cast(person, item_id, label)
+            self._ballots.vote(person, item_id, label)
         else:
             self._gold.meet(person, item_id)
             self._ballots.workers.grade(person, label, truth)
-            self._ballots.strike_out_spammers([person])
+            self._ballots.remove_votes_of_spammers([person])
 
     def _undo_on_ballot(self, person: str, item_id: str) -> Item | None:
         if not self._ballots.is_open(item_id):
             raise DeskError(_COUNTED)
         if person in self._ballots.votes(item_id):
-            self._ballots.take_back(person, self._ballots.query_id(item_id))
+            self._ballots.remove_vote(person, item_id)
             self._recruiter.count(person, votes=-1)
         return self._ballots.lend_again(person, item_id)
 
@@ -156,15 +140,17 @@ class CrowdDesk(Desk):
             return self._ballots.votes_wanted()
 
     def _commit(self, *, only_replies: bool = False) -> None:
-        """Outside the lock, so that workers' commits overlap. A ballot is dropped only afterwards."""
+        """Outside the lock, so that workers' commits overlap."""
         with self._lock:
             replies = self._ballots.take_replies()
         if only_replies and not replies:
             return
         try:
-            self._context.commit(replies)
+            refused = self._context.commit(replies) or ()
         except BaseException:
             with self._lock:
-                self._ballots.put_back(replies)
+                self._ballots.put_back(replies, retry=True)
             raise
-        self.withdraw([reply.query_id for reply in replies])
+        if refused:
+            with self._lock:
+                self._ballots.put_back([one for one in replies if one.query_id in refused], retry=False)

@@ -1,7 +1,6 @@
 """Questions with a known label, mixed in among a worker's items."""
 
-import json
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from oracle_adapters.desk import Item
@@ -16,14 +15,14 @@ class Gold:
 
     def __init__(
         self,
-        questions: Sequence[tuple[Mapping[str, Any], str]],
+        questions: Mapping[str, tuple[Mapping[str, Any], str]],
         rate: float,
         state: MutableMapping[str, Any],
-        item_id: Callable[[str], str],
     ):
+        """`questions` has the fields and the right label of each, by item id."""
         self._rate = rate
         self._state = state
-        self._questions = {item_id(json.dumps(fields)): (fields, label) for fields, label in questions}
+        self._questions = questions
         self._skipped: set[tuple[str, str]] = set()
 
     def label(self, item_id: str) -> str | None:

@@ -1,13 +1,18 @@
 """Where a crowd's workers come from, and how they are paid."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from oracle_adapters.desk import Empty
 
 
 class Recruiter(ABC):
     """It keeps what has been spent in `state["spent"]`. Its methods are called from many threads."""
+
+    @property
+    def invited(self) -> Collection[str]:
+        """Every worker, if they are a known few. Otherwise it is empty, and more may always come."""
+        return ()
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 """The `crowd` oracle's table."""
 
+import json
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from oracle_adapters.crowd.prolific.recruiter import ProlificRecruiter
 from oracle_adapters.crowd.prolific.settings import ProlificSettings
 from oracle_adapters.crowd.recruiter import Recruiter
 from oracle_adapters.crowd.voting import VotingRule
+from oracle_adapters.field_paths import select
 from oracle_adapters.leases import LeaseQueue
 
 
@@ -43,15 +45,20 @@ class CrowdSettings(VotingRule, OracleSettings):
             raise ValueError("Prolific needs max_cost, and pays its `reward` instead of a vote_cost")
         if self.invitations_file and self.max_cost is not None and not self.vote_cost:
             raise ValueError("max_cost needs vote_cost")
+        if not all(select(question.fields, self.fields) for question in self.gold):
+            raise ValueError("a gold question has none of this oracle's `fields`, so it would show nothing")
         return self
 
     def build(self, context: OracleContext) -> CrowdDesk:
         if unknown := [question.label for question in self.gold if question.label not in context.labels]:
             raise OracleError(f"a gold question's label, {unknown[0]!r}, is not one of the labels")
-        ballots = Ballots(self, context, LeaseQueue(self.lease_seconds))
-        gold = Gold(
-            [(one.fields, one.label) for one in self.gold], self.gold_rate, context.state, ballots.item_id
-        )
+        ballots = Ballots(self, context, LeaseQueue(self.lease_seconds, context.state))
+        # An id comes from all of a question's fields, so a change of `fields` repeats none to a worker.
+        questions = {
+            ballots.item_id(json.dumps(one.fields)): (select(one.fields, self.fields), one.label)
+            for one in self.gold
+        }
+        gold = Gold(questions, self.gold_rate, context.state)
         return CrowdDesk(context, ballots, gold, self._recruiter(context))
 
     def _recruiter(self, context: OracleContext) -> Recruiter:

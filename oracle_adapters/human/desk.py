@@ -1,4 +1,4 @@
-"""One answer a query, from whichever labeller holds its lease."""
+"""Deals each query to one labeller at a time, and takes their answer however late it comes."""
 
 import threading
 from collections import defaultdict
@@ -15,14 +15,13 @@ ASK_AGAIN_WAIT_SECONDS = 2.0
 
 @dataclass(frozen=True, slots=True)
 class _Given:
-    event_id: str
     person: str
     label: str | None
     undone: bool = False
 
 
 class HumanDesk(Desk):
-    """Keeps nothing durable of its own: the service holds the open queries and the answers."""
+    """Stores only its leases: the service holds the open queries and the answers."""
 
     def __init__(self, context: OracleContext, queue: LeaseQueue):
         self._context = context
@@ -30,8 +29,9 @@ class HumanDesk(Desk):
         self._changed = threading.Condition()
         # One person's commits run in turn, so a double submit waits for the first. Others' overlap.
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._committing: dict[str, Query | None] = {}
         self._given = Recent[_Given]()
+        self._event_ids = Recent[str]()
+        """By query id, for those that were dealt. It outlasts a withdrawal, so that undo still works."""
         self._undone_by = Recent[str]()
         """By event id: who gets the query that follows an undo."""
         self._asked_again = Recent[str]()
@@ -40,7 +40,7 @@ class HumanDesk(Desk):
     def submit(self, queries: Sequence[Query]) -> None:
         with self._changed:
             for query in queries:
-                if query.id in self._given or query.id in self._committing or query.id in self._queue:
+                if query.id in self._given or query.id in self._queue:
                     continue
                 self._queue.add(query)
                 if person := self._undone_by.pop(query.event_id, None):
@@ -55,8 +55,6 @@ class HumanDesk(Desk):
         with self._changed:
             for query_id in query_ids:
                 self._queue.remove(query_id)
-                if query_id in self._committing:
-                    self._committing[query_id] = None
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         with self._changed:
@@ -64,28 +62,22 @@ class HumanDesk(Desk):
 
     def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
         with self._changed:
-            return [_item(query) for query in self._queue.lease(person, count)] or self._why_empty(person)
+            return [self._item(query) for query in self._queue.lease(person, count)] or self._why_empty(
+                person
+            )
 
     def answer(self, person: str, item_id: str, label: str | None) -> None:
-        if label is not None and label not in self._context.labels:
-            raise DeskError(f"{label!r} is not one of the task's labels.")
+        given = _Given(person, label)
         with self._turn(person):
             with self._changed:
-                given = self._given.get(item_id)
-                if given and given.person == person and not given.undone:
-                    if given.label == label:
-                        return
-                    event_id = given.event_id
-                else:
-                    event_id = self._take(person, item_id).event_id
-            try:
-                self._context.commit([Answer(item_id, label, by=person)])
-            except BaseException:
-                self._give_back(person, item_id)
-                raise
+                if self._given.get(item_id) == given:
+                    return
+                self._lend_again(person, item_id)  # If the lease has lapsed, deal it to nobody else now.
+            if self._context.commit([Answer(item_id, label, by=person)]):
+                raise DeskError("That event has been erased, or is too old to take an answer.")
             with self._changed:
-                self._committing.pop(item_id, None)
-                self._given[item_id] = _Given(event_id, person, label)
+                self._queue.remove(item_id)
+                self._given[item_id] = given
 
     def skip(self, person: str, item_id: str) -> None:
         with self._changed:
@@ -96,46 +88,30 @@ class HumanDesk(Desk):
             with self._changed:
                 if item_id in self._queue:
                     return self._lend_again(person, item_id)
-                given = self._given.get(item_id)
+                given, event_id = self._given.get(item_id), self._event_ids.get(item_id, "")
                 if given is None or given.person != person:
                     raise DeskError("That can no longer be undone here. Search for the event to correct it.")
                 if given.undone:
-                    return self._lend_again(person, self._asked_again.get(given.event_id))
-                self._asked_again.pop(given.event_id, None)
-                self._undone_by[given.event_id] = person
+                    return self._lend_again(person, self._asked_again.get(event_id, ""))
+                self._asked_again.pop(event_id, None)
+                self._undone_by[event_id] = person
             self._context.commit([Retraction(item_id)])
             with self._changed:
                 self._given[item_id] = replace(given, undone=True)
-                self._changed.wait_for(lambda: given.event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
-                return self._lend_again(person, self._asked_again.get(given.event_id))
+                self._changed.wait_for(lambda: event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
+                return self._lend_again(person, self._asked_again.get(event_id, ""))
 
     def _turn(self, person: str) -> threading.Lock:
         with self._changed:
             return self._turns[person]
 
-    def _is_free_for(self, person: str, query_id: str) -> bool:
-        return query_id in self._queue and self._queue.holder(query_id) in (None, person)
+    def _lend_again(self, person: str, query_id: str) -> Item | None:
+        query = self._queue.lend_next(person, query_id)
+        return self._item(query) if query else None
 
-    def _take(self, person: str, query_id: str) -> Query:
-        """A lapsed lease still counts while nobody else has the item, so a slow answer is not wasted."""
-        if query_id in self._queue and not self._is_free_for(person, query_id):
-            raise DeskError("Your lease on that item ran out, and another labeller has it now.")
-        query = self._queue.remove(query_id)
-        if query is None:
-            raise DeskError("That item has been settled, and needs no answer any more.")
-        self._committing[query_id] = query
-        return query
-
-    def _give_back(self, person: str, query_id: str) -> None:
-        with self._changed:
-            if query := self._committing.pop(query_id, None):
-                self._queue.add(query)
-                self._queue.lend_next(person, query_id)
-
-    def _lend_again(self, person: str, query_id: str | None) -> Item | None:
-        if query_id is None or not self._is_free_for(person, query_id):
-            return None
-        return _item(self._queue.lend_next(person, query_id))
+    def _item(self, query: Query) -> Item:
+        self._event_ids[query.id] = query.event_id
+        return Item(query.id, query.fields)
 
     def _why_empty(self, person: str) -> Empty:
         held = self._queue.held_by_others(person)
@@ -144,7 +120,3 @@ class HumanDesk(Desk):
         if held:
             return Empty(f"Other labellers hold all that is left ({held}).")
         return Empty("No question is open. Either the model is sure enough, or no events are coming in.")
-
-
-def _item(query: Query) -> Item:
-    return Item(query.id, query.fields)

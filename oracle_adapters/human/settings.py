@@ -13,4 +13,4 @@ class HumanSettings(OracleSettings):
     )
 
     def build(self, context: OracleContext) -> HumanDesk:
-        return HumanDesk(context, LeaseQueue(self.lease_seconds))
+        return HumanDesk(context, LeaseQueue(self.lease_seconds, context.state))

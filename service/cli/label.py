@@ -78,7 +78,11 @@ def label(
             repeats = RepeatedIds(
                 task.input, (orjson.loads(each.payload) for each in sample), task.hidden_fields
             )
-            lines = [summary(status, task), *absent_fields(task.input, sample), *repeats.remarks()]
+            lines = [
+                summary(status, task),
+                *absent_fields(task.input, sample, task.oracles),
+                *repeats.remarks(),
+            ]
             print(printable("\n".join(lines)), file=sys.stderr)
         if status and report_to:
             if report_to.seekable() and report_to.tell():

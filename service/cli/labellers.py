@@ -1,4 +1,4 @@
-"""`epical labellers`: who may use the labelling page. A running service follows each change at once."""
+"""`epical labellers`: who may use the labelling page."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from service.cli.options import TaskFile
 from service.errors import UsageError
+from service.runtime.adapter_state import AdapterState
+from service.runtime.offline import edit_page_state
 from service.task.file import load_task
 from service.task.schema import Task
+from service.web.access import OWNER
 from service.web.labellers import Labeller, Name, editing_labellers, new_token, read_labellers, token_hash
 
 app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)
@@ -43,8 +46,34 @@ def add(
     token = new_token()
     with editing_labellers(_file(task)) as labellers:
         if name in labellers:
-            raise UsageError(f"{name} is a labeller already. For a new token, revoke the old one first.")
+            raise UsageError(f"{name} is a labeller already. `epical labellers new-token` replaces a token.")
         labellers[name] = Labeller(token_sha256=token_hash(token), decides=decides, oracles=oracles or None)
+    print(f"{task.web.url()}/#token={token}")
+
+
+@app.command("new-token")
+def replace_token(
+    task_file: TaskFile,
+    name: NameArgument = OWNER,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The owner's is in this state folder, not on Kafka.")
+    ] = None,
+) -> None:
+    """Replace a token and print the new link. For the owner's, stop the task first."""
+    task, token = load_task(task_file), new_token()
+
+    def replace_owners(page_state: AdapterState) -> None:
+        if OWNER not in page_state:
+            raise UsageError("this state has no owner's token; the next start prints one")
+        page_state[OWNER] = token_hash(token)
+
+    if name == OWNER and not (task.web.labellers_file and read_labellers(task.web.labellers_file)):
+        edit_page_state(task, state, replace_owners)
+    else:
+        with editing_labellers(_file(task)) as labellers:
+            if name not in labellers:
+                raise UsageError(f"there is no labeller called {name!r}")
+            labellers[name] = labellers[name].model_copy(update={"token_sha256": token_hash(token)})
     print(f"{task.web.url()}/#token={token}")
 
 

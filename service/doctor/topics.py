@@ -110,5 +110,5 @@ def _check_events(task: Task, values: list[bytes | None]) -> Iterator[Finding]:
             f"{count} of the first {len(messages)} would be rejected as {reason}: {details[reason]}",
             "Send each event as one JSON object in UTF-8, within the limits under [input].",
         )
-    for sentence in absent_fields(task.input, batch.events):
+    for sentence in absent_fields(task.input, batch.events, task.oracles):
         yield warning("events", sentence, "Correct that key, unless later events have the field.")

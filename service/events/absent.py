@@ -1,4 +1,4 @@
-"""Finds fields that `[input]` names and no event has. JSON has no header that would show a misspelling."""
+"""Finds fields that the task names and no event has. JSON has no header that would show a misspelling."""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -6,15 +6,19 @@ from typing import Any
 
 import orjson
 
+from oracle_adapters import OracleSettings
 from service.events.event import Event
 from service.events.settings import InputSettings
 
 
-def absent_fields(settings: InputSettings, sample: Sequence[Event]) -> list[str]:
+def absent_fields(
+    settings: InputSettings, sample: Sequence[Event], oracles: Sequence[OracleSettings] = ()
+) -> list[str]:
     """A sentence about each, for a sample from the start of the stream."""
     # Events need no id, so the default name is not missed.
     ids = [] if settings.id in ("", InputSettings().id) else [settings.id]
-    named = {"id": ids, "text": settings.text, "ignore": settings.ignore}
+    named = {"input.id": ids, "input.text": settings.text, "input.ignore": settings.ignore}
+    named |= {f"`fields` of oracle {oracle.name}": oracle.fields or [] for oracle in oracles}
     wanted = {field for fields in named.values() for field in fields}
     seen: set[str] = set()
     for event in sample:
@@ -23,7 +27,7 @@ def absent_fields(settings: InputSettings, sample: Sequence[Event]) -> list[str]
         seen.update(_paths(orjson.loads(event.payload)))
     events = "the first event" if len(sample) == 1 else f"the first {len(sample):,} events"
     return [
-        f"input.{key} names {field!r}, which is not in {events}.{_hint(field, seen - wanted)}"
+        f"{key} names {field!r}, which is not in {events}.{_hint(field, seen - wanted)}"
         for key, fields in named.items()
         for field in fields
         if sample and field not in seen

@@ -1,5 +1,6 @@
 """Moves the stream through the core, and restores after a failure."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -10,7 +11,9 @@ from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput, Input, Refusal
 from service.engine.status import Status
 from service.errors import EpicalError
-from service.features.reader import EventReader
+from service.events.absent import absent_fields
+from service.events.event import Event
+from service.features.reader import EventBatch, EventReader
 from service.monitoring.vitals import OracleVitals, Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.backoff import Retries
@@ -21,6 +24,7 @@ from service.task.schema import Task
 from service.transport.contract import Transport, TransportError
 
 _RESUBMIT_SECONDS = 5
+_SAMPLE_EVENTS = 1000
 
 WAIT_SECONDS = 0.025
 """How long an answer may wait while the transport is polled."""
@@ -28,6 +32,8 @@ TICK_SECONDS = 0.5
 """How often an idle core is told the time."""
 
 Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
 
 
 class Runtime:
@@ -53,11 +59,17 @@ class Runtime:
         self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
         self._session: Session | None = None
         self._engine = engine
+        self._sample: list[Event] | None = []
         self._retries = Retries(self.vitals, lambda: self.stopping)
 
     def submit(self, inputs: Sequence[Input]) -> list[Refusal]:
         """Return once the inputs are durable, with those that changed nothing."""
         return self._current().inbox.submit(inputs)
+
+    def save(self, oracle: str) -> None:
+        """Return once this adapter's state and the page's are durable."""
+        session = self._current()
+        session.inbox.submit([], session.adapter_states[oracle].take_changes)
 
     def inspect(self, look: Callable[[Engine], Result]) -> Result:
         """Run `look` between two commits. It holds the stream up, so keep it short."""
@@ -120,9 +132,21 @@ class Runtime:
             effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
             self._retries.succeeded()
+            self._name_absent_fields(polled)
             watch(session.status)
             if self._ended and not (session.status.fitting or session.status.open_queries):
                 return
+
+    def _name_absent_fields(self, polled: Sequence[Input]) -> None:
+        """Once, when the sample is full or the stream first pauses. A file's summary does it instead."""
+        if self._sample is None or self._transport.finite:
+            return
+        events = [event for batch in polled if isinstance(batch, EventBatch) for event in batch.events]
+        self._sample += events
+        if len(self._sample) >= (_SAMPLE_EVENTS if events else 1):
+            for sentence in absent_fields(self.task.input, self._sample[:_SAMPLE_EVENTS], self.task.oracles):
+                log.warning("%s", sentence)
+            self._sample = None
 
     @property
     def _ended(self) -> bool:

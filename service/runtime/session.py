@@ -58,8 +58,9 @@ class Session:
         self.inbox = Inbox()
         self.batch_size = BatchSize()
         self.page_state = AdapterState(PAGE_PREFIX, stored)
+        self.adapter_states = {one.name: AdapterState(f"adapter/{one.name}/", stored) for one in task.oracles}
         self.workers = {
-            oracle.name: self._build_worker(oracle, AdapterState(f"adapter/{oracle.name}/", stored))
+            oracle.name: self._build_worker(oracle, self.adapter_states[oracle.name])
             for oracle in task.oracles
             if not oracle.pure
         }

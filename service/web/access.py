@@ -1,21 +1,26 @@
-"""Who a token belongs to, and what they may do."""
+"""Who a token belongs to, and what they may do.
 
-import base64
-import hashlib
+The page's part of the task's state holds no token, so a backup lets nobody in:
+
+- `owner`: the hash of the owner's token
+- `worker/HASH`: the oracle, name and expiry of a crowd worker's sign-in
+- `item_key`: signs the ids of the items that are dealt
+"""
+
 import hmac
-import secrets
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import orjson
-
+from service.runtime.inbox import UnavailableError
 from service.web.labellers import Labeller, new_token, read_labellers, token_hash
 
 OWNER = "owner"
 WORKER_SESSION_SECONDS = 12 * 3600
+MAX_SESSIONS_PER_WORKER = 5
 
 Role = Literal["worker", "labeller", "decider"]
 
@@ -40,37 +45,52 @@ class Access:
         self._file = labellers_file
         self._human_oracles = tuple(human_oracles)
         self._clock = clock
-        self._signing_key = secrets.token_bytes(32)
         self._file_stamp: tuple[int, int, int] | None = None
-        self._by_hash: dict[str, Person] = {}
-        self.owner_token: str | None = None
+        self._named_by_hash: dict[str, Person] = {}
+        self._state: MutableMapping[str, Any] = {}
+        self._signing_in = threading.Lock()
         self._follow_file()
-        if not self._by_hash:
-            self.owner_token = new_token()
-            self._by_hash[token_hash(self.owner_token)] = Person(OWNER, "decider", self._human_oracles)
+
+    def restore(self, state: MutableMapping[str, Any]) -> str | None:
+        """Take up the stored sign-ins. If nobody could get in, make the owner a token and return it."""
+        state.setdefault("item_key", new_token())
+        self._state = state
+        if self._named_by_hash:
+            state.pop(OWNER, None)
+        elif OWNER not in state:
+            state[OWNER] = token_hash(token := new_token())
+            return token
+        return None
 
     def identify(self, token: str) -> Person | None:
         """Raises UsageError while the file is damaged: guessing might let a revoked token back in."""
-        if "." in token:
-            return self._worker(token)
+        hashed = token_hash(token)
+        if session := self._state.get(f"worker/{hashed}"):
+            oracle, name, expires_at = session
+            return Person(name, "worker", (oracle,)) if self._clock() < expires_at else None
         self._follow_file()
-        return self._by_hash.get(token_hash(token))
+        if hashed == self._state.get(OWNER):
+            return Person(OWNER, "decider", self._human_oracles)
+        if not self._state and hashed not in self._named_by_hash:
+            raise UnavailableError  # Until the state has been read, no token is known to be wrong.
+        return self._named_by_hash.get(hashed)
 
-    def worker_token(self, oracle: str, name: str) -> str:
-        """Signed, not stored, so no number of visitors fills the memory."""
-        claims = orjson.dumps([oracle, name, self._clock() + WORKER_SESSION_SECONDS])
-        body = base64.urlsafe_b64encode(claims).decode()
-        return f"{body}.{self._sign(body)}"
+    def sign_in_worker(self, oracle: str, name: str) -> str:
+        """Return a new token. Expired ones and this worker's oldest are dropped, to bound the state."""
+        now, state, token = self._clock(), self._state, new_token()
+        with self._signing_in:
+            sessions = sorted((state[key], key) for key in state if key.startswith("worker/"))
+            own = [key for session, key in sessions if session[:2] == [oracle, name]]
+            expired = [key for (*_, expires_at), key in sessions if expires_at <= now]
+            for key in {*expired, *own[: 1 - MAX_SESSIONS_PER_WORKER]}:
+                del state[key]
+            state[f"worker/{token_hash(token)}"] = [oracle, name, now + WORKER_SESSION_SECONDS]
+        return token
 
-    def _worker(self, token: str) -> Person | None:
-        body, _, signature = token.partition(".")
-        if not hmac.compare_digest(signature.encode(), self._sign(body).encode()):
-            return None
-        oracle, name, expires_at = orjson.loads(base64.urlsafe_b64decode(body))
-        return Person(name, "worker", (oracle,)) if self._clock() < expires_at else None
-
-    def _sign(self, body: str) -> str:
-        return hmac.new(self._signing_key, body.encode(), hashlib.sha256).hexdigest()
+    def signed_id(self, person: Person, oracle: str, item_id: str) -> str:
+        """An id that proves, however much later, that the item was dealt to this person."""
+        claim = f"{oracle}\n{person.name}\n{item_id}".encode()
+        return f"{item_id}.{hmac.digest(self._state['item_key'].encode(), claim, 'sha256')[:8].hex()}"
 
     def _follow_file(self) -> None:
         if self._file is None:
@@ -82,14 +102,11 @@ class Access:
             stamp = None
         if stamp and stamp == self._file_stamp:
             return
-        named = {
-            one.token_sha256: self._person(name, one) for name, one in read_labellers(self._file).items()
-        }
-        if named:
-            self.owner_token = None
-        if not self.owner_token:
-            self._by_hash = named
+        labellers = read_labellers(self._file).items()
+        self._named_by_hash = {one.token_sha256: self._person(name, one) for name, one in labellers}
         self._file_stamp = stamp
+        if self._named_by_hash:
+            self._state.pop(OWNER, None)
 
     def _person(self, name: str, labeller: Labeller) -> Person:
         allowed = self._human_oracles if labeller.oracles is None else labeller.oracles

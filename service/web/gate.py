@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import UsageError
+from service.runtime.inbox import UnavailableError
 from service.task.web import WebSettings
 from service.web.access import Access, Person
 from service.web.rates import RateLimiter
@@ -74,6 +75,8 @@ class Gate:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
             person = self._access.identify(token.strip()) if scheme.lower() == "bearer" else None
+        except UnavailableError as error:
+            raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
         except UsageError as error:
             if str(error) != self._last_file_error:
                 self._last_file_error = str(error)

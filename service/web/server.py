@@ -9,10 +9,11 @@ from contextlib import contextmanager
 import uvicorn
 
 from service.errors import EpicalError
+from service.runtime.adapter_state import AdapterState
 from service.runtime.runtime import Runtime
 from service.task.schema import Task
 from service.task.web import WebSettings
-from service.web.access import Access
+from service.web.access import OWNER, Access
 from service.web.app import build_app
 from service.web.shelf_cache import ShelfCache
 from service.web.site import Site
@@ -22,8 +23,8 @@ SWITCH_SECONDS = 0.0005
 
 
 @contextmanager
-def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
-    """Print the page's link on standard error, and yield it. With no named labeller it carries a token."""
+def serving_page(task: Task, runtime: Runtime) -> Iterator[None]:
+    """The page's link goes to standard error once the state has been read."""
     access = Access(task.web.labellers_file, task.human_oracles)
     config = uvicorn.Config(
         build_app(Site(task, runtime, access, ShelfCache(runtime))),
@@ -37,19 +38,37 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[str]:
     )
     server = uvicorn.Server(config)
     with _listen(task.web) as listener:
-        link = task.web.url(listener.getsockname()[1]) + "/"
-        if access.owner_token:
-            link += f"#token={access.owner_token}"
+        runtime.on_restore = _LinkPrinter(access, task.web.url(listener.getsockname()[1]))
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         # A request needs the interpreter some ten times, and a busy stream keeps it for 5 ms each by default.
         sys.setswitchinterval(SWITCH_SECONDS)
         thread.start()
-        print(f"Labelling page: {link}", file=sys.stderr, flush=True)
         try:
-            yield link
+            yield
         finally:
             server.should_exit = True
             thread.join(STOP_SECONDS + 1)
+
+
+class _LinkPrinter:
+    """A new token is printed before its hash is committed, so a crash cannot leave one that nobody saw."""
+
+    def __init__(self, access: Access, url: str):
+        self._access, self._url, self._printed = access, url, False
+        self._stream = sys.stderr  # A progress line will replace it with one that wraps long lines.
+
+    def __call__(self, state: AdapterState) -> None:
+        token = self._access.restore(state)
+        if token:
+            self._print(f"Labelling page: {self._url}/#token={token}")
+        elif not self._printed:
+            self._print(f"Labelling page: {self._url}/")
+            if OWNER in state:
+                self._print("Your first link still works. If it is lost, run `epical labellers new-token`.")
+
+    def _print(self, line: str) -> None:
+        print("\r" * self._stream.isatty() + line, file=self._stream, flush=True)
+        self._printed = True
 
 
 def usual_or_any_port() -> int:

@@ -1,6 +1,6 @@
 """What the routes work with: the task, the running service and the caller's rights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -20,6 +20,8 @@ class Site:
     runtime: Runtime
     access: Access
     shelf: ShelfCache
+    at_work: set[Person] = field(default_factory=set)
+    """Those whose last lease brought items."""
 
     def desk(self, oracle: str) -> Desk:
         adapter = self.runtime.adapters().get(oracle)

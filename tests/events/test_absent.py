@@ -3,6 +3,7 @@ import pytest
 from service.events.absent import absent_fields
 from service.events.event import Event
 from service.events.settings import InputSettings
+from tests.support.oracles import table as oracle_table
 
 SAMPLE = [
     Event("1", b'{"key": 1, "body": "hello", "user": {"Email": null}}', 0),
@@ -29,6 +30,14 @@ def test_a_field_that_no_event_has_is_named(table, said):
 def test_a_field_may_be_rare_null_nested_or_inside_an_array():
     settings = InputSettings(text=["body", "replies.text"], ignore=["user.Email", "a.b"])
     assert absent_fields(settings, SAMPLE) == []
+
+
+def test_a_mistyped_field_of_an_oracle_is_named():
+    oracle = oracle_table("human", fields=["replies.text", "user.emial"])
+    assert absent_fields(InputSettings(), SAMPLE, [oracle]) == [
+        "`fields` of oracle human names 'user.emial', which is not in the first 2 events. "
+        "Did you mean 'user.Email'?"
+    ]
 
 
 def test_without_events_nothing_is_missed():

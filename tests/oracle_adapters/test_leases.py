@@ -3,12 +3,13 @@ from hypothesis import strategies as st
 
 from oracle_adapters import Query
 from oracle_adapters.leases import SKIP_REST_SECONDS, LeaseQueue
+from tests.support.oracles import Clock, queries
 
 
 class Office:
     def __init__(self, *priorities, avoid=None):
         self.now = 0.0
-        self.queue = LeaseQueue(100, lambda: self.now)
+        self.queue = LeaseQueue(100, {}, lambda: self.now)
         for number, priority in enumerate(priorities):
             self.queue.add(Query(f"q{number}", f"e{number}", "human", {}, priority, avoid=avoid))
 
@@ -20,7 +21,7 @@ def test_highest_priority_first_and_then_oldest():
     assert Office(1, 5, 1, 5).lease("first", 4) == ["q1", "q3", "q0", "q2"]
 
 
-def test_a_hand_keeps_its_order_when_something_more_urgent_arrives():
+def test_held_queries_keep_their_order_when_something_more_urgent_arrives():
     office = Office(1, 1)
     assert office.lease("first", 2) == ["q0", "q1"]
     office.queue.add(Query("urgent", "e", "human", {}, 9))
@@ -37,6 +38,23 @@ def test_a_lease_runs_from_when_its_holder_was_last_heard():
     office.now = 199
     assert office.lease("second") == ["q0"]
     assert office.lease("first") == []
+
+
+def test_leases_outlast_a_restart_in_their_order_and_until_their_time():
+    state, clock = {}, Clock()
+
+    def restart(open_queries):
+        queue = LeaseQueue(100, state, clock)
+        for query in open_queries:
+            queue.add(query)
+        return lambda person, count: [query.id for query in queue.lease(person, count)]
+
+    assert restart(queries(4))("first", 3) == ["q0", "q1", "q2"]
+    lease = restart(queries(3, first=1)[::-1])
+    assert (lease("second", 3), lease("first", 3)) == (["q3"], ["q1", "q2"])
+    clock.now = 100
+    assert restart(queries(3, first=1))("third", 3) == ["q1", "q2", "q3"]
+    assert list(state) == ["lease/third"]
 
 
 def test_a_skipped_query_returns_only_after_a_rest_and_when_nothing_else_is_left():
@@ -87,7 +105,7 @@ def test_no_query_is_lent_twice_or_lost(moves):
     assert set(office.lease("newcomer", 10)) == left
 
 
-def test_new_priorities_order_the_queue_but_not_a_hand():
+def test_new_priorities_order_the_queue_but_not_what_is_held():
     office = Office(4, 3, 2, 1)
     office.lease("first", 2)
     office.queue.reorder({"q0": 0, "q3": 9, "gone": 10})

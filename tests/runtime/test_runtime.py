@@ -31,9 +31,10 @@ class Memory:
     def __init__(self, reader, events, finite):
         self.reader, self.messages, self.finite = reader, list(islice(ticket_messages(0), events)), finite
         self.state, self.labels, self.queries = {}, [], []
-        self.fail_next = None
+        self.fail_next, self.fail_at_answer = None, False
         self.may_commit = threading.Event()
         self.may_commit.set()
+        self.held_up = threading.Event()
 
     def open(self):
         return {key: value for key, value in self.state.items() if value is not None}
@@ -53,7 +54,11 @@ class Memory:
         return b"%d" % self.at
 
     def commit(self, effects, records):
-        self.may_commit.wait()
+        if not self.may_commit.is_set():
+            self.held_up.set()
+            self.may_commit.wait()
+        if self.fail_at_answer and any(each["source"] == "queried" for each in effects.labels):
+            self.fail_at_answer, self.fail_next = False, "before"
         failure, self.fail_next = self.fail_next, None
         if failure != "before":
             self.state |= records
@@ -69,6 +74,8 @@ class Memory:
 class BackEnd(Oracle):
     def __init__(self, error=None, label=None):
         self.error, self.label = error, label
+        self.polls, self.polling, self.paused = 0, threading.Event(), threading.Event()
+        self.polling.set()
         self.contexts, self.submitted, self.replies, self.called_at = [], [], [], []
 
     def submit(self, queries):
@@ -79,6 +86,10 @@ class BackEnd(Oracle):
         self.replies += [Answer(query.id, self.label) for query in queries if self.label]
 
     def poll(self):
+        self.polls += 1
+        if not self.polling.is_set():
+            self.paused.set()
+            self.polling.wait(60)
         replies, self.replies = self.replies, []
         return replies
 
@@ -144,15 +155,17 @@ def test_nobody_hears_of_a_query_or_an_answer_before_its_commit():
     runtime, store = assemble(back_end)
     store.may_commit.clear()
     with running(runtime) as pool:
-        eventually(lambda: back_end.contexts)
-        time.sleep(0.3)
+        store.held_up.wait(60)
+        polls = back_end.polls
+        eventually(lambda: back_end.polls > polls + 1)
         heard_early = list(back_end.submitted)
         store.may_commit.set()
         query = eventually(lambda: back_end.submitted)[0]
 
+        store.held_up.clear()
         store.may_commit.clear()
         saved = pool.submit(runtime.submit, [Answer(query.id, "billing")])
-        time.sleep(0.3)
+        store.held_up.wait(60)
         confirmed_early = saved.done()
         store.may_commit.set()
         assert (heard_early, confirmed_early, saved.result()) == ([], False, [])
@@ -164,16 +177,17 @@ def test_a_failed_commit_loses_the_answer_and_the_adapter_state_together():
     runtime, store = assemble(back_end)
     with running(runtime):
         asked = list(eventually(lambda: back_end.submitted))
+        back_end.polling.clear()  # After a poll the service would commit the state by itself.
+        back_end.paused.wait(60)
         old = back_end.contexts[0]
         old.state["paid"] = 1
         old.commit([])
-        store.may_commit.clear()
-        store.fail_next = "before"
-        threading.Timer(0.2, store.may_commit.set).start()
+        store.fail_at_answer = True
         old.state["paid"] = 2
         with pytest.raises(UnavailableError):
             old.commit([Answer(asked[0].id, "billing")])
 
+        back_end.polling.set()
         eventually(lambda: len(back_end.submitted) == 2 * len(asked))
         assert {query.id for query in back_end.submitted} == {query.id for query in asked}
         assert dict(back_end.contexts[1].state) == {"paid": 1}
@@ -237,6 +251,12 @@ def test_the_text_of_an_unexpected_error_is_not_logged(caplog):
     assert problem.startswith("RuntimeError at test_runtime.py")
     assert problem in caplog.text
     assert "s3cret" not in caplog.text + orjson.dumps(health(runtime.vitals)).decode()
+
+
+def test_a_stream_names_a_mistyped_field_in_its_log(caplog):
+    runtime, _ = assemble(oracles=[Scripted(kind="typo", back_end=BackEnd(), fields=["subjet"])])
+    with running(runtime):
+        eventually(lambda: "names 'subjet', which is not in the first 5 events" in caplog.text)
 
 
 def test_a_file_waits_for_the_oracle_when_the_queue_is_full():

@@ -71,10 +71,8 @@ class PageService:
             assert self.process.poll() is None, log.read_text()
             return re.search(r"Labelling page: (\S+)\n", log.read_text())
 
-        self.link = eventually(printed_link)[1]
         self._write(self._sent)
-        # Only a running service knows that no oracle has this name.
-        eventually(lambda: httpx.post(f"{self.url}/api/join/-", json={"params": {}}).status_code == 404, 120)
+        self.link = eventually(printed_link)[1]
         return self
 
     def kill(self):

@@ -3,8 +3,9 @@ from typer.testing import CliRunner
 
 from service.cli.labellers import app
 from service.errors import UsageError
+from service.runtime.inbox import UnavailableError
 from service.task.web import WebSettings
-from service.web.access import WORKER_SESSION_SECONDS, Access, Person
+from service.web.access import MAX_SESSIONS_PER_WORKER, WORKER_SESSION_SECONDS, Access, Person
 from service.web.rates import RateLimiter
 from tests.support.labelling import PageService
 
@@ -30,6 +31,7 @@ def token_of(link):
 
 def test_adding_and_revoking_take_effect_at_once_and_no_token_is_stored(labellers, file):
     access = Access(file, ["human"])
+    access.restore({})
     first, second = token_of(labellers("add", "first", "--decides")), token_of(labellers("add", "Second Ü"))
     assert access.identify(first) == Person("first", "decider", ("human",))
     assert first not in file.read_text("utf-8")
@@ -45,16 +47,29 @@ def test_a_name_may_have_combining_marks(labellers, file, name):
     assert Access(file, ["human"]).identify(token).name == name
 
 
+def test_a_new_token_ends_the_old_one_and_keeps_the_rights(labellers, file):
+    old, access = token_of(labellers("add", "first", "--decides")), Access(file, ["human"])
+    assert access.restore({}) is None
+    new = token_of(labellers("new-token", "first"))
+    assert (access.identify(old), access.identify(new).role) == (None, "decider")
+
+
+def test_no_token_is_called_wrong_before_the_state_is_read():
+    with pytest.raises(UnavailableError):
+        Access(None, ["human"]).identify("perhaps the owner's")
+
+
 def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file):
-    access = Access(file, ["human"])
-    owner = access.owner_token
+    access, state = Access(file, ["human"]), {}
+    owner = access.restore(state)
     assert access.identify(owner).role == "decider"
     assert access.identify("") is None
     labellers("add", "first")
     assert access.identify(owner) is None
-    assert Access(file, ["human"]).owner_token is None
     labellers("revoke", "first")
-    assert access.identify(owner) is None
+    restarted = Access(file, ["human"])
+    assert restarted.restore(state) not in (None, owner)
+    assert restarted.identify(owner) is None
 
 
 @pytest.mark.parametrize(
@@ -65,6 +80,7 @@ def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file
         (["add", "½"], "no name"),
         (["add", "second", "--oracle", "nobody"], "'nobody'"),
         (["revoke", "second"], "'second'"),
+        (["new-token"], "'owner'"),
     ],
 )
 def test_a_wrong_call_changes_nothing(labellers, arguments, cause):
@@ -84,14 +100,31 @@ def test_a_damaged_or_newer_file_lets_nobody_in(labellers, file, content):
         access.identify(token)
 
 
-def test_a_workers_token_is_for_one_desk_one_service_and_a_limited_time():
-    now = 0
-    access = Access(None, ["human"], lambda: now)
-    token = access.worker_token("crowd", "worker 1")
-    assert access.identify(token) == Person("worker 1", "worker", ("crowd",))
-    assert Access(None, ["human"], lambda: now).identify(token) is None
+def test_a_workers_token_outlasts_a_restart_for_a_limited_time_and_is_not_stored():
+    now, state = 0, {}
+    before, after = Access(None, ["human"], lambda: now), Access(None, ["human"], lambda: now)
+    owner, token = before.restore(state), before.sign_in_worker("crowd", "worker 1")
+    after.restore(state)
+    assert after.identify(token) == Person("worker 1", "worker", ("crowd",))
+    assert owner not in repr(state)
+    assert token not in repr(state)
     now = WORKER_SESSION_SECONDS
-    assert access.identify(token) is None
+    assert after.identify(token) is None
+
+
+def test_joining_again_and_again_does_not_fill_the_state():
+    now, state = 0, {}
+    access = Access(None, ["human"], lambda: now)
+    access.restore(state)
+    size, other = len(state), access.sign_in_worker("crowd", "other")
+    for _ in range(20):
+        now += 1
+        newest = access.sign_in_worker("crowd", "eager")
+    assert len(state) == size + 1 + MAX_SESSIONS_PER_WORKER
+    assert [access.identify(token).name for token in (other, newest)] == ["other", "eager"]
+    now += WORKER_SESSION_SECONDS
+    access.sign_in_worker("crowd", "other")
+    assert len(state) == size + 1
 
 
 def test_the_rate_allows_a_burst_and_then_recovers():

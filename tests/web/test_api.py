@@ -49,6 +49,13 @@ def test_an_item_holds_no_guess_and_search_does_not_give_it_away(decider):
     )
 
 
+def test_a_labeller_cannot_answer_what_was_dealt_to_another(service, decider):
+    item = eventually(decider.lease)[0]
+    other = service.hire("other")
+    for item_id in (item["id"], item["id"].partition(".")[0], "é.é"):
+        assert other.post("oracles/human/answer", json={"item_id": item_id, "label": None}).status_code == 409
+
+
 def test_deciding_is_a_right_of_its_own(service):
     labeller = service.hire("labeller")
     assert labeller.call("groups") == {"size": 0, "groups": []}
@@ -70,7 +77,7 @@ def test_a_labeller_of_an_oracle_that_hides_fields_can_only_label_there(service)
         ("oracles/human/answer", {"item_id": "q", "label": "maybe"}, 422, "'maybe'"),
         ("oracles/human/answer", {"item_id": "q", "label": 0}, 422, "label"),
         ("oracles/human/answer", {"item_id": "q"}, 422, "label"),
-        ("oracles/human/answer", {"item_id": "none", "label": None}, 409, "settled"),
+        ("oracles/human/answer", {"item_id": "none", "label": None}, 409, "never given"),
         ("oracles/human/lease", {"count": 11}, 422, "count"),
         ("oracles/human/lease", {"cuont": 1}, 422, "cuont"),
         ("corrections", {"event_id": "none", "label": "money"}, 409, "recent"),

@@ -3,9 +3,11 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
-from tests.support.commands import eventually
+from tests.support.commands import epical, eventually, records_of
+from tests.support.labelling import Client
 
 ASK_EVERYTHING = "[learner]\npassive = true"
 
@@ -43,6 +45,101 @@ def test_confirmed_answers_and_decisions_survive_kill_9(start, request, store):
     }
     assert answered == confirmed
     assert [decision["reason"] for decision in labeller.call("decisions")] == ["It is a fee."]
+
+
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("kafka", marks=pytest.mark.kafka)])
+def test_the_owners_token_is_printed_once_and_lasts_until_it_is_replaced(start, request, store):
+    service = start(broker=request.getfixturevalue("broker") if store == "kafka" else None)
+    replace = ["labellers", "new-token", "--task", service.task_file]
+    replace += ["--state", service.folder / "state"] * (store == "sqlite")
+    owner = Client(service.url, service.link.partition("#token=")[2])
+    service.ask(*requests(2))
+    (item,) = eventually(owner.lease)
+    service.kill()
+
+    service.start()
+    assert service.link == f"{service.url}/"
+    owner.answer(item, "money")
+    assert service.current()[event_id(item)]["source"] == "queried"
+    epical(*replace, status=1)
+    service.process.terminate()
+    service.process.communicate()
+    token = epical(*replace).stdout.decode().strip().partition("#token=")[2]
+
+    service.start()
+    assert [each.get("session").status_code for each in (owner, Client(service.url, token))] == [401, 200]
+
+
+def test_after_kill_9_a_worker_is_signed_in_and_items_on_screen_stay_with_their_holders(start, tmp_path):
+    (tmp_path / "invitations").write_text("the-first-invitation\nthe-second-invitation")
+    service = start(tables='[[oracles]]\nkind = "crowd"\ninvitations_file = "invitations"')
+    service.ask(*requests(3))
+    first, second = service.hire("first"), service.hire("second")
+    second.abstain(1)
+    joined = httpx.post(
+        f"{service.url}/api/join/crowd", json={"params": {"invitation": "the-first-invitation"}}
+    )
+    worker = Client(service.url, joined.json()["token"])
+    (to_vote_on,) = eventually(lambda: worker.call("oracles/crowd/lease", count=1)["items"])
+    (shown,) = first.lease()
+    service.kill()
+
+    service.start()
+    (left,) = second.lease(10)
+    assert left["fields"] != shown["fields"]
+    first.answer(shown, "money")
+    worker.call("oracles/crowd/answer", item_id=to_vote_on["id"], label="money")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_an_answer_to_a_query_that_timed_out_is_exported(start, restart):
+    service = start(oracle="timeout_seconds = 2")
+    labeller = service.hire("first")
+    service.ask(*requests(1))
+    (item,) = eventually(labeller.lease)
+    eventually(lambda: not labeller.lease())
+    if restart:
+        service.kill()
+        service.start()
+    labeller.answer(item, "other")
+    exported = epical("export", "--task", service.task_file, "--state", service.folder / "state")
+    assert [(each["label"], each["source"]) for each in records_of(exported.stdout)] == [("other", "queried")]
+
+
+def test_an_answer_to_a_query_that_the_model_made_needless_counts(start):
+    service = start(web="requests_per_second = 1000")
+    slow, quick = service.hire("slow"), service.hire("quick")
+    texts = [f"{'bank fee' if number % 2 else 'rain cloud'} number{number}" for number in range(300)]
+    service.ask(*texts)
+    dealt = {}
+    while items := slow.lease(10):
+        for item in items:
+            dealt[f"e{texts.index(item['fields']['text'])}"] = item
+            slow.call("oracles/human/skip", item_id=item["id"])
+    while not (
+        imputed := [
+            each["id"] for each in service.records() if each["source"] == "imputed" and each["id"] in dealt
+        ]
+    ):
+        for item in eventually(lambda: quick.lease(10)):
+            quick.answer(item, "money" if "fee" in item["fields"]["text"] else "other")
+    label = "money" if service.current()[imputed[0]]["label"] == "other" else "other"
+    slow.answer(dealt[imputed[0]], label)
+    exported = epical("export", "--task", service.task_file, "--state", service.folder / "state")
+    (record,) = (each for each in records_of(exported.stdout) if each["id"] == imputed[0])
+    assert (record["label"], record["source"]) == (label, "queried")
+
+
+@pytest.mark.kafka
+def test_an_answer_about_an_erased_event_is_not_called_saved(start, broker):
+    service = start(broker=broker)
+    labeller = service.hire("first")
+    service.ask(*requests(1))
+    (item,) = eventually(labeller.lease)
+    broker.send(f"{service.name}.events", [(b"e0", None)])
+    eventually(lambda: not labeller.lease())
+    refused = labeller.post("oracles/human/answer", json={"item_id": item["id"], "label": "money"})
+    assert (refused.status_code, "erased" in refused.text) == (409, True)
 
 
 def test_a_decision_sent_twice_counts_once_and_another_under_its_id_is_refused(start):

@@ -58,7 +58,7 @@ def test_undo_publishes_a_revision_and_shows_the_event_again(start, visit):
 def test_the_next_item_is_there_while_the_service_is_away_and_the_answer_follows(start, visit):
     service = start()
     service.ask(*TEXTS)
-    page = visit(service.hire("first").link)
+    page = visit(service.link)
     first = shown(page)
     service.kill()
     page.keyboard.press("2")
@@ -83,7 +83,7 @@ def test_two_labellers_never_see_the_same_event(start, visit):
     assert {key: record["label"] for key, record in service.current().items()} == given
 
 
-def test_an_expired_lease_passes_on_and_the_late_labeller_is_told(start, visit):
+def test_an_expired_lease_passes_on_and_the_late_answer_still_counts(start, visit):
     service = start(oracle="lease_seconds = 2")
     service.ask(TEXTS[0])
     away = visit(service.hire("first").link)
@@ -92,8 +92,8 @@ def test_an_expired_lease_passes_on_and_the_late_labeller_is_told(start, visit):
     assert press(present, "2") == "e0"
     saved(present, 1)
     press(away, "1")
-    expect(away.get_by_role("status")).to_contain_text("Not saved")
-    assert service.current()["e0"]["label"] == "other"
+    saved(away, 1)
+    assert service.current()["e0"]["label"] == "money"
 
 
 def test_many_labels_are_searched(start, visit):

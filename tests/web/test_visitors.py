@@ -56,5 +56,5 @@ def test_the_demos_visitor_is_the_oracle_and_is_not_shown_the_truth(visit):
 
 def test_a_port_in_use_is_named(start, tmp_path):
     service = start()
-    second = epical("label", "-", "--task", service.task.file, "--state", tmp_path / "second", status=1)
+    second = epical("label", "-", "--task", service.task_file, "--state", tmp_path / "second", status=1)
     assert f"127.0.0.1:{service.port}: Address already in use" in second.stderr

@@ -1,11 +1,14 @@
 """One event at a time. Nothing here tells of the model's guess, or of which items are audits."""
 
+from dataclasses import dataclass, replace
+from hmac import compare_digest
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
 from oracle_adapters.desk import Desk, Empty, Item
+from service.web.access import Access, Person
 from service.web.routes.bodies import Body, Label
 from service.web.site import Caller, TheSite
 
@@ -18,20 +21,44 @@ async def _desk(site: TheSite, person: Caller, oracle: str) -> Desk:
     return site.desk(oracle)
 
 
+@dataclass(frozen=True, slots=True)
+class ItemIds:
+    """Signs the ids that go out and checks those that come in, so a person acts only on their own items."""
+
+    access: Access
+    person: Person
+    oracle: str
+
+    def sign(self, item: Item) -> Item:
+        return replace(item, id=self.access.signed_id(self.person, self.oracle, item.id))
+
+    def check(self, signed_id: str) -> str:
+        item_id = signed_id.rpartition(".")[0]
+        expected = self.access.signed_id(self.person, self.oracle, item_id)
+        if not compare_digest(signed_id.encode(), expected.encode()):
+            raise HTTPException(409, "That item was never given to you.")
+        return item_id
+
+
+async def _item_ids(site: TheSite, person: Caller, oracle: str) -> ItemIds:
+    return ItemIds(site.access, person, oracle)
+
+
 TheDesk = Annotated[Desk, Depends(_desk)]
+Ids = Annotated[ItemIds, Depends(_item_ids)]
 
 
 class Wanted(Body):
     count: int = Field(1, ge=1, le=10, description="How many items to hold, those held already included.")
 
 
-class Hand(BaseModel):
+class Leased(BaseModel):
     items: list[Item]
     empty: Empty | None = Field(description="Why there is no item, if there is none.")
 
 
 class Chosen(Body):
-    item_id: str = Field(max_length=200)
+    item_id: str = Field(max_length=250)
 
 
 class Answered(Chosen):
@@ -45,26 +72,35 @@ class Undone(BaseModel):
 
 
 @router.post("/lease")
-def lease(desk: TheDesk, person: Caller, wanted: Wanted) -> Hand:
+def lease(site: TheSite, desk: TheDesk, ids: Ids, person: Caller, oracle: str, wanted: Wanted) -> Leased:
     """Renew the caller's leases and top them up. Items held already come first, in the same order."""
     held = desk.lease(person.name, wanted.count)
-    return Hand(items=[], empty=held) if isinstance(held, Empty) else Hand(items=list(held), empty=None)
+    if isinstance(held, Empty):
+        site.at_work.discard(person)
+        return Leased(items=[], empty=held)
+    # A first item goes straight to the screen, so its lease must outlast a crash. Later ones are
+    # fetched ahead and saved in the background, which keeps them quick.
+    if person not in site.at_work:
+        site.runtime.save(oracle)
+        site.at_work.add(person)
+    return Leased(items=[ids.sign(item) for item in held], empty=None)
 
 
 @router.post("/answer", status_code=204)
-def answer(site: TheSite, desk: TheDesk, person: Caller, answered: Answered) -> None:
+def answer(site: TheSite, desk: TheDesk, ids: Ids, person: Caller, answered: Answered) -> None:
     """Succeeds only once the answer is durable. The same answer sent twice counts once."""
     site.check_label(answered.label)
-    desk.answer(person.name, answered.item_id, answered.label)
+    desk.answer(person.name, ids.check(answered.item_id), answered.label)
 
 
 @router.post("/skip", status_code=204)
-def skip(desk: TheDesk, person: Caller, chosen: Chosen) -> None:
+def skip(desk: TheDesk, ids: Ids, person: Caller, chosen: Chosen) -> None:
     """Leave an item to others. It is no answer, and the model learns nothing from it."""
-    desk.skip(person.name, chosen.item_id)
+    desk.skip(person.name, ids.check(chosen.item_id))
 
 
 @router.post("/undo")
-def undo(desk: TheDesk, person: Caller, chosen: Chosen) -> Undone:
+def undo(desk: TheDesk, ids: Ids, person: Caller, chosen: Chosen) -> Undone:
     """Take back the caller's answer or skip. Taking back an answer publishes a revision."""
-    return Undone(item=desk.undo(person.name, chosen.item_id))
+    item = desk.undo(person.name, ids.check(chosen.item_id))
+    return Undone(item=ids.sign(item) if item else None)

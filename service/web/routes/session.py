@@ -58,4 +58,6 @@ def join(site: TheSite, oracle: str, visit: Visit) -> Admission:
     name = site.desk(oracle).admit(visit.params)
     if name is None:
         raise HTTPException(403, "This oracle takes named labellers only. Ask for a link of your own.")
-    return Admission(token=site.access.worker_token(oracle, name))
+    token = site.access.sign_in_worker(oracle, name)
+    site.runtime.save(oracle)
+    return Admission(token=token)

@@ -47,7 +47,7 @@ export async function call(path, body) {
       dispatchEvent(new Event("signedout"));
       throw error;
     }
-    // A worker's session ends when the service restarts. Their link admits them again.
+    // A worker's session ends after twelve hours. Their link admits them again.
     await signIn();
     return send(path, body);
   }

@@ -4,11 +4,11 @@ import { call } from "./api.js";
 import { keyButton, labelChoices } from "./choices.js";
 import { blank, fill, h, number, repeat } from "./dom.js";
 import { eventBody } from "./event.js";
-import { Hand } from "./hand.js";
+import { ItemQueue } from "./queue.js";
 import { groupOffer } from "./offer.js";
 
 const RECENT = 5;
-const hands = new Map();
+const queues = new Map();
 
 export function labelView(session, signal) {
   const { oracles } = session;
@@ -22,8 +22,8 @@ export function labelView(session, signal) {
   const sit = (oracle) => {
     leaving?.abort();
     leaving = new AbortController();
-    if (!hands.has(oracle)) hands.set(oracle, new Hand(oracle));
-    fill(holder, desk(session, hands.get(oracle), AbortSignal.any([signal, leaving.signal])));
+    if (!queues.has(oracle)) queues.set(oracle, new ItemQueue(oracle));
+    fill(holder, desk(session, queues.get(oracle), AbortSignal.any([signal, leaving.signal])));
   };
   const onchange = ({ target }) => {
     target.blur();
@@ -34,13 +34,13 @@ export function labelView(session, signal) {
   return [oracles.length > 1 && h("label.switch", "Answer as", h("select", { onchange }, options)), holder];
 }
 
-function desk(session, hand, signal) {
+function desk(session, queue, signal) {
   const stage = h("div.stage", { "aria-live": "polite" });
   const saving = h("span.saving");
   const guidelines = h("section.guidelines");
   const recent = h("section.recent");
-  const choices = labelChoices(session.labels, (label) => hand.answer(label));
-  const actions = { i: () => hand.answer(null), s: () => hand.skip(), u: () => hand.undo() };
+  const choices = labelChoices(session.labels, (label) => queue.answer(label));
+  const actions = { i: () => queue.answer(null), s: () => queue.skip(), u: () => queue.undo() };
   const undo = keyButton("button.plain", "u", "Undo", actions.u);
   const unsure = keyButton("button.unsure", "i", "I don't know", actions.i);
   const skip = keyButton("button.plain", "s", "Skip", actions.s);
@@ -52,26 +52,26 @@ function desk(session, hand, signal) {
   let upNext;
 
   function draw() {
-    const [item, next] = hand.items;
-    const showing = item?.id ?? JSON.stringify(hand.empty);
+    const [item, next] = queue.items;
+    const showing = item?.id ?? JSON.stringify(queue.empty);
     if (showing !== shown) {
-      fill(stage, item ? eventBody(item.fields, session) : nothingToLabel(hand.empty));
+      fill(stage, item ? eventBody(item.fields, session) : nothingToLabel(queue.empty));
       stage.scrollTop = 0;
     }
     shown = showing;
     // Building the next event makes the browser fetch its images now.
     if (next && next !== upNext) eventBody(next.fields, session);
     upNext = next;
-    answers.disabled = unsure.disabled = skip.disabled = !item || hand.undoing;
-    undo.disabled = !hand.given.length;
-    fill(saving, savingState(hand));
+    answers.disabled = unsure.disabled = skip.disabled = !item || queue.undoing;
+    undo.disabled = !queue.given.length;
+    fill(saving, savingState(queue));
     fill(
       recent,
-      hand.given.length > 0 && [
+      queue.given.length > 0 && [
         h("h3", "Just now"),
         h(
           "ol",
-          hand.given.slice(0, RECENT).map((entry) => givenRow(entry, session)),
+          queue.given.slice(0, RECENT).map((entry) => givenRow(entry, session)),
         ),
       ],
     );
@@ -86,10 +86,10 @@ function desk(session, hand, signal) {
   }
 
   addEventListener("keydown", onKey, { signal });
-  hand.addEventListener("change", draw, { signal });
-  hand.refill();
+  queue.addEventListener("change", draw, { signal });
+  queue.refill();
   // A page that shows an item stays silent, so that the leases of someone who has walked away run out.
-  repeat(1, signal, async () => hand.items.length || hand.empty?.final || hand.refill());
+  repeat(1, signal, async () => queue.items.length || queue.empty?.final || queue.refill());
   const offer = session.may_browse && groupOffer(session, signal, readGuidelines);
   repeat(5, signal, readGuidelines);
   draw();

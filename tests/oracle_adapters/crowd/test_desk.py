@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from oracle_adapters import Answer, Decline, OracleError
 from oracle_adapters.conformance import Host
-from oracle_adapters.crowd import desk as desk_module
+from oracle_adapters.crowd import ballots
 from oracle_adapters.desk import DeskError, Empty
 from tests.support.oracles import LABELS, labels_of, queries, table, work_until_empty
 
@@ -116,17 +116,126 @@ def test_a_verdict_outlasts_a_failed_commit(crowd, crash):
     host.poll()
     host.poll()
     assert labels_of(host) == [("q0", "money")]
-    assert "ballot/q0" not in host.state
 
 
-def test_a_ballot_whose_query_never_comes_again_is_dropped(crowd, monkeypatch):
-    monkeypatch.setattr(desk_module, "RESUBMISSION_SECONDS", 0)
-    host, workers = crowd(2)
+def test_only_the_newest_closed_ballots_are_kept(crowd, monkeypatch):
+    monkeypatch.setattr(ballots, "MAX_CLOSED_BALLOTS", 1)
+    host, workers = crowd(4)
     work_until_empty(host.oracle, workers[0])
     host.restart()
-    host.submit(queries(1))
+    host.submit(queries(3))
+    host.oracle.withdraw(["q1", "q2"])
     host.poll()
-    assert [key for key in host.state if key.startswith("ballot/")] == ["ballot/q0"]
+    assert [key for key in host.state if key.startswith("ballot/")] == ["ballot/q0", "ballot/q2"]
+
+
+@pytest.mark.parametrize("restart", ["never", "before", "instead"])
+def test_the_votes_on_a_withdrawn_query_are_in_its_cost_once(crowd, restart):
+    host, workers = crowd(1, vote_cost=0.5)
+    vote(host, workers[0])
+    vote(host, workers[1])
+    if restart != "never":
+        host.restart()
+    if restart == "instead":
+        host.poll()
+    else:
+        host.submit(queries(1))
+        host.oracle.withdraw(["q0"])
+    assert [(type(reply), reply.query_id, reply.cost) for reply in host.replies] == [(Decline, "q0", 1)]
+    host.restart()
+    host.oracle.withdraw(["q0"])
+    host.poll()
+    assert len(host.replies) == 1
+
+
+def test_the_cost_of_an_erased_event_goes_with_the_next_reply(crowd):
+    host, workers = crowd(0, max_votes=2, vote_cost=1)
+    host.oracle = host.settings.build(replace(host.context, commit=lambda ones: host.commit(ones) or ["q0"]))
+    host.submit(queries(2))
+    vote(host, workers[0])
+    host.oracle.withdraw(["q0"])
+    vote(host, workers[0])
+    vote(host, workers[1])
+    assert host.replies[-1] == Answer("q1", "money", cost=3)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_late_vote_is_paid_once_and_can_settle_a_withdrawn_query(crowd, restart):
+    host, (first, second, *_) = crowd(1, max_votes=2, vote_cost=1)
+    vote(host, first)
+    (item,) = host.oracle.lease(second, 1)
+    host.oracle.withdraw(["q0"])
+    assert "event 0" not in repr(host.state)
+    for _ in range(2):
+        if restart:
+            host.restart()
+        host.oracle.answer(second, item.id, "money")
+    assert host.replies[1:] == [Answer("q0", "money", cost=1)]
+    assert host.replies[0].cost + 1 == host.state["spent"] == 2
+
+
+def test_a_vote_that_comes_after_the_verdict_is_paid_and_changes_nothing(crowd):
+    host, (slow, quick, *_) = crowd(1, min_votes=1, max_votes=1, vote_cost=1, lease_seconds=1e-9)
+    (item,) = host.oracle.lease(slow, 1)
+    vote(host, quick)
+    host.oracle.answer(slow, item.id, "other")
+    assert (labels_of(host), host.state["spent"]) == ([("q0", "money")], 2)
+
+
+def test_an_item_on_screen_goes_to_nobody_else_after_a_restart(crowd):
+    host, (first, second, *_) = crowd(1)
+    host.oracle.lease(first, 1)
+    host.poll()
+    host.restart()
+    host.submit(queries(1))
+    assert isinstance(host.oracle.lease(second, 1), Empty)
+
+
+@pytest.mark.parametrize(
+    ("votes", "label"),
+    [(["money"] * 3, "money"), (["other"] * 2, "other"), (["money", "other"], None), ([None] * 2, None)],
+)
+def test_a_query_is_settled_once_every_invited_worker_has_voted(crowd, invitations, votes, label):
+    host, workers = crowd(1, dont_know_votes=3)
+    invitations.write_text("\n".join(INVITATIONS[: len(votes)]))
+    host.poll()
+    for worker, each in zip(workers, votes, strict=False):
+        assert host.replies == []
+        vote(host, worker, each)
+    assert labels_of(host) == [("q0", label)]
+
+
+def test_workers_who_all_agree_settle_even_a_rare_label(crowd, invitations):
+    host, workers = crowd(1)
+    host.state["label_counts"] = {"other": 10_000}
+    invitations.write_text("\n".join(INVITATIONS[:3]))
+    host.poll()
+    for worker in workers[:3]:
+        vote(host, worker)
+    assert labels_of(host) == [("q0", "money")]
+
+
+def test_no_query_waits_for_a_revoked_worker_but_all_wait_for_the_first_invitation(crowd, invitations):
+    host, (first, second, *_) = crowd(2)
+    work_until_empty(host.oracle, first)
+    vote(host, second)
+    invitations.write_text("")
+    host.poll()
+    assert host.replies == []
+    invitations.write_text(INVITATIONS[0])
+    host.poll()
+    assert host.replies == [Answer("q0", "money"), Decline("q1", "fewer than min_votes workers can vote")]
+
+
+def test_no_query_waits_for_a_spammer(crowd, invitations):
+    host, (spammer, *honest) = crowd(50, gold=GOLD)
+    invitations.write_text("\n".join(INVITATIONS[:3]))
+    host.poll()
+    for worker in honest[:2]:
+        work_until_empty(host.oracle, worker)
+    work_until_empty(host.oracle, spammer, lambda fields: LABELS[fields["truth"] == "money"])
+    host.poll()
+    assert len(host.replies) == 50
 
 
 def test_twenty_workers_at_once(crowd):
@@ -151,6 +260,14 @@ def test_gold_is_mixed_in_once_each_and_looks_like_the_rest(crowd):
     assert 8 <= len(gold) == len(set(gold)) <= 25
     assert len(seen) - len(gold) == 100
     assert {len(item_id) for item_id in host.state[f"gold/{workers[0]}"]} == {len(hand[0].id)}
+
+
+def test_gold_shows_only_the_oracles_fields(crowd):
+    gold = [{"fields": {"user": {"plan": "pro", "email": "a@example.org"}, "note": "x"}, "label": "money"}]
+    host, workers = crowd(1, gold=gold, gold_rate=1, fields=["user.plan"])
+    assert host.oracle.lease(workers[0], 1)[0].fields == {"user": {"plan": "pro"}}
+    with pytest.raises(ValidationError, match="would show nothing"):
+        crowd(1, gold=gold, fields=["text"])
 
 
 def test_gold_alone_is_never_served(crowd):
@@ -231,10 +348,28 @@ def test_invitations_are_added_and_revoked_without_a_restart(crowd, invitations)
     assert item in host.oracle.lease(host.oracle.admit({"invitation": "a-newcomers-invitation"}), 2)
 
 
-def test_a_guessable_invitation_stops_the_start(crowd, invitations):
-    invitations.write_text(f"{INVITATIONS[0]}\nshort")
-    with pytest.raises(OracleError, match="invitation 2 should be 16 or more"):
-        crowd(0)
+@pytest.mark.parametrize("stray", [b"short", b"caf\xe9", b"not an invitation"])
+def test_a_stray_word_is_named_admits_nobody_and_undoes_no_revocation(crowd, invitations, caplog, stray):
+    host, (kept, commented, deleted, *_) = crowd(3)
+    invitations.write_bytes(f"{INVITATIONS[0]} # first\n# {INVITATIONS[1]}\n".encode() + stray)
+    host.poll()
+    host.poll()
+    assert host.oracle.lease(commented, 1).final
+    assert host.oracle.lease(deleted, 1).final
+    vote(host, kept)
+    assert [message.split(", ")[1][:7] for message in caplog.messages] == ["line 3:"]
+    with pytest.raises(DeskError, match="not valid"):
+        host.oracle.admit({"invitation": "short"})
+
+
+def test_nobody_votes_while_the_invitations_cannot_be_read(crowd, invitations):
+    host, workers = crowd(1)
+    (item,) = host.oracle.lease(workers[0], 1)
+    invitations.unlink()
+    with pytest.raises(OracleError, match="cannot read"):
+        host.poll()
+    with pytest.raises(OracleError, match="cannot be checked"):
+        host.oracle.answer(workers[0], item.id, "money")
 
 
 def test_gold_with_an_unknown_label_stops_the_start(crowd):

@@ -16,7 +16,7 @@ class Office:
     def __init__(self):
         self.now, self.replies, self.down = 0.0, [], False
         context = replace(Host(HumanSettings(kind="human"), ("yes", "no")).context, commit=self.commit)
-        self.desk = HumanDesk(context, LeaseQueue(10, lambda: self.now))
+        self.desk = HumanDesk(context, LeaseQueue(10, {}, lambda: self.now))
         self.desk.submit([Query("q", "e", "human", {"text": "hello"})])
         self.desk.lease("first", 1)
 
@@ -55,12 +55,13 @@ def test_a_late_answer_counts_while_nobody_else_has_the_item(office):
     assert office.replies == [Answer("q", None, "first")]
 
 
-def test_a_late_answer_is_refused_once_another_has_the_item(office):
+def test_after_a_lapsed_lease_both_labellers_answers_count(office):
     office.now = 11
     office.desk.lease("second", 1)
-    with pytest.raises(DeskError, match="ran out"):
-        office.desk.answer("first", "q", "yes")
-    assert office.replies == []
+    office.desk.answer("first", "q", "yes")
+    office.desk.answer("second", "q", "no")
+    assert office.replies == [Answer("q", "yes", "first"), Answer("q", "no", "second")]
+    assert isinstance(office.desk.lease("third", 1), Empty)
 
 
 def test_undo_retracts_once_and_brings_the_event_back_to_the_same_person(office):
@@ -88,13 +89,13 @@ def test_an_empty_queue_says_why(office):
     assert "No question is open" in office.desk.lease("first", 1).message
 
 
-def test_an_unknown_label_and_a_withdrawn_query_are_refused(office):
-    with pytest.raises(DeskError, match="'maybe'"):
-        office.desk.answer("first", "q", "maybe")
+def test_an_answer_to_a_withdrawn_query_counts_once_and_can_be_undone(office):
     office.desk.withdraw(["q"])
-    with pytest.raises(DeskError, match="settled"):
-        office.desk.answer("first", "q", "yes")
-    assert office.replies == []
+    assert isinstance(office.desk.lease("first", 1), Empty)
+    office.desk.answer("first", "q", "yes")
+    office.desk.answer("first", "q", "yes")
+    assert office.desk.undo("first", "q").id == "again"
+    assert office.replies == [Answer("q", "yes", "first"), Retraction("q")]
 
 
 def test_new_priorities_decide_what_is_shown_next(office):

@@ -7,7 +7,7 @@ const HELD = 3;
 const MAX_HELD = 10;
 const REMEMBERED = 50;
 
-export class Hand extends EventTarget {
+export class ItemQueue extends EventTarget {
   items = [];
   empty = null;
   /** Newest first: `{ item, label, skipped, saved }`. */
