@@ -21,7 +21,7 @@ def edit_page_state(task: Task, folder: Path | None, edit: Callable[[AdapterStat
 
     def edited(records: Mapping[str, bytes]) -> dict[str, bytes | None]:
         checksums = Checksums()
-        edit(state := AdapterState(PAGE_PREFIX, checksums.open(records)))
+        edit(state := AdapterState(PAGE_PREFIX, checksums.open(records, task)))
         return checksums.seal(state.take_changes())
 
     if folder:

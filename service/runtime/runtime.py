@@ -132,14 +132,15 @@ class Runtime:
             effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
             self._retries.succeeded()
-            self._name_absent_fields(polled)
+            if session.workers or not self._transport.finite:  # A simulation's summary comes soon enough.
+                self._name_absent_fields(polled)
             watch(session.status)
             if self._ended and not (session.status.fitting or session.status.open_queries):
                 return
 
     def _name_absent_fields(self, polled: Sequence[Input]) -> None:
-        """Once, when the sample is full or the stream first pauses. A file's summary does it instead."""
-        if self._sample is None or self._transport.finite:
+        """Once, when the sample is full or the stream first pauses."""
+        if self._sample is None:
             return
         events = [event for batch in polled if isinstance(batch, EventBatch) for event in batch.events]
         self._sample += events

@@ -98,10 +98,6 @@ class Task(Table):
         return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)
 
     @property
-    def visible_fields(self) -> list[str] | None:
-        return next((oracle.fields for oracle in self.oracles if oracle.kind == "human"), None)
-
-    @property
     def human_oracles(self) -> list[str]:
         return [oracle.name for oracle in self.oracles if oracle.kind == "human"]
 

@@ -15,7 +15,6 @@ from service.task.schema import Task
 from service.task.web import WebSettings
 from service.web.access import OWNER, Access
 from service.web.app import build_app
-from service.web.shelf_cache import ShelfCache
 from service.web.site import Site
 
 STOP_SECONDS = 3
@@ -27,7 +26,7 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[None]:
     """The page's link goes to standard error once the state has been read."""
     access = Access(task.web.labellers_file, task.human_oracles)
     config = uvicorn.Config(
-        build_app(Site(task, runtime, access, ShelfCache(runtime))),
+        build_app(Site(task, runtime, access)),
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,10 +1,10 @@
-"""Grouping holds the stream up, and every open page asks for it. So the last result is shared."""
+"""Grouping holds the stream up, and every open page asks for it. So all who see these fields share it."""
 
 import threading
 import time
 from collections.abc import Callable
 
-from service.engine.browsing import ShelfGroup
+from service.engine.browsing import ShelfGroup, Visible
 from service.engine.engine import Engine
 from service.runtime.runtime import Runtime
 
@@ -16,8 +16,9 @@ REST_FACTOR = 20
 class ShelfCache:
     """A large shelf shows new abstentions late, so that grouping takes a twentieth of the time at most."""
 
-    def __init__(self, runtime: Runtime, clock: Callable[[], float] = time.monotonic):
+    def __init__(self, runtime: Runtime, visible: Visible, clock: Callable[[], float] = time.monotonic):
         self._runtime = runtime
+        self._visible = visible
         self._clock = clock
         self._lock = threading.Lock()
         self._groups: list[ShelfGroup] = []
@@ -41,7 +42,7 @@ class ShelfCache:
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return
-        self._groups = engine.browser.shelf_groups(MAX_GROUPS, engine.task.visible_fields)
+        self._groups = engine.browser.shelf_groups(MAX_GROUPS, self._visible)
         self._seen, self._erasures = state, status.erasures
         seconds = self._clock() - started
         self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0

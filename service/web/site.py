@@ -19,7 +19,7 @@ class Site:
     task: Task
     runtime: Runtime
     access: Access
-    shelf: ShelfCache
+    _shelves: dict[tuple[str, ...] | None, ShelfCache] = field(default_factory=dict)
     at_work: set[Person] = field(default_factory=set)
     """Those whose last lease brought items."""
 
@@ -29,10 +29,21 @@ class Site:
             raise HTTPException(404, f"No oracle called {oracle!r} takes answers on this page.")
         return adapter
 
+    def visible_fields(self, person: Person) -> tuple[str, ...] | None:
+        """Those that any of this person's oracles may see. None stands for all."""
+        lists = [oracle.fields for oracle in self.task.oracles if oracle.name in person.oracles]
+        if None in lists or not self.task.human_oracles:
+            return None
+        return tuple(path for paths in lists for path in paths or ())
+
     def may_browse(self, person: Person) -> bool:
-        """The shelf and search show whole events, so they are closed to one whose oracles hide fields."""
-        sees_all = (oracle.fields is None for oracle in self.task.oracles if oracle.name in person.oracles)
-        return person.role == "decider" or (person.role == "labeller" and any(sees_all))
+        """A labeller whose oracles all hide fields may only label."""
+        sees_all = bool(person.oracles) and self.visible_fields(person) is None
+        return person.role == "decider" or (person.role == "labeller" and sees_all)
+
+    def shelf(self, person: Person) -> ShelfCache:
+        visible = self.visible_fields(person)
+        return self._shelves.setdefault(visible, ShelfCache(self.runtime, visible))
 
     def check_label(self, label: str | None) -> None:
         if label is not None and label not in self.task.labels:
@@ -42,7 +53,8 @@ class Site:
         """Return once it is durable."""
         for refusal in self.runtime.submit([message]):
             raise HTTPException(409, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
-        self.shelf.forget()
+        for shelf in list(self._shelves.values()):
+            shelf.forget()
 
 
 async def _site(request: Request) -> Site:

@@ -1,12 +1,15 @@
 """Nothing that the page has confirmed is lost, and nothing counts twice."""
 
+import json
+import re
+import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
-from tests.support.commands import epical, eventually, records_of
+from tests.support.commands import EPICAL, epical, eventually, records_of
 from tests.support.labelling import Client
 
 ASK_EVERYTHING = "[learner]\npassive = true"
@@ -14,6 +17,11 @@ ASK_EVERYTHING = "[learner]\npassive = true"
 
 def requests(count):
     return [f"request number{number}" for number in range(count)]
+
+
+def join(url, invitation):
+    admission = httpx.post(f"{url}/api/join/crowd", json={"params": {"invitation": invitation}})
+    return Client(url, admission.json()["token"])
 
 
 def event_id(item):
@@ -76,10 +84,7 @@ def test_after_kill_9_a_worker_is_signed_in_and_items_on_screen_stay_with_their_
     service.ask(*requests(3))
     first, second = service.hire("first"), service.hire("second")
     second.abstain(1)
-    joined = httpx.post(
-        f"{service.url}/api/join/crowd", json={"params": {"invitation": "the-first-invitation"}}
-    )
-    worker = Client(service.url, joined.json()["token"])
+    worker = join(service.url, "the-first-invitation")
     (to_vote_on,) = eventually(lambda: worker.call("oracles/crowd/lease", count=1)["items"])
     (shown,) = first.lease()
     service.kill()
@@ -104,6 +109,38 @@ def test_an_answer_to_a_query_that_timed_out_is_exported(start, restart):
     labeller.answer(item, "other")
     exported = epical("export", "--task", service.task_file, "--state", service.folder / "state")
     assert [(each["label"], each["source"]) for each in records_of(exported.stdout)] == [("other", "queried")]
+
+
+def test_the_votes_on_a_query_that_times_out_are_in_the_reported_cost(tmp_path):
+    (tmp_path / "invitations").write_text("the-first-invitation\nthe-second-invitation")
+    (tmp_path / "events.jsonl").write_text('{"text": "a fee"}\n')
+    crowd = 'kind = "crowd"\ninvitations_file = "invitations"\nvote_cost = 0.25\nfields = ["text", "txet"]'
+    task = f'name = "t"\nlabels = ["a", "b"]\n[web]\nport = 0\n[[oracles]]\n{crowd}\n'
+    (tmp_path / "task.toml").write_text(task)
+    label = [
+        "label",
+        tmp_path / "events.jsonl",
+        "--task",
+        tmp_path / "task.toml",
+        "--state",
+        tmp_path / "state",
+    ]
+    with subprocess.Popen(
+        [EPICAL, *label], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as run:
+        try:
+            url = re.search(r"http://[^/]+", run.stderr.readline())[0]
+            worker = join(url, "the-first-invitation")
+            (item,) = eventually(lambda: worker.call("oracles/crowd/lease", count=1)["items"])
+            worker.call("oracles/crowd/answer", item_id=item["id"], label="a")
+        finally:
+            run.kill()
+
+    (tmp_path / "task.toml").write_text(task + "timeout_seconds = 0.001")
+    (tmp_path / "events.jsonl").write_text('{"text": "a fee"}\n{"text": "rain"}\n')
+    done = epical(*label, "--report", tmp_path / "report.json")
+    assert json.loads((tmp_path / "report.json").read_text())["oracles"]["crowd"]["cost"] == 0.25
+    assert "`fields` of oracle crowd names 'txet'" in done.stderr.splitlines()[-1]
 
 
 def test_an_answer_to_a_query_that_the_model_made_needless_counts(start):

@@ -19,7 +19,7 @@ class SlowShelf:
     def __init__(self):
         self.reader = build_reader(TASK.input)
         self.engine = Engine(TASK, self.reader)
-        self.cache = ShelfCache(self, count().__next__)
+        self.cache = ShelfCache(self, None, count().__next__)
 
     def inspect(self, look):
         return look(self.engine)

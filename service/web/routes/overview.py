@@ -78,12 +78,13 @@ def overview(site: TheSite, _: Browsing) -> Overview:
 @router.get("/events")
 def search(
     site: TheSite,
-    _: Browsing,
+    person: Browsing,
     text: Annotated[str, Query(max_length=500, description="Words, or an event's id.")] = "",
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> list[Found]:
     """Recent events, each with its label and the reason for it."""
-    found = site.runtime.inspect(lambda engine: engine.browser.search(text, limit, site.task.visible_fields))
+    visible = site.visible_fields(person)
+    found = site.runtime.inspect(lambda engine: engine.browser.search(text, limit, visible))
     return list(map(_shown, found))
 
 

@@ -33,14 +33,14 @@ class Decision(Body):
 @router.get("/groups")
 def groups(
     site: TheSite,
-    _: Browsing,
+    person: Browsing,
     limit: Annotated[int, Query(ge=1, le=MAX_GROUPS)] = 20,
     events: Annotated[
         int | None, Query(ge=0, description="The most to list of each group; by default, all.")
     ] = None,
 ) -> Shelf:
     """The largest groups first, and in each the most typical events first."""
-    every = site.shelf.groups()
+    every = site.shelf(person).groups()
     listed = [replace(group, events=group.events[:events]) for group in every[:limit]]
     return Shelf(size=sum(group.size for group in every), groups=listed)
 
