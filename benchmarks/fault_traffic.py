@@ -16,7 +16,7 @@ from benchmarks.cluster import Event
 from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients, require_delivered
-from service.transport.kafka.topics import partitions_of
+from service.transport.kafka.topics import existing_topics, partitions_of
 from tests.support.service import Service
 
 TURN_SECONDS = 0.1
@@ -36,7 +36,7 @@ class Traffic:
         self.sent: dict[str, Event] = {}
         self.labelled: set[str] = set()
         self._topics, self._events = service.topics, events
-        settings = load_task(service.task.file).kafka
+        settings = load_task(service.task_file).kafka
         self._clients = Clients(settings.model_copy(update={"timeout_seconds": 6}))
         self._chance = random.Random(0)
         self._undecided = 0
@@ -58,8 +58,8 @@ class Traffic:
         clients, topics = self._clients, self._topics
         while not self._stopping.wait(0.2):
             with suppress(TransportError), clients.guarded("go on"), closing(clients.consumer()) as consumer:
-                consumer.topics()
-                watched = partitions_of(consumer, topics.labels) + partitions_of(consumer, topics.queries)
+                found = existing_topics(clients, [topics.labels, topics.queries])
+                watched = [each for topic in found.values() for each in partitions_of(topic)]
                 consumer.assign(watched)
                 for partition in watched:
                     consumer.seek(partition, self._offsets.get(partition, 0))

@@ -15,12 +15,12 @@ import typer
 from kafka import KafkaAdminClient
 
 from benchmarks.cluster import SIMULATED, Cluster, cluster, cpu_seconds, requests
-from service.transport.kafka.topics import STATE_CONFIG
+from service.transport.kafka.topic_setup import COMPACTION
 from tests.support.servers import free_port
 from tests.support.service import Service
 
 SOURCE = "requests"
-COMPACTION_SECONDS = int(STATE_CONFIG["min.compaction.lag.ms"]) / 1000 + 15
+COMPACTION_SECONDS = COMPACTION["min.compaction.lag.ms"] / 1000 + 15
 SETUPS = {
     "Answers, fixed mellowness": (SIMULATED, "learner.mellowness = 0.001"),
     "Answers, with audits": (SIMULATED, "learner.target_error = 0.02"),

@@ -38,7 +38,7 @@ def measure(broker: Broker, folder: Path, open_queries: int, items: int, rate: i
         api = service.hire("script")
         service.send(islice(tickets.tickets(), max(QUEUES)))
         eventually(lambda: api.call("overview")["events"] == max(QUEUES))
-        feed = [EPICAL, "feed", "--demo", "--task", service.task.file, "--rate", str(rate)]
+        feed = [EPICAL, "feed", "--demo", "--task", service.task_file, "--rate", str(rate)]
         feeder = subprocess.Popen(feed, stderr=subprocess.DEVNULL)
         try:
             eventually(lambda: api.call("overview")["events"] > max(QUEUES) + rate)

@@ -16,7 +16,7 @@ from benchmarks.fault_traffic import steady
 from benchmarks.streams import request_rows
 from service.task.file import load_task
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import create_missing
+from service.transport.kafka.topic_setup import prepare_topics
 from tests.support.service import Service
 
 RULES = ("target_error = 0.02", "mellowness = 0.001")
@@ -27,7 +27,7 @@ def start(on: Cluster, rule: str, scorers: int, seed: int) -> list[Service]:
     """The learner comes first."""
     task_file = on.task(f"learner.{rule}", "kafka.partitions = 2")
     task = load_task(task_file)
-    create_missing(Clients(task.kafka), task.topics, task.topics if scorers else task.topics.of_one_process)
+    prepare_topics(Clients(task.kafka), task.topics, task.topics if scorers else task.topics.of_one_process)
     roles = [["--role", "learner"], *[["--role", "scorer"]] * scorers] if scorers else [[]]
     services = [on.service(task_file).launch(*role, "--seed", str(seed)) for role in roles]
     for service in services:

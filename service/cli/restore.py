@@ -17,6 +17,10 @@ def restore(
     file: Annotated[Path, typer.Argument(help="What `epical export --format state` wrote.")],
     task_file: TaskFile,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the state that is there.")] = False,
+    keep_offsets: Annotated[
+        bool | None,
+        typer.Option("--keep-offsets/--reset-offsets", help="Where to read input topics that are new."),
+    ] = None,
 ) -> None:
     """Put a backup into the state topic."""
     task = load_task(task_file)
@@ -27,5 +31,5 @@ def restore(
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
-    restore_state(task, records, replace=replace)
+    restore_state(task, records, replace=replace, keep_offsets=keep_offsets)
     print(f"Records restored to {task.topics.state}: {len(records):,}.", file=sys.stderr)

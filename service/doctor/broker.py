@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 from kafka.admin import ConfigResource
@@ -11,7 +10,10 @@ from service.doctor.finding import Finding, ok, problem, warning
 from service.doctor.topics import check_topics
 from service.errors import EpicalError, UsageError
 from service.task.schema import Task
-from service.transport.kafka.clients import BOOTSTRAP_SECONDS, Clients
+from service.transport.kafka.clients import Clients, MissingAclError
+from service.transport.kafka.internals import advertised_addresses
+from service.transport.kafka.topic_setup import ASK_FOR_ACLS
+from service.transport.kafka.tuning import TUNING
 
 # Kafka makes each on first use. With too few brokers for its copies, it keeps clients waiting for ever.
 INTERNAL_TOPICS = {
@@ -21,9 +23,8 @@ INTERNAL_TOPICS = {
 
 
 def check_kafka(task: Task) -> Iterator[Finding]:
-    addresses = [address.strip() for address in task.kafka.bootstrap_servers.split(",")]
-    failures = {address: why for address in addresses if (why := _unreachable(address))}
-    none_answers = failures.keys() == set(addresses)
+    failures = {address: why for address in task.kafka.addresses if (why := _unreachable(address))}
+    none_answers = failures.keys() == set(task.kafka.addresses)
     for address, why in failures.items():
         yield (problem if none_answers else warning)(
             "broker",
@@ -35,9 +36,11 @@ def check_kafka(task: Task) -> Iterator[Finding]:
         return
     try:
         clients = Clients(task.kafka)
-        with closing(clients.watched("connect", clients.admin)) as admin, clients.guarded("look"):
+        with clients.watched("connect", clients.admin) as admin, clients.guarded("look"):
             yield ok("broker", f"connected to {task.kafka.bootstrap_servers}")
             yield from _check_cluster(admin, clients, task)
+    except MissingAclError as error:
+        yield problem("ACLs", str(error), ASK_FOR_ACLS)
     except UsageError as error:
         yield problem("broker", str(error), "Correct that key under [kafka].")
     except EpicalError as error:
@@ -45,29 +48,26 @@ def check_kafka(task: Task) -> Iterator[Finding]:
 
 
 def _check_cluster(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
-    # Every public call goes to an advertised address, so it would hang on the fault that is looked for.
-    brokers = sorted(admin._manager.cluster.brokers(), key=lambda broker: broker.node_id)
-    reached = True
-    for broker in brokers:
-        address = f"{broker.host}:{broker.port}"
+    brokers, reached = advertised_addresses(admin), True
+    for node, address in sorted(brokers.items()):
         if why := _unreachable(address):
             reached = False
             yield problem(
                 "advertised address",
-                f"broker {broker.node_id} sends clients on to {address}, where nothing answers: {why}",
+                f"broker {node} sends clients on to {address}, where nothing answers: {why}",
                 "Set the broker's advertised.listeners to an address that works from here, or connect to "
                 "the listener that is meant for this network.",
             )
         else:
-            yield ok("advertised address", f"broker {broker.node_id} answers at {address}")
+            yield ok("advertised address", f"broker {node} answers at {address}")
     if reached:
         yield from _check_transactions(admin, brokers)
         yield from _check_release(admin, brokers)
-        yield from check_topics(admin, clients, task, len(brokers))
+        yield from check_topics(admin, clients, task)
 
 
-def _check_transactions(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
-    topics, node = admin.list_topics(), str(brokers[0].node_id)
+def _check_transactions(admin: Any, brokers: dict[int, str]) -> Iterator[Finding]:
+    topics, node = admin.list_topics(), str(min(brokers))
     if not (keys := [key for topic, key in INTERNAL_TOPICS.items() if topic not in topics]):
         return
     described = admin.describe_configs([ConfigResource("BROKER", node)], config_filter="all")
@@ -80,8 +80,8 @@ def _check_transactions(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
             )
 
 
-def _check_release(admin: Any, brokers: list[Any]) -> Iterator[Finding]:
-    if len(brokers) == 1 and admin.get_broker_version_data(brokers[0].node_id).broker_version >= (4, 3):
+def _check_release(admin: Any, brokers: dict[int, str]) -> Iterator[Finding]:
+    if len(brokers) == 1 and admin.get_broker_version_data(min(brokers)).broker_version >= (4, 3):
         yield warning(
             "transactions",
             "the only broker runs Kafka 4.3 or later, where a restart can leave a transaction hanging",
@@ -95,15 +95,13 @@ def _unreachable(address: str) -> str | None:
     if int(port) > 65535:
         return "there is no such port"
     try:
-        socket.create_connection((host.strip("[]"), int(port)), BOOTSTRAP_SECONDS).close()
+        socket.create_connection((host.strip("[]"), int(port)), TUNING.connect_seconds).close()
     except (OSError, UnicodeError) as error:
         return getattr(error, "strerror", None) or str(error)
     return None
 
 
 def _mend(error: str, protocol: str) -> str:
-    if "Authorization" in error:
-        return "Ask for the ACLs that docs/records.md lists under Topics."
     if "certificate" in error:
         return "Set kafka.ssl_ca_file, and use a host name that is on the broker's certificate."
     # The client often reports a refused login as a time-out.

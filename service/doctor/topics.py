@@ -7,29 +7,25 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from kafka.admin import ConfigResource
-
 from service.doctor.finding import Finding, ok, problem, warning
+from service.errors import UsageError
 from service.events.absent import absent_fields
 from service.events.event import Message
 from service.features.reader import EventReader
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_topic
+from service.transport.kafka.topic_setup import MAX_LAG, MAX_LAG_MS, TopicSetup
+from service.transport.kafka.topics import describe, read_topic
 
 SAMPLE_EVENTS = 200
 
 
-def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iterator[Finding]:
-    topics, existing = task.topics, set(admin.list_topics())
-    present = [name for name in topics if name in existing]
-    absent = [name for name in topics.of_one_process if name not in existing]
-    faults = list(_absent_faults(task, absent, existing, brokers))
-    private = [name for name in (topics.state, topics.model, topics.scorers) if name in present]
-    if compacted := private + [topics.labels] * (topics.labels in present):
-        faults += _policy_faults(admin, task, compacted)
-    if ordered := private + [topics.referrals] * (topics.referrals in present):
-        faults += _order_faults(admin, ordered)
+def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
+    describe(admin, task.topics, required=task.topics.of_one_process)
+    topics, present, setup = task.topics, set(admin.list_topics()), TopicSetup(clients, admin, task.topics)
+    absent = [name for name in topics.of_one_process if name not in present]
+    faults = list(_absent_faults(setup, task, absent, present))
+    faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
     if topics.labels in present:
         has_state = topics.state in present and _first(clients, topics.state, 1)
         if not has_state and _first(clients, topics.labels, 1):
@@ -46,14 +42,17 @@ def check_topics(admin: Any, clients: Clients, task: Task, brokers: int) -> Iter
         yield from _check_events(task, _first(clients, topics.events, SAMPLE_EVENTS))
 
 
-def _absent_faults(task: Task, absent: list[str], existing: set[str], brokers: int) -> Iterator[Finding]:
-    if absent and (task.kafka.replication_factor or 1) > brokers:
-        yield problem(
-            "topics",
-            f"kafka.replication_factor is {task.kafka.replication_factor}, "
-            f"but the number of brokers is {brokers}",
-            "Lower it, or leave it out.",
-        )
+def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: set[str]) -> Iterator[Finding]:
+    try:
+        for name in absent:
+            if (
+                setup.create(name, validate_only=True).get(MAX_LAG) != MAX_LAG_MS
+                and name == task.topics.state
+            ):
+                seen = f"the cluster refuses {MAX_LAG}={MAX_LAG_MS}, so {name} will keep erased events longer"
+                yield warning("topics", seen, "If that matters, ask the cluster's owner to allow it.")
+    except UsageError as error:
+        yield problem("topics", str(error), "Correct kafka.partitions or replication_factor, or create it.")
     if (events := task.kafka.events_topic) and events in absent:
         near = "".join(f" Did you mean {name}?" for name in get_close_matches(events, existing, 1))
         yield warning(
@@ -61,33 +60,6 @@ def _absent_faults(task: Task, absent: list[str], existing: set[str], brokers: i
             f"{events} does not exist, so `epical serve` would create it empty",
             f"Check kafka.events_topic.{near}",
         )
-
-
-def _policy_faults(admin: Any, task: Task, compacted: list[str]) -> Iterator[Finding]:
-    resources = [ConfigResource("TOPIC", name) for name in compacted]
-    for name, config in admin.describe_configs(resources, config_filter="all")["topic"].items():
-        fault = warning if name == task.topics.labels else problem
-        if not config:  # how the client reports a refusal
-            yield fault(
-                "topics", f"the settings of {name} cannot be read", "Ask for DescribeConfigs on that topic."
-            )
-        elif (policy := config["cleanup.policy"]["value"]) != "compact":
-            yield fault(
-                "topics",
-                f"{name} has cleanup.policy={policy}, so Kafka will delete its older records",
-                f"Run: kafka-configs.sh --bootstrap-server {task.kafka.bootstrap_servers.replace(' ', '')} "
-                f"--alter --topic {name} --add-config cleanup.policy=compact",
-            )
-
-
-def _order_faults(admin: Any, ordered: list[str]) -> Iterator[Finding]:
-    for topic in admin.describe_topics(ordered):
-        if (partitions := len(topic["partitions"])) > 1:
-            yield problem(
-                "topics",
-                f"{topic['name']} has {partitions} partitions, but its records must stay in order",
-                "If it is empty, delete it, and `epical serve` will create it with one.",
-            )
 
 
 def _first(clients: Clients, topic: str, count: int) -> list[bytes | None]:

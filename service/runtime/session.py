@@ -21,9 +21,8 @@ from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
 from service.state.checksums import Checksums, core_state
 from service.task.schema import Task
-from service.transport.contract import Transport
+from service.transport.contract import POSITION_KEY, Transport
 
-POSITION_KEY = "transport/position"
 WARM_START_KEY = "transport/warm_start"
 PAGE_PREFIX = "transport/page/"
 ADAPTER_STOP_SECONDS = 5

@@ -26,6 +26,15 @@ class Topics(NamedTuple):
         """All but those that only scale-out needs."""
         return self[:-3]
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.events, self.answers, self.referrals
+
+    @property
+    def compacted(self) -> tuple[str, ...]:
+        """The private topics that hold the last value of each key."""
+        return self.state, self.model, self.scorers
+
 
 class KafkaSettings(Table):
     bootstrap_servers: str = Field(
@@ -48,7 +57,7 @@ class KafkaSettings(Table):
     scorers_topic: TopicName | None = Field(None, description="The scorers' state; by default, NAME.scorers.")
     partitions: int = Field(1, ge=1, description="Partitions of the events and labels topics, if created.")
     replication_factor: int | None = Field(
-        None, ge=1, le=32767, description="Copies of each topic that is created; by default, the broker's."
+        None, ge=1, le=32767, description="Copies of each new topic; by default, 3 if there are 3 brokers."
     )
     timeout_seconds: float = Field(
         20, ge=1, le=240, description="A commit that takes longer has failed, and the service restores."
@@ -94,6 +103,10 @@ class KafkaSettings(Table):
         if self.ssl_key_file and not self.ssl_certificate_file:
             raise ValueError("ssl_key_file needs ssl_certificate_file")
         return self
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.bootstrap_servers.split(",")]
 
     def topics(self, task_name: str) -> Topics:
         return Topics(*(getattr(self, f"{role}_topic") or f"{task_name}.{role}" for role in Topics._fields))

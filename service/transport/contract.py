@@ -6,6 +6,8 @@ from typing import Protocol
 from service.engine.messages import Effects, Input
 from service.errors import EpicalError
 
+POSITION_KEY = "transport/position"
+
 
 class TransportError(EpicalError):
     """A failure that may pass. The runtime drops its memory, backs off and restores."""

@@ -38,7 +38,8 @@ def admin(broker):
 
 
 def create(admin, *topics, policy="delete", partitions=1):
-    options = {"num_partitions": partitions, "replication_factor": 1, "configs": {"cleanup.policy": policy}}
+    configs = {"cleanup.policy": policy, "max.compaction.lag.ms": "3600000"}
+    options = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
     admin.create_topics(dict.fromkeys(topics, options), wait_for_metadata=True)
 
 
@@ -103,7 +104,7 @@ def test_a_misspelt_topic_and_too_many_copies(broker, admin, task_at, name):
     copies, spelling = faults(
         task_at(broker.address, f'events_topic = "{name}-tikets"\nreplication_factor = 3')
     )
-    assert "replication_factor is 3" in copies.seen
+    assert "replication factor of 3" in copies.seen
     assert f"Did you mean {name}-tickets?" in spelling.mend
 
 

@@ -2,15 +2,18 @@
 
 import base64
 import shutil
+import socket
+import struct
 import subprocess
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
+from tests.support.commands import eventually
 from tests.support.servers import CACHE, cache_lock, free_port
 
 VERSION = "4.2.2"
@@ -76,15 +79,26 @@ class Broker:
             "transaction.state.log.replication.factor": 1,
         } | (properties or {})
         self.process = None
+        self._cluster_id = base64.urlsafe_b64encode(b"E" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+
+    def add_managed_policy(self):
+        """Call before `start`. Debian's Java runtime has the compiler's module, but no `javac`."""
+        javac = [*JAVA, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
+        jar = next(fetch_jars().glob("kafka-clients-*.jar"))
+        source = Path(__file__).with_name("ManagedPolicy.java")
+        subprocess.run([*javac, "-cp", jar, "-d", self.folder / "classes", source], check=True)
+        for request in ("create.topic", "alter.config"):
+            self.properties[f"{request}.policy.class.name"] = "ManagedPolicy"
 
     def start(self):
         self.folder.mkdir(parents=True, exist_ok=True)
         config = self.folder / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
-        java = [*JAVA, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{fetch_jars()}/*"]
+        classes = f"{fetch_jars()}/*:{self.folder / 'classes'}"
+        java = [*JAVA, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classes]
         with (self.folder / "broker.log").open("ab") as log:
             if not (self.folder / "data").exists():
-                cluster = base64.urlsafe_b64encode(b"E" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+                cluster = self._cluster_id
                 storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", cluster, "-c", config]
                 subprocess.run([*java, *storage], stdout=log, stderr=log, check=True)
             self.process = subprocess.Popen([*java, "kafka.Kafka", config], stdout=log, stderr=log)
@@ -118,6 +132,38 @@ class Broker:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def register_absent_broker(self, node_id):
+        """The cluster then counts one more broker, which is down, and gives it replicas."""
+
+        def text(value):
+            return bytes([len(value) + 1]) + value.encode()
+
+        # BrokerRegistration, version 2: a listener, the features, no rack, and a log folder.
+        request = struct.pack(">hhihxi", 62, 2, 1, -1, node_id) + text(self._cluster_id) + uuid.uuid4().bytes
+        request += b"\2" + text("PLAINTEXT") + text("127.0.0.1") + struct.pack(">Hhx", free_port(), 0)
+        features = [
+            f"{name}.version" for name in ("metadata", "kraft", "group", "transaction", "share", "streams")
+        ]
+        features.append("eligible.leader.replicas.version")
+        request += bytes([len(features) + 1])
+        request += b"".join(text(name) + struct.pack(">hhx", 0, 100) for name in features)
+        request += b"\0\0\2" + uuid.uuid4().bytes + b"\0"
+        host, port = self.properties["controller.quorum.bootstrap.servers"].split(":")
+        with socket.create_connection((host, int(port))) as controller:
+            controller.sendall(struct.pack(">i", len(request)) + request)
+            (error,) = struct.unpack(">13xh", controller.recv(15, socket.MSG_WAITALL))
+        assert error == 0, error
+
+    def recreate(self, topic):
+        """Delete a topic and create it again. Return its new id."""
+        with KafkaAdminClient(bootstrap_servers=self.address) as admin:
+            old_id = admin.describe_topics([topic])[0]["topic_id"]
+            admin.delete_topics([topic])
+            admin.create_topics([topic], raise_errors=False)  # a running service may be quicker
+            eventually(lambda: admin.describe_topics([topic])[0]["topic_id"] not in (old_id, None))
+            admin.wait_for_topics([topic])
+            return str(admin.describe_topics([topic])[0]["topic_id"])
 
     def send(self, topic, records):
         """Send (key, value) pairs, in order, to the first partition."""

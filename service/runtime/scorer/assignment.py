@@ -6,6 +6,7 @@ Each partition has a transactional id and state of its own, so its next owner fe
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -19,42 +20,40 @@ from service.runtime.batching import BatchSize
 from service.runtime.scorer.model_reader import ModelReader
 from service.state.checksums import Checksums
 from service.task.schema import Task
-from service.transport.kafka.bulk import Record
+from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.cursor import Cursor, name_of
-from service.transport.kafka.handover import scorer_writer, unheard_offsets
+from service.transport.kafka.cursor import Cursor
+from service.transport.kafka.handover import scorer_writer, unread_progress
 from service.transport.kafka.inputs import read_events
+from service.transport.kafka.internals import Record
 from service.transport.kafka.outputs import output_records
+from service.transport.kafka.position import Position
 from service.transport.kafka.topics import count_partitions, read_state
+from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
 
-WAIT_SECONDS = 0.025
 OFFSET_KEY = "offset"
-
-LEAD_SHARE = 0.02
-"""Scorers may be ahead of the learner by this share of the events that it has seen, since a young model and
-its policy change fast. Without a limit, audits would find a drift only after the whole backlog."""
-MIN_LEAD_EVENTS = 100
-MAX_LEAD_EVENTS = 200_000
+ALIASES_KEY = "aliases"
 
 
 class _PartitionState:
     def __init__(
-        self,
-        task: Task,
-        partition: TopicPartition,
-        writer: Writer,
-        records: Mapping[str, bytes],
-        reached: int,
+        self, task: Task, number: int, learner: Position, writer: Writer, records: Mapping[str, bytes]
     ):
-        self.name, self.writer, self.checksums = name_of(partition), writer, Checksums()
-        self.prefix = f"{self.name}/"
+        topics = task.topics
+        self.name, self.writer, self.checksums = learner.name(topics.events, number), writer, Checksums()
+        self.prefix = f"{topics.events}-{number}/"
         own = {key.removeprefix(self.prefix): v for key, v in records.items() if key.startswith(self.prefix)}
         self.stored = self.checksums.open(own, task)
-        self.offset: int = orjson.loads(self.stored.get(OFFSET_KEY, b"-1"))
+        self.aliases = learner.aliases
+        aliases = orjson.loads(self.stored.get(ALIASES_KEY, b"{}"))
+        recreated = {topic for topic in topics.inputs if aliases.get(topic) != self.aliases.get(topic)}
+        self.offset: int = (
+            -1 if topics.events in recreated else orjson.loads(self.stored.get(OFFSET_KEY, b"-1"))
+        )
+        self.lost = not self.stored or topics.referrals in recreated
+        """This state is gone, or the referrals that it counts as sent are."""
         self.outdated: dict[str, bytes | None] = {}
-        if reached > self.offset:  # one process has served the task since, so these ids are out of date
-            self.outdated, self.stored, self.offset = dict.fromkeys(self.stored), {}, reached
 
 
 class Assignment:
@@ -75,46 +74,54 @@ class Assignment:
             for number in numbers
         }
         records = read_state(clients, topics.scorers, as_writer=True)
-        self._model.catch_up()  # only now: see `dismiss_scorers`
+        self._model.catch_up()  # only now: see `fence_scorers`
         self._partition_count = count_partitions(clients, topics.events)
-        reached = self._model.offsets
-        if not all(f"{name_of(partition)}/{OFFSET_KEY}" in records for partition in writers):
-            # If the state was lost, the learner's offsets alone would repeat what it has yet to read.
-            reached = reached | unheard_offsets(clients, task, reached)
+        if max(numbers) >= self._partition_count:
+            raise TransportError(f"{topics.events} has no partition {max(numbers)} any more")
+        learner = self._model.learner_position
         for partition, writer in writers.items():
-            state = _PartitionState(task, partition, writer, records, reached.get(name_of(partition), -1))
-            self._states[partition] = state
+            self._states[partition] = _PartitionState(task, partition.partition, learner, writer, records)
+        referred = learner.offsets
+        if any(state.lost for state in self._states.values()):
+            # The learner's offsets alone would repeat what it has yet to read.
+            referred = referred | unread_progress(clients, task, learner)
+        for partition, state in self._states.items():
+            # If the learner is ahead, one process has served the task since, and these ids are out of date.
+            if (offset := referred.get(state.name, -1)) > state.offset or state.lost:
+                state.outdated, state.stored, state.offset = dict.fromkeys(state.stored), {}, offset
             self._scorers[partition] = PartitionScorer(
                 task, self._model.mirror, partition.partition, self._partition_count, seed, state.stored
             )
             state.stored = {}
-        self._cursor = Cursor(clients, {topics.events: "events"}, self._vitals, only=numbers)
+        self._cursor = Cursor(clients, {topics.events: "events"}, [topics.referrals], self._vitals)
         self._opened.callback(self._cursor.close)
-        self._cursor.seek({state.name: state.offset for state in self._states.values() if state.offset >= 0})
+        offsets = {state.name: state.offset for state in self._states.values() if state.offset >= 0}
+        self._cursor.seek(replace(learner, offsets=offsets), only=numbers)
         self._first_offsets = dict(self._cursor.offsets)
 
     def work(self, *, may_impute: bool) -> bool:
         """Score one poll. Return False if every partition waits for the learner."""
         update = self._model.mirror.update
         assert update
-        lead = min(max(MIN_LEAD_EVENTS, LEAD_SHARE * update.events), MAX_LEAD_EVENTS)
+        lead = min(max(TUNING.min_lead_events, TUNING.lead_share * update.events), TUNING.max_lead_events)
         share = max(1, int(lead / self._partition_count))
         ahead = [each for each in self._states if may_impute and self._lead(each) >= share]
-        self._cursor.hold_back(ahead)
+        self._cursor.pause_only(ahead)
         most = min(self._batch_size.events, share) if may_impute else self._batch_size.events
-        fetched = self._cursor.poll(most, WAIT_SECONDS if len(ahead) < len(self._states) else 0)
+        busy = len(ahead) < len(self._states)
+        fetched = self._cursor.poll(most, TUNING.scorer_poll_seconds if busy else 0)
         for partition, offset in self._cursor.offsets.items():
             if offset != self._states[partition].offset:
                 self._commit(partition, fetched.get(partition, []), offset, may_impute)
         self._vitals.state_bytes = sum(state.checksums.total_bytes for state in self._states.values())
-        return len(ahead) < len(self._states)
+        return busy
 
     def close(self) -> None:
         self._opened.close()
 
     def _lead(self, partition: TopicPartition) -> int:
-        state = self._states[partition]
-        return state.offset - self._model.offsets.get(state.name, self._first_offsets[partition])
+        state, learner = self._states[partition], self._model.learner_position
+        return state.offset - learner.offsets.get(state.name, self._first_offsets[partition])
 
     def _commit(self, partition: TopicPartition, records: list[Any], offset: int, may_impute: bool) -> None:
         state, scorer, topics = self._states[partition], self._scorers[partition], self._task.topics
@@ -122,7 +129,8 @@ class Assignment:
         inputs = read_events(state.name, records, self._task, self._reader)
         effects = scorer.step(inputs, may_impute=may_impute)
         self._batch_size.adapt(inputs, time.monotonic() - started)
-        sealed = state.checksums.seal(state.outdated | scorer.changes() | {OFFSET_KEY: orjson.dumps(offset)})
+        place = {OFFSET_KEY: orjson.dumps(offset), ALIASES_KEY: orjson.dumps(state.aliases)}
+        sealed = state.checksums.seal(state.outdated | scorer.changes() | place)
 
         def outgoing() -> Iterator[Record]:
             yield from output_records(self._task, effects)

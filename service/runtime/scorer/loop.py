@@ -14,10 +14,8 @@ from service.task.schema import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.lease import Lease
-from service.transport.kafka.topics import create_missing
-
-WAIT_SECONDS = 0.1
-FAILURES_BEFORE_LEAVING = 2
+from service.transport.kafka.topic_setup import prepare_topics
+from service.transport.kafka.tuning import TUNING
 
 log = logging.getLogger(__name__)
 
@@ -42,25 +40,25 @@ class Scoring:
 
     def _serve(self) -> None:
         clients, topics, vitals = self._clients, self._task.topics, self._vitals
-        create_missing(clients, topics, topics)
+        prepare_topics(clients, topics, topics)
         with closing(ModelReader(clients, self._task, self._reader)) as model:
             # Before joining, since a scorer that cannot work must not hold partitions.
-            while obstacle := model.obstacle:
-                if obstacle != vitals.problem:
-                    log.info("Not scoring yet: %s", obstacle)
-                vitals.problem = obstacle
+            while problem := model.why_unusable:
+                if problem != vitals.problem:
+                    log.info("Not scoring yet: %s", problem)
+                vitals.problem = problem
                 if self.stopping:
                     return
-                self._read(model, WAIT_SECONDS)
+                self._read(model, TUNING.scorer_idle_seconds)
             with closing(Lease(clients, f"epical.{topics.scorers}", topics.events)) as lease:
-                while not (self.stopping or model.obstacle):
+                while not (self.stopping or model.why_unusable):
                     held = lease.partitions()
                     vitals.standby = held == frozenset()
                     if held:
                         self._try_work(held, lease, model)
                     else:
                         vitals.problem = None if vitals.standby else "joining the other scorers"
-                        self._read(model, WAIT_SECONDS)
+                        self._read(model, TUNING.scorer_idle_seconds)
 
     def _try_work(self, held: frozenset[int], lease: Lease, model: ModelReader) -> None:
         try:
@@ -71,7 +69,7 @@ class Scoring:
                 raise
         except TransportError as error:
             # Being fenced is part of a rebalance, and leaving the group at once would set off the next.
-            if model.broken or self._retries.failures_in_a_row >= FAILURES_BEFORE_LEAVING:
+            if model.failed or self._retries.failures_in_a_row >= TUNING.scorer_retries:
                 raise
             if lease.partitions() == held:
                 self._retries.back_off(error)
@@ -85,8 +83,8 @@ class Scoring:
             log.info("Scoring partitions %s of %s", sorted(held), self._task.topics.events)
             busy = True
             while not self.stopping and lease.partitions() == held:
-                self._read(model, 0 if busy else WAIT_SECONDS)
-                if model.obstacle:
+                self._read(model, 0 if busy else TUNING.scorer_idle_seconds)
+                if model.why_unusable:
                     return
                 busy = assignment.work(may_impute=not vitals.stale_model)
                 self._retries.succeeded()
@@ -94,7 +92,7 @@ class Scoring:
     def _read(self, model: ModelReader, wait_seconds: float) -> None:
         model.read(wait_seconds)
         age = self._vitals.model_age_seconds = model.age_seconds
-        stale = not model.obstacle and (age or 0) > self._task.kafka.max_model_age_seconds
+        stale = not model.why_unusable and (age or 0) > self._task.kafka.max_model_age_seconds
         if stale and not self._vitals.stale_model:
             log.warning(
                 "The learner has been silent for %.0f s. Labels are provisional until it is back", age

@@ -2,23 +2,21 @@
 
 import time
 
-import orjson
 from kafka import TopicPartition
 
-from service.engine.scale_out.model_updates import HEARD_KEY, Mirror
+from service.engine.scale_out.model_updates import Mirror
 from service.features.reader import EventReader
 from service.task.schema import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-
-CATCH_UP_SECONDS = 0.02
+from service.transport.kafka.position import MODEL_POSITION_KEY, Position
+from service.transport.kafka.tuning import TUNING
 
 
 class ModelReader:
     def __init__(self, clients: Clients, task: Task, reader: EventReader):
         self.mirror = Mirror()
-        self.offsets: dict[str, int] = {}
-        """How far the learner has heard of each partition."""
+        self.learner_position = Position()
         self._clients, self._task, self._reader = clients, task, reader
         self._partition = TopicPartition(task.topics.model, 0)
         self._consumer = clients.watched(
@@ -27,11 +25,11 @@ class ModelReader:
         self._consumer.assign([self._partition])
         self._end: int | None = None
         self._caught_up = False
-        self.broken = False
+        self.failed = False
         """A read has failed, and may have dropped records."""
 
     def read(self, wait_seconds: float) -> None:
-        self.broken = True
+        self.failed = True
         with self._clients.guarded("read the model"):
             if self._end is None:
                 self._end = self._consumer.end_offsets([self._partition])[self._partition]
@@ -41,7 +39,7 @@ class ModelReader:
                     self._take((record.key or b"").decode(errors="replace"), record.value)
             if not self._caught_up:
                 self._caught_up = (self._consumer.position(self._partition, 1000) or 0) >= self._end
-        self.broken = False
+        self.failed = False
         self.mirror.refresh()
 
     def catch_up(self) -> None:
@@ -51,11 +49,10 @@ class ModelReader:
         while not self._caught_up:
             if time.monotonic() > deadline:
                 raise TransportError(f"cannot read {self._partition.topic} to its end")
-            self.read(CATCH_UP_SECONDS)
+            self.read(TUNING.scorer_poll_seconds)
 
     @property
-    def obstacle(self) -> str | None:
-        """Why nothing can be scored."""
+    def why_unusable(self) -> str | None:
         if not self._caught_up:
             return "reading the model"
         if (update := self.mirror.update) is None:
@@ -72,7 +69,7 @@ class ModelReader:
         self._consumer.close(timeout_ms=1000)
 
     def _take(self, key: str, value: bytes | None) -> None:
-        if key == HEARD_KEY and value:
-            self.offsets = orjson.loads(value)["offsets"]
+        if key == MODEL_POSITION_KEY:
+            self.learner_position = Position.parse(value)
         else:
             self.mirror.take(key, value)

@@ -10,8 +10,11 @@ import orjson
 from service.errors import EpicalError, StateError, UsageError
 from service.state.checksums import Checksums
 from service.task.schema import Task
+from service.transport.contract import POSITION_KEY
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import create_missing, read_state
+from service.transport.kafka.position import Position
+from service.transport.kafka.topic_setup import prepare_topics
+from service.transport.kafka.topics import existing_topics, ids_of, read_state
 from service.transport.kafka.transport import state_lease, state_writer
 
 
@@ -37,10 +40,22 @@ def read_backup(lines: Iterable[str | bytes]) -> dict[str, bytes]:
     return records
 
 
-def restore_state(task: Task, records: Mapping[str, bytes], *, replace: bool) -> None:
+def restore_state(
+    task: Task, records: Mapping[str, bytes], *, replace: bool, keep_offsets: bool | None
+) -> None:
     """In one transaction, and under the lease, so that no `serve` starts on half a state."""
     clients, topic = Clients(task.kafka), task.topics.state
-    create_missing(clients, task.topics, [topic])
+    checksums = Checksums()
+    position = Position.parse(checksums.open(records, task).get(POSITION_KEY))
+    if keep_offsets:
+        position.topic_ids = {}
+    for name, topic_id in ids_of(existing_topics(clients, task.topics.inputs)).items():
+        if keep_offsets is None and position.topic_ids.get(name, topic_id) != topic_id:
+            raise UsageError(
+                f"{name} is another topic than when the backup was made. If it is a copy with the same "
+                "offsets, add --keep-offsets. To read it from its beginning, add --reset-offsets."
+            )
+    prepare_topics(clients, task.topics, [topic])
     with closing(state_lease(clients, task)) as lease:
         while (held := lease.partitions()) is None:
             time.sleep(0.05)
@@ -51,4 +66,6 @@ def restore_state(task: Task, records: Mapping[str, bytes], *, replace: bool) ->
             if present and not replace:
                 raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
             changes = dict.fromkeys(present) | dict(records)
+            if keep_offsets:
+                changes |= checksums.seal({POSITION_KEY: orjson.dumps(position)})
             writer.commit(((topic, key.encode(), value) for key, value in changes.items()), {})

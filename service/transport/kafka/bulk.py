@@ -2,22 +2,19 @@
 
 `send` spends four fifths of its time on checks and a future for each record, and was the largest cost of
 the stream. So only a batch's first record goes through it, and the rest are appended to the batch that it
-opened. This is the one place that reaches into kafka-python, and the reason for pinning its minor version.
+opened.
 """
 
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from kafka import KafkaProducer, TopicPartition
 
 from service.errors import EpicalError
 from service.transport.kafka.clients import require_delivered
+from service.transport.kafka.internals import Record, fill_batch, topic_of_split_batch
 from service.transport.kafka.partitioner import partition_numbers
-
-Record = tuple[str, bytes | None, bytes | None]
-"""Topic, key and value."""
 
 
 def deliver(producer: KafkaProducer, records: Iterable[Record]) -> None:
@@ -29,31 +26,12 @@ def deliver(producer: KafkaProducer, records: Iterable[Record]) -> None:
         record = next(rest, None)
         while record:
             futures.append(producer.send(partition.topic, record[2], record[1], None, partition.partition))
-            record = _fill(producer, partition, futures[-1], rest, filled)
+            record = fill_batch(producer, partition, futures[-1], rest, filled)
     try:
         require_delivered(producer, futures)
     finally:
-        # The client splits a batch that the broker finds too large, and loses track of our records in it.
-        for outcome in (batch.produce_future for batch in filled):
-            if outcome.wait(0) and not outcome.is_done:
-                topic = outcome.topic_partition.topic
-                raise EpicalError(
-                    f"{topic} refuses large batches: set its max.message.bytes to 1048588 or more"
-                )
-
-
-def _fill(
-    producer: KafkaProducer, partition: TopicPartition, future: Any, rest: Iterator[Record], filled: list[Any]
-) -> Record | None:
-    """Append to the batch of `future`, unless it has left. Return the first record that did not go in."""
-    accumulator = producer._accumulator
-    with accumulator._tp_lock(partition):
-        waiting = accumulator._batches[partition]
-        if not waiting or waiting[-1]._record_futures[-1:] != [future]:
-            return next(rest, None)
-        filled.append(waiting[-1])
-        append, now_ms = waiting[-1].records.append, int(time.time() * 1000)
-        return next((record for record in rest if append(now_ms, record[1], record[2]) is None), None)
+        if topic := topic_of_split_batch(filled):
+            raise EpicalError(f"{topic} refuses large batches: set its max.message.bytes to 1048588 or more")
 
 
 def _by_partition(producer: KafkaProducer, records: Iterable[Record]) -> dict[TopicPartition, list[Record]]:

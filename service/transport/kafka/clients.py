@@ -1,43 +1,27 @@
 """Makes kafka-python clients, and guards the calls to them."""
 
-import logging
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from oracle_adapters.text import decode
 from service.errors import EpicalError, UsageError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
-
-BOOTSTRAP_SECONDS = 5
+from service.transport.kafka.internals import CONNECTION_LOG, connect
+from service.transport.kafka.tuning import TUNING
 
 Result = TypeVar("Result")
 
 
-class _FirstRefusal(logging.Handler):
-    """A wrong password or certificate is raised as a time-out. Only the client's log tells the cause."""
-
-    cause: Exception | None = None
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for each in record.args or ():
-            if isinstance(each, Exception) and not isinstance(each, KafkaTimeoutError):
-                # The last attempt is cut short by the deadline, and says only that.
-                self.cause = self.cause or each
-
-
-_FIRST_REFUSAL = _FirstRefusal()
-_connection_log = logging.getLogger("kafka.net.manager")
-_connection_log.addHandler(_FIRST_REFUSAL)
-_connection_log.setLevel(logging.WARNING)
-_connection_log.propagate = False
+class MissingAclError(EpicalError):
+    def __init__(self, operation: str, resource: str):
+        super().__init__(f"Kafka's ACLs do not allow {operation} on the {resource}")
 
 
 class Clients:
@@ -45,9 +29,9 @@ class Clients:
         self.settings = settings
         self.timeout_ms = int(settings.timeout_seconds * 1000)
         self._common = {
-            "bootstrap_servers": [server.strip() for server in settings.bootstrap_servers.split(",")],
+            "bootstrap_servers": settings.addresses,
             "client_id": "epical",
-            "bootstrap_timeout_ms": min(BOOTSTRAP_SECONDS * 1000, self.timeout_ms // 2),
+            "bootstrap_timeout_ms": min(TUNING.connect_seconds * 1000, self.timeout_ms // 2),
             "request_timeout_ms": self.timeout_ms // 2,
             "retry_backoff_ms": 10,
             "reconnect_backoff_max_ms": 1000,
@@ -56,23 +40,24 @@ class Clients:
         }
 
     def admin(self) -> KafkaAdminClient:
-        return self._connect(KafkaAdminClient)
+        return connect(KafkaAdminClient, **self._common)
 
-    def consumer(self, isolation_level: str = "read_committed", **options: Any) -> KafkaConsumer:
+    def consumer(self, **options: Any) -> KafkaConsumer:
         """It yields bytes: after a deserializer has raised, `poll` spins for ever."""
         usual = {
-            "isolation_level": isolation_level,
+            "isolation_level": "read_committed",
             "enable_auto_commit": False,
             "auto_offset_reset": "none",
             "allow_auto_create_topics": False,
             "fetch_max_wait_ms": 100,
             "metrics_enabled": False,
         }
-        return self._connect(KafkaConsumer, **usual | options)
+        return connect(KafkaConsumer, **self._common | usual | options)
 
     def producer(self, transactional_id: str | None = None) -> KafkaProducer:
-        return self._connect(
+        return connect(
             KafkaProducer,
+            **self._common,
             transactional_id=transactional_id,
             transaction_timeout_ms=self.timeout_ms + 5000,
             delivery_timeout_ms=self.timeout_ms,
@@ -84,31 +69,32 @@ class Clients:
             metrics_enabled=False,
         )
 
-    def _connect(self, kind: Any, **options: Any) -> Any:
-        """A client that fails to connect leaves its thread and sockets behind, so they are closed here."""
-        with ExitStack() as on_failure:
-
-            def network(**config: Any) -> Any:
-                return on_failure.enter_context(closing(kind.DEFAULT_CONFIG["kafka_client"](**config)))
-
-            client = kind(**self._common | options, kafka_client=network)
-            on_failure.pop_all()
-            return client
-
     @contextmanager
-    def guarded(self, doing: str) -> Iterator[None]:
-        """Failures have no one type, least of all fencing, so all of them are treated alike."""
-        _FIRST_REFUSAL.cause = None
+    def guarded(
+        self, doing: str, operation: str = "Read", *, group: str = "", transactional_id: str = ""
+    ) -> Iterator[None]:
+        """Failures have no one type, least of all fencing, so nearly all of them are treated alike.
+
+        The arguments after `doing` name a missing ACL, which the client's errors do only in part.
+        """
+        CONNECTION_LOG.first_error = None
         try:
             yield
         except EpicalError:
             raise
-        except MessageSizeTooLargeError:
+        except errors.TopicAuthorizationFailedError as error:
+            topics = [each if isinstance(each, str) else ", ".join(sorted(each)) for each in error.args]
+            raise MissingAclError(operation, " ".join(["topic", *topics])) from None
+        except errors.GroupAuthorizationFailedError:
+            raise MissingAclError("Read", f"group {group}") from None
+        except errors.TransactionalIdAuthorizationFailedError:
+            raise MissingAclError("Write", f"transactional id {transactional_id}") from None
+        except errors.MessageSizeTooLargeError:
             raise EpicalError(
                 f"cannot {doing}: a record is larger than Kafka takes. Lower input.max_bytes."
             ) from None
         except Exception as error:
-            hidden = _FIRST_REFUSAL.cause if isinstance(error, KafkaTimeoutError) else None
+            hidden = CONNECTION_LOG.first_error if isinstance(error, errors.KafkaTimeoutError) else None
             cause = str(hidden or error) or type(error).__name__
             if hidden and "disconnected" in cause:
                 cause += "; a broker also hangs up on a wrong password or security_protocol"
@@ -129,19 +115,19 @@ class Clients:
         with self.guarded(doing):
             threading.Thread(target=run, name=doing, daemon=True).start()
             if not wait([outcome], self.settings.timeout_seconds).done:
-                raise KafkaTimeoutError(f"no reply in {self.settings.timeout_seconds:g} s")
+                raise errors.KafkaTimeoutError(f"no reply in {self.settings.timeout_seconds:g} s")
             return outcome.result()
 
     def discard(self, producer: KafkaProducer) -> None:
         """`close` refuses while records are on their way, so then it is tried again once they expire."""
 
         def close_later() -> None:
-            with suppress(KafkaError):
+            with suppress(errors.KafkaError):
                 producer.close(timeout=3 * self.settings.timeout_seconds)
 
         try:
             producer.close(timeout=0)
-        except KafkaError:
+        except errors.KafkaError:
             threading.Thread(target=close_later, name="close", daemon=True).start()
 
 

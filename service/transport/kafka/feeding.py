@@ -10,11 +10,10 @@ from service.events.parsing import BadEventError, event_id, parse_object
 from service.events.settings import InputSettings
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients, require_delivered
-from service.transport.kafka.topics import create_missing
+from service.transport.kafka.topic_setup import prepare_topics
+from service.transport.kafka.tuning import TUNING
 from service.transport.rows import Rows
 
-BATCH_EVENTS = 5000
-BATCH_SECONDS = 0.02
 MAX_EVENT_BYTES = 1_000_000
 
 log = logging.getLogger(__name__)
@@ -32,17 +31,18 @@ class Feeder:
 
     def send(self, rows: Rows) -> None:
         clients, topic = self._clients, self._task.topics.events
-        create_missing(clients, self._task.topics, [topic])
+        prepare_topics(clients, self._task.topics, [topic], check=False)
         producer = clients.watched("send events", clients.producer)
-        most = min(BATCH_EVENTS, int(self._rate * BATCH_SECONDS) + 1) if self._rate else BATCH_EVENTS
+        most, seconds = TUNING.feed_batch_events, TUNING.feed_batch_seconds
+        most = min(most, int(self._rate * seconds) + 1) if self._rate else most
         due = time.monotonic()
         try:
             while not (rows.ended or self._stopping):
                 if (early := due - time.monotonic()) > 0:
                     time.sleep(min(early, 0.1))
                     continue
-                messages = [row for row in rows.take(most, BATCH_SECONDS) if self._can_be_sent(row)]
-                with clients.guarded(f"send the events after the first {self.sent:,}"):
+                messages = [row for row in rows.take(most, seconds) if self._can_be_sent(row)]
+                with clients.guarded(f"send the events after the first {self.sent:,}", "Write"):
                     futures = [
                         producer.send(topic, each.payload, _key(each, self._task.input)) for each in messages
                     ]

@@ -1,5 +1,6 @@
 """Turns the records of the input topics into the core's inputs."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +15,8 @@ from service.features.reader import EventBatch, EventReader
 from service.monitoring.vitals import Vitals
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.cursor import Cursor, name_of
+from service.transport.kafka.cursor import Cursor
+from service.transport.kafka.position import Position
 
 
 class Inputs:
@@ -23,36 +25,39 @@ class Inputs:
         self._task, self._reader, self._vitals = task, reader, vitals
         self._topics = topics = task.topics
         stream = {topics.referrals: "referrals"} if scaled else {topics.events: "events"}
-        self.cursor = Cursor(clients, {topics.answers: "answers"} | stream, vitals)
-        self.saved: dict[str, int] = {}
-        """Offsets by partition name. For the events topic, a learner notes how far its scorers have told."""
+        also_watch = [topics.events] if scaled else []
+        self.cursor = Cursor(clients, {topics.answers: "answers"} | stream, also_watch, vitals)
+        self.saved = Position()
         self.bad_answers: list[Rejection] = []
+        """Since the last commit, which does not follow every poll."""
         self.answers: dict[int, Message] = {}
         """What the last poll's replies were read from, by `id(reply)`, in case the core refuses them."""
 
-    def seek(self, position: bytes | None) -> None:
-        saved: dict[str, Any] = orjson.loads(position) if position else {"offsets": {}, "lost": 0}
-        self.saved, self._vitals.lost_records = saved["offsets"], saved["lost"]
+    def seek(self, position: bytes | None, topic_ids: Mapping[str, str]) -> None:
+        self.saved = Position.parse(position)
+        self.saved.adopt({name: topic_ids[name] for name in self._topics.inputs if name in topic_ids})
+        self._vitals.lost_records = self.saved.lost
         self.cursor.seek(self.saved)
 
     def position(self) -> bytes:
-        offsets = self.saved | {name_of(partition): at for partition, at in self.cursor.offsets.items()}
-        return orjson.dumps({"offsets": offsets, "lost": self._vitals.lost_records})
+        self.saved.offsets |= {self.saved.name(*each): at for each, at in self.cursor.offsets.items()}
+        self.saved.lost = self._vitals.lost_records
+        return orjson.dumps(self.saved)
 
     def poll(self, most: int, wait_seconds: float) -> list[Input]:
         fetched = self.cursor.poll(most, wait_seconds)
-        self.bad_answers, self.answers = [], {}
+        self.answers = {}
         replies: list[Input] = []
         events: list[Input] = []
         for partition, records in fetched.items():
             if partition.topic == self._topics.answers:
-                replies += self._replies(name_of(partition), records)
+                replies += self._replies(self.saved.name(*partition), records)
             elif partition.topic == self._topics.events:
-                events += read_events(name_of(partition), records, self._task, self._reader)
+                events += read_events(self.saved.name(*partition), records, self._task, self._reader)
             else:
                 referrals = read_referrals([record.value for record in records], self._reader)
                 progress = (each for each in referrals.items if isinstance(each, Progress))
-                self.saved |= {each.partition: each.offset for each in progress}
+                self.saved.offsets |= {each.partition: each.offset for each in progress}
                 events.append(referrals)
         return replies + events
 

@@ -15,17 +15,14 @@ from kafka.errors import InvalidSessionTimeoutError
 
 from service.errors import UsageError
 from service.transport.kafka.clients import Clients
-
-HEARTBEAT_MS = 500
-POLL_MS = 200
-CHECK_SECONDS = 5
+from service.transport.kafka.tuning import TUNING
 
 
 class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
     """It is kept on a thread of its own, so a long restore does not lose it. Once lapsed, it stays so."""
 
     def __init__(self, clients: Clients, group: str, topic: str):
-        self._clients, self._topic = clients, topic
+        self._clients, self._group, self._topic = clients, group, topic
         self._seconds = clients.settings.lease_seconds
         self._consumer = clients.watched(
             "take the lease",
@@ -35,7 +32,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                 partition_assignment_strategy=[RangePartitionAssignor],
                 client_id=f"epical-{time.time_ns():020d}",
                 session_timeout_ms=int(self._seconds * 1000),
-                heartbeat_interval_ms=HEARTBEAT_MS,
+                heartbeat_interval_ms=TUNING.lease_heartbeat_ms,
                 retry_backoff_ms=100,
             ),
         )
@@ -50,7 +47,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def partitions(self) -> frozenset[int] | None:
         """Those that are this replica's, or None until the group has met. Raises if the lease has lapsed."""
-        with self._clients.guarded("keep the lease"):
+        with self._clients.guarded("keep the lease", group=self._group):
             if isinstance(self._failure, InvalidSessionTimeoutError):
                 raise UsageError(
                     f"the broker refuses kafka.lease_seconds = {self._seconds:g}; "
@@ -78,7 +75,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
         self._joining_since = self._joining_since or time.monotonic()
 
     def _keep(self) -> None:
-        check_at = time.monotonic() + CHECK_SECONDS
+        check_at = time.monotonic() + TUNING.metadata_seconds
         with closing(self._consumer):
             try:
                 # A member that joins before it knows the partitions hands out none.
@@ -88,10 +85,10 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                     self._require_alive()
                     self._require_member()
                     self._alive_at = time.monotonic()
-                    self._consumer.poll(timeout_ms=POLL_MS)
+                    self._consumer.poll(timeout_ms=TUNING.lease_poll_ms)
                     if time.monotonic() > check_at:
                         self._consumer.topics()  # on a dead broker, `poll` is just silent
-                        check_at = time.monotonic() + CHECK_SECONDS
+                        check_at = time.monotonic() + TUNING.metadata_seconds
             except Exception as error:
                 self._failure = error
 

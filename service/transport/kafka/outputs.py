@@ -8,7 +8,7 @@ from service.compact_json import pack
 from service.engine.messages import Effects, Erasure
 from service.events.event import Rejection
 from service.task.schema import Task
-from service.transport.kafka.bulk import Record
+from service.transport.kafka.internals import Record
 from service.transport.records import rejection_record
 
 # Escaping can make bytes six times as long, and a record holds 1 MiB.

@@ -1,83 +1,54 @@
-"""Creates a task's topics, and reads one from end to end."""
+"""Describes topics, and reads one from end to end."""
 
-import logging
 import time
-from collections.abc import Collection, Generator
-from contextlib import closing
+from collections.abc import Collection, Generator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition
-from kafka.admin import ConfigResource
-from kafka.errors import InvalidReplicationFactorError, KafkaTimeoutError, TopicAlreadyExistsError
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAuthorizationFailedError
 
 from service.errors import StateError, UsageError
-from service.task.kafka import Topics
-from service.transport.kafka.clients import Clients
-
-STATE_CONFIG = {
-    "cleanup.policy": "compact",
-    # The cleaner never touches the newest segment, so small ones keep a restore short.
-    "segment.bytes": str(16 << 20),
-    "segment.ms": "3600000",
-    # `export` reads the state while it is written, and must not find a record cleaned away under it.
-    "min.compaction.lag.ms": "60000",
-    # Tombstones and transaction markers stay this long, and a restore reads them. The default is a day.
-    "delete.retention.ms": "600000",
-}
-
-log = logging.getLogger(__name__)
+from service.transport.kafka.clients import Clients, MissingAclError
 
 
-def create_missing(clients: Clients, topics: Topics, wanted: Collection[str]) -> set[str]:
-    """Return the names of all topics that there were."""
-    settings = clients.settings
-    private = (topics.state, topics.model, topics.scorers)
-    configs = {topics.labels: {"cleanup.policy": "compact"}} | dict.fromkeys(private, STATE_CONFIG)
-
-    def create() -> set[str]:
-        with closing(clients.admin()) as admin:
-            existing = set(admin.list_topics())
-            for name in sorted(set(wanted) - existing):
-                options = {
-                    "num_partitions": settings.partitions if name in (topics.events, topics.labels) else 1,
-                    "replication_factor": settings.replication_factor or -1,
-                    "configs": configs.get(name, {}),
-                }
-                try:
-                    admin.create_topics({name: options})
-                    log.info("Created the topic %s", name)
-                except TopicAlreadyExistsError:
-                    pass
-                except InvalidReplicationFactorError:
-                    raise UsageError("kafka.replication_factor is more than there are brokers") from None
-            admin.wait_for_topics(wanted)
-            for name in sorted(set(private).intersection(wanted)):
-                _require_compacted(admin, name)
-            for name in sorted({*private, topics.referrals}.intersection(wanted)):
-                if len(admin.describe_topics([name])[0]["partitions"]) > 1:
-                    raise UsageError(f"{name} must have one partition, since its records must stay in order")
-            return existing
-
-    return clients.watched("prepare the topics", create)
+def describe(
+    admin: KafkaAdminClient, names: Collection[str], required: Collection[str] = ()
+) -> dict[str, Any]:
+    """The metadata of those that exist. One that the ACLs hide counts as absent, unless it is required."""
+    topics = None
+    with suppress(KafkaError):  # the client does not try another broker by itself
+        topics = admin.describe_topics(list(names))
+    topics = topics or admin.describe_topics(list(names))
+    for topic in topics:
+        if topic["error_code"] == TopicAuthorizationFailedError.errno and topic["name"] in required:
+            raise MissingAclError("Describe (which Read and Write include)", f"topic {topic['name']}")
+    return {topic["name"]: topic for topic in topics if not topic["error_code"]}
 
 
-def _require_compacted(admin: Any, topic: str) -> None:
-    described = admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
-    if (policy := described["topic"][topic]["cleanup.policy"]["value"]) != "compact":
-        raise UsageError(f"{topic} has cleanup.policy={policy}, which would delete state; set it to compact")
+def existing_topics(clients: Clients, names: Collection[str]) -> dict[str, Any]:
+    with clients.watched("describe the topics", clients.admin) as admin:
+        return clients.watched("describe the topics", lambda: describe(admin, names))
 
 
-def partitions_of(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
-    # Asked twice: the client takes a routine refresh that starts at the same moment for its answer.
-    if not (numbers := consumer.partitions_for_topic(topic) or consumer.partitions_for_topic(topic)):
-        raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
-    return [TopicPartition(topic, number) for number in sorted(numbers)]
+def ids_of(topics: Mapping[str, Any]) -> dict[str, str]:
+    """Topics have ids from Kafka 2.8 on."""
+    return {name: str(topic["topic_id"]) for name, topic in topics.items() if topic.get("topic_id")}
 
 
-def count_partitions(clients: Clients, topic: str) -> int:
-    doing = "count the partitions"
-    with clients.guarded(doing), closing(clients.consumer()) as consumer:
-        return len(clients.watched(doing, lambda: partitions_of(consumer, topic)))
+def partitions_of(topic: Mapping[str, Any]) -> list[TopicPartition]:
+    return [TopicPartition(topic["name"], number) for number in range(len(topic["partitions"]))]
+
+
+def count_partitions(clients: Clients, name: str) -> int:
+    return sum(len(topic["partitions"]) for topic in existing_topics(clients, [name]).values())
+
+
+def log_offsets(admin: KafkaAdminClient, partitions: list[TopicPartition], spec: int) -> dict[Any, int]:
+    """Unlike a consumer's, the latest of these lie past transactions that are still open."""
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, spec))
+    return {partition: each.offset for partition, each in found.items()}
 
 
 def read_topic(
@@ -85,12 +56,13 @@ def read_topic(
 ) -> Generator[tuple[bytes | None, bytes | None], None, None]:
     """The key and value of each committed record, up to where the topic ends now."""
     doing = f"read {topic}"
-    with clients.guarded(doing), closing(clients.consumer()) as consumer:
-        partitions = clients.watched(doing, lambda: partitions_of(consumer, topic))
+    with clients.guarded(doing), clients.admin() as admin, clients.consumer() as consumer:
+        if not (found := clients.watched(doing, lambda: describe(admin, [topic], required=[topic]))):
+            raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
+        partitions = partitions_of(found[topic])
         ends = consumer.end_offsets(partitions)
         if wait_for_open_transactions:
-            with closing(clients.consumer("read_uncommitted")) as hasty:
-                ends = hasty.end_offsets(partitions)
+            ends = log_offsets(admin, partitions, OffsetSpec.LATEST)
         consumer.assign(partitions)
         for partition, first in consumer.beginning_offsets(partitions).items():
             consumer.seek(partition, max(first, start))

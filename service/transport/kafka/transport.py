@@ -6,20 +6,22 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 
 from service.engine.messages import Effects, Input
-from service.engine.scale_out.model_updates import HEARD_KEY
 from service.errors import StateError
 from service.events.event import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.task.schema import Task
 from service.transport.contract import TransportError
-from service.transport.kafka.bulk import Record
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.handover import dismiss_scorers
+from service.transport.kafka.handover import fence_scorers
 from service.transport.kafka.inputs import Inputs
+from service.transport.kafka.internals import Record
 from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
-from service.transport.kafka.topics import create_missing, read_state, read_topic
+from service.transport.kafka.position import MODEL_POSITION_KEY
+from service.transport.kafka.topic_setup import prepare_topics
+from service.transport.kafka.topics import existing_topics, ids_of, read_state, read_topic
+from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -48,11 +50,10 @@ class KafkaTransport:
         self._topics = task.topics
         self._clients = Clients(task.kafka)
         self._opened = ExitStack()
-        self._existing: set[str] = set()
 
     def open(self) -> dict[str, bytes]:
         clients, topics = self._clients, self._topics
-        self._existing = create_missing(clients, topics, topics if self._scaled else topics.of_one_process)
+        prepare_topics(clients, topics, topics if self._scaled else topics.of_one_process)
         self._lease = self._opened.enter_context(closing(state_lease(clients, self._task)))
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
@@ -68,16 +69,29 @@ class KafkaTransport:
         return records
 
     def seek(self, position: bytes | None) -> None:
-        self._inputs = Inputs(self._clients, self._task, self._reader, self._vitals, self._scaled)
+        clients, topics = self._clients, self._topics
+        existing = existing_topics(clients, topics)
+        self._inputs = Inputs(clients, self._task, self._reader, self._vitals, self._scaled)
         self._opened.callback(self._inputs.cursor.close)
-        self._inputs.seek(position)
-        if not self._scaled and {self._topics.referrals, self._topics.model} <= self._existing:
-            dismiss_scorers(self._clients, self._task, self._writer, self._inputs.saved)
+        self._inputs.seek(position, ids_of(existing))
+        self._compacted, self._roll_at = [name for name in topics.compacted if name in existing], 0.0
+        if not self._scaled and {topics.referrals, topics.model} <= existing.keys():
+            fence_scorers(clients, self._task, self._writer, self._inputs.saved)
+        # A record that is not written again could hold an erased event for ever.
+        self._outdated = [
+            (topic, key)
+            for topic in ([topics.model] if self._scaled else set(self._compacted) - {topics.state})
+            for key in read_state(clients, topic, as_writer=True)
+        ]
         stream = self._topics.referrals if self._scaled else self._topics.events
         log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
     def poll(self, most: int, wait_seconds: float) -> list[Input]:
         self._require_lease()
+        if time.monotonic() >= self._roll_at:
+            # Kafka compacts only closed segments, and closes one only when something more is written.
+            self._writer.commit([(topic, b"roll", None) for topic in self._compacted], {})
+            self._roll_at = time.monotonic() + TUNING.segment_roll_seconds
         return self._inputs.poll(most, wait_seconds)
 
     def position(self) -> bytes:
@@ -87,6 +101,7 @@ class KafkaTransport:
         self._require_lease()
         self._writer.commit(self._outgoing(effects, records), self._inputs.cursor.offsets)
         self._vitals.bad_answers += len(self._inputs.bad_answers)
+        self._inputs.bad_answers = []
 
     def close(self) -> None:
         self._opened.close()
@@ -99,8 +114,13 @@ class KafkaTransport:
             if (message := inputs.answers.get(id(refusal.input)))
         ]
         yield from output_records(self._task, effects, inputs.bad_answers + refused)
+        if effects.broadcasts or not self._scaled:
+            # Deletions go first, since scorers check the model when they reach the last broadcast.
+            written = {MODEL_POSITION_KEY, *dict(effects.broadcasts)} if self._scaled else set()
+            yield from ((topic, key.encode(), None) for topic, key in self._outdated if key not in written)
+            self._outdated = []
         if effects.broadcasts:
-            yield topics.model, HEARD_KEY.encode(), inputs.position()
+            yield topics.model, MODEL_POSITION_KEY.encode(), inputs.position()
             yield from ((topics.model, key.encode(), value) for key, value in effects.broadcasts)
         yield from ((topics.state, key.encode(), value) for key, value in records.items())
 

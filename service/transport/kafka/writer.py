@@ -1,11 +1,13 @@
 """Writes records and input offsets in transactions."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from kafka import OffsetAndMetadata, TopicPartition
 
-from service.transport.kafka.bulk import Record, deliver
+from service.transport.kafka.bulk import deliver
 from service.transport.kafka.clients import Clients
+from service.transport.kafka.internals import Record
 
 
 class Writer:
@@ -14,7 +16,8 @@ class Writer:
     def __init__(self, clients: Clients, name: str, group: str):
         self._clients, self._group = clients, group
         self._group_offsets: dict[TopicPartition, int] = {}
-        with clients.guarded("become the writer"):
+        self._guarded = partial(clients.guarded, group=group, transactional_id=f"epical.{name}")
+        with self._guarded("become the writer"):
             self._producer = clients.producer(f"epical.{name}")
             try:
                 self._producer.init_transactions()
@@ -31,11 +34,11 @@ class Writer:
         self._clients.discard(self._producer)
 
     def _transact(self, records: Iterable[Record], offsets: Mapping[TopicPartition, int]) -> None:
-        producer = self._producer
-        producer.begin_transaction()
-        deliver(producer, records)
-        if offsets:
-            # The service resumes from its state. The group's offsets are for tools that watch lag.
-            marks = {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}
-            producer.send_offsets_to_transaction(marks, self._group)
-        producer.commit_transaction()
+        with self._guarded("commit", "Write"):
+            self._producer.begin_transaction()
+            deliver(self._producer, records)
+            if offsets:
+                # The service resumes from its state. The group's offsets are for tools that watch lag.
+                marks = {partition: OffsetAndMetadata(at, "", -1) for partition, at in offsets.items()}
+                self._producer.send_offsets_to_transaction(marks, self._group)
+            self._producer.commit_transaction()

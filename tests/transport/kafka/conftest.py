@@ -1,9 +1,16 @@
 import uuid
 
 import pytest
+from kafka import KafkaAdminClient
 
 from tests.support.service import Service
 from tests.support.tickets import write_task
+
+
+@pytest.fixture
+def admin(broker):
+    with KafkaAdminClient(bootstrap_servers=broker.address) as client:
+        yield client
 
 
 @pytest.fixture

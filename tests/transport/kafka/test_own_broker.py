@@ -75,7 +75,7 @@ def test_tls_and_sasl(broker, make_service, tmp_path):
     service = make_service().start(**environment())
 
     def feed(status, **changes):
-        arguments = ["feed", "-", "--task", service.task.file]
+        arguments = ["feed", "-", "--task", service.task_file]
         return epical(*arguments, stdin=ticket_lines(1)[0], status=status, environment=environment(**changes))
 
     feed(0)

@@ -60,6 +60,8 @@ def test_scaling_out_and_back_with_a_silent_learner_between(make_service):
     main.send("events", lines[1200:])
     main.reaches("events_total", 1300)
     scorer.stop()
+    for topic in (task.topics.model, task.topics.scorers):
+        assert set(dict(main.broker.read(topic)).values()) == {None}
 
     firsts = [record for record in main.records("labels") if record["revision"] == 0]
     assert [record["id"] for record in firsts] == [f"t-{n}" for n in range(1, 1301)]

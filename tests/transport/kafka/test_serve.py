@@ -39,7 +39,7 @@ def clinc_lines():
 
 
 def feed(service, lines):
-    epical("feed", "-", "--task", service.task.file, stdin=b"".join(lines))
+    epical("feed", "-", "--task", service.task_file, stdin=b"".join(lines))
 
 
 def assert_each_record_once(service, events):
@@ -101,9 +101,9 @@ def test_bad_messages_tombstones_and_export(broker, make_service):
     assert service.metric("rejections_total") == 4
     assert broker.read(service.topics.labels)[-1] == (b"t-2", None)
 
-    exported = records_of(epical("export", "--task", service.task.file).stdout)
+    exported = records_of(epical("export", "--task", service.task_file).stdout)
     assert [record["id"] for record in exported] == ["t-1", "t-3"]
-    assert epical("export", "--task", service.task.file, "--format", "model").stdout.startswith(b"PK")
+    assert epical("export", "--task", service.task_file, "--format", "model").stdout.startswith(b"PK")
     feed(service, ticket_lines(4)[3:])
     service.reaches("events_total", 4)
     assert service.metric("restores_total") == 1
@@ -143,7 +143,7 @@ def test_an_oracle_on_topics(broker, make_service):
 
 def test_feed_sends_generated_tickets_until_stopped(broker, make_service):
     service = make_service().start()
-    with subprocess.Popen([EPICAL, "feed", "--demo", "--task", service.task.file]) as feeder:
+    with subprocess.Popen([EPICAL, "feed", "--demo", "--task", service.task_file]) as feeder:
         service.reaches("events_total", 50)
         feeder.terminate()
     assert feeder.returncode == 0

@@ -8,7 +8,7 @@ import pytest
 from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import create_missing
+from service.transport.kafka.topic_setup import prepare_topics
 from service.transport.kafka.transport import state_lease
 from tests.support.commands import epical, eventually
 from tests.support.tickets import ticket_lines
@@ -49,7 +49,7 @@ def test_a_standby_takes_over_from_a_paused_process_and_hands_back(make_service)
 def test_a_lease_lapses_if_a_rebalance_never_ends(make_task):
     task = load_task(make_task(kafka="timeout_seconds = 4"))
     clients = Clients(task.kafka)
-    create_missing(clients, task.topics, [task.topics.state])
+    prepare_topics(clients, task.topics, [task.topics.state])
     with closing(state_lease(clients, task)) as lease:
         assert eventually(lease.partitions) == {0}
         lease.on_partitions_revoked([])
@@ -60,7 +60,7 @@ def test_a_lease_lapses_if_a_rebalance_never_ends(make_task):
 def test_a_backup_mends_damaged_state(broker, make_service, tmp_path):
     lines, backup = [line.strip() for line in ticket_lines(20)], tmp_path / "backup.jsonl"
     service = make_service().start()
-    task = "--task", service.task.file
+    task = "--task", service.task_file
     service.send("events", lines[:10])
     service.reaches("events_total", 10)
     backup.write_bytes(epical("export", "--format", "state", *task).stdout)

@@ -3,11 +3,12 @@
 import threading
 import uuid
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 
 import orjson
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.future import Future
 
@@ -18,7 +19,9 @@ from service.monitoring.vitals import Vitals
 from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
+from service.transport.kafka.topics import read_state
 from service.transport.kafka.transport import KafkaTransport, state_writer
+from service.transport.kafka.tuning import TUNING
 from tests.support.commands import eventually
 from tests.support.kafka import EAGER_COMPACTION
 
@@ -26,10 +29,10 @@ pytestmark = pytest.mark.kafka
 
 
 class Rig:
-    def __init__(self, task_file):
+    def __init__(self, task_file, scaled):
         self.task, self.vitals = load_task(task_file), Vitals()
         self.topics = self.task.topics
-        self.transport = KafkaTransport(self.task, build_reader(self.task.input), self.vitals)
+        self.transport = KafkaTransport(self.task, build_reader(self.task.input), self.vitals, scaled=scaled)
 
     def restore(self):
         self.transport.close()
@@ -61,20 +64,14 @@ class Rig:
 def make_rig(make_task):
     made = []
 
-    def make(task_file=None, **tables):
-        made.append(Rig(task_file or make_task(**tables)))
+    def make(task_file=None, scaled=False, **tables):
+        made.append(Rig(task_file or make_task(**tables), scaled))
         made[-1].restore()
         return made[-1]
 
     yield make
     for rig in made:
         rig.transport.close()
-
-
-@pytest.fixture
-def admin(broker):
-    with KafkaAdminClient(bootstrap_servers=broker.address) as client:
-        yield client
 
 
 def events(*ids):
@@ -203,6 +200,50 @@ def test_state_is_restored_after_compaction(broker, make_task, make_rig, admin):
     assert (state["kept"], "dropped" in state) == (b"2", False)
 
 
+def test_an_overwritten_value_leaves_an_idle_topic(broker, make_task, make_rig, admin, monkeypatch):
+    monkeypatch.setattr("service.transport.kafka.transport.TUNING", replace(TUNING, segment_roll_seconds=0.5))
+    task_file = make_task()
+    configs = {"cleanup.policy": "compact", "max.compaction.lag.ms": "2000"}
+    admin.create_topics({load_task(task_file).topics.state: {"configs": configs}}, wait_for_metadata=True)
+    rig = make_rig(task_file)
+    rig.transport.commit(Effects(), {"case": b"erased"})
+    rig.transport.commit(Effects(), {"case": b"kept"})
+    eventually(lambda: rig.transport.poll(1, 0) or (b"case", b"erased") not in broker.read(rig.topics.state))
+    assert rig.restore() == {"case": b"kept"}
+
+
+def test_a_learner_deletes_the_model_records_that_it_does_not_write_again(broker, make_rig):
+    rig = make_rig(scaled=True)
+
+    def left_after(*broadcasts):
+        rig.transport.commit(Effects(broadcasts=list(broadcasts)), {})
+        return set(read_state(Clients(rig.task.kafka), rig.topics.model, as_writer=True)) - {"position"}
+
+    assert left_after(("part/0", b"a"), ("part/1", b"b"), ("part/2", b"c")) == {"part/0", "part/1", "part/2"}
+    assert left_after(("part/2", None)) == {"part/0", "part/1"}
+    rig.restore()
+    assert left_after() == {"part/0", "part/1"}
+    assert left_after(("part/0", b"d")) == {"part/0"}
+    assert left_after(("part/1", b"e")) == left_after(("part/0", b"f")) == {"part/0", "part/1"}
+
+
+def test_a_position_without_topic_ids_is_adopted(broker, make_rig):
+    rig = make_rig()
+    topic = rig.topics.events
+    broker.send(topic, [(None, b"{}")] * 2)
+    rig.transport.commit(Effects(), {"position": orjson.dumps({"offsets": {f"{topic}-0": 1}, "lost": 0})})
+    rig.restore()
+    assert rig.read(1) == [f"{topic}-0-1"]
+    rig.commit("a")
+
+    topic_id = broker.recreate(topic)
+    broker.send(topic, [(None, b"{}")] * 3)
+    with pytest.raises(TransportError):
+        rig.read(1)
+    rig.restore()
+    assert rig.read(3) == [f"{topic}@{topic_id[:8]}-0-{offset}" for offset in range(3)]
+
+
 def test_an_emptied_state_topic_is_no_fresh_start(make_rig, admin):
     rig = make_rig()
     rig.commit("a")
@@ -223,7 +264,7 @@ def test_a_private_topic_with_two_partitions_is_refused(make_task, make_rig, adm
     task_file = make_task()
     options = {"num_partitions": 2, "configs": {"cleanup.policy": "compact"}}
     admin.create_topics({load_task(task_file).topics.state: options}, wait_for_metadata=True)
-    with pytest.raises(UsageError, match="one partition"):
+    with pytest.raises(UsageError, match="has 2 partitions"):
         make_rig(task_file)
 
 
@@ -241,6 +282,17 @@ def test_events_deleted_before_they_were_read(choice, broker, make_rig, admin):
     else:
         rig.restore()
         assert (rig.read(1), rig.vitals.lost_records) == (["d"], 2)
+
+
+def test_a_bad_answer_is_rejected_although_more_polls_come_before_the_commit(broker, make_rig):
+    rig = make_rig()
+    start = rig.transport.position()
+    broker.send(rig.topics.answers, [(None, b"no answer")])
+    eventually(lambda: rig.transport.poll(1, 0.05) or rig.transport.position() != start)
+    rig.transport.poll(1, 0)
+    rig.commit("a")
+    rig.commit("b")
+    assert keys(broker.read(rig.topics.rejected)) == [f"{rig.topics.answers}-0-0"]
 
 
 def test_every_codec_is_read(broker, make_rig):
@@ -269,7 +321,7 @@ def test_events_of_an_aborted_transaction_are_not_read(broker, make_rig):
 
 
 def test_a_new_partition_is_taken_up(broker, make_rig, admin, monkeypatch):
-    monkeypatch.setattr("service.transport.kafka.cursor.CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("service.transport.kafka.cursor.TUNING", replace(TUNING, metadata_seconds=0.1))
     rig = make_rig()
     admin.create_partitions({rig.topics.events: 2})
     eventually(lambda: len(admin.describe_topics([rig.topics.events])[0]["partitions"]) == 2)

@@ -1,0 +1,28 @@
+"""How often and how long the Kafka roles wait. What users may set is in the `[kafka]` table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    connect_seconds: float = 5
+    metadata_seconds: float = 5  # between an idle client's checks for new partitions and a dead broker
+    segment_roll_seconds: float = 600  # between writes that let an idle private topic be compacted
+    lease_heartbeat_ms: int = 500
+    lease_poll_ms: int = 200
+
+    feed_batch_events: int = 5000
+    feed_batch_seconds: float = 0.02
+
+    scorer_poll_seconds: float = 0.025
+    scorer_idle_seconds: float = 0.1
+    scorer_retries: int = 2  # before it leaves the group, which sets off a rebalance
+
+    # Scorers may be ahead of the learner by a share of the events that it has seen, since a young model
+    # changes fast. Without a limit, audits would find a drift only after the whole backlog.
+    lead_share: float = 0.02
+    min_lead_events: int = 100
+    max_lead_events: int = 200_000
+
+
+TUNING = Tuning()
