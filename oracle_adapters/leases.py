@@ -3,9 +3,9 @@
 `state` holds `lease/PERSON`: the ids of the queries that they hold, and when their lease expires.
 """
 
-import heapq
 import itertools
 import time
+from bisect import bisect_left, insort
 from collections.abc import Callable, Container, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +22,6 @@ class _Entry:
     query: Query
     priority: float
     arrival: int
-    queued: bool = False
     skipped_at: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -37,7 +36,7 @@ class _Lease:
 
 
 class LeaseQueue:
-    """Hands out the highest priority first, in logarithmic time. The caller holds the lock.
+    """Hands out the highest priority first. The caller holds the lock.
 
     All that a person holds expires together, `lease_seconds` after they were last heard from.
     """
@@ -56,8 +55,8 @@ class LeaseQueue:
         }
         self._holders = {one: person for person, lease in self._leases.items() for one in lease.query_ids}
         self._arrivals = itertools.count()
-        # It holds ids only, so a removed query's fields go at once; its place is dropped when popped.
-        self._heap: list[_Place] = []
+        self._order: list[_Place] = []
+        """The place of every entry, held or not."""
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -67,21 +66,20 @@ class LeaseQueue:
 
     def add(self, query: Query) -> None:
         if query.id not in self._entries:
-            self._entries[query.id] = _Entry(query, query.priority, next(self._arrivals))
-            self._enqueue(query.id)
+            entry = self._entries[query.id] = _Entry(query, query.priority, next(self._arrivals))
+            insort(self._order, entry.place)
 
     def remove(self, query_id: str) -> None:
-        self._entries.pop(query_id, None)
+        if entry := self._entries.pop(query_id, None):
+            del self._order[bisect_left(self._order, entry.place)]
         self._release(query_id)
-        if len(self._heap) > 2 * len(self._entries) + 100:
-            self._rebuild_heap()
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         """What a person holds already keeps its place."""
         for query_id, priority in priorities.items():
             if entry := self._entries.get(query_id):
                 entry.priority = priority
-        self._rebuild_heap()
+        self._order = sorted(entry.place for entry in self._entries.values())
 
     def held_by_others(self, person: str) -> int:
         return sum(holder != person and one in self._entries for one, holder in self._holders.items())
@@ -92,19 +90,19 @@ class LeaseQueue:
         held = self._renew(person)
         for query_id in [one for one in held if one not in self._entries]:
             self._release(query_id)  # It was closed around a restart.
-        passed_over = []
-        while len(held) < count and (entry := self._pop_free()):
+        free = (
+            self._entries[one] for *_, one in self._order if one not in self._holders and one not in barred
+        )
+        last_resort = None
+        while len(held) < count and (entry := next(free, None)):
             # A repeat is meant for a second person, but only if there is one.
             is_own_repeat = entry.query.avoid == person and len(self._leases) > 1
-            if person in entry.skipped_at or is_own_repeat or entry.query.id in barred:
-                passed_over.append(entry)
-            else:
+            if person not in entry.skipped_at and not is_own_repeat:
                 self._lend(entry, person, len(held))
-        for entry in passed_over:
-            if not held and entry.query.id not in barred and self._has_rested(entry, person):
-                self._lend(entry, person, 0)
-            else:
-                self._enqueue(entry.query.id)
+            elif last_resort is None and self._has_rested(entry, person):
+                last_resort = entry
+        if last_resort and not held:
+            self._lend(last_resort, person, 0)
         return [self._entries[query_id].query for query_id in held[:count]]
 
     def lend_next(self, person: str, query_id: str) -> Query | None:
@@ -155,28 +153,9 @@ class LeaseQueue:
         if (person := self._holders.pop(query_id, None)) is not None:
             self._leases[person].query_ids.remove(query_id)
             self._save(person)
-            self._enqueue(query_id)
 
     def _save(self, person: str) -> None:
         if (lease := self._leases[person]).query_ids:
             self._state[f"lease/{person}"] = [list(lease.query_ids), lease.expires_at]
         else:
             self._state.pop(f"lease/{person}", None)
-
-    def _enqueue(self, query_id: str) -> None:
-        if (entry := self._entries.get(query_id)) and not entry.queued:
-            entry.queued = True
-            heapq.heappush(self._heap, entry.place)
-
-    def _rebuild_heap(self) -> None:
-        self._heap = [entry.place for entry in self._entries.values() if entry.queued]
-        heapq.heapify(self._heap)
-
-    def _pop_free(self) -> _Entry | None:
-        while self._heap:
-            _, arrival, query_id = heapq.heappop(self._heap)
-            if (entry := self._entries.get(query_id)) and entry.arrival == arrival:
-                entry.queued = False
-                if query_id not in self._holders:
-                    return entry
-        return None

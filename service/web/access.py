@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from oracle_adapters.desk import DeskError, Item
 from service.runtime.inbox import UnavailableError
 from service.web.labellers import Labeller, new_token, read_labellers, token_hash
 
@@ -87,10 +88,18 @@ class Access:
             state[f"worker/{token_hash(token)}"] = [oracle, name, now + WORKER_SESSION_SECONDS]
         return token
 
-    def signed_id(self, person: Person, oracle: str, item_id: str) -> str:
-        """An id that proves, however much later, that the item was dealt to this person."""
-        claim = f"{oracle}\n{person.name}\n{item_id}".encode()
-        return f"{item_id}.{hmac.digest(self._state['item_key'].encode(), claim, 'sha256')[:8].hex()}"
+    def sign(self, person: Person, oracle: str, item: Item) -> Item:
+        """Give it an id that proves, however much later, that it was dealt to this person."""
+        claim = f"{oracle}\n{person.name}\n{item.id}".encode()
+        signature = hmac.digest(self._state["item_key"].encode(), claim, "sha256")[:8].hex()
+        return Item(f"{item.id}.{signature}", item.fields)
+
+    def verify(self, person: Person, oracle: str, signed_id: str) -> str:
+        """Return the desk's own id."""
+        item = Item(signed_id.rpartition(".")[0], {})
+        if not hmac.compare_digest(signed_id.encode(), self.sign(person, oracle, item).id.encode()):
+            raise DeskError("That item was never given to you.")
+        return item.id
 
     def _follow_file(self) -> None:
         if self._file is None:

@@ -3,8 +3,9 @@
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 
 import uvicorn
 
@@ -37,7 +38,7 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[None]:
     )
     server = uvicorn.Server(config)
     with _listen(task.web) as listener:
-        runtime.on_restore = _LinkPrinter(access, task.web.url(listener.getsockname()[1]))
+        runtime.on_restore = _link_printer(access, task.web.url(listener.getsockname()[1]))
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         # A request needs the interpreter some ten times, and a busy stream keeps it for 5 ms each by default.
         sys.setswitchinterval(SWITCH_SECONDS)
@@ -49,25 +50,19 @@ def serving_page(task: Task, runtime: Runtime) -> Iterator[None]:
             thread.join(STOP_SECONDS + 1)
 
 
-class _LinkPrinter:
+def _link_printer(access: Access, url: str) -> Callable[[AdapterState], None]:
     """A new token is printed before its hash is committed, so a crash cannot leave one that nobody saw."""
+    stream, restores = sys.stderr, count()  # A progress line replaces sys.stderr, and wraps long lines.
 
-    def __init__(self, access: Access, url: str):
-        self._access, self._url, self._printed = access, url, False
-        self._stream = sys.stderr  # A progress line will replace it with one that wraps long lines.
+    def restore(state: AdapterState) -> None:
+        is_first, token = next(restores) == 0, access.restore(state)
+        line = f"Labelling page: {url}/" + (f"#token={token}" if token else "")
+        if OWNER in state and not token:
+            line += "\nYour first link still works. If it is lost, run `epical labellers new-token`."
+        if token or is_first:
+            print("\r" * stream.isatty() + line, file=stream, flush=True)
 
-    def __call__(self, state: AdapterState) -> None:
-        token = self._access.restore(state)
-        if token:
-            self._print(f"Labelling page: {self._url}/#token={token}")
-        elif not self._printed:
-            self._print(f"Labelling page: {self._url}/")
-            if OWNER in state:
-                self._print("Your first link still works. If it is lost, run `epical labellers new-token`.")
-
-    def _print(self, line: str) -> None:
-        print("\r" * self._stream.isatty() + line, file=self._stream, flush=True)
-        self._printed = True
+    return restore
 
 
 def usual_or_any_port() -> int:

@@ -37,7 +37,7 @@ def test_a_colleague_labels_through_caddy(start, visit, tmp_path):
     recipe = re.search(r"```caddyfile\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1]
     recipe = recipe.replace("labels.example.org", site).replace(":8080", f":{service.port}")
     (tmp_path / "Caddyfile").write_text(FOR_THE_TEST.format(port=health_port) + recipe)
-    link = epical("labellers", "add", "colleague", "--task", service.task.file).stdout.decode().strip()
+    link = epical("labellers", "add", "colleague", "--task", service.task_file).stdout.decode().strip()
     assert link.startswith(f"https://{site}/#token=")
 
     caddy = ["caddy", "run", "--adapter", "caddyfile", "--config", tmp_path / "Caddyfile"]

@@ -1,14 +1,11 @@
 """One event at a time. Nothing here tells of the model's guess, or of which items are audits."""
 
-from dataclasses import dataclass, replace
-from hmac import compare_digest
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
 from oracle_adapters.desk import Desk, Empty, Item
-from service.web.access import Access, Person
 from service.web.routes.bodies import Body, Label
 from service.web.site import Caller, TheSite
 
@@ -21,31 +18,7 @@ async def _desk(site: TheSite, person: Caller, oracle: str) -> Desk:
     return site.desk(oracle)
 
 
-@dataclass(frozen=True, slots=True)
-class ItemIds:
-    """Signs the ids that go out and checks those that come in, so a person acts only on their own items."""
-
-    access: Access
-    person: Person
-    oracle: str
-
-    def sign(self, item: Item) -> Item:
-        return replace(item, id=self.access.signed_id(self.person, self.oracle, item.id))
-
-    def check(self, signed_id: str) -> str:
-        item_id = signed_id.rpartition(".")[0]
-        expected = self.access.signed_id(self.person, self.oracle, item_id)
-        if not compare_digest(signed_id.encode(), expected.encode()):
-            raise HTTPException(409, "That item was never given to you.")
-        return item_id
-
-
-async def _item_ids(site: TheSite, person: Caller, oracle: str) -> ItemIds:
-    return ItemIds(site.access, person, oracle)
-
-
 TheDesk = Annotated[Desk, Depends(_desk)]
-Ids = Annotated[ItemIds, Depends(_item_ids)]
 
 
 class Wanted(Body):
@@ -72,7 +45,7 @@ class Undone(BaseModel):
 
 
 @router.post("/lease")
-def lease(site: TheSite, desk: TheDesk, ids: Ids, person: Caller, oracle: str, wanted: Wanted) -> Leased:
+def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wanted) -> Leased:
     """Renew the caller's leases and top them up. Items held already come first, in the same order."""
     held = desk.lease(person.name, wanted.count)
     if isinstance(held, Empty):
@@ -83,24 +56,24 @@ def lease(site: TheSite, desk: TheDesk, ids: Ids, person: Caller, oracle: str, w
     if person not in site.at_work:
         site.runtime.save(oracle)
         site.at_work.add(person)
-    return Leased(items=[ids.sign(item) for item in held], empty=None)
+    return Leased(items=[site.access.sign(person, oracle, item) for item in held], empty=None)
 
 
 @router.post("/answer", status_code=204)
-def answer(site: TheSite, desk: TheDesk, ids: Ids, person: Caller, answered: Answered) -> None:
+def answer(site: TheSite, desk: TheDesk, person: Caller, oracle: str, answered: Answered) -> None:
     """Succeeds only once the answer is durable. The same answer sent twice counts once."""
     site.check_label(answered.label)
-    desk.answer(person.name, ids.check(answered.item_id), answered.label)
+    desk.answer(person.name, site.access.verify(person, oracle, answered.item_id), answered.label)
 
 
 @router.post("/skip", status_code=204)
-def skip(desk: TheDesk, ids: Ids, person: Caller, chosen: Chosen) -> None:
+def skip(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Chosen) -> None:
     """Leave an item to others. It is no answer, and the model learns nothing from it."""
-    desk.skip(person.name, ids.check(chosen.item_id))
+    desk.skip(person.name, site.access.verify(person, oracle, chosen.item_id))
 
 
 @router.post("/undo")
-def undo(desk: TheDesk, ids: Ids, person: Caller, chosen: Chosen) -> Undone:
+def undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Chosen) -> Undone:
     """Take back the caller's answer or skip. Taking back an answer publishes a revision."""
-    item = desk.undo(person.name, ids.check(chosen.item_id))
-    return Undone(item=ids.sign(item) if item else None)
+    item = desk.undo(person.name, site.access.verify(person, oracle, chosen.item_id))
+    return Undone(item=site.access.sign(person, oracle, item) if item else None)
