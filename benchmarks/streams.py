@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from service.events.event import Message
 from service.events.settings import InputSettings
 from service.experiments.digits import load_mnist
 from service.experiments.playback import Playback, shuffled
+from service.features.build import build_reader
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 
 DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
+MINILM = "Xenova/all-MiniLM-L6-v2"
 MONEY = ("banking", "credit_cards")
 
 Row = dict[str, Any]
@@ -71,10 +74,12 @@ class Run:
         return len(self.wrong) / max(1, self.sources["imputed"])
 
 
-def read(rows: Iterable[Row], text: Iterable[str] = (), in_order: bool = False) -> Stream:
+def read(
+    rows: Iterable[Row], text: Iterable[str] = (), in_order: bool = False, embeddings: str | None = None
+) -> Stream:
     """Each row has a `truth` and a `group`."""
-    settings = InputSettings(text=list(text))
-    reader, messages, truth, groups = EventReader(settings, ["truth", "group"]), [], {}, {}
+    settings = InputSettings(text=list(text), embeddings=embeddings)
+    reader, messages, truth, groups = build_reader(settings, ["truth", "group"]), [], {}, {}
     for number, row in enumerate(rows):
         event_id = f"e{number}"
         messages.append(Message(json.dumps(row | {"id": event_id}).encode(), event_id))
@@ -107,6 +112,46 @@ def request_rows(positive: Iterable[str] = MONEY) -> list[Row]:
     ]
 
 
+def domains(embeddings: str | None = None) -> Stream:
+    """Without the requests that are out of scope."""
+    rows = (row | {"truth": row["group"]} for row in request_rows() if row["group"] != "oos")
+    return read(rows, ["text"], embeddings=embeddings)
+
+
+def intents(embeddings: str | None = None) -> Stream:
+    rows = list(map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines()))
+    kept = sorted({row["category"] for row in rows} - {"oos"})[:100]
+    wanted = [row for row in rows if row["category"] in kept]
+    labelled = ({"text": row["text"], "truth": row["category"], "group": row["group"]} for row in wanted)
+    return read(labelled, ["text"], embeddings=embeddings)
+
+
+def table(name: str, text: Iterable[str] = ()) -> Stream:
+    with (DATA / f"{name}.csv").open(newline="", encoding="utf-8") as file:
+        rows = [
+            {key: int(cell) if cell.isdigit() else cell for key, cell in row.items()}
+            for row in csv.DictReader(file)
+        ]
+    return read((row | {"group": row["truth"]} for row in rows), text)
+
+
+def readings(change: Callable[[int, Row], Row] = lambda number, row: {}) -> Stream:
+    """Two sensors whose sum decides the label. `change` gives the cells of a row that are to differ."""
+    chance = Random(0)
+    pairs = [(round(chance.gauss(0, 1), 3), round(chance.gauss(0, 1), 3)) for _ in range(3000)]
+    rows = [{"left": a, "right": b, "truth": "alarm" if a + b > 0 else "calm", "group": ""} for a, b in pairs]
+    return read((row | change(number, row) for number, row in enumerate(rows)), (), True)
+
+
+def glitch(number: int, row: Row) -> Row:
+    return {"left": 9.99e9 * (1 if row["truth"] == "alarm" else -1)} if number == 20 else {}
+
+
+def gaps(number: int, row: Row) -> Row:
+    left, right = (round(70 + 5 * row[side], 3) for side in ("left", "right"))
+    return {"left": left, "right": right if number % 10 else None}
+
+
 def prices() -> Stream:
     with (DATA / "elec2.csv").open(newline="") as file:
         rows = [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
@@ -118,6 +163,17 @@ def prices() -> Stream:
 STREAMS: dict[str, Callable[[], Stream]] = {
     "mnist": lambda: digits(lambda digit: "five" if digit == 5 else "other"),
     "clinc": lambda: read(request_rows(), ["text"]),
+    "mnist10": lambda: digits(str),
+    "clinc10": domains,
+    "clinc100": intents,
+    "clinc10-minilm": lambda: domains(MINILM),
+    "clinc100-minilm": lambda: intents(MINILM),
+    "agnews": lambda: table("agnews", ["text"]),
+    "letters": lambda: table("letters"),
+    "adult": lambda: table("adult"),
+    "readings": readings,
+    "readings-glitch": lambda: readings(glitch),
+    "readings-gaps": lambda: readings(gaps),
     "elec2": prices,
     "parity": lambda: digits(lambda digit: "odd" if digit % 2 else "even"),
     "domains": lambda: read((row | {"truth": row["group"]} for row in request_rows()), ["text"]),

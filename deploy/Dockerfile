@@ -15,6 +15,8 @@ RUN python3 -m venv /opt/epical \
 
 FROM ${BASE}
 COPY --from=build /opt/epical /opt/epical
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /data epical && install -d -o epical -g epical /data
 ENV PATH=/opt/epical/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1

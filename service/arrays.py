@@ -15,10 +15,16 @@ Floats = Annotated[
     ),
 ]
 """Pydantic makes one from a stored list."""
+Singles = NDArray[np.float32]
+Indices = NDArray[Any]
 
 
 def sigmoid(margins: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * margins)
+
+
+def unit_rows(rows: Singles) -> Singles:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9))
 
 
 def pack_arrays(*arrays: Any) -> bytes:

@@ -1,5 +1,6 @@
 """The tuning values of the core and the linear model. No task can set them, and benchmarks hold them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -89,6 +90,85 @@ class _Linear(NamedTuple):
     loosening: float = 0.1  # after a drift, the sums of squared gradients shrink by this factor
 
 
+class _Batch(NamedTuple):
+    """The families that are fitted anew from a sample of the answers."""
+
+    fit_growth: float = 0.07  # a fit is due when the answers since the last drift have grown by this share,
+    max_unfitted: int = 1000  # or by this many
+    tuning_growth: float = 0.7  # the hyperparameters are chosen again after this much,
+    min_untuned: int = 20  # and at least this many
+    max_answers: int = 20_000  # in the sample
+    max_old_answers: int = 2000  # from before a drift; one of them goes for every two new ones
+    old_answers_per_new: int = 150  # they make a fit slow, so with so many it waits for one more answer
+    audit_power: float = 0.5  # in tuning, an audit weighs its chance to the minus this
+    max_loss: float = 6.0
+    calibration_prior: float = 3.0
+
+
+class _Kernel(NamedTuple):
+    """Kernel ridge regression. Of each tuple the first is the default, and the rest are tried."""
+
+    max_support: int = 4000  # answers in a fit
+    newest_support: int = 500  # so many of the newest are always among them,
+    support_per_label: int = 30  # and so many of each label
+    pilot: int = 1000  # answers in the small fits that tune it and learn its metric
+    ridges: tuple[float, ...] = (0.05, 0.015, 0.2, 0.8, 3.0)
+    narrownesses: tuple[float, ...] = (1.0, 0.5, 1.6)
+    term_factors: tuple[float, ...] = (1.0, 0.2, 3.0)
+    carry_overs: tuple[float, ...] = (0.6, 0.0, 0.95)
+    standard_errors: float = 1.5  # by which another value must be ahead of the default
+    text_narrowness: float = 1.0
+    term_weights: Mapping[str, float] = {"ngrams": 1.0, "static": 1.5, "transformer": 5.0, "table": 2.0}
+    min_tuning_answers: int = 30
+    bias: float = 0.1
+    audit_power: float = 0.0
+    usual_factor: float = 6.0  # from scores to log-odds
+    max_mixed_columns: int = 150  # a metric for more only weighs them
+    metric_rounds: int = 2
+
+
+class _Trees(NamedTuple):
+    """Gradient-boosted trees."""
+
+    learning_rate: float = 0.12
+    max_rounds: int = 160
+    max_trees: int = 1500  # a round grows one for each label
+    min_rounds: int = 25
+    columns_per_tree: int = 100
+    old_weight: float = 0.2  # of an answer from before a drift
+    tuning_answers: int = 8000
+    min_held_out: int = 15
+
+
+class _Choice(NamedTuple):
+    """How `auto` compares the families."""
+
+    min_answers: int = 60  # between two comparisons,
+    growth: float = 0.8  # which come when the answers since the last drift have grown by this share
+    max_answers: int = 10_000
+    held_out_share: float = 0.3
+    max_held_out: int = 3000
+    standard_errors: float = 1.5  # by which a family must be ahead to take over from the kernel,
+    standard_errors_back: float = 1.0  # and from any other
+    hopeless_ratio: float = 1.2  # a family with so many times the loss sits out
+    rest: int = 2  # this many comparisons
+    max_linear_labels: int = 10  # the linear family takes memory and time for each label
+    linear_answers: int = 1000  # the newest, from which it is fitted for a comparison
+
+
+class _Columns(NamedTuple):
+    """How the kernel and the trees read a table."""
+
+    max_columns: int = 1500  # the commonest; each category is one
+    sample: int = 1500  # answers, from which the scales are taken
+    min_sparse_members: int = 20
+    long_tail: float = 2.5  # the ratio between a column's quantiles from which it counts by its logarithm
+    bend: float = 3.0  # in spreads: values further from the centre are drawn in,
+    limit: float = 6.0  # and none counts as further than this
+    code_roughness: float = 0.5  # 0 for a smooth trend, and about 1 for codes in no order
+    max_codes: int = 100  # in one column
+
+
 class _Guard(NamedTuple):
     """The model of where the oracle abstains. Its margin is the log-odds of an abstention."""
 
@@ -147,3 +227,4 @@ class _Shelf(NamedTuple):
 CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()
 BUDGET, REVIEW, SHELF = _Budget(), _Review(), _Shelf()
+BATCH, KERNEL, TREES, CHOICE, COLUMNS = _Batch(), _Kernel(), _Trees(), _Choice(), _Columns()

@@ -20,6 +20,7 @@ Integers = NDArray[np.integer[Any]]
 """Always uint64, which numpy's annotations lose track of in a shift."""
 Features = tuple[Integers, Integers, NDArray[np.float64] | None]
 """The row, the hash and the value of each. Without values, all are 1."""
+Numbers = tuple[Integers, Integers, NDArray[np.float64]]
 
 CONSTANT_INDEX = 0
 MAX_BITS = 22
@@ -56,9 +57,15 @@ def _hash_features(bits: int, flat: FlatEvents) -> csr_array:
 
 def _features(flat: FlatEvents) -> Iterator[Features]:
     if flat.texts:
-        yield from _words_and_pairs(flat)
+        yield from words_and_pairs(flat)
     if flat.categories:
         yield np.array(flat.category_rows, np.uint64), _hashes(flat.categories) + _CATEGORY, None
+    for rows, names, values in numbers(flat):
+        yield rows, names + _NUMBER, values
+
+
+def numbers(flat: FlatEvents) -> Iterator[Numbers]:
+    """The upper half of a number's hash is that of its parent."""
     if flat.named.numbers:
         yield _numbers(flat.named, _hashes(flat.names))
     if flat.placed.numbers:
@@ -67,7 +74,7 @@ def _features(flat: FlatEvents) -> Iterator[Features]:
         yield _numbers(flat.placed, (np.arange(len(starts)) - starts).astype(np.uint64))
 
 
-def _words_and_pairs(flat: FlatEvents) -> Iterator[Features]:
+def words_and_pairs(flat: FlatEvents) -> Iterator[Features]:
     words, text_ends = spaced_words(flat.texts)
     is_space = np.frombuffer(words, np.uint8) == SPACE
     starts = np.flatnonzero(is_space[:-1] > is_space[1:]) + 1
@@ -79,24 +86,29 @@ def _words_and_pairs(flat: FlatEvents) -> Iterator[Features]:
     yield rows[1:][in_one_text], (hashes[:-1] << 32 | hashes[1:])[in_one_text] + _PAIR, None
 
 
-def _numbers(runs: Runs, names: Integers) -> Features:
+def _numbers(runs: Runs, names: Integers) -> Numbers:
     lengths = np.array(runs.lengths)
     hashes = np.array(runs.stems, np.uint64).repeat(lengths) | names
-    return np.array(runs.rows, np.uint64).repeat(lengths), hashes + _NUMBER, np.frombuffer(runs.numbers)
+    return np.array(runs.rows, np.uint64).repeat(lengths), hashes, np.frombuffer(runs.numbers)
 
 
 def _hashes(names: Iterable[str]) -> Integers:
     return np.fromiter(map(xxh32_intdigest, map(str.encode, names)), np.uint64)
 
 
-def _entries(features: Features, bits: int) -> Integers:
-    """The index comes from SplitMix64's finaliser."""
-    rows, mixed, values = features
+def mix(mixed: Integers, bits: int) -> Integers:
+    """Turn hashes into indices, in place, by SplitMix64's finaliser."""
     mixed ^= mixed >> 30
     mixed *= np.uint64(0xBF58476D1CE4E5B9)
     mixed ^= mixed >> 27
     mixed *= np.uint64(0x94D049BB133111EB)
     mixed >>= 64 - bits
+    return mixed
+
+
+def _entries(features: Features, bits: int) -> Integers:
+    rows, hashes, values = features
+    mixed = mix(hashes, bits)
     np.maximum(mixed, CONSTANT_INDEX + 1, out=mixed)
     mixed <<= 32
     mixed |= rows << 32 + bits

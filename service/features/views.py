@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from service.events.event import Event
+from service.features import static_embedding
 from service.features.flatten import FlatEvents
 from service.features.hashing import hashed
+from service.features.ngrams import ngrams
+from service.features.table import table
 
 Matrix = Any
 """A numpy array or a `csr_array`, with a row for each event."""
@@ -91,6 +94,19 @@ class Views:
         return np.asarray(self.get(joined_texts))
 
     @property
+    def ngrams(self) -> Matrix:
+        return self.get(ngrams)
+
+    @property
+    def table(self) -> Matrix:
+        return self.get(table)
+
+    @property
+    def static(self) -> NDArray[np.float32]:
+        """The static embedding of the text, which every task has."""
+        return np.asarray(self.get(_static))
+
+    @property
     def dense(self) -> NDArray[np.float32]:
         """The embedding of the text. It has no columns unless the task names an encoder."""
         return np.asarray(self.get(self._featurizer.embed))
@@ -102,6 +118,10 @@ def joined_texts(flat: FlatEvents) -> NDArray[np.object_]:
     for row, text in zip(flat.text_rows, flat.texts, strict=True):
         texts[row].append(text)
     return np.array(["\n".join(sorted(parts, key=lambda text: (len(text), text))) for parts in texts], object)
+
+
+def _static(flat: FlatEvents) -> NDArray[np.float32]:
+    return static_embedding.embed(joined_texts(flat).tolist())
 
 
 def _joined(parts: list[Matrix]) -> Matrix:

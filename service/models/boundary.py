@@ -70,6 +70,8 @@ class Predictor(ABC):
 class Trainer(ABC):
     """A family's class. Made from its settings alone, it has learned nothing."""
 
+    family: str
+    """The name of the family whose predictor is in use."""
     loss = 0.0
     """The summed logistic loss of each example before it was learned: t L in the paper's threshold."""
 
@@ -102,12 +104,25 @@ class Trainer(ABC):
         It may run on another thread while this trainer goes on, so it must not touch this one.
         """
 
+    def comparison(self) -> dict[str, float]:
+        """For each family that was tried, its last mean logistic loss on answers that it had not learned."""
+        return {}
+
     def adapt_to_drift(self) -> None:  # noqa: B027 - the next fit may be soon enough
         """The stream has changed."""
 
     def learn_imputed(self, views: Views, label: int, weight: float) -> None:
         """Only the paper's rule learns from its own guesses, and it implies the linear family."""
         raise NotImplementedError
+
+
+def prefixed(prefix: str, parts: Parts) -> dict[str, bytes]:
+    """The parts of a model that lies within another."""
+    return {f"{prefix}.{name}": part for name, part in parts.items()}
+
+
+def within(prefix: str, parts: Parts) -> Parts:
+    return {name.partition(".")[2]: part for name, part in parts.items() if name.startswith(f"{prefix}.")}
 
 
 def margins(logits: Floats) -> Floats:

@@ -7,6 +7,9 @@ from service.models.boundary import Trainer
 # Named, not imported, so that a task loads only the libraries of its own family.
 FAMILIES = {
     "linear": "service.models.linear.trainer:LinearTrainer",
+    "kernel": "service.models.kernel.trainer:KernelTrainer",
+    "trees": "service.models.trees:TreesTrainer",
+    "auto": "service.models.auto:AutoTrainer",
 }
 
 

@@ -33,7 +33,9 @@ class Rule(NamedTuple):
 
 
 class LearnerSettings(Table):
-    model: str | None = Field(None, description="The model family; `linear`.")
+    model: str | None = Field(
+        None, description="The model: `auto`, `kernel`, `trees` or `linear`, the default."
+    )
     target_error: float | None = Field(
         None,
         gt=0,

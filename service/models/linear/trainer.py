@@ -21,6 +21,8 @@ _MAX_LOSS = 50.0
 
 
 class LinearTrainer(Trainer):
+    family = "linear"
+
     def __init__(self, settings: ModelSettings, parts: Parts | None = None):
         super().__init__(settings)
         self._regression = Regression(settings.label_count, LINEAR.damping if settings.replay else 0.0, parts)

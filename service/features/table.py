@@ -1,0 +1,79 @@
+"""The `table` view: an event's numbers and categories as they came, each under the hash of its name.
+
+A stored zero is a zero, and a cell that is not stored is a gap. Each category has a column that holds 1.
+"""
+
+import re
+from datetime import UTC, datetime
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from xxhash import xxh32_intdigest
+
+from service.features.flatten import FlatEvents
+from service.features.hashing import mix, numbers
+
+_BITS = 30
+_TOP_LEVEL = xxh32_intdigest(b"")
+_MAX_VALUE = 1e30
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_DECIMAL = re.compile(r"-?\d{1,15}\.\d+|-?[1-9]\d{0,14}|0", re.ASCII)
+_SECONDS_IN_DAY = 86_400
+
+
+class Kind(IntEnum):
+    FIELD = 0
+    MEMBER = 1
+    """A number inside an object or an array."""
+    CATEGORY = 2
+
+
+def kinds(columns: NDArray[np.int32]) -> NDArray[np.int32]:
+    return columns & 3
+
+
+def table(flat: FlatEvents) -> csr_array:
+    cells = list(map(_cells, flat.categories))
+    columns, values = np.array([cell for some in cells for cell in some]).reshape(-1, 2).T
+    rows = np.array(flat.category_rows, np.int64).repeat(list(map(len, cells)))
+    places, found = [rows << _BITS | columns.astype(np.int64)], [values]
+    for own_rows, names, own_values in numbers(flat):
+        is_member = names >> 32 != _TOP_LEVEL
+        places.append((own_rows << _BITS | mix(names, _BITS - 2) << 2 | is_member).astype(np.int64))
+        found.append(own_values.clip(-_MAX_VALUE, _MAX_VALUE))
+    # A list of objects can give a column several values. The largest stays.
+    order = (joined := np.concatenate(places)).argsort()
+    starts = np.flatnonzero(np.diff(joined[order], prepend=-1))
+    kept, values = joined[order[starts]], np.maximum.reduceat(np.concatenate(found)[order], starts)
+    offsets = kept.searchsorted(np.arange(flat.rows + 1) << _BITS).astype(np.int32)
+    return csr_array((values, (kept & 2**_BITS - 1).astype(np.int32), offsets), (flat.rows, 2**_BITS))
+
+
+@lru_cache(maxsize=2**12)
+def _cells(category: str) -> list[tuple[int, float]]:
+    """A date counts as its time, weekday, hour and month. A number in quotes counts as that number too."""
+    name, _, value = category.partition("=")
+    if moment := _moment(value):
+        parts = {
+            "time": moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS_IN_DAY,
+            "weekday": moment.weekday(),
+            "hour": moment.hour + moment.minute / 60,
+            "month": moment.month,
+        }
+        return [(_column(f"{name}:{part}", Kind.FIELD), number) for part, number in parts.items()]
+    quoted = [(_column(name, Kind.FIELD), float(value))] if _DECIMAL.fullmatch(value) else []
+    return [(_column(category, Kind.CATEGORY), 1.0), *quoted]
+
+
+def _moment(value: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(value.upper().replace("/", "-")) if _DATE.match(value) else None
+    except ValueError:
+        return None
+
+
+def _column(name: str, kind: Kind) -> int:
+    return xxh32_intdigest(name.encode()) >> 34 - _BITS << 2 | kind

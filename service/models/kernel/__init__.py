@@ -1,0 +1,1 @@
+"""The kernel family: ridge regression on how alike events are."""

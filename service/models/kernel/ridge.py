@@ -1,0 +1,35 @@
+"""Kernel ridge regression on one-hot labels, in single precision."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from service.arrays import Floats, Singles
+from service.models.sample import Sample
+from service.parameters import KERNEL
+
+
+class Solution(NamedTuple):
+    coefficients: Singles
+    """A row for each answer, and a column for each label."""
+    held_out: Floats
+    """The scores that each of the newest answers would get if it alone were left out."""
+
+
+def solve(gram: Singles, sample: Sample, ridge: float, carry_over: float, newest: int) -> Solution:
+    """It overwrites `gram`. Answers on two sides of a drift are only `carry_over` times as alike."""
+    old = int(sample.is_old.sum())
+    gram += KERNEL.bias
+    gram[:old, old:] *= carry_over
+    gram[old:, :old] *= carry_over
+    gram[np.diag_indices(len(gram))] += ridge * sample.probabilities**KERNEL.audit_power
+    targets = (sample.labels[:, None] == np.arange(sample.label_count)) - np.float32(1 / sample.label_count)
+    factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
+    coefficients = lapack.spotrs(factor, targets, lower=True)[0]
+    inverse = lapack.strtri(factor[-newest:, -newest:], lower=True, overwrite_c=True)[0]
+    held_out = targets[-newest:] - coefficients[-newest:] / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    coefficients[:old] *= carry_over
+    return Solution(coefficients, held_out.astype(np.float64))

@@ -1,0 +1,191 @@
+"""Fits the kernel: chooses its terms and their weights, and the answers that it rests on."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from service.arrays import Floats, Indices, Singles, pack_arrays, unpack_arrays
+from service.features.views import Views
+from service.models.batch import BatchTrainer, Tuning
+from service.models.boundary import ModelSettings, Parts, Predictor, margins
+from service.models.calibration import calibrate, significance
+from service.models.columns import ColumnEncoder
+from service.models.kernel.metric import MetricKind, learn_metric
+from service.models.kernel.ridge import solve
+from service.models.kernel.terms import TERMS, Ngrams, Points, Static, Table, Term, Transformer, project
+from service.models.sample import Sample
+from service.parameters import KERNEL
+
+DEFAULTS: Tuning = {
+    "ridge": KERNEL.ridges[0],
+    "narrowness": KERNEL.narrownesses[0],
+    "carry_over": KERNEL.carry_overs[0],
+    "metric": "plain",
+} | dict.fromkeys(TERMS, KERNEL.term_factors[0])
+
+
+class KernelPredictor(Predictor):
+    def __init__(self, terms: Mapping[str, Term], weights: Floats, coefficients: Singles):
+        self._terms, self._weights, self._coefficients = terms, weights, coefficients
+        exact = coefficients.astype(np.float64)
+        self._bias = KERNEL.bias * exact.sum(axis=0)
+        self._scorers = [
+            term.scorer(weight * exact) for term, weight in zip(terms.values(), weights, strict=True)
+        ]
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        terms = {
+            name: term.load(*unpack_arrays(parts[name])) for name, term in TERMS.items() if name in parts
+        }
+        return cls(terms, *unpack_arrays(parts["coefficients"]))
+
+    def logits(self, views: Views) -> Floats:
+        """Rounded, because the last bits of a matrix product depend on the size of the batch."""
+        logits = np.tile(self._bias, (len(views), 1))
+        for scorer in self._scorers:
+            logits += scorer(views)
+        return logits.round(4)
+
+    def parts(self) -> Parts:
+        return self._parts
+
+    @cached_property
+    def _parts(self) -> Parts:
+        terms = {name: pack_arrays(*term.arrays()) for name, term in self._terms.items()}
+        return terms | {"coefficients": pack_arrays(self._weights, self._coefficients)}
+
+
+class Fit(NamedTuple):
+    predictor: KernelPredictor
+    rows: Indices
+    """The newest rows of the sample that it rests on,"""
+    held_out: Floats
+    """and the logits that each would have if it were left out."""
+
+
+class KernelTrainer(BatchTrainer):
+    family = "kernel"
+
+    @staticmethod
+    def tune(sample: Sample) -> Tuning:
+        return tune(sample, with_table=True)
+
+    @staticmethod
+    def fit(sample: Sample, tuning: Tuning) -> Predictor:
+        return fit(sample, tuning, with_table=True).predictor
+
+    @staticmethod
+    def load(settings: ModelSettings, parts: Parts) -> Predictor:
+        return KernelPredictor.load(parts)
+
+
+def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNEL.pilot) -> Fit:
+    """It is calibrated on so many of the newest answers."""
+    support = _support(sample, tuning, with_table)
+    sample = sample[support]
+    terms = _text_terms(sample.views)
+    if with_table and (encoder := ColumnEncoder.fit(sample.views.table, sample.labels)).width:
+        rows, pilot = encoder.encode(sample.views.table), sample.spread(KERNEL.pilot)
+        metric = learn_metric(tuning["metric"], rows[pilot], sample[pilot], tuning["ridge"])
+        terms["table"] = Table(encoder, metric, Points.of(project(rows, metric), tuning["narrowness"]))
+    weights = _weights(terms, tuning)
+    gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
+    coefficients, held_out = solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
+    factor = calibrate(
+        held_out, sample.labels[-newest:], KERNEL.usual_factor, np.where(sample.is_old[-newest:], 0.0, 1.0)
+    ).factor
+    predictor = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients))
+    return Fit(predictor, support[-newest:], factor * held_out)
+
+
+def tune(sample: Sample, *, with_table: bool) -> Tuning:
+    """Try one hyperparameter at a time on a part of the answers, by the loss of each when it is left out."""
+    sample = sample[sample.spread(KERNEL.pilot)]
+    grams = {name: term.gram() for name, term in _text_terms(sample.views).items()}
+    rows = ColumnEncoder.fit(sample.views.table, sample.labels).encode(sample.views.table)
+    names = [*grams, "table"] if with_table and rows.shape[1] else [*grams]
+    folds, weights = np.arange(len(sample)) % 2, sample.tuning_weights
+
+    @cache
+    def points(kind: MetricKind, fold: int) -> Singles:
+        others = np.flatnonzero(folds != fold)
+        return project(rows, learn_metric(kind, rows[others], sample[others], best["ridge"]))
+
+    def held_out(tuning: Tuning, fold: int) -> Floats:
+        terms = [gram.copy() for gram in grams.values()]
+        if "table" in names:
+            terms.append(Points.of(points(tuning["metric"], fold), tuning["narrowness"]).gram())
+        gram = _weighted_sum(terms, _weights(names, tuning), len(sample))
+        return solve(gram, sample, tuning["ridge"], tuning["carry_over"], len(sample)).held_out
+
+    def losses(tuning: Tuning) -> Floats:
+        scores = held_out(tuning, 0)
+        if tuning["metric"] != "plain":  # an answer must not judge a metric that was learned from it
+            scores[folds == 1] = held_out(tuning, 1)[folds == 1]
+        return calibrate(scores, sample.labels, KERNEL.usual_factor, weights).losses
+
+    choices: dict[str, Iterable[Any]] = {"carry_over": KERNEL.carry_overs if sample.is_old.any() else ()}
+    choices["ridge"] = KERNEL.ridges
+    if len(names) > 1:
+        choices |= dict.fromkeys(names[1:], KERNEL.term_factors)
+    if "table" in names:
+        choices["narrowness"] = KERNEL.narrownesses
+        choices["metric"] = (
+            ("weighted", "mixed") if rows.shape[1] <= KERNEL.max_mixed_columns else ("weighted",)
+        )
+    best = DEFAULTS
+    if len(sample) < KERNEL.min_tuning_answers:
+        return best
+    least = losses(best)
+    for name, values in choices.items():
+        to_beat = least
+        for trial in [best | {name: value} for value in values if value != best[name]]:
+            found = losses(trial)
+            if (
+                significance(to_beat - found, weights) > KERNEL.standard_errors
+                and (least - found) @ weights > 0
+            ):
+                best, least = trial, found
+    return best
+
+
+def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
+    """With too many answers: an even spread, the newest of each label, and those nearest the boundary.
+
+    A fit on the spread tells which those are. It looks at the margin alone, as choosing mistakes would
+    choose the oracle's slips.
+    """
+    if len(sample) <= KERNEL.max_support:
+        return np.arange(len(sample))
+    spread = sample.spread(KERNEL.pilot)
+    ranks = margins(fit(sample[spread], tuning, with_table=with_table).predictor.logits(sample.views))
+    ranks[sample.is_old] = np.inf
+    ranks[spread] = ranks[-KERNEL.newest_support :] = -1
+    for label in range(sample.label_count):
+        ranks[np.flatnonzero(sample.labels == label)[-KERNEL.support_per_label :]] = -1
+    newest_first = np.argsort(ranks[::-1], kind="stable")[: KERNEL.max_support]
+    return np.sort(len(sample) - 1 - newest_first)
+
+
+def _text_terms(views: Views) -> dict[str, Term]:
+    if not views.ngrams.nnz:
+        return {}
+    terms: dict[str, Term] = {"ngrams": Ngrams(views.ngrams), "static": Static.of(views)}
+    return terms | ({"transformer": Transformer.of(views)} if views.dense.shape[1] else {})
+
+
+def _weights(names: Iterable[str], tuning: Tuning) -> Floats:
+    weights = np.array([tuning[name] * KERNEL.term_weights[name] for name in names])
+    return np.asarray(weights / weights.sum())
+
+
+def _weighted_sum(grams: Iterable[Singles], weights: Floats, size: int) -> Singles:
+    """It overwrites them, to save memory."""
+    total = None
+    for gram, weight in zip(grams, weights.tolist(), strict=True):
+        gram *= weight
+        total = gram if total is None else np.add(total, gram, out=total)
+    return np.zeros((size, size), np.float32) if total is None else total
