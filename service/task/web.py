@@ -32,7 +32,7 @@ class WebSettings(Table):
     labellers_file: Path | None = Field(
         None,
         description="The labellers and the hashes of their tokens, kept by `epical labellers`. "
-        "Without it, a token is made at each start and its link is printed.",
+        "Without it, the first start prints a link for one owner.",
     )
     image_origins: list[Origin] = Field(
         [], description="Sites that an event's images may be loaded from, such as https://cdn.example.org."
