@@ -1,7 +1,8 @@
 """What the audits say about labels that the reference oracle did not give, in all and in a recent window."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -43,9 +44,10 @@ class Account:
     def empty(cls, label_count: int) -> Self:
         return cls(*np.zeros((4, label_count)), *np.zeros((3, len(bound.STAKES))))
 
-    def __add__(self, other: "Account") -> "Account":
+    @classmethod
+    def total(cls, accounts: Sequence["Account"]) -> Self:
         """The bets of the bound add up, whatever each audit's probability was."""
-        return Account(*(getattr(self, key.name) + getattr(other, key.name) for key in fields(Account)))
+        return cls(*map(sum, zip(*map(attrgetter(*cls.__slots__), accounts), strict=True)))  # type: ignore[arg-type]
 
     @property
     def estimate(self) -> float | None:
@@ -89,7 +91,7 @@ class Accounts:
 
     @property
     def recent(self) -> Account:
-        return sum(self.pages[1:], self.pages[0])
+        return Account.total(self.pages)
 
     def pass_events(self, count: int, window_events: int) -> None:
         for account in self._accounts(self.page):
@@ -99,9 +101,9 @@ class Accounts:
             self.page += 1
 
     def add_unaudited(self, counts: Sequence[int], audit_probability: float) -> None:
-        unwatched = sum(counts) * bound.too_high(audit_probability)
+        unwatched, by_label = sum(counts) * bound.too_high(audit_probability), np.array(counts)
         for account in self._accounts(self.page):
-            account.unaudited += counts
+            account.unaudited += by_label
             account.unwatched += unwatched
 
     def add_answer(self, label: int) -> None:

@@ -106,8 +106,9 @@ class Controller:
     def pass_events(self, count: int) -> None:
         self.count_imputed()
         self._take_scores()
-        for accounts in (self.evidence.imputed, self.evidence.delegated):
-            accounts.pass_events(count, self._task.limits.window_events)
+        self.evidence.imputed.pass_events(count, self._task.limits.window_events)
+        if self.evidence.delegated.lifetime.unaudited.any():
+            self.evidence.delegated.pass_events(count, self._task.limits.window_events)
 
     def predict(self, score: Score, *, audited: bool = False) -> Prediction:
         strength = self.evidence.control.strength(score.reverting_weight)
@@ -185,7 +186,7 @@ class Controller:
         """For each label with a `min_recall`, as a share of all events."""
         if not self._rule.min_recall:
             return {}
-        found = (self.evidence.imputed.recent + self.evidence.delegated.recent).found
+        found = self.evidence.imputed.recent.found + self.evidence.delegated.recent.found
         shares = dict(zip(self._task.labels, ((found + 1) / (found.sum() + 2)).tolist(), strict=True))
         wanted = self._rule.min_recall.items()
         return {label: min(0.4, shares[label] * (1 - recall) / recall) for label, recall in wanted}

@@ -90,7 +90,7 @@ class Engine:
         moves = Moves(
             task, book, router, publisher, scorer, learner, controller, budget, counts, state.check_random
         )
-        self.intake = self.intake_class(scorer, publisher, counts, moves, learner, self._upkeep)
+        self.intake = self.intake_class(task, scorer, publisher, counts, moves, learner, self._upkeep)
         self._review = Review(task, state.backlog, moves, scorer, publisher, budget, log, counts)
         self._watch = watch = EpiphanyWatch(
             task.learner, state.probing, moves, scorer, learner, budget, counts

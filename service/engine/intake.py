@@ -14,6 +14,7 @@ from service.engine.triage import Triage
 from service.events.columns import Columns
 from service.events.event import Event
 from service.features.views import Views
+from service.task.schema import Task
 
 WARM_START = "warm_start"
 
@@ -21,6 +22,7 @@ WARM_START = "warm_start"
 class Intake(Triage):
     def __init__(
         self,
+        task: Task,
         scorer: Scorer,
         publisher: Publisher,
         counts: Counts,
@@ -29,7 +31,7 @@ class Intake(Triage):
         upkeep: Callable[[], int],
     ):
         """`upkeep` does whatever is due, and returns the count of events at which it is next needed."""
-        super().__init__(scorer, publisher, counts)
+        super().__init__(task, scorer, publisher, counts)
         self._moves, self._book, self._learner = moves, moves.book, learner
         self._upkeep, self._upkeep_at = upkeep, 0
 

@@ -36,7 +36,7 @@ class Reporter:
         counts, learner, evidence = self._counts, self._learner, self._controller.evidence
         events, target, noise = max(1, counts.events), self._task.learner.target, evidence.control.noise
         windows = evidence.imputed.recent, evidence.delegated.recent
-        recent = windows[0] + windows[1]
+        recent = Account.total(windows)
         return Status(
             events=counts.events,
             duplicates=counts.duplicates,
@@ -105,7 +105,7 @@ class Reporter:
             del history[1 : _MAX_SAMPLES // 2 : 2]
 
     def _error(self, *accounts: Account) -> ErrorStatus:
-        whole, target = sum(accounts[1:], accounts[0]), self._task.learner.target
+        whole, target = Account.total(accounts), self._task.learner.target
         bound = whole.upper_bound
         verdict: Verdict | None = None
         if target is not None:

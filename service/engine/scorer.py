@@ -152,7 +152,7 @@ class Scorer:
         used, scoring = row - self._first_row, (views, self.models.generation)
         if scoring != self._scored or not 0 <= used < len(self._clearances):
             if views is self._scored[0] and used > 0:
-                self._lookahead = min(_MAX_ROWS_AT_ONCE, self._lookahead // 2 + used)
+                self._lookahead = min(_MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
             self._scored, self._first_row, used = scoring, row, 0
             self._ahead, self._clearances = self._score(views[row : row + self._lookahead])
         return used

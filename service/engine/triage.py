@@ -15,11 +15,13 @@ from service.events.columns import Columns
 from service.events.event import Event
 from service.features.reader import EventBatch
 from service.features.views import Views
+from service.state.migrations.format_1_cells import had_digest
+from service.task.schema import Task
 
 
 class Triage(ABC):
-    def __init__(self, scorer: Scorer, publisher: Publisher, counts: Counts):
-        self._scorer, self._publisher, self._counts = scorer, publisher, counts
+    def __init__(self, task: Task, scorer: Scorer, publisher: Publisher, counts: Counts):
+        self._task, self._scorer, self._publisher, self._counts = task, scorer, publisher, counts
 
     def take(self, batch: EventBatch) -> None:
         """Most events are simply imputed, and those are taken in runs. The effects are the same."""
@@ -62,7 +64,10 @@ class Triage(ABC):
     def _admit(self, event: Event) -> bool:
         """Return whether the event needs a label."""
         last_digest = self._last_digest(event.id)
-        if last_digest == event.digest:
+        if last_digest is not None and (
+            last_digest == event.digest
+            or had_digest(event, last_digest, self._task.input, self._task.hidden_fields)
+        ):
             self._counts.duplicates += 1
             return False
         self._counts.events += 1

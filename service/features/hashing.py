@@ -4,14 +4,14 @@ A feature travels as one 64-bit entry: its row, its index, then its float32 valu
 then orders the rows, orders the indices within each, and brings duplicates together.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from xxhash import xxh32_intdigest
+from xxhash import xxh3_64_intdigest
 
 from service.features.flatten import FlatEvents, Runs
 from service.features.words import SPACE, spaced_words
@@ -31,6 +31,7 @@ MAX_VALUE = 1e12
 MIN_VALUE = 1e-9
 
 _ONE = int(np.float32(1).view(np.uint32))
+_MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 _WORD, _PAIR, _CATEGORY, _NUMBER = (np.uint64(0x9E3779B97F4A7C15 * kind % 2**64) for kind in range(1, 5))
 
 
@@ -43,7 +44,7 @@ def hashed(bits: int) -> Callable[[FlatEvents], csr_array]:
 def _hash_features(bits: int, flat: FlatEvents) -> csr_array:
     constants = np.arange(flat.rows, dtype=np.uint64) << 32 + bits | (CONSTANT_INDEX << 32 | _ONE)
     entries = np.concatenate([constants, *(_entries(features, bits) for features in _features(flat))])
-    entries.sort(kind="stable")  # it merges, and the parts are already in the order of their rows
+    entries.sort()
 
     # Of the entries that share a row and an index the last stays: the largest value, a negative one first.
     places = entries >> 32
@@ -59,7 +60,7 @@ def _features(flat: FlatEvents) -> Iterator[Features]:
     if flat.texts:
         yield from words_and_pairs(flat)
     if flat.categories:
-        yield np.array(flat.category_rows, np.uint64), _hashes(flat.categories) + _CATEGORY, None
+        yield np.array(flat.category_rows, np.uint64), _string_keys(flat.categories) + _CATEGORY, None
     for rows, names, values in numbers(flat):
         yield rows, names + _NUMBER, values
 
@@ -67,7 +68,7 @@ def _features(flat: FlatEvents) -> Iterator[Features]:
 def numbers(flat: FlatEvents) -> Iterator[Numbers]:
     """The upper half of a number's hash is that of its parent."""
     if flat.named.numbers:
-        yield _numbers(flat.named, _hashes(flat.names))
+        yield _numbers(flat.named, mix(_string_keys(flat.names), 32))
     if flat.placed.numbers:
         lengths = np.array(flat.placed.lengths)
         starts = (lengths.cumsum() - lengths).repeat(lengths)
@@ -77,13 +78,13 @@ def numbers(flat: FlatEvents) -> Iterator[Numbers]:
 def words_and_pairs(flat: FlatEvents) -> Iterator[Features]:
     words, text_ends = spaced_words(flat.texts)
     is_space = np.frombuffer(words, np.uint8) == SPACE
-    starts = np.flatnonzero(is_space[:-1] > is_space[1:]) + 1
-    hashes = np.fromiter(map(xxh32_intdigest, words.split()), np.uint64, len(starts))
+    edges = np.flatnonzero(is_space[:-1] != is_space[1:]) + 1
+    starts, hashes = edges[::2], _keys(words, edges[::2], edges[1::2])
     text_numbers = np.arange(len(text_ends)).repeat(np.diff(starts.searchsorted(text_ends), prepend=0))
     rows = np.array(flat.text_rows, np.uint64).take(text_numbers)
     yield rows, hashes + _WORD, None
     in_one_text = text_numbers[:-1] == text_numbers[1:]
-    yield rows[1:][in_one_text], (hashes[:-1] << 32 | hashes[1:])[in_one_text] + _PAIR, None
+    yield rows[1:][in_one_text], (mix(hashes[:-1] + _PAIR, 64) + hashes[1:])[in_one_text], None
 
 
 def _numbers(runs: Runs, names: Integers) -> Numbers:
@@ -92,8 +93,23 @@ def _numbers(runs: Runs, names: Integers) -> Numbers:
     return np.array(runs.rows, np.uint64).repeat(lengths), hashes, np.frombuffer(runs.numbers)
 
 
-def _hashes(names: Iterable[str]) -> Integers:
-    return np.fromiter(map(xxh32_intdigest, map(str.encode, names)), np.uint64)
+def _string_keys(strings: list[str]) -> Integers:
+    buffer = "\0".join(strings).encode()
+    ends = np.flatnonzero(np.frombuffer(buffer + b"\0", np.uint8) == 0)
+    if len(ends) > len(strings):
+        return _string_keys([each.replace("\0", "\ufffd") for each in strings])
+    return _keys(buffer, np.append(0, ends[:-1] + 1), ends)
+
+
+def _keys(buffer: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Integers:
+    """A number for each `buffer[start:end]`. Most are short enough to be their own number."""
+    lengths = ends - starts
+    eight_bytes_at = np.ndarray(len(buffer) + 1, "<u8", buffer + bytes(8), strides=1)
+    keys: Integers = eight_bytes_at[starts] & _MASKS.take(lengths, mode="clip")
+    long = np.flatnonzero(lengths > 8)
+    pieces = map(buffer.__getitem__, map(slice, starts[long].tolist(), ends[long].tolist()))
+    keys[long] = np.fromiter(map(xxh3_64_intdigest, pieces), np.uint64, len(long))
+    return keys
 
 
 def mix(mixed: Integers, bits: int) -> Integers:

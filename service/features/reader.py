@@ -16,11 +16,11 @@ from service.events.parsing import parse_messages
 from service.events.settings import InputSettings
 from service.features.flatten import FlatEvents
 from service.features.hashing import MAX_BITS, MAX_ROWS
-from service.features.views import KeptEvent, Views, joined_texts
+from service.features.views import KeptEvent, View, Views, joined_texts
 from service.features.words import split_words
 
 # Raise this whenever the same event and settings would give other views or another digest.
-FEATURE_SCHEME = 2
+FEATURE_SCHEME = 3
 
 _BYTES_AT_ONCE = 2**17
 """What one pass reads stays in the processor's cache."""
@@ -52,7 +52,9 @@ class EventReader:
         self, settings: InputSettings, hidden: Collection[str] = (), embedder: Embedder | None = None
     ):
         self._settings = settings
-        self._embedder = embedder
+        self.embed: View | None = (
+            (lambda flat: embedder.embed(joined_texts(flat).tolist())) if embedder else None
+        )
         self._filter = ContentFilter(settings, hidden)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
         scheme = [FEATURE_SCHEME, self._filter.withheld, sorted(self._text_fields), settings.decimal]
@@ -88,11 +90,6 @@ class EventReader:
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]:
         passes = _passes([event.payload for event in events])
         return [self._flat(self._filter.contents(events[some])) for some in passes]
-
-    def embed(self, flat: FlatEvents) -> NDArray[np.float32]:
-        if self._embedder is None:
-            return np.empty((flat.rows, 0), np.float32)
-        return self._embedder.embed(joined_texts(flat).tolist())
 
     def _flat(self, contents: Sequence[Content]) -> FlatEvents:
         return FlatEvents(contents, self._text_fields, self._settings.decimal)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,9 +24,9 @@ Rows = slice | NDArray[np.intp]
 
 
 class Featurizer(Protocol):
-    def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
+    embed: View | None
 
-    def embed(self, flat: FlatEvents) -> NDArray[np.float32]: ...
+    def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -69,7 +70,7 @@ class Views:
 
     def __getitem__(self, rows: Rows) -> "Views":
         events = self.events[rows] if isinstance(rows, slice) else [self.events[at] for at in rows.tolist()]
-        return Views(events, self._featurizer, lambda view: self.get(view)[rows])
+        return Views(events, self._featurizer, lambda view: _taken(self.get(view), rows))
 
     def renamed(self, events: Sequence[Event]) -> "Views":
         """For the same events under other ids."""
@@ -109,7 +110,8 @@ class Views:
     @property
     def dense(self) -> NDArray[np.float32]:
         """The embedding of the text. It has no columns unless the task names an encoder."""
-        return np.asarray(self.get(self._featurizer.embed))
+        embed = self._featurizer.embed
+        return np.asarray(self.get(embed)) if embed else np.empty((len(self), 0), np.float32)
 
 
 def joined_texts(flat: FlatEvents) -> NDArray[np.object_]:
@@ -130,6 +132,16 @@ def _joined(parts: list[Matrix]) -> Matrix:
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts, "csr")
 
 
+def _taken(matrix: Matrix, rows: Rows) -> Matrix:
+    """Scipy's own slice would look at every entry twice."""
+    if isinstance(matrix, np.ndarray) or not isinstance(rows, slice):
+        return matrix[rows]
+    offsets = matrix.indptr[rows.start : None if rows.stop is None else rows.stop + 1]
+    entries = slice(offsets[0], offsets[-1])
+    parts = matrix.data[entries], matrix.indices[entries], offsets - offsets[0]
+    return sparse.csr_array(parts, (len(offsets) - 1, matrix.shape[1]))
+
+
 def _row(matrix: Matrix, row: int) -> Any:
     """A copy, which does not keep the batch alive. A `csr_array` for each row would be slow and large."""
     if isinstance(matrix, np.ndarray):
@@ -142,7 +154,7 @@ def _stacked(rows: list[Any]) -> Matrix:
     if isinstance(rows[0], np.ndarray):
         return np.concatenate(rows)
     values, indices, widths = zip(*rows, strict=True)
-    offsets = np.cumsum([0, *map(len, values)], dtype=indices[0].dtype)
+    offsets = np.fromiter(accumulate(map(len, values), initial=0), indices[0].dtype)
     return sparse.csr_array(
         (np.concatenate(values), np.concatenate(indices), offsets), (len(rows), widths[0])
     )

@@ -52,4 +52,4 @@ def explore_probability(shelved: int) -> float:
 
 def _updates(abstained: Sequence[KeptEvent], answered: Sequence[KeptEvent]) -> list[Update]:
     labels = [_ABSTAINS] * len(abstained) + [_ANSWERS] * len(answered)
-    return updates(features(Views.stack([*abstained, *answered])), labels)
+    return updates(features(Views.stack([*abstained, *answered])), enumerate(labels))

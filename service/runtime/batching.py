@@ -2,10 +2,9 @@
 and while the core steps, answers and the labelling page wait."""
 
 from collections.abc import Iterable
+from statistics import fmean
 
 from service.engine.messages import Input
-from service.events.columns import Columns
-from service.events.event import Event
 from service.features.reader import EventBatch
 
 STEP_SECONDS = 0.25
@@ -20,8 +19,8 @@ class BatchSize:
         self.events = MIN_EVENTS
 
     def adapt(self, stepped: Iterable[Input], seconds: float) -> None:
-        batches = [Columns.of(Event, each.events) for each in stepped if isinstance(each, EventBatch)]
+        batches = [each.events for each in stepped if isinstance(each, EventBatch)]
         if events := sum(map(len, batches)):
-            size = sum(sum(map(len, batch.fields[1])) for batch in batches)
-            fitting = int(events * min(STEP_SECONDS / max(seconds, 1e-6), MAX_BYTES / size))
+            size = fmean(len(event.payload) for batch in batches for event in batch[::50])
+            fitting = int(min(events * STEP_SECONDS / max(seconds, 1e-6), MAX_BYTES / size))
             self.events = max(MIN_EVENTS, min(fitting, 2 * self.events, MAX_EVENTS))

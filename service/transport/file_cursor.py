@@ -14,11 +14,11 @@ from pydantic import TypeAdapter
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from service.errors import UsageError
-from service.events.converted_cells import ConvertedRows
 from service.events.csv_rows import CsvRow
 from service.events.event import Message
 from service.events.files import Row
 from service.events.lines import as_bytes
+from service.state.migrations.format_1_cells import ConvertedRows
 from service.transport.row_numbers import RowNumbers
 from service.transport.rows import Rows
 

@@ -165,7 +165,7 @@ def test_features_are_those_that_stored_models_were_trained_on(hash_seed):
     command = [sys.executable, "-c", _PRINT_VECTOR]
     printed = subprocess.check_output(command, env={"PYTHONHASHSEED": hash_seed}, text=True)
     assert printed.split(maxsplit=2) == [
-        "f8619e90d615f7b2",
+        "2a80dece83cbb20b",
         "2203319764702052707",
-        "[0, 36643, 63032, 88545, 146909, 149862, 204505, 225496]\n",
+        "[0, 18891, 72593, 88545, 122682, 160423, 188179, 226306]\n",
     ]

@@ -7,11 +7,11 @@ import pytest
 
 from service.compact_json import pack
 from service.errors import UsageError
-from service.events.converted_cells import had_digest
 from service.events.event import Message
 from service.events.files import read_messages
 from service.events.settings import InputSettings
 from service.features.reader import EventReader
+from service.state.migrations.format_1_cells import had_digest
 from tests.support.files import Folder
 
 FIXTURE = Path(__file__).with_name("half_read")
@@ -58,7 +58,6 @@ def test_a_row_is_recognised_by_its_old_digest_and_an_edit_is_not(folder):
     assert same == [[row == column for column in range(30)] for row in range(30)]
 
 
-@pytest.mark.xfail(strict=True, reason="triage must ask had_digest before it takes an event for an edit")
 def test_the_same_rows_in_another_file_are_no_edits(folder):
     folder.state = folder.path / "state_with_ids"
     before = folder.export()

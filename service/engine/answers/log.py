@@ -64,6 +64,9 @@ class AnswerLog:
     def __len__(self) -> int:
         return len(self.in_force)
 
+    def entries_of(self, event_id: str) -> list[LogEntry]:
+        return self._by_event_id.get(event_id, [])
+
     def append(self, entry: LogEntry, event: KeptEvent) -> None:
         self._by_event_id.setdefault(entry.event_id, []).append(entry)
         self._enforce(entry, event)

@@ -79,6 +79,9 @@ class Review:
 
     def spend(self) -> bool:
         """Audit what is cleared, then ask about the best of the ranking. Return whether any was taken."""
+        if not (self.backlog.ranking or self.backlog.cleared):
+            self._budget.spending.contended = False
+            return False
         released, ranking, budget = self._release_cleared(), self.backlog.ranking, self._budget
         count = min(len(ranking), REVIEW.queries_at_once, budget.room())
         best = self._book.among(Stage.WAITING, [ranking.pop() for _ in range(count)])

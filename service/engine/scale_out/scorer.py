@@ -37,7 +37,7 @@ class PartitionScorer(Triage):
             random = decode(schemas.RandomStream, RandomStream, stored[_RANDOM_KEY])
         ids = IdMemory(max(1000, task.limits.remembered_ids // partitions), counts, stored)
         scorer = Scorer(mirror, Scoring(Policy([]), Tally([]), random))
-        super().__init__(scorer, Publisher(task, ids, counts, mirror), counts)
+        super().__init__(task, scorer, Publisher(task, ids, counts, mirror), counts)
         self._labels, self._mirror, self._may_impute = task.labels, mirror, True
         self._referrals: list[Referral] = []
         # Escaping can make a character six bytes.

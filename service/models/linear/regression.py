@@ -1,8 +1,8 @@
 """Vowpal Wabbit's logistic regression: it trains, and keeps the numpy mirror in step."""
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, repeat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import pylibvw
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from service.arrays import pack_arrays, unpack_arrays
+from service.arrays import Floats, pack_arrays, unpack_arrays
 from service.models.boundary import Parts
 from service.models.linear.weights import LinearPredictor, Weights
 from service.parameters import LINEAR
@@ -34,9 +34,11 @@ class Update(NamedTuple):
     weight: float = 1.0
 
 
-def updates(matrix: csr_array, labels: Sequence[int]) -> list[Update]:
-    spans = zip(pairwise(matrix.indptr.tolist()), labels, strict=True)
-    return [Update(matrix.indices[start:end], matrix.data[start:end], label) for (start, end), label in spans]
+def updates(matrix: csr_array, labels: Iterable[tuple[int, int]]) -> list[Update]:
+    """For some rows of `matrix`, each given with its label."""
+    offsets, indices, values = matrix.indptr.tolist(), matrix.indices, matrix.data
+    spans = ((slice(offsets[row], offsets[row + 1]), label) for row, label in labels)
+    return [Update(indices[span], values[span], label) for span, label in spans]
 
 
 class Regression:
@@ -75,14 +77,13 @@ class Regression:
         self._copy_on_write()
         for update in examples:
             example = self._example(update)
-            if self._damping:
-                self._damp(update)
+            growth = self.weights.normalise(update.indices, update.values, update.weight)
+            if self._damping and growth is not None:
+                self._damp(update.indices[growth > 0], growth[growth > 0])
             for column, workspace in enumerate(self._workspaces):
-                example.set_label_string(
-                    workspace, f"{1 if column == update.label else -1} {update.weight}", 0
-                )
+                if column and update.label in (column - 1, column):
+                    example.set_label_string(workspace, _label_string(update, column), 0)
                 workspace.learn(example)
-            self.weights.normalise(update.indices, update.values, update.weight)
         touched = np.concatenate([update.indices for update in examples])
         self._mirror(np.fromiter(set(touched.tolist()), np.int32))
         if self._parts:
@@ -116,14 +117,12 @@ class Regression:
         if self._lent():
             self.weights, self._lent = self.weights.copy(), lambda: None
 
-    def _damp(self, update: Update) -> None:
+    def _damp(self, features: NDArray[np.int32], growth: Floats) -> None:
         """Start each sum of squared gradients at `damping` N^2. From 0, any gradient takes a full step.
 
         `--initial_t` ignores a feature's scale, and so would stifle those with small values.
         """
-        growth = np.square(update.values) - np.square(self.weights.scales[update.indices])
-        grown = growth > 0
-        for feature, amount in zip(update.indices[grown].tolist(), growth[grown].tolist(), strict=True):
+        for feature, amount in zip(features.tolist(), growth.tolist(), strict=True):
             for workspace in self._workspaces:
                 gradient = workspace.get_weight(feature, _GRADIENT)
                 workspace.set_weight(feature, _GRADIENT, gradient + self._damping * amount)
@@ -134,7 +133,7 @@ class Regression:
         example.push_namespace(_NAMESPACE)
         features = list(zip(update.indices.tolist(), update.values.tolist(), strict=True))
         example.push_feature_list(workspace, _NAMESPACE, 0, features)
-        example.set_label_string(workspace, f"1 {update.weight}", 0)  # setting up reads the weight
+        example.set_label_string(workspace, _label_string(update, 0), 0)
         workspace.setup_example(example)
         return example
 
@@ -150,6 +149,10 @@ class Regression:
         places = features.tolist()
         columns = [list(map(workspace.get_weight, places, repeat(slot))) for workspace in self._workspaces]
         return np.array(columns, np.float32).T
+
+
+def _label_string(update: Update, column: int) -> str:
+    return f"{1 if column == update.label else -1} {update.weight}"
 
 
 def _pack_updates(examples: list[Update]) -> bytes:

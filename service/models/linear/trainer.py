@@ -60,25 +60,23 @@ class LinearTrainer(Trainer):
         examples = [history.examples[at] for at in (place, *self._replay_candidates(history, place + 1))]
         matrix = features(Views.stack([example.event for example in examples]))
         logits = self._regression.weights.logits(matrix)
-        new, *candidates = updates(matrix, [example.label for example in examples])
-        count = self.settings.replay
+        count, rows = self.settings.replay, list(range(1, len(examples)))
         if self.settings.quick_start:
             count = int(
                 count * min(LINEAR.max_young_replay_factor, max(1, LINEAR.young_answers / (place + 1)))
             )
-        if len(candidates) > count:
-            candidates = [
-                candidates[at] for at in margins(logits[1:]).argsort(kind="stable")[:count].tolist()
-            ]
+        if len(rows) > count:
+            rows = (1 + margins(logits[1:]).argsort(kind="stable")[:count]).tolist()
+        new, *replays = updates(matrix, ((row, examples[row].label) for row in (0, *rows)))
         self._add_loss(float(lead(logits[:1], new.label)[0]))
         self._label_counts[new.label] += 1
-        self._regression.learn([new._replace(weight=self._weight(new.label)), *candidates])
+        self._regression.learn([new._replace(weight=self._weight(new.label)), *replays])
         return True
 
     def learn_imputed(self, views: Views, label: int, weight: float) -> None:
         matrix = features(views)
         self._add_loss(float(margins(self._regression.weights.logits(matrix))[0]))
-        self._regression.learn([updates(matrix, [label])[0]._replace(weight=weight)])
+        self._regression.learn([updates(matrix, [(0, label)])[0]._replace(weight=weight)])
 
     def adapt_to_drift(self) -> None:
         self._regression.loosen(LINEAR.loosening)

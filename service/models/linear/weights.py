@@ -65,14 +65,21 @@ class Weights:
     def copy(self) -> Self:
         return deepcopy(self)
 
-    def normalise(self, indices: NDArray[np.int32], values: NDArray[np.float32], weight: float) -> None:
-        """Follow what learning an example does to N, T and S."""
-        scales = self.scales[indices] = np.maximum(self.scales[indices], np.abs(values))
+    def normalise(
+        self, indices: NDArray[np.int32], values: NDArray[np.float32], weight: float
+    ) -> Floats | None:
+        """Follow what learning an example does to N, T and S. Return how each N^2 grows, if any does."""
+        before, sizes, growth = self.scales.take(indices), np.abs(values), None
+        scales = np.maximum(before, sizes)
+        if scales.tobytes() != before.tobytes():
+            self.scales[indices], growth = scales, scales * scales - before * before
+        shares = sizes / scales
         self.total_weight += weight
-        self.norm_sum += weight * float(np.square(values / scales).sum())
+        self.norm_sum += weight * float(shares @ shares)
+        return growth
 
     def logits(self, matrix: csr_array) -> Floats:
-        logits = np.zeros((matrix.shape[0], max(2, self.values.shape[1])))
+        logits = np.zeros((matrix.shape[0], max(2, self.values.shape[1])), order="F")  # rows reduce faster
         logits[:, : self.values.shape[1]] = matrix @ self.values
         return logits
 
@@ -83,13 +90,15 @@ class Weights:
         sensitivity = rate * M * sum x^2 / (sqrt(G') N')
         """
         indices, starts, lengths = matrix.indices, matrix.indptr[:-1], np.diff(matrix.indptr)
-        sizes = np.abs(matrix.data, dtype=np.float64)
+        sizes = np.abs(matrix.data)
         shares = sizes / np.maximum(self.scales.take(indices), sizes)
         norms = np.add.reduceat(shares * shares, starts)
-        rates = LINEAR.learning_rate * np.sqrt((self.total_weight + 1) / (self.norm_sum + norms))
+        rates = LINEAR.learning_rate * np.sqrt(
+            (self.total_weight + 1) / (self.norm_sum + norms.astype(np.float64))
+        )
 
         def sensitivity(gradients: NDArray[np.float32], wrong_by: Floats) -> Floats:
-            steps = np.maximum(sigmoid(wrong_by), 1e-9).repeat(lengths) * sizes
+            steps = np.maximum(sigmoid(wrong_by), 1e-9).astype(np.float32).repeat(lengths) * sizes
             return rates * np.add.reduceat(sizes * shares / np.sqrt(gradients + steps * steps), starts)
 
         if self.values.shape[1] == 1:

@@ -5,6 +5,8 @@ hold undone answers and erased events: the core rebuilds both from the log, and 
 Ids, decisions, offsets and the adapters' records stay as they are.
 """
 
+import re
+from collections import Counter
 from typing import Any
 
 import orjson
@@ -28,10 +30,14 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
         return new
     # Audits went to the first oracle unless another was named.
     auditor = next((oracle for oracle in task.oracles if oracle.audits), task.oracles[0])
-    cases = []
+    cases, known = [], Counter[int]()
     for key in (key for key in values if key.startswith("case/")):
         header, _, payload = values[key].partition(b"\n")
         cases.append(case := orjson.loads(header))
+        event_id, _, digest = case["event"]
+        if not case["current"] and re.fullmatch(r"known-\d+", event_id):  # a known label's row with no id
+            known[digest] += 1
+            case["event"][0] = f"known-{digest:016x}-{known[digest]}"
         if case["ruling"]:
             new[f"answer/{case['entered']}"] = pack(_answer(case, auditor.name))
         new[key] = pack(_case(case)) + b"\n" + payload

@@ -1,0 +1,81 @@
+"""A restart with another task file."""
+
+import pytest
+
+from oracle_adapters import Answer
+from service.errors import UsageError
+from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
+
+THREE = {"labels": ["money", "other", "music"]}
+EVENTS = requests(400, topics=TOPICS | {"music": "music"})
+
+
+def answers(driver):
+    return {label: status.answers for label, status in driver.status.labels.items()}
+
+
+@pytest.mark.parametrize("fields", [{"text": ["text", "title"]}, {"ignore": ["truth", "group", "note"]}])
+def test_audits_that_are_open_when_the_features_change_still_count(fields):
+    def bound(change):
+        driver = Driver(HUMAN, learner={"audit_rate": 0.2}).work_through(requests(600))
+        driver.feed(requests(300, seed=1, first=600))
+        audits = [case for case in driver.engine.router.open["human"].values() if case.audits]
+        assert len(audits) > 20
+        driver.restart(input=driver.table["input"] | change)
+        driver.step(*(Answer(case.queries[-1].id, driver.truth[case.event_id]) for case in audits))
+        return driver.status.error.bound
+
+    assert bound(fields) == pytest.approx(bound({}), rel=0.1)
+
+
+def test_a_missing_label_stops_the_start_and_names_its_answers():
+    driver = Driver(**THREE).feed(EVENTS)
+    before = answers(driver)
+    with pytest.raises(UsageError, match=rf"{before['money']} for 'money'.*\[renamed_labels\]"):
+        driver.restart(labels=["finance", "other", "music"])
+    assert answers(driver.restart(**THREE)) == before
+
+
+def test_a_rename_keeps_the_answers_the_model_and_the_audits():
+    driver = Driver(**THREE).feed(EVENTS)
+    before, chance, error = answers(driver), driver.chances("cards0")["money"], driver.status.error
+    driver.restart(labels=["finance", "other", "music"], renamed_labels={"money": "finance"}).step()
+    assert answers(driver.restart())["finance"] == before["money"]
+    assert (driver.chances("cards0")["finance"], driver.status.error) == (chance, error)
+    assert "money" not in {driver.current[each]["label"] for each in driver.having("queried")}
+
+
+def test_labels_merge_and_a_swap_is_applied_once():
+    driver = Driver(**THREE).feed(EVENTS)
+    before = answers(driver)
+    swap = {"money": "other", "other": "money", "music": "money"}
+    driver.restart(labels=["money", "other"], renamed_labels=swap)
+    expected = {"money": before["other"] + before["music"], "other": before["money"]}
+    assert answers(driver) == answers(driver.restart()) == expected
+    assert driver.chances("music0 music1")["money"] > 0.8
+
+
+def test_the_events_of_a_dropped_label_are_labelled_again():
+    driver = Driver(HUMAN, **THREE).work_through(EVENTS[:60])
+    dropped = [event["id"] for event in EVENTS[:60] if event["truth"] == "music"]
+    driver.restart(labels=["money", "other"], renamed_labels={"music": ""}).finish()
+    assert sum(answers(driver).values()) == 60 - len(dropped)
+    assert {query.event_id for query in driver.engine.open_queries()} == set(dropped)
+
+
+def test_an_open_query_may_be_answered_with_a_labels_old_name():
+    driver = (
+        Driver(HUMAN)
+        .feed(requests(1))
+        .restart(labels=["finance", "other"], renamed_labels={"money": "finance"})
+    )
+    driver.step(Answer(driver.queries[0].id, "money"))
+    assert driver.story("e0")[-1] == "queried finance"
+
+
+def test_a_new_reference_must_give_its_own_evidence():
+    driver = Driver().feed(requests(600))
+    imputed = len(driver.having("imputed"))
+    driver.restart(oracles=[SIMULATED, HUMAN]).feed(requests(300, seed=1, first=600))
+    assert len(driver.having("imputed")) == imputed > 0
+    assert driver.status.error.audits == 0
