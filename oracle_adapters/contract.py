@@ -147,7 +147,7 @@ class OracleSettings(BaseModel, ABC):
         None, gt=0, description="After this long a query moves to the next oracle, or expires at the last."
     )
     audits: bool = Field(
-        False, description="Send every audit here, and measure the other oracles against it."
+        False, description="Make this the reference oracle, in place of the last of the chain."
     )
 
     @model_validator(mode="before")

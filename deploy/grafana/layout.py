@@ -42,6 +42,14 @@ def stat(title: str, reading: str, unit: str, query: str, words: Json | None = N
     return panel
 
 
+def name_stat(title: str, reading: str, metric: str, label: str) -> Json:
+    """The value of `label` on the one series of `metric` that is 1."""
+    panel = stat(title, reading, "none", f"max by ({label}) ({metric}) == 1")
+    panel["targets"][0]["legendFormat"] = "{{" + label + "}}"
+    panel["options"]["textMode"] = "name"
+    return panel
+
+
 def graph(
     title: str,
     reading: str,

@@ -1,8 +1,9 @@
 """The home page: how little is asked, and how good the labels are."""
 
-from deploy.grafana.layout import graph, stat
+from deploy.grafana.layout import graph, name_stat, stat
 
 EVENTS, QUERIES = "job:epical_events_total", "job:epical_queries_total"
+ASKED = "job:epical_asked_events_total"
 LABELS = "job_source_label:epical_labels_total"
 VERDICT = 'max(epical_target_verdict{{window="all", verdict="{}"}})'
 
@@ -11,19 +12,19 @@ ROWS = [
         stat("Events", "Events accepted since the task began. Each has a label record.", "locale", EVENTS),
         stat(
             "Queries saved",
-            "Events less queries: the questions that nobody had to answer.",
+            "Events that no oracle had to answer a question about.",
             "locale",
-            f"clamp_min({EVENTS} - {QUERIES}, 0)",
+            f"{EVENTS} - {ASKED}",
         ),
         stat(
             "Share asked",
-            "Queries for each event since the task began, with audits and escalations. Lower is cheaper.",
+            "The share of events that reached an oracle since the task began, audits included.",
             "percentunit",
-            f"{QUERIES} / {EVENTS}",
+            f"{ASKED} / {EVENTS}",
         ),
         stat(
-            "Wrong imputed labels",
-            "The estimated share of all imputed labels that the oracle would have given differently.",
+            "Wrong labels",
+            "Of the labels that the reference oracle did not give, the share that it would change.",
             "percentunit",
             'max(epical_error_estimate_ratio{window="all"})',
         ),
@@ -42,6 +43,15 @@ ROWS = [
                 "3": ("violated", "red"),
             },
         ),
+        name_stat(
+            "Reference oracle",
+            "A label counts as wrong if this oracle would have given another.",
+            "epical_reference_oracle",
+            "oracle",
+        ),
+        name_stat(
+            "Model", "The family of the model that labels the events now.", "epical_model_in_use", "family"
+        ),
         stat(
             "Epiphanies",
             "Times that a group of events which no oracle could label was decided. Each is a purple mark.",
@@ -53,12 +63,13 @@ ROWS = [
         graph(
             "Share asked",
             "It starts high and should fall towards the audits. It rises when a new kind of event "
-            "appears. An event that passes through several oracles counts once for each.",
+            "appears. Queries count repeats, escalations and withdrawn ones too.",
             "percentunit",
             {
+                "events asked about": f"rate({ASKED}[~]) / rate({EVENTS}[~])",
                 "all queries": f"rate({QUERIES}[~]) / rate({EVENTS}[~])",
                 "audits": f"rate(job:epical_audits_total[~]) / rate({EVENTS}[~])",
-                "since the start": f"{QUERIES} / {EVENTS}",
+                "since the start": f"{ASKED} / {EVENTS}",
             },
         ),
         graph(
@@ -72,7 +83,7 @@ ROWS = [
     [
         graph(
             "Error against the target",
-            "The share of imputed labels that are wrong, from audits. The truth is very probably below "
+            "The share of labels that the reference would change. The truth is very probably below "
             "the bound, which falls as audits come in. A recent estimate that stays above the target "
             "means that the stream has changed.",
             "percentunit",
@@ -120,7 +131,14 @@ ROWS = [
             "Queries saved",
             "The gap between the lines is the work that asking about every event would have added.",
             "short",
-            {"events": EVENTS, "queries": QUERIES},
+            {"events": EVENTS, "asked about": ASKED},
+        ),
+        graph(
+            "Model families",
+            "Each family's loss on answers that it had not learned; lower is better. The service changes "
+            "to another family when that is clearly ahead.",
+            "none",
+            {"{{family}}": "max by (family) (epical_model_loss)"},
         ),
         graph(
             "Recall by class",

@@ -9,6 +9,8 @@ groups:
         expr: max by (job) (epical_duplicates_total)
       - record: job:epical_queries_total
         expr: max by (job) (epical_queries_total)
+      - record: job:epical_asked_events_total
+        expr: max by (job) (epical_asked_events_total)
       - record: job:epical_audits_total
         expr: max by (job) (epical_audits_total)
       - record: job:epical_epiphanies_total

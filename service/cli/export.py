@@ -81,4 +81,10 @@ def _records(task: Task, state: Path | None) -> dict[str, bytes]:
 def _model(task: Task, state: Path | None) -> bytes:
     records = _records(task, state)
     reader = build_reader(task.input, task.hidden_fields)
-    return Engine(task, reader, stored=core_state(Checksums().open(records, task))).learner.export()
+    learner = Engine(task, reader, stored=core_state(Checksums().open(records, task))).learner
+    if (family := learner.trainer.family) != "linear":
+        print(
+            f"This is a linear model, trained from the answer log. The one in use is {family}.",
+            file=sys.stderr,
+        )
+    return learner.export()

@@ -8,6 +8,7 @@ import typer
 
 from service.cli.figures import Json, Plot, print_json, print_table, track
 from service.cli.options import Seed, TaskFile
+from service.cli.summary import model_in_words
 from service.experiments.history import describe, read_history, with_simulated_oracle
 from service.experiments.simulation import Point, Simulation, simulate_history
 from service.task.file import load_task
@@ -64,6 +65,7 @@ def _print_tables(run: Simulation) -> None:
             f"The target for imputed labels is {run.target_error:.2%}. "
             f"From its audits alone the service would have reported at most {run.imputed_error_bound:.2%}.\n"
         )
+    print(model_in_words(run.model, run.model_losses), end="\n\n")
     steps = [each * 10**power for power in range(1, 7) for each in (1, 3)]
     print_table(
         f"The model's error on {run.held_out:,} held-out events",

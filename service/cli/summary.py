@@ -27,6 +27,8 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "abstentions": status.abstentions,
         "epiphanies": status.epiphanies,
         **{source: status.current.get(source, 0) for source in _MEANINGS},
+        "model": status.model,
+        "model_losses": status.model_losses,
         "b_t": status.b_t,
         "mellowness": status.mellowness,
         "target_error": task.learner.target,
@@ -60,6 +62,13 @@ def summary(status: Status, task: Task) -> str:
     return "\n".join([*lines, *_remarks(status)])
 
 
+def model_in_words(model: str, losses: dict[str, float]) -> str:
+    compared = ", ".join(
+        f"{family} {losses[family]:.2f}" for family in sorted(losses, key=losses.__getitem__)
+    )
+    return f"The model in use is {model}." + (f" Loss on held-out answers: {compared}." if losses else "")
+
+
 def _error_in_words(status: Status, task: Task) -> str:
     error, reference = status.error, status.reference_oracle
     labels = f"{_some(error.labels, 'label')} that oracle {reference} did not give"
@@ -75,6 +84,8 @@ def _error_in_words(status: Status, task: Task) -> str:
 
 def _remarks(status: Status) -> list[str]:
     remarks = []
+    if status.answers:
+        remarks.append(model_in_words(status.model, status.model_losses))
     if status.epiphanies:
         remarks.append(f"Undecided groups settled by an epiphany: {status.epiphanies:,}.")
     if status.target_out_of_reach:

@@ -10,7 +10,7 @@ MAX_POINTS = 2000
 
 class Point(NamedTuple):
     events: int
-    queries: int
+    asked_events: int
     b_t: float
 
 
@@ -26,7 +26,7 @@ class Story:
         """Take in a status, and return what is new."""
         self.status = status
         if status.events > self.points[-1].events + status.events // MAX_POINTS:
-            self.points.append(Point(status.events, status.queries, status.b_t))
+            self.points.append(Point(status.events, status.asked_events, status.b_t))
             if len(self.points) > MAX_POINTS:
                 del self.points[1:-1:2]
         self._highest_b_t = max(self._highest_b_t, status.b_t)
@@ -46,5 +46,5 @@ class Story:
         end = self.points[-1].events
         last_of_stretch = {(point.events * columns - 1) // end: point for point in self.points[1:]}
         edges = [self.points[0], *last_of_stretch.values()]
-        asked = [(b.queries - a.queries) / (b.events - a.events) for a, b in pairwise(edges)]
+        asked = [(b.asked_events - a.asked_events) / (b.events - a.events) for a, b in pairwise(edges)]
         return asked, [point.b_t for point in edges[1:]]

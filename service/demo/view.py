@@ -25,7 +25,7 @@ def picture(story: Story, width: int) -> Group:
     asked, b_t = story.curves(max(10, min(width, 120) - _AXIS_COLUMNS - 1))
     counts = (
         f"{status.events:,} tickets   {status.current.get('imputed', 0):,} imputed   "
-        f"{status.queries:,} questions   {status.current.get('abstained', 0):,} undecided"
+        f"{status.asked_events:,} asked about   {status.current.get('abstained', 0):,} undecided"
     )
     return Group(
         title,

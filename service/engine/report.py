@@ -62,6 +62,8 @@ class Reporter:
             unresolved_b_t=len(self._book.shelf) / events,
             delta_t=self._controller.delta,
             mellowness=self._controller.mellowness,
+            model=learner.trainer.family,
+            model_losses=learner.trainer.comparison(),
             model_version=learner.version,
             fitting=learner.is_fitting,
             warming_up=learner.warming_up,

@@ -91,6 +91,10 @@ class Status:
     unresolved_b_t: float
     delta_t: float
     mellowness: float
+    model: str
+    """The family in use."""
+    model_losses: dict[str, float]
+    """By family that `auto` has tried: the mean logistic loss on answers that it had not learned."""
     model_version: int
     fitting: bool
     warming_up: bool

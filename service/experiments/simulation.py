@@ -47,6 +47,8 @@ class Simulation:
     imputed_error_bound: float
     """What the service would have reported, from its audits alone."""
     target_error: float | None
+    model: str
+    model_losses: dict[str, float]
     test_error: float
     passive_queries: int | None
     """Queries that passive labelling needs for the same test error; None if it never gets there."""
@@ -120,6 +122,8 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
         imputed_error=wrong["imputed"] / sources["imputed"] if sources["imputed"] else None,
         imputed_error_bound=status.imputed_error.bound,
         target_error=task.learner.target,
+        model=status.model,
+        model_losses=status.model_losses,
         test_error=final.test_error,
         passive_queries=passive.queries_to(final.test_error),
         curve=curve.points,
@@ -133,6 +137,7 @@ def _timeless(task: Task) -> Task:
 
 
 def _passive(task: Task) -> Task:
-    """It replays as the task does, so that the two differ only in what they ask about."""
-    learner = LearnerSettings(passive=True, replay=task.learner.rule.replay)
+    """It has the task's model and replay, so that the two differ only in what they ask about."""
+    rule = task.learner.rule
+    learner = LearnerSettings(passive=True, replay=rule.replay).model_copy(update={"model": rule.model})
     return task.model_copy(update={"learner": learner, "budget": BudgetSettings()})

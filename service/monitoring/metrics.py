@@ -19,6 +19,7 @@ from prometheus_client.utils import floatToGoString
 from service.engine.messages import Refusal, Source
 from service.engine.status import Status, Verdict
 from service.events.event import REJECTION_REASONS
+from service.models.registry import FAMILIES
 from service.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
 from service.task.learner import BudgetSettings
 from service.task.schema import Task
@@ -110,6 +111,14 @@ def _learning(status: Status) -> Iterator[Metric]:
     )
     yield _gauge("delta_t", "Delta_t: the threshold of the disagreement test.", status.delta_t)
     yield _gauge("mellowness", "The scale of that threshold: more asks more.", status.mellowness)
+    families = [family for family in FAMILIES if family != "auto"]
+    in_use = {family: family == status.model for family in families}
+    yield _gauge("model_in_use", "1 for the model family that labels events.", in_use, "family")
+    losses = dict.fromkeys(families) | status.model_losses
+    yield _gauge(
+        "model_loss", "A family's logistic loss on answers that it had not learned.", losses, "family"
+    )
+    yield _gauge("model_fitting", "1 while a fit runs beside the stream.", status.fitting)
     yield _gauge("model_version", "The model_version of new label records.", status.model_version)
     yield _gauge("warming_up", "1 until there are enough answers to impute.", status.warming_up)
     yield _gauge("recovering", "1 while more is asked because drift broke the target.", status.recovering)

@@ -36,6 +36,8 @@ class Worker(threading.Thread):
         self._vitals = vitals
         self._commit = commit
         self._pass_on = pass_on
+        self._passed_all_on = False
+        """With no query left nothing fails, so only a reply shows that the back end works again."""
         self._lock = threading.Lock()
         self._to_submit: dict[str, Query] = {}
         self._to_withdraw: list[str] = []
@@ -76,9 +78,9 @@ class Worker(threading.Thread):
                     failures_in_a_row += 1
                     self._back_off(error, failures_in_a_row)
                     continue
-                if self._vitals.problem:
+                if self._vitals.problem and not self._passed_all_on:
                     log.info("Oracle %s works again", self.name)
-                failures_in_a_row, self._vitals.problem, self._vitals.is_fatal = 0, None, False
+                    failures_in_a_row, self._vitals.problem, self._vitals.is_fatal = 0, None, False
                 self._woken.wait(POLL_SECONDS)
             if not failures_in_a_row:
                 self._call_all(self._withdraw, lambda: self._commit([]))
@@ -133,6 +135,7 @@ class Worker(threading.Thread):
         replies = self.adapter.poll()
         self._commit(replies)
         if replies:
+            self._passed_all_on = False
             self._woken.set()
 
     def _back_off(self, error: OracleError, failures_in_a_row: int) -> None:
@@ -143,5 +146,6 @@ class Worker(threading.Thread):
         self._vitals.problem = str(error) or "failed"
         self._vitals.is_fatal = not error.retryable and self._pass_on is None
         if not error.retryable and self._pass_on:
+            self._passed_all_on = True
             self._pass_on(self._vitals.problem)
         self._stopping.wait(seconds)

@@ -34,7 +34,7 @@ class Rule(NamedTuple):
 
 class LearnerSettings(Table):
     model: str | None = Field(
-        None, description="The model: `auto`, `kernel`, `trees` or `linear`, the default."
+        None, description="`auto`, `kernel`, `trees` or `linear`; `auto` unless a key below implies `linear`."
     )
     target_error: float | None = Field(
         None,
@@ -73,10 +73,7 @@ class LearnerSettings(Table):
     def _one_rule(self) -> Self:
         if self.model not in (None, *FAMILIES):
             raise ValueError(f"there is no model {self.model!r}; choose from {', '.join(FAMILIES)}")
-        steers_vowpal_wabbit = (
-            self.target is None or self.replay is not None or self.imputed_weight is not None
-        )
-        if steers_vowpal_wabbit and self.model not in (None, "linear"):
+        if self._steers_vowpal_wabbit and self.model not in (None, "linear"):
             raise ValueError('preset, mellowness, passive, replay and imputed_weight need model = "linear"')
         if self.target is None and (self.target_error or self.min_recall):
             raise ValueError("target_error and min_recall cannot go with mellowness, preset or passive")
@@ -90,11 +87,15 @@ class LearnerSettings(Table):
         return None if fixed else self.target_error or DEFAULT_TARGET_ERROR
 
     @property
+    def _steers_vowpal_wabbit(self) -> bool:
+        return self.target is None or self.replay is not None or self.imputed_weight is not None
+
+    @property
     def rule(self) -> Rule:
         plain = self.preset is not None or self.passive
         usual_audit_rate = DEFAULT_AUDIT_RATE if self.target else 0.0
         return Rule(
-            model=self.model or "linear",
+            model=self.model or ("linear" if self._steers_vowpal_wabbit else "auto"),
             target=self.target,
             mellowness=self.mellowness or PAPER_MELLOWNESS,
             audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,

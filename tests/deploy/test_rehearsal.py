@@ -111,8 +111,9 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
     labels, queries = topic(stack, "labels"), topic(stack, "queries")
     assert len(topic(stack, "rejected")) == 2
     assert len({record["id"] for record in labels}) == events + 1
-    assert viewer.stat("learning", "Queries saved") == [events + 1 - len(queries)]
-    assert viewer.stat("learning", "Share asked") == [pytest.approx(len(queries) / (events + 1))]
+    asked = {query["event_id"] for query in queries}
+    assert viewer.stat("learning", "Queries saved") == [events + 1 - len(asked)]
+    assert viewer.stat("learning", "Share asked") == [pytest.approx(len(asked) / (events + 1))]
     for (source, label), count in Counter((each["source"], each["label"] or "") for each in labels).items():
         series = f'job_source_label:epical_labels_total{{source="{source}", label="{label}"}}'
         assert viewer.now(series) == [count]

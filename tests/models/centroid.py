@@ -27,6 +27,8 @@ class NearestCentroid(Predictor):
 
 
 class CentroidTrainer(Trainer):
+    family = "centroid"
+
     def __init__(self, settings, parts=None):
         super().__init__(settings)
         self._predictor = NearestCentroid(np.zeros((settings.label_count, 2**BITS)))

@@ -25,6 +25,10 @@ class Overview(BaseModel):
     shelved: int
     epiphanies: int
     b_t: float
+    model: str = Field(description="The model family in use.")
+    model_losses: dict[str, float] = Field(
+        description="Each family's loss on answers that it had not learned."
+    )
     reference_oracle: str
     error: ErrorStatus = Field(description="Of every label that the reference oracle did not give.")
     target_error: float | None
@@ -65,6 +69,8 @@ def overview(site: TheSite, _: Browsing) -> Overview:
             shelved=status.sizes["shelf"][0],
             epiphanies=status.epiphanies,
             b_t=status.b_t,
+            model=status.model,
+            model_losses=status.model_losses,
             reference_oracle=status.reference_oracle,
             error=status.error,
             target_error=site.task.learner.target,

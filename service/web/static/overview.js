@@ -15,7 +15,7 @@ export function overviewView(session, signal) {
     const overview = await call("overview");
     if (JSON.stringify(overview) === drawn) return;
     drawn = JSON.stringify(overview);
-    fill(live, figures(overview), plots(overview), warmUp(overview));
+    fill(live, figures(overview), plots(overview), modelNote(overview), warmUp(overview));
   });
   return [live, searchPanel(session)];
 }
@@ -60,6 +60,12 @@ function plots({ history, events, asked_events, b_t, reference_oracle, error, ta
       target: target_error,
     }),
   );
+}
+
+function modelNote({ model, model_losses }) {
+  const ranked = Object.entries(model_losses).sort((first, second) => first[1] - second[1]);
+  const compared = ranked.map(([family, loss]) => `${family} ${loss.toFixed(2)}`).join(", ");
+  return h("p.quiet", `The model in use is ${model}.`, compared && ` Loss on held-out answers: ${compared}.`);
 }
 
 function warmUp({ unseen_labels }) {
