@@ -26,16 +26,11 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     absent = [name for name in topics.of_one_process if name not in present]
     faults = list(_absent_faults(setup, task, absent, present))
     faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
-    if topics.labels in present:
-        has_state = topics.state in present and _first(clients, topics.state, 1)
-        if not has_state and _first(clients, topics.labels, 1):
-            faults.append(
-                problem(
-                    "topics",
-                    f"{topics.labels} holds labels, but {topics.state} holds no state",
-                    f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task.",
-                )
-            )
+    has_state = topics.state in present and _first(clients, topics.state, 1)
+    if not has_state and topics.labels in present and _first(clients, topics.labels, 1):
+        seen = f"{topics.labels} holds labels, but {topics.state} holds no state"
+        mend = f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task."
+        faults.append(problem("topics", seen, mend))
     to_come = f"`epical serve` will create {', '.join(absent)}" if absent else "all are there"
     yield from faults or [ok("topics", to_come)]
     if topics.events in present:
@@ -45,10 +40,8 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
 def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: set[str]) -> Iterator[Finding]:
     try:
         for name in absent:
-            if (
-                setup.create(name, validate_only=True).get(MAX_LAG) != MAX_LAG_MS
-                and name == task.topics.state
-            ):
+            accepted = setup.create(name, validate_only=True)
+            if name == task.topics.state and accepted.get(MAX_LAG) != MAX_LAG_MS:
                 seen = f"the cluster refuses {MAX_LAG}={MAX_LAG_MS}, so {name} will keep erased events longer"
                 yield warning("topics", seen, "If that matters, ask the cluster's owner to allow it.")
     except UsageError as error:

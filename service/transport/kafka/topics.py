@@ -1,5 +1,6 @@
 """Describes topics, and reads one from end to end."""
 
+import logging
 import time
 from collections.abc import Collection, Generator, Mapping
 from contextlib import suppress
@@ -11,6 +12,8 @@ from kafka.errors import KafkaError, KafkaTimeoutError, TopicAuthorizationFailed
 
 from service.errors import StateError, UsageError
 from service.transport.kafka.clients import Clients, MissingAclError
+
+log = logging.getLogger(__name__)
 
 
 def describe(
@@ -61,8 +64,12 @@ def read_topic(
             raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
         partitions = partitions_of(found[topic])
         ends = consumer.end_offsets(partitions)
-        if wait_for_open_transactions:
-            ends = log_offsets(admin, partitions, OffsetSpec.LATEST)
+        if (
+            wait_for_open_transactions
+            and (latest := log_offsets(admin, partitions, OffsetSpec.LATEST)) != ends
+        ):
+            ends = latest
+            log.info("Waiting for an open transaction in %s", topic)
         consumer.assign(partitions)
         for partition, first in consumer.beginning_offsets(partitions).items():
             consumer.seek(partition, max(first, start))

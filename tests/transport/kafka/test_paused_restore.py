@@ -1,7 +1,7 @@
 """A process sleeps in the middle of a restore, while its successor's commits let the broker compact."""
 
+import os
 import signal
-import time
 from contextlib import closing
 from itertools import islice
 
@@ -44,10 +44,10 @@ def test_what_was_compacted_meanwhile_is_not_taken_for_damage(role, broker, make
         blocker.send(topic, b"", b"blocker").get(30)
         label(300)  # a whole block of ids, which is never written again
         sleeper.stop()
-        sleeper.launch("--role", role).until(sleeper.health)
-        time.sleep(4)  # nothing shows from outside that it has begun to read
+        logged = len(sleeper.log)
+        sleeper.launch("--role", role).until(lambda: f"open transaction in {topic}" in sleeper.log[logged:])
         sleeper.process.send_signal(signal.SIGSTOP)
-        time.sleep(0.5)
+        os.waitpid(sleeper.process.pid, os.WUNTRACED)
         blocker.abort_transaction()
     old = eventually(manifests)
 
