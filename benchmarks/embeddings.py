@@ -13,9 +13,10 @@ from typing import Annotated
 import typer
 
 from service.cli.figures import print_table
+from service.engine.engine import Engine
 from service.events.event import Message
 from service.events.settings import InputSettings
-from service.experiments.playback import Playback, shuffled
+from service.experiments.playback import play, shuffled
 from service.features.build import build_reader
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
@@ -41,9 +42,8 @@ def trial(
     task: Task, reader: EventReader, batch: EventBatch, truth: dict[str, str], seed: int
 ) -> list[float]:
     """The shares of events asked about, of imputed labels that are wrong, and of all labels that are."""
-    playback = Playback(task, reader, seed, lambda engine, queries: None)
     queries, records = 0, {}
-    for effects in playback.steps(batch, shuffled(batch.events, seed)):
+    for effects in play(Engine(task, reader, seed), batch, shuffled(batch.events, seed)):
         queries += len(effects.queries)
         records |= {record["id"]: record for record in effects.labels}
     wrong = {name: record["label"] != truth[name] for name, record in records.items()}

@@ -18,6 +18,7 @@ from service.cli.figures import print_table, track
 from service.experiments import mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.quantiles import Spread, shown
+from service.experiments.query_count import count_queries
 
 BETAS = {"perfect": 1.0, "slow": SLOW_BETA}
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -28,8 +29,9 @@ def trial(data: Path, learner: str, oracle: str, mellowness: float, seed: int) -
     if learner == "Epical":
         task = mnist.digit_task({"mellowness": mellowness}, "3", 1)
         waiting = WaitingSettings(**task.oracles[0].model_dump(), wait=abstentions)
-        finish = mnist.trial_of_task(data, task.model_copy(update={"oracles": [waiting]}), seed)
-        return Outcome(finish.queries, finish.abstentions)
+        task, data_set = task.model_copy(update={"oracles": [waiting]}), mnist.five_against_the_rest(data)[0]
+        result = count_queries(task, data_set, seed, mnist.TEST_ERROR, mnist.BUDGET)
+        return Outcome(result.queries, result.abstentions)
     build = partial(SEARCHES[learner].peer, **json.loads(TUNED.read_text())[learner][oracle])
     return run_trial(build, load_data(data), seed, abstentions, mnist.BUDGET)
 

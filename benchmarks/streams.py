@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 
 from service.demo import tickets
+from service.engine.engine import Engine
 from service.engine.messages import LabelRecord
 from service.engine.status import Status
 from service.events.event import Message
 from service.events.settings import InputSettings
+from service.experiments import playback
 from service.experiments.digits import load_mnist
-from service.experiments.playback import Playback, shuffled
+from service.experiments.playback import shuffled
 from service.features.build import build_reader
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
@@ -189,15 +191,15 @@ def stream(name: str) -> Stream:
 
 def play(events: Stream, task: Task, seed: int) -> Run:
     """The bound is read after every 250 events, and compared with the error of all imputed records so far."""
-    playback = Playback(task, events.reader, seed, lambda *_: None)
+    engine = Engine(task, events.reader, seed)
     order = np.arange(len(events.truth)) if events.in_order else shuffled(events.batch.events, seed)
     records: dict[str, LabelRecord] = {}
     imputed, mistakes, covered = 0, 0, True
-    for effects in playback.steps(events.batch, order):
+    for effects in playback.play(engine, events.batch, order):
         for record in effects.labels:
             records[record["id"]] = record
             if record["source"] == "imputed":
                 imputed += 1
                 mistakes += record["label"] != events.truth[record["id"]]
-        covered &= mistakes <= playback.engine.status().imputed_error.bound * imputed
-    return Run(playback.engine.status(), records, events.wrongly_imputed(records), covered)
+        covered &= mistakes <= engine.status().imputed_error.bound * imputed
+    return Run(engine.status(), records, events.wrongly_imputed(records), covered)

@@ -18,14 +18,14 @@ from service.experiments import mnist
 from service.experiments.digits import load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.quantiles import Queries, Spread, shown
-from service.experiments.race import Course, race
+from service.experiments.query_count import DataSet, count_queries
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 
 TEST_ERROR = 0.1
 BUDGET = 20_000
 
-Stream = tuple[Course, dict[str, Any]]
+Stream = tuple[DataSet, dict[str, Any]]
 """The events, and the part of a task that describes them."""
 
 
@@ -35,8 +35,8 @@ def digits(data: Path) -> Stream:
     reader = EventReader(mnist.INPUT)
     test_set = mnist.digit_events(test, reader).views, test.digits.astype(np.intp)
     oracle = {"kind": "simulated", "truth": "digit"}
-    course = Course(reader, mnist.digit_events(train, reader), *test_set)
-    return course, {"labels": list("0123456789"), "input": mnist.INPUT, "oracles": [oracle]}
+    data_set = DataSet(reader, mnist.digit_events(train, reader), *test_set)
+    return data_set, {"labels": list("0123456789"), "input": mnist.INPUT, "oracles": [oracle]}
 
 
 @cache
@@ -55,16 +55,16 @@ def domains(data: Path) -> Stream:
     test = [request for request in requests if request["split"] == "test"]
     test_set = read(test).views, np.array([labels.index(each["group"]) for each in test])
     oracle = {"kind": "simulated", "truth": "group"}
-    return Course(reader, read(train), *test_set), {"labels": labels, "input": settings, "oracles": [oracle]}
+    return DataSet(reader, read(train), *test_set), {"labels": labels, "input": settings, "oracles": [oracle]}
 
 
 STREAMS = {"mnist10": digits, "clinc10": domains}
 
 
 def trial(data: Path, stream: str, learner: dict[str, Any], seed: int) -> Queries:
-    course, description = STREAMS[stream](data)
+    data_set, description = STREAMS[stream](data)
     task = Task.model_validate({"name": stream, "learner": learner, **description})
-    return race(task, course, seed, TEST_ERROR, BUDGET).queries
+    return count_queries(task, data_set, seed, TEST_ERROR, BUDGET).queries
 
 
 def main(

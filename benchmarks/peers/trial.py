@@ -72,7 +72,7 @@ class Outcome(NamedTuple):
 
 def run_trial(build: Callable[[Data, int], Peer], data: Data, seed: int, wait: int, budget: int) -> Outcome:
     peer, oracle = build(data, seed), Oracle(data, wait)
-    check = ErrorCheck(data.test_pixels, data.test_fives, np.ndarray.__getitem__, TEST_ERROR)
+    check = ErrorCheck(data.test_pixels, data.test_fives, TEST_ERROR)
     rows = np.random.default_rng(seed).permutation(len(data.labels)).tolist()
     for queries, _ in enumerate(peer.queries(rows, oracle), 1):
         if queries % CHECK_EVERY == 0 and check.reached_by(_classifier(*peer.weights())):

@@ -2,38 +2,30 @@
 
 from collections.abc import Callable
 from math import floor
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-Inputs = TypeVar("Inputs")
 
 SUSPECTS_PER_ALLOWED_MISTAKE = 3
 MEMORY = 0.9
 
 
-class ErrorCheck(Generic[Inputs]):
+class ErrorCheck:
     """Exact, and quick for a model that changes slowly.
 
     The rows that were wrong lately are scored first. They usually hold too many mistakes by themselves.
     """
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        truth: NDArray[Any],
-        take: Callable[[Inputs, NDArray[np.intp]], Inputs],
-        error: float,
-    ) -> None:
+    def __init__(self, inputs: Any, truth: NDArray[Any], error: float) -> None:
+        """`inputs` is anything that an array of row numbers can index, such as views or a matrix."""
         self._inputs = inputs
         self._truth = truth
-        self._take = take
         self._allowed = floor(round(error * len(truth), 6))
         self._suspicion = np.zeros(len(truth))
         self._choose_suspects()
 
-    def reached_by(self, predict: Callable[[Inputs], NDArray[Any]]) -> bool:
+    def reached_by(self, predict: Callable[[Any], NDArray[Any]]) -> bool:
         if np.count_nonzero(predict(self._suspects) != self._suspects_truth) > self._allowed:
             return False
         wrong = predict(self._inputs) != self._truth
@@ -43,4 +35,4 @@ class ErrorCheck(Generic[Inputs]):
 
     def _choose_suspects(self) -> None:
         rows = np.argsort(-self._suspicion)[: SUSPECTS_PER_ALLOWED_MISTAKE * (self._allowed + 1)]
-        self._suspects, self._suspects_truth = self._take(self._inputs, rows), self._truth[rows]
+        self._suspects, self._suspects_truth = self._inputs[rows], self._truth[rows]

@@ -16,7 +16,7 @@ from service.experiments.digits import PIXELS, Digits, load_mnist
 from service.experiments.parallel import parallel_map
 from service.experiments.playback import Track
 from service.experiments.quantiles import Queries, Spread
-from service.experiments.race import Course, Finish, race
+from service.experiments.query_count import DataSet, TrialResult, count_queries
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 
@@ -59,12 +59,12 @@ def digit_events(digits: Digits, reader: EventReader) -> EventBatch:
 
 
 @cache
-def five_against_the_rest(data: Path) -> tuple[Course, list[str]]:
-    """The course, and the digit of each of its events."""
+def five_against_the_rest(data: Path) -> tuple[DataSet, list[str]]:
+    """The data set, and the digit of each of its events."""
     train, test = load_mnist(data)
     reader = EventReader(INPUT)
     test_set = digit_events(test, reader).views, (test.digits != 5).astype(np.intp)
-    return Course(reader, digit_events(train, reader), *test_set), list(map(str, train.digits))
+    return DataSet(reader, digit_events(train, reader), *test_set), list(map(str, train.digits))
 
 
 def digit_task(learner: dict[str, Any], unknown: str, beta: float) -> Task:
@@ -80,12 +80,10 @@ def digit_task(learner: dict[str, Any], unknown: str, beta: float) -> Task:
     )
 
 
-def trial_of_task(data: Path, task: Task, seed: int) -> Finish:
-    return race(task, five_against_the_rest(data)[0], seed, TEST_ERROR, BUDGET)
-
-
-def trial(data: Path, learner: dict[str, Any], unknown: str, beta: float, seed: int) -> Finish:
-    return trial_of_task(data, digit_task(learner, unknown, beta), seed)
+def trial(data: Path, learner: dict[str, Any], unknown: str, beta: float, seed: int) -> TrialResult:
+    return count_queries(
+        digit_task(learner, unknown, beta), five_against_the_rest(data)[0], seed, TEST_ERROR, BUDGET
+    )
 
 
 def trials_of_seed(
@@ -99,15 +97,15 @@ def trials_of_seed(
     learner, seed = job
     digits = five_against_the_rest(data)[1]
     queries: dict[tuple[str, float], Queries] = {}
-    perfect: Finish | None = None
+    perfect: TrialResult | None = None
     for region in regions:
-        finish: Finish | None = None
+        result: TrialResult | None = None
         for beta in sorted(betas, reverse=True):
             if beta == 1:
-                finish = perfect = perfect or trial(data, LEARNERS[learner], region, beta, seed)
-            elif finish is None or any(digits[int(event)] in region for event in finish.answered):
-                finish = trial(data, LEARNERS[learner], region, beta, seed)
-            queries[region, beta] = finish.queries
+                result = perfect = perfect or trial(data, LEARNERS[learner], region, beta, seed)
+            elif result is None or any(digits[int(event)] in region for event in result.answered):
+                result = trial(data, LEARNERS[learner], region, beta, seed)
+            queries[region, beta] = result.queries
     return queries
 
 

@@ -1,4 +1,4 @@
-"""Plays events that were read once through a fresh engine, in any order."""
+"""Plays events that were read once through an engine, in any order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput
-from service.features.reader import EventBatch, EventReader
-from service.task.schema import Task
+from service.features.reader import EventBatch
 
 Rows = NDArray[np.intp]
 Track = Callable[[Iterable[Any], int], Iterable[Any]]
@@ -22,20 +21,12 @@ def take_events(batch: EventBatch, rows: Rows) -> EventBatch:
     return EventBatch(batch.views[rows])
 
 
-class Playback:
-    """One run. `on_query(engine, queries)` is called after each reply has been learned."""
-
-    def __init__(self, task: Task, reader: EventReader, seed: int, on_query: Callable[[Engine, int], None]):
-        self.engine: Engine = Engine(
-            task, reader, seed, on_query=lambda queries: on_query(self.engine, queries)
-        )
-
-    def steps(self, events: EventBatch, order: Rows) -> Iterator[Effects]:
-        for first in range(0, len(order), EVENTS_AT_ONCE):
-            yield self.engine.step([take_events(events, order[first : first + EVENTS_AT_ONCE])], 0.0)
-        yield self.engine.step([EndOfInput()], 0.0)
-        while self.engine.router.open_count:
-            yield self.engine.step([EndOfInput()], 0.0)
+def play(engine: Engine, events: EventBatch, order: Rows) -> Iterator[Effects]:
+    for first in range(0, len(order), EVENTS_AT_ONCE):
+        yield engine.step([take_events(events, order[first : first + EVENTS_AT_ONCE])], 0.0)
+    yield engine.step([EndOfInput()], 0.0)
+    while engine.router.open_count:
+        yield engine.step([EndOfInput()], 0.0)
 
 
 def shuffled(events: Sequence[object], seed: int) -> Rows:

@@ -6,13 +6,11 @@ from math import ceil
 from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.engine.messages import Erasure, LabelRecord, Source
 from service.experiments.history import History
-from service.experiments.playback import EVENTS_AT_ONCE, Playback, Track, shuffled
-from service.features.views import Views
+from service.experiments.playback import EVENTS_AT_ONCE, Rows, Track, play, shuffled
 from service.task.learner import BudgetSettings, LearnerSettings
 from service.task.schema import Task
 
@@ -56,23 +54,23 @@ class Simulation:
     passive_curve: list[Point]
 
 
-class Curve:
-    """The error on held-out events, measured each time that the queries have grown by a twentieth."""
+class MeasuredRun:
+    """An engine whose error on held-out events is measured whenever the queries have grown by a twentieth."""
 
-    def __init__(self, views: Views, truth: NDArray[np.intp]):
-        self._views = views
-        self._truth = truth
+    def __init__(self, task: Task, history: History, seed: int, held_out: Rows):
+        self._views, self._truth = history.batch.views[held_out], history.truth[held_out]
         self._due = 10
         self.points: list[Point] = []
+        self.engine = Engine(task, history.reader, seed, on_query=self._measure_if_due)
 
-    def on_query(self, engine: Engine, queries: int) -> None:
+    def _measure_if_due(self, queries: int) -> None:
         if queries >= self._due:
-            self.measure(engine, queries)
+            self.measure(queries)
 
-    def measure(self, engine: Engine, queries: int) -> None:
+    def measure(self, queries: int) -> None:
         if self.points and self.points[-1].queries == queries:
             self.points.pop()
-        wrong = engine.learner.predictor.predict(self._views) != self._truth
+        wrong = self.engine.learner.predictor.predict(self._views) != self._truth
         self.points.append(Point(queries, float(wrong.mean())))
         self._due = max(queries + 10, ceil(queries * CHECK_GROWTH))
 
@@ -84,24 +82,21 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
     """Hold out a random part, and stream the rest in order. Passive labelling asks about a random sample."""
     rows = shuffled(history.batch.events, seed)
     held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MAX_HELD_OUT)])
-    test_set = history.batch.views[held_out], history.truth[held_out]
 
-    curve = Curve(*test_set)
-    playback = Playback(_timeless(task), history.reader, seed, curve.on_query)
+    active = MeasuredRun(_timeless(task), history, seed, held_out)
     records: dict[str, LabelRecord] = {}
-    steps = playback.steps(history.batch, np.sort(streamed))
+    steps = play(active.engine, history.batch, np.sort(streamed))
     for effects in track(steps, ceil(len(streamed) / EVENTS_AT_ONCE) + 1):
         records.update((record["id"], record) for record in effects.labels if not isinstance(record, Erasure))
-    status = playback.engine.status()
-    curve.measure(playback.engine, status.queries)
-    final = curve.points[-1]
+    status = active.engine.status()
+    active.measure(status.queries)
+    final = active.points[-1]
 
-    passive = Curve(*test_set)
-    baseline = Playback(_passive(task), history.reader, seed, passive.on_query)
-    for _ in baseline.steps(history.batch, streamed):
+    passive = MeasuredRun(_passive(task), history, seed, held_out)
+    for _ in play(passive.engine, history.batch, streamed):
         if passive.queries_to(final.test_error) and passive.points[-1].queries >= final.queries:
             break
-    passive.measure(baseline.engine, baseline.engine.status().queries)
+    passive.measure(passive.engine.status().queries)
 
     truth = {event.id: task.labels[n] for event, n in zip(history.batch.events, history.truth, strict=True)}
     sources = Counter(record["source"] for record in records.values())
@@ -126,7 +121,7 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
         model_losses=status.model_losses,
         test_error=final.test_error,
         passive_queries=passive.queries_to(final.test_error),
-        curve=curve.points,
+        curve=active.points,
         passive_curve=passive.points,
     )
 

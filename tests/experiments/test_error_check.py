@@ -8,7 +8,7 @@ TRUTH = np.zeros(1000, bool)
 
 def test_it_gives_the_verdict_of_a_full_count_from_far_fewer_rows():
     random = np.random.default_rng(0)
-    check = ErrorCheck(ROWS, TRUTH, np.take, 0.04)
+    check = ErrorCheck(ROWS, TRUTH, 0.04)
     hardness, scored, verdicts = random.random(1000), [], []
     for error in np.linspace(0.12, 0.03, 300):
         wrong = hardness + random.normal(0, 0.01, 1000) < error
@@ -24,6 +24,6 @@ def test_it_gives_the_verdict_of_a_full_count_from_far_fewer_rows():
 
 
 def test_an_error_exactly_at_the_goal_counts():
-    check = ErrorCheck(ROWS[:100], TRUTH[:100], np.take, 0.29)
+    check = ErrorCheck(ROWS[:100], TRUTH[:100], 0.29)
     assert check.reached_by(lambda rows: rows < 29)
     assert not check.reached_by(lambda rows: rows < 30)

@@ -25,27 +25,27 @@ def task(labels, truth):
 
 
 def test_the_learner_sees_the_pixels_alone(data):
-    course, _ = mnist.five_against_the_rest(data)
-    assert list(course.reader.content(course.events.events[0])) == ["pixels"]
+    data_set, _ = mnist.five_against_the_rest(data)
+    assert list(data_set.reader.content(data_set.events.events[0])) == ["pixels"]
 
 
 def test_events_taken_in_another_order_keep_their_views(data):
-    course, _ = mnist.five_against_the_rest(data)
-    taken = take_events(course.events, np.array([7, 0, 299, 7]))
+    data_set, _ = mnist.five_against_the_rest(data)
+    taken = take_events(data_set.events, np.array([7, 0, 299, 7]))
     assert [event.id for event in taken.events] == ["7", "0", "299", "7"]
-    assert (taken.views.sparse(18) != course.reader.views(taken.events).sparse(18)).nnz == 0
+    assert (taken.views.sparse(18) != data_set.reader.views(taken.events).sparse(18)).nnz == 0
 
 
 def test_the_count_is_the_first_tenth_query_at_which_the_test_error_is_reached(data):
-    course, _ = mnist.five_against_the_rest(data)
+    data_set, _ = mnist.five_against_the_rest(data)
     test = load_mnist(data).test
-    views, errors = mnist.digit_events(test, course.reader).views, {}
+    views, errors = mnist.digit_events(test, data_set.reader).views, {}
 
     def measure(queries):
         errors[queries] = np.mean(engine.learner.predictor.predict(views) != (test.digits != 5))
 
-    engine = Engine(task(["five", "other"], "truth"), course.reader, seed=3, on_query=measure)
-    engine.step([take_events(course.events, shuffled(course.events.events, 3))], 0.0)
+    engine = Engine(task(["five", "other"], "truth"), data_set.reader, seed=3, on_query=measure)
+    engine.step([take_events(data_set.events, shuffled(data_set.events.events, 3))], 0.0)
     first = next(queries for queries in range(10, 300, 10) if errors[queries] <= 0.04)
     assert mnist.trial(data, {"passive": True}, "3", 1, seed=3).queries == first > 10
 

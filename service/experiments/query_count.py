@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from service.engine.engine import Engine
 from service.experiments.error_check import ErrorCheck
-from service.experiments.playback import Playback, shuffled
+from service.experiments.playback import play, shuffled
 from service.experiments.quantiles import Queries
 from service.features.reader import EventBatch, EventReader
 from service.features.views import Views
@@ -17,7 +17,7 @@ CHECK_EVERY = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class DataSet:
     """A data set, read once for every trial."""
 
     reader: EventReader
@@ -27,33 +27,33 @@ class Course:
 
 
 @dataclass(slots=True)
-class Finish:
+class TrialResult:
     queries: Queries = None
     abstentions: int = 0
     """Until then."""
     answered: set[str] = field(default_factory=set)
-    """Every event that the oracle labelled, perhaps with a few from after the finish."""
+    """Every event that the oracle labelled, perhaps with a few from after the goal was reached."""
 
 
-def race(task: Task, course: Course, seed: int, error: float, budget: int) -> Finish:
+def count_queries(task: Task, data_set: DataSet, seed: int, error: float, budget: int) -> TrialResult:
     """One pass over the shuffled events, which ends early at the test error or after `budget` queries."""
-    finish, check = Finish(), ErrorCheck(course.test_set, course.test_labels, Views.__getitem__, error)
+    result, check = TrialResult(), ErrorCheck(data_set.test_set, data_set.test_labels, error)
     checked = 0
 
-    def on_query(engine: Engine, queries: int) -> None:
+    def on_query(queries: int) -> None:
         nonlocal checked
-        if finish.queries is None and checked + CHECK_EVERY <= queries <= budget:
+        if result.queries is None and checked + CHECK_EVERY <= queries <= budget:
             checked = queries
             if check.reached_by(engine.learner.predictor.predict):
-                finish.queries, finish.abstentions = queries, engine.status().abstentions
+                result.queries, result.abstentions = queries, engine.status().abstentions
 
-    playback = Playback(task, course.reader, seed, on_query)
-    for effects in playback.steps(course.events, shuffled(course.events.events, seed)):
-        finish.answered.update(
+    engine = Engine(task, data_set.reader, seed, on_query=on_query)
+    for effects in play(engine, data_set.events, shuffled(data_set.events.events, seed)):
+        result.answered.update(
             record["id"]
             for record in effects.labels
             if isinstance(record, dict) and record["source"] == "queried"
         )
-        if finish.queries is not None or checked + CHECK_EVERY > budget:
+        if result.queries is not None or checked + CHECK_EVERY > budget:
             break
-    return finish
+    return result
