@@ -9,16 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, TypeAdapter, ValidationError
 
-from oracle_adapters.contract import (
-    Answer,
-    Decline,
-    Oracle,
-    OracleContext,
-    OracleSettings,
-    Query,
-    Reply,
-    Retraction,
-)
+from oracle_adapters import Answer, Decline, Oracle, OracleContext, OracleSettings, Query, Reply, Retraction
 
 MAX_REPLY_BYTES = 16_384
 

@@ -62,9 +62,8 @@ class HumanDesk(Desk):
 
     def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
         with self._changed:
-            return [self._item(query) for query in self._queue.lease(person, count)] or self._why_empty(
-                person
-            )
+            items = [self._item(query) for query in self._queue.lease(person, count)]
+            return items or self._why_empty(person)
 
     def answer(self, person: str, item_id: str, label: str | None) -> None:
         given = _Given(person, label)

@@ -65,9 +65,9 @@ class LlmOracle(Oracle):
             errors.append(error)
         if errors:
             self._context.commit(replies)
-        for query_id in (reply.query_id for reply in replies):
-            del self._waiting[query_id]
-            self._finished[query_id] = None
+        for reply in replies:
+            del self._waiting[reply.query_id]
+            self._finished[reply.query_id] = None
         if errors:
             raise max(errors, key=lambda error: (error.retryable, error.retry_after_seconds or 0))
         return replies

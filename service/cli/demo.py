@@ -48,12 +48,12 @@ def demo(
     runtime = Runtime(task, reader, FileTransport(rows, reader), seed=seed)
 
     with stopping_on_signal(runtime.stop), serving_page(task, runtime):
-        status = _drawn(runtime, story, console) if console.is_terminal else _told(runtime, story)
+        status = _draw_run(runtime, story, console) if console.is_terminal else _print_run(runtime, story)
     if status:
         print(f"\n{summary(status, task)}\n\nTo label events of your own, start with: epical init FILE")
 
 
-def _drawn(runtime: Runtime, story: Story, console: Console) -> Status | None:
+def _draw_run(runtime: Runtime, story: Story, console: Console) -> Status | None:
     def draw(status: Status) -> None:
         story.follow(status)
         live.update(picture(story, console.width), refresh=True)
@@ -62,7 +62,7 @@ def _drawn(runtime: Runtime, story: Story, console: Console) -> Status | None:
         return runtime.run(draw)
 
 
-def _told(runtime: Runtime, story: Story) -> Status | None:
+def _print_run(runtime: Runtime, story: Story) -> Status | None:
     def tell(status: Status) -> None:
         for moment in story.follow(status):
             print(moment_line(status.events, moment), flush=True)

@@ -51,13 +51,11 @@ def export(
         records = _records(task, None)
         Checksums().open(records)
         sys.stdout.buffer.writelines(backup_lines(records))
-        sys.stdout.buffer.flush()
     elif form is Format.CSV:
-        for piece in as_csv(_labels(task, state), with_event=task.output.include_event):
-            write_output(piece)
+        sys.stdout.buffer.writelines(as_csv(_labels(task, state), with_event=task.output.include_event))
     else:
         sys.stdout.buffer.writelines(record + b"\n" for record in _labels(task, state))
-        sys.stdout.buffer.flush()
+    sys.stdout.buffer.flush()
 
 
 def _labels(task: Task, state: Path | None) -> list[bytes]:

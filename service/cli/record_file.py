@@ -26,11 +26,10 @@ class RecordFile:
 
     def resume(self) -> bytes:
         """Remove a record that a crash has torn, and return the last whole one, if there is any."""
-        if (
-            not self._file
-            or not stat.S_ISREG((status := os.fstat(self._file.fileno())).st_mode)
-            or not status.st_size
-        ):
+        if not self._file:
+            return b""
+        status = os.fstat(self._file.fileno())
+        if not (stat.S_ISREG(status.st_mode) and status.st_size):
             return b""
         try:
             with (

@@ -42,9 +42,9 @@ class PacedRows(Rows):
         self._seconds_a_step = STEP_EVENTS / events_per_second if events_per_second else 0
         self._due = 0.0
 
-    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
         time.sleep(min(max(self._due - time.monotonic(), 0), wait_seconds))
         if time.monotonic() < self._due:
             return []
         self._due = time.monotonic() + self._seconds_a_step
-        return super().take(min(most, STEP_EVENTS), wait_seconds)
+        return super().take(min(limit, STEP_EVENTS), wait_seconds)

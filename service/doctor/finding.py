@@ -1,5 +1,6 @@
 """The outcome of one check."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 
@@ -10,14 +11,7 @@ class Finding(NamedTuple):
     mend: str = ""
 
 
-def ok(subject: str, seen: str) -> Finding:
-    return Finding("ok", subject, seen)
-
-
-def warning(subject: str, seen: str, mend: str) -> Finding:
-    """The service will run, but perhaps not as its user means it to."""
-    return Finding("warning", subject, seen, mend)
-
-
-def problem(subject: str, seen: str, mend: str) -> Finding:
-    return Finding("problem", subject, seen, mend)
+ok = partial(Finding, "ok")
+warning = partial(Finding, "warning")
+"""The service will run, but perhaps not as its user means it to."""
+problem = partial(Finding, "problem")

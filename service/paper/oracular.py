@@ -77,7 +77,7 @@ class OracularEpical:
         """Lines 13 to 17."""
         errors = self.mistakes / self.t
         self.erm = int(errors.argmin())
-        least = float(errors[self.erm])
+        erm_error = float(errors[self.erm])
         eta_t = eta(self.t, len(errors), self.delta)
-        self.threshold = C1 * sqrt(eta_t * least) + C2 * (eta_t + self.b_t)
-        self.version_space = errors - least <= self.threshold
+        self.threshold = C1 * sqrt(eta_t * erm_error) + C2 * (eta_t + self.b_t)
+        self.version_space = errors - erm_error <= self.threshold

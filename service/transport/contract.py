@@ -27,8 +27,8 @@ class Transport(Protocol):
     def seek(self, position: bytes | None) -> None:
         """Go to what `position` returned for the last commit, or to the start."""
 
-    def poll(self, most: int, wait_seconds: float) -> list[Input]:
-        """The next inputs, with at most `most` events among them."""
+    def poll(self, limit: int, wait_seconds: float) -> list[Input]:
+        """The next inputs, with at most `limit` events among them."""
 
     def position(self) -> bytes:
         """Where the input stands after the last poll."""

@@ -55,12 +55,9 @@ class FileCursor:
     def seek(self, stored: bytes | None, folder: Path | None, *, new_input: bool) -> None:
         """Read past the rows that are done, if this is an input that the state has met."""
         saved = orjson.loads(stored or b"{}")
-        self.position = TypeAdapter(Position).validate_python(
-            {"inputs": [saved]} if "rows" in saved else saved
-        )
-        inputs = self.position.inputs = [
-            each for each in self.position.inputs if each.rows or each.unfinished
-        ]
+        saved = {"inputs": [saved]} if "rows" in saved else saved
+        self.position = TypeAdapter(Position).validate_python(saved)
+        inputs = [each for each in self.position.inputs if each.rows or each.unfinished]
         known = self._recognise(inputs, folder, new_input=new_input) if inputs else None
         if inputs and not (known or new_input):
             done = inputs[-1].rows + bool(inputs[-1].unfinished)
@@ -80,9 +77,9 @@ class FileCursor:
         if self.input.unfinished and _begins(row := self._peek(), self.input.unfinished, whole=True):
             self.note(self.take(1, 0), is_unfinished=bool(row and row.origin in self._rows.unfinished))
 
-    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
-        again = list(islice(self._again, most))
-        rows = again or self._rows.take(most, wait_seconds)
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
+        again = list(islice(self._again, limit))
+        rows = again or self._rows.take(limit, wait_seconds)
         self.ended = self._rows.ended and not again
         return rows
 

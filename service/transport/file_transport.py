@@ -69,8 +69,8 @@ class FileTransport:
             for records in self._store.records_after(last, kind) if self._store else ():
                 destination.write(records)
 
-    def poll(self, most: int, wait_seconds: float) -> list[Input]:
-        rows = self._cursor.take(most, wait_seconds)
+    def poll(self, limit: int, wait_seconds: float) -> list[Input]:
+        rows = self._cursor.take(limit, wait_seconds)
         self.exhausted = self._cursor.ended
         if not rows:
             return []

@@ -18,13 +18,9 @@ def json_lines(records: Iterable[object]) -> bytes:
     return lines.getvalue()
 
 
-def rejection_record(rejection: Rejection, most_bytes: int | None = None) -> dict[str, Any]:
-    record: dict[str, Any] = {
-        "origin": rejection.origin,
-        "reason": rejection.reason,
-        "detail": rejection.detail,
-    }
-    original = rejection.original[:most_bytes]
+def rejection_record(rejection: Rejection, max_bytes: int | None = None) -> dict[str, Any]:
+    record = rejection._asdict()
+    original = record.pop("original")[:max_bytes]
     try:
         record["original"] = original.decode()
     except UnicodeDecodeError:

@@ -16,11 +16,9 @@ class RowNumbers:
 
     def applied(self, events: Sequence[Event], prefix: str, *, is_first: bool) -> Sequence[Event]:
         """Take the prefix from generated ids that need none, and refuse a given id that is one of them."""
-        return (
-            [self._apply(event, prefix, is_first) for event in events]
-            if self.is_open or self.last
-            else events
-        )
+        if not (self.is_open or self.last):
+            return events
+        return [self._apply(event, prefix, is_first) for event in events]
 
     def _apply(self, event: Event, prefix: str, is_first: bool) -> Event:
         name = event.id.removeprefix(prefix)

@@ -1,12 +1,13 @@
 """Takes rows in batches, from a source that is always ready or from one that may stall."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from itertools import chain, islice
 from pathlib import Path
 
+from service.background import in_background
 from service.events.columns import joined
 from service.events.files import Row, read_blocks
 from service.events.lines import STANDARD_INPUT
@@ -26,9 +27,9 @@ class Rows:
         self._rows = rows
         self.ended = False
 
-    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
-        taken = list(islice(self._rows, most))
-        self.ended = len(taken) < most
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
+        taken = list(islice(self._rows, limit))
+        self.ended = len(taken) < limit
         return taken
 
 
@@ -41,14 +42,14 @@ class FileRows(Rows):
         # Read at once, so that a wrong file is named before anything else is touched.
         self._rest = next(blocks, ())
 
-    def take(self, most: int, wait_seconds: float) -> Sequence[Row]:
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
         parts, count = [self._rest], len(self._rest)
-        while count < most and (block := next(self._blocks, None)) is not None:
+        while count < limit and (block := next(self._blocks, None)) is not None:
             parts.append(block)
             count += len(block)
         rows = joined([part for part in parts if part])
-        self.ended, self._rest = count < most, rows[most:]
-        return rows[:most]
+        self.ended, self._rest = count < limit, rows[limit:]
+        return rows[:limit]
 
 
 class PipedRows(Rows):
@@ -57,29 +58,23 @@ class PipedRows(Rows):
     def __init__(self, rows: Iterator[Row]):
         super().__init__(rows)
         self._ahead: deque[Row] = deque()
-        self._failure: Exception | None = None
-        self._reader = threading.Thread(target=self._read_ahead, name="rows", daemon=True)
-        self._reader.start()
+        self._reading = in_background(self._read_ahead, "rows")
 
-    def take(self, most: int, wait_seconds: float) -> list[Row]:
-        if len(self._ahead) < most:
-            self._reader.join(wait_seconds)
-        done = not self._reader.is_alive()
-        taken = [self._ahead.popleft() for _ in range(min(most, len(self._ahead)))]
+    def take(self, limit: int, wait_seconds: float) -> list[Row]:
+        if len(self._ahead) < limit:
+            wait([self._reading], wait_seconds)
+        done = self._reading.done()
+        taken = [self._ahead.popleft() for _ in range(min(limit, len(self._ahead)))]
         if done and not taken:
-            if self._failure:
-                raise self._failure
+            self._reading.result()  # A failure is raised only after the rows that came before it.
             self.ended = True
         return taken
 
     def _read_ahead(self) -> None:
-        try:
-            for row in self._rows:
-                self._ahead.append(row)
-                while len(self._ahead) >= _MAX_ROWS_AHEAD:
-                    time.sleep(0.005)
-        except Exception as error:
-            self._failure = error
+        for row in self._rows:
+            self._ahead.append(row)
+            while len(self._ahead) >= _MAX_ROWS_AHEAD:
+                time.sleep(0.005)
 
 
 def open_rows(path: Path, task: Task) -> Rows:

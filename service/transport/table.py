@@ -1,10 +1,9 @@
 """The newest label of each event, as JSON Lines or CSV."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from types import SimpleNamespace
 from typing import Any
 
 import orjson
@@ -14,15 +13,11 @@ from service.errors import EpicalError
 COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
 
 _FORMULA = re.compile(r"(?![+-][0-9]+\Z)\s*[=+@-]")
-_ROWS_AT_ONCE = 10_000
 
 
 def newest(records: Iterable[tuple[bytes | None, bytes | None]]) -> list[bytes]:
     """The last value of each key, in the order in which the keys first came. A tombstone removes its key."""
-    table = {}
-    for key, value in records:
-        table[key] = value
-    return [value for value in table.values() if value is not None]
+    return [value for value in dict(records).values() if value is not None]
 
 
 def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -30,15 +25,12 @@ def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:
-    """In pieces. The byte order mark is what makes Excel read UTF-8."""
+    """Row by row. The byte order mark is what makes Excel read UTF-8."""
     columns = [*COLUMNS, "event"] if with_event else COLUMNS
-    cells = ([_cell(record.get(column)) for column in columns] for record in map(_parsed, records))
-    rows = chain([list(columns)], cells)
-    yield "\ufeff".encode()
-    while some := list(islice(rows, _ROWS_AT_ONCE)):
-        text = io.StringIO()
-        csv.writer(text).writerows(some)
-        yield text.getvalue().encode()
+    line = csv.writer(SimpleNamespace(write=str.encode)).writerow  # It returns what `write` does.
+    yield "\ufeff".encode() + line(columns)
+    for record in map(_parsed, records):
+        yield line([_cell(record.get(column)) for column in columns])
 
 
 def _parsed(record: bytes) -> dict[str, Any]:

@@ -42,8 +42,8 @@ class Memory:
     def seek(self, position):
         self.at, self.exhausted = int(position or 0), False
 
-    def poll(self, most, wait_seconds):
-        messages = self.messages[self.at : self.at + min(most, 100)]
+    def poll(self, limit, wait_seconds):
+        messages = self.messages[self.at : self.at + min(limit, 100)]
         self.at += len(messages)
         if not messages:
             self.exhausted = self.finite

@@ -27,6 +27,8 @@ _PLACE_FREED = ("RETURNED", "TIMED-OUT", "REJECTED", "SCREENED OUT")
 
 
 class ProlificRecruiter(Recruiter):
+    exhausted = False
+
     def __init__(
         self,
         settings: ProlificSettings,
@@ -44,11 +46,6 @@ class ProlificRecruiter(Recruiter):
         self._lock = threading.Lock()
         self._idle_since: dict[str, float] = {}
         self._next_check_at = clock()
-        self._exhausted = False
-
-    @property
-    def exhausted(self) -> bool:
-        return self._exhausted
 
     def admit(self, params: Mapping[str, str]) -> str:
         """Anyone can invent the link's parameters, so Prolific is asked about them."""
@@ -68,11 +65,9 @@ class ProlificRecruiter(Recruiter):
 
     def allowance(self, worker: str) -> int:
         progress = self._progress(worker)
-        return (
-            0
-            if not progress or "outcome" in progress
-            else max(0, self._settings.items - int(progress["votes"]))
-        )
+        if not progress or "outcome" in progress:
+            return 0
+        return max(0, self._settings.items - int(progress["votes"]))
 
     def count(self, worker: str, *, votes: int = 0, skips: int = 0) -> None:
         with self._lock:
@@ -123,8 +118,8 @@ class ProlificRecruiter(Recruiter):
         stopped_by_hand = study is not None and study.status in FINISHED and len(placed) < bought
         # Places cannot be taken back, so a cap lowered beneath them ends the recruiting.
         barred = stopped_by_hand or bought > affordable
-        self._exhausted = not at_work and (barred or len(placed) >= affordable)
-        wanted = not barred and not self._exhausted and len(votes_wanted) >= self._settings.min_open_queries
+        self.exhausted = not at_work and (barred or len(placed) >= affordable)
+        wanted = not barred and not self.exhausted and len(votes_wanted) >= self._settings.min_open_queries
         if study and not wanted:
             self._study.pause(study)
         for submission in submissions:

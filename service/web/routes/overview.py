@@ -1,5 +1,6 @@
 """How the stream is doing, and why an event got its label."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
@@ -60,21 +61,11 @@ def overview(site: TheSite, _: Browsing) -> Overview:
     def read(engine: Engine) -> Overview:
         status = engine.status()
         return Overview(
-            events=status.events,
-            asked_events=status.asked_events,
-            queries=status.queries,
-            withdrawn=status.withdrawn,
+            **asdict(status),  # Only those of its fields that an Overview has are kept.
             queries_saved=status.current.get("imputed", 0),
             open_queries=status.open_queries,
             shelved=status.sizes["shelf"][0],
-            epiphanies=status.epiphanies,
-            b_t=status.b_t,
-            model=status.model,
-            model_losses=status.model_losses,
-            reference_oracle=status.reference_oracle,
-            error=status.error,
             target_error=site.task.learner.target,
-            unseen_labels=list(status.unseen_labels),
             history=engine.browser.history(),
         )
 
