@@ -28,22 +28,24 @@ def views(requests: list[Json]) -> Views:
     return EventReader(InputSettings(text=["text"])).read(messages).views
 
 
-def held_and_pure(requests: list[Json], domains: tuple[str, str]) -> tuple[float, float]:
+def held_and_pure(requests: list[Json], domains: tuple[str, str], with_static: bool) -> tuple[float, float]:
     shelved = [request for request in requests if request["group"] in domains][:SHELVED]
     others = [request for request in requests if request["group"] not in domains][:BACKGROUND]
-    groups = group_events(views(shelved), views(others))[:DECISIONS]
+    groups = group_events(views(shelved), views(others), with_static)[:DECISIONS]
     held = sum(map(len, groups))
     commonest = sum(max(Counter(shelved[row]["group"] for row in rows).values()) for rows in groups)
     return held / SHELVED, commonest / held
 
 
 def main(
-    data: Annotated[Path, typer.Option(help="The folder that holds clinc150.jsonl.")], seeds: int = 3
+    data: Annotated[Path, typer.Option(help="The folder that holds clinc150.jsonl.")],
+    seeds: int = 3,
+    linear: Annotated[bool, typer.Option(help="Group by words alone, as with that model.")] = False,
 ) -> None:
     streams = [read_requests(data, seed, ten_labels=True) for seed in range(seeds)]
     pairs = list(combinations(sorted({request["group"] for request in streams[0]}), 2))
     held, pure = np.array(
-        [np.mean([held_and_pure(each, pair) for each in streams], axis=0) for pair in pairs]
+        [np.mean([held_and_pure(each, pair, not linear) for each in streams], axis=0) for pair in pairs]
     ).T
     rows = [
         [name, *(f"{figure:.1%}" for figure in np.percentile(shares, [0, 50, 100])), str(sum(shares >= goal))]

@@ -14,10 +14,13 @@ class _Control(NamedTuple):
     unseen_error: float = 0.0013  # room for confident mistakes that escape the audits,
     strict_target: float = 0.02  # which grows for targets under this one
     young_confidence: float = 0.5  # a young model improves so fast that its record understates it
+    young_calibrated_confidence: float = 0.68  # the kernel and the trees level off sooner
     mature_confidence: float = 0.84
     lagging_confidence: float = 0.9  # while answers lag, each of them speaks for many events
     mature_answers: int = 6000
     mature_audits: int = 400
+    young_strength: float = 2.2  # the log-odds under which a calibrated model asks at first,
+    young_answers: int = 400  # which fades over so many answers
     fall_answers: int = 300  # while events wait, the threshold takes about this many answers to fall
     prior_mistakes: int = 3  # audits must find clearly more than were allowed for before the aim tightens,
     max_tightening: float = 1.5  # and it tightens by this factor at most
@@ -108,20 +111,19 @@ class _Batch(NamedTuple):
 class _Kernel(NamedTuple):
     """Kernel ridge regression. Of each tuple the first is the default, and the rest are tried."""
 
-    max_support: int = 4000  # answers in a fit
+    max_support: int = 3500  # answers in a fit
     newest_support: int = 500  # so many of the newest are always among them,
     support_per_label: int = 30  # and so many of each label
     pilot: int = 1000  # answers in the small fits that tune it and learn its metric
-    ridges: tuple[float, ...] = (0.05, 0.015, 0.2, 0.8, 3.0)
+    ridges: tuple[float, ...] = (0.06, 0.015, 0.25, 1.0, 3.0)
     narrownesses: tuple[float, ...] = (1.0, 0.5, 1.6)
     term_factors: tuple[float, ...] = (1.0, 0.2, 3.0)
     carry_overs: tuple[float, ...] = (0.6, 0.0, 0.95)
     standard_errors: float = 1.5  # by which another value must be ahead of the default
-    text_narrowness: float = 1.0
-    term_weights: Mapping[str, float] = {"ngrams": 1.0, "static": 1.5, "transformer": 5.0, "table": 2.0}
+    term_weights: Mapping[str, float] = {"transformer": 5.0, "table": 2.0}  # against 1 for the n-grams
+    typical_ngrams: int = 300  # in a text for which the static embedding weighs 1 too
     min_tuning_answers: int = 30
     bias: float = 0.1
-    audit_power: float = 0.0
     usual_factor: float = 6.0  # from scores to log-odds
     max_mixed_columns: int = 150  # a metric for more only weighs them
     metric_rounds: int = 2
@@ -219,6 +221,7 @@ class _Shelf(NamedTuple):
     max_landmarks: int = 600  # beyond this a sample is grouped, and the others join the nearest group
     max_features: int = 3000
     min_feature_weight: float = 0.5
+    static_weight: float = 1.0  # of the static embedding, against 1 for the words
     neighbours: int = 30
     dimensions: int = 12
     same_group_cosine: float = 0.8

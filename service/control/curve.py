@@ -32,7 +32,7 @@ class _Grid(NamedTuple):
     errors: Floats
     log_right: NDArray[np.float32]
     log_odds: NDArray[np.float32]
-    log_prior: Floats
+    floors: Floats
 
 
 @cache
@@ -42,9 +42,8 @@ def _grid() -> _Grid:
     )
     errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
     log_right = np.log1p(-errors)
-    log_prior = -np.log1p((floors[:, 0] / CONTROL.usual_floor) ** 2)
     return _Grid(
-        errors, log_right.astype(np.float32), (np.log(errors) - log_right).astype(np.float32), log_prior
+        errors, log_right.astype(np.float32), (np.log(errors) - log_right).astype(np.float32), floors[:, 0]
     )
 
 
@@ -56,13 +55,17 @@ def bins_of(strengths: Floats) -> NDArray[np.intp]:
     return np.asarray(np.minimum(np.log1p(strengths) / _BIN_WIDTH, BINS - 1), np.intp)
 
 
-def chance_within(goal: float, answers: Floats, mistakes: Floats, events: Floats) -> Floats:
+def chance_within(
+    goal: float, answers: Floats, mistakes: Floats, events: Floats, usual_floor: float = CONTROL.usual_floor
+) -> Floats:
     """For each bin, the chance that the events in it and above have an error of at most `goal`.
 
-    All three arrays are counts by bin.
+    All three arrays are counts by bin. Before any evidence, floors above `usual_floor` are ever less likely.
     """
     grid = _grid()
-    fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) + grid.log_prior
+    fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) - np.log1p(
+        (grid.floors / usual_floor) ** 2
+    )
     fit += np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
     likely = np.flatnonzero(fit > fit.max() - 6)
     beliefs = np.exp(fit[likely] - fit.max())

@@ -6,6 +6,7 @@ It may be as wrong as any model of error. The reported bound does not rest on it
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import exp
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +17,18 @@ from service.control.noise import Noise
 from service.parameters import AUDITS, CONTROL
 
 ASK_ALL = 1e30
+
+
+class _Caution(NamedTuple):
+    young_confidence: float
+    usual_floor: float = CONTROL.usual_floor
+
+    @classmethod
+    def of(cls, target: float, *, lagging: bool, calibrated: bool) -> Self:
+        """What a strong model gets wrong is mostly ambiguous, and a loose target hints at much of that."""
+        young = CONTROL.young_calibrated_confidence if calibrated else CONTROL.young_confidence
+        looseness = max(1.0, target / CONTROL.strict_target) if calibrated else 1.0
+        return cls(CONTROL.lagging_confidence if lagging else young, CONTROL.usual_floor * looseness**2)
 
 
 def _bins() -> Floats:
@@ -110,11 +123,14 @@ class ErrorControl:
         """For another oracle's label. It is 1 at first, since nothing is imputed without evidence."""
         return max(usual, exp(-self.oracle_audits_since_alarm / AUDITS.oracle_probation_audits))
 
-    def threshold(self, target: float, *, lagging: bool) -> float:
+    def threshold(self, target: float, *, lagging: bool, calibrated: bool = False) -> float:
         """The reverting weight above which the imputed labels should keep to the target.
 
         It is `lagging` when events wait for answers. Each answer then speaks for many events.
+        A young model whose margins are `calibrated` is asked about close calls, whatever its record: a lucky
+        start would end its learning before the audits could tell.
         """
+        caution = _Caution.of(target, lagging=lagging, calibrated=calibrated)
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
         allowed = max(target - noise, target / 2)
         unseen = CONTROL.unseen_error * max(1.0, CONTROL.strict_target / target)
@@ -124,11 +140,14 @@ class ErrorControl:
             goal * self.audits + CONTROL.prior_mistakes
         )
         threshold = self._threshold(
-            self.mistakes, goal / min(CONTROL.max_tightening, max(1.0, excess)), lagging
+            self.mistakes, goal / min(CONTROL.max_tightening, max(1.0, excess)), caution
         )
         if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
-            threshold = self._threshold(self.mistakes, goal, lagging)
+            threshold = self._threshold(self.mistakes, goal, caution)
         if threshold < ASK_ALL:
+            if calibrated:
+                youth = exp(-self.answers_since_alarm / CONTROL.young_answers)
+                threshold = max(threshold, CONTROL.young_strength * youth / self.typical_sensitivity)
             if lagging:
                 threshold = max(threshold, self.fading_strength / self.typical_sensitivity)
             self.fading_strength = self.strength(threshold)
@@ -139,21 +158,26 @@ class ErrorControl:
 
     def recall_thresholds(self, allowed_misses: Mapping[str, float], *, lagging: bool) -> dict[str, float]:
         """For each label, the threshold that misses it on at most the allowed share of events."""
+        caution = _Caution(CONTROL.lagging_confidence if lagging else CONTROL.young_confidence)
         return {
-            label: self._threshold(self.misses.get(label, _bins()), CONTROL.recall_aim * share, lagging)
+            label: self._threshold(self.misses.get(label, _bins()), CONTROL.recall_aim * share, caution)
             for label, share in allowed_misses.items()
         }
 
-    def _threshold(self, mistakes: Floats, goal: float, lagging: bool) -> float:
+    def _threshold(self, mistakes: Floats, goal: float, caution: _Caution) -> float:
         if self.answers_since_alarm < CONTROL.min_answers or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
-        chances = chance_within(worth * goal, worth * self.answers, worth * mistakes, self.events)
+        chances = chance_within(
+            worth * goal, worth * self.answers, worth * mistakes, self.events, caution.usual_floor
+        )
         chances = chances[self.events[::-1].cumsum()[::-1] >= CONTROL.min_imputed_share * self.events.sum()]
-        strength = lowest_safe_strength(chances, self._confidence(float(chances.max()), lagging))
+        strength = lowest_safe_strength(
+            chances, self._confidence(float(chances.max()), caution.young_confidence)
+        )
         return ASK_ALL if strength is None else strength / self.typical_sensitivity
 
-    def _confidence(self, best_chance: float, lagging: bool) -> float:
+    def _confidence(self, best_chance: float, young_confidence: float) -> float:
         """How likely the target must be to hold."""
         youth = exp(
             -self.answers_since_alarm / CONTROL.mature_answers
@@ -161,8 +185,6 @@ class ErrorControl:
         )
         # Near the floor of confident mistakes, asking ever more buys hardly any safety.
         mature = min(CONTROL.mature_confidence, max(0.5, 0.9 * best_chance))
-        if lagging:
-            return mature + youth * (CONTROL.lagging_confidence - mature)
-        return min(
-            mature, CONTROL.mature_confidence - youth * (CONTROL.mature_confidence - CONTROL.young_confidence)
-        )
+        if young_confidence > CONTROL.mature_confidence:
+            return mature + youth * (young_confidence - mature)
+        return min(mature, CONTROL.mature_confidence - youth * (CONTROL.mature_confidence - young_confidence))

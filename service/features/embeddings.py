@@ -20,6 +20,7 @@ from service.errors import UsageError
 
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
+_FULL, _QUANTISED = "onnx/model.onnx", "onnx/model_quantized.onnx"
 _POOLING_FILE = "1_Pooling/config.json"
 _POOLED_OUTPUT = "sentence_embedding"
 # From one row for each token to one vector, by the names that sentence-transformers uses.
@@ -38,8 +39,9 @@ class SentenceEncoder:
 
     def __init__(self, model: str):
         try:
-            folder = Path(model) if Path(model).is_dir() else _download(model, "tokenizer.json", "onnx/*")
-            tokenizer, network = folder / "tokenizer.json", folder / "onnx/model.onnx"
+            network = _network(model)
+            folder = network.parent.parent
+            tokenizer = folder / "tokenizer.json"
             self._tokenizer = Tokenizer.from_str(tokenizer.read_text("utf-8")).compile()
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = 1  # one short text is too little work to share
@@ -62,7 +64,7 @@ class SentenceEncoder:
             self.fingerprint += ",".join([self._output, *self._modes])
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One text at a time: padding a batch would let an event's neighbours change its last bits."""
+        """One text at a time: a quantised network scales a whole batch at once, so neighbours would show."""
         encoded = {text: self._encode(text) for text in set(texts) if text.strip()}
         nothing = np.zeros(self._width, np.float32)
         return np.array([encoded.get(text, nothing) for text in texts], np.float32).reshape(-1, self._width)
@@ -80,11 +82,20 @@ class SentenceEncoder:
         return vector / (float(np.linalg.norm(vector)) or 1.0)
 
 
-def _download(model: str, *files: str) -> Path:
-    """With what says how it pools, and without the network's variants, such as model_quantized.onnx."""
+def _network(model: str) -> Path:
+    """The quantised one if the model has it, which is over twice as fast."""
+    if Path(model).is_dir():
+        return Path(model, _QUANTISED if Path(model, _QUANTISED).exists() else _FULL)
+    if (quantised := _download(model, "tokenizer.json", f"{_QUANTISED}*") / _QUANTISED).exists():
+        return quantised
+    return _download(model, "tokenizer.json", "onnx/*", without="onnx/model_*") / _FULL
+
+
+def _download(model: str, *files: str, without: str | None = None) -> Path:
+    """With what says how it pools."""
     wanted = [*files, _POOLING_FILE, "README.md"]
     with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
-        return Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns="onnx/model_*"))
+        return Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=without))
 
 
 def _pooling_modes(model: str, folder: Path) -> list[str]:

@@ -26,10 +26,15 @@ def _load() -> tuple[Any, NDArray[np.float32]]:
     return tokenizer.compile(), table.astype(np.float32)
 
 
+def _cleaned(text: str) -> str:
+    """Case tells a name from a word, but the table knows few words in capitals."""
+    return " ".join((text.lower() if text.isupper() else text).split())
+
+
 def embed(texts: Sequence[str]) -> NDArray[np.float32]:
     """Rows of length one, or zero for an empty text."""
     tokenizer, table = _load()
-    cleaned = [" ".join(text[:_MAX_CHARACTERS].lower().split()) for text in texts]
+    cleaned = [_cleaned(text[:_MAX_CHARACTERS]) for text in texts]
     tokens: list[list[int]] = [
         tokenizer.encode(text, add_special_tokens=False).ids if text else [] for text in cleaned
     ]

@@ -20,7 +20,6 @@ _BITS = 30
 _TOP_LEVEL = xxh32_intdigest(b"")
 _MAX_VALUE = 1e30
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
-_DECIMAL = re.compile(r"-?\d{1,15}\.\d+|-?[1-9]\d{0,14}|0", re.ASCII)
 _SECONDS_IN_DAY = 86_400
 
 
@@ -54,7 +53,7 @@ def table(flat: FlatEvents) -> csr_array:
 
 @lru_cache(maxsize=2**12)
 def _cells(category: str) -> list[tuple[int, float]]:
-    """A date counts as its time, weekday, hour and month. A number in quotes counts as that number too."""
+    """A date counts as its time, weekday, hour and month."""
     name, _, value = category.partition("=")
     if moment := _moment(value):
         parts = {
@@ -64,8 +63,7 @@ def _cells(category: str) -> list[tuple[int, float]]:
             "month": moment.month,
         }
         return [(_column(f"{name}:{part}", Kind.FIELD), number) for part, number in parts.items()]
-    quoted = [(_column(name, Kind.FIELD), float(value))] if _DECIMAL.fullmatch(value) else []
-    return [(_column(category, Kind.CATEGORY), 1.0), *quoted]
+    return [(_column(category, Kind.CATEGORY), 1.0)]
 
 
 def _moment(value: str) -> datetime | None:

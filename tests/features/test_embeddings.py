@@ -50,7 +50,7 @@ def test_a_folder_is_the_same_model_as_its_name(reader, tmp_path):
     from huggingface_hub import hf_hub_download
 
     (tmp_path / "onnx").mkdir()
-    for name in ("tokenizer.json", "onnx/model.onnx"):
+    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
         (tmp_path / name).symlink_to(hf_hub_download(MODEL, name))
     from_folder = build_reader(InputSettings(text=["text"], embeddings=str(tmp_path)), ["truth"])
     assert (

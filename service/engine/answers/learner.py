@@ -53,6 +53,8 @@ class Learner:
         """Rises whenever the model or the guard changes."""
         self._task, self._rule, self._shelved = task, task.learner.rule, shelved
         self.learns_imputed = self._rule.imputed_weight > 0
+        self.uses_static = self._rule.model != "linear" and bool(task.input.text)
+        """The guard and the shelf's groups read the static embedding if the model loads it anyway."""
         self._fit: _RunningFit | None = None
 
     def open(self, stored: Stored, *, rebuild: bool) -> None:
@@ -158,7 +160,7 @@ class Learner:
         self._guard, self.training.guard_has_strays = None, False
         if self._rule.guard and shelved and self.log:
             answered = [example.event for example in self.log.examples[-GUARD.examples :]]
-            self._guard = Guard.fit(shelved, answered, self.training.random)
+            self._guard = Guard.fit(shelved, answered, self.training.random, self.uses_static)
         self.generation += 1
 
     def start_fit_if_due(self, now: float) -> FitJob | None:

@@ -52,7 +52,9 @@ class EpiphanyWatch:
         if not cases:
             return []
         answered = [example.event for example in self._learner.log.examples[-SHELF.background_answers :]]
-        groups = group_events(_views(cases), Views.stack(answered) if answered else None)
+        groups = group_events(
+            _views(cases), Views.stack(answered) if answered else None, self._learner.uses_static
+        )
         return [[cases[row] for row in rows] for rows in groups]
 
     def show_screenful(self, newest: Case) -> None:

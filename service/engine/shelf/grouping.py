@@ -19,7 +19,7 @@ from service.parameters import SHELF
 Matrix = NDArray[np.float32]
 
 
-def group_events(views: Views, background: Views | None = None) -> list[list[int]]:
+def group_events(views: Views, background: Views | None = None, with_static: bool = False) -> list[list[int]]:
     """The rows of each group, most typical first; the largest group first. Every row is in one group.
 
     Events that are like no other form a group of their own. `background` is some hundreds of events that
@@ -29,6 +29,9 @@ def group_events(views: Views, background: Views | None = None) -> list[list[int
     if count < 2:
         return [[row] for row in range(count)]
     points = _points(features(views), features(background) if background else None)
+    if with_static:
+        meanings = _unit(views.static - (background or views).static.mean(axis=0))
+        points = _unit(np.hstack([points, SHELF.static_weight * meanings]))
     landmarks = np.linspace(0, count - 1, min(count, SHELF.max_landmarks)).round().astype(np.intp)
     places = _places(points, landmarks)
     placed = np.count_nonzero(places, axis=1) > 0

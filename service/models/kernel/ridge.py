@@ -23,7 +23,7 @@ def solve(gram: Singles, sample: Sample, ridge: float, carry_over: float, newest
     gram += KERNEL.bias
     gram[:old, old:] *= carry_over
     gram[old:, :old] *= carry_over
-    gram[np.diag_indices(len(gram))] += ridge * sample.probabilities**KERNEL.audit_power
+    gram[np.diag_indices(len(gram))] += ridge
     targets = (sample.labels[:, None] == np.arange(sample.label_count)) - np.float32(1 / sample.label_count)
     factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
     if failed:

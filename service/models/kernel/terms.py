@@ -12,7 +12,6 @@ from service.arrays import Floats, Singles, unit_rows
 from service.features.ngrams import BITS
 from service.features.views import Views
 from service.models.columns import ColumnEncoder
-from service.parameters import KERNEL
 
 _UNIT, _MAX_LENGTH = 200, 2000
 """Points are whole numbers no longer than this, so single precision gives their distances exactly."""
@@ -131,7 +130,7 @@ class Static(Term):
     @classmethod
     def of(cls, views: Views) -> Self:
         centre = cls.embed(views).mean(axis=0)
-        return cls(centre, Points.of(unit_rows(cls.embed(views) - centre), KERNEL.text_narrowness))
+        return cls(centre, Points.of(unit_rows(cls.embed(views) - centre)))
 
     @classmethod
     def load(cls, *arrays: Any) -> Self:

@@ -91,7 +91,7 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
         rows, pilot = encoder.encode(sample.views.table), sample.spread(KERNEL.pilot)
         metric = learn_metric(tuning["metric"], rows[pilot], sample[pilot], tuning["ridge"])
         terms["table"] = Table(encoder, metric, Points.of(project(rows, metric), tuning["narrowness"]))
-    weights = _weights(terms, tuning)
+    weights = _weights(terms, tuning, sample)
     gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
     coefficients, held_out = solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
     factor = calibrate(
@@ -118,7 +118,7 @@ def tune(sample: Sample, *, with_table: bool) -> Tuning:
         terms = [gram.copy() for gram in grams.values()]
         if "table" in names:
             terms.append(Points.of(points(tuning["metric"], fold), tuning["narrowness"]).gram())
-        gram = _weighted_sum(terms, _weights(names, tuning), len(sample))
+        gram = _weighted_sum(terms, _weights(names, tuning, sample), len(sample))
         return solve(gram, sample, tuning["ridge"], tuning["carry_over"], len(sample)).held_out
 
     def losses(tuning: Tuning) -> Floats:
@@ -177,8 +177,11 @@ def _text_terms(views: Views) -> dict[str, Term]:
     return terms | ({"transformer": Transformer.of(views)} if views.dense.shape[1] else {})
 
 
-def _weights(names: Iterable[str], tuning: Tuning) -> Floats:
-    weights = np.array([tuning[name] * KERNEL.term_weights[name] for name in names])
+def _weights(names: Iterable[str], tuning: Tuning, sample: Sample) -> Floats:
+    """The mean of many token vectors is a blur, so the static embedding counts for less in long texts."""
+    brevity = KERNEL.typical_ngrams * len(sample) / (sample.views.ngrams.nnz + 1)
+    usual = {"ngrams": 1.0, "static": float(np.sqrt(brevity).clip(0.5, 1.5)), **KERNEL.term_weights}
+    weights = np.array([tuning[name] * usual[name] for name in names])
     return np.asarray(weights / weights.sum())
 
 

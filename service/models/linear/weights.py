@@ -15,9 +15,11 @@ from service.parameters import LINEAR
 _MAX_PARTS = 64
 
 
-def features(views: Views) -> csr_array:
+def features(views: Views, with_static: bool = False) -> csr_array:
     """An embedding takes the indices after the constant feature's."""
     hashed, dense = views.sparse(LINEAR.hash_bits), views.dense
+    if with_static and not dense.shape[1]:
+        dense = views.static
     if not dense.shape[1]:
         return hashed
     block = csr_array(dense)
@@ -114,6 +116,9 @@ class LinearPredictor(Predictor):
 
     def logits(self, views: Views) -> Floats:
         return self._weights.logits(features(views))
+
+    def logits_of(self, matrix: csr_array) -> Floats:
+        return self._weights.logits(matrix)
 
     def score(self, views: Views) -> Scores:
         logits = self._weights.logits(matrix := features(views))
