@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from service.arrays import Floats, sigmoid
+from service.features.hashing import MIN_VALUE
 from service.features.views import Views
 from service.models.boundary import Parts, Predictor, Scores, scores_from
 from service.parameters import LINEAR
@@ -22,7 +23,7 @@ def features(views: Views, with_static: bool = False) -> csr_array:
         dense = views.static
     if not dense.shape[1]:
         return hashed
-    block = csr_array(dense)
+    block = csr_array(dense * (np.abs(dense) >= MIN_VALUE))
     return hashed + csr_array((block.data, block.indices + 1, block.indptr), hashed.shape)
 
 
