@@ -75,15 +75,10 @@ def label(
             status = runtime.run(show)
         if status:
             sample = transport.first_events
-            repeats = RepeatedIds(
-                task.input, (orjson.loads(each.payload) for each in sample), task.hidden_fields
-            )
-            lines = [
-                summary(status, task),
-                *absent_fields(task.input, sample, task.oracles),
-                *repeats.remarks(),
-            ]
-            print(printable("\n".join(lines)), file=sys.stderr)
+            events = (orjson.loads(each.payload) for each in sample)
+            remarks = absent_fields(task.input, sample, task.oracles)
+            remarks += RepeatedIds(task.input, events, task.hidden_fields).remarks()
+            print(printable("\n".join([summary(status, task), *remarks])), file=sys.stderr)
         if status and report_to:
             if report_to.seekable() and report_to.tell():
                 report_to.truncate(0)
