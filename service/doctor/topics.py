@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from difflib import get_close_matches
-from itertools import islice
 from typing import Any
 
 from service.doctor.finding import Finding, ok, problem, warning
@@ -15,7 +13,7 @@ from service.features.reader import EventReader
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topic_setup import MAX_LAG, MAX_LAG_MS, TopicSetup
-from service.transport.kafka.topics import describe, read_topic
+from service.transport.kafka.topics import describe, first_values
 
 SAMPLE_EVENTS = 200
 
@@ -26,15 +24,15 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     absent = [name for name in topics.of_one_process if name not in present]
     faults = list(_absent_faults(setup, task, absent, present))
     faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
-    has_state = topics.state in present and _first(clients, topics.state, 1)
-    if not has_state and topics.labels in present and _first(clients, topics.labels, 1):
+    has_state = topics.state in present and first_values(clients, topics.state, 1)
+    if not has_state and topics.labels in present and first_values(clients, topics.labels, 1):
         seen = f"{topics.labels} holds labels, but {topics.state} holds no state"
         mend = f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task."
         faults.append(problem("topics", seen, mend))
     to_come = f"`epical serve` will create {', '.join(absent)}" if absent else "all are there"
     yield from faults or [ok("topics", to_come)]
     if topics.events in present:
-        yield from _check_events(task, _first(clients, topics.events, SAMPLE_EVENTS))
+        yield from _check_events(task, first_values(clients, topics.events, SAMPLE_EVENTS))
 
 
 def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: set[str]) -> Iterator[Finding]:
@@ -53,11 +51,6 @@ def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: s
             f"{events} does not exist, so `epical serve` would create it empty",
             f"Check kafka.events_topic.{near}",
         )
-
-
-def _first(clients: Clients, topic: str, count: int) -> list[bytes | None]:
-    with closing(read_topic(clients, topic)) as records:
-        return [value for _, value in islice(records, count)]
 
 
 def _check_events(task: Task, values: list[bytes | None]) -> Iterator[Finding]:

@@ -1,21 +1,19 @@
 """Copies a task's state out of Kafka, and back. A backup has a line of JSON for each sealed record."""
 
-import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
 
 import orjson
 
-from service.errors import EpicalError, StateError, UsageError
+from service.errors import StateError, UsageError
 from service.state.checksums import Checksums
 from service.task.schema import Task
 from service.transport.contract import POSITION_KEY
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.position import Position
 from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.topics import existing_topics, ids_of, read_state
-from service.transport.kafka.transport import state_lease, state_writer
+from service.transport.kafka.topics import existing_topics, ids_of
+from service.transport.kafka.transport import edit_state
 
 
 def backup_lines(records: Mapping[str, bytes]) -> Iterator[bytes]:
@@ -43,7 +41,6 @@ def read_backup(lines: Iterable[str | bytes]) -> dict[str, bytes]:
 def restore_state(
     task: Task, records: Mapping[str, bytes], *, replace: bool, keep_offsets: bool | None
 ) -> None:
-    """In one transaction, and under the lease, so that no `serve` starts on half a state."""
     clients, topic = Clients(task.kafka), task.topics.state
     checksums = Checksums()
     position = Position.parse(checksums.open(records, task).get(POSITION_KEY))
@@ -55,17 +52,12 @@ def restore_state(
                 f"{name} is another topic than when the backup was made. If it is a copy with the same "
                 "offsets, add --keep-offsets. To read it from its beginning, add --reset-offsets."
             )
+
+    def replaced(present: dict[str, bytes]) -> dict[str, bytes | None]:
+        if present and not replace:
+            raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
+        moved = checksums.seal({POSITION_KEY: orjson.dumps(position)}) if keep_offsets else {}
+        return dict.fromkeys(present) | dict(records) | moved
+
     prepare_topics(clients, task.topics, [topic])
-    with closing(state_lease(clients, task)) as lease:
-        while (held := lease.partitions()) is None:
-            time.sleep(0.05)
-        if not held:
-            raise EpicalError(f"{task.name} is being served; stop it, and every standby, before restoring")
-        with closing(state_writer(clients, task)) as writer:
-            present = read_state(clients, topic, as_writer=True)
-            if present and not replace:
-                raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
-            changes = dict.fromkeys(present) | dict(records)
-            if keep_offsets:
-                changes |= checksums.seal({POSITION_KEY: orjson.dumps(position)})
-            writer.commit(((topic, key.encode(), value) for key, value in changes.items()), {})
+    edit_state(clients, task, replaced)

@@ -44,8 +44,7 @@ def _by_partition(producer: KafkaProducer, records: Iterable[Record]) -> dict[To
         if (count := len(producer.partitions_for(topic))) == 1:
             grouped[topic, 0] = own
             continue
-        for record, number in zip(
-            own, partition_numbers([key or b"" for _, key, _ in own], count), strict=True
-        ):
+        numbers = partition_numbers([key or b"" for _, key, _ in own], count)
+        for record, number in zip(own, numbers, strict=True):
             grouped[topic, number].append(record)
     return {TopicPartition(*place): own for place, own in grouped.items()}

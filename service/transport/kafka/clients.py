@@ -1,15 +1,15 @@
 """Makes kafka-python clients, and guards the calls to them."""
 
 import ssl
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from oracle_adapters.text import decode
+from service.background import in_background
 from service.errors import EpicalError, UsageError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
@@ -104,31 +104,18 @@ class Clients:
 
     def watched(self, doing: str, call: Callable[[], Result]) -> Result:
         """Run a call that has no time-out of its own. If it is given up, its outcome is unknown."""
-        outcome: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(call())
-            except Exception as error:
-                outcome.set_exception(error)
-
         with self.guarded(doing):
-            threading.Thread(target=run, name=doing, daemon=True).start()
+            outcome = in_background(call, doing)
             if not wait([outcome], self.settings.timeout_seconds).done:
                 raise errors.KafkaTimeoutError(f"no reply in {self.settings.timeout_seconds:g} s")
             return outcome.result()
 
     def discard(self, producer: KafkaProducer) -> None:
         """`close` refuses while records are on their way, so then it is tried again once they expire."""
-
-        def close_later() -> None:
-            with suppress(errors.KafkaError):
-                producer.close(timeout=3 * self.settings.timeout_seconds)
-
         try:
             producer.close(timeout=0)
         except errors.KafkaError:
-            threading.Thread(target=close_later, name="close", daemon=True).start()
+            in_background(lambda: producer.close(timeout=3 * self.settings.timeout_seconds), "close")
 
 
 def require_delivered(producer: KafkaProducer, futures: Sequence[Any]) -> None:

@@ -37,10 +37,10 @@ class Cursor:
         self._start, self._only = position, only
         self._check_topics()
 
-    def poll(self, most: int, wait_seconds: float) -> dict[TopicPartition, list[Any]]:
+    def poll(self, limit: int, wait_seconds: float) -> dict[TopicPartition, list[Any]]:
         before = dict(self.offsets)
         with self._clients.guarded("read the inputs"):
-            fetched = self._consumer.poll(timeout_ms=wait_seconds * 1000, max_records=most)
+            fetched = self._consumer.poll(timeout_ms=wait_seconds * 1000, max_records=limit)
             self._note_progress()
         # The client fetches by name, so only asking afterwards shows that these records are the same topic's.
         if self.offsets != before or time.monotonic() > self._check_at:

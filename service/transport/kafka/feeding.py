@@ -33,15 +33,15 @@ class Feeder:
         clients, topic = self._clients, self._task.topics.events
         prepare_topics(clients, self._task.topics, [topic], check=False)
         producer = clients.watched("send events", clients.producer)
-        most, seconds = TUNING.feed_batch_events, TUNING.feed_batch_seconds
-        most = min(most, int(self._rate * seconds) + 1) if self._rate else most
+        limit, seconds = TUNING.feed_batch_events, TUNING.feed_batch_seconds
+        limit = min(limit, int(self._rate * seconds) + 1) if self._rate else limit
         due = time.monotonic()
         try:
             while not (rows.ended or self._stopping):
                 if (early := due - time.monotonic()) > 0:
                     time.sleep(min(early, 0.1))
                     continue
-                messages = [row for row in rows.take(most, seconds) if self._can_be_sent(row)]
+                messages = [row for row in rows.take(limit, seconds) if self._can_be_sent(row)]
                 with clients.guarded(f"send the events after the first {self.sent:,}", "Write"):
                     futures = [
                         producer.send(topic, each.payload, _key(each, self._task.input)) for each in messages

@@ -44,8 +44,8 @@ class Inputs:
         self.saved.lost = self._vitals.lost_records
         return orjson.dumps(self.saved)
 
-    def poll(self, most: int, wait_seconds: float) -> list[Input]:
-        fetched = self.cursor.poll(most, wait_seconds)
+    def poll(self, limit: int, wait_seconds: float) -> list[Input]:
+        fetched = self.cursor.poll(limit, wait_seconds)
         self.answers = {}
         replies: list[Input] = []
         events: list[Input] = []

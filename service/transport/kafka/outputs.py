@@ -1,9 +1,7 @@
 """Turns effects into the records of the output topics."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from oracle_adapters import Query
 from service.compact_json import pack
 from service.engine.messages import Effects, Erasure
 from service.events.event import Rejection
@@ -24,28 +22,15 @@ def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection
         else:
             yield topics.labels, record["id"].encode(), pack(record)
     for query in effects.queries:
+        shown = {key: getattr(query, key) for key in ("id", "event_id", "oracle", "asked_at")}
         # Readers of the topic must not see fields that were meant for another oracle.
-        body = _query_body(task, query) if query.oracle in on_topics else {}
-        head = {
-            "id": query.id,
-            "event_id": query.event_id,
-            "oracle": query.oracle,
-            "asked_at": query.asked_at,
-        }
-        yield topics.queries, query.id.encode(), pack(head | body)
+        if query.oracle in on_topics:
+            shown |= {"question": task.question, "labels": task.labels, "fields": dict(query.fields)}
+            shown |= {"priority": query.priority, "avoid": query.avoid}
+        yield topics.queries, query.id.encode(), pack(shown)
     for oracle, query_id in effects.withdrawn:
         if oracle in on_topics:
             yield topics.queries, query_id.encode(), None
     for rejection in [*effects.rejections, *bad_answers]:
         value = pack(rejection_record(rejection, MAX_ORIGINAL_BYTES))
         yield topics.rejected, rejection.origin.encode(), value
-
-
-def _query_body(task: Task, query: Query) -> dict[str, Any]:
-    return {
-        "question": task.question,
-        "labels": task.labels,
-        "fields": dict(query.fields),
-        "priority": query.priority,
-        "avoid": query.avoid,
-    }

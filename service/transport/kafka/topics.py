@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Collection, Generator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition
@@ -64,10 +65,8 @@ def read_topic(
             raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
         partitions = partitions_of(found[topic])
         ends = consumer.end_offsets(partitions)
-        if (
-            wait_for_open_transactions
-            and (latest := log_offsets(admin, partitions, OffsetSpec.LATEST)) != ends
-        ):
+        latest = log_offsets(admin, partitions, OffsetSpec.LATEST) if wait_for_open_transactions else ends
+        if latest != ends:
             ends = latest
             log.info("Waiting for an open transaction in %s", topic)
         consumer.assign(partitions)
@@ -87,6 +86,11 @@ def read_topic(
                 raise KafkaTimeoutError("no more records came")
             for partition, records in consumer.poll(timeout_ms=100, max_records=10_000).items():
                 yield from ((each.key, each.value) for each in records if each.offset < ends[partition])
+
+
+def first_values(clients: Clients, topic: str, count: int) -> list[bytes | None]:
+    with closing(read_topic(clients, topic)) as records:
+        return [value for _, value in islice(records, count)]
 
 
 def read_state(clients: Clients, topic: str, *, as_writer: bool) -> dict[str, bytes]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 
 from service.engine.messages import Effects, Input
-from service.errors import StateError
+from service.errors import EpicalError, StateError
 from service.events.event import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
@@ -20,7 +20,7 @@ from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
 from service.transport.kafka.position import MODEL_POSITION_KEY
 from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.topics import existing_topics, ids_of, read_state, read_topic
+from service.transport.kafka.topics import existing_topics, first_values, ids_of, read_state
 from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
 
@@ -58,7 +58,8 @@ class KafkaTransport:
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
         records = read_state(clients, topics.state, as_writer=True)
-        was_lost = not records and self._has_labels()
+        # Labels without state mean that the state was lost, and that starting afresh would repeat them.
+        was_lost = not records and first_values(clients, topics.labels, 1)
         # If a successor has written meanwhile, compaction may have thinned what was read.
         self._require_lease()
         if was_lost:
@@ -83,16 +84,16 @@ class KafkaTransport:
             for topic in ([topics.model] if self._scaled else set(self._compacted) - {topics.state})
             for key in read_state(clients, topic, as_writer=True)
         ]
-        stream = self._topics.referrals if self._scaled else self._topics.events
+        stream = topics.referrals if self._scaled else topics.events
         log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
-    def poll(self, most: int, wait_seconds: float) -> list[Input]:
+    def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         self._require_lease()
         if time.monotonic() >= self._roll_at:
             # Kafka compacts only closed segments, and closes one only when something more is written.
             self._writer.commit([(topic, b"roll", None) for topic in self._compacted], {})
             self._roll_at = time.monotonic() + TUNING.segment_roll_seconds
-        return self._inputs.poll(most, wait_seconds)
+        return self._inputs.poll(limit, wait_seconds)
 
     def position(self) -> bytes:
         return self._inputs.position()
@@ -142,11 +143,6 @@ class KafkaTransport:
         if not self._lease.partitions():
             raise TransportError("another process has taken over")
 
-    def _has_labels(self) -> bool:
-        """Labels without state mean that the state was lost, and that starting afresh would repeat them."""
-        with closing(read_topic(self._clients, self._topics.labels)) as labels:
-            return next(labels, None) is not None
-
 
 def state_lease(clients: Clients, task: Task) -> Lease:
     return Lease(clients, f"epical.{task.topics.state}", task.topics.state)
@@ -154,3 +150,17 @@ def state_lease(clients: Clients, task: Task) -> Lease:
 
 def state_writer(clients: Clients, task: Task) -> Writer:
     return Writer(clients, task.topics.state, f"epical.{task.name}")
+
+
+def edit_state(
+    clients: Clients, task: Task, edit: Callable[[dict[str, bytes]], Mapping[str, bytes | None]]
+) -> None:
+    """Commit `edit(records)` in one transaction and under the lease, so no `serve` starts on half a state."""
+    with closing(state_lease(clients, task)) as lease:
+        while (held := lease.partitions()) is None:
+            time.sleep(0.05)
+        if not held:
+            raise EpicalError(f"{task.name} is being served; stop it, and every standby, first")
+        with closing(state_writer(clients, task)) as writer:
+            changes = edit(read_state(clients, task.topics.state, as_writer=True))
+            writer.commit(((task.topics.state, key.encode(), value) for key, value in changes.items()), {})
