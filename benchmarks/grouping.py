@@ -48,11 +48,11 @@ def main(
         [np.mean([held_and_pure(each, pair, not linear) for each in streams], axis=0) for pair in pairs]
     ).T
     rows = [
-        [name, *(f"{figure:.1%}" for figure in np.percentile(shares, [0, 50, 100])), str(sum(shares >= goal))]
-        for name, shares, goal in (("held (goal 80%)", held, 0.8), ("pure (goal 90%)", pure, 0.9))
+        [name, *(f"{figure:.1%}" for figure in np.percentile(shares, [0, 50, 100]))]
+        for name, shares in (("held", held), ("pure", pure))
     ]
     title = f"{len(pairs)} pairs; the least pure is {' and '.join(pairs[pure.argmin()])}"
-    print_table(title, ["", "worst", "median", "best", "pairs at the goal"], rows)
+    print_table(title, ["", "worst", "median", "best"], rows)
 
 
 if __name__ == "__main__":
