@@ -69,6 +69,7 @@ def label(
         outputs = RecordFile(sys.stdout.buffer, b"id"), RecordFile(rejected_to, b"origin")
         transport = FileTransport(rows, reader, outputs, state, task_name=task.name, new_input=new_input)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         if state:
             stack.enter_context(page_if_wanted(task, runtime))
         with stopping_on_signal(runtime.stop), showing_progress() as show:
@@ -83,7 +84,7 @@ def label(
             if report_to.seekable() and report_to.tell():
                 report_to.truncate(0)
             report_to.write(orjson.dumps(report(status, task), option=orjson.OPT_INDENT_2) + b"\n")
-    if runtime.stopping:
+    if not runtime.settled:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")
 

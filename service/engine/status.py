@@ -121,5 +121,9 @@ class Status:
         return self.sizes["open_queries"][0]
 
     @property
+    def shelved(self) -> int:
+        return self.sizes["shelf"][0]
+
+    @property
     def asked_share(self) -> float:
         return self.asked_events / max(1, self.events)

@@ -53,7 +53,9 @@ class Runtime:
         self.task = task
         self.vitals = vitals or Vitals()
         self.vitals.oracles = {oracle.name: OracleVitals() for oracle in task.oracles}
-        self.stopping = False
+        self.stopping = self.settled = False
+        self.waits_for_shelf = False
+        """Whether a file that is settled stays open while people could still decide shelved events."""
         self.on_restore: Callable[[AdapterState], None] = lambda _: None
         """Gets the labelling page's state after each restore. Changes to it join the next commit."""
         self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
@@ -135,8 +137,14 @@ class Runtime:
             if session.workers or not self._transport.finite:  # A simulation's summary comes soon enough.
                 self._name_absent_fields(polled)
             watch(session.status)
-            if self._ended and not (session.status.fitting or session.status.open_queries):
+            was_settled, status = self.settled, session.status
+            self.settled = self._ended and not (status.fitting or status.open_queries)
+            if self.settled and not (self.waits_for_shelf and status.shelved):
                 return
+            if self.settled and not was_settled:
+                log.info(
+                    "No question is left. Decide the shelf on the page, or press Ctrl-C to leave it for later"
+                )
 
     def _name_absent_fields(self, polled: Sequence[Input]) -> None:
         """Once, when the sample is full or the stream first pauses."""

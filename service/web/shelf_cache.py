@@ -38,7 +38,7 @@ class ShelfCache:
 
     def _refresh(self, engine: Engine) -> None:
         status, started = engine.status(), self._clock()
-        state = (status.abstentions, status.sizes["shelf"][0])
+        state = (status.abstentions, status.shelved)
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return

@@ -1,15 +1,13 @@
-import orjson
 
 from service.events.event import Message
 from service.events.settings import InputSettings
 from service.features.reader import EventReader
-from service.runtime.batching import MAX_EVENTS, MAX_FEATURES, MIN_EVENTS, STEP_SECONDS, BatchSize
+from service.runtime.batching import MAX_BYTES, MAX_EVENTS, MIN_EVENTS, STEP_SECONDS, BatchSize
 
 
-def events_with(features):
-    """A thousand of them. One feature is the constant."""
-    message = Message(orjson.dumps({"sizes": [1] * (features - 1)}), "1")
-    return [EventReader(InputSettings()).read([message] * 1000)]
+def events_with(size):
+    """A thousand of them, each of `size` bytes."""
+    return [EventReader(InputSettings()).read([Message(b"{}".ljust(size), "1")] * 1000)]
 
 
 def test_batches_grow_by_steps_and_shrink_at_once():
@@ -27,7 +25,7 @@ def test_batches_grow_by_steps_and_shrink_at_once():
 
 
 def test_large_events_come_fewer_at_a_time():
-    size, polled = BatchSize(), events_with(100)
+    size, polled = BatchSize(), events_with(1000)
     for _ in range(10):
         size.adapt(polled, 0.001)
-    assert size.events == MAX_FEATURES / 100
+    assert size.events == MAX_BYTES / 1000

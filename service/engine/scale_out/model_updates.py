@@ -16,8 +16,6 @@ from service.state.parts import PartStore
 
 UPDATE_KEY = "bulletin"
 """Every release looks here for the format, so that a scorer that is too old stops."""
-HEARD_KEY = "position"
-"""The transport adds the learner's input offsets, which say how far it has read of each partition."""
 
 _PREFIXES = ("model", "guard")
 

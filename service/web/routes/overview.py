@@ -64,7 +64,7 @@ def overview(site: TheSite, _: Browsing) -> Overview:
             **asdict(status),  # Only those of its fields that an Overview has are kept.
             queries_saved=status.current.get("imputed", 0),
             open_queries=status.open_queries,
-            shelved=status.sizes["shelf"][0],
+            shelved=status.shelved,
             target_error=site.task.learner.target,
             history=engine.browser.history(),
         )
