@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from service.engine.counts import Counts
+from service.engine.labels.ids import UNKNOWN_CONTENT
 from service.engine.labels.publisher import Publisher
 from service.engine.scorer import Action, Score, Scorer
 from service.events.columns import Columns
@@ -64,14 +65,16 @@ class Triage(ABC):
     def _admit(self, event: Event) -> bool:
         """Return whether the event needs a label."""
         last_digest = self._last_digest(event.id)
-        if last_digest is not None and (
-            last_digest == event.digest
-            or had_digest(event, last_digest, self._task.input, self._task.hidden_fields)
-        ):
+        if last_digest is not None and self._has_content(event, last_digest):
             self._counts.duplicates += 1
             return False
         self._counts.events += 1
         return not self._settle_unscored(event, is_edit=last_digest is not None)
+
+    def _has_content(self, event: Event, digest: int) -> bool:
+        if digest in (event.digest, UNKNOWN_CONTENT):
+            return digest == event.digest
+        return had_digest(event, digest, self._task.input, self._task.hidden_fields)
 
     def _judge(self, event: Event, score: Score) -> Action:
         return self._scorer.judge(score, self._counts.events)

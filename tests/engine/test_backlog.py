@@ -1,12 +1,15 @@
 """A person works off a long queue while no new events come."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from oracle_adapters import Answer
 from service.engine.messages import EndOfInput, KnownLabels
 from tests.support.core import HUMAN, Driver, blurred, requests
+
+Driver = partial(Driver, model="auto")
 
 
 def answer(driver, query, *more):

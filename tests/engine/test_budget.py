@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 
 from oracle_adapters import Answer
 from tests.support.core import HUMAN, Driver, blurred, requests
+
+Driver = partial(Driver, model="auto")
 
 HOUR = 3600
 

@@ -1,6 +1,10 @@
+from functools import partial
+
 import pytest
 
 from tests.support.core import SIMULATED, TOPICS, Driver, blurred, requests
+
+Driver = partial(Driver, model="auto")
 
 
 def test_a_tighter_target_asks_more_and_both_are_kept():

@@ -139,7 +139,7 @@ def test_a_tombstone_erases_the_event_from_the_state(replies):
 
 
 def test_a_correction_revises_an_imputed_label_and_is_learned():
-    driver = Driver(learner={"model": "linear"}).feed(requests(1000))
+    driver = Driver().feed(requests(1000))
     event_id, version = driver.having("imputed")[-1], driver.status.model_version
     driver.step(Correction(event_id, "money", "lead"), Correction(event_id, "money", "lead"))
     assert driver.story(event_id)[1:] == ["queried money"]

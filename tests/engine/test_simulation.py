@@ -67,7 +67,10 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
     tables = {"learner": {"target_error": 0.1} if seed % 3 else {"mellowness": 0.01}} | (
         TIGHT if seed % 2 else {}
     )
-    steady, crashing = (Driver(*CHAIN[seed % 4 // 2 :], seed=seed, **tables) for _ in range(2))
+    steady, crashing = (
+        Driver(*CHAIN[seed % 4 // 2 :], seed=seed, model="auto" if seed == 1 else "linear", **tables)
+        for _ in range(2)
+    )
     world, labelled, undone = World(seed, steady), set(), 0
     for _ in range(130):
         steady.now = crashing.now = steady.now + 5

@@ -9,6 +9,7 @@ from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
 DOUBTING = SIMULATED | {"unknown": ["cards"], "beta": 0.02, "noise": 0.03}
 SETUPS = {
     "target": (DOUBTING, {}),
+    "the default model": (DOUBTING, {"model": "auto"}),
     "late": (DOUBTING | {"delay_events": 70}, {"budget": {"share": 0.3}}),
     "fixed": (DOUBTING, {"learner": {"mellowness": 0.003}}),
     "paper": (DOUBTING, {"learner": {"preset": "paper"}}),

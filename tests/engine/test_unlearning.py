@@ -9,11 +9,10 @@ from service.parameters import LEARNING
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
 ODD = {"id": "odd", "text": "zebra quartz", "truth": "other"}
-LINEAR = {"model": "linear"}
 
 
 def answered_wrongly():
-    driver = Driver(HUMAN, learner=LINEAR).work_through(requests(60)).feed([ODD])
+    driver = Driver(HUMAN).work_through(requests(60)).feed([ODD])
     (query,) = driver.engine.open_queries()
     driver.step(Answer(query.id, "money"))
     assert driver.chances("zebra")["money"] > driver.chances("")["money"]
@@ -31,7 +30,7 @@ def test_an_undo_unlearns_and_the_new_answer_is_the_last_question():
 
 def test_an_undo_takes_its_mistake_back_from_error_control():
     def mistakes(*labels):
-        driver = Driver(HUMAN, learner=LINEAR).work_through(requests(60))
+        driver = Driver(HUMAN).work_through(requests(60))
         driver.feed([ODD | {"text": "cards0 cards1 cards2"}])
         for label in labels:
             query = (
@@ -52,7 +51,7 @@ def test_an_undo_takes_its_mistake_back_from_error_control():
 def test_a_replaced_answer_is_unlearned(change):
     driver, query = answered_wrongly()
     driver.step(change(query))
-    straight = Driver(HUMAN, learner=LINEAR).work_through(requests(60)).work_through([ODD])
+    straight = Driver(HUMAN).work_through(requests(60)).work_through([ODD])
     assert driver.chances("zebra") == straight.chances("zebra")
 
 
@@ -76,7 +75,7 @@ def test_weights_that_were_learned_from_guesses_do_not_outlive_the_papers_rule()
         "imputed",
         True,
     )
-    driver.restart(learner=LINEAR | {"target_error": 0.02})
+    driver.restart(learner={"target_error": 0.02})
     assert driver.chances("zebra") == driver.chances("")
 
 
@@ -105,7 +104,7 @@ def test_an_erased_event_leaves_every_model_within_the_stated_time(learner, text
 
 
 def test_an_erasure_replaces_all_that_scorers_were_sent():
-    driver = Driver(HUMAN, learner=LINEAR).work_through([*requests(50), ODD])
+    driver = Driver(HUMAN).work_through([*requests(50), ODD])
     driver.commit()
     learner = RemoteLearner(driver.task, driver.reader, stored=driver.stored)
     sent = dict(learner.step([Erasure("odd")], 0).broadcasts)

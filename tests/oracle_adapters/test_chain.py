@@ -73,10 +73,9 @@ def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
             with suppress(httpx.HTTPError):  # The page is up for only part of the run.
                 for invitation in INVITATIONS:
                     work(page, invitation)
-    current = {
-        record["id"]: (record.get("oracle"), record["label"]) for record in records_of(run.result().stdout)
-    }
-    assert current == {"easy": ("llm", "money"), "harder": ("crowd", "other"), "hardest": ("expert", "money")}
+    answers = [record for record in records_of(run.result().stdout) if record["source"] == "queried"]
+    first = {record["id"]: (record["oracle"], record["label"]) for record in reversed(answers)}
+    assert first == {"easy": ("llm", "money"), "harder": ("crowd", "other"), "hardest": ("expert", "money")}
     assert json.loads((tmp_path / "report").read_text())["b_t"] == 0
     assert all(fields.keys() == {"text", "truth"} for fields in model.asked)
     assert "HTTP 500" in run.result().stderr

@@ -1,4 +1,3 @@
-
 from service.events.event import Message
 from service.events.settings import InputSettings
 from service.features.reader import EventReader

@@ -54,7 +54,11 @@ def blurred(count, spread=0.6, positives=0.5, seed=0):
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
-    def __init__(self, *oracles, seed=0, labels=("money", "other"), fits_at_once=True, **tables):
+    def __init__(
+        self, *oracles, seed=0, labels=("money", "other"), fits_at_once=True, model="linear", **tables
+    ):
+        """The linear model is the quickest, and will do for tests of all but learning."""
+        self.model = model
         self.table = {
             "name": "test",
             "labels": list(labels),
@@ -152,6 +156,8 @@ class Driver:
         return sum(self.current[each]["label"] != self.truth[each] for each in imputed) / len(imputed)
 
     def _build(self):
-        self.task = Task.model_validate(self.table)
+        learner = self.table.get("learner", {})
+        chosen = {} if self.model == "auto" else {"model": self.model}
+        self.task = Task.model_validate(self.table | {"learner": chosen | learner})
         self.reader = build_reader(self.task.input, self.task.hidden_fields)
         self.engine = Engine(self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once)
