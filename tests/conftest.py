@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.format_1 import check_out_first_release
 from tests.support.kafka import Broker, missing_programs
 
 
@@ -13,6 +14,11 @@ def broker(tmp_path_factory):
     running = Broker(tmp_path_factory.mktemp("kafka")).start()
     yield running
     running.kill()
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    return check_out_first_release(tmp_path_factory.mktemp("first_release"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,14 +11,26 @@ import orjson
 EPICAL = str(Path(sys.executable).with_name("epical"))
 
 
-def epical(*arguments, stdin=b"", status=0, environment=None):
+def epical(*arguments, stdin=b"", status=0, environment=None, program=EPICAL):
     done = subprocess.run(
-        [EPICAL, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | (environment or {})
+        [program, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        env=os.environ | (environment or {}),
     )
     done.stderr = done.stderr.decode()
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def write_program(path, prelude=""):
+    """An `epical` that runs `prelude` first, and prefers the packages in its own folder."""
+    path.write_text(
+        f"#!{sys.executable}\n{prelude}\nfrom service.cli.main import main\nraise SystemExit(main())"
+    )
+    path.chmod(0o755)
+    return path
 
 
 def records_of(output):

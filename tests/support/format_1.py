@@ -1,11 +1,21 @@
-"""Unpacks the state that the first release wrote. tests/state/format_1/README.md describes it."""
+"""The first release, and the state that it wrote. tests/state/format_1/README.md describes that."""
 
 import gzip
+import re
+import subprocess
+from collections import Counter
 from pathlib import Path
 
 import orjson
+import pytest
+
+from service.demo.tickets import AMBIGUOUS_GROUP
+from tests.support.commands import eventually, records_of, write_program
+from tests.support.labelling import Client
+from tests.support.manual import ROOT
 
 FIXTURES = Path(__file__).parents[1] / "state" / "format_1"
+FIRST_RELEASE = "1bc6629"
 
 
 def unpack(name, folder):
@@ -15,3 +25,43 @@ def unpack(name, folder):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(gzip.decompress(packed.read_bytes()))
     return orjson.loads((folder / "expected.json").read_bytes())
+
+
+def check_out_first_release(folder):
+    """Return its `epical`, which runs on this environment's libraries."""
+    archive = subprocess.run(
+        ["git", "archive", FIRST_RELEASE, "service", "oracle_adapters", "docs/tutorial.md"],
+        cwd=ROOT,
+        capture_output=True,
+    )
+    if archive.returncode:
+        pytest.skip(f"needs commit {FIRST_RELEASE}, which this clone lacks")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    return write_program(folder / "epical")
+
+
+class OldTeam:
+    """A fixture's labellers and invited workers, who give the generator's truth on the page."""
+
+    def __init__(self, folder, read_log):
+        url = eventually(lambda: re.search(r"Labelling page: (\S+)/", read_log()))[1]
+        tokens = orjson.loads((folder / "tokens.json").read_bytes())
+        self.lead, self.helpdesk = Client(url, tokens["lead"]), Client(url, tokens["helpdesk"])
+        eventually(lambda: self.lead.get("overview").is_success)
+        self.workers = [
+            Client(url, self.lead.call("join/crowd", params={"invitation": invitation})["token"])
+            for invitation in (folder / "invitations.txt").read_text().split()
+        ]
+        self.given = Counter()
+        events = records_of((folder / "events.jsonl").read_bytes())
+        self._events = {(event["subject"], event["body"]): event for event in events}
+
+    def answer(self, person, oracle):
+        """One screenful."""
+        leased = person.post(f"oracles/{oracle}/lease", json={"count": 10}).raise_for_status()
+        for item in leased.json()["items"]:
+            event = self._events[item["fields"]["subject"], item["fields"]["body"]]
+            label = None if event["group"] == AMBIGUOUS_GROUP else event["truth"]
+            answer = {"item_id": item["id"], "label": label}
+            person.post(f"oracles/{oracle}/answer", json=answer).raise_for_status()
+            self.given[oracle] += 1

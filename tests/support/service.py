@@ -14,8 +14,8 @@ from tests.support.servers import free_port
 
 
 class Service:
-    def __init__(self, broker, task_file):
-        self.broker, self.task_file = broker, task_file
+    def __init__(self, broker, task_file, program=EPICAL):
+        self.broker, self.task_file, self.program = broker, task_file, program
         self.topics = load_task(task_file).topics
         self.process = None
         self._port = free_port()
@@ -25,7 +25,7 @@ class Service:
         environment |= {"EPICAL_MONITORING__PORT": str(self._port)}
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [EPICAL, "serve", "--task", self.task_file, *arguments],
+                [self.program, "serve", "--task", self.task_file, *arguments],
                 stdout=log,
                 stderr=log,
                 env=os.environ | environment,

@@ -3,6 +3,7 @@ import uuid
 import pytest
 from kafka import KafkaAdminClient
 
+from tests.support.commands import EPICAL
 from tests.support.service import Service
 from tests.support.tickets import write_task
 
@@ -28,8 +29,8 @@ def make_task(broker, tmp_path):
 def make_service(broker, make_task):
     made = []
 
-    def make(task_file=None, **tables):
-        made.append(Service(broker, task_file or make_task(**tables)))
+    def make(task_file=None, program=EPICAL, **tables):
+        made.append(Service(broker, task_file or make_task(**tables), program))
         return made[-1]
 
     yield make

@@ -1,0 +1,107 @@
+"""The commands on a folder of the first release. tests/transport/kafka/test_upgrade.py has its topics."""
+
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+
+import httpx
+import orjson
+import pytest
+
+from service.state.checksums import Checksums
+from tests.support.commands import EPICAL, epical, records_of, write_program
+from tests.support.format_1 import OldTeam, unpack
+from tests.support.manual import ROOT, blocks
+
+pytestmark = pytest.mark.slow
+
+FOLDER = "--task", "task.toml", "--state", "state"
+LABEL = "label", "events.jsonl", *FOLDER, "--known", "known.jsonl"
+DIE_BEFORE_COMMIT = """
+import signal, sqlite3
+def connect(*arguments, connect=sqlite3.connect):
+    def trace(statement):
+        if statement == "COMMIT" and database.total_changes:
+            signal.raise_signal(signal.SIGKILL)
+    database = connect(*arguments)
+    database.execute("PRAGMA cache_size = 10")  # so that the unfinished commit reaches the disk
+    database.set_trace_callback(trace)
+    return database
+sqlite3.connect = connect
+"""
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return unpack("files", tmp_path)
+
+
+def dump():
+    with closing(sqlite3.connect("state/state.sqlite")) as database:
+        return list(database.iterdump())
+
+
+def stored():
+    with closing(sqlite3.connect("state/state.sqlite")) as database:
+        return Checksums().open(dict(database.execute("SELECT key, value FROM state")))
+
+
+def exported():
+    records = records_of(epical("export", *FOLDER).stdout)
+    return {each["id"]: [each["label"], each["source"], each["revision"]] for each in records}
+
+
+def test_a_half_labelled_file_is_finished_by_the_same_people(expected, tmp_path, first_release):
+    log, events = tmp_path / "log", tmp_path / "events.jsonl"
+    events.write_bytes(b"".join(events.read_bytes().splitlines(True)[: expected["position"]["rows"] + 20]))
+    with (
+        log.open("wb") as errors,
+        subprocess.Popen([EPICAL, *LABEL], stdout=subprocess.DEVNULL, stderr=errors) as run,
+    ):
+        try:
+            team = OldTeam(tmp_path, log.read_text)
+            with suppress(httpx.HTTPError):  # the page ends with the last answer
+                while True:
+                    for worker in team.workers:
+                        team.answer(worker, "crowd")
+                    team.answer(team.helpdesk, "human")
+            run.wait(60)
+        finally:
+            run.kill()
+    assert run.returncode == 0, log.read_text()
+
+    labels, values = exported(), stored()
+    assert labels.keys() == {event["id"] for event in records_of(events.read_bytes())}
+    answers = [orjson.loads(value) for key, value in values.items() if key.startswith("answer/")]
+    assert sum(answer["oracle"] == "warm_start" for answer in answers) == 8
+    for answer in expected["answers"]:
+        if answer["current"]:
+            assert labels[answer["event_id"]][:2] == [answer["label"], "queried"]
+    spent, old = orjson.loads(values["adapter/crowd/spent"]), expected["adapter_state"]
+    assert spent == pytest.approx(old["adapter/crowd/spent"] + 0.02 * team.given["crowd"])
+    assert orjson.loads(values["core/counts"])["oracles"]["crowd"]["cost"] == pytest.approx(spent)
+    for key in (key for key in old if "/ballot/" in key):
+        assert orjson.loads(values[key])["votes"].items() > old[key]["votes"].items()
+
+    before = dump()
+    assert "has format 2" in epical(*LABEL, program=first_release, status=1).stderr
+    assert dump() == before
+
+
+def test_neither_an_export_nor_an_unfinished_migration_changes_the_folder(expected, tmp_path):
+    before = dump()
+    assert exported() == expected["newest_records"]
+    assert epical("export", *FOLDER, "--format", "model").stdout.startswith(b"PK")
+    assert dump() == before
+
+    epical(*LABEL, program=write_program(tmp_path / "dying", DIE_BEFORE_COMMIT), status=-signal.SIGKILL)
+    assert (tmp_path / "state/state.sqlite-wal").stat().st_size > 100_000
+    assert dump() == before
+
+
+def test_the_first_tutorial_is_the_one_that_is_tested(first_release):
+    """If tests/docs/test_tutorial.py comes to run other commands, it must run these too."""
+    first, present = (folder / "docs/tutorial.md" for folder in (first_release.parent, ROOT))
+    assert blocks(first, "sh", "toml") == blocks(present, "sh", "toml")
