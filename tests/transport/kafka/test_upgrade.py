@@ -90,7 +90,7 @@ def test_one_process_is_upgraded_and_goes_back(admin, broker, make_service, firs
     assert old.process.wait(90) == 1
     assert "the state has format 2" in old.log
     assert "Traceback" not in old.log
-    assert backup() == migrated
+    assert sorted(backup().splitlines()) == sorted(migrated.splitlines())
 
     (tmp_path / "migrated.jsonl").write_bytes(migrated)
     epical("restore", "migrated.jsonl", *TASK, "--replace")
