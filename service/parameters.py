@@ -201,6 +201,7 @@ class _Review(NamedTuple):
     tick_events: int = 100  # the core's upkeep runs this often
     ranked_cases: int = 1000
     queries_at_once: int = 25  # few enough that the model learns between one batch and the next
+    audit_attempts: int = 3  # an audit that got no reply is asked again
     cleared_at_once: int = 100
     max_cleared: int = 20_000  # their list is one record of the state
     revised_guesses: int = 100  # at once

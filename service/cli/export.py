@@ -20,7 +20,7 @@ from service.transport.kafka.backup import backup_lines
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_state, read_topic
 from service.transport.sqlite_store import SqliteStore
-from service.transport.table import as_csv, keyed, newest
+from service.transport.table import as_csv, keyed, newest, renamed
 
 
 class Format(StrEnum):
@@ -60,9 +60,13 @@ def export(
 
 def _labels(task: Task, state: Path | None) -> list[bytes]:
     if state is None:
-        return newest(read_topic(Clients(task.kafka), task.topics.labels))
-    with closing(SqliteStore(state, task.name, writing=False)) as store:
-        return newest(record for output in store.outputs() for record in keyed(output.labels))
+        records = newest(read_topic(Clients(task.kafka), task.topics.labels))
+    else:
+        with closing(SqliteStore(state, task.name, writing=False)) as store:
+            records = newest(record for output in store.outputs() for record in keyed(output.labels))
+    # A name that is still in use may be the old label or the new one, so it is left as it is.
+    names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
+    return [renamed(record, names) for record in records] if names else records
 
 
 def _records(task: Task, state: Path | None) -> dict[str, bytes]:

@@ -42,7 +42,7 @@ def label(
         Path | None, typer.Option(metavar="DIR", help="Keep state here, and resume from it.")
     ] = None,
     new_input: Annotated[
-        bool, typer.Option("--new-input", help="FILE is another file, or an edited one, for --state.")
+        bool, typer.Option("--new-input", help="FILE is another file for --state. An edited one needs ids.")
     ] = False,
     known_file: KnownFile = None,
     known_field: KnownField = "label",

@@ -36,6 +36,7 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "reference_oracle": status.reference_oracle,
         "error_estimate": status.error.estimate,
         "error_bound": status.error.bound,
+        "uncovered": status.uncovered,
         "imputed_error_estimate": status.imputed_error.estimate,
         "imputed_error_bound": status.imputed_error.bound,
         "labels": {label: asdict(each) for label, each in status.labels.items()},
@@ -49,10 +50,10 @@ def report(status: Status, task: Task) -> dict[str, Any]:
 
 
 def summary(status: Status, task: Task) -> str:
-    events = max(status.events, 1)
+    events, questions = max(status.events, 1), status.queries - status.withdrawn - status.open_queries
     lines = [
         f"{_some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
-        f"in {_some(status.queries - status.withdrawn, 'question')} with {_some(status.audits, 'audit')}."
+        f"in {_some(questions, 'question')} with {_some(status.audits, 'audit')}."
     ]
     for source, meaning in _MEANINGS.items():
         if count := status.current.get(source):
@@ -84,6 +85,11 @@ def _error_in_words(status: Status, task: Task) -> str:
 
 def _remarks(status: Status) -> list[str]:
     remarks = []
+    if status.uncovered:
+        remarks.append(
+            f"The error of {_some(status.uncovered, 'earlier label')} is not known: "
+            "the labels or the reference oracle have changed since."
+        )
     if status.answers:
         remarks.append(model_in_words(status.model, status.model_losses))
     if status.epiphanies:

@@ -106,6 +106,11 @@ class Accounts:
             account.unaudited += by_label
             account.unwatched += unwatched
 
+    def reorder(self, labels: list[int]) -> None:
+        for each in (self.lifetime, *self.pages):
+            for by_label in (each.unaudited, each.answered, each.wrongly_given, each.missed):
+                by_label[:] = by_label[labels]
+
     def add_answer(self, label: int) -> None:
         for account in self._accounts(self.page):
             account.answered[label] += 1

@@ -29,6 +29,8 @@ class Evidence:
     new_answers: int = 0
     calm_serial: int = 0
     """When nothing was last suspected. A drift is taken to begin there."""
+    uncovered: int = 0
+    """Labels from before the reference oracle or the set of labels last changed. No audit speaks of them."""
 
 
 @dataclass(slots=True)

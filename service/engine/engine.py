@@ -67,7 +67,7 @@ class Engine:
         setup = Setup.of(task, reader)
         self.state = state = State.load(stored) if stored else State.new(setup, seed)
         self.counts = counts = state.counts
-        change = TaskChange(state.setup, setup, task)
+        change = TaskChange(state.setup, setup, task.reference_oracle.name)
         change.apply_to_state(state)
 
         self.book = book = Casebook(reader, counts, stored)

@@ -82,7 +82,9 @@ class Intake(Triage):
         """Its content may have an answer already, from a warm start or from before an edit."""
         self._moves.supersede(event.id)
         if case := self._book.answered(event):
-            case.kept.event, case.current, case.source = event, True, None
+            if event.payload:  # a scorer tells only the id and the digest of what it has imputed
+                case.kept.event = event
+            case.current, case.source = True, None
             self._moves.announce_answer(case)
         return case is not None
 

@@ -140,12 +140,15 @@ class Replies:
         query.label = None
         if not was_last_word:
             return
+        was_shelved = case.stage is Stage.SHELVED
         self._moves.retract(case)
         if case.current or self._moves.book.copies(case):
             oracle = query.oracle if query.oracle in self._router.chain else None
             self._moves.ask(case, max(query.priority, 1.0), oracle)
         else:
             self._moves.release(case)
+        if was_shelved:
+            self._learner.rebuild_guard()
 
     def _pass_on(self, case: Case, query: IssuedQuery, *, abstained: bool) -> None:
         """No label came. Ask the next oracle; only the last one's "I don't know" shelves the case."""

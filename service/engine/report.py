@@ -73,6 +73,7 @@ class Reporter:
             error=self._error(evidence.imputed.lifetime, evidence.delegated.lifetime),
             recent_error=self._error(*windows),
             imputed_error=self._error(evidence.imputed.lifetime),
+            uncovered=evidence.uncovered,
             oracle_noise=noise.estimate if noise.repeats else None,
             target_out_of_reach=target is not None and noise.exceeds(target),
             labels={

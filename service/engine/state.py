@@ -21,7 +21,7 @@ from service.features.reader import EventReader
 from service.randomness import RandomStream
 from service.state import schemas
 from service.state.codec import Changes, Stored, build
-from service.task.schema import Task
+from service.task.schema import Task, identity
 
 _PREFIX = "core/"
 
@@ -35,7 +35,6 @@ class Setup:
     features: str
     model: str
     reference: str
-    reference_kind: str
     settings: str
 
     @classmethod
@@ -43,15 +42,7 @@ class Setup:
         rule, reference = task.learner.rule, task.reference_oracle
         model = f"{rule.model} {rule.replay} {rule.quick_start} {rule.imputed_weight}"
         settings = task.learner.model_dump_json() + task.budget.model_dump_json()
-        return cls(
-            task.labels,
-            task.renamed_labels,
-            reader.fingerprint,
-            model,
-            reference.name,
-            reference.kind,
-            settings,
-        )
+        return cls(task.labels, task.renamed_labels, reader.fingerprint, model, identity(reference), settings)
 
 
 @dataclass(slots=True)

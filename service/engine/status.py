@@ -107,6 +107,8 @@ class Status:
     """Of every label that the reference did not give: the imputed ones, and the other oracles'."""
     recent_error: ErrorStatus
     imputed_error: ErrorStatus
+    uncovered: int
+    """Labels that those figures leave out, as the reference or the set of labels has changed since."""
     oracle_noise: float | None
     target_out_of_reach: bool
     labels: dict[str, LabelStatus]

@@ -7,11 +7,10 @@ from service.engine.queries.cases import Move, Stage
 from service.engine.queries.moves import Moves
 from service.engine.state import Setup, State
 from service.features.reader import EventReader
-from service.task.schema import Task
 
 
 class TaskChange:
-    def __init__(self, before: Setup, now: Setup, task: Task):
+    def __init__(self, before: Setup, now: Setup, reference_name: str):
         self.any = before != now
         # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
         self.renames = {
@@ -19,17 +18,14 @@ class TaskChange:
             for old, new in now.renamed_labels.items()
             if before.renamed_labels.get(old) != new or old not in now.labels
         }
-        self._labels = [self.renames.get(label, label) for label in before.labels] != now.labels
-        self._features = before.features != now.features
-        is_renamed = before.reference_kind == now.reference_kind and all(
-            oracle.name != before.reference for oracle in task.oracles
-        )
-        self._reference = (before.reference, before.reference_kind) != (
-            now.reference,
-            now.reference_kind,
-        ) and not is_renamed
-        self.needs_rebuild = self._labels or self._features or before.model != now.model
-        self._now = now
+        renamed = [self.renames.get(label, label) for label in before.labels]
+        self._features, self._now = before.features != now.features, now
+        self._reference_name = reference_name
+        self._reference = before.reference != now.reference
+        self._voids_audits = self._reference or sorted(renamed) != sorted(now.labels)
+        self._places = [] if self._voids_audits else list(map(now.labels.index, renamed))
+        """Where each of the old labels is in the list now."""
+        self.needs_rebuild = renamed != now.labels or self._features or before.model != now.model
 
     def apply_to_state(self, state: State) -> None:
         """Error control measured another model. Audits speak of published labels, so their account holds,
@@ -39,9 +35,17 @@ class TaskChange:
             state.evidence.control = ErrorControl(alarms=state.evidence.control.alarms)
             state.evidence.thresholds = None
             state.scoring.tally.reverting_weights, state.scoring.tally.sensitivities = [], []
-        if self._labels or self._reference:
-            state.evidence.imputed, state.evidence.delegated = new.evidence.imputed, new.evidence.delegated
+        evidence, tally = state.evidence, state.scoring.tally
+        if self._voids_audits:
+            unaudited = evidence.imputed.lifetime.unaudited + evidence.delegated.lifetime.unaudited
+            evidence.uncovered += int(unaudited.sum()) + sum(tally.imputed)
+            evidence.imputed, evidence.delegated = new.evidence.imputed, new.evidence.delegated
             state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
+        else:
+            order = sorted(range(len(self._places)), key=self._places.__getitem__)
+            evidence.imputed.reorder(order)
+            evidence.delegated.reorder(order)
+            tally.imputed = [tally.imputed[place] for place in order]
         if self.any:
             state.backlog.finished_at = -1
             state.evidence.control.fading_strength = 0.0
@@ -50,11 +54,14 @@ class TaskChange:
         if self._features:
             book.refresh_digests(reader)
         if self._reference:
-            log.change_reference(self._now.reference)
+            log.change_reference(self._reference_name)
         if self.needs_rebuild or self._reference:
             for case in book.by_number.values():
                 case.prediction = None
-                case.audits = [] if self._labels or self._reference else case.audits
+                case.audits = [] if self._voids_audits else case.audits
+                for audit in case.audits:
+                    audit.label = self._places[audit.label]
+                    audit.outcome = None if audit.outcome is None else self._places[audit.outcome]
                 book.touch(case)
 
     def republish(self, moves: Moves) -> None:

@@ -105,7 +105,7 @@ class BatchTrainer(Trainer):
     def _refit(self, sample: Sample, unfitted: int) -> Self:
         if unfitted > 0:
             new = sample[np.arange(len(sample))[-unfitted:]]
-            self.loss += float(log_losses(self._predictor.logits(new.views), new.labels).sum())
+            self.loss += float(log_losses(self._predictor.logits(new.views), new.labels).clip(0).sum())
         self._tuning = self._tuning or self.tune(sample)
         self._predictor = self.fit(sample, self._tuning)
         return self

@@ -123,7 +123,6 @@ class Setup(Record):
     features: str
     model: str
     reference: str
-    reference_kind: str
     settings: str
 
 
@@ -235,6 +234,7 @@ class Evidence(Record):
     thresholds: list[float] | None
     new_answers: int
     calm_serial: int
+    uncovered: int
 
 
 class Policy(Record):

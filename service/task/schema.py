@@ -34,6 +34,11 @@ def _repeated(names: Iterable[str]) -> str:
     return ", ".join(repr(name) for name, count in Counter(names).items() if count > 1)
 
 
+def identity(oracle: OracleSettings) -> str:
+    """It changes when the oracle may have come to give other answers, as with another language model."""
+    return " ".join(str(getattr(oracle, key, "")) for key in ("kind", "name", "model", "truth"))
+
+
 class Task(Table):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$", description="The prefix of the topics.")
     question: str = Field("Which label fits?", description="What an oracle is asked.")

@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import orjson
 
+from service.compact_json import pack
 from service.errors import EpicalError
 
 COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
@@ -22,6 +23,11 @@ def newest(records: Iterable[tuple[bytes | None, bytes | None]]) -> list[bytes]:
 
 def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
     return ((orjson.loads(line)["id"].encode(), line) for line in json_lines.splitlines())
+
+
+def renamed(record: bytes, names: Mapping[str, str]) -> bytes:
+    fields = _parsed(record)
+    return pack(fields | {"label": names[fields["label"]]}) if fields.get("label") in names else record
 
 
 def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:

@@ -49,7 +49,7 @@ def test_lifting_the_budget_releases_them_without_new_events():
 
 
 def test_a_relaxed_target_takes_effect_at_once_under_a_tight_budget():
-    driver = Driver(budget={"share": 0.05}).feed(blurred(8000, spread=0.35))
+    driver = Driver(model="linear", budget={"share": 0.05}).feed(blurred(8000, spread=0.35))
     strict = driver.engine.state.scoring.policy.thresholds[0]
     driver.restart(learner={"target_error": 0.15})
     assert driver.engine.state.scoring.policy.thresholds[0] < strict / 2 < 100

@@ -25,10 +25,14 @@ def test_enough_audits_confirm_the_target():
     assert driver.feed(requests(5000, seed=1, first=400)).status.error.verdict == "confirmed"
 
 
-def test_drift_raises_an_alarm_and_the_target_holds_again():
+@pytest.mark.parametrize("model", ["linear", "auto"])
+def test_after_a_drift_the_target_holds_again(model):
     later = requests(6000, seed=1, topics=TOPICS | {"cars": "money", "loans": "other"}, first=3000)
-    driver = Driver().feed(requests(3000)).feed(later)
-    assert driver.status.drift_alarms >= 1
+    driver = Driver(model=model).feed(requests(3000)).feed(later)
+    if (
+        model == "linear"
+    ):  # the kernel learns the change from the first audits, before they add up to an alarm
+        assert driver.status.drift_alarms >= 1
     assert not driver.status.recovering
     assert driver.imputed_error(later[3000:]) < 0.02
     assert len(driver.having("imputed", later[3000:])) > 2500

@@ -113,3 +113,16 @@ def test_a_late_i_dont_know_shelves_an_event_that_was_imputed_meanwhile():
     late = next(query for query in queries if driver.current[query.event_id]["source"] == "imputed")
     driver.step(Answer(late.id, None))
     assert driver.story(late.event_id)[-1] == "abstained None"
+
+
+@pytest.mark.parametrize("mishap", ["time-out", "edit"])
+def test_an_audit_is_not_left_counting_as_a_mistake(mishap):
+    oracle = HUMAN | {"timeout_seconds": 60}
+    driver = Driver(oracle, learner={"audit_rate": 0.2}).work_through(requests(600))
+    before, later = driver.status.error.bound, requests(200, seed=1, first=600)
+    assert driver.feed(later).status.error.bound > 2 * before
+    if mishap == "edit":
+        driver.feed([event | {"text": event["text"] + " word1"} for event in later])
+    else:
+        driver.now = 61
+    assert driver.finish().finish().answer_all().status.error.bound < before

@@ -163,6 +163,7 @@ def test_an_event_with_a_known_label_gets_it_and_no_query(cluster, seen_before):
         ("queried", "account", 1)
     ] * 20
     assert (status.queries, status.events) == (queries, seen_before + 20)
+    assert all(example.event.event.payload for example in cluster.learner.learner.log.examples)
     assert +Counter(status.current) == Counter(each[-1]["source"] for each in cluster.history().values())
 
 

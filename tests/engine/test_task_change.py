@@ -79,3 +79,26 @@ def test_a_new_reference_must_give_its_own_evidence():
     driver.restart(oracles=[SIMULATED, HUMAN]).feed(requests(300, seed=1, first=600))
     assert len(driver.having("imputed")) == imputed > 0
     assert driver.status.error.audits == 0
+
+
+def test_another_oracle_of_the_same_kind_is_a_new_reference_and_earlier_labels_are_counted_apart():
+    driver = Driver(SIMULATED | {"name": "intern"}).feed(requests(600))
+    status = driver.restart(oracles=[SIMULATED | {"name": "expert"}]).status
+    assert (status.error.audits, status.warming_up) == (0, True)
+    assert status.uncovered == len(driver.having("imputed")) > 0
+
+
+def test_the_order_of_the_labels_changes_no_figure():
+    driver = Driver(HUMAN, **THREE).work_through(EVENTS).feed(requests(200, seed=1, first=400))
+    moved = Driver(HUMAN, **THREE).work_through(EVENTS).feed(requests(200, seed=1, first=400))
+    asked = driver.engine.router.open["human"].values()
+    audits = [Answer(case.queries[-1].id, "music") for case in asked if case.audits]
+    moved.restart(labels=["other", "music", "money"])
+    for each in (driver, moved):
+        each.step(*audits)
+    assert audits
+    assert moved.status.error.audits == driver.status.error.audits
+    assert moved.status.error.estimate == pytest.approx(driver.status.error.estimate)
+    assert moved.status.labels["money"].precision == pytest.approx(
+        driver.status.labels["money"].precision, abs=0.02
+    )

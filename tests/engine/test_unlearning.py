@@ -3,7 +3,7 @@
 import pytest
 
 from oracle_adapters import Answer, Retraction
-from service.engine.messages import Correction, Erasure
+from service.engine.messages import Correction, Erasure, FittedModel
 from service.engine.scale_out.learner import RemoteLearner
 from service.parameters import LEARNING
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
@@ -110,3 +110,22 @@ def test_an_erasure_replaces_all_that_scorers_were_sent():
     sent = dict(learner.step([Erasure("odd")], 0).broadcasts)
     later = dict(learner.step([], LEARNING.erasure_seconds).broadcasts)
     assert all(later[key] != value for key, value in sent.items())
+
+
+def test_an_erasure_during_a_rebuild_waits_its_own_time():
+    driver = Driver(HUMAN, fits_at_once=False).work_through(requests(30))
+    driver.step(Erasure("e0"))
+    driver.now = LEARNING.erasure_seconds
+    job = driver.step().fit
+    assert driver.step(Erasure("e1"), FittedModel(job())).fit is None
+    driver.now *= 2
+    assert driver.step().fit
+
+
+def test_an_undone_i_dont_know_leaves_the_guard():
+    driver = Driver(HUMAN).work_through(requests(60)).work_through([ODD], knows=lambda _: False)
+    assert driver.engine.learner.guard
+    driver.feed([{"id": "second", "text": "an unheard of thing"}]).answer_all(knows=lambda _: False)
+    driver.step(Retraction(next(query.id for query in driver.queries if query.event_id == "odd")))
+    with_it, without = models(driver)[1]
+    assert with_it == without

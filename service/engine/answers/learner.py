@@ -40,8 +40,9 @@ class Training:
 class _RunningFit:
     next_serial: int
     drift_serial: int
-    outdated: bool = False
-    """Something has left the log since it began."""
+    rebuild_at: float | None = None
+    rebuild_at_answers: int | None = None
+    """As in `Training`, for what has left the log since this fit began."""
 
 
 class Learner:
@@ -137,13 +138,11 @@ class Learner:
 
     def unlearn(self, *, by: float | None) -> None:
         """Rebuild by that time. Without one it can wait, as a noisy oracle is overruled all the time."""
-        training = self.training
-        if by is not None:
-            training.rebuild_at = by if training.rebuild_at is None else min(by, training.rebuild_at)
-        elif training.rebuild_at_answers is None:
-            training.rebuild_at_answers = ceil(LEARNING.overruled_growth * len(self.log))
-        if self._fit:
-            self._fit.outdated = True
+        for each in (self.training, self._fit) if self._fit else (self.training,):
+            if by is not None:
+                each.rebuild_at = by if each.rebuild_at is None else min(by, each.rebuild_at)
+            elif each.rebuild_at_answers is None:
+                each.rebuild_at_answers = ceil(LEARNING.overruled_growth * len(self.log))
 
     def erase(self, event_id: str, now: float) -> None:
         if self.log.erase(event_id) or self.training.guard_has_strays or self.learns_imputed:
@@ -180,8 +179,7 @@ class Learner:
             trainer.observe(history, place)
         if training.rebuild_at is not None:
             self.rebuild_guard()
-        if not fit.outdated:
-            training.rebuild_at = training.rebuild_at_answers = None
+        training.rebuild_at, training.rebuild_at_answers = fit.rebuild_at, fit.rebuild_at_answers
         for example in self.log.examples[: -self._task.limits.replay]:
             example.event.rows.clear()
         self._note_change(True)

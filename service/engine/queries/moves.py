@@ -133,12 +133,12 @@ class Moves:
             self.book.move(case, Move.RETRACT)
 
     def supersede(self, event_id: str) -> None:
-        """The id has come with other content. An answer about the old content stays in the log."""
+        """The id has come with other content. The old content's answer stays, and so does its audit."""
         if case := self.book.current(event_id):
             self.remember_record(case)
             case.current = False
             self.book.touch(case)
-            if not case.answer:
+            if not (case.answer or (case.open_query and case.awaits_audit)):
                 self.release(case)
 
     def release(self, case: Case) -> None:

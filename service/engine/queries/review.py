@@ -170,6 +170,9 @@ class Review:
                 continue
             if not case.current:
                 self._moves.release(case)
+            elif case.awaits_audit and not case.open_query and len(case.queries) < REVIEW.audit_attempts:
+                if self._budget.room(reserved=True):  # without a label, an audit counts as a mistake
+                    self._moves.ask(case, CHECK_PRIORITY, score=score)
             elif not self._scorer.in_disagreement(score, self._counts.events):
                 # No audit is drawn that the budget cannot pay for: left unasked, it would count as a mistake.
                 if case.open_query or self._can_pay_for_audit():

@@ -15,7 +15,7 @@ from service.compact_json import pack
 from service.control import bound
 from service.control.audits import Accounts
 from service.control.error_control import ErrorControl
-from service.task.schema import Task
+from service.task.schema import Task, identity
 
 Json = dict[str, Any]
 
@@ -48,8 +48,7 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
             **_only(shape, "labels", "features", "settings"),
             "renamed_labels": {},
             "model": "",
-            "reference": auditor.name,
-            "reference_kind": auditor.kind,
+            "reference": identity(auditor),
         },
         "counts": counts,
         "training": {
@@ -140,6 +139,7 @@ def _evidence(evidence: Json, counts: Json, auditor: str) -> Json:
         "control": ErrorControl(alarms=evidence["control"]["alarms"]),
         "thresholds": None,
         "new_answers": 0,
+        "uncovered": 0,
         "calm_serial": evidence["calm_at"],
     }
 
