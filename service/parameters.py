@@ -14,7 +14,7 @@ class _Control(NamedTuple):
     unseen_error: float = 0.0013  # room for confident mistakes that escape the audits,
     strict_target: float = 0.02  # which grows for targets under this one
     young_confidence: float = 0.5  # a young model improves so fast that its record understates it
-    young_calibrated_confidence: float = 0.68  # the kernel and the trees level off sooner
+    young_calibrated_confidence: float = 0.72  # the kernel and the trees level off sooner
     mature_confidence: float = 0.84
     lagging_confidence: float = 0.9  # while answers lag, each of them speaks for many events
     mature_answers: int = 6000
