@@ -36,10 +36,10 @@ def speed(on: Cluster, peer: list[str | Path] | None, events: int) -> tuple[floa
         admin.create_topics([task.topics.labels], wait_for_metadata=True)
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
 
-            def reaches(least: int) -> tuple[int, float, float] | None:
+            def reaches(offset: int) -> tuple[int, float, float] | None:
                 assert process.poll() is None, command
                 mark = admin.list_group_offsets(group)[group].get(partition)
-                if mark and mark.offset >= least:
+                if mark and mark.offset >= offset:
                     return mark.offset, time.monotonic(), cpu_seconds(process.pid)
                 return None
 

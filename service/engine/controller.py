@@ -176,7 +176,7 @@ class Controller:
     def _find_thresholds(self, target: float) -> None:
         self._take_scores()
         control, lagging = self.evidence.control, self._budget.answers_lag
-        overall = control.threshold(target, lagging=lagging, calibrated=self._rule.model != "linear")
+        overall = control.threshold(target, lagging=lagging, calibrated=self._learner.trainer.is_calibrated)
         for_recall = control.recall_thresholds(self._allowed_misses(), lagging=lagging)
         self.evidence.new_answers = 0
         self.evidence.thresholds = [

@@ -31,9 +31,9 @@ class Mark(NamedTuple):
     def of(cls, history: History) -> Self:
         return cls(len(history.examples), history.drift_start)
 
-    def is_outgrown(self, history: History, share: float, least: int, most: int) -> bool:
+    def is_outgrown(self, history: History, share: float, min_new: int, max_new: int) -> bool:
         """Whether the answers since the last drift have grown by `share`, or the stream has drifted again."""
-        wanted = min(most, max(least, share * (self.answers - self.drift_start)))
+        wanted = min(max_new, max(min_new, share * (self.answers - self.drift_start)))
         return history.drift_start != self.drift_start or len(history.examples) - self.answers >= wanted
 
 
@@ -87,8 +87,8 @@ class BatchTrainer(Trainer):
         return False
 
     def wants_fit(self, history: History) -> bool:
-        least = 1 + min(BATCH.max_old_answers, history.drift_start) // BATCH.old_answers_per_new
-        return self._fitted.is_outgrown(history, BATCH.fit_growth, least, BATCH.max_unfitted)
+        min_new = 1 + min(BATCH.max_old_answers, history.drift_start) // BATCH.old_answers_per_new
+        return self._fitted.is_outgrown(history, BATCH.fit_growth, min_new, BATCH.max_unfitted)
 
     def prepare_fit(self, history: History) -> Callable[[], Self]:
         if not history.examples:

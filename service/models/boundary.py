@@ -74,6 +74,9 @@ class Trainer(ABC):
     """The name of the family whose predictor is in use."""
     loss = 0.0
     """The summed logistic loss of each example before it was learned: t L in the paper's threshold."""
+    is_calibrated = True
+    """Its margins are log-odds that were fitted to answers which it had not learned."""
+    reads_static_embedding = True
 
     def __init__(self, settings: ModelSettings, parts: Parts | None = None):
         self.settings = settings

@@ -66,16 +66,16 @@ class TreesTrainer(BatchTrainer):
         is_held_out = (np.arange(len(sample)) % 4 == 3) & ~sample.is_old
         if is_held_out.sum() < TREES.min_held_out:
             return best
-        rows, least = _features(sample, text_tuning)[0], np.inf
+        rows, lowest = _features(sample, text_tuning)[0], np.inf
         learned, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
-        most = max(TREES.min_rounds, min(TREES.max_rounds, TREES.max_trees // sample.label_count))
+        max_rounds = max(TREES.min_rounds, min(TREES.max_rounds, TREES.max_trees // sample.label_count))
         for shape in _SHAPES:
-            booster = _boost(rows[learned], sample[learned], shape, most)
-            for rounds in {max(TREES.min_rounds, most // part) for part in (8, 4, 2, 1)}:
+            booster = _boost(rows[learned], sample[learned], shape, max_rounds)
+            for rounds in {max(TREES.min_rounds, max_rounds // part) for part in (8, 4, 2, 1)}:
                 scores = _scores(booster, rows[held_out], rounds)
                 factor, losses = calibrate(scores, sample.labels[held_out], 1.0)
-                if (loss := float(losses @ sample.tuning_weights[held_out])) < least:
-                    best, least = best | {"shape": shape, "rounds": rounds, "factor": factor}, loss
+                if (loss := float(losses @ sample.tuning_weights[held_out])) < lowest:
+                    best, lowest = best | {"shape": shape, "rounds": rounds, "factor": factor}, loss
         return best
 
     @staticmethod

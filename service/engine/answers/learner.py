@@ -54,7 +54,7 @@ class Learner:
         """Rises whenever the model or the guard changes."""
         self._task, self._rule, self._shelved = task, task.learner.rule, shelved
         self.learns_imputed = self._rule.imputed_weight > 0
-        self.uses_static = self._rule.model != "linear" and bool(task.input.text)
+        self.uses_static = trainer_class(self._rule.model).reads_static_embedding and bool(task.input.text)
         """The guard and the shelf's groups read the static embedding if the model loads it anyway."""
         self._fit: _RunningFit | None = None
 

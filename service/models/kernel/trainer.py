@@ -139,16 +139,16 @@ def tune(sample: Sample, *, with_table: bool) -> Tuning:
     best = DEFAULTS
     if len(sample) < KERNEL.min_tuning_answers:
         return best
-    least = losses(best)
+    lowest = losses(best)
     for name, values in choices.items():
-        to_beat = least
+        to_beat = lowest
         for trial in [best | {name: value} for value in values if value != best[name]]:
             found = losses(trial)
             if (
                 significance(to_beat - found, weights) > KERNEL.standard_errors
-                and (least - found) @ weights > 0
+                and (lowest - found) @ weights > 0
             ):
-                best, least = trial, found
+                best, lowest = trial, found
     return best
 
 

@@ -22,6 +22,7 @@ _MAX_LOSS = 50.0
 
 class LinearTrainer(Trainer):
     family = "linear"
+    is_calibrated = reads_static_embedding = False
 
     def __init__(self, settings: ModelSettings, parts: Parts | None = None):
         super().__init__(settings)

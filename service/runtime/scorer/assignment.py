@@ -107,9 +107,9 @@ class Assignment:
         share = max(1, int(lead / self._partition_count))
         ahead = [each for each in self._states if may_impute and self._lead(each) >= share]
         self._cursor.pause_only(ahead)
-        most = min(self._batch_size.events, share) if may_impute else self._batch_size.events
+        limit = min(self._batch_size.events, share) if may_impute else self._batch_size.events
         busy = len(ahead) < len(self._states)
-        fetched = self._cursor.poll(most, TUNING.scorer_poll_seconds if busy else 0)
+        fetched = self._cursor.poll(limit, TUNING.scorer_poll_seconds if busy else 0)
         for partition, offset in self._cursor.offsets.items():
             if offset != self._states[partition].offset:
                 self._commit(partition, fetched.get(partition, []), offset, may_impute)
