@@ -164,10 +164,12 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--rate", type=float, default=400)
+    parser.add_argument("--model", default="linear")
     options = parser.parse_args()
     times = defaultdict(list)
     with cluster() as on:
-        task_file = on.task(f"kafka.partitions = {PARTITIONS}", oracle='{ kind = "topic" }')
+        lines = f"kafka.partitions = {PARTITIONS}", f'learner.model = "{options.model}"'
+        task_file = on.task(*lines, oracle='{ kind = "topic" }')
         run = FaultRun(on, task_file, options.scorers, requests(), options.rate)
         ahead = list(islice(cycle(run.faults()), options.faults))
         with stopping_on_signal(ahead.clear):

@@ -33,7 +33,7 @@ def peak_megabytes(pid: int) -> float:
 
 
 def work_off(on: Cluster, oracle: str, rule: str, events: int) -> tuple[Service, str]:
-    lines = rule, f'kafka.events_topic = "{SOURCE}"', f"web.port = {free_port()}"
+    lines = rule, 'learner.model = "linear"', f'kafka.events_topic = "{SOURCE}"', f"web.port = {free_port()}"
     service = on.service(on.task(*lines, oracle=oracle)).start()
     while service.until(lambda: service.metric("events_total")) < events:
         time.sleep(1)  # each scrape costs the service time

@@ -25,7 +25,7 @@ LAYOUTS = {"One process": 0, "Two scorers": 2}
 
 def start(on: Cluster, rule: str, scorers: int, seed: int) -> list[Service]:
     """The learner comes first."""
-    task_file = on.task(f"learner.{rule}", "kafka.partitions = 2")
+    task_file = on.task(f"learner.{rule}", 'learner.model = "linear"', "kafka.partitions = 2")
     task = load_task(task_file)
     prepare_topics(Clients(task.kafka), task.topics, task.topics if scorers else task.topics.of_one_process)
     roles = [["--role", "learner"], *[["--role", "scorer"]] * scorers] if scorers else [[]]

@@ -29,9 +29,8 @@ def test_enough_audits_confirm_the_target():
 def test_after_a_drift_the_target_holds_again(model):
     later = requests(6000, seed=1, topics=TOPICS | {"cars": "money", "loans": "other"}, first=3000)
     driver = Driver(model=model).feed(requests(3000)).feed(later)
-    if (
-        model == "linear"
-    ):  # the kernel learns the change from the first audits, before they add up to an alarm
+    # The kernel learns the change from the first audits, before they add up to an alarm.
+    if model == "linear":
         assert driver.status.drift_alarms >= 1
     assert not driver.status.recovering
     assert driver.imputed_error(later[3000:]) < 0.02
