@@ -58,7 +58,7 @@ def _hash_features(bits: int, flat: FlatEvents) -> csr_array:
 
 def _features(flat: FlatEvents) -> Iterator[Features]:
     if flat.texts:
-        yield from words_and_pairs(flat)
+        yield from words_and_pairs(flat.texts, flat.text_rows)
     if flat.categories:
         yield np.array(flat.category_rows, np.uint64), _string_keys(flat.categories) + _CATEGORY, None
     for rows, names, values in numbers(flat):
@@ -75,13 +75,13 @@ def numbers(flat: FlatEvents) -> Iterator[Numbers]:
         yield _numbers(flat.placed, (np.arange(len(starts)) - starts).astype(np.uint64))
 
 
-def words_and_pairs(flat: FlatEvents) -> Iterator[Features]:
-    words, text_ends = spaced_words(flat.texts)
+def words_and_pairs(texts: list[str], text_rows: list[int]) -> Iterator[Features]:
+    words, text_ends = spaced_words(texts)
     is_space = np.frombuffer(words, np.uint8) == SPACE
     edges = np.flatnonzero(is_space[:-1] != is_space[1:]) + 1
     starts, hashes = edges[::2], _keys(words, edges[::2], edges[1::2])
     text_numbers = np.arange(len(text_ends)).repeat(np.diff(starts.searchsorted(text_ends), prepend=0))
-    rows = np.array(flat.text_rows, np.uint64).take(text_numbers)
+    rows = np.array(text_rows, np.uint64).take(text_numbers)
     yield rows, hashes + _WORD, None
     in_one_text = text_numbers[:-1] == text_numbers[1:]
     yield rows[1:][in_one_text], (mix(hashes[:-1] + _PAIR, 64) + hashes[1:])[in_one_text], None

@@ -10,6 +10,8 @@ from service.features.words import folded
 BITS = 20
 _MAX_CHARACTERS = 250
 """Of each text. Past this its words say enough, and cost far less."""
+_MAX_WORD_CHARACTERS = 4000
+"""A fit holds the n-grams of thousands of answers, so each must have a bounded number."""
 _FIRST_WIDE = 0x2E80
 """From here on, as in Chinese, Japanese and Korean, one character says about as much as three letters."""
 _SIZES, _WIDE_SIZES = (3, 4, 5), (1, 2, 3)
@@ -20,10 +22,9 @@ def ngrams(flat: FlatEvents) -> csr_array:
     """A 1 for each that is present. Characters take the even indices, and words the odd ones."""
     entries: list[Integers] = [np.empty(0, np.uint64)]
     if flat.texts:
+        words = words_and_pairs([text[:_MAX_WORD_CHARACTERS] for text in flat.texts], flat.text_rows)
         entries += [rows << BITS | mix(hashes, BITS - 1) << 1 for rows, hashes in _characters(flat)]
-        entries += [
-            rows << BITS | mix(hashes, BITS - 1) << 1 | 1 for rows, hashes, _ in words_and_pairs(flat)
-        ]
+        entries += [rows << BITS | mix(hashes, BITS - 1) << 1 | 1 for rows, hashes, _ in words]
     found = np.sort(np.concatenate(entries).astype(np.int64))
     found = found[np.diff(found, prepend=-1) > 0]
     offsets = found.searchsorted(np.arange(flat.rows + 1) << BITS).astype(np.int32)

@@ -14,6 +14,7 @@ import orjson
 
 from service.arrays import Floats
 from service.compact_json import pack
+from service.errors import UsageError
 from service.features.views import Views
 from service.models.batch import Mark
 from service.models.boundary import (
@@ -182,6 +183,6 @@ def _trees_can_load() -> bool:
     """LightGBM needs the system's OpenMP library, which a Mac or a slim image may lack."""
     try:
         trainer_class("trees")
-    except OSError:
+    except UsageError:
         return False
     return True

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any, Self
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from service.arrays import Floats, Singles, pack_arrays, unpack_arrays
+from service.errors import UsageError
 from service.features.views import Views
 from service.models.batch import BatchTrainer, Tuning, Untrained
 from service.models.boundary import ModelSettings, Parts, Predictor, prefixed, within
@@ -16,6 +16,13 @@ from service.models.columns import ColumnEncoder
 from service.models.kernel import trainer as kernel
 from service.models.sample import Sample
 from service.parameters import TREES
+
+try:
+    import lightgbm
+except OSError as error:
+    raise UsageError(
+        f'model = "trees" needs OpenMP: `apt install libgomp1`, or on a Mac `brew install libomp` ({error})'
+    ) from None
 
 _ALWAYS = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
 _SHAPES: dict[str, dict[str, Any]] = {
