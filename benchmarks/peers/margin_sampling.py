@@ -18,7 +18,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from benchmarks.streams import stream
-from service.experiments.playback import Playback, shuffled
+from service.engine.engine import Engine
+from service.experiments.playback import play, shuffled
 from service.features.views import Views
 from service.models.columns import ColumnEncoder
 
@@ -40,10 +41,10 @@ def trial(name: str, seed: int) -> list[str]:
     task, views = events.task({"target_error": TARGETS[name], "model": "auto"}), events.batch.views
     labels = np.array([task.labels.index(label) for label in events.truth.values()])
     test, pool = np.split(shuffled(views.events, seed), [len(views) // 5])
-    playback = Playback(task, events.reader, seed, lambda *_: None)
-    for _ in playback.steps(events.batch, pool):
+    engine = Engine(task, events.reader, seed)
+    for _ in play(engine, events.batch, pool):
         pass
-    error = np.mean(playback.engine.learner.predictor.predict(views[test]) != labels[test])
+    error = np.mean(engine.learner.predictor.predict(views[test]) != labels[test])
 
     vectors, search = vectors_and_search(views, labels)
     tuned = search.fit(vectors[pool[:TUNING_ANSWERS]], labels[pool[:TUNING_ANSWERS]]).best_estimator_
@@ -55,7 +56,7 @@ def trial(name: str, seed: int) -> list[str]:
         chances = softmax(model.decision_function(vectors[rest]), axis=1)
         order = rest[np.argsort(-uncertainty_scores(chances, method="margin_sampling"))]
         asked, rest = np.append(asked, order[:BATCH]), order[BATCH:]
-    queries = playback.engine.status().queries
+    queries = engine.status().queries
     return [name, str(seed), f"{queries:,}", f"{error:.1%}", f"{len(asked):,}", f"{peer_error:.1%}"]
 
 
