@@ -26,6 +26,8 @@ Visible = Sequence[str] | None
 
 _MAX_WEIGHED_WORDS = 200
 _WORDS = 6
+_MIN_WORD_SHARE = 0.25
+"""Of what the most telling word adds to the label's lead."""
 _WHY = {
     "imputed": "The model was sure enough of it, so nobody was asked.",
     "queried": "An oracle gave this label.",
@@ -136,4 +138,6 @@ class Browser:
         )
         blank, *leads = lead(self._learner.predictor.logits(alone), numbers[label]).tolist()
         ranked = sorted(zip(leads, words, strict=False), reverse=True)
-        return [word for its_lead, word in ranked[:_WORDS] if its_lead > blank]
+        # Under a kernel, even a word that no answer has moves the score a little.
+        needed = blank + _MIN_WORD_SHARE * (max([blank, *leads]) - blank)
+        return [word for its_lead, word in ranked[:_WORDS] if its_lead > needed]

@@ -77,6 +77,15 @@ def test_search_explains_a_label_and_shows_no_hidden_field():
     assert driver.engine.browser.search("money", 3, None) == []
 
 
+def test_search_credits_no_word_that_says_nothing_of_the_label():
+    driver = Driver(model="auto").feed(requests(200))
+    for number, topic in enumerate(["loans0", "music0"]):
+        text = f"word1 word2 word3 word4 zebra {topic}"
+        driver.feed([{"id": f"new{number}", "text": text, "truth": ["money", "other"][number]}])
+        (found,) = driver.engine.browser.search(f"new{number}", 1, None)
+        assert found.telling_words == [topic]
+
+
 def test_a_groups_words_come_only_from_fields_that_people_may_see():
     driver = Driver(HUMAN | {"fields": ["text"]}, learner=FIXED)
     events = [event | {"secret": event["group"]} for event in requests(300)]
