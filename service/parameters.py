@@ -124,7 +124,10 @@ class _Kernel(NamedTuple):
     typical_ngrams: int = 300  # in a text for which the static embedding weighs 1 too
     min_tuning_answers: int = 30
     bias: float = 0.1
+    familiar_share: float = 0.1  # of an event's features; if the answers have fewer, its scores shrink,
+    min_familiarity: float = 0.01  # but keep their order
     usual_factor: float = 6.0  # from scores to log-odds
+    usual_gap_factor: float = 0.4  # on top of that, for an event with a gap
     max_mixed_columns: int = 150  # a metric for more only weighs them
     metric_rounds: int = 2
 
@@ -163,6 +166,7 @@ class _Columns(NamedTuple):
 
     max_columns: int = 1500  # the commonest; each category is one
     sample: int = 1500  # answers, from which the scales are taken
+    expected_share: float = 0.6  # a number that so many answers have leaves a gap where it is absent
     min_sparse_members: int = 20
     long_tail: float = 2.5  # the ratio between a column's quantiles from which it counts by its logarithm
     bend: float = 3.0  # in spreads: values further from the centre are drawn in,

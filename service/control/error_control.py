@@ -22,13 +22,17 @@ ASK_ALL = 1e30
 class _Caution(NamedTuple):
     young_confidence: float
     usual_floor: float = CONTROL.usual_floor
+    doubts_thin_slices: bool = False
+    """The fewer events a threshold imputes, the likelier it is that they look safe by luck."""
 
     @classmethod
     def of(cls, target: float, *, lagging: bool, calibrated: bool) -> Self:
         """What a strong model gets wrong is mostly ambiguous, and a loose target hints at much of that."""
         young = CONTROL.young_calibrated_confidence if calibrated else CONTROL.young_confidence
         looseness = max(1.0, target / CONTROL.strict_target) if calibrated else 1.0
-        return cls(CONTROL.lagging_confidence if lagging else young, CONTROL.usual_floor * looseness**2)
+        return cls(
+            CONTROL.lagging_confidence if lagging else young, CONTROL.usual_floor * looseness**2, calibrated
+        )
 
 
 def _bins() -> Floats:
@@ -171,10 +175,12 @@ class ErrorControl:
         chances = chance_within(
             worth * goal, worth * self.answers, worth * mistakes, self.events, caution.usual_floor
         )
-        chances = chances[self.events[::-1].cumsum()[::-1] >= CONTROL.min_imputed_share * self.events.sum()]
-        strength = lowest_safe_strength(
-            chances, self._confidence(float(chances.max()), caution.young_confidence)
-        )
+        imputed_shares = self.events[::-1].cumsum()[::-1] / self.events.sum()
+        is_enough = imputed_shares >= CONTROL.min_imputed_share
+        confidence = self._confidence(float(chances[is_enough].max()), caution.young_confidence)
+        if caution.doubts_thin_slices:
+            chances -= (1 - confidence) * (1 - imputed_shares) ** 2
+        strength = lowest_safe_strength(chances[is_enough], confidence)
         return ASK_ALL if strength is None else strength / self.typical_sensitivity
 
     def _confidence(self, best_chance: float, young_confidence: float) -> float:

@@ -21,6 +21,8 @@ class ColumnEncoder(NamedTuple):
     spreads: Floats
     with_gaps: Indices
     codes: Indices
+    expected: Indices
+    """The names of the numbers that most events have."""
 
     @classmethod
     def fit(cls, table: csr_array, labels: Indices) -> Self:
@@ -34,11 +36,13 @@ class ColumnEncoder(NamedTuple):
         is_sparse = _absent_means_zero(cells, kinds(names))
         log_units, centres, spreads = np.zeros(len(names)), np.zeros(len(names)), np.ones(len(names))
         spreads[is_sparse] = np.fmax(_quantile(np.abs(cells[is_sparse]), 0.9), 1e-30)
-        with_gaps, codes = [], [np.empty(0, np.int64)]
+        with_gaps, expected, codes = [], [], [np.empty(0, np.int64)]
         for column in np.flatnonzero(~is_sparse & (kinds(names) != Kind.CATEGORY)).tolist():
             is_present = ~np.isnan(cells[column])
             if not is_present.all():
                 with_gaps.append(column)
+            if is_present.mean() >= COLUMNS.expected_share:
+                expected.append(column)
             if len(present := cells[column, is_present]):
                 log_units[column], centres[column], spreads[column] = _scale(present)
                 codes.append(_code_keys(np.int64(column), _codes(present, labels[sample][is_present])))
@@ -49,11 +53,16 @@ class ColumnEncoder(NamedTuple):
             spreads,
             np.array(with_gaps, np.intp),
             np.sort(np.hstack(codes)[: COLUMNS.max_columns // 3]),
+            names[expected],
         )
 
     @property
     def width(self) -> int:
         return len(self.names) + len(self.with_gaps) + len(self.codes)
+
+    def has_gaps(self, table: csr_array) -> NDArray[np.bool_]:
+        rows, _, _ = _cells(table, self.expected)
+        return np.asarray(np.bincount(rows, minlength=table.shape[0]) < len(self.expected))
 
     def encode(self, table: csr_array) -> Singles:
         """A gap counts as the column's centre. Far values are drawn in, so a glitch is only a large value."""

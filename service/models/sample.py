@@ -29,7 +29,7 @@ class Sample:
         count, half = len(history.examples), BATCH.max_answers // 2
         start = history.drift_start if history.drift_start < count else 0
         recent = max(start, count - half)
-        # A power of two keeps the choice the same from fit to fit, so its views are computed once.
+        # A power of two keeps the choice the same from fit to fit.
         step = 1 << (max(0, recent - start - 1) // half).bit_length()
         places = [*range(start, recent, step), *range(recent, count)]
         places[:0] = range(max(0, start - BATCH.max_old_answers + len(places) // 2), start)

@@ -27,7 +27,8 @@ def test_label_loads_no_library_that_it_does_not_need():
 
 def test_the_reference_names_every_flag_and_no_other():
     def flags(command):
-        own = {name for each in command.params for name in each.opts if name.startswith("--")}
+        names = (name for each in command.params for name in each.opts + each.secondary_opts)
+        own = {name for name in names if name.startswith("--")}
         return own.union(*map(flags, getattr(command, "commands", {}).values()))
 
     group = typer.main.get_command(app)

@@ -72,6 +72,37 @@ def test_numbers_are_learned_as_they_come(family, mess):
     assert accuracy(fitted(family, drawn(make, 250)), make) > 0.9
 
 
+def confidence(trainer, *events):
+    return trainer.predictor.score(views_of(events)).probabilities.max(axis=1)
+
+
+def test_the_kernel_is_no_surer_of_events_with_a_gap_than_it_is_right():
+    def make(random):
+        event, label = readings()(random)
+        return event | ({"right": None} if random.random() < 0.1 else {}), label
+
+    trainer = fitted("kernel", drawn(make, 400))
+    whole, with_gap = confidence(trainer, {"left": 0.6, "right": 0}, {"left": 0.6})
+    assert whole > 0.97
+    assert with_gap < 0.9  # it is right for 73% of such events
+
+
+@pytest.mark.parametrize(
+    ("usual", "strange"),
+    [
+        (lambda label: {"size": 5 * label}, {"weight": 5}),
+        (lambda label: {"shop": "ab"[label]}, {"shop": "z"}),
+        (lambda label: {"text": ["refund my card", "login fails"][label]}, {"text": "ошибка входа"}),
+    ],
+)
+def test_the_kernel_is_unsure_of_an_event_that_is_like_no_answer(usual, strange):
+    def make(random):
+        return usual(label := random.random() < 0.2), label
+
+    trainer = fitted("kernel", drawn(make, 150))
+    assert confidence(trainer, usual(0), strange).tolist() == pytest.approx([1, 0.5], abs=0.05)
+
+
 def test_codes_count_as_categories_and_counts_do_not():
     wanted = set(Random(1).sample(range(40), 20))
 

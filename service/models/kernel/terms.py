@@ -35,6 +35,10 @@ class Term(ABC):
     @abstractmethod
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]: ...
 
+    def known_shares(self, views: Views) -> Floats:
+        """How much of each event's features the answers have too; NaN if it has none to count."""
+        return np.full(len(views), np.nan)
+
 
 class Ngrams(Term):
     """The cosine of TF-IDF vectors: the mean of one over characters and one over words."""
@@ -70,6 +74,9 @@ class Ngrams(Term):
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
         weights = self._vectors.T @ coefficients.astype(np.float32)
         return lambda views: self._weigh(views.ngrams) @ weights
+
+    def known_shares(self, views: Views) -> Floats:
+        return _row_means(self._columns[views.ngrams.indices] > 0, views.ngrams.indptr)
 
     def _weigh(self, present: csr_array) -> csr_array:
         columns = self._columns[present.indices]
@@ -172,6 +179,12 @@ class Table(Term):
         encode = self._encoder.encode
         return lambda views: self._points.scores(project(encode(views.table), self._metric), coefficients)
 
+    def known_shares(self, views: Views) -> Floats:
+        return _row_means(np.isin(views.table.indices, self._encoder.names), views.table.indptr)
+
+    def has_gaps(self, views: Views) -> NDArray[np.bool_]:
+        return self._encoder.has_gaps(views.table)
+
 
 TERMS: dict[str, type[Term]] = {
     "ngrams": Ngrams,
@@ -184,6 +197,11 @@ TERMS: dict[str, type[Term]] = {
 def project(rows: Singles, metric: Singles) -> Singles:
     """In double precision, where the size of the batch touches only bits that are then dropped."""
     return np.asarray(rows * metric if metric.ndim == 1 else rows @ metric.astype(np.float64), np.float32)
+
+
+def _row_means(values: NDArray[np.bool_], offsets: NDArray[Any]) -> Floats:
+    counts = np.diff(offsets)
+    return np.asarray(np.diff(np.append(0, values.cumsum())[offsets]) / np.where(counts, counts, np.nan))
 
 
 def _whole(points: Singles, scale: float) -> Singles:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.arrays import Floats, Indices, Singles, pack_arrays, unpack_arrays
 from service.features.views import Views
@@ -27,8 +28,9 @@ DEFAULTS: Tuning = {
 
 
 class KernelPredictor(Predictor):
-    def __init__(self, terms: Mapping[str, Term], weights: Floats, coefficients: Singles):
+    def __init__(self, terms: Mapping[str, Term], weights: Floats, coefficients: Singles, gap_factor: float):
         self._terms, self._weights, self._coefficients = terms, weights, coefficients
+        self._gap_factor = gap_factor
         exact = coefficients.astype(np.float64)
         self._bias = KERNEL.bias * exact.sum(axis=0)
         self._scorers = [
@@ -40,14 +42,23 @@ class KernelPredictor(Predictor):
         terms = {
             name: term.load(*unpack_arrays(parts[name])) for name, term in TERMS.items() if name in parts
         }
-        return cls(terms, *unpack_arrays(parts["coefficients"]))
+        weights, coefficients, gap_factor = unpack_arrays(parts["coefficients"])
+        return cls(terms, weights, coefficients, float(gap_factor))
 
     def logits(self, views: Views) -> Floats:
         """Rounded, because the last bits of a matrix product depend on the size of the batch."""
         logits = np.tile(self._bias, (len(views), 1))
         for scorer in self._scorers:
             logits += scorer(views)
-        return logits.round(4)
+        return np.asarray(logits * self._trust(views)[:, None]).round(4)
+
+    def _trust(self, views: Views) -> Floats:
+        """The scores of an event that shares almost nothing with the answers repeat the commonest label."""
+        known = np.full(len(views), np.nan)
+        for term in self._terms.values():
+            known = np.fmax(known, term.known_shares(views))
+        familiarity = np.fmin(1, known / KERNEL.familiar_share).clip(KERNEL.min_familiarity)
+        return np.asarray(familiarity * np.where(_has_gaps(self._terms, views), self._gap_factor, 1.0))
 
     def parts(self) -> Parts:
         return self._parts
@@ -55,7 +66,7 @@ class KernelPredictor(Predictor):
     @cached_property
     def _parts(self) -> Parts:
         terms = {name: pack_arrays(*term.arrays()) for name, term in self._terms.items()}
-        return terms | {"coefficients": pack_arrays(self._weights, self._coefficients)}
+        return terms | {"coefficients": pack_arrays(self._weights, self._coefficients, self._gap_factor)}
 
 
 class Fit(NamedTuple):
@@ -94,10 +105,12 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
     weights = _weights(terms, tuning, sample)
     gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
     coefficients, held_out = solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
-    factor = calibrate(
-        held_out, sample.labels[-newest:], KERNEL.usual_factor, np.where(sample.is_old[-newest:], 0.0, 1.0)
-    ).factor
-    predictor = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients))
+    # A gap can hide what decides the label, so events with one are calibrated by themselves.
+    labels, is_new = sample.labels[-newest:], np.where(sample.is_old[-newest:], 0.0, 1.0)
+    has_gaps = _has_gaps(terms, sample.views)[-newest:]
+    factor = calibrate(held_out, labels, KERNEL.usual_factor, is_new * ~has_gaps).factor
+    gap_factor = calibrate(factor * held_out, labels, KERNEL.usual_gap_factor, is_new * has_gaps).factor
+    predictor = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor)
     return Fit(predictor, support[-newest:], factor * held_out)
 
 
@@ -168,6 +181,11 @@ def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
         ranks[np.flatnonzero(sample.labels == label)[-KERNEL.support_per_label :]] = -1
     newest_first = np.argsort(ranks[::-1], kind="stable")[: KERNEL.max_support]
     return np.sort(len(sample) - 1 - newest_first)
+
+
+def _has_gaps(terms: Mapping[str, Term], views: Views) -> NDArray[np.bool_]:
+    table = terms.get("table")
+    return table.has_gaps(views) if isinstance(table, Table) else np.zeros(len(views), np.bool_)
 
 
 def _text_terms(views: Views) -> dict[str, Term]:
