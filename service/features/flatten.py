@@ -36,7 +36,7 @@ class Runs:
     """As doubles."""
     rows: list[int] = field(default_factory=list)
     stems: list[int] = field(default_factory=list)
-    """The hash of each run's parent, above that of the name if the run is one field."""
+    """The hash of each run's parent."""
     lengths: list[int] = field(default_factory=list)
 
     def add(self, stem: int, rows: Rows, lengths: Iterable[int], numbers: bytes) -> None:
@@ -63,7 +63,7 @@ class FlatEvents:
         self.names: list[str] = []
         """The key of each number in `named`."""
         self.placed = Runs()
-        """Numbers told apart by their place in their run: those of arrays, and single fields."""
+        """The numbers of arrays, which are told apart by their place."""
         self._add_objects("", range(self.rows), contents)
 
     def _add_objects(self, prefix: str, rows: Rows, objects: Sequence[dict[str, Any]]) -> None:
@@ -85,9 +85,8 @@ class FlatEvents:
             column = self._with_quantities(column)
         for kind, (own_rows, values) in _by_type(rows, column).items():
             if kind in _NUMBER_TYPES:
-                self.placed.add(
-                    _hash(prefix) << 32 | _hash(name), own_rows, [1] * len(values), _packed(values)
-                )
+                self.named.add(_hash(prefix) << 32, own_rows, [1] * len(values), _packed(values))
+                self.names += [name] * len(values)
             elif kind is dict:
                 self._add_objects(path + ".", own_rows, values)
             elif kind is list:

@@ -9,7 +9,6 @@ from copy import copy
 from functools import cache, partial
 from typing import NamedTuple, Self
 
-import numpy as np
 import orjson
 
 from service.arrays import Floats
@@ -22,10 +21,8 @@ from service.models.boundary import (
     ModelSettings,
     Parts,
     Predictor,
-    Scores,
     Trainer,
     prefixed,
-    scores_from,
     within,
 )
 from service.models.calibration import calibrate, significance
@@ -40,8 +37,6 @@ class Choice(NamedTuple):
     family: str = _FIRST
     factor: float = 1.0
     """From its logits to log-odds. Only the linear family does not calibrate itself."""
-    sensitivity: float = 1.0
-    """Its typical one."""
 
 
 class ChosenPredictor(Predictor):
@@ -52,13 +47,6 @@ class ChosenPredictor(Predictor):
 
     def logits(self, views: Views) -> Floats:
         return self._choice.factor * self._predictor.logits(views)
-
-    def score(self, views: Views) -> Scores:
-        if self._choice.family != "linear":
-            return self._predictor.score(views)
-        return scores_from(
-            self.logits(views), self._predictor.score(views).sensitivities / self._choice.sensitivity
-        )
 
     def parts(self) -> Parts:
         return {"choice": pack([*self._choice]), **prefixed(self._choice.family, self._predictor.parts())}
@@ -143,10 +131,7 @@ class AutoTrainer(Trainer):
             predictor = self._fit_anew(family, earlier, CHOICE.linear_answers).predictor
             logits = predictor.logits(held_out.views)
             factor, losses[family] = calibrate(logits, held_out.labels, 1.0, weights / weights.mean())
-            sensitivity = float(
-                np.exp(np.log(predictor.score(held_out.views).sensitivities) @ weights / weights.sum())
-            )
-            choices[family] = Choice(family, factor, sensitivity) if family == "linear" else Choice(family)
+            choices[family] = Choice(family, factor) if family == "linear" else Choice(family)
         means = {family: float(own @ weights / weights.sum()) for family, own in losses.items()}
         leads = {family: significance(losses[self.family] - own, weights) for family, own in losses.items()}
         needed = CHOICE.standard_errors if self.family == _FIRST else CHOICE.standard_errors_back

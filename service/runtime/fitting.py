@@ -1,7 +1,7 @@
 """Runs a slow fit beside the stream."""
 
 import sys
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 from service.background import in_background
 from service.engine.messages import FitJob, FittedModel
@@ -24,6 +24,10 @@ class Fitter:
         # Each numpy call of the stream lets go of the interpreter, and by default waits 5 ms to get it back.
         sys.setswitchinterval(_SWITCH_SECONDS)
         self._running = in_background(job, "fit")
+
+    def wait(self) -> None:
+        if self._running:
+            wait([self._running])
 
     def take(self) -> list[FittedModel]:
         """The result, once there is one. A fit that failed raises here."""

@@ -108,6 +108,7 @@ class Session:
     def learn_once(self, warm_start: WarmStart) -> None:
         if warm_start.digest != self._warm_start_digest:
             self.commit([Submission([warm_start.labels], {WARM_START_KEY: warm_start.digest})], [])
+            self.fitter.wait()  # or the first events would meet a model that knows nothing
 
     def inspect(self, look: Callable[[Engine], Result]) -> Result:
         with self._lock:

@@ -111,7 +111,8 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
     labels, queries = topic(stack, "labels"), topic(stack, "queries")
     assert len(topic(stack, "rejected")) == 2
     assert len({record["id"] for record in labels}) == events + 1
-    asked = {query["event_id"] for query in queries}
+    replied = {record["id"] for record in labels if record["source"] in ("queried", "abstained")}
+    asked = {query["event_id"] for query in queries} & replied
     assert viewer.stat("learning", "Queries saved") == [events + 1 - len(asked)]
     assert viewer.stat("learning", "Share asked") == [pytest.approx(len(asked) / (events + 1))]
     for (source, label), count in Counter((each["source"], each["label"] or "") for each in labels).items():

@@ -12,7 +12,7 @@ from service.features.reader import EventReader
 def seen_by_the_model(cells, decimal=None):
     events = [orjson.loads(orjson.dumps({"a": cell_value(cell, decimal), "b": None})) for cell in cells]
     flat = FlatEvents(events, (), decimal)
-    numbers = zip(flat.placed.rows, np.frombuffer(flat.placed.numbers).tolist(), strict=True)
+    numbers = zip(flat.named.rows, np.frombuffer(flat.named.numbers).tolist(), strict=True)
     found = dict(numbers) | dict(zip(flat.category_rows, flat.categories, strict=True))
     return [found.get(row) for row in range(len(cells))]
 
