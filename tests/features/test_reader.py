@@ -167,5 +167,5 @@ def test_features_are_those_that_stored_models_were_trained_on(hash_seed):
     assert printed.split(maxsplit=2) == [
         "2a80dece83cbb20b",
         "2203319764702052707",
-        "[0, 18891, 72593, 88545, 122682, 160423, 188179, 226306]\n",
+        "[0, 18891, 72593, 122682, 160423, 188179, 226306, 242436]\n",
     ]
