@@ -14,7 +14,7 @@ CROWD = {"kind": "simulated_crowd", "name": "crowd", "region": "group", "accurac
 EXPERT = {"kind": "simulated", "name": "expert", "region": "group"}
 CHAINS = {
     "expert alone": [EXPERT],
-    "crowd, then expert": [CROWD, EXPERT | {"audits": True}],
+    "crowd, then expert": [CROWD, EXPERT],
 }
 
 

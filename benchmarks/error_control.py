@@ -12,15 +12,7 @@ import typer
 from benchmarks.streams import play, stream
 from service.experiments.parallel import parallel_map
 
-ROWS = [
-    *(
-        f"{name}:{target}:{delay}"
-        for name in ("mnist", "clinc")
-        for target in (0.02, 0.01)
-        for delay in (0, 1000)
-    ),
-    "elec2:0.02",
-]
+ROWS = ["clinc:0.02:1000", "mnist:0.02:1000"]
 
 
 class Trial(NamedTuple):
@@ -31,9 +23,11 @@ class Trial(NamedTuple):
     covered: bool
 
 
-def trial(name: str, target: float, delay: int, share: float | None, seed: int) -> Trial:
+def trial(name: str, target: float, delay: int, share: float | None, model: str, seed: int) -> Trial:
     events = stream(name)
-    task = events.task({"target_error": target}, {"delay_events": delay}, budget={"share": share})
+    task = events.task(
+        {"target_error": target, "model": model}, {"delay_events": delay}, budget={"share": share}
+    )
     run = play(events, task, seed)
     return Trial(run.status.queries, run.sources["imputed"], run.error, run.status.error.bound, run.covered)
 
@@ -41,6 +35,7 @@ def trial(name: str, target: float, delay: int, share: float | None, seed: int) 
 def main(
     rows: Annotated[list[str] | None, typer.Argument()] = None,
     share: Annotated[float | None, typer.Option(help="A budget, as a share of events.")] = None,
+    model: str = "auto",
     seeds: int = 30,
     first_seed: int = 0,
     jobs: int = 2,
@@ -51,7 +46,9 @@ def main(
     )
     for row in rows or ROWS:
         name, target, delay = [*row.split(":"), "0"][:3]
-        trials = list(parallel_map(partial(trial, name, float(target), int(delay), share), played, jobs))
+        trials = list(
+            parallel_map(partial(trial, name, float(target), int(delay), share, model), played, jobs)
+        )
         ratios = [each.error / float(target) for each in trials]
         cells = [
             name,

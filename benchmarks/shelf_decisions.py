@@ -20,6 +20,7 @@ SHELVED = 200
 DECISIONS = 10
 SCREENFUL = 12
 STEP_EVENTS = 100
+LINEAR = '[learner]\nmodel = "linear"'
 
 Json = dict[str, Any]
 
@@ -73,7 +74,7 @@ def measure(requests: list[Json], undecided: set[str]) -> list[str]:
     labels = sorted({request["label"] for request in requests})
     with (
         tempfile.TemporaryDirectory() as folder,
-        PageService(Path(folder), labels=labels, web="requests_per_second = 10000") as service,
+        PageService(Path(folder), labels=labels, web="requests_per_second = 10000", tables=LINEAR) as service,
     ):
         run = Run(service, requests, undecided)
         run.stream(until_shelved=SHELVED)
