@@ -24,16 +24,29 @@ from service.features.views import Views
 from service.models.columns import ColumnEncoder
 
 TARGETS = {"clinc10": 0.02, "letters": 0.05}
-FIRST, BATCH, TUNING_ANSWERS, MOST = 200, 100, 1200, 5000
+FIRST, BATCH, TUNING_ANSWERS, MAX_ANSWERS = 200, 100, 1200, 5000
 
 
 def vectors_and_search(views: Views, labels: np.ndarray) -> tuple:
     if not views.ngrams.nnz:
         columns = ColumnEncoder.fit(views.table, labels).encode(views.table)
-        return columns, GridSearchCV(SVC(), {"C": [10, 100], "gamma": [0.02, 0.05, 0.12]}, cv=3)
+        return columns, GridSearchCV(
+            SVC(decision_function_shape="ovo"), {"C": [10, 100], "gamma": [0.02, 0.05, 0.12]}, cv=3
+        )
     shared = views.ngrams[:, views.ngrams.count_nonzero(axis=0) > 2]
     joined = sparse.hstack([TfidfTransformer().fit_transform(shared), sparse.csr_array(views.static)], "csr")
     return joined, GridSearchCV(LogisticRegression(tol=1e-3), {"C": [3, 30, 300]}, cv=3)
+
+
+def chances_of(model: SVC | LogisticRegression, vectors: np.ndarray) -> np.ndarray:
+    """An SVM's own scores count votes, which hides close calls. So a label scores its worst duel."""
+    if not isinstance(model, SVC):
+        return model.predict_proba(vectors)
+    count, leads = len(model.classes_), model.decision_function(vectors).astype(np.float32)
+    duels = np.full((len(leads), count, count), np.inf, np.float32)
+    first, second = np.triu_indices(count, 1)
+    duels[:, first, second], duels[:, second, first] = leads, -leads
+    return softmax(duels.min(axis=2).astype(np.float64), axis=1)
 
 
 def trial(name: str, seed: int) -> list[str]:
@@ -51,9 +64,9 @@ def trial(name: str, seed: int) -> list[str]:
     asked, rest = pool[:FIRST], pool[FIRST:]
     while True:
         model = clone(tuned).fit(vectors[asked], labels[asked])
-        if (peer_error := 1 - model.score(vectors[test], labels[test])) <= error or len(asked) >= MOST:
+        if (peer_error := 1 - model.score(vectors[test], labels[test])) <= error or len(asked) >= MAX_ANSWERS:
             break
-        chances = softmax(model.decision_function(vectors[rest]), axis=1)
+        chances = chances_of(model, vectors[rest])
         order = rest[np.argsort(-uncertainty_scores(chances, method="margin_sampling"))]
         asked, rest = np.append(asked, order[:BATCH]), order[BATCH:]
     queries = engine.status().queries
