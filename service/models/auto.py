@@ -128,10 +128,10 @@ class AutoTrainer(Trainer):
             return
         losses, choices = {}, {}
         for family in dict.fromkeys([self.family, *families]):
-            predictor = self._fit_anew(family, earlier, CHOICE.linear_answers).predictor
-            logits = predictor.logits(held_out.views)
+            trainer = self._fit_anew(family, earlier, CHOICE.linear_answers)
+            logits = trainer.predictor.logits(held_out.views)
             factor, losses[family] = calibrate(logits, held_out.labels, 1.0, weights / weights.mean())
-            choices[family] = Choice(family, factor) if family == "linear" else Choice(family)
+            choices[family] = Choice(family) if trainer.is_calibrated else Choice(family, factor)
         means = {family: float(own @ weights / weights.sum()) for family, own in losses.items()}
         leads = {family: significance(losses[self.family] - own, weights) for family, own in losses.items()}
         needed = CHOICE.standard_errors if self.family == _FIRST else CHOICE.standard_errors_back
