@@ -1,16 +1,14 @@
 """Replays real crowd votes, with no gold, through the crowd's voting rule."""
 
 import csv
-import os
 import random
 from collections import Counter, defaultdict
-from pathlib import Path
 from statistics import mean
 
+from benchmarks.streams import DATA
 from oracle_adapters.crowd.voting import Verdict, VotingRule
 from oracle_adapters.crowd.workers import Workers
 
-DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 SEEDS = range(10)
 
 
