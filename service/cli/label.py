@@ -44,6 +44,9 @@ def label(
     new_input: Annotated[
         bool, typer.Option("--new-input", help="FILE is another file for --state. An edited one needs ids.")
     ] = False,
+    in_order: Annotated[
+        bool, typer.Option("--in-order", help="Take FILE as a stream, row by row, and not as a pool.")
+    ] = False,
     known_file: KnownFile = None,
     known_field: KnownField = "label",
 ) -> None:
@@ -67,7 +70,9 @@ def label(
         report_to = stack.enter_context(_open_output(report_file, inputs)) if report_file else None
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
         outputs = RecordFile(sys.stdout.buffer, b"id"), RecordFile(rejected_to, b"origin")
-        transport = FileTransport(rows, reader, outputs, state, task_name=task.name, new_input=new_input)
+        transport = FileTransport(
+            rows, reader, outputs, state, task_name=task.name, new_input=new_input, in_order=in_order
+        )
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         if state:

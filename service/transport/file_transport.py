@@ -6,19 +6,22 @@ begins by writing the stored records that its destinations lack.
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
 import orjson
 
 from service.engine.messages import Effects, Input
+from service.engine.pool.rows import PoolRows
 from service.events.columns import Columns
 from service.events.event import Event, Message, Rejection
 from service.events.files import Row
 from service.features.reader import EventBatch, EventReader
 from service.transport.file_cursor import FileCursor
+from service.transport.pool_table import temporary_pool
 from service.transport.records import json_lines, rejection_record
-from service.transport.rows import Rows
+from service.transport.rows import PipedRows, Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
 _FIRST_EVENTS = 1000
@@ -47,6 +50,7 @@ class FileTransport:
         *,
         task_name: str = "",
         new_input: bool = False,
+        in_order: bool = False,
     ):
         self._rows, self._reader, self._destinations = rows, reader, destinations
         self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
@@ -54,12 +58,18 @@ class FileTransport:
         self._cursor = FileCursor(rows)
         self.keeps_state = state_folder is not None
         self.exhausted = False
+        self.is_whole = not (in_order or isinstance(rows, PipedRows))
+        self.pool_rows: PoolRows | None = None
+        self._opened = ExitStack()
         self.first_events: list[Event] = []
 
     def open(self) -> dict[str, bytes]:
         if self._folder is None:
+            self.pool_rows = self._opened.enter_context(temporary_pool())
             return {}
         self._store = SqliteStore(self._folder, self._task_name, writing=True)
+        self._opened.callback(self._store.close)
+        self.pool_rows = self._store.pool_rows
         return self._store.read_state()
 
     def seek(self, position: bytes | None) -> None:
@@ -95,8 +105,7 @@ class FileTransport:
             destination.write(lines)
 
     def close(self) -> None:
-        if self._store:
-            self._store.close()
+        self._opened.close()
 
     def _read(self, rows: Sequence[Row]) -> EventBatch:
         """A row without an id is named by its input and its number."""

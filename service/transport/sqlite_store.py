@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from service.errors import EpicalError, StateError, UsageError
+from service.transport.pool_table import PoolTable
 
 _SCHEMA = """
 BEGIN;
@@ -45,6 +46,7 @@ class SqliteStore:
             with self._explained():
                 self._database = self._connect(self._file)
                 self._is_named = self._check_name()
+            self.pool_rows = PoolTable(self._database, self._explained)
         except BaseException:
             self.close()
             raise
