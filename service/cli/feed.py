@@ -20,7 +20,9 @@ DEMO_RATE = 200
 
 def feed(
     task_file: TaskFile,
-    file: Annotated[Path | None, typer.Argument(help="JSON Lines or CSV, or - for standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")
+    ] = None,
     rate: Annotated[
         float | None,
         typer.Option(min=0.001, max=1e9, metavar="N", help=f"Events a second; with --demo, {DEMO_RATE}."),

@@ -102,6 +102,10 @@ def _unreachable(address: str) -> str | None:
 
 
 def _mend(error: str, protocol: str) -> str:
+    if "sasl_oauth_token_url" in error:
+        return "Check that URL, the client id in kafka.sasl_username, and the client secret."
+    if "sign in to MSK" in error:
+        return "Give the process AWS credentials, as you would the AWS CLI."
     if "certificate" in error:
         return "Set kafka.ssl_ca_file, and use a host name that is on the broker's certificate."
     # The client often reports a refused login as a time-out.

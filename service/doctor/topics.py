@@ -3,17 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from service.doctor.finding import Finding, ok, problem, warning
+from service.doctor.registry import MEND_REGISTRY, check_registry
 from service.errors import UsageError
 from service.events.absent import absent_fields
-from service.events.event import Message
-from service.features.reader import EventReader
+from service.events.event import Event, Rejection
+from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
+from service.transport.kafka.event_records import EventRecords
 from service.transport.kafka.topic_setup import MAX_LAG, MAX_LAG_MS, TopicSetup
-from service.transport.kafka.topics import describe, first_values
+from service.transport.kafka.topics import describe, first_records
 
 SAMPLE_EVENTS = 200
 
@@ -24,15 +28,16 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     absent = [name for name in topics.of_one_process if name not in present]
     faults = list(_absent_faults(setup, task, absent, present))
     faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
-    has_state = topics.state in present and first_values(clients, topics.state, 1)
-    if not has_state and topics.labels in present and first_values(clients, topics.labels, 1):
+    has_state = topics.state in present and first_records(clients, topics.state, 1)
+    if not has_state and topics.labels in present and first_records(clients, topics.labels, 1):
         seen = f"{topics.labels} holds labels, but {topics.state} holds no state"
         mend = f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task."
         faults.append(problem("topics", seen, mend))
     to_come = f"`epical serve` will create {', '.join(absent)}" if absent else "all are there"
     yield from faults or [ok("topics", to_come)]
-    if topics.events in present:
-        yield from _check_events(task, first_values(clients, topics.events, SAMPLE_EVENTS))
+    yield from (registry := list(check_registry(task.kafka)))
+    if topics.events in present and all(finding.level == "ok" for finding in registry):
+        yield from _check_events(task, first_records(clients, topics.events, SAMPLE_EVENTS))
 
 
 def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: set[str]) -> Iterator[Finding]:
@@ -53,20 +58,30 @@ def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: s
         )
 
 
-def _check_events(task: Task, values: list[bytes | None]) -> Iterator[Finding]:
-    messages = [Message(value, str(number)) for number, value in enumerate(values) if value is not None]
-    if not messages:
+def _check_events(task: Task, records: list[Any]) -> Iterator[Finding]:
+    if not records:
         yield ok("events", f"{task.topics.events} holds none yet; `epical feed` sends some")
         return
-    batch = EventReader(task.input, task.hidden_fields).read(messages)
-    if batch.events:
-        yield ok("events", f"{len(batch.events)} of the first {len(messages)} can be read")
-    details = {rejection.reason: rejection.detail for rejection in batch.rejections}
-    for reason, count in Counter(rejection.reason for rejection in batch.rejections).items():
-        yield (warning if batch.events else problem)(
+    reader = EventRecords(task, EventReader(task.input, task.hidden_fields))
+    events: list[Event] = []
+    rejections: list[Rejection] = []
+    for number, run in groupby(records, attrgetter("partition")):
+        inputs, stall = reader.read(f"{task.topics.events}-{number}", list(run))
+        if stall:
+            yield problem("events", stall.problem, MEND_REGISTRY)
+            return
+        for batch in inputs:
+            if isinstance(batch, EventBatch):
+                events += batch.events
+                rejections += batch.rejections
+    if readable := len(records) - len(rejections):
+        yield ok("events", f"{readable} of the first {len(records)} can be read")
+    details = {rejection.reason: rejection.detail for rejection in rejections}
+    for reason, count in Counter(rejection.reason for rejection in rejections).items():
+        yield (warning if events else problem)(
             "events",
-            f"{count} of the first {len(messages)} would be rejected as {reason}: {details[reason]}",
-            "Send each event as one JSON object in UTF-8, within the limits under [input].",
+            f"{count} of the first {len(records)} would be rejected as {reason}: {details[reason]}",
+            "Send each event as one object, within the limits under [input]. See docs/topics.md.",
         )
-    for sentence in absent_fields(task.input, batch.events, task.oracles):
+    for sentence in absent_fields(task.input, events, task.oracles):
         yield warning("events", sentence, "Correct that key, unless later events have the field.")

@@ -8,15 +8,17 @@ from service.engine.counts import Counts
 from service.engine.labels.ids import count_absent
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import Erasure, KnownLabels, Refusal
+from service.engine.queries.cases import Case
 from service.engine.queries.moves import Moves
 from service.engine.scorer import Action, Score, Scorer
 from service.engine.triage import Triage
 from service.events.columns import Columns
 from service.events.event import Event
-from service.features.views import Views
+from service.features.views import KeptEvent, Views
 from service.task.schema import Task
 
 WARM_START = "warm_start"
+_KINDS_OF_PEOPLE = ("human", "crowd", "label_studio")
 
 
 class Intake(Triage):
@@ -78,11 +80,32 @@ class Intake(Triage):
         kept = count_absent(ids, self._book.by_event_id), count_absent(digests, self._book.by_content)
         return min(super()._count_unknown(ids, digests), *kept)
 
+    def _has_content(self, event: Event, digest: int) -> bool:
+        """Once a person has labelled a text, a change of the fields around it is no edit."""
+        return super()._has_content(event, digest) or bool(
+            (case := self._labelled_by_person(event)) and case.current
+        )
+
+    def _labelled_by_person(self, event: Event) -> Case | None:
+        """The case with a person's newest label for this id and this text."""
+        labelled = {
+            case.answer.serial: case
+            for case in self._book.by_event_id.get(event.id, ())
+            if case.answer and self._is_from_person(case.answer) and _have_same_text(case.kept, event)
+        }
+        return labelled[max(labelled)] if labelled else None
+
+    def _is_from_person(self, answer: LogEntry) -> bool:
+        """Other kinds of oracle say so by naming who answered, except that a language model names itself."""
+        kind = next((oracle.kind for oracle in self._task.oracles if oracle.name == answer.oracle), None)
+        return answer.query_id is None or kind in _KINDS_OF_PEOPLE or (bool(answer.by) and kind != "llm")
+
     def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
         """Its content may have an answer already, from a warm start or from before an edit."""
         self._moves.supersede(event.id)
-        if case := self._book.answered(event):
-            if event.payload:  # a scorer tells only the id and the digest of what it has imputed
+        if case := self._labelled_by_person(event) or self._book.answered(event):
+            # A scorer tells only the id and the digest of what it has imputed.
+            if event.payload and event.digest == case.digest:
                 case.kept.event = event
             case.current, case.source = True, None
             self._moves.announce_answer(case)
@@ -98,3 +121,10 @@ class Intake(Triage):
         if self._learner.learns_imputed:
             self._learner.learn_imputed(views[row : row + 1], scores[0].label)
             self._moves.controller.update()
+
+
+def _have_same_text(kept: KeptEvent, event: Event) -> bool:
+    if not event.payload:
+        return False
+    before, now = (sorted(kept.featurizer.flatten([each])[0].texts) for each in (kept.event, event))
+    return before == now and any(now)

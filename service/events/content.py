@@ -1,4 +1,4 @@
-"""An event's content: all of it but the id, the ignored fields and the hidden ones."""
+"""An event's content: all of it but the id, the ignored and hidden fields, and its envelope's own members."""
 
 from collections.abc import Collection, Sequence
 from itertools import repeat
@@ -7,7 +7,8 @@ from typing import Any
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from oracle_adapters.field_paths import remove
+from oracle_adapters.field_paths import remove, select
+from service.events.envelopes import ENVELOPE_MARKS, open_envelope
 from service.events.event import Event
 from service.events.settings import InputSettings
 
@@ -17,6 +18,10 @@ Content = dict[str, Any]
 class ContentFilter:
     def __init__(self, settings: InputSettings, hidden: Collection[str] = ()):
         self.withheld = sorted({settings.id, *settings.ignore, *hidden})
+        self._text = settings.text
+        self._listed = list(dict.fromkeys([*settings.fields, *settings.text])) if settings.fields else []
+        self.scheme = [self.withheld, sorted(self._listed)] if self._listed else self.withheld
+        """All that decides which fields are content."""
 
     def contents(self, events: Sequence[Event]) -> list[Content]:
         objects = [orjson.loads(event.payload) for event in events]
@@ -25,6 +30,13 @@ class ContentFilter:
 
     def withhold(self, objects: list[dict[str, Any]]) -> None:
         """Reduce parsed events to their content, in place."""
+        if self._listed:
+            objects[:] = map(select, objects, repeat(self._listed))
+        elif any(any(map(dict.__contains__, objects, repeat(mark))) for mark in ENVELOPE_MARKS):
+            objects[:] = map(self._without_envelope, objects)
+        self.remove_withheld(objects)
+
+    def remove_withheld(self, objects: list[dict[str, Any]]) -> None:
         for name in self.withheld:
             for fields in objects:
                 fields.pop(name, None)
@@ -34,3 +46,7 @@ class ContentFilter:
     def digests(self, contents: Sequence[Content]) -> list[int]:
         canonical = map(orjson.dumps, contents, repeat(None), repeat(orjson.OPT_SORT_KEYS))
         return [hashed >> 1 for hashed in map(xxh3_64_intdigest, canonical)]
+
+    def _without_envelope(self, fields: dict[str, Any]) -> dict[str, Any]:
+        path = open_envelope(fields).path
+        return select(fields, [path, *self._text]) if path else fields

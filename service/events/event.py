@@ -3,15 +3,18 @@
 from typing import NamedTuple
 
 REJECTION_REASONS = (
+    "bad_change",
     "bad_encoding",
     "bad_id",
     "bad_json",
     "bad_row",
     "empty",
+    "no_registry",
     "not_an_object",
     "too_deep",
     "too_large",
     "too_many_features",
+    "undecodable",
 )
 
 

@@ -130,6 +130,20 @@ def event_id(value: Any, origin: str, settings: InputSettings) -> str:
     return text
 
 
+def key_id(key: Any, settings: InputSettings) -> str:
+    """The id that a message's key stands for. An object with one member stands for that member's value."""
+    while isinstance(key, dict) and len(key) == 1:
+        (key,) = key.values()
+    text = key if isinstance(key, str) else orjson.dumps(key, option=orjson.OPT_SORT_KEYS).decode()
+    if key in (None, ""):
+        raise BadEventError("bad_id", "the key holds no value")
+    if len(text) > settings.max_id_length:
+        raise BadEventError(
+            "bad_id", f"the key is over {settings.max_id_length} characters (input.max_id_length)"
+        )
+    return text
+
+
 def _mended(payload: bytes, settings: InputSettings) -> tuple[Any, bytes]:
     """Parse what common producers write although JSON forbids it.
 

@@ -7,11 +7,18 @@ from pydantic import Field, field_validator, model_validator
 from service.settings import Table
 
 DEEPEST_NESTING = 100
+LARGEST_EVENT_BYTES = 2**26
 
 
 class InputSettings(Table):
     id: str = Field("id", description="The field that identifies an event, or empty if none does.")
+    id_from: Literal["field", "key"] = Field(
+        "field", description="On Kafka, whether the id is that field or the message's key."
+    )
     text: list[str] = Field([], description="Fields to split into words and word pairs.")
+    fields: list[str] | None = Field(
+        None, min_length=1, description="With `text`, the only fields that are content; by default, all."
+    )
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
     embeddings: str | None = Field(
         None,
@@ -22,8 +29,14 @@ class InputSettings(Table):
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark of numbers such as 1.234, which can be read in two ways."
     )
+    sheet: str | None = Field(None, description="The sheet of a workbook; by default, the first with cells.")
+    max_unpack_ratio: int = Field(
+        200, ge=1, description="How many times its own size a packed file may unpack to, beyond 8 MiB."
+    )
     # Escaping can make bytes six times as long, and a Kafka record holds 1 MiB.
-    max_bytes: int = Field(131_072, ge=2, le=2**26, description="The size of the largest event accepted.")
+    max_bytes: int = Field(
+        131_072, ge=2, le=LARGEST_EVENT_BYTES, description="The size of the largest event accepted."
+    )
     max_depth: int = Field(
         16, ge=1, le=DEEPEST_NESTING, description="How deeply an event's objects and arrays may nest."
     )

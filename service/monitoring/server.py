@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 
 
 def health(vitals: Vitals) -> dict[str, Any]:
-    """A failing oracle or silent learner only degrades: the stream goes on, and a restart would not help."""
+    """A failing oracle or registry, or a silent learner, only degrades: a restart would not help."""
     oracles = {name: oracle.problem for name, oracle in vitals.oracles.items()}
     problem = vitals.problem
-    degraded = vitals.stale_model or any(oracles.values())
+    degraded = vitals.stale_model or vitals.stalled or any(oracles.values())
     status = "down" if problem else "standby" if vitals.standby else "degraded" if degraded else "ok"
-    return {"status": status, "problem": problem, "oracles": oracles}
+    return {"status": status, "problem": problem or vitals.stalled, "oracles": oracles}
 
 
 @contextmanager

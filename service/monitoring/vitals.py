@@ -27,6 +27,8 @@ class Vitals:
     """The core as of its last commit. None while this process is not the active learner."""
     problem: str | None = "starting"
     """Why the stream is not moving."""
+    stalled: str | None = None
+    """Why events wait although answers are taken: the Schema Registry cannot be used."""
     lag: dict[str, int] = field(default_factory=lambda: {"events": 0, "answers": 0, "referrals": 0})
     standby: bool = False
     """Other processes do all the work, and this one is ready to take over."""

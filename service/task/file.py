@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from oracle_adapters.text import decode
 from service.errors import UsageError
 from service.events.settings import InputSettings
+from service.task.kafka import KafkaSettings
 from service.task.keys import Key, annotation_of, is_table, model_in, spelled, types_in
 from service.task.schema import Task
 
@@ -40,12 +41,25 @@ def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task
 
 def input_from_environment(environ: Mapping[str, str] = os.environ) -> InputSettings:
     """The `[input]` table, for a command that has no task file yet."""
-    document: dict[str, Any] = {"input": {}}
-    own = {name: text for name, text in environ.items() if name.startswith(f"{PREFIX}INPUT__")}
+    return InputSettings.model_validate(_table_from_environment("input", environ, {}))
+
+
+def kafka_from_environment(options: Mapping[str, str | None]) -> KafkaSettings:
+    """The same for `[kafka]`. The command's `options`, where they are given, replace variables."""
+    return KafkaSettings.model_validate(_table_from_environment("kafka", os.environ, options))
+
+
+def _table_from_environment(table: str, environ: Mapping[str, str], options: Mapping[str, str | None]) -> Any:
+    document: dict[str, Any] = {table: {}}
+    own = {name: text for name, text in environ.items() if name.startswith(f"{PREFIX}{table.upper()}__")}
     variables = _apply_environment(document, own)
-    mistakes = [(key, cause) for key, cause in _mistakes(document) if key[0] == "input"]
+    for key, value in options.items():
+        if value is not None:
+            document[table][key] = value
+            variables[table, key] = "the command line"
+    mistakes = [(key, cause) for key, cause in _mistakes(document) if key[0] == table]
     _refuse(mistakes, variables, "the environment")
-    return InputSettings.model_validate(document["input"])
+    return document[table]
 
 
 def _apply_environment(document: dict[str, Any], environ: Mapping[str, str]) -> dict[Key, str]:

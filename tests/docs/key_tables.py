@@ -51,6 +51,10 @@ def _value(schema):
     match schema:
         case {"anyOf": [optional, {"type": "null"}]}:
             return _value(optional)
+        case {"anyOf": choices}:
+            return " or ".join(map(_value, choices))
+        case {"format": "date-time"}:
+            return "a time"
         case {"enum": choices}:
             return ", ".join(f'`"{choice}"`' for choice in choices)
         case {"const": choice}:

@@ -47,7 +47,7 @@ def test_a_task_saved_on_windows(load, encoding):
         (TOP + ORACLE + 'question = "?"', "oracles[0].question: unknown key here; it belongs at the top"),
         (TOP + "mellowness = 1\n" + ORACLE, "mellowness: unknown key here; it belongs under [learner]"),
         (TOP + ORACLE + "[lerner]", "lerner: unknown key; did you mean 'learner'?"),
-        (TOP + ORACLE + "[input]\nzzz = 1", "input.zzz: unknown key; choose from id, text"),
+        (TOP + ORACLE + "[input]\nzzz = 1", "input.zzz: unknown key; choose from id, id_from, text"),
         (TOP + ORACLE + '[input]\n"\\u001b" = 1', "input.\\x1b: unknown key"),
         (TOP + ORACLE + '[input]\ntext = "body"', "input.text: should be a valid list"),
         (TOP + ORACLE + '[input]\nencoding = "ansi-x"', "input.encoding: unknown encoding 'ansi-x'"),

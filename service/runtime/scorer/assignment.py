@@ -23,8 +23,8 @@ from service.task.schema import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor
+from service.transport.kafka.event_records import EventRecords
 from service.transport.kafka.handover import scorer_writer, unread_progress
-from service.transport.kafka.inputs import read_events
 from service.transport.kafka.internals import Record
 from service.transport.kafka.outputs import output_records
 from service.transport.kafka.position import Position
@@ -58,7 +58,7 @@ class _PartitionState:
 
 class Assignment:
     def __init__(self, task: Task, reader: EventReader, clients: Clients, model: ModelReader, vitals: Vitals):
-        self._task, self._reader, self._clients = task, reader, clients
+        self._task, self._events, self._clients = task, EventRecords(task, reader), clients
         self._model, self._vitals = model, vitals
         self._states: dict[TopicPartition, _PartitionState] = {}
         self._scorers: dict[TopicPartition, PartitionScorer] = {}
@@ -126,7 +126,10 @@ class Assignment:
     def _commit(self, partition: TopicPartition, records: list[Any], offset: int, may_impute: bool) -> None:
         state, scorer, topics = self._states[partition], self._scorers[partition], self._task.topics
         started = time.monotonic()
-        inputs = read_events(state.name, records, self._task, self._reader)
+        inputs, stall = self._events.read(state.name, records)
+        if stall:
+            self._cursor.stall(partition, *stall)
+            offset = stall.offset
         effects = scorer.step(inputs, may_impute=may_impute)
         self._batch_size.adapt(inputs, time.monotonic() - started)
         place = {OFFSET_KEY: orjson.dumps(offset), ALIASES_KEY: orjson.dumps(state.aliases)}

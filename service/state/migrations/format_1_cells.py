@@ -1,4 +1,4 @@
-"""Recognises CSV rows that state format 1 hashed, when cells were converted to the values they spell."""
+"""Recognises events as state format 1 hashed them: with envelopes, and CSV cells as the values they spell."""
 
 from collections.abc import Collection
 from itertools import chain, islice, product
@@ -44,20 +44,20 @@ class ConvertedRows:
 
 
 def had_digest(event: Event, digest: int, settings: InputSettings, hidden: Collection[str]) -> bool:
-    """Whether the event is the CSV row that format 1 remembered by `digest`, and so is no edit."""
+    """Whether the event is the one that format 1 remembered by `digest`, and so is no edit."""
     content_filter = ContentFilter(settings, hidden)
-    (content,) = content_filter.contents([event])
-    cells = {name: cell for name, cell in content.items() if name not in settings.text}
+    content_filter.remove_withheld([whole := orjson.loads(event.payload)])
+    cells = {name: cell for name, cell in whole.items() if name not in settings.text}
     cells = {name: str(cell) for name, cell in cells.items() if type(cell) in (str, float)}
     # Each column had a decimal mark of its own, which was not stored.
     ambiguous = [name for name, cell in cells.items() if len(set(readings(cell).values())) > 1]
-    content |= {name: _converted(cell, ".") for name, cell in cells.items()}
+    content = whole | {name: _converted(cell, ".") for name, cell in cells.items()}
     mixtures = chain(["," * len(ambiguous)], islice(product(".,", repeat=len(ambiguous)), _MAX_MIXTURES))
     versions = [
         content | {name: _converted(cells[name], mark) for name, mark in zip(ambiguous, marks, strict=True)}
         for marks in mixtures
     ]
-    return digest in content_filter.digests(versions)
+    return digest in content_filter.digests([whole, *versions])
 
 
 def _converted(cell: str, mark: str | None) -> Any:

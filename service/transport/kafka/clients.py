@@ -1,6 +1,5 @@
 """Makes kafka-python clients, and guards the calls to them."""
 
-import ssl
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -8,12 +7,12 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
-from oracle_adapters.text import decode
 from service.background import in_background
-from service.errors import EpicalError, UsageError
+from service.errors import EpicalError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
 from service.transport.kafka.internals import CONNECTION_LOG, connect
+from service.transport.kafka.login import security_options
 from service.transport.kafka.tuning import TUNING
 
 Result = TypeVar("Result")
@@ -36,11 +35,11 @@ class Clients:
             "retry_backoff_ms": 10,
             "reconnect_backoff_max_ms": 1000,
             "metadata_max_age_ms": 30_000,
-            **_security(settings),
+            **security_options(settings),
         }
 
     def admin(self) -> KafkaAdminClient:
-        return connect(KafkaAdminClient, **self._common)
+        return self._connect(KafkaAdminClient)
 
     def consumer(self, **options: Any) -> KafkaConsumer:
         """It yields bytes: after a deserializer has raised, `poll` spins for ever."""
@@ -52,12 +51,11 @@ class Clients:
             "fetch_max_wait_ms": 100,
             "metrics_enabled": False,
         }
-        return connect(KafkaConsumer, **self._common | usual | options)
+        return self._connect(KafkaConsumer, **usual | options)
 
     def producer(self, transactional_id: str | None = None) -> KafkaProducer:
-        return connect(
+        return self._connect(
             KafkaProducer,
-            **self._common,
             transactional_id=transactional_id,
             transaction_timeout_ms=self.timeout_ms + 5000,
             delivery_timeout_ms=self.timeout_ms,
@@ -117,6 +115,11 @@ class Clients:
         except errors.KafkaError:
             in_background(lambda: producer.close(timeout=3 * self.settings.timeout_seconds), "close")
 
+    def _connect(self, kind: Any, **options: Any) -> Any:
+        if tokens := self._common.get("sasl_oauth_token_provider"):
+            tokens.token()  # inside the client, a failure to get one would show only as a time-out
+        return connect(kind, **self._common | options)
+
 
 def require_delivered(producer: KafkaProducer, futures: Sequence[Any]) -> None:
     """Neither `flush` nor `commit_transaction` reports a batch that expired."""
@@ -124,32 +127,3 @@ def require_delivered(producer: KafkaProducer, futures: Sequence[Any]) -> None:
     for future in futures:
         if not future.succeeded():
             future.get(timeout=1)
-
-
-def _security(settings: KafkaSettings) -> dict[str, Any]:
-    options: dict[str, Any] = {"security_protocol": settings.security_protocol}
-    if settings.security_protocol.endswith("SSL"):
-        with _reading("ssl_ca_file"):
-            context = options["ssl_context"] = ssl.create_default_context(cafile=settings.ssl_ca_file)
-        if settings.ssl_certificate_file:
-            password = settings.ssl_key_password.get_secret_value() if settings.ssl_key_password else ""
-            with _reading("ssl_certificate_file with its key and password"):
-                context.load_cert_chain(settings.ssl_certificate_file, settings.ssl_key_file, password)
-    if settings.sasl_username:
-        options |= {"sasl_mechanism": settings.sasl_mechanism, "sasl_plain_username": settings.sasl_username}
-    if settings.sasl_password:
-        options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
-    if settings.sasl_password_file:
-        with _reading("sasl_password_file"):
-            options["sasl_plain_password"] = decode(settings.sasl_password_file.read_bytes()).strip("\r\n")
-    return options
-
-
-@contextmanager
-def _reading(key: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"cannot read kafka.{key}: {error.strerror}") from None
-    except UnicodeError:
-        raise UsageError(f"cannot read kafka.{key}: it is not UTF-8") from None

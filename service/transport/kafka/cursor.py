@@ -31,6 +31,9 @@ class Cursor:
             opened.callback(self._consumer.close, timeout_ms=1000)
             self._opened = opened.pop_all()
         self.offsets: dict[TopicPartition, int] = {}
+        self._paused: Collection[TopicPartition] = ()
+        self._stalled: dict[TopicPartition, int] = {}
+        self._retry_at = 0.0
 
     def seek(self, position: Position, only: Collection[int] | None = None) -> None:
         """`only` picks partitions by number."""
@@ -39,6 +42,13 @@ class Cursor:
 
     def poll(self, limit: int, wait_seconds: float) -> dict[TopicPartition, list[Any]]:
         before = dict(self.offsets)
+        self._stalled = {each: offset for each, offset in self._stalled.items() if before[each] <= offset}
+        if self._vitals.stalled and not self._stalled:
+            log.info("The events are read again")
+            self._vitals.stalled = None
+        paused = {*self._paused, *(self._stalled if time.monotonic() < self._retry_at else ())}
+        self._consumer.pause(*paused)
+        self._consumer.resume(*self._consumer.paused().difference(paused))
         with self._clients.guarded("read the inputs"):
             fetched = self._consumer.poll(timeout_ms=wait_seconds * 1000, max_records=limit)
             self._note_progress()
@@ -48,12 +58,21 @@ class Cursor:
         return dict(fetched)
 
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:
-        self._consumer.pause(*partitions)
-        self._consumer.resume(*self._consumer.paused().difference(partitions))
+        self._paused = partitions
+
+    def stall(self, partition: TopicPartition, offset: int, problem: str) -> None:
+        """Go back to a record that cannot be read yet, and bring it again in a while."""
+        self._consumer.seek(partition, offset)
+        self.offsets[partition] = self._stalled[partition] = offset
+        self._retry_at = time.monotonic() + TUNING.registry_retry_seconds
+        if problem != self._vitals.stalled:
+            log.warning("%s. Events wait until that is mended", problem)
+        self._vitals.stalled = problem
 
     def close(self) -> None:
         self._opened.close()
         self._vitals.lag = dict.fromkeys(self._vitals.lag, 0)
+        self._vitals.stalled = None
 
     def _note_progress(self) -> None:
         """The consumer's position is past transaction markers, which the last record's offset is not."""

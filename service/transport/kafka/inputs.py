@@ -1,28 +1,28 @@
 """Turns the records of the input topics into the core's inputs."""
 
 from collections.abc import Mapping
-from itertools import groupby
 from typing import Any
 
 import orjson
 
 from oracle_adapters.topic import parse_reply
-from service.engine.messages import Erasure, Input
+from service.engine.messages import Input
 from service.engine.scale_out.referrals import Progress, read_referrals
-from service.events.columns import Columns
 from service.events.event import Message, Rejection
-from service.features.reader import EventBatch, EventReader
+from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor
+from service.transport.kafka.event_records import EventRecords
 from service.transport.kafka.position import Position
 
 
 class Inputs:
     def __init__(self, clients: Clients, task: Task, reader: EventReader, vitals: Vitals, scaled: bool):
         """A learner with scorers reads their referrals instead of the events."""
-        self._task, self._reader, self._vitals = task, reader, vitals
+        self._reader, self._vitals = reader, vitals
+        self._events = EventRecords(task, reader)
         self._topics = topics = task.topics
         stream = {topics.referrals: "referrals"} if scaled else {topics.events: "events"}
         also_watch = [topics.events] if scaled else []
@@ -33,8 +33,8 @@ class Inputs:
         self.answers: dict[int, Message] = {}
         """What the last poll's replies were read from, by `id(reply)`, in case the core refuses them."""
 
-    def seek(self, position: bytes | None, topic_ids: Mapping[str, str]) -> None:
-        self.saved = Position.parse(position)
+    def seek(self, position: Position, topic_ids: Mapping[str, str]) -> None:
+        self.saved = position
         self.saved.adopt({name: topic_ids[name] for name in self._topics.inputs if name in topic_ids})
         self._vitals.lost_records = self.saved.lost
         self.cursor.seek(self.saved)
@@ -53,7 +53,10 @@ class Inputs:
             if partition.topic == self._topics.answers:
                 replies += self._replies(self.saved.name(*partition), records)
             elif partition.topic == self._topics.events:
-                events += read_events(self.saved.name(*partition), records, self._task, self._reader)
+                inputs, stall = self._events.read(self.saved.name(*partition), records)
+                events += inputs
+                if stall:
+                    self.cursor.stall(partition, *stall)
             else:
                 referrals = read_referrals([record.value for record in records], self._reader)
                 progress = (each for each in referrals.items if isinstance(each, Progress))
@@ -71,22 +74,3 @@ class Inputs:
             except ValueError as error:
                 self.bad_answers.append(Rejection(message.origin, "bad_answer", str(error), message.payload))
         return replies
-
-
-def read_events(
-    partition: str, records: list[Any], task: Task, reader: EventReader
-) -> list[EventBatch | Erasure]:
-    def erased_id(record: Any) -> str | None:
-        """None for anything but a tombstone whose key could be an id. Other tombstones are rejected."""
-        if record.value is not None or not record.key:
-            return None
-        key: str = record.key.decode(errors="replace")
-        return key if key.encode() == record.key and len(key) <= task.input.max_id_length else None
-
-    def read(run: list[Any]) -> EventBatch:
-        origins = [f"{partition}-{each.offset}" for each in run]
-        return reader.read(Columns(Message, [each.value or b"" for each in run], origins))
-
-    return [
-        read(list(run)) if erased is None else Erasure(erased) for erased, run in groupby(records, erased_id)
-    ]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Generator, Mapping
 from contextlib import closing, suppress
 from itertools import islice
+from math import ceil
 from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition
@@ -59,6 +60,15 @@ def read_topic(
     clients: Clients, topic: str, *, start: int = 0, wait_for_open_transactions: bool = False
 ) -> Generator[tuple[bytes | None, bytes | None], None, None]:
     """The key and value of each committed record, up to where the topic ends now."""
+    records = read_records(clients, topic, start=start, wait_for_open_transactions=wait_for_open_transactions)
+    with closing(records):
+        yield from ((record.key, record.value) for record in records)
+
+
+def read_records(
+    clients: Clients, topic: str, *, start: int = 0, last: int = 0, wait_for_open_transactions: bool = False
+) -> Generator[Any, None, None]:
+    """With `last`, only about that many, from the ends of the partitions."""
     doing = f"read {topic}"
     with clients.guarded(doing), clients.admin() as admin, clients.consumer() as consumer:
         if not (found := clients.watched(doing, lambda: describe(admin, [topic], required=[topic]))):
@@ -71,7 +81,9 @@ def read_topic(
             log.info("Waiting for an open transaction in %s", topic)
         consumer.assign(partitions)
         for partition, first in consumer.beginning_offsets(partitions).items():
-            consumer.seek(partition, max(first, start))
+            consumer.seek(
+                partition, max(first, ends[partition] - ceil(last / len(partitions)) if last else start)
+            )
         before, deadline = None, 0.0
         while True:
             # By position, since the last offsets may be an aborted transaction or its marker.
@@ -85,12 +97,12 @@ def read_topic(
                     raise TimeoutError("a transaction is still open; if this lasts, see docs/operations.md")
                 raise KafkaTimeoutError("no more records came")
             for partition, records in consumer.poll(timeout_ms=100, max_records=10_000).items():
-                yield from ((each.key, each.value) for each in records if each.offset < ends[partition])
+                yield from (each for each in records if each.offset < ends[partition])
 
 
-def first_values(clients: Clients, topic: str, count: int) -> list[bytes | None]:
-    with closing(read_topic(clients, topic)) as records:
-        return [value for _, value in islice(records, count)]
+def first_records(clients: Clients, topic: str, count: int) -> list[Any]:
+    with closing(read_records(clients, topic)) as records:
+        return list(islice(records, count))
 
 
 def read_state(clients: Clients, topic: str, *, as_writer: bool) -> dict[str, bytes]:

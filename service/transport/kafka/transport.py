@@ -18,9 +18,10 @@ from service.transport.kafka.inputs import Inputs
 from service.transport.kafka.internals import Record
 from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
-from service.transport.kafka.position import MODEL_POSITION_KEY
+from service.transport.kafka.position import MODEL_POSITION_KEY, Position
+from service.transport.kafka.start import starting_position
 from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.topics import existing_topics, first_values, ids_of, read_state
+from service.transport.kafka.topics import existing_topics, first_records, ids_of, read_state
 from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
 
@@ -59,7 +60,7 @@ class KafkaTransport:
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
         records = read_state(clients, topics.state, as_writer=True)
         # Labels without state mean that the state was lost, and that starting afresh would repeat them.
-        was_lost = not records and first_values(clients, topics.labels, 1)
+        was_lost = not records and first_records(clients, topics.labels, 1)
         # If a successor has written meanwhile, compaction may have thinned what was read.
         self._require_lease()
         if was_lost:
@@ -74,7 +75,8 @@ class KafkaTransport:
         existing = existing_topics(clients, topics)
         self._inputs = Inputs(clients, self._task, self._reader, self._vitals, self._scaled)
         self._opened.callback(self._inputs.cursor.close)
-        self._inputs.seek(position, ids_of(existing))
+        start = Position.parse(position) if position else starting_position(clients, topics.events)
+        self._inputs.seek(start, ids_of(existing))
         self._compacted, self._roll_at = [name for name in topics.compacted if name in existing], 0.0
         if not self._scaled and {topics.referrals, topics.model} <= existing.keys():
             fence_scorers(clients, self._task, self._writer, self._inputs.saved)

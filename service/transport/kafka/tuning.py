@@ -11,6 +11,11 @@ class Tuning:
     lease_heartbeat_ms: int = 500
     lease_poll_ms: int = 200
 
+    registry_retry_seconds: float = 2
+    new_schema_seconds: float = 5  # a message that is younger waits for a schema that the registry lacks
+    token_renewal_share: float = 0.8  # of its lifetime; a connection logs in again after 0.85 or more
+    msk_token_seconds: float = 60
+
     feed_batch_events: int = 5000
     feed_batch_seconds: float = 0.02
 

@@ -306,7 +306,7 @@ def test_every_codec_is_read(broker, make_rig):
 def test_tombstones_keep_their_place_among_the_events(broker, make_rig):
     rig = make_rig()
     broker.send(rig.topics.events, [*events("a"), (b"a", None), *events("a"), (b"\xff", None)])
-    assert rig.read(4) == ["a", Erasure("a"), "a", "empty"]
+    assert rig.read(4) == ["a", Erasure("a"), "a", "bad_id"]
 
 
 def test_events_of_an_aborted_transaction_are_not_read(broker, make_rig):
