@@ -1,4 +1,4 @@
-"""What an oracle adapter is written against. These names are Epical's whole Python interface."""
+"""What an oracle adapter is written against."""
 
 from oracle_adapters.contract import (
     Answer,

@@ -9,7 +9,7 @@ from tests.support.manual import ROOT
 
 MODULES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-    for package in ("service", "oracle_adapters")
+    for package in ("epical", "service", "oracle_adapters")
     for path in (ROOT / package).rglob("*.py")
     if ">>>" in path.read_text(encoding="utf-8")
 )

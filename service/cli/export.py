@@ -1,31 +1,30 @@
 """`epical export`."""
 
 import sys
-from contextlib import closing
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from service.cli.options import TaskFile
-from service.cli.terminal import write_output
-from service.engine.engine import Engine
-from service.errors import EpicalError, UsageError
-from service.features.build import build_reader
-from service.state.checksums import Checksums, core_state
+from service.cli.options import OutputFile, StoredFolder, TaskFile
+from service.cli.terminal import printable, write_output
+from service.errors import UsageError
+from service.runtime.stored import StoredTask, open_stored
+from service.state.checksums import Checksums
 from service.task.file import load_task
-from service.task.schema import Task
-from service.transport.kafka.backup import backup_lines
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_state, read_topic
-from service.transport.sqlite_store import SqliteStore
-from service.transport.table import as_csv, keyed, newest, renamed
+from service.transport.file_cursor import OtherInputError
+from service.transport.output.file import TableOutput
+from service.transport.records import json_lines
+from service.transport.rows import open_rows
+from service.transport.table import as_csv, newest
 
 
 class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
+    ANSWERS = "answers"
     MODEL = "model"
     STATE = "state"
 
@@ -33,57 +32,58 @@ class Format(StrEnum):
 def export(
     task_file: TaskFile,
     form: Annotated[
-        Format, typer.Option("--format", help="The newest labels, the Vowpal Wabbit model, or a backup.")
+        Format,
+        typer.Option("--format", help="The newest labels, the answer log, a linear model, or a backup."),
     ] = Format.JSONL,
-    state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Read this folder of `epical label`, not Kafka.")
+    state: StoredFolder = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="For --output: the input. By default, the last that --state read.")
     ] = None,
+    output: OutputFile = None,
 ) -> None:
-    """Write the newest label of each event, the model or a backup to standard output."""
+    """Write the labels, the answers, the model or a backup to standard output, or your table to OUT."""
     task = load_task(task_file)
-    if form is Format.MODEL:
-        if sys.stdout.isatty():
-            raise UsageError("the model is binary; redirect it to a file")
-        write_output(_model(task, state))
-    elif form is Format.STATE:
-        if state:
-            raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
-        records = _records(task, None)
-        Checksums().open(records)
-        sys.stdout.buffer.writelines(backup_lines(records))
-    elif form is Format.CSV:
-        sys.stdout.buffer.writelines(as_csv(_labels(task, state), with_event=task.output.include_event))
-    else:
-        sys.stdout.buffer.writelines(record + b"\n" for record in _labels(task, state))
+    if (file and not output) or (output and form not in (Format.JSONL, Format.CSV)):
+        raise UsageError("FILE and --output are for your own table. Redirect any other export with >")
+    if form is Format.MODEL and sys.stdout.isatty():
+        raise UsageError("the model is binary; redirect it to a file")
+    if form is Format.STATE and state:
+        raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
+    with open_stored(task, state) as stored:
+        if output:
+            if not (file := file or stored.last_file()):
+                raise UsageError("name the FILE whose rows --output is to hold")
+            write_table(TableOutput(output, file, task, [task_file]), stored)
+        elif form is Format.ANSWERS:
+            write_output(json_lines(stored.answers()))
+        elif form is Format.MODEL:
+            write_output(_linear_model(stored))
+        elif form is Format.STATE:
+            from service.transport.kafka.backup import backup_lines
+
+            Checksums().open(stored.sealed_state)
+            sys.stdout.buffer.writelines(backup_lines(stored.sealed_state))
+        elif form is Format.CSV:
+            sys.stdout.buffer.writelines(
+                as_csv(newest(stored.labels()), with_event=task.output.include_event)
+            )
+        else:
+            sys.stdout.buffer.writelines(record + b"\n" for record in newest(stored.labels()))
     sys.stdout.buffer.flush()
 
 
-def _labels(task: Task, state: Path | None) -> list[bytes]:
-    if state is None:
-        records = newest(read_topic(Clients(task.kafka), task.topics.labels))
-    else:
-        with closing(SqliteStore(state, task.name, writing=False)) as store:
-            records = newest(record for output in store.outputs() for record in keyed(output.labels))
-    # A name that is still in use may be the old label or the new one, so it is left as it is.
-    names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
-    return [renamed(record, names) for record in records] if names else records
+def write_table(table: TableOutput, stored: StoredTask) -> None:
+    try:
+        table.write(stored.row_labels(partial(open_rows, table.source, table.task, checks_ids=False)))
+    except OtherInputError:
+        raise UsageError(
+            f"{table.path} was not written: the rows of {table.source} are not those that were labelled"
+        ) from None
+    print(printable(f"Wrote {table.path}."), file=sys.stderr)
 
 
-def _records(task: Task, state: Path | None) -> dict[str, bytes]:
-    if state is None:
-        records = read_state(Clients(task.kafka), task.topics.state, as_writer=False)
-    else:
-        with closing(SqliteStore(state, task.name, writing=False)) as store:
-            records = store.read_state()
-    if not records:
-        raise EpicalError("there is no model yet: the state is empty")
-    return records
-
-
-def _model(task: Task, state: Path | None) -> bytes:
-    records = _records(task, state)
-    reader = build_reader(task.input, task.hidden_fields)
-    learner = Engine(task, reader, stored=core_state(Checksums().open(records, task))).learner
+def _linear_model(stored: StoredTask) -> bytes:
+    learner = stored.engine.learner
     if (family := learner.trainer.family) != "linear":
         print(
             f"This is a linear model, trained from the answer log. The one in use is {family}.",

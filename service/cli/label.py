@@ -8,27 +8,25 @@ from typing import Annotated, BinaryIO
 import orjson
 import typer
 
-from service.cli.options import KnownField, KnownFile, Seed, TaskFile
-from service.cli.page import asks_people, page_if_wanted
+from service.cli.export import write_table
+from service.cli.labelling import check_can_label, labelling
+from service.cli.options import KnownField, KnownFile, OutputFile, Seed, TaskFile
 from service.cli.progress import showing_progress
-from service.cli.record_file import RecordFile
+from service.cli.record_file import Discarded, RecordFile
 from service.cli.signals import stopping_on_signal
 from service.cli.summary import report, summary
 from service.cli.terminal import printable
 from service.errors import EpicalError, UsageError
-from service.events.absent import absent_fields
-from service.events.repeated_ids import RepeatedIds
 from service.features.build import build_reader
-from service.runtime.runtime import Runtime
+from service.runtime.stored import open_stored
 from service.runtime.warm_start import read_warm_start
 from service.task.file import load_task
-from service.task.schema import Task
-from service.transport.file_transport import FileTransport
+from service.transport.output.file import TableOutput
 from service.transport.rows import open_rows
 
 
 def label(
-    file: Annotated[Path, typer.Argument(help="JSON Lines or CSV, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")],
     task_file: TaskFile,
     seed: Seed = 0,
     report_file: Annotated[
@@ -49,17 +47,11 @@ def label(
     ] = False,
     known_file: KnownFile = None,
     known_field: KnownField = "label",
+    output: OutputFile = None,
 ) -> None:
     """Label a file. Label records go to standard output, and progress to standard error."""
     task = load_task(task_file)
-    if any(oracle.kind == "topic" for oracle in task.oracles):
-        raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
-    if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
-        raise UsageError("Prolific needs `epical serve`: this command would end before its workers are paid")
-    if not state:
-        _require_nothing_to_keep(task)
-    if new_input and not state:
-        raise UsageError("--new-input needs --state")
+    check_can_label(task, state, new_input=new_input)
     rows = open_rows(file, task)
     reader = build_reader(task.input, task.hidden_fields)
     warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
@@ -69,39 +61,39 @@ def label(
         inputs = [file, task_file, known_file]
         report_to = stack.enter_context(_open_output(report_file, inputs)) if report_file else None
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
-        outputs = RecordFile(sys.stdout.buffer, b"id"), RecordFile(rejected_to, b"origin")
-        transport = FileTransport(
-            rows, reader, outputs, state, task_name=task.name, new_input=new_input, in_order=in_order
+        table = TableOutput(output, file, task, [*inputs, report_file, rejected_file]) if output else None
+        # Nobody reads thousands of records on a screen, and here they are kept anyway.
+        records = (
+            Discarded() if table and state and sys.stdout.isatty() else RecordFile(sys.stdout.buffer, b"id")
         )
-        runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
-        runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
-        if state:
-            stack.enter_context(page_if_wanted(task, runtime))
-        with stopping_on_signal(runtime.stop), showing_progress() as show:
-            status = runtime.run(show)
+        run = stack.enter_context(
+            labelling(
+                task,
+                reader,
+                rows,
+                state,
+                destinations=(records, RecordFile(rejected_to, b"origin")),
+                seed=seed,
+                new_input=new_input,
+                in_order=in_order,
+                warm_start=warm_start,
+                reads_back=bool(table),
+            )
+        )
+        with stopping_on_signal(run.runtime.stop), showing_progress() as show:
+            status = run.runtime.run(show)
         if status:
-            sample = transport.first_events
-            events = (orjson.loads(each.payload) for each in sample)
-            remarks = absent_fields(task.input, sample, task.oracles)
-            remarks += RepeatedIds(task.input, events, task.hidden_fields).remarks()
-            print(printable("\n".join([summary(status, task), *remarks])), file=sys.stderr)
+            print(printable("\n".join([summary(status, task), *run.remarks()])), file=sys.stderr)
         if status and report_to:
             if report_to.seekable() and report_to.tell():
                 report_to.truncate(0)
             report_to.write(orjson.dumps(report(status, task), option=orjson.OPT_INDENT_2) + b"\n")
-    if not runtime.settled:
+        if status and table:
+            with open_stored(task, run.folder) as stored:
+                write_table(table, stored)
+    if not run.runtime.settled:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")
-
-
-def _require_nothing_to_keep(task: Task) -> None:
-    if asks_people(task) or any(oracle.kind == "label_studio" for oracle in task.oracles):
-        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
-    for oracle in task.oracles:
-        if not oracle.pure and getattr(oracle, "max_cost", None) is not None:
-            raise UsageError(
-                f"oracle {oracle.name} has a max_cost, so add --state DIR to keep what it spends"
-            )
 
 
 def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:

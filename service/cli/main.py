@@ -22,6 +22,7 @@ COMMANDS = {
     "serve": "service.cli.serve:serve",
     "feed": "service.cli.feed:feed",
     "export": "service.cli.export:export",
+    "predict": "service.cli.predict:predict",
     "restore": "service.cli.restore:restore",
     "doctor": "service.cli.doctor:doctor",
     "labellers": "service.cli.labellers:app",

@@ -13,4 +13,13 @@ KnownFile = Annotated[
         "--known", metavar="FILE", help="Events whose labels you already have, to learn from first."
     ),
 ]
+OutputFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", metavar="OUT", help="Write FILE's rows with their labels: csv, xlsx, parquet or jsonl."
+    ),
+]
+StoredFolder = Annotated[
+    Path | None, typer.Option("--state", metavar="DIR", help="Read this folder of `epical label`, not Kafka.")
+]
 KnownField = Annotated[str, typer.Option(metavar="NAME", help="The field of --known that holds the label.")]

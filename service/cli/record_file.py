@@ -57,6 +57,14 @@ class RecordFile:
         return False
 
 
+class Discarded:
+    def write(self, records: bytes) -> None:
+        pass
+
+    def resume(self) -> bytes:
+        return b""
+
+
 def _reopened(file: BinaryIO) -> BinaryIO:
     """For reading, which a shell's redirection does not allow."""
     if sys.platform == "darwin":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from service.compact_json import pack
 from service.demo import tickets
 from service.events.event import Message
-from service.events.files import Row
+from service.events.table import Row
 from service.task.schema import Task
 from service.transport.rows import Rows
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from service.errors import UsageError
 from service.events.quantities import readings
 
+LINES_TO_JUDGE_BY = 40
+
 _DELIMITERS = ",;\t|"
 _NAMES_SHOWN = 20
 
@@ -20,36 +22,42 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     """A column with no name, such as a data frame's index, has an empty one. The last always has a name."""
+    cells: list[str]
+    """As they were written, with any empty ones at the end."""
 
 
-def header_by_names(lines: Sequence[str], named: Collection[str], required: Collection[str]) -> Header | None:
+def header_by_names(
+    lines: Sequence[str], named: Collection[str], required: Collection[str], delimiters: str = _DELIMITERS
+) -> Header | None:
     """The last line as a header, if it holds enough of the task's fields to leave no doubt."""
-    for delimiter in _DELIMITERS:
-        names = _names(next(csv.reader(lines[-1:], delimiter=delimiter, skipinitialspace=True), []), named)
+    for delimiter in delimiters:
+        last = next(csv.reader(lines[-1:], delimiter=delimiter, skipinitialspace=True), [])
+        names = field_names(last, named)
         found = set(named).intersection(names)
         if found.issuperset(required) and (len(found) >= 2 or (found and len(names) >= 3)):
             # One name may be a value by chance, as `id` is for Indonesia. Then a wide row stands above it.
             above = [sum(map(bool, cells)) for cells, _ in _rows(lines[:-1], delimiter)]
             if len(found) >= 2 or max(above, default=0) < len(names) - 1:
-                return _checked(Header(delimiter, names))
+                return _checked(Header(delimiter, names, last))
     return None
 
 
 def header_by_shape(
-    lines: Sequence[str], named: Collection[str], required: Collection[str]
+    lines: Sequence[str], named: Collection[str], required: Collection[str], delimiters: str = _DELIMITERS
 ) -> tuple[Header, int]:
     """The first row that is as wide as most, and the index of its last line."""
-    tables = {delimiter: _rows(lines, delimiter) for delimiter in _DELIMITERS}
+    tables = {delimiter: _rows(lines, delimiter) for delimiter in delimiters}
     delimiter = max(tables, key=lambda delimiter: _regularity(tables[delimiter]))
     rows = tables[delimiter]
-    if _names(rows[0][0] if rows else [], named) == list(required) != []:
-        return Header(delimiter, list(required)), rows[0][1]  # one column, whatever commas it holds
+    if field_names(rows[0][0] if rows else [], named) == list(required) != []:
+        # One column, whatever commas it holds.
+        return Header(delimiter, list(required), rows[0][0]), rows[0][1]
     filled = [sum(map(bool, cells)) for cells, _ in rows]
     usual = sorted(filled)[len(filled) // 2] if rows else 0
     for (cells, at), count in zip(rows, filled, strict=True):
         if count >= usual - (not cells[0] and count > 1):
-            header = _checked(Header(delimiter, _names(cells, named)))
-            _require(header.names, required)
+            header = _checked(Header(delimiter, field_names(cells, named), cells))
+            require_columns(header.names, required)
             return header, at
     raise UsageError("found no header row")
 
@@ -66,7 +74,7 @@ def _regularity(rows: list[tuple[list[str], int]]) -> tuple[bool, int, int]:
     return width > 1, count, width
 
 
-def _names(cells: Sequence[str], named: Collection[str]) -> list[str]:
+def field_names(cells: Sequence[str], named: Collection[str]) -> list[str]:
     """A column that differs from a field of the task only in case is that field."""
     names = [cell.strip() for cell in cells]
     while names and not names[-1]:
@@ -82,12 +90,16 @@ def _checked(header: Header) -> Header:
     # Columns may be numbered, as pixels are, but no column is called 0.25.
     if any(readings(name) and not name.isdigit() for name in names):
         raise UsageError(f"the first row must name the columns, and it holds numbers: {_listed(names)}")
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UsageError(f"the header has more than one column called {_listed(twice)}")
+    require_distinct(names)
     return header
 
 
-def _require(names: Sequence[str], required: Collection[str]) -> None:
+def require_distinct(names: Sequence[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UsageError(f"the header has more than one column called {_listed(twice)}")
+
+
+def require_columns(names: Sequence[str], required: Collection[str]) -> None:
     if missing := [name for name in required if name not in names]:
         raise UsageError(f"input.text names {_listed(missing)}, but the columns are {_listed(names)}")
 

@@ -1,23 +1,27 @@
-"""Reads a JSON Lines or CSV file, or standard input, as messages."""
+"""Tells a file's format from its content, and reads it as messages."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from itertools import count, dropwhile, islice
+import io
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import dropwhile, islice
 from pathlib import Path
 
+from oracle_adapters.text import text_stream
 from service.errors import UsageError
-from service.events.columns import Columns
-from service.events.csv_header import Header, header_by_names, header_by_shape
+from service.events.csv_header import LINES_TO_JUDGE_BY, Header, header_by_names, header_by_shape
 from service.events.csv_rows import CsvTable
-from service.events.event import Message, Rejection
-from service.events.lines import Lines, as_bytes, from_bytes, open_lines, require_text
-from service.events.parsing import too_large
+from service.events.json_rows import ARRAY_START, JsonArray, JsonLines
+from service.events.lines import ExactLines, Lines, require_text
 from service.events.settings import InputSettings
+from service.events.table import OnUnfinished, Row, Table
+from service.events.unpacking import is_pipe, naming, open_bytes, seekable
 
-_LINES_TO_JUDGE_BY = 40
+PACKED_SUFFIXES = (".gz", ".zst")
+
 _CSV_SUFFIXES = (".csv", ".tsv")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-
-Row = Message | Rejection
+_PARQUET, _ZIP, _OLD_OFFICE = b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_HEAD_BYTES = 2**20
 
 
 def read_messages(
@@ -39,27 +43,68 @@ def read_blocks(
     hidden: Collection[str] = (),
     *,
     typed_cells: bool = True,
-    on_unfinished: Callable[[str], None] = lambda _: None,
+    on_unfinished: OnUnfinished = lambda _: None,
 ) -> Generator[Sequence[Row], None, None]:
-    """The same rows, as many at a time as are cheap to read together.
+    """The same rows, as many at a time as are cheap to read together."""
+    with naming(path), open_table(Path(path), settings, hidden, typed_cells=typed_cells) as table:
+        yield from table.blocks(on_unfinished)
 
-    `on_unfinished` is told the number of a last row that has no line end, before that row is given.
-    """
-    with open_lines(path, settings) as lines:
-        named = [name for name in (settings.id, *settings.text, *settings.ignore, *hidden) if name]
-        header = _csv_header(lines, Path(path).suffix.lower(), named, settings)
-        if header is None:
-            yield from _json_blocks(lines, settings, on_unfinished)
+
+@contextmanager
+def open_table(
+    path: Path,
+    settings: InputSettings,
+    hidden: Collection[str],
+    *,
+    typed_cells: bool = True,
+    exact: bool = False,
+) -> Iterator[Table]:
+    """`exact` is for reading the rows as they were written. The larger libraries load only when needed."""
+    named = [name for name in (settings.id, *settings.text, *settings.ignore, *hidden) if name]
+    with open_bytes(path, settings) as source:
+        head = source.peek()[:_HEAD_BYTES]
+        if head.startswith(_PARQUET):
+            from service.events.parquet import ParquetTable
+
+            with seekable(source) as whole:
+                yield ParquetTable(whole, named, settings)
+        elif head.startswith(_ZIP):
+            from service.events.workbook import SheetTable
+
+            with seekable(source) as whole:
+                yield SheetTable(whole, named, settings, typed_cells=typed_cells)
+        elif head.startswith(_OLD_OFFICE):
+            raise UsageError("this is an xls workbook, or one with a password. Save it as plain xlsx")
         else:
-            table = CsvTable(lines, header, settings, named if typed_cells else header.names)
-            yield from zip(table.rows(on_unfinished))
+            text = text_stream(source, settings.encoding, "surrogateescape")
+            if _is_array(head, settings):
+                yield JsonArray(text, settings)
+                return
+            lines = ExactLines(text, head) if exact else Lines(text, reads_ahead=not is_pipe(path))
+            if header := _csv_header(lines, format_suffix(path), named, settings):
+                yield CsvTable(lines, header, settings, named if typed_cells else header.names)
+            else:
+                yield JsonLines(lines, settings)
+
+
+def format_suffix(path: Path) -> str:
+    """
+    >>> format_suffix(Path("May.CSV.gz")), format_suffix(Path("v1.2.xlsx"))
+    ('.csv', '.xlsx')
+    """
+    return Path(path.stem if path.suffix.lower() in PACKED_SUFFIXES else path).suffix.lower()
+
+
+def _is_array(head: bytes, settings: InputSettings) -> bool:
+    beginning = text_stream(io.BufferedReader(io.BytesIO(head)), settings.encoding, "ignore").read()
+    return bool(ARRAY_START.match(beginning))
 
 
 def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: InputSettings) -> Header | None:
     """None for JSON Lines. It takes as few lines as will do, because a pipe may be slow."""
     seen: list[str] = []
     beginnings: list[str] = []
-    for line in islice(dropwhile(str.isspace, lines), _LINES_TO_JUDGE_BY):
+    for line in islice(dropwhile(str.isspace, lines), LINES_TO_JUDGE_BY):
         seen.append(line)
         beginnings.append(line[: settings.max_bytes + 1])
         is_in_doubt = suffix not in _CSV_SUFFIXES and seen[0].strip() != "["
@@ -74,10 +119,7 @@ def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: Inp
     first = seen[0].strip()
     require_text(first)
     if suffix not in _CSV_SUFFIXES and (first == "{" or first.startswith("[")):
-        raise UsageError(
-            "this is one JSON document, and JSON Lines has one object on each line. "
-            f"Convert it with: jq -c '{'.' if first == '{' else '.[]'}'"
-        )
+        raise UsageError("JSON must be an array of objects, or have one object on each line")
     if suffix in _JSON_SUFFIXES or first.startswith("{"):
         lines.give_back(seen)
         return None
@@ -88,26 +130,3 @@ def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: Inp
 
 def _is_object(line: str) -> bool:
     return line.startswith("{") and line.rstrip().endswith("}")
-
-
-def _json_blocks(
-    lines: Lines, settings: InputSettings, on_unfinished: Callable[[str], None]
-) -> Iterator[Sequence[Row]]:
-    lines.longest = settings.max_bytes
-    numbers = map(str, count(1))
-    for block in lines.blocks():
-        payloads = [line for line in block if line[:1] == b"{" or from_bytes(line).strip()]
-        messages = Columns(Message, payloads, list(islice(numbers, len(payloads))))
-        if from_bytes(block[-1]).strip():
-            on_unfinished(messages[-1].origin)
-        if max(map(len, payloads), default=0) <= settings.max_bytes:
-            yield messages
-        else:
-            yield [_within_limit(message, settings) for message in messages]
-
-
-def _within_limit(message: Message, settings: InputSettings) -> Row:
-    if len(message.payload) <= settings.max_bytes:
-        return message
-    beginning = from_bytes(message.payload)[: settings.max_bytes + 1]
-    return too_large(settings).rejection(message.origin, as_bytes(beginning))

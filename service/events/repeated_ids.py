@@ -3,18 +3,16 @@
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 from xxhash import xxh3_64
 
 from oracle_adapters.field_paths import find
-from service.errors import UsageError
 from service.events.event import Message
-from service.events.files import read_messages
 from service.events.parsing import BadEventError, parse_object
 from service.events.settings import InputSettings
+from service.events.table import Row
 
 _MIN_REPLACED = 10
 # A file is looked at this far, and further only if an id has come back for something else by then.
@@ -63,12 +61,13 @@ class Preview(NamedTuple):
 
     digest: bytes = b""
     has_ids: bool | None = None
+    problem: str | None = None
+    """Set if most of the rows would replace one another."""
 
 
-def preview(path: Path, settings: InputSettings, hidden: Collection[str]) -> Preview:
-    """Refuse a file most of whose rows would replace one another."""
+def preview(rows: Iterable[Row], settings: InputSettings, hidden: Collection[str]) -> Preview:
     repeats, digest, size = RepeatedIds(settings, (), hidden), xxh3_64(), 0
-    for row in read_messages(path, settings, hidden, typed_cells=False):
+    for row in rows:
         if isinstance(row, Message):
             digest.update(row.payload)
             with suppress(BadEventError):
@@ -76,8 +75,4 @@ def preview(path: Path, settings: InputSettings, hidden: Collection[str]) -> Pre
         size += len(row.payload if isinstance(row, Message) else row.original)
         if size > (_LONG_PREVIEW_BYTES if repeats.replaced else _PREVIEW_BYTES):
             break
-    if repeats.are_no_ids:
-        raise UsageError(
-            f"{path}: {repeats.remarks()[0]} If they are edits, give the file on standard input."
-        )
-    return Preview(digest.digest(), bool(repeats.last))
+    return Preview(digest.digest(), bool(repeats.last), repeats.remarks()[0] if repeats.are_no_ids else None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_64
 
@@ -17,7 +17,9 @@ from service.errors import UsageError
 from service.events.event import Event, Message, Rejection
 from service.events.files import read_messages
 from service.events.parsing import BadEventError, parse_object
+from service.events.table import OWN_PREFIX
 from service.features.reader import EventReader
+from service.runtime.answer_export import is_answer_record, with_room_for_record
 from service.task.schema import Task
 
 _UNNAMED = "\0row "
@@ -32,11 +34,12 @@ class WarmStart(NamedTuple):
 def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> WarmStart:
     """Events with their label in `field`, which is kept from the learner. Rows without one are left out."""
     messages, labels, digest, spellings = [], [], xxh3_64(), LabelSpellings(task.labels)
-    for row in read_messages(path, task.input, [*task.hidden_fields, field]):
+    settings, rows = with_room_for_record(task.input), {}
+    for row in read_messages(path, settings, [*task.hidden_fields, field]):
         if isinstance(row, Rejection):
             raise _bad_row(path, row.origin, row.detail)
         try:
-            fields, _ = parse_object(row.payload, task.input)
+            fields, _ = parse_object(row.payload, settings)
         except BadEventError as error:
             raise _bad_row(path, row.origin, error.detail) from None
         if (label := spellings.find(value := find(fields, field))) is None:
@@ -45,19 +48,27 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
             labels_here = shorten(", ".join(task.labels), 200, placeholder=" ...")
             problem = f"{field!r} is {as_text(value)[:80]!r}, which is not one of the labels: {labels_here}"
             raise _bad_row(path, row.origin, problem)
-        fields.pop(field, None)
-        remove(fields, field)
-        messages.append(Message(pack(fields), _UNNAMED + row.origin))
+        messages.append(_message(fields, field, row.origin))
+        rows[messages[-1].origin] = row.origin
         labels.append(label)
         digest.update(messages[-1].payload + label.encode())
     if not messages:
         raise UsageError(f"{path}: no row has a label in {field!r}; name the field with --known-field")
     batch = reader.read(messages)
     for rejection in batch.rejections:
-        raise _bad_row(path, rejection.origin.removeprefix(_UNNAMED), rejection.detail)
+        raise _bad_row(path, rows[rejection.origin], rejection.detail)
     return WarmStart(
         KnownLabels(replace(batch, views=batch.views.renamed(_named(batch.events))), labels), digest.digest()
     )
+
+
+def _message(fields: dict[str, Any], field: str, row: str) -> Message:
+    """The event alone: without its label, and without what `--output` or an export has added."""
+    if is_answer_record(fields):
+        return Message(pack(fields["event"]), fields["id"])
+    remove(fields, field)
+    own = {name: value for name, value in fields.items() if not name.startswith(OWN_PREFIX)}
+    return Message(pack(own), _UNNAMED + row)
 
 
 def _named(events: Sequence[Event]) -> list[Event]:

@@ -16,9 +16,11 @@ from xxhash import xxh3_64, xxh3_64_hexdigest
 from service.errors import UsageError
 from service.events.csv_rows import CsvRow
 from service.events.event import Message
-from service.events.files import Row
 from service.events.lines import as_bytes
+from service.events.table import Row
+from service.features.reader import EventBatch, EventReader
 from service.state.migrations.format_1_cells import ConvertedRows
+from service.transport.row_events import read_rows
 from service.transport.row_numbers import RowNumbers
 from service.transport.rows import Rows
 
@@ -35,6 +37,12 @@ class InputFile:
     prefix: str = ""
     """What the ids of its rows begin with, where they have none. Empty in state format 1."""
     is_first: bool = True
+    path: str = ""
+    """Where it was last read, unless that was a pipe."""
+
+    @property
+    def rows_met(self) -> int:
+        return self.rows + bool(self.unfinished)
 
 
 @dataclass
@@ -42,6 +50,15 @@ class Position:
     inputs: list[InputFile] = field(default_factory=list)
     """The one being read is last."""
     numbers: RowNumbers = field(default_factory=RowNumbers)
+
+
+class OtherInputError(UsageError):
+    """The input is none that the state has met."""
+
+
+def read_position(stored: bytes | None) -> Position:
+    saved = orjson.loads(stored or b"{}")
+    return TypeAdapter(Position).validate_python({"inputs": [saved]} if "rows" in saved else saved)
 
 
 class FileCursor:
@@ -54,19 +71,17 @@ class FileCursor:
 
     def seek(self, stored: bytes | None, folder: Path | None, *, new_input: bool) -> None:
         """Read past the rows that are done, if this is an input that the state has met."""
-        saved = orjson.loads(stored or b"{}")
-        saved = {"inputs": [saved]} if "rows" in saved else saved
-        self.position = TypeAdapter(Position).validate_python(saved)
-        inputs = [each for each in self.position.inputs if each.rows or each.unfinished]
+        self.position = read_position(stored)
+        inputs = [each for each in self.position.inputs if each.rows_met]
         known = self._recognise(inputs, folder, new_input=new_input) if inputs else None
         if inputs and not (known or new_input):
-            done = inputs[-1].rows + bool(inputs[-1].unfinished)
-            raise UsageError(
-                f"the input does not begin with the {done:,} rows that {folder} has labelled. "
+            raise OtherInputError(
+                f"the input does not begin with the {inputs[-1].rows_met:,} rows that {folder} has labelled. "
                 "For another file or an edited one, add --new-input."
             )
         self.input = known or InputFile(is_first=not inputs)
         self.position.inputs = [*(each for each in inputs if each is not known), self.input]
+        self.input.path = self._rows.path
         preview, numbers = self._rows.preview, self.position.numbers
         if not self.input.prefix:
             name = re.sub(r"\W+", "-", self._rows.name)[:40]
@@ -82,6 +97,16 @@ class FileCursor:
         rows = again or self._rows.take(limit, wait_seconds)
         self.ended = self._rows.ended and not again
         return rows
+
+    def read(self, rows: Sequence[Row], reader: EventReader) -> EventBatch:
+        """A row without an id is named by its input and its number."""
+        prefix, is_first = self.input.prefix, self.input.is_first
+        batch = read_rows(rows, reader, prefix)
+        rejections = [
+            each if is_first else each._replace(origin=prefix + each.origin) for each in batch.rejections
+        ]
+        events = self.position.numbers.applied(batch.events, prefix, is_first=is_first)
+        return EventBatch(batch.views.renamed(events), rejections)
 
     def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:
         """These rows are done."""

@@ -14,13 +14,12 @@ import orjson
 
 from service.engine.messages import Effects, Input
 from service.engine.pool.rows import PoolRows
-from service.events.columns import Columns
-from service.events.event import Event, Message, Rejection
-from service.events.files import Row
-from service.features.reader import EventBatch, EventReader
+from service.events.event import Event
+from service.features.reader import EventReader
 from service.transport.file_cursor import FileCursor
 from service.transport.pool_table import temporary_pool
 from service.transport.records import json_lines, rejection_record
+from service.transport.row_events import row_number
 from service.transport.rows import PipedRows, Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
@@ -56,7 +55,7 @@ class FileTransport:
         self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
         self._store: SqliteStore | None = None
         self._cursor = FileCursor(rows)
-        self.keeps_state = state_folder is not None
+        self.keeps_state = self.is_resumable = state_folder is not None
         self.exhausted = False
         self.is_whole = not (in_order or isinstance(rows, PipedRows))
         self.pool_rows: PoolRows | None = None
@@ -84,11 +83,11 @@ class FileTransport:
         self.exhausted = self._cursor.ended
         if not rows:
             return []
-        batch = self._read(rows)
+        batch = self._cursor.read(rows, self._reader)
         self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
         if self.keeps_state:
-            is_unfinished = (number := rows[-1].origin) in self._rows.unfinished
-            if is_unfinished and batch.rejections and _number(batch.rejections[-1]) == int(number):
+            is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self.is_resumable
+            if is_unfinished and batch.rejections and row_number(batch.rejections[-1]) == int(number):
                 rows, is_unfinished, problem = rows[:-1], False, batch.rejections.pop().detail
                 log.warning("Row %s may be half-written, and is left for the next run: %s", number, problem)
             self._cursor.note(rows, is_unfinished=is_unfinished)
@@ -106,21 +105,3 @@ class FileTransport:
 
     def close(self) -> None:
         self._opened.close()
-
-    def _read(self, rows: Sequence[Row]) -> EventBatch:
-        """A row without an id is named by its input and its number."""
-        prefix, is_first = self._cursor.input.prefix, self._cursor.input.is_first
-        messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
-        payloads, numbers = Columns.of(Message, messages).fields
-        batch = self._reader.read(Columns(Message, payloads, list(map(prefix.__add__, numbers))))
-        unread = [row for row in rows if isinstance(row, Rejection)] if len(messages) < len(rows) else []
-        rejections = [
-            each._replace(origin=f"{'' if is_first else prefix}{_number(each)}")
-            for each in sorted(batch.rejections + unread, key=_number)
-        ]
-        events = self._cursor.position.numbers.applied(batch.events, prefix, is_first=is_first)
-        return EventBatch(batch.views.renamed(events), rejections)
-
-
-def _number(rejection: Rejection) -> int:
-    return int(rejection.origin.rpartition("-")[2])

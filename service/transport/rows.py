@@ -8,17 +8,20 @@ from itertools import chain, islice
 from pathlib import Path
 
 from service.background import in_background
+from service.errors import UsageError
 from service.events.columns import joined
-from service.events.files import Row, read_blocks
-from service.events.lines import STANDARD_INPUT
+from service.events.files import read_blocks, read_messages
+from service.events.lines import as_bytes
 from service.events.repeated_ids import Preview, preview
+from service.events.table import Row
+from service.events.unpacking import is_pipe
 from service.task.schema import Task
 
 _MAX_ROWS_AHEAD = 20_000
 
 
 class Rows:
-    name = "input"
+    name, path = "input", ""
     preview = Preview()
     unfinished: Sequence[str] = ()
     """The number of a last row that has no line end, once that has been read."""
@@ -77,13 +80,18 @@ class PipedRows(Rows):
                 time.sleep(0.005)
 
 
-def open_rows(path: Path, task: Task) -> Rows:
+def open_rows(path: Path, task: Task, *, checks_ids: bool = True) -> Rows:
     unfinished: list[str] = []
     blocks = read_blocks(path, task.input, task.hidden_fields, on_unfinished=unfinished.append)
-    if str(path) == STANDARD_INPUT or path.is_fifo() or path.is_char_device():
+    if is_pipe(path):
         rows: Rows = PipedRows(chain.from_iterable(blocks))
     else:
         rows = FileRows(blocks)
-        rows.name, rows.preview = path.stem, preview(path, task.input, task.hidden_fields)
+        rows.name, rows.path = path.stem, as_bytes(str(path.absolute())).decode(errors="replace")
+        if checks_ids:
+            texts = read_messages(path, task.input, task.hidden_fields, typed_cells=False)
+            rows.preview = preview(texts, task.input, task.hidden_fields)
+        if problem := rows.preview.problem:
+            raise UsageError(f"{path}: {problem} If they are edits, give the file on standard input.")
     rows.unfinished = unfinished
     return rows

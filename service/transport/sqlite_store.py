@@ -45,6 +45,8 @@ class SqliteStore:
                 raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
             with self._explained():
                 self._database = self._connect(self._file)
+                if not writing:
+                    self._database.execute("BEGIN")  # Every read then sees the same commit.
                 self._is_named = self._check_name()
             self.pool_rows = PoolTable(self._database, self._explained)
         except BaseException:

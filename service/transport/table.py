@@ -36,7 +36,7 @@ def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:
     line = csv.writer(SimpleNamespace(write=str.encode)).writerow  # It returns what `write` does.
     yield "\ufeff".encode() + line(columns)
     for record in map(_parsed, records):
-        yield line([_cell(record.get(column)) for column in columns])
+        yield line([defused(record.get(column)) for column in columns])
 
 
 def _parsed(record: bytes) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def _parsed(record: bytes) -> dict[str, Any]:
         ) from None
 
 
-def _cell(value: Any) -> Any:
+def defused(value: Any) -> Any:
     if isinstance(value, dict):
         return orjson.dumps(value).decode()
     # A spreadsheet would run it as a formula. The apostrophe keeps it text.

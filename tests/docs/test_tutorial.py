@@ -3,7 +3,6 @@
 import csv
 import os
 import re
-import shutil
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ import pytest
 from service.demo.tickets import AMBIGUOUS_GROUP, tickets
 from tests.support.commands import EPICAL, eventually
 from tests.support.manual import ROOT, blocks
-from tests.support.servers import free_port, unavailable
+from tests.support.servers import free_port
 
 pytestmark = pytest.mark.slow
 
@@ -96,18 +95,18 @@ def reader(tmp_path_factory):
 def test_a_csv_file_comes_out_labelled(reader):
     rows = reader.rows("labels.csv")
     assert [row["id"] for row in rows] == [row["id"] for row in reader.rows("tickets.csv")]
-    sources = Counter(row["source"] for row in rows)
+    sources = Counter(row["epical_source"] for row in rows)
     assert 100 < sources["queried"] + sources["abstained"] < 1000, "the page says a few hundred"
     wrong = [
-        row for row in rows if row["source"] == "imputed" and row["label"] != TICKETS[row["id"]]["truth"]
+        row
+        for row in rows
+        if row["epical_source"] == "imputed" and row["epical_label"] != TICKETS[row["id"]]["truth"]
     ]
     assert len(wrong) < 0.05 * sources["imputed"]
 
 
 @pytest.mark.kafka
 def test_the_task_and_its_answers_move_to_kafka(broker, reader):
-    if not shutil.which("jq"):
-        unavailable("needs jq")
     reader.environment["EPICAL_KAFKA__BOOTSTRAP_SERVERS"] = broker.address
     reader.run(CARRY)
     reader.environment["EPICAL_NAME"] = "tutorial"

@@ -1,5 +1,5 @@
+import bz2
 import csv
-import gzip
 import io
 import json
 import os
@@ -197,10 +197,8 @@ def test_a_bad_first_line_does_not_hide_json_lines(tmp_path, first):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps(EVENTS), "jq -c '.[]'"),
-        (json.dumps(EVENTS, indent=2), "jq -c '.[]'"),
-        (json.dumps(EVENTS[0], indent=2), "jq -c '.'"),
-        (gzip.compress(CSV.encode(), mtime=0), "Unpack an archive"),
+        (json.dumps(EVENTS[0], indent=2), "one object on each line"),
+        (bz2.compress(CSV.encode()), "packed with gzip or zstd"),
         (CSV.encode("utf-16-le"), "set input.encoding"),
         (CSV.encode("utf-16")[:-1], "truncated"),
         (CSV.replace("text", "body"), "input.text names 'text', but the columns are 'id', 'body'"),

@@ -1,0 +1,38 @@
+"""From a data frame or dicts to the rows that a file would give."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+import narwhals
+
+from epical.result import Rows
+from service.errors import UsageError
+from service.events.absent import absent_fields
+from service.events.event import Event, Message
+from service.events.table import Row
+from service.events.values import as_message
+from service.task.schema import Task
+
+
+def read(rows: Rows) -> list[Row]:
+    frame = narwhals.from_native(cast(Any, rows), eager_only=True, pass_through=True)
+    dicts = frame.iter_rows(named=True) if isinstance(frame, narwhals.DataFrame) else rows
+    if not isinstance(dicts, Iterable):
+        raise _not_rows(f"this is a {type(rows).__name__}")
+    messages = []
+    for number, row in enumerate(dicts, 1):
+        if not isinstance(row, Mapping):
+            raise _not_rows(f"row {number} is a {type(row).__name__}")
+        messages.append(as_message(row, str(number)))
+    return messages
+
+
+def require_named_fields(rows: list[Row], task: Task) -> None:
+    """A misspelt `text` would waste answers, and a misspelt `ignore` could give the label away."""
+    events = [Event(row.origin, row.payload, 0) for row in rows if isinstance(row, Message)]
+    if remarks := absent_fields(task.input, events, task.oracles):
+        raise UsageError("\n".join(remarks))
+
+
+def _not_rows(found: str) -> UsageError:
+    return UsageError(f"rows must be a data frame, an Arrow table or dicts, and {found}")

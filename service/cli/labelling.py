@@ -1,0 +1,84 @@
+"""Labels rows to their end. `epical label` and the Python package both go through this."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from service.cli.page import asks_people, page_if_wanted
+from service.errors import UsageError
+from service.events.absent import absent_fields
+from service.events.repeated_ids import RepeatedIds
+from service.features.reader import EventReader
+from service.runtime.runtime import Runtime
+from service.runtime.warm_start import WarmStart
+from service.task.schema import Task
+from service.transport.file_transport import Destination, FileTransport
+from service.transport.rows import Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Labelling:
+    runtime: Runtime
+    transport: FileTransport
+    folder: Path | None
+    """Where the state is, until the `with` block ends."""
+
+    def remarks(self) -> list[str]:
+        """On what the first events have shown to be amiss."""
+        task, sample = self.runtime.task, self.transport.first_events
+        events = (orjson.loads(each.payload) for each in sample)
+        repeats = RepeatedIds(task.input, events, task.hidden_fields)
+        return absent_fields(task.input, sample, task.oracles) + repeats.remarks()
+
+
+def check_can_label(task: Task, state: Path | None, *, new_input: bool) -> None:
+    if any(oracle.kind == "topic" for oracle in task.oracles):
+        raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
+    if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
+        raise UsageError("Prolific needs `epical serve`: this command would end before its workers are paid")
+    if state:
+        return
+    if asks_people(task) or any(oracle.kind == "label_studio" for oracle in task.oracles):
+        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
+    for oracle in task.oracles:
+        if not oracle.pure and getattr(oracle, "max_cost", None) is not None:
+            raise UsageError(
+                f"oracle {oracle.name} has a max_cost, so add --state DIR to keep what it spends"
+            )
+    if new_input:
+        raise UsageError("--new-input needs --state")
+
+
+@contextmanager
+def labelling(
+    task: Task,
+    reader: EventReader,
+    rows: Rows,
+    state: Path | None,
+    *,
+    destinations: Sequence[Destination] = (),
+    seed: int = 0,
+    new_input: bool = False,
+    in_order: bool = False,
+    warm_start: WarmStart | None = None,
+    reads_back: bool = False,
+) -> Iterator[Labelling]:
+    """Ready to run. A caller that `reads_back` the state gets a temporary folder if it names none."""
+    with ExitStack() as stack:
+        folder = state
+        if reads_back and not state:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="epical-")))
+        transport = FileTransport(
+            rows, reader, destinations, folder, task_name=task.name, new_input=new_input, in_order=in_order
+        )
+        transport.is_resumable = bool(state)
+        runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
+        if state:
+            stack.enter_context(page_if_wanted(task, runtime))
+        yield Labelling(runtime, transport, folder)

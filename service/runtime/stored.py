@@ -1,0 +1,116 @@
+"""Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from service.engine.engine import Engine
+from service.errors import EpicalError
+from service.events.event import Event, Rejection
+from service.features.build import build_reader
+from service.features.reader import EventReader
+from service.runtime.answer_export import answer_record
+from service.runtime.prediction import Model
+from service.state.checksums import Checksums, core_state
+from service.task.schema import Task
+from service.transport.contract import POSITION_KEY
+from service.transport.file_cursor import FileCursor, read_position
+from service.transport.row_events import by_row
+from service.transport.row_labels import RowLabel, row_labels
+from service.transport.rows import Rows
+from service.transport.sqlite_store import SqliteStore
+from service.transport.table import keyed, renamed
+
+_ROWS_AT_ONCE = 2000
+
+
+class StoredTask:
+    def __init__(self, task: Task, store: SqliteStore | None):
+        self._task, self._store = task, store
+
+    @cached_property
+    def reader(self) -> EventReader:
+        return build_reader(self._task.input, self._task.hidden_fields)
+
+    @cached_property
+    def sealed_state(self) -> dict[str, bytes]:
+        if self._store:
+            records = self._store.read_state()
+        else:
+            from service.transport.kafka.clients import Clients
+            from service.transport.kafka.topics import read_state
+
+            records = read_state(Clients(self._task.kafka), self._task.topics.state, as_writer=False)
+        if not records:
+            raise EpicalError("there is no model yet: the state is empty")
+        return records
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self._task, self.reader, stored=core_state(self._state))
+
+    def model(self) -> Model:
+        return Model.of(self.engine, self.reader)
+
+    def last_file(self) -> Path | None:
+        inputs = read_position(self._position).inputs
+        return Path(inputs[-1].path) if inputs and inputs[-1].path else None
+
+    def labels(self) -> Iterator[tuple[bytes | None, bytes | None]]:
+        """Every record with its id, the oldest first. None erases the id."""
+        # A name that is still in use may be the old label or the new one, so it is left as it is.
+        task = self._task
+        names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
+        for key, record in self._published():
+            yield key, renamed(record, names) if names and record else record
+
+    def row_labels(self, open_input: Callable[[], Rows]) -> Iterator[RowLabel]:
+        """One for each row that has been read. An input that a state folder has not met is refused."""
+        cursor = FileCursor(open_input())
+        cursor.seek(self._position, None, new_input=False)
+        return row_labels(self._events(open_input(), cursor), self.labels())
+
+    def answers(self) -> Iterator[dict[str, object]]:
+        log = self.engine.learner.log
+        return (
+            answer_record(entry, each.event.event)
+            for entry, each in zip(log.in_force, log.examples, strict=True)
+        )
+
+    @cached_property
+    def _state(self) -> dict[str, bytes]:
+        return Checksums().open(self.sealed_state, self._task)
+
+    @property
+    def _position(self) -> bytes | None:
+        return self._state.get(POSITION_KEY) if self._store else None
+
+    def _published(self) -> Iterator[tuple[bytes | None, bytes | None]]:
+        if self._store:
+            for output in self._store.outputs():
+                yield from keyed(output.labels)
+        else:
+            from service.transport.kafka.clients import Clients
+            from service.transport.kafka.topics import read_topic
+
+            yield from read_topic(Clients(self._task.kafka), self._task.topics.labels)
+
+    def _events(self, rows: Rows, cursor: FileCursor) -> Iterator[Event | Rejection]:
+        left = cursor.input.rows_met if self._store else sys.maxsize
+        cursor.position.numbers.is_open &= bool(self._store)  # on Kafka, a row's number is never its id
+        while left and (taken := rows.take(min(left, _ROWS_AT_ONCE), 0)):
+            left -= len(taken)
+            batch = cursor.read(taken, self.reader)
+            yield from by_row(taken, batch, batch.events)
+
+
+@contextmanager
+def open_stored(task: Task, folder: Path | None) -> Iterator[StoredTask]:
+    """Without a folder, on Kafka. A folder is read as it was at one moment, whatever is written meanwhile."""
+    if folder is None:
+        yield StoredTask(task, None)
+        return
+    with closing(SqliteStore(folder, task.name, writing=False)) as store:
+        yield StoredTask(task, store)

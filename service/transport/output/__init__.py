@@ -1,0 +1,1 @@
+"""Writes the user's own table again, with the labels added."""
