@@ -4,10 +4,11 @@ import csv
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -26,12 +27,17 @@ from service.experiments.playback import shuffled
 from service.features.build import build_reader
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
+from service.transport.pool_table import temporary_pool
 
 DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 MINILM = "Xenova/all-MiniLM-L6-v2"
 MONEY = ("banking", "credit_cards")
 
 Row = dict[str, Any]
+
+
+def is_unchecked(record: LabelRecord) -> bool:
+    return record["source"] == "imputed" or record.get("oracle") == "cheap"
 
 
 @dataclass(frozen=True)
@@ -43,18 +49,20 @@ class Stream:
     groups: dict[str, str]
     in_order: bool
 
-    def task(self, learner: Row, oracle: Row | None = None, **tables: Any) -> Task:
+    def task(self, learner: Row, oracle: Row | None = None, cheap: bool = False, **tables: Any) -> Task:
+        """With `cheap`, an oracle that gives each row's `vote` comes before the expert."""
         oracles = [{"kind": "simulated", "region": "group", **(oracle or {})}]
+        if cheap:
+            oracles.insert(
+                0, {"kind": "simulated", "name": "cheap", "truth": "vote", "confidence": "sureness"}
+            )
         labels = sorted(set(self.truth.values()))
         table = {"name": "stream", "labels": labels, "input": self.settings, "oracles": oracles}
         return Task.model_validate(table | {"learner": learner} | tables)
 
     def wrongly_imputed(self, records: dict[str, LabelRecord]) -> list[str]:
-        return [
-            event_id
-            for event_id, record in records.items()
-            if record["source"] == "imputed" and record["label"] != self.truth[event_id]
-        ]
+        unchecked = (record for record in records.values() if is_unchecked(record))
+        return [record["id"] for record in unchecked if record["label"] != self.truth[record["id"]]]
 
 
 @dataclass(frozen=True)
@@ -73,15 +81,20 @@ class Run:
 
     @property
     def error(self) -> float:
-        return len(self.wrong) / max(1, self.sources["imputed"])
+        return len(self.wrong) / max(1, sum(map(is_unchecked, self.records.values())))
 
 
 def read(
     rows: Iterable[Row], text: Iterable[str] = (), in_order: bool = False, embeddings: str | None = None
 ) -> Stream:
     """Each row has a `truth` and a `group`."""
-    settings = InputSettings(text=list(text), embeddings=embeddings)
-    reader, messages, truth, groups = build_reader(settings, ["truth", "group"]), [], {}, {}
+    settings = InputSettings(text=list(text), ignore=["vote", "sureness"], embeddings=embeddings)
+    reader, messages, truth, groups = (
+        build_reader(settings, ["truth", "group", "vote", "sureness"]),
+        [],
+        {},
+        {},
+    )
     for number, row in enumerate(rows):
         event_id = f"e{number}"
         messages.append(Message(json.dumps(row | {"id": event_id}).encode(), event_id))
@@ -129,11 +142,9 @@ def intents(embeddings: str | None = None) -> Stream:
 
 
 def table(name: str, text: Iterable[str] = ()) -> Stream:
-    with (DATA / f"{name}.csv").open(newline="", encoding="utf-8") as file:
-        rows = [
-            {key: int(cell) if cell.isdigit() else cell for key, cell in row.items()}
-            for row in csv.DictReader(file)
-        ]
+    rows = [
+        {key: int(cell) if cell.isdigit() else cell for key, cell in row.items()} for row in _csv_rows(name)
+    ]
     return read((row | {"group": row["truth"]} for row in rows), text)
 
 
@@ -155,10 +166,75 @@ def gaps(number: int, row: Row) -> Row:
 
 
 def prices() -> Stream:
-    with (DATA / "elec2.csv").open(newline="") as file:
-        rows = [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+    rows = [{name: float(value) for name, value in row.items()} for row in _csv_rows("elec2")]
     return read(
         ({"truth": "up" if row.pop("class") else "down", "group": ""} | row for row in rows), (), True
+    )
+
+
+def headlines() -> Stream:
+    """With the label and the confidence that a language model gave each."""
+    rows = _csv_rows("llm_misinfo")
+    voted = (
+        {"vote": row.pop("llm"), "sureness": row.pop("llm_confidence"), "group": ""} | row for row in rows
+    )
+    return read(voted, ["text"])
+
+
+def blind_spot() -> Stream:
+    """The cheap oracle takes every request about credit cards for `other`."""
+    rows = Random(0).sample(request_rows(), 8000)
+    return read(
+        (row | {"vote": "other" if row["group"] == "credit_cards" else row["truth"]} for row in rows),
+        ["text"],
+    )
+
+
+def sloppy(rows: list[Row], accuracy: float) -> Stream:
+    """The cheap oracle answers at random where it does not know."""
+    chance, labels = Random(0), sorted({row["truth"] for row in rows})
+    votes = [row["truth"] if chance.random() < accuracy else chance.choice(labels) for row in rows]
+    return read((row | {"vote": vote} for row, vote in zip(rows, votes, strict=True)), ["text"])
+
+
+def rare(intents: Collection[str], others: Callable[[Row], str] = lambda row: "routine") -> Stream:
+    rows = map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines())
+    return read(
+        (
+            {
+                "text": row["text"],
+                "truth": "urgent" if row["category"] in intents else others(row),
+                "group": "",
+            }
+            for row in rows
+        ),
+        ["text"],
+    )
+
+
+def sorted_news(subject: str) -> Stream:
+    rows = Random(0).sample(_csv_rows("agnews"), 4000)
+    labelled = [
+        {"text": row["text"], "truth": "yes" if row["truth"] == subject else "no", "group": ""}
+        for row in rows
+    ]
+    return read(sorted(labelled, key=itemgetter("truth")), ["text"], True)
+
+
+def late_subject(group: str) -> Stream:
+    """One domain of requests is absent from the first half."""
+    rows = Random(0).sample(request_rows(), 16_000)
+    return read([row for row in rows[:8000] if row["group"] != group] + rows[8000:], ["text"], True)
+
+
+def _csv_rows(name: str) -> list[Row]:
+    with (DATA / f"{name}.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def _by_domain(count: int) -> list[Row]:
+    return Random(0).sample(
+        [row | {"truth": row["group"]} for row in request_rows() if row["group"] != "oos"], count
     )
 
 
@@ -180,6 +256,16 @@ STREAMS: dict[str, Callable[[], Stream]] = {
     "parity": lambda: digits(lambda digit: "odd" if digit % 2 else "even"),
     "domains": lambda: read((row | {"truth": row["group"]} for row in request_rows()), ["text"]),
     "chat": lambda: read(request_rows(("small_talk", "meta", "utility", "oos")), ["text"]),
+    "headlines": headlines,
+    "blind-spot": blind_spot,
+    "good-votes": lambda: sloppy(_by_domain(8000), 0.95),
+    "random-votes": lambda: sloppy(_by_domain(8000), 0.0),
+    "urgent": lambda: rare({"report_fraud", "report_lost_card"}),
+    "urgent-of-12": lambda: rare({"account_blocked"}, itemgetter("group")),
+    "sorted-sports": lambda: sorted_news("sports"),
+    "sorted-business": lambda: sorted_news("business"),
+    "late-cards": lambda: late_subject("credit_cards"),
+    "late-work": lambda: late_subject("work"),
     "tickets": lambda: read(islice(tickets.tickets(), 30_000), tickets.TEXT_FIELDS, True),
 }
 
@@ -187,6 +273,17 @@ STREAMS: dict[str, Callable[[], Stream]] = {
 @cache
 def stream(name: str) -> Stream:
     return STREAMS[name]()
+
+
+def play_pool(events: Stream, task: Task, seed: int, watch: Callable[[Status], None] = lambda _: None) -> Run:
+    records: dict[str, LabelRecord] = {}
+    with temporary_pool() as rows:
+        engine = Engine(task, events.reader, seed, pool_rows=rows)
+        for effects in playback.play(engine, events.batch, np.arange(len(events.truth))):
+            records.update((record["id"], record) for record in effects.labels)
+            watch(engine.status())
+    status, wrong = engine.status(), events.wrongly_imputed(records)
+    return Run(status, records, wrong, len(wrong) <= status.error.bound * status.error.labels + 1e-6)
 
 
 def play(events: Stream, task: Task, seed: int) -> Run:

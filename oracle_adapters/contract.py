@@ -32,6 +32,8 @@ class Answer:
     label: str | None
     by: str | None = None
     cost: float = 0.0
+    confidence: float | None = None
+    """The oracle's own, from 0 to 1. It need not be calibrated: the service learns what it is worth."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The paper's oracle: it knows the true labels, except in regions where it has had no epiphany yet."""
 
 from collections.abc import Collection, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import orjson
@@ -20,6 +21,13 @@ def draw(*key: Any) -> float:
 def text_at(event: Mapping[str, Any], path: str | None) -> str | None:
     value = None if path is None else find(event, path)
     return None if value is None or value == "" else as_text(value)
+
+
+def _as_share(text: str | None) -> float | None:
+    with suppress(ValueError):
+        if text is not None and 0 <= (share := float(text.replace(",", "."))) <= 1:
+            return share
+    return None
 
 
 class Epiphanies:
@@ -82,6 +90,12 @@ class TruthSettings(OracleSettings):
 class SimulatedSettings(TruthSettings):
     noise: float = Field(0.0, ge=0, le=1, description="The share of its labels that are wrong.")
     cost: float = Field(0.0, ge=0, description="The cost of each answer.")
+    confidence: str | None = Field(
+        None, min_length=1, description="The field that holds its confidence in the label, from 0 to 1."
+    )
+
+    def hidden_fields(self) -> list[str]:
+        return super().hidden_fields() + ([self.confidence] if self.confidence else [])
 
     def build(self, context: OracleContext) -> PureOracle:
         return SimulatedOracle(self, context)
@@ -107,7 +121,12 @@ class SimulatedOracle(PureOracle):
         if settings.noise and draw(self._salt, "noise", query.id) < settings.noise:
             others = [other for other in self._labels if other != label]
             label = others[int(draw(self._salt, "wrong label", query.id) * len(others))]
-        return Answer(query.id, label, cost=settings.cost)
+        stated = text_at(event, settings.confidence)
+        if (confidence := _as_share(stated)) is None and stated is not None:
+            return Decline(
+                query.id, f"{settings.confidence!r} is {stated[:80]!r}, and not a number from 0 to 1"
+            )
+        return Answer(query.id, label, cost=settings.cost, confidence=confidence)
 
     def show(self, events: Sequence[Mapping[str, Any]]) -> None:
         if chance := self._settings.screenful_beta:

@@ -40,6 +40,7 @@ class AnswerRecord(_ReplyRecord):
     label: str | None = Field(description="One of the task's labels, or null for \"I don't know\".")
     by: str | None = Field(None, max_length=200, description="Who answered.")
     cost: float = Field(0, ge=0, le=1e12, description="What the answer cost.")
+    confidence: float | None = Field(None, ge=0, le=1, description="The oracle's own, in its label.")
 
 
 class DeclineRecord(_ReplyRecord):
@@ -81,7 +82,7 @@ def parse_reply(payload: bytes) -> Reply:
         problems = [": ".join([*map(str, each["loc"][1:]), each["msg"]]) for each in error.errors()]
         raise ValueError("; ".join(problems)) from None
     if isinstance(record, AnswerRecord):
-        return Answer(record.query_id, record.label, record.by, record.cost)
+        return Answer(record.query_id, record.label, record.by, record.cost, record.confidence)
     if isinstance(record, DeclineRecord):
         return Decline(record.query_id, record.decline, record.cost)
     return Retraction(record.query_id)

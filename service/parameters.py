@@ -10,6 +10,8 @@ class _Control(NamedTuple):
     min_answers: int = 100  # from the reference oracle, before anything is imputed
     min_imputed_share: float = 0.3  # a thinner slice of safe-looking events is more often luck than skill
     aim: float = 0.95  # the share of the target that is aimed at
+    min_answers_to_foresee: int = 800  # before which a model's error says little of what it will be
+    usual_share_of_target: float = 0.75  # what the error comes to in the end, for forecasts
     recall_aim: float = 0.6
     unseen_error: float = 0.0013  # room for confident mistakes that escape the audits,
     strict_target: float = 0.02  # which grows for targets under this one
@@ -43,9 +45,8 @@ class _Audits(NamedTuple):
     per_query: float = 0.2  # while much is asked anyway,
     max_busy_rate: float = 0.05  # up to this rate
     max_suspicious_rate: float = 0.2  # after audits have found mistakes
-    oracle_probation_audits: int = 100  # at first all labels of the other oracles are audited
+    oracle_probation_audits: int = 100  # without a target, all labels of other oracles are audited at first
     oracle_rate: float = 0.03
-    oracle_rate_with_target: float = 0.1  # error control learns from the reference oracle alone
 
 
 class _Drift(NamedTuple):
@@ -55,6 +56,92 @@ class _Drift(NamedTuple):
     alarm_level: float = 7.0
     memory_answers: int = 2000
     chance_correlation: float = 0.1
+
+
+class _Novelty(NamedTuple):
+    """Events that are unlike those that have been answered."""
+
+    landmarks: int = 400  # answers, evenly spread, from which an event's distance is taken,
+    newest_landmarks: int = 200  # with so many of the newest
+    share: float = 0.05  # of events count as novel
+    min_distance: float = 0.05  # against 1 between two typical answers
+    alien_factor: float = 2.0  # an event so many times as far is never imputed
+    memory_events: int = 1000
+    rise: int = 10  # of the surge's level for a novel event; it falls by 1 for any other
+    alarm_level: int = 40
+    max_level: int = 70
+    max_allowance: float = 25.0
+    allowance_per_event: float = 0.001
+    allowance_per_mistake: float = 10.0
+
+
+class _Recall(NamedTuple):
+    """Labels that the target alone would not protect."""
+
+    prior_mistakes: int = 20  # each label is thought to have an even part of so many
+    memory_mistakes: int = 500
+    usual_floor: float = 0.03  # of a label's events are thought to be missed however sure the model is
+    rare_share: float = 0.2  # of an even share
+    nearness: float = 0.5  # a lead over a rare label counts for this much
+    audited_events: int = 20  # of a rare label, so that its recall has a useful interval,
+    max_audit_rate: float = 0.06  # if that takes no more than this
+    min_audited_share: float = 0.005  # a rarer label gets no more audits than one of this share
+
+
+class _Trust(NamedTuple):
+    """The votes of the oracles that come before the reference."""
+
+    spreads: tuple[float, ...] = (0.3, 0.7, 2.0)  # of the prior, for the model's log-odds, confidence and 1
+    label_spread: float = 1.5
+    usual_confidence: float = 2.0  # in log-odds
+    least_doubt: float = 1e-3
+    newton_steps: int = 12
+    fit_growth: float = 0.05
+    max_unfitted: int = 100
+    max_answers: int = 5000  # the newest, among which the comparisons are sought
+    mature_comparisons: int = 50
+    memory_votes: int = 50
+    first_information: float = 0.2
+    min_information: float = 0.025  # under this an oracle is passed over,
+    trial_rate: float = 0.05  # but for this share of the queries
+
+
+class _Pool(NamedTuple):
+    """A file as a pool."""
+
+    min_batch: int = 10  # questions at once,
+    batch_share: float = 0.03  # or this share of the answers so far
+    min_open_queries: int = 60  # where people answer, so that none of them waits
+    random_share: float = 0.1  # of the questions for learning
+    seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
+    learning_cost: float = 0.6  # of a question that also teaches, against 1 for one that only proves
+    thaw_ratio: float = 0.6  # a proof is given up if a new one would cost this much of its rest
+    changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
+    rows_at_once: int = 2000
+    sample: int = 500  # rows, always scored anew, from which error control learns how sure the model is
+    min_shortlist: int = (
+        1500  # rows that are scored in their turn after a fit; half as many of the least sure are too
+    )
+    max_shortlist: int = 50_000
+    rows_per_answer: int = 30
+    refill_share: float = 0.7  # of the open queries; with fewer, more are put
+    max_lead: int = 100  # answers that may come while a fit runs, before new queries wait for it,
+    max_lead_share: float = 0.2  # or this share of them
+    step_share: float = 0.5  # of the draws that a proof should still need, made at once
+    min_draws: int = 100  # for an estimate, where no proof is possible
+    hopeless_share: float = (
+        0.5  # of the rows: a proof that needs more, through no fault of the model's, is given up
+    )
+    recall_aim: float = 0.4  # of the misses that a label's recall allows
+    usual_pace: float = 0.8  # the error of the rest falls as this power of the answers
+    stale_share: float = 0.85  # a score is stale if the model had under this share of today's answers
+    cache_bytes: int = 250_000_000
+    max_silence: int = 50  # queries in a row that the reference lets pass, before the pool gives up
+    max_abstentions: int = 300  # the same, before any label
+    unproven_aim: float = 0.8  # of the target, where no proof is possible
+    votes_per_answer: int = 10  # a cheaper oracle runs no further ahead of the reference
+    vote_worth: float = 12.0  # it is asked about rows that are so many times less likely to be wrong
+    learned_vote_confidence: float = 0.97
 
 
 class _Noise(NamedTuple):
@@ -232,6 +319,7 @@ class _Shelf(NamedTuple):
     same_group_cosine: float = 0.8
 
 
+NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()
 CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()
 BUDGET, REVIEW, SHELF = _Budget(), _Review(), _Shelf()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from service.cli.summary import halving_advice, rounded
 from service.engine.status import Status
 
 SECONDS_BETWEEN_LINES = 10
@@ -17,7 +18,7 @@ def showing_progress() -> Iterator[Callable[[Status], None]]:
         from rich.console import Console
 
         with Console(stderr=True).status("Starting") as line:
-            yield lambda status: line.update(_in_words(status))
+            yield _advising(lambda status: line.update(_in_words(status)))
         return
 
     due = time.monotonic() + SECONDS_BETWEEN_LINES
@@ -28,11 +29,26 @@ def showing_progress() -> Iterator[Callable[[Status], None]]:
             due = time.monotonic() + SECONDS_BETWEEN_LINES
             print(_in_words(status), file=sys.stderr)
 
-    yield print_if_due
+    yield _advising(print_if_due)
+
+
+def _advising(show: Callable[[Status], None]) -> Callable[[Status], None]:
+    """Also says, once, that the target is a dear one."""
+    has_advised = False
+
+    def advise_and_show(status: Status) -> None:
+        nonlocal has_advised
+        if status.halving_target and not has_advised:
+            has_advised = True
+            print(halving_advice(status.halving_target), file=sys.stderr)
+        show(status)
+
+    return advise_and_show
 
 
 def _in_words(status: Status) -> str:
+    left = status.answers_to_confirm if status.pool else None
     return (
         f"{status.events:,} events, {status.current.get('imputed', 0):,} imputed, "
         f"{status.asked_events:,} asked about, {status.open_queries:,} awaiting an answer"
-    )
+    ) + (f", about {rounded(left):,} answers to go" if left else "")

@@ -9,6 +9,7 @@ import typer
 from service.cli.figures import Json, Plot, print_json, print_table, track
 from service.cli.options import Seed, TaskFile
 from service.cli.summary import model_in_words
+from service.errors import UsageError
 from service.experiments.history import describe, read_history, with_simulated_oracle
 from service.experiments.simulation import Point, Simulation, simulate_history
 from service.task.file import load_task
@@ -18,12 +19,16 @@ log = logging.getLogger(__name__)
 
 def simulate(
     file: Annotated[
-        Path, typer.Argument(help="JSON Lines or CSV with true labels, or - for standard input.")
+        Path, typer.Argument(help="CSV, xlsx, Parquet or JSON with true labels, or - for standard input.")
     ],
     task_file: TaskFile,
     truth: Annotated[
         str | None,
         typer.Option(help="The field with the true label. A perfect oracle then replaces the task's own."),
+    ] = None,
+    targets: Annotated[
+        list[float] | None,
+        typer.Option("--target", help="A target to price, such as 0.05. Give it once for each."),
     ] = None,
     seed: Seed = 0,
     plot: Plot = None,
@@ -31,12 +36,16 @@ def simulate(
 ) -> None:
     """On labelled history: what would this have cost, and how wrong would it have been?"""
     simulated, truth_field = with_simulated_oracle(load_task(task_file), truth)
+    if targets and not simulated.learner.target:
+        raise UsageError("--target needs a task whose rule is a target, and not a mellowness or a preset")
+    if not all(0 < target < 0.5 for target in targets or ()):
+        raise UsageError("--target takes a share above 0 and under 0.5, such as 0.05 for 5%")
     history = read_history(file, simulated, truth_field)
     if rejections := history.batch.rejections:
         log.warning("%d rows are left out, as in %s", len(rejections), describe(rejections[0]))
     if simulated.budget.rate:
         log.warning("budget.rate is ignored: no time passes in a simulation")
-    simulation = simulate_history(simulated, history, seed, track)
+    simulation = simulate_history(simulated, history, seed, track, targets or [])
     if json:
         print_json(simulation)
     else:
@@ -62,9 +71,11 @@ def _print_tables(run: Simulation) -> None:
     )
     if run.target_error:
         print(
-            f"The target for imputed labels is {run.target_error:.2%}. "
+            f"The target is {run.target_error:.2%}. "
             f"From its audits alone the service would have reported at most {run.imputed_error_bound:.2%}.\n"
         )
+    if run.targets:
+        _print_costs(run)
     print(model_in_words(run.model, run.model_losses), end="\n\n")
     steps = [each * 10**power for power in range(1, 7) for each in (1, 3)]
     print_table(
@@ -79,6 +90,26 @@ def _print_tables(run: Simulation) -> None:
         print(f"Passive labelling does not reach {run.test_error:.2%}, even with every event.")
     else:
         print(f"Passive labelling reaches {run.test_error:.2%} after {run.passive_queries:,} queries.")
+
+
+def _print_costs(run: Simulation) -> None:
+    is_priced = any(each.cost for each in run.targets)
+    print_table(
+        "What each target would take",
+        ["target", "taken as", "queries", "of events", *["cost"] * is_priced, "true error", "verdict"],
+        (
+            [
+                f"{each.target * 100:g}%",
+                "a pool" if each.as_pool else "a stream",
+                f"{each.queries:,}",
+                f"{each.queries / run.events:.1%}",
+                *[f"{each.cost:,.2f}"] * is_priced,
+                "" if each.error is None else f"{each.error:.2%}",
+                each.verdict or "",
+            ]
+            for each in run.targets
+        ),
+    )
 
 
 def _error_at(curve: list[Point], queries: int) -> str:

@@ -14,7 +14,17 @@ _MEANINGS = {
 }
 
 
+_OBSTACLES = {
+    "noise": "No proof is possible: the reference oracle too often changes its own answer when asked again.",
+    "abstentions": "No proof is possible: too many of the rows drawn for it got no label.",
+    "budget": "The budget is spent. Run again with the same --state to go on, once there is more.",
+    "no_answers": "The reference oracle has stopped giving labels. Run again with the same --state to go on.",
+}
+_MAX_LISTED_LABELS = 12
+
+
 def report(status: Status, task: Task) -> dict[str, Any]:
+    of_unchecked, of_all = task.learner.target or (None, None)
     return {
         "events": status.events,
         "rejected": sum(status.rejections.values()),
@@ -31,8 +41,12 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "model_losses": status.model_losses,
         "b_t": status.b_t,
         "mellowness": status.mellowness,
-        "target_error": task.learner.target,
+        "target_error": of_unchecked,
+        "overall_error": of_all,
         "target_verdict": status.error.verdict,
+        "answers_to_confirm": status.answers_to_confirm,
+        "halving_target": status.halving_target,
+        "pool": status.pool and asdict(status.pool),
         "reference_oracle": status.reference_oracle,
         "error_estimate": status.error.estimate,
         "error_bound": status.error.bound,
@@ -59,8 +73,12 @@ def summary(status: Status, task: Task) -> str:
         if count := status.current.get(source):
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
     if status.error.labels:
-        lines.append(_error_in_words(status, task))
-    return "\n".join([*lines, *_remarks(status)])
+        lines += [_error_in_words(status, task), *_recalls(status)]
+    return "\n".join([*lines, *_outlook(status), *_remarks(status)])
+
+
+def halving_advice(target: float) -> str:
+    return f"This target means asking about most events. A target of {target * 100:g}% would halve the work."
 
 
 def model_in_words(model: str, losses: dict[str, float]) -> str:
@@ -78,9 +96,40 @@ def _error_in_words(status: Status, task: Task) -> str:
     words = (
         f"Of the {labels}, audits say that it would change {error.estimate:.1%}, at most {error.bound:.1%}."
     )
-    if task.learner.target is None:
+    if not (target := task.learner.target):
         return words
-    return f"{words} The target of {task.learner.target * 100:g}% is {error.verdict}."
+    shares = zip(target, ("", " of all labels"), strict=True)
+    wanted = ", and ".join(f"{share * 100:g}%{scope}" for share, scope in shares if share)
+    return f"{words} The target of {wanted} is {error.verdict}."
+
+
+def _recalls(status: Status) -> list[str]:
+    """With many labels, the lowest."""
+    known = {name: each for name, each in status.labels.items() if each.recall is not None}
+    names = sorted(known, key=lambda name: (known[name].recall, known[name].recall_low))[:_MAX_LISTED_LABELS]
+    width = max(map(len, names), default=0)
+    lines = [
+        f"  {name:<{width}} {known[name].recall:>7.1%}  ({known[name].recall_low:.0%} to {known[name].recall_high:.0%})"
+        for name in names
+    ]
+    more = [f"  and {len(known) - len(names)} more, in the report"] * (len(known) > len(names))
+    return ["Recall, the share of each label's events that got it:", *lines, *more] if lines else []
+
+
+def _outlook(status: Status) -> list[str]:
+    pool, lines = status.pool, []
+    if pool and pool.obstacle:
+        lines.append(_OBSTACLES[pool.obstacle])
+    if pool and pool.unsettled:
+        guess = "" if pool.expected_error is None else f", of which about {pool.expected_error:.1%} are wrong"
+        lines.append(f"The model has only guesses for {_some(pool.unsettled, 'row')}{guess}.")
+    if status.answers_to_confirm:
+        lines.append(
+            f"About {_some(rounded(status.answers_to_confirm), 'more answer')} would confirm the target."
+        )
+    if status.halving_target:
+        lines.append(halving_advice(status.halving_target))
+    return lines
 
 
 def _remarks(status: Status) -> list[str]:
@@ -114,6 +163,11 @@ def _remarks(status: Status) -> list[str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.rejections.items() if count)
         remarks.append(f"Rejected {_some(rejected, 'row')}: {reasons}.")
     return remarks
+
+
+def rounded(count: int) -> int:
+    """To the two digits that a forecast deserves."""
+    return round(count, 2 - len(str(count)))
 
 
 def _some(count: int, noun: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from service.arrays import Floats
 from service.control import bound
+from service.control.recall import count_interval
 
 PAGES_IN_WINDOW = 10
 
@@ -32,6 +33,7 @@ class Account:
     wrongly_given: Floats
     """By label: the estimated unaudited events that got it and should not have."""
     missed: Floats
+    missed_squares: Floats
     unwatched: Floats
     """This and the next two are by stake; see `bound`."""
     losses: Floats
@@ -39,10 +41,15 @@ class Account:
     events: int = 0
     audits: int = 0
     represented: float = 0.0
+    represented_squares: float = 0.0
+    pools: int = 0
+    pooled: int = 0
+    """The unaudited labels that came from pools, whose proofs allow so many of them to be wrong:"""
+    pooled_wrong: int = 0
 
     @classmethod
     def empty(cls, label_count: int) -> Self:
-        return cls(*np.zeros((4, label_count)), *np.zeros((3, len(bound.STAKES))))
+        return cls(*np.zeros((5, label_count)), *np.zeros((3, len(bound.STAKES))))
 
     @classmethod
     def total(cls, accounts: Sequence["Account"]) -> Self:
@@ -57,7 +64,10 @@ class Account:
 
     @property
     def upper_bound(self) -> float:
-        return min(1.0, bound.max_wrong(self.losses, self.unwatched) / max(1.0, float(self.unaudited.sum())))
+        labels = float(self.unaudited.sum())
+        has_stream = labels > self.pooled or not self.pools
+        wrong = self.pooled_wrong + (bound.max_wrong(self.losses, self.unwatched) if has_stream else 0)
+        return min(1.0, wrong / max(1.0, labels))
 
     @property
     def lower_bound(self) -> float:
@@ -73,6 +83,19 @@ class Account:
 
     def recall(self, label: int) -> float | None:
         return self._share(label, self.found[label] + self.missed[label])
+
+    def recall_interval(self, label: int) -> tuple[float, float] | None:
+        """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
+        if self.recall(label) is None:
+            return None
+        weight = self.represented_squares / max(self.represented, 1e-9)
+        fewest, most = count_interval(self.missed[label], self.missed_squares[label], weight)
+        found = float(self.found[label])
+        return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)
+
+    def reorder(self, labels: list[int]) -> None:
+        for by_label in (self.unaudited, self.answered, self.wrongly_given, self.missed, self.missed_squares):
+            by_label[:] = by_label[labels]
 
     def _share(self, label: int, whole: float) -> float | None:
         return min(1.0, float(self.found[label] / whole)) if self.audits > 0 and whole > 0 else None
@@ -108,8 +131,7 @@ class Accounts:
 
     def reorder(self, labels: list[int]) -> None:
         for each in (self.lifetime, *self.pages):
-            for by_label in (each.unaudited, each.answered, each.wrongly_given, each.missed):
-                by_label[:] = by_label[labels]
+            each.reorder(labels)
 
     def add_answer(self, label: int) -> None:
         for account in self._accounts(self.page):
@@ -135,7 +157,7 @@ class Accounts:
             yield self.pages[-1 - age]
 
 
-def pooled_estimate(accounts: Sequence[Account]) -> float | None:
+def joint_estimate(accounts: Sequence[Account]) -> float | None:
     """None while some of the labels have had no audit."""
     estimates = [(account.estimate, float(account.unaudited.sum())) for account in accounts]
     known = [(estimate, count) for estimate, count in estimates if estimate is not None]
@@ -148,9 +170,11 @@ def _post(account: Account, audit: Audit, outcome: int, sign: int) -> None:
     represented = sign * (1 - audit.probability) / audit.probability
     account.audits += sign
     account.represented += represented
+    account.represented_squares += sign * represented**2
     if outcome == audit.label:
         account.losses -= sign * bound.losses_if_wrong(audit.probability)
     else:
         account.gains += sign * bound.gains_if_wrong(audit.probability)
         account.wrongly_given[audit.label] += represented
         account.missed[outcome] += represented
+        account.missed_squares[outcome] += sign * represented**2

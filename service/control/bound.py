@@ -10,6 +10,7 @@ exp(stake W - losses), which bounds W. The wealth is spread over many stakes, as
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.arrays import Floats
 
@@ -48,6 +49,12 @@ def max_wrong(losses: Floats, unwatched: Floats) -> float:
         wealth = np.exp(STAKES * wrong + offsets)
         wrong -= float(np.log(wealth.sum()) * wealth.sum() / (STAKES * wealth).sum())
     return wrong
+
+
+def refutes(wrong: Floats, losses: Floats, unwatched: Floats) -> NDArray[np.bool_]:
+    """Whether each number of wrong labels is over the bound. The other arrays have a row for each."""
+    log_wealth = _LOG_SHARES + STAKES * (wrong[:, None] - unwatched) - losses
+    return np.asarray(np.logaddexp.reduce(log_wealth, axis=1) >= -np.log(RISK))
 
 
 def min_wrong(gains: Floats) -> float:

@@ -56,12 +56,25 @@ def bins_of(strengths: Floats) -> NDArray[np.intp]:
 
 
 def chance_within(
-    goal: float, answers: Floats, mistakes: Floats, events: Floats, usual_floor: float = CONTROL.usual_floor
+    goals: Floats, answers: Floats, mistakes: Floats, events: Floats, usual_floor: float = CONTROL.usual_floor
 ) -> Floats:
-    """For each bin, the chance that the events in it and above have an error of at most `goal`.
+    """For each bin, the chance that the events in it and above have an error of at most that bin's goal.
 
-    All three arrays are counts by bin. Before any evidence, floors above `usual_floor` are ever less likely.
+    The other arrays are counts by bin. Before any evidence, floors above `usual_floor` are ever less likely.
     """
+    curves, beliefs = _posterior(answers, mistakes, usual_floor)
+    wrong = (curves * events)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return np.asarray(np.einsum("c,cb->b", beliefs, wrong <= goals * events[::-1].cumsum()[::-1]))
+
+
+def expected_errors(answers: Floats, mistakes: Floats, usual_floor: float = CONTROL.usual_floor) -> Floats:
+    """For each bin, the chance that an event in it is wrong."""
+    curves, beliefs = _posterior(answers, mistakes, usual_floor)
+    return np.asarray(np.einsum("c,cb->b", beliefs, curves))
+
+
+def _posterior(answers: Floats, mistakes: Floats, usual_floor: float) -> tuple[Floats, Floats]:
+    """The curves that are at all likely, and how likely each is."""
     grid = _grid()
     fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) - np.log1p(
         (grid.floors / usual_floor) ** 2
@@ -69,8 +82,7 @@ def chance_within(
     fit += np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
     likely = np.flatnonzero(fit > fit.max() - 6)
     beliefs = np.exp(fit[likely] - fit.max())
-    excess = ((grid.errors[likely] - goal) * events)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    return np.asarray(np.einsum("c,cb->b", beliefs / beliefs.sum(), excess <= 0))
+    return grid.errors[likely], beliefs / beliefs.sum()
 
 
 def lowest_safe_strength(chances: Floats, confidence: float) -> float | None:

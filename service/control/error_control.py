@@ -3,7 +3,7 @@
 It may be as wrong as any model of error. The reported bound does not rest on it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import exp
 from typing import NamedTuple, Self
@@ -11,10 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from service.arrays import Floats
-from service.control.curve import BINS, bin_of, bins_of, chance_within, lowest_safe_strength
+from service.control.curve import BINS, bin_of, bins_of, chance_within, expected_errors, lowest_safe_strength
 from service.control.drift import Cusum, MistakeRuns
 from service.control.noise import Noise
-from service.parameters import AUDITS, CONTROL
+from service.control.recall import Protection
+from service.control.target import Target
+from service.parameters import AUDITS, CONTROL, RECALL
 
 ASK_ALL = 1e30
 
@@ -39,6 +41,10 @@ def _bins() -> Floats:
     return np.zeros(BINS)
 
 
+def _usual_floor(protection: Protection) -> float:
+    return min(CONTROL.usual_floor, RECALL.usual_floor * protection.share)
+
+
 @dataclass(slots=True)
 class ErrorControl:
     events: Floats = field(default_factory=_bins)
@@ -46,7 +52,9 @@ class ErrorControl:
     answers: Floats = field(default_factory=_bins)
     mistakes: Floats = field(default_factory=_bins)
     misses: dict[str, Floats] = field(default_factory=dict)
-    """For a label with a `min_recall`: the mistakes whose true label it was."""
+    """For a label whose recall is protected: the mistakes whose true label it was."""
+    missed_labels: dict[str, float] = field(default_factory=dict)
+    """The same for every label, in all."""
     typical_sensitivity: float = 1.0
     median_bin: int = BINS
     asked_share: float = 1.0
@@ -66,7 +74,10 @@ class ErrorControl:
     def strength(self, reverting_weight: float) -> float:
         return reverting_weight * self.typical_sensitivity
 
-    def add_events(self, reverting_weights: Floats, sensitivities: Floats) -> None:
+    def add_events(
+        self, reverting_weights: Floats, sensitivities: Floats, replaced: Sequence[float] = ()
+    ) -> None:
+        """Some of them may be events that were added before, with the weights that are `replaced`."""
         count, remembered = len(sensitivities), float(self.events.sum())
         kept = exp(-count / min(CONTROL.memory_events, 20 + 2 * self.answers_since_alarm))
         share = count / (count + kept * remembered)
@@ -74,6 +85,8 @@ class ErrorControl:
         self.typical_sensitivity *= exp(share * float(np.log(sensitivities).mean()))
         strengths = reverting_weights * self.typical_sensitivity
         self.events = kept * self.events + np.bincount(bins_of(strengths), minlength=BINS)
+        earlier = bins_of(np.array(replaced) * self.typical_sensitivity)
+        self.events = (self.events - np.bincount(earlier, minlength=BINS)).clip(0)
         self.median_bin = int(np.searchsorted(self.events.cumsum(), self.events.sum() / 2))
 
     def add_answer(self, strength: float, wrong: bool) -> None:
@@ -95,8 +108,23 @@ class ErrorControl:
     def add_mistake(self, strength: float, amount: float, missed: str | None) -> None:
         """`amount` is under 1 when the oracle may have slipped, and negative to take a mistake back."""
         self.mistakes[bin_of(strength)] += amount
+        if missed in self.misses:
+            self.misses[missed][bin_of(strength)] += amount
         if missed is not None:
-            self.misses.setdefault(missed, _bins())[bin_of(strength)] += amount
+            self.missed_labels[missed] = max(0.0, self.missed_labels.get(missed, 0.0) + amount)
+            if sum(self.missed_labels.values()) > RECALL.memory_mistakes:
+                self.missed_labels = {label: count / 2 for label, count in self.missed_labels.items()}
+
+    def shares_of_mistakes(self, labels: Sequence[str]) -> dict[str, float]:
+        """By true label."""
+        even, total = RECALL.prior_mistakes / len(labels), sum(self.missed_labels.values())
+        return {
+            each: (self.missed_labels.get(each, 0) + even) / (total + RECALL.prior_mistakes)
+            for each in labels
+        }
+
+    def expected_misses(self, label: str, protection: Protection) -> Floats:
+        return expected_errors(self.answers, self._misses(label), _usual_floor(protection))
 
     def tests_for_drift(self, strength: float) -> bool:
         """A drift may stop all imputing, and so all audits. Answers in the sure half then stand in."""
@@ -110,11 +138,14 @@ class ErrorControl:
         self.cusum.add(audits, mistakes, target)
         if not self.cusum.is_alarming:
             return False
+        self.raise_alarm()
+        return True
+
+    def raise_alarm(self) -> None:
         self.answers, self.mistakes, self.misses = _bins(), _bins(), {}
         self.answers_since_alarm = self.audits_since_alarm = self.oracle_audits_since_alarm = 0
         self.cusum, self.recovering = Cusum(), True
         self.alarms += 1
-        return True
 
     def audit_probability(self, usual: float) -> float:
         """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
@@ -124,16 +155,17 @@ class ErrorControl:
         return max(usual, probation, busy, suspicious)
 
     def oracle_audit_probability(self, usual: float) -> float:
-        """For another oracle's label. It is 1 at first, since nothing is imputed without evidence."""
+        """For a label that another oracle gave and nothing has weighed. It is 1 at first."""
         return max(usual, exp(-self.oracle_audits_since_alarm / AUDITS.oracle_probation_audits))
 
-    def threshold(self, target: float, *, lagging: bool, calibrated: bool = False) -> float:
+    def threshold(self, wanted: Target, *, lagging: bool, calibrated: bool = False) -> float:
         """The reverting weight above which the imputed labels should keep to the target.
 
         It is `lagging` when events wait for answers. Each answer then speaks for many events.
         A young model whose margins are `calibrated` is asked about close calls, whatever its record: a lucky
         start would end its learning before the audits could tell.
         """
+        target = wanted.strictest
         caution = _Caution.of(target, lagging=lagging, calibrated=calibrated)
         noise = 0.0 if self.noise.exceeds(target) else self.noise.estimate
         allowed = max(target - noise, target / 2)
@@ -141,13 +173,14 @@ class ErrorControl:
         goal = max(allowed / 2, min(CONTROL.aim * allowed, allowed - unseen))
         # The curve can be wrong. If the audits found more mistakes than it allowed for, make up for them.
         excess = (self.audit_mistakes + CONTROL.prior_mistakes) / (
-            goal * self.audits + CONTROL.prior_mistakes
+            goal / target * wanted.share(1 - self.asked_share) * self.audits + CONTROL.prior_mistakes
         )
+        goals = goal / target * wanted.shares(self._imputed_shares())
         threshold = self._threshold(
-            self.mistakes, goal / min(CONTROL.max_tightening, max(1.0, excess)), caution
+            self.mistakes, goals / min(CONTROL.max_tightening, max(1.0, excess)), caution
         )
         if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
-            threshold = self._threshold(self.mistakes, goal, caution)
+            threshold = self._threshold(self.mistakes, goals, caution)
         if threshold < ASK_ALL:
             if calibrated:
                 youth = exp(-self.answers_since_alarm / CONTROL.young_answers)
@@ -160,22 +193,31 @@ class ErrorControl:
         self.recovering &= threshold == ASK_ALL
         return threshold
 
-    def recall_thresholds(self, allowed_misses: Mapping[str, float], *, lagging: bool) -> dict[str, float]:
-        """For each label, the threshold that misses it on at most the allowed share of events."""
-        caution = _Caution(CONTROL.lagging_confidence if lagging else CONTROL.young_confidence)
-        return {
-            label: self._threshold(self.misses.get(label, _bins()), CONTROL.recall_aim * share, caution)
-            for label, share in allowed_misses.items()
-        }
+    def recall_threshold(self, label: str, protection: Protection, *, lagging: bool) -> float:
+        """The threshold that misses the label on at most the allowed share of events."""
+        confidence = CONTROL.lagging_confidence if lagging else CONTROL.young_confidence
+        goals = np.full(BINS, CONTROL.recall_aim * protection.allowed_misses)
+        return self._threshold(self._misses(label), goals, _Caution(confidence, _usual_floor(protection)))
 
-    def _threshold(self, mistakes: Floats, goal: float, caution: _Caution) -> float:
+    def _misses(self, label: str) -> Floats:
+        """They are counted by bin from the first time that they are asked for."""
+        if label not in self.misses:
+            share = self.missed_labels.get(label, 0.0) / max(1e-9, sum(self.missed_labels.values()))
+            self.misses[label] = share * self.mistakes
+        return self.misses[label]
+
+    def _imputed_shares(self) -> Floats:
+        """For a threshold at each bin."""
+        return np.asarray(self.events[::-1].cumsum()[::-1] / max(float(self.events.sum()), 1e-9))
+
+    def _threshold(self, mistakes: Floats, goals: Floats, caution: _Caution) -> float:
         if self.answers_since_alarm < CONTROL.min_answers or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(
-            worth * goal, worth * self.answers, worth * mistakes, self.events, caution.usual_floor
+            worth * goals, worth * self.answers, worth * mistakes, self.events, caution.usual_floor
         )
-        imputed_shares = self.events[::-1].cumsum()[::-1] / self.events.sum()
+        imputed_shares = self._imputed_shares()
         is_enough = imputed_shares >= CONTROL.min_imputed_share
         confidence = self._confidence(float(chances[is_enough].max()), caution.young_confidence)
         if caution.doubts_thin_slices:

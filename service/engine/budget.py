@@ -1,7 +1,7 @@
 """The query budget: a share of events, a rate, and a cap on open queries. Audits keep a reserve of each."""
 
 from dataclasses import dataclass
-from math import exp
+from math import exp, inf
 from typing import Protocol
 
 from service.engine.counts import Counts
@@ -66,6 +66,12 @@ class Budget:
             pace = 1.0 if reserved else min(1.0, self._period_elapsed + BUDGET.head_start)
             rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
         return max(0, int(min(rooms)))
+
+    @property
+    def left(self) -> float:
+        """Of a `share`, which no waiting renews."""
+        share = self._settings.share
+        return inf if share is None else share * self._counts.events - self._counts.queries
 
     @property
     def queue_room(self) -> int:

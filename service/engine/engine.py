@@ -25,9 +25,13 @@ from service.engine.messages import (
     GroupDecision,
     Input,
     KnownLabels,
+    LabelRecord,
     Refusal,
     Reversal,
 )
+from service.engine.pool.intake import PoolIntake
+from service.engine.pool.pool import Pool
+from service.engine.pool.rows import PoolRows
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.moves import Moves
 from service.engine.queries.review import Review
@@ -40,6 +44,7 @@ from service.engine.shelf.epiphany import EpiphanyWatch
 from service.engine.state import Setup, State
 from service.engine.status import Status
 from service.engine.task_change import TaskChange
+from service.errors import UsageError
 from service.features.reader import EventBatch, EventReader
 from service.parameters import CONTROL, REVIEW
 from service.state.codec import Changes, Stored
@@ -58,17 +63,26 @@ class Engine:
         *,
         fits_at_once: bool = True,
         on_query: Callable[[int], None] = lambda _: None,
+        pool_rows: PoolRows | None = None,
     ):
         """Unless it `fits_at_once`, the caller runs each `Effects.fit` and brings back a `FittedModel`.
 
         `on_query` is told the replies so far, each time that one from a simulated oracle has been learned.
+        With `pool_rows`, and a task that `suits_pool`, the input is a pool.
         """
+        self.reader = reader
         self.task, self._fits_at_once, self._on_query = task, fits_at_once, on_query
         setup = Setup.of(task, reader)
         self.state = state = State.load(stored) if stored else State.new(setup, seed)
         self.counts = counts = state.counts
         change = TaskChange(state.setup, setup, task.reference_oracle.name)
         change.apply_to_state(state)
+        pool_rows = pool_rows if task.suits_pool else None
+        if not pool_rows and (state.pool.phase != "closed" or state.pool.has_new_rows):
+            raise UsageError(
+                "the state holds a file that is not finished, and was taken as a pool. Finish it first: "
+                "label that file again, with a target, and with neither --in-order nor delay_events."
+            )
 
         self.book = book = Casebook(reader, counts, stored)
         events = {number: case.kept for number, case in book.by_number.items()}
@@ -85,25 +99,36 @@ class Engine:
         self.router = router = Router(task, reader, book, publisher, counts)
         self.budget = budget = Budget(task.budget, counts, state.spending, router)
         self._controller = controller = Controller(
-            task, state.evidence, counts, state.scoring, learner, budget, book.shelf
+            task, state.evidence, counts, state.scoring, learner, budget, book.shelf, is_pool=bool(pool_rows)
         )
         moves = Moves(
             task, book, router, publisher, scorer, learner, controller, budget, counts, state.check_random
         )
-        self.intake = self.intake_class(task, scorer, publisher, counts, moves, learner, self._upkeep)
+        intake_class = PoolIntake if pool_rows else self.intake_class
+        self.intake = intake_class(task, scorer, publisher, counts, moves, learner, self._upkeep)
         self._review = Review(task, state.backlog, moves, scorer, publisher, budget, log, counts)
         self._watch = watch = EpiphanyWatch(
             task.learner, state.probing, moves, scorer, learner, budget, counts
         )
-        self._replies = Replies(task, moves, learner, watch, budget, counts)
+        self._replies = Replies(task, moves, scorer, learner, watch, budget, counts)
         self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, stored)
-        self._reporter = Reporter(task, state.history, counts, book, router, learner, controller, ids)
+        self._reporter = Reporter(task, state, book, router, learner, controller, ids)
+        self._pool = None
+        if pool_rows and isinstance(self.intake, PoolIntake):
+            self.intake.rows, self.intake.progress = pool_rows, state.pool
+            state.backlog.ranking, state.backlog.cleared = [], []
+            self._pool = Pool(
+                task, state.pool, pool_rows, reader, moves, scorer, learner, publisher, budget, counts, stored
+            )
+            self._replies.return_to_pool = self._pool.questions.take_vote
         self.browser = Browser(
             task, reader, book, learner, watch, self._decisions, publisher.recent, state.history
         )
         router.build_simulated(seed, state.simulated, self.guidelines)
 
         self._task_is_new = change.any
+        if pool_rows:
+            controller.update()
         if change.any or not stored:
             self._decisions.rename(change.renames)
             change.republish(moves)
@@ -131,8 +156,12 @@ class Engine:
 
     def changes(self) -> Changes:
         """The keyed state that has changed since the last call."""
-        parts = self.state, self.publisher.ids, self.book, self.learner, self._decisions
-        return {key: value for part in parts for key, value in part.changes().items()}
+        parts = self.state, self.publisher.ids, self.book, self.learner, self._decisions, self._pool
+        return {key: value for part in parts if part for key, value in part.changes().items()}
+
+    def unsettled_records(self) -> Iterable[LabelRecord]:
+        """A provisional record for each row that waits in the pool."""
+        return self._pool.unsettled_records() if self._pool else ()
 
     def status(self) -> Status:
         return self._reporter.status()
@@ -204,7 +233,9 @@ class Engine:
     def _upkeep(self) -> int:
         counts = self.counts
         self._deliver()
-        if counts.events >= counts.ticked_events + REVIEW.tick_events:
+        if self._pool:
+            counts.ticked_events = counts.events
+        elif counts.events >= counts.ticked_events + REVIEW.tick_events:
             self._tick(counts.events - counts.ticked_events)
             self._deliver()
         next_tick = counts.ticked_events + REVIEW.tick_events
@@ -233,6 +264,11 @@ class Engine:
     def _finish(self) -> None:
         router, backlog = self.router, self._review.backlog
         self._deliver(all_now=True)
+        if self._pool:
+            self._fit_if_due()
+            self.publisher.effects.has_more = self._pool.advance()
+            self._deliver(all_now=True)
+            return
         if len(router.simulated) == len(router.chain):
             self._watch.probe_if_due(at_end=True)
             self._deliver(all_now=True)

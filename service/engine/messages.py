@@ -123,3 +123,5 @@ class Effects:
     """Keyed records for scorers in other processes."""
     fit: FitJob | None = None
     """Slow work for another thread. No other is asked for until its result has come back."""
+    has_more: bool = False
+    """A pool has work that waits only for the next step."""

@@ -1,15 +1,19 @@
 """What a reply or a time-out does to its case. Replies may come late, out of order, twice or never."""
 
+from collections.abc import Callable
+
 from oracle_adapters import Answer, Decline, Reply
 from oracle_adapters.spelling import LabelSpellings
+from service.control.trust import Vote
 from service.engine.answers.learner import Learner
 from service.engine.answers.log import LogEntry
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.messages import Refusal
 from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus, Stage
-from service.engine.queries.moves import Moves
+from service.engine.queries.moves import Moves, usefulness
 from service.engine.queries.router import CHECK_PRIORITY
+from service.engine.scorer import Scorer
 from service.engine.shelf.epiphany import EpiphanyWatch
 from service.task.schema import Task
 
@@ -18,8 +22,18 @@ _SECOND_OPINIONS = (Purpose.REPEAT, Purpose.COMPARE)
 
 class Replies:
     def __init__(
-        self, task: Task, moves: Moves, learner: Learner, watch: EpiphanyWatch, budget: Budget, counts: Counts
+        self,
+        task: Task,
+        moves: Moves,
+        scorer: Scorer,
+        learner: Learner,
+        watch: EpiphanyWatch,
+        budget: Budget,
+        counts: Counts,
     ):
+        self.return_to_pool: Callable[[Case, str], bool] = lambda case, oracle: False
+        """Offered each case on which an oracle before the reference has had its turn."""
+        self._scorer, self._votes = scorer, moves.votes
         self._spellings, self._renames = LabelSpellings(task.labels), task.renamed_labels
         self._has_target = task.learner.target is not None
         self._moves, self._router, self._controller = moves, moves.router, moves.controller
@@ -79,7 +93,10 @@ class Replies:
                 self._pass_on(case, query, abstained=True)
             return
         entry = LogEntry(label, query.oracle, answer.by, query.id)
-        if case.answer is None:
+        if case.answer is None and query.oracle in self._votes.voters:
+            number = self._learner.log.label_numbers[label]
+            self._take_vote(case, query, Vote(query.oracle, number, answer.confidence, answer.by, query.id))
+        elif case.answer is None:
             self._take_first_label(case, query, entry)
         elif query.purpose is Purpose.REPEAT and not was_in_force:
             self._take_repeat(case, entry)
@@ -89,6 +106,25 @@ class Replies:
                 counts.comparisons += 1
                 counts.agreements += case.answer.label == label
             self._put_in_force(case, query, entry)
+
+    def _take_vote(self, case: Case, query: IssuedQuery, vote: Vote) -> None:
+        """One that comes late is kept as evidence. Where the reference has abstained, none is believed."""
+        before, is_latest = self._moves.score(case), query is case.queries[-1]
+        self._votes.take(case, vote)
+        if case.stage is Stage.SHELVED and is_latest:
+            self._pass_on(case, query, abstained=False)
+        if not (is_latest and case.stage is Stage.ASKED) or self.return_to_pool(case, query.oracle):
+            return
+        score, tally = self._moves.score(case), self._scorer.state.tally
+        tally.add(score.reverting_weight, score.sensitivity)
+        tally.replaced.append(before.reverting_weight)
+        # A vote says nothing of novelty, and a check is a fair sample only if the reference answers it.
+        if self._scorer.in_disagreement(score, self._counts.events) or query.priority >= CHECK_PRIORITY:
+            self._moves.ask(
+                case, max(usefulness(score), query.priority * (query.priority >= CHECK_PRIORITY)), score=score
+            )
+        else:
+            self._moves.settle(case, score)
 
     def _take_first_label(self, case: Case, query: IssuedQuery, entry: LogEntry) -> None:
         if query.purpose in (Purpose.PROBE, Purpose.REVISIT):
@@ -135,7 +171,9 @@ class Replies:
             self._controller.revise(prediction, numbers[first.label])
 
     def _take_retraction(self, case: Case, query: IssuedQuery) -> None:
-        was_last_word = _is_in_force(case, query) or (case.answer is None and query.label is None)
+        votes = [vote for vote in case.votes if vote.query_id != query.id]
+        was_pending = case.answer is None and (query.label is None or votes != case.votes)
+        was_last_word, case.votes = _is_in_force(case, query) or was_pending, votes
         self._router.set_status(case, query, QueryStatus.RETRACTED)
         query.label = None
         if not was_last_word:
@@ -154,6 +192,10 @@ class Replies:
         """No label came. Ask the next oracle; only the last one's "I don't know" shelves the case."""
         self._router.withdraw(case)
         following, has_left = self._router.after(query.oracle), query.oracle not in self._router.chain
+        if case.answer and not (case.answer.trusted or case.audits) and self._controller.is_pool:
+            self._moves.retract(
+                case
+            )  # it has left the pool, so no proof would cover the vote that was believed
         if case.answer:  # a second opinion
             if has_left and case.awaits_audit:
                 self._router.ask(case, Purpose.COMPARE, query.priority, self._router.reference)
@@ -162,6 +204,8 @@ class Replies:
                 self._router.ask(case, query.purpose, query.priority, following)
             else:
                 self._watch.take_abstention(case)
+        elif query.oracle in self._votes.voters and self.return_to_pool(case, query.oracle):
+            return
         elif following:
             self._moves.ask(case, query.priority, None if has_left else following)
         elif abstained:

@@ -1,16 +1,18 @@
 """Reads the core's status, and keeps a thinned history of it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from math import ceil
 
-from service.control.audits import Account, pooled_estimate
+from service.control.audits import Account, joint_estimate
+from service.control.forecast import audits_to_confirm
 from service.engine.answers.learner import Learner
 from service.engine.controller import Controller
-from service.engine.counts import Counts
 from service.engine.labels.ids import IdMemory
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Stage
 from service.engine.queries.router import Router
-from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, Sample, Status, Verdict
+from service.engine.state import State
+from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample, Status, Verdict
 from service.task.schema import Task
 
 _MAX_SAMPLES = 200
@@ -20,23 +22,24 @@ class Reporter:
     def __init__(
         self,
         task: Task,
-        history: list[Sample],
-        counts: Counts,
+        state: State,
         book: Casebook,
         router: Router,
         learner: Learner,
         controller: Controller,
         ids: IdMemory,
     ):
-        self._task, self._history, self._counts, self._book = task, history, counts, book
+        self._task, self._state, self._book = task, state, book
+        self._history, self._counts = state.history, state.counts
         self._router, self._learner, self._controller, self._ids = router, learner, controller, ids
 
     def status(self) -> Status:
         self._controller.count_imputed()
         counts, learner, evidence = self._counts, self._learner, self._controller.evidence
         events, target, noise = max(1, counts.events), self._task.learner.target, evidence.control.noise
-        windows = evidence.imputed.recent, evidence.delegated.recent
-        recent = Account.total(windows)
+        windows = evidence.imputed.recent, evidence.delegated.recent, evidence.pooled
+        lifetimes = evidence.imputed.lifetime, evidence.delegated.lifetime, evidence.pooled
+        error, pool = self._error(*lifetimes), self._state.pool
         return Status(
             events=counts.events,
             duplicates=counts.duplicates,
@@ -70,16 +73,21 @@ class Reporter:
             unseen_labels=tuple(learner.unseen_labels),
             recovering=evidence.control.recovering,
             reference_oracle=self._router.reference,
-            error=self._error(evidence.imputed.lifetime, evidence.delegated.lifetime),
+            error=error,
             recent_error=self._error(*windows),
-            imputed_error=self._error(evidence.imputed.lifetime),
+            imputed_error=self._imputed_error(),
             uncovered=evidence.uncovered,
             oracle_noise=noise.estimate if noise.repeats else None,
-            target_out_of_reach=target is not None and noise.exceeds(target),
-            labels={
-                label: LabelStatus(learner.log.counts[label], recent.precision(number), recent.recall(number))
-                for number, label in enumerate(self._task.labels)
-            },
+            target_out_of_reach=target is not None and noise.exceeds(target.strictest),
+            answers_to_confirm=0
+            if error.verdict == "confirmed"
+            else self._answers_to_confirm(Account.total(lifetimes)),
+            halving_target=pool.halving_target if self._controller.is_pool else evidence.halving_target,
+            pool=PoolStatus(pool.phase, pool.unsettled, pool.expected_error, pool.obstacle)
+            if self._controller.is_pool
+            else None,
+            labels=self._labels(Account.total(lifetimes)),
+            recent_labels=self._labels(Account.total(windows)),
             oracles={name: self._oracle(name) for name in self._router.chain},
             sizes=self._sizes(),
             evictions=dict(counts.evictions),
@@ -109,15 +117,51 @@ class Reporter:
 
     def _error(self, *accounts: Account) -> ErrorStatus:
         whole, target = Account.total(accounts), self._task.learner.target
-        bound = whole.upper_bound
+        bound, unchecked = whole.upper_bound, float(whole.unaudited.sum())
         verdict: Verdict | None = None
         if target is not None:
+            allowed = target.share(unchecked / max(1.0, self._labelled(whole))) + 1e-12
+            is_pending = self._state.pool.phase != "closed" or self._state.pool.has_new_rows
+            is_confirmed = bound <= allowed and not is_pending
             verdict = (
-                "confirmed" if bound <= target else "violated" if whole.lower_bound > target else "unproven"
+                "confirmed" if is_confirmed else "violated" if whole.lower_bound > allowed else "unproven"
             )
-        return ErrorStatus(
-            int(whole.unaudited.sum()), whole.audits, pooled_estimate(accounts), bound, verdict
-        )
+        return ErrorStatus(int(unchecked), whole.audits, joint_estimate(accounts), bound, verdict)
+
+    def _imputed_error(self) -> ErrorStatus:
+        """A pool's proof does not tell its imputed labels from the votes that were believed."""
+        evidence = self._controller.evidence
+        error = self._error(evidence.imputed.lifetime, evidence.pooled)
+        if not evidence.pooled_believed:
+            return error
+        imputed = error.labels - evidence.pooled_believed
+        return replace(error, labels=imputed, bound=min(1.0, error.bound * error.labels / max(1, imputed)))
+
+    def _labelled(self, account: Account) -> float:
+        """All the labels that `overall_error` is a share of. A pool counts the copies of its answers too."""
+        current = self._counts.current
+        in_all = current["imputed"] + current["queried"]
+        return in_all if account.pools else float(account.unaudited.sum() + account.answered.sum())
+
+    def _answers_to_confirm(self, account: Account) -> int | None:
+        target, pool = self._task.learner.target, self._state.pool
+        if self._controller.is_pool or not target:
+            return pool.answers_to_confirm if pool.phase != "closed" else None
+        probability = self._state.scoring.policy.audit_probability
+        audits = audits_to_confirm(account, int(self._labelled(account)), target, probability)
+        asked = min(0.99, self._controller.evidence.control.asked_share)
+        return audits and ceil(audits * (1 + asked / (1 - asked) / probability))
+
+    def _labels(self, account: Account) -> dict[str, LabelStatus]:
+        return {
+            label: LabelStatus(
+                self._learner.log.counts[label],
+                account.precision(number),
+                account.recall(number),
+                *(account.recall_interval(number) or (None, None)),
+            )
+            for number, label in enumerate(self._task.labels)
+        }
 
     def _oracle(self, name: str) -> OracleStatus:
         waiting = self._router.open[name]

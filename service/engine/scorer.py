@@ -9,11 +9,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from service.arrays import Floats
+from service.control.novelty import NOTHING_IS_NOVEL, Surge
+from service.control.trust import Trust, Vote, Votes
 from service.events.columns import Columns
 from service.features.views import KeptEvent, Views
-from service.models.boundary import Predictor
+from service.models.boundary import Predictor, margins
 from service.models.guard import abstention_margins
-from service.parameters import GUARD
+from service.parameters import GUARD, NOVELTY, RECALL
 from service.randomness import RandomStream
 
 _UNGUARDED = -1e9
@@ -27,6 +29,7 @@ class Score(NamedTuple):
     sensitivity: float
     guard_margin: float
     """Positive where the oracle is expected to abstain."""
+    novelty: float = 0.0
 
     @property
     def is_undecided(self) -> bool:
@@ -50,6 +53,10 @@ class Policy:
     audit_probability: float = 0.0
     explore_probability: float = 0.0
     """For an event in an undecided region."""
+    rare_labels: list[int] = field(default_factory=list)
+    """An event that might have one of these counts as less sure."""
+    novel_distance: float = NOTHING_IS_NOVEL
+    asks_in_surge: bool = False
 
 
 @dataclass(slots=True)
@@ -60,6 +67,9 @@ class Tally:
     """By label, all under the policy's present audit probability."""
     reverting_weights: list[float] = field(default_factory=list)
     sensitivities: list[float] = field(default_factory=list)
+    novelties: list[float] = field(default_factory=list)
+    replaced: list[float] = field(default_factory=list)
+    """The reverting weights that events had before a vote gave them others."""
 
     def add(self, reverting_weight: float, sensitivity: float) -> None:
         self.reverting_weights.append(reverting_weight)
@@ -71,6 +81,9 @@ class Scoring:
     policy: Policy
     tally: Tally
     random: RandomStream
+    surge: Surge = field(default_factory=Surge)
+    trusts: dict[str, Trust] = field(default_factory=dict)
+    """By oracle."""
 
 
 class Models(Protocol):
@@ -91,15 +104,20 @@ class Models(Protocol):
 class Scorer:
     def __init__(self, models: Models, state: Scoring):
         self.models, self.state = models, state
-        self._scored: tuple[Views | None, int] = None, 0
+        self._scored: tuple[Views | None, int, list[int]] = None, 0, []
         self._first_row = 0
         self._ahead = Columns.of(Score, [])
-        self._clearances = np.empty(0)
+        self._clearances = np.empty((0, 2))
         self._lookahead = 16
 
-    def score(self, events: Sequence[KeptEvent]) -> list[Score]:
-        chunks = (events[at : at + _MAX_ROWS_AT_ONCE] for at in range(0, len(events), _MAX_ROWS_AT_ONCE))
-        return [score for chunk in chunks for score in self._score(Views.stack(chunk))[0]]
+    def score(self, events: Sequence[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
+        chunks = (slice(at, at + _MAX_ROWS_AT_ONCE) for at in range(0, len(events), _MAX_ROWS_AT_ONCE))
+        return [score for rows in chunks for score in self._score(Views.stack(events[rows]), votes[rows])[0]]
+
+    def odds(self, event: KeptEvent, vote: Vote) -> float:
+        return float(
+            Votes.of([vote]).odds(self.models.predictor.score(Views.stack([event])).probabilities)[0]
+        )
 
     def score_row(self, views: Views, row: int) -> Score:
         at = self._look_ahead(views, row)
@@ -112,7 +130,8 @@ class Scorer:
         """
         policy, at = self.state.policy, self._look_ahead(views, row)
         threshold = max(policy.thresholds) + policy.log_coefficient * log(events + limit)
-        is_sure = self._clearances[at : at + limit] > threshold
+        clearances, novelties = self._clearances[at : at + limit].T
+        is_sure = (clearances > threshold) & (novelties <= policy.novel_distance)
         first_unsure = int(is_sure.argmin())
         return len(is_sure) if is_sure[first_unsure] else first_unsure
 
@@ -120,7 +139,9 @@ class Scorer:
         """`judge` for rows that `count_sure` has just counted. It stops short of the first audit."""
         probability, tally, at = self.state.policy.audit_probability, self.state.tally, row - self._first_row
         run = self._ahead[at : at + (self.state.random.skip(count, probability) if probability else count)]
-        labels, _, reverting_weights, sensitivities, _ = run.fields
+        labels, _, reverting_weights, sensitivities, _, novelties = run.fields
+        self.state.surge.add_familiar(len(run))
+        tally.novelties += novelties
         tally.reverting_weights += reverting_weights
         tally.sensitivities += sensitivities
         for label in set(labels):
@@ -130,7 +151,20 @@ class Scorer:
     def in_disagreement(self, score: Score, events: int) -> bool:
         policy = self.state.policy
         threshold = policy.thresholds[score.label] + policy.log_coefficient * log(events)
-        return score.reverting_weight <= threshold or score.guard_margin > GUARD.doubtful_margin
+        is_doubtful = score.reverting_weight <= threshold or score.guard_margin > GUARD.doubtful_margin
+        return is_doubtful or self.is_too_novel(score)
+
+    def is_too_novel(self, score: Score) -> bool:
+        policy = self.state.policy
+        factor = 1 if policy.asks_in_surge and self.state.surge.is_alarming else NOVELTY.alien_factor
+        return score.novelty > factor * policy.novel_distance
+
+    def note_novelty(self, novelty: float) -> None:
+        self.state.tally.novelties.append(novelty)
+        if novelty > self.state.policy.novel_distance:
+            self.state.surge.add_novel()
+        else:
+            self.state.surge.add_familiar(1)
 
     def judge(self, score: Score, events: int) -> Action:
         """Decide a new event, the stream's `events`-th."""
@@ -138,6 +172,7 @@ class Scorer:
         if score.is_undecided:
             return Action.ASK if state.random.draw() < state.policy.explore_probability else Action.HOLD
         state.tally.add(score.reverting_weight, score.sensitivity)
+        self.note_novelty(score.novelty)
         return Action.ASK if self.in_disagreement(score, events) else self.impute_or_audit(score)
 
     def impute_or_audit(self, score: Score) -> Action:
@@ -149,7 +184,7 @@ class Scorer:
 
     def _look_ahead(self, views: Views, row: int) -> int:
         """The row's place among those scored ahead, about as far as the model has lately lasted."""
-        used, scoring = row - self._first_row, (views, self.models.generation)
+        used, scoring = row - self._first_row, (views, self.models.generation, self.state.policy.rare_labels)
         if scoring != self._scored or not 0 <= used < len(self._clearances):
             if views is self._scored[0] and used > 0:
                 self._lookahead = min(_MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
@@ -157,12 +192,27 @@ class Scorer:
             self._ahead, self._clearances = self._score(views[row : row + self._lookahead])
         return used
 
-    def _score(self, views: Views) -> tuple[Columns[Score], Floats]:
-        """Also each row's clearance: its reverting weight, or minus infinity where the guard has doubts."""
-        probabilities, reverting_weights, sensitivities = self.models.predictor.score(views)
+    def _score(self, views: Views, votes: Sequence[Vote | None] = ()) -> tuple[Columns[Score], Floats]:
+        """Also each row's clearance and novelty. The first is minus infinity where the guard has doubts."""
+        probabilities, reverting_weights, sensitivities, novelties = self.models.predictor.score(views)
+        for oracle, trust in self.state.trusts.items():
+            if own := {row: vote for row, vote in enumerate(votes) if vote and vote.oracle == oracle}:
+                rows = list(own)
+                probabilities[rows] = trust.weigh(Votes.of(list(own.values())), probabilities[rows])
+                reverting_weights[rows] = margins(np.log(probabilities[rows])) / sensitivities[rows]
+        if rare := self.state.policy.rare_labels:
+            reverting_weights = np.minimum(reverting_weights, _lead_over(rare, probabilities) / sensitivities)
         guard = self.models.guard
         guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
         labels, confidences = probabilities.argmax(axis=1), probabilities.max(axis=1).round(4)
-        fields = labels, confidences, reverting_weights, sensitivities, guarded
+        fields = labels, confidences, reverting_weights, sensitivities, guarded, novelties
         clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
-        return Columns(Score, *[field.tolist() for field in fields]), clearances
+        return Columns(Score, *[field.tolist() for field in fields]), np.column_stack([clearances, novelties])
+
+
+def _lead_over(rare: list[int], probabilities: Floats) -> Floats:
+    """How far each guess is ahead of the likeliest rare label that it is not, discounted."""
+    logs = np.log(probabilities.clip(1e-300))
+    leads = logs.max(axis=1, keepdims=True) - logs[:, rare]
+    leads[probabilities.argmax(axis=1)[:, None] == rare] = np.inf
+    return np.asarray(RECALL.nearness * leads.min(axis=1))

@@ -6,12 +6,13 @@ from typing import Any, Self
 import orjson
 
 from service.compact_json import pack
-from service.control.audits import Accounts
+from service.control.audits import Account, Accounts
 from service.control.error_control import ASK_ALL
 from service.engine.answers.learner import Training
 from service.engine.budget import Spending
 from service.engine.controller import Evidence
 from service.engine.counts import Counts
+from service.engine.pool.progress import PoolProgress
 from service.engine.queries.review import Backlog
 from service.engine.scorer import Policy, Scoring, Tally
 from service.engine.shelf.epiphany import Probing
@@ -36,13 +37,22 @@ class Setup:
     model: str
     reference: str
     settings: str
+    chain: list[str]
 
     @classmethod
     def of(cls, task: Task, reader: EventReader) -> Self:
         rule, reference = task.learner.rule, task.reference_oracle
         model = f"{rule.model} {rule.replay} {rule.quick_start} {rule.imputed_weight}"
         settings = task.learner.model_dump_json() + task.budget.model_dump_json()
-        return cls(task.labels, task.renamed_labels, reader.fingerprint, model, identity(reference), settings)
+        return cls(
+            task.labels,
+            task.renamed_labels,
+            reader.fingerprint,
+            model,
+            identity(reference),
+            settings,
+            [identity(oracle) for oracle in task.oracles],
+        )
 
 
 @dataclass(slots=True)
@@ -53,6 +63,7 @@ class State:
     evidence: Evidence
     scoring: Scoring
     check_random: RandomStream
+    pool: PoolProgress
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
     probing: Probing = field(default_factory=Probing)
@@ -63,9 +74,10 @@ class State:
     @classmethod
     def new(cls, setup: Setup, seed: int) -> Self:
         labels = len(setup.labels)
-        evidence = Evidence(Accounts.empty(labels), Accounts.empty(labels))
+        evidence = Evidence(Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels))
         scoring = Scoring(Policy([ASK_ALL] * labels), Tally([0] * labels), RandomStream(seed, 1))
-        return cls(setup, Counts(), Training(RandomStream(seed, 3)), evidence, scoring, RandomStream(seed, 2))
+        training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
+        return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool)
 
     @classmethod
     def load(cls, stored: Stored) -> Self:

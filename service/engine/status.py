@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Verdict = Literal["confirmed", "unproven", "violated"]
+Phase = Literal["learning", "proving", "publishing", "paused", "closed"]
+Obstacle = Literal["noise", "abstentions", "budget", "no_answers"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +18,7 @@ class ErrorStatus:
     """None until an audit has been answered."""
     bound: float
     verdict: Verdict | None
-    """None without a `target_error`."""
+    """None without a target."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,19 @@ class LabelStatus:
     answers: int
     precision: float | None
     recall: float | None
+    recall_low: float | None
+    recall_high: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class PoolStatus:
+    phase: Phase
+    unsettled: int
+    """Rows that have neither been asked about nor got their label."""
+    expected_error: float | None
+    """Of the model's guesses for them, by its own curve of errors."""
+    obstacle: Obstacle | None
+    """What has ruled a proof out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +126,13 @@ class Status:
     """Labels that those figures leave out, as the reference or the set of labels has changed since."""
     oracle_noise: float | None
     target_out_of_reach: bool
+    answers_to_confirm: int | None
+    """About how many more it takes to confirm the target; None while that cannot be told."""
+    halving_target: float | None
+    """If the target means asking about most events, the one that would halve the work."""
+    pool: PoolStatus | None
     labels: dict[str, LabelStatus]
+    recent_labels: dict[str, LabelStatus]
     oracles: dict[str, OracleStatus]
     sizes: dict[str, tuple[int, int]]
     """Size and limit of each bounded store: open_queries, shelf, provisional, replay, remembered_ids."""

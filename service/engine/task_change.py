@@ -1,10 +1,12 @@
 """What a change of the task file does to the state. Every answer is kept."""
 
 from service.control.error_control import ErrorControl
+from service.control.novelty import NoveltyControl
 from service.engine.answers.log import AnswerLog
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Move, Stage
 from service.engine.queries.moves import Moves
+from service.engine.scorer import Tally
 from service.engine.state import Setup, State
 from service.features.reader import EventReader
 
@@ -22,6 +24,7 @@ class TaskChange:
         self._features, self._now = before.features != now.features, now
         self._reference_name = reference_name
         self._reference = before.reference != now.reference
+        self._chain_changed = before.chain != now.chain
         self._voids_audits = self._reference or sorted(renamed) != sorted(now.labels)
         self._places = [] if self._voids_audits else list(map(now.labels.index, renamed))
         """Where each of the old labels is in the list now."""
@@ -34,30 +37,50 @@ class TaskChange:
         if self.needs_rebuild or self._reference:
             state.evidence.control = ErrorControl(alarms=state.evidence.control.alarms)
             state.evidence.thresholds = None
-            state.scoring.tally.reverting_weights, state.scoring.tally.sensitivities = [], []
+            state.evidence.novelty, state.evidence.protected = NoveltyControl(), {}
+            state.scoring.tally = Tally(state.scoring.tally.imputed)
+            state.scoring.policy.rare_labels = []
+        if self._voids_votes:
+            state.scoring.trusts = {}
+            self._restart_pool(state)
         evidence, tally = state.evidence, state.scoring.tally
         if self._voids_audits:
             unaudited = evidence.imputed.lifetime.unaudited + evidence.delegated.lifetime.unaudited
-            evidence.uncovered += int(unaudited.sum()) + sum(tally.imputed)
+            evidence.uncovered += int(unaudited.sum()) + sum(tally.imputed) + evidence.pooled.pooled
+            evidence.pooled, evidence.pooled_believed = new.evidence.pooled, 0
             evidence.imputed, evidence.delegated = new.evidence.imputed, new.evidence.delegated
             state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
         else:
             order = sorted(range(len(self._places)), key=self._places.__getitem__)
             evidence.imputed.reorder(order)
             evidence.delegated.reorder(order)
+            evidence.pooled.reorder(order)
             tally.imputed = [tally.imputed[place] for place in order]
         if self.any:
             state.backlog.finished_at = -1
             state.evidence.control.fading_strength = 0.0
+
+    @property
+    def _voids_votes(self) -> bool:
+        return self.needs_rebuild or self._reference or self._chain_changed
+
+    def _restart_pool(self, state: State) -> None:
+        """Its survey holds the old model's guesses, and votes by their place in the old chain."""
+        pool = state.pool
+        if pool.phase == "publishing":
+            state.evidence.uncovered += sum(pool.covered)
+        if pool.phase != "closed" or pool.has_new_rows:
+            pool.phase, pool.has_new_rows = "closed", True
+            pool.has_stale_digests |= self._features
 
     def apply_to_cases(self, book: Casebook, log: AnswerLog, reader: EventReader) -> None:
         if self._features:
             book.refresh_digests(reader)
         if self._reference:
             log.change_reference(self._reference_name)
-        if self.needs_rebuild or self._reference:
+        if self._voids_votes:
             for case in book.by_number.values():
-                case.prediction = None
+                case.prediction, case.votes = None, []
                 case.audits = [] if self._voids_audits else case.audits
                 for audit in case.audits:
                     audit.label = self._places[audit.label]

@@ -26,8 +26,7 @@ class Triage(ABC):
 
     def take(self, batch: EventBatch) -> None:
         """Most events are simply imputed, and those are taken in runs. The effects are the same."""
-        self._publisher.effects.rejections += batch.rejections
-        self._counts.rejections.update(rejection.reason for rejection in batch.rejections)
+        self._reject(batch)
         events, row, in_run = Columns.of(Event, batch.events), 0, True
         while row < len(events):
             if in_run and (taken := self._impute_run(events, batch.views, row)):
@@ -36,6 +35,10 @@ class Triage(ABC):
                 in_run = self._take_one(events, batch.views, row)
                 row += 1
             self._catch_up(in_run)
+
+    def _reject(self, batch: EventBatch) -> None:
+        self._publisher.effects.rejections += batch.rejections
+        self._counts.rejections.update(rejection.reason for rejection in batch.rejections)
 
     def _impute_run(self, events: Columns[Event], views: Views, row: int) -> int:
         """Impute from `row` on, until an event needs more. Return how many."""

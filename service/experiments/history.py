@@ -31,6 +31,9 @@ class History:
     truth: NDArray[np.intp]
     """The number of each event's true label."""
 
+    def true_labels(self, task: Task) -> dict[str, str]:
+        return {event.id: task.labels[n] for event, n in zip(self.batch.events, self.truth, strict=True)}
+
 
 def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
     """The task with a chain that asks nobody, and the field that holds the true label."""

@@ -24,9 +24,9 @@ def take_events(batch: EventBatch, rows: Rows) -> EventBatch:
 def play(engine: Engine, events: EventBatch, order: Rows) -> Iterator[Effects]:
     for first in range(0, len(order), EVENTS_AT_ONCE):
         yield engine.step([take_events(events, order[first : first + EVENTS_AT_ONCE])], 0.0)
-    yield engine.step([EndOfInput()], 0.0)
-    while engine.router.open_count:
-        yield engine.step([EndOfInput()], 0.0)
+    yield (effects := engine.step([EndOfInput()], 0.0))
+    while engine.router.open_count or effects.has_more:
+        yield (effects := engine.step([EndOfInput()], 0.0))
 
 
 def shuffled(events: Sequence[object], seed: int) -> Rows:

@@ -8,12 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from service.experiments.costs import Cost
 from service.experiments.mnist import BUDGET, MnistResult
 from service.experiments.simulation import Simulation
 from service.experiments.thresholds import ThresholdResult
 
 # Told apart by shape as well as colour.
 STYLES = {"epical": ("#0072B2", "o"), "paper": ("#D55E00", "^"), "passive": ("#666666", "s")}
+STYLES |= {"stream": STYLES["epical"], "pool": ("#009E73", "D")}
 
 
 def plot_thresholds(results: Sequence[ThresholdResult], path: Path) -> None:
@@ -60,8 +62,10 @@ def _quantile_panel(panel: Axes, results: Sequence[MnistResult], percent: int) -
 
 
 def plot_simulation(simulation: Simulation, path: Path) -> None:
-    figure = Figure((7, 4.5), layout="constrained")
-    panel = figure.subplots()
+    figure = Figure((12 if simulation.targets else 7, 4.5), layout="constrained")
+    panel, *others = figure.subplots(1, 1 + bool(simulation.targets), squeeze=False)[0]
+    if others:
+        _cost_panel(others[0], simulation.targets)
     for learner, curve in (("epical", simulation.curve), ("passive", simulation.passive_curve)):
         _line(panel, learner, [point.queries for point in curve], [point.test_error for point in curve])
     panel.set(xscale="log", xlabel="queries", ylim=(0, None))
@@ -69,6 +73,24 @@ def plot_simulation(simulation: Simulation, path: Path) -> None:
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     panel.legend()
     figure.savefig(path)
+
+
+def _cost_panel(panel: Axes, costs: Sequence[Cost]) -> None:
+    """Money takes the place of queries where the oracles have a cost."""
+    is_priced = any(each.cost for each in costs)
+    for name, as_pool in (("stream", False), ("pool", True)):
+        if own := [each for each in costs if each.as_pool == as_pool]:
+            _line(
+                panel,
+                name,
+                [each.target for each in own],
+                [each.cost if is_priced else each.queries for each in own],
+            )
+            for each in own if is_priced else ():
+                panel.annotate(f" {each.queries:,} queries", (each.target, each.cost), fontsize=8)
+    panel.set(xlabel="target", ylabel="cost" if is_priced else "queries", ylim=(0, None))
+    panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.legend()
 
 
 def _line(panel: Axes, learner: str, x: Sequence[float], y: Sequence[float]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from service.engine.engine import Engine
 from service.engine.messages import Erasure, LabelRecord, Source
+from service.experiments.costs import Cost, measure, trials
 from service.experiments.history import History
 from service.experiments.playback import EVENTS_AT_ONCE, Rows, Track, play, shuffled
 from service.task.learner import BudgetSettings, LearnerSettings
@@ -52,6 +53,7 @@ class Simulation:
     """Queries that passive labelling needs for the same test error; None if it never gets there."""
     curve: list[Point]
     passive_curve: list[Point]
+    targets: list[Cost]
 
 
 class MeasuredRun:
@@ -78,7 +80,9 @@ class MeasuredRun:
         return next((point.queries for point in self.points if point.test_error <= error), None)
 
 
-def simulate_history(task: Task, history: History, seed: int, track: Track) -> Simulation:
+def simulate_history(
+    task: Task, history: History, seed: int, track: Track, targets: list[float]
+) -> Simulation:
     """Hold out a random part, and stream the rest in order. Passive labelling asks about a random sample."""
     rows = shuffled(history.batch.events, seed)
     held_out, streamed = np.split(rows, [min(int(len(rows) * HELD_OUT_SHARE), MAX_HELD_OUT)])
@@ -98,11 +102,12 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
             break
     passive.measure(passive.engine.status().queries)
 
-    truth = {event.id: task.labels[n] for event, n in zip(history.batch.events, history.truth, strict=True)}
+    truth = history.true_labels(task)
     sources = Counter(record["source"] for record in records.values())
     wrong = Counter(
         record["source"] for record in records.values() if record["label"] not in (None, truth[record["id"]])
     )
+    others = list(trials(_timeless(task), targets))
     return Simulation(
         events=len(streamed),
         held_out=len(held_out),
@@ -116,13 +121,17 @@ def simulate_history(task: Task, history: History, seed: int, track: Track) -> S
         wrong={source: wrong[source] for source in SOURCES},
         imputed_error=wrong["imputed"] / sources["imputed"] if sources["imputed"] else None,
         imputed_error_bound=status.imputed_error.bound,
-        target_error=task.learner.target,
+        target_error=task.learner.target.of_unchecked if task.learner.target else None,
         model=status.model,
         model_losses=status.model_losses,
         test_error=final.test_error,
         passive_queries=passive.queries_to(final.test_error),
         curve=active.points,
         passive_curve=passive.points,
+        targets=[
+            measure(each, history, np.sort(streamed), seed, as_pool=as_pool)
+            for each, as_pool in track(others, len(others))
+        ],
     )
 
 

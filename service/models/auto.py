@@ -21,6 +21,7 @@ from service.models.boundary import (
     ModelSettings,
     Parts,
     Predictor,
+    Scores,
     Trainer,
     prefixed,
     within,
@@ -47,6 +48,9 @@ class ChosenPredictor(Predictor):
 
     def logits(self, views: Views) -> Floats:
         return self._choice.factor * self._predictor.logits(views)
+
+    def score(self, views: Views) -> Scores:
+        return self._predictor.score(views) if self._choice.factor == 1 else super().score(views)
 
     def parts(self) -> Parts:
         return {"choice": pack([*self._choice]), **prefixed(self._choice.family, self._predictor.parts())}

@@ -14,6 +14,7 @@ from service.compact_json import pack
 from service.features.views import Views
 from service.models.boundary import History, ModelSettings, Parts, Predictor, Trainer
 from service.models.calibration import log_losses
+from service.models.novelty import NoveltyPredictor
 from service.models.sample import Sample
 from service.parameters import BATCH
 
@@ -73,7 +74,9 @@ class BatchTrainer(Trainer):
 
     @classmethod
     def load_predictor(cls, settings: ModelSettings, parts: Parts) -> Predictor:
-        return Untrained(settings.label_count) if "untrained" in parts else cls.load(settings, parts)
+        if "untrained" in parts:
+            return Untrained(settings.label_count)
+        return NoveltyPredictor.load(cls.load(settings, parts), parts)
 
     @property
     def predictor(self) -> Predictor:
@@ -107,5 +110,5 @@ class BatchTrainer(Trainer):
             new = sample[np.arange(len(sample))[-unfitted:]]
             self.loss += float(log_losses(self._predictor.logits(new.views), new.labels).clip(0).sum())
         self._tuning = self._tuning or self.tune(sample)
-        self._predictor = self.fit(sample, self._tuning)
+        self._predictor = NoveltyPredictor.fit(self.fit(sample, self._tuning), sample)
         return self

@@ -46,6 +46,8 @@ class Scores(NamedTuple):
     """How far each event lies from the disagreement region: its margin over its sensitivity."""
     sensitivities: Floats
     """How far the margin would move for each unit of weight, were the event learned with the rival label."""
+    novelties: Floats
+    """How far each event lies from the nearest answer; 0 from a family that cannot tell."""
 
 
 class Predictor(ABC):
@@ -143,4 +145,5 @@ def lead(logits: Floats, label: int) -> Floats:
 
 def scores_from(logits: Floats, sensitivities: Floats) -> Scores:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return Scores(odds / odds.sum(axis=1, keepdims=True), margins(logits) / sensitivities, sensitivities)
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    return Scores(probabilities, margins(logits) / sensitivities, sensitivities, np.zeros(len(logits)))

@@ -126,7 +126,23 @@ def _learning(status: Status) -> Iterator[Metric]:
 
 def _quality(status: Status, task: Task) -> Iterator[Metric]:
     windows = {"all": status.error, "recent": status.recent_error}
-    yield _gauge("target_error_ratio", "The share of imputed labels that may be wrong.", task.learner.target)
+    of_unchecked, of_all = task.learner.target or (None, None)
+    yield _gauge(
+        "target_error_ratio",
+        "The share that may be wrong, of labels that the reference did not give.",
+        of_unchecked,
+    )
+    yield _gauge("overall_error_ratio", "The share of all labels that may be wrong.", of_all)
+    yield _gauge(
+        "answers_to_confirm",
+        "About how many more answers would confirm the target.",
+        status.answers_to_confirm,
+    )
+    yield _gauge(
+        "halving_target_ratio",
+        "While most events are asked about, the target that would halve that.",
+        status.halving_target,
+    )
     reference = {name: name == status.reference_oracle for name in status.oracles}
     yield _gauge(
         "reference_oracle", "1 for the oracle that says which labels are wrong.", reference, "oracle"
@@ -151,8 +167,13 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
     yield _gauge("label_unseen", "1 for a label with too few answers to learn from.", unseen, "label")
     yield _gauge("label_answers", "Answers in force with a label.", _each(status.labels, "answers"), "label")
     for measure in ("precision", "recall"):
-        values = _each(status.labels, measure)
+        values = _each(status.recent_labels, measure)
         yield _gauge(f"label_{measure}_ratio", f"The estimated {measure} of a label.", values, "label")
+    for end in ("low", "high"):
+        values = _each(status.recent_labels, f"recall_{end}")
+        yield _gauge(
+            f"label_recall_{end}_ratio", f"The {end} end of the interval for that recall.", values, "label"
+        )
 
 
 def _oracles(status: Status, task: Task) -> Iterator[Metric]:

@@ -138,7 +138,7 @@ class Runtime:
                 self._name_absent_fields(polled)
             watch(session.status)
             was_settled, status = self.settled, session.status
-            self.settled = self._ended and not (status.fitting or status.open_queries)
+            self.settled = self._ended and not (status.fitting or status.open_queries or effects.has_more)
             if self.settled and not (self.waits_for_shelf and status.shelved):
                 return
             if self.settled and not was_settled:

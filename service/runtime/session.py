@@ -47,7 +47,10 @@ class Session:
         stored = self._checksums.open(transport.open(), task)
         # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
         fits_at_once = transport.finite and all(oracle.pure for oracle in task.oracles)
-        self._engine = engine(task, reader, seed, core_state(stored), fits_at_once=fits_at_once)
+        pool_rows = getattr(transport, "pool_rows", None) if getattr(transport, "is_whole", False) else None
+        self._engine = engine(
+            task, reader, seed, core_state(stored), fits_at_once=fits_at_once, pool_rows=pool_rows
+        )
         self.fitter = Fitter()
         transport.seek(stored.get(POSITION_KEY))
         self._warm_start_digest = stored.get(WARM_START_KEY)
@@ -190,3 +193,4 @@ def _add(effects: Effects, more: Effects) -> None:
     effects.refusals += more.refusals
     effects.broadcasts += more.broadcasts
     effects.fit = effects.fit or more.fit
+    effects.has_more |= more.has_more

@@ -49,6 +49,16 @@ class Prediction(Record):
     weighed: bool
     answer: int | None
     mistake: float
+    is_novel: bool
+
+
+class Vote(Record):
+    oracle: str
+    label: int
+    confidence: float | None
+    by: str | None
+    query_id: str | None
+    odds: float
 
 
 class Case(Record):
@@ -70,6 +80,7 @@ class Case(Record):
     leader: int | None
     has_abstained: bool
     reached_oracle: bool
+    votes: list[Vote] = []
 
 
 class Answer(Record):
@@ -124,6 +135,7 @@ class Setup(Record):
     model: str
     reference: str
     settings: str
+    chain: list[str]
 
 
 class OracleCounts(Record):
@@ -174,12 +186,17 @@ class Account(Record):
     answered: Numbers
     wrongly_given: Numbers
     missed: Numbers
+    missed_squares: Numbers
     unwatched: Numbers
     losses: Numbers
     gains: Numbers
     events: int
     audits: int
     represented: float
+    represented_squares: float
+    pools: int = 0
+    pooled: int = 0
+    pooled_wrong: int = 0
 
 
 class Accounts(Record):
@@ -211,6 +228,7 @@ class ErrorControl(Record):
     answers: Numbers
     mistakes: Numbers
     misses: dict[str, Numbers]
+    missed_labels: dict[str, float]
     typical_sensitivity: float
     median_bin: int
     asked_share: float
@@ -227,11 +245,28 @@ class ErrorControl(Record):
     noise: Noise
 
 
+class NoveltyControl(Record):
+    distance: float
+    events: int
+    allowance: float
+
+
+class Protection(Record):
+    share: float
+    allowed_misses: float
+    is_rare: bool
+
+
 class Evidence(Record):
     imputed: Accounts
     delegated: Accounts
+    pooled: Account
+    pooled_believed: int
     control: ErrorControl
+    novelty: NoveltyControl
+    protected: dict[str, Protection]
     thresholds: list[float] | None
+    halving_target: float | None = None
     new_answers: int
     calm_serial: int
     uncovered: int
@@ -242,18 +277,69 @@ class Policy(Record):
     log_coefficient: float
     audit_probability: float
     explore_probability: float
+    rare_labels: list[int] = []
+    novel_distance: float = 1e30
+    asks_in_surge: bool = False
 
 
 class Tally(Record):
     imputed: list[int]
     reverting_weights: list[float]
     sensitivities: list[float]
+    novelties: list[float] = []
+    replaced: list[float] = []
+
+
+class Surge(Record):
+    level: int
+
+
+class Trust(Record):
+    weights: Numbers
+    comparisons: int
+    fitted: int
+    information: float
 
 
 class Scoring(Record):
     policy: Policy
     tally: Tally
     random: RandomStream
+    surge: Surge = Surge(level=0)
+    trusts: dict[str, Trust] = {}
+
+
+class Question(Record):
+    case: int
+    label: int
+    copies: int
+    weight: float
+    stake: float
+
+
+class PoolProgress(Record):
+    """The survey is beside it, as `pool/COLUMN.PART/PIECE`: the columns of `Survey`, little-endian."""
+
+    random: RandomStream
+    phase: Literal["learning", "proving", "publishing", "paused", "closed"]
+    has_new_rows: bool
+    has_stale_digests: bool
+    last_row: int
+    published_row: int
+    attempts: int
+    is_frozen: bool
+    proof: list[Question]
+    surveyed_version: int
+    surveyed_replies: int
+    guessed_replies: int
+    obstacle: Literal["noise", "abstentions", "budget", "no_answers"] | None
+    covered: list[int]
+    believed: int
+    unsettled: int
+    expected_error: float | None
+    answers_to_confirm: int | None
+    halving_target: float | None
+    past_errors: list[tuple[int, float]]
 
 
 class Spending(Record):
@@ -303,6 +389,7 @@ class Core(Record):
     evidence: Evidence
     scoring: Scoring
     check_random: RandomStream
+    pool: PoolProgress
     spending: Spending
     backlog: Backlog
     probing: Probing

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from service.control.target import Target
 from service.models.registry import FAMILIES
 from service.settings import Table
 
@@ -20,7 +21,7 @@ class Rule(NamedTuple):
     """`[learner]` with its preset and defaults filled in. Without a target there is a mellowness."""
 
     model: str
-    target: float | None
+    target: Target | None
     mellowness: float
     audit_rate: float
     imputed_weight: float
@@ -30,6 +31,7 @@ class Rule(NamedTuple):
     quick_start: bool
     """Not with a target: error control judges a young model by its first answers, and needs them fair."""
     min_recall: dict[str, float]
+    default_recall: float
 
 
 class LearnerSettings(Table):
@@ -40,7 +42,13 @@ class LearnerSettings(Table):
         None,
         gt=0,
         lt=0.5,
-        description="The share of imputed labels that may be wrong; 0.02 if no rule is set.",
+        description="The share that may be wrong, of labels not the reference's; 0.02 if no rule is set.",
+    )
+    overall_error: float | None = Field(
+        None,
+        gt=0,
+        lt=0.5,
+        description="The share of all labels that may be wrong, the answered ones included.",
     )
     mellowness: float | None = Field(
         None, gt=0, le=MAX_MELLOWNESS, description="A fixed mellowness, instead of a target."
@@ -55,6 +63,9 @@ class LearnerSettings(Table):
     )
     min_recall: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(
         {}, description="For a label, the share of its events that must get it. Needs a target."
+    )
+    default_recall: float = Field(
+        0.8, ge=0, lt=1, description="With a target, the `min_recall` of each other label; 0 turns it off."
     )
     imputed_weight: float | None = Field(
         None, ge=0, le=1, description="The weight at which imputed labels are learned; 0, or 1 in the preset."
@@ -75,16 +86,20 @@ class LearnerSettings(Table):
             raise ValueError(f"there is no model {self.model!r}; choose from {', '.join(FAMILIES)}")
         if self._steers_vowpal_wabbit and self.model not in (None, "linear"):
             raise ValueError('preset, mellowness, passive, replay and imputed_weight need model = "linear"')
-        if self.target is None and (self.target_error or self.min_recall):
-            raise ValueError("target_error and min_recall cannot go with mellowness, preset or passive")
+        if self.target is None and (self.target_error or self.overall_error or self.min_recall):
+            raise ValueError(
+                "target_error, overall_error and min_recall cannot go with mellowness, preset or passive"
+            )
         if self.target is not None and self.audit_rate == 0:
             raise ValueError("a target cannot be kept without audits: set audit_rate above 0")
         return self
 
     @property
-    def target(self) -> float | None:
-        fixed = self.mellowness or self.preset or self.passive
-        return None if fixed else self.target_error or DEFAULT_TARGET_ERROR
+    def target(self) -> Target | None:
+        if self.mellowness or self.preset or self.passive:
+            return None
+        usual = None if self.overall_error else DEFAULT_TARGET_ERROR
+        return Target(self.target_error or usual, self.overall_error)
 
     @property
     def _steers_vowpal_wabbit(self) -> bool:
@@ -105,6 +120,7 @@ class LearnerSettings(Table):
             passive=self.passive,
             quick_start=self.target is None and not plain,
             min_recall=self.min_recall,
+            default_recall=self.default_recall if self.target else 0.0,
         )
 
 

@@ -98,6 +98,13 @@ class Task(Table):
         """A label is wrong if this oracle would give another."""
         return next((oracle for oracle in self.oracles if oracle.audits), self.oracles[-1])
 
+    @property
+    def suits_pool(self) -> bool:
+        """An answer that comes some events later needs the events to come in order."""
+        return bool(self.learner.target) and not any(
+            getattr(each, "delay_events", 0) for each in self.oracles
+        )
+
     def model_settings(self, seed: int) -> ModelSettings:
         rule = self.learner.rule
         return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)

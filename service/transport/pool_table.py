@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,12 +12,10 @@ from service.arrays import Indices
 from service.errors import EpicalError
 from service.events.event import Event
 
-_SCHEMA = (
-    """CREATE TABLE IF NOT EXISTS pool (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, payload BLOB, digest BLOB
-    )""",
-    "CREATE INDEX IF NOT EXISTS pool_by_digest ON pool (digest)",
-)
+_SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB
+)"""
+_IDS_AT_ONCE = 900
 
 
 class PoolTable:
@@ -26,41 +25,55 @@ class PoolTable:
         self._database, self._explained = database, explained
 
     def put(self, events: Sequence[Event]) -> None:
-        rows = [(event.id, event.payload, event.digest.to_bytes(8)) for event in events]
         with self._explained():
-            for statement in _SCHEMA:
-                self._database.execute(statement)
-            self._database.executemany("INSERT OR REPLACE INTO pool VALUES (NULL, ?, ?, ?)", rows)
+            self._database.execute(_SCHEMA)
+            self._database.executemany(
+                "INSERT OR REPLACE INTO pool (id, payload, digest) VALUES (?, ?, ?)", events
+            )
 
-    def numbers(self) -> Indices:
-        with self._explained():
-            if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'pool'").fetchone():
-                return np.empty(0, np.intp)
-            return _numbers(self._database.execute("SELECT number FROM pool ORDER BY number"))
+    def numbers(self, after: int = 0, limit: int = -1) -> Indices:
+        return _column(
+            self._rows("SELECT number FROM pool WHERE number > ? ORDER BY number LIMIT ?", after, limit)
+        )
+
+    def digests(self) -> Indices:
+        return _column(self._rows("SELECT digest FROM pool ORDER BY number"))
+
+    def digests_of(self, ids: Sequence[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for first in range(0, len(ids), _IDS_AT_ONCE):
+            some = ids[first : first + _IDS_AT_ONCE]
+            found.update(
+                self._rows(f"SELECT id, digest FROM pool WHERE id IN ({','.join('?' * len(some))})", *some)
+            )
+        return found
 
     def read(self, numbers: Indices) -> list[Event]:
         query = "SELECT pool.id, payload, digest FROM json_each(?) CROSS JOIN pool ON number = value"
-        with self._explained():
-            rows = self._database.execute(query, [_listed(numbers)])
-            return [Event(event_id, payload, int.from_bytes(digest)) for event_id, payload, digest in rows]
+        return [Event(*row) for row in self._rows(query, _listed(numbers))]
 
-    def with_content(self, digest: int) -> Indices:
-        query = "SELECT number FROM pool WHERE digest = ? ORDER BY number"
+    def discard(self, event_id: str) -> None:
         with self._explained():
-            return _numbers(self._database.execute(query, [digest.to_bytes(8)]))
+            self._database.execute("DELETE FROM pool WHERE id = ?", [event_id])
 
     def remove(self, numbers: Indices) -> None:
         query = "DELETE FROM pool WHERE number IN (SELECT value FROM json_each(?))"
         with self._explained():
             self._database.execute(query, [_listed(numbers)])
 
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        """None until a row has been put: a folder that is only read must not gain a table."""
+        with self._explained():
+            if self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'pool'").fetchone():
+                yield from self._database.execute(query, values)
+
 
 def _listed(numbers: Indices) -> str:
     return orjson.dumps(numbers.tolist()).decode()
 
 
-def _numbers(rows: Iterator[tuple[int]]) -> Indices:
-    return np.fromiter((number for (number,) in rows), np.intp)
+def _column(rows: Iterator[tuple[int]]) -> Indices:
+    return np.fromiter((value for (value,) in rows), np.int64)
 
 
 @contextmanager

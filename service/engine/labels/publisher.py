@@ -33,15 +33,29 @@ class Publisher:
         oracle: str | None = None,
     ) -> int:
         """Return the record's revision."""
-        last = self.ids.get(event.id)
-        revision = last.revision + 1 if last else 0
-        self.count_current(event.id, Published(event.digest, revision, source))
+        record = self.draft(event, source, label, confidence, reason, oracle)
+        self.count_current(event.id, Published(event.digest, record["revision"], source))
         self._counts.records.setdefault(source, Counter())[label or ""] += 1
+        self.effects.labels.append(record)
+        self.recent.append(event, record)
+        return record["revision"]
+
+    def draft(
+        self,
+        event: Event,
+        source: Source,
+        label: str | None,
+        confidence: float | None,
+        reason: Reason | None = None,
+        oracle: str | None = None,
+    ) -> LabelRecord:
+        """What would be the id's next record."""
+        last = self.ids.get(event.id)
         record: LabelRecord = {
             "id": event.id,
             "label": label,
             "source": source,
-            "revision": revision,
+            "revision": last.revision + 1 if last else 0,
             "confidence": confidence,
             "model_version": self._models.version,
         }
@@ -51,9 +65,7 @@ class Publisher:
             record["reason"] = reason
         if oracle:
             record["oracle"] = oracle
-        self.effects.labels.append(record)
-        self.recent.append(event, record)
-        return revision
+        return record
 
     def impute(self, event: Event, score: Score) -> None:
         self.publish(event, "imputed", self._labels[score.label], score.confidence)

@@ -13,11 +13,17 @@ class PoolRows(Protocol):
     def put(self, events: Sequence[Event]) -> None:
         """Each replaces any row that has its id."""
 
-    def numbers(self) -> Indices:
-        """Of every row, in rising order."""
+    def numbers(self, after: int = 0, limit: int = -1) -> Indices:
+        """In rising order. A negative limit is none."""
+
+    def digests(self) -> Indices:
+        """Of every row, in the order of their numbers."""
+
+    def digests_of(self, ids: Sequence[str]) -> dict[str, int]:
+        """For those of the ids that have a row."""
 
     def read(self, numbers: Indices) -> list[Event]: ...
 
-    def with_content(self, digest: int) -> Indices: ...
+    def discard(self, event_id: str) -> None: ...
 
     def remove(self, numbers: Indices) -> None: ...

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from service.control.audits import Audit
+from service.control.trust import Vote
 from service.engine.controller import Prediction
 from service.engine.counts import Counts
 from service.engine.queries.cases import MOVES, Case, IssuedQuery, Move, Stage
@@ -142,6 +143,7 @@ def _decode_case(packed: bytes, reader: EventReader) -> Case:
         stage=Stage(fields.pop("stage")),
         queries=build(list[IssuedQuery], fields.pop("queries")),
         audits=build(list[Audit], fields.pop("audits")),
+        votes=build(list[Vote], fields.pop("votes")),
         prediction=Prediction(**prediction) if (prediction := fields.pop("prediction")) else None,
         **fields,
     )

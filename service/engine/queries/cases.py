@@ -9,6 +9,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from service.control.audits import Audit
+from service.control.trust import Vote
 from service.engine.answers.log import LogEntry
 from service.engine.controller import Prediction
 from service.engine.messages import Reason, Source
@@ -56,9 +57,9 @@ MOVES = {
     Move.ANSWER: Transition(frozenset(Stage), Stage.ANSWERED),
     # Its answer is undone, reversed or dropped with its label.
     Move.RETRACT: Transition(frozenset({Stage.ANSWERED}), Stage.WAITING),
-    # A case with the same content is asked or shelved.
+    # A case with the same content is asked or shelved, or in a pool answered.
     Move.FOLLOW: Transition(frozenset({Stage.WAITING, Stage.COPY}), Stage.COPY),
-    # The model has become sure of it, its event was edited, or its stage is full.
+    # The model has become sure of it, it went back to its pool, its event was edited, or its stage is full.
     Move.RELEASE: Transition(_UNANSWERED, Stage.RELEASED),
 }
 
@@ -125,6 +126,12 @@ class Case:
     leader: int | None = None
     has_abstained: bool = False
     reached_oracle: bool = False
+    votes: list[Vote] = field(default_factory=list)
+
+    @property
+    def vote(self) -> Vote | None:
+        """The newest."""
+        return self.votes[-1] if self.votes else None
 
     @property
     def event(self) -> Event:

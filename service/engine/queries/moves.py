@@ -1,5 +1,6 @@
 """Makes the moves of `cases.MOVES`, each with its query, its label record and its entry in the answer log."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from service.engine.answers.learner import Learner
@@ -13,6 +14,7 @@ from service.engine.messages import Reason, Source
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Case, Move, Purpose, QueryStatus, Stage
 from service.engine.queries.router import CHECK_PRIORITY, Router
+from service.engine.queries.votes import VoteKeeper
 from service.engine.scorer import Action, Score, Scorer
 from service.randomness import RandomStream
 from service.task.schema import Task
@@ -41,6 +43,7 @@ class Moves:
         self.book, self.router, self.controller, self.random = book, router, controller, random
         self._labels, self._publisher, self._scorer = task.labels, publisher, scorer
         self._learner, self._budget, self._counts = learner, budget, counts
+        self.votes = VoteKeeper(task, book, scorer, learner.log, random)
         self._limits = {
             Stage.WAITING: (task.limits.provisional, "provisional"),
             Stage.SHELVED: (task.limits.shelf, "shelf"),
@@ -49,7 +52,23 @@ class Moves:
         }
 
     def score(self, case: Case) -> Score:
-        return self._scorer.score([case.kept])[0]
+        return self.scores([case])[0]
+
+    def scores(self, cases: Sequence[Case]) -> list[Score]:
+        return self._scorer.score([case.kept for case in cases], [case.vote for case in cases])
+
+    def settle(self, case: Case, score: Score) -> None:
+        """It needs no more queries. A vote is believed, unless the model is sure of another label."""
+        if case.vote and case.vote.label == score.label and case.vote.query_id:
+            self.believe(case, score)
+        else:
+            self.place(case, score, self._scorer.impute_or_audit(score))
+
+    def believe(self, case: Case, score: Score) -> None:
+        vote = case.vote
+        assert vote
+        case.prediction = self.controller.predict(score)
+        self.answer(case, LogEntry(self._labels[vote.label], vote.oracle, vote.by, vote.query_id))
 
     def place(self, case: Case, score: Score, action: Action) -> None:
         """Do as triage has decided."""
@@ -79,8 +98,10 @@ class Moves:
             self.defer(case, "over_budget", score)
 
     def ask(self, case: Case, priority: float, oracle: str | None = None, score: Score | None = None) -> None:
-        """By default an audit goes to the reference oracle, and any other query to the first."""
-        oracle = oracle or (self.router.reference if case.awaits_audit else self.router.first)
+        """By default an audit goes to the reference oracle, and any other query to the next useful one."""
+        if not oracle:
+            voted = case.vote.oracle if case.vote and case.vote.oracle in self.votes.voters else None
+            oracle = self.router.reference if case.awaits_audit else self.votes.next_oracle(voted)
         self.book.move(case, Move.ASK)
         self.router.ask(case, Purpose.AUDIT if case.awaits_audit else Purpose.LABEL, priority, oracle)
         if not self.router.replies_at_once(oracle):
@@ -116,10 +137,11 @@ class Moves:
         if entry.trusted:
             if case.current and not (earlier and earlier.trusted):
                 self.controller.evidence.imputed.add_answer(label)
+                self.votes.compare(case)
             if case.prediction and case.prediction.answer != label:
                 self.controller.revise(case.prediction, label)
             self.controller.settle([] if outvotes else case.audits, label)
-        elif is_new:
+        elif is_new and not (self.controller.is_pool and case.vote):
             self._audit_oracle(case, label)
 
     def retract(self, case: Case) -> None:
@@ -151,6 +173,18 @@ class Moves:
             self._enter_bounded(case, Move.RELEASE)
         else:
             self._remove(case)
+
+    def set_aside(self, case: Case) -> None:
+        """Its row is back in the pool. The case is kept a while, in case its vote is undone."""
+        self.router.withdraw(case)
+        self.remember_record(case)
+        self._enter_bounded(case, Move.RELEASE)
+
+    def copy(self, case: Case, leader: Case) -> None:
+        """Give it the label of an answered or shelved case with the same content, now and later."""
+        self._enter_bounded(case, Move.FOLLOW, leader)
+        case.source, case.label = ("queried", leader.answer.label) if leader.answer else ("abstained", None)
+        self.publish(case)
 
     def erase(self, case: Case) -> None:
         """Its copies are events of their own, so they keep its answer."""
@@ -223,7 +257,10 @@ class Moves:
         has_passed = any(
             each.oracle == self.router.reference and each.status in replied for each in case.queries
         )
-        case.audits += (drawn := self.controller.audit_delegated(label, self.random.draws(records)))
+        drawn = self.controller.audit_delegated(label, self.random.draws(records), is_weighed=bool(case.vote))
+        case.audits += drawn
+        if drawn and case.vote and case.prediction:
+            case.prediction.confident = case.prediction.is_check = True
         if case.awaits_audit and not has_passed:
             self._counts.audits += bool(drawn)
             self.router.ask(case, Purpose.COMPARE, CHECK_PRIORITY, self.router.reference)

@@ -60,6 +60,8 @@ class Review:
 
     def run(self, *, gradual: bool = False, final: bool = False) -> None:
         backlog = self.backlog
+        if self._moves.controller.is_pool:  # the pool takes its provisional events back
+            return
         backlog.cleared = []
         cases = [*self._withdrawable(), *self._book.stages[Stage.WAITING].values()]
         if self._has_target and backlog.replies_since_review > backlog.events_since_review:
@@ -108,13 +110,13 @@ class Review:
         return not self._scorer.state.policy.audit_probability or self._budget.has_spare_audit
 
     def _withdrawable(self) -> list[Case]:
-        """Queries for learning that still wait for the first oracle. A check stays: it is a fair sample."""
+        """Queries for learning that wait for the first oracle, or after a vote. A check is a fair sample."""
         return [
             case
             for case in self._book.stages[Stage.ASKED].values()
-            if len(case.queries) == 1
-            and case.queries[0].priority < CHECK_PRIORITY
-            and case.queries[0].oracle not in self._router.simulated
+            if (len(case.queries) == 1 or case.vote)
+            and case.queries[-1].priority < CHECK_PRIORITY
+            and case.queries[-1].oracle not in self._router.simulated
         ]
 
     def _stand_in_for_events(self, cases: list[Case]) -> None:
@@ -156,7 +158,7 @@ class Review:
                 self._moves.guess(case, case.reason, score)
 
     def _scored(self, cases: list[Case]) -> Scored:
-        return list(zip(cases, self._scorer.score([case.kept for case in cases]), strict=True))
+        return list(zip(cases, self._moves.scores(cases), strict=True))
 
     def _is_pending(self, case: Case) -> bool:
         """A full stage may have given it up since it was scored."""
@@ -176,7 +178,7 @@ class Review:
             elif not self._scorer.in_disagreement(score, self._counts.events):
                 # No audit is drawn that the budget cannot pay for: left unasked, it would count as a mistake.
                 if case.open_query or self._can_pay_for_audit():
-                    self._moves.place(case, score, self._scorer.impute_or_audit(score))
+                    self._moves.settle(case, score)
                 elif len(self.backlog.cleared) < REVIEW.max_cleared:
                     self.backlog.cleared.append(case.number)
             elif case.stage is Stage.WAITING and score.is_undecided:

@@ -47,6 +47,8 @@ class ReferralIntake(Intake):
             if not standing:
                 event_id, digest, label, _, _ = run.rows[row]
                 standing = run.rows[row : row + self._adopt(Event(event_id, b"", digest), "imputed", label)]
+            for novelty in run.novelties[row : row + len(standing)]:
+                self._scorer.note_novelty(novelty)
             row += len(standing) or 1
             # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
             imputed = (
@@ -72,9 +74,8 @@ class ReferralIntake(Intake):
             case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
             if referred.audit and guess in numbers:
                 probability, confidence, reverting_weight, sensitivity = referred.audit
-                self._audit(
-                    case, Score(numbers[guess], confidence, reverting_weight, sensitivity, 0.0), probability
-                )
+                audited = Score(numbers[guess], confidence, reverting_weight, sensitivity, 0.0, score.novelty)
+                self._audit(case, audited, probability)
             else:
                 self._moves.place(case, score, self._judge(event, score))
 
@@ -85,6 +86,7 @@ class ReferralIntake(Intake):
         """
         scoring = self._scorer.state
         scoring.tally.add(score.reverting_weight, score.sensitivity)
+        self._scorer.note_novelty(score.novelty)
         if self._moves.random.draw() * drawn_with < scoring.policy.audit_probability:
             self._moves.audit(case, score, min(drawn_with, scoring.policy.audit_probability))
         else:

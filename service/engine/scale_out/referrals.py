@@ -22,6 +22,7 @@ class Imputed:
 
     audit_probability: float
     rows: list[ImputedRow] = field(default_factory=list)
+    novelties: list[float] = field(default_factory=list)
 
 
 @dataclass(slots=True)

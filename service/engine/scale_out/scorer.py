@@ -41,7 +41,7 @@ class PartitionScorer(Triage):
         self._labels, self._mirror, self._may_impute = task.labels, mirror, True
         self._referrals: list[Referral] = []
         # Escaping can make a character six bytes.
-        row_bytes = 100 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
+        row_bytes = 130 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
         self._max_rows = max(1, _RECORD_BYTES // row_bytes)
 
     def step(self, inputs: Iterable[EventBatch | Erasure], *, may_impute: bool) -> Effects:
@@ -97,6 +97,7 @@ class PartitionScorer(Triage):
         if not (isinstance(run, Imputed) and is_open and run.audit_probability == probability):
             self._referrals.append(run := Imputed(probability))
         ids, _, digests = Columns.of(Event, views.events[row : row + len(scores)]).fields
-        labels, _, reverting_weights, sensitivities, _ = scores.fields
+        labels, _, reverting_weights, sensitivities, _, novelties = scores.fields
+        run.novelties += novelties
         names = map(self._labels.__getitem__, labels)
         run.rows += zip(ids, digests, names, reverting_weights, sensitivities, strict=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from service.arrays import Singles
 from service.models.kernel.ridge import solve
-from service.models.kernel.terms import Points, project
 from service.models.sample import Sample
+from service.models.terms import Points, project
 from service.parameters import KERNEL
 
 MetricKind = Literal["plain", "weighted", "mixed"]

@@ -15,8 +15,8 @@ from service.models.calibration import calibrate, significance
 from service.models.columns import ColumnEncoder
 from service.models.kernel.metric import MetricKind, learn_metric
 from service.models.kernel.ridge import solve
-from service.models.kernel.terms import TERMS, Ngrams, Points, Static, Table, Term, Transformer, project
 from service.models.sample import Sample
+from service.models.terms import TERMS, Ngrams, Points, Static, Table, Term, Transformer, project
 from service.parameters import KERNEL
 
 DEFAULTS: Tuning = {

@@ -13,8 +13,9 @@ import orjson
 
 from service.compact_json import pack
 from service.control import bound
-from service.control.audits import Accounts
+from service.control.audits import Account, Accounts
 from service.control.error_control import ErrorControl
+from service.control.novelty import NoveltyControl
 from service.task.schema import Task, identity
 
 Json = dict[str, Any]
@@ -49,6 +50,7 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
             "renamed_labels": {},
             "model": "",
             "reference": identity(auditor),
+            "chain": [],
         },
         "counts": counts,
         "training": {
@@ -62,6 +64,7 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
         "evidence": _evidence(core["evidence"], counts, auditor.name),
         "scoring": {"policy": core["policy"], "tally": core["tally"], "random": core["audit_chance"]},
         "check_random": core["check_chance"],
+        "pool": _new_pool(training["chance"]["seed"]),
         "backlog": _renamed(backlog, finished_version="finished_at"),
         "probing": _renamed(watch, refused="undecided"),
         "history": [
@@ -126,9 +129,7 @@ def _counts(counts: Json, cases: list[Json]) -> Json:
 
 def _evidence(evidence: Json, counts: Json, auditor: str) -> Json:
     ledger = evidence["ledger"]
-    lifetime, *pages = (
-        _renamed(each, imputed="unaudited") for each in (ledger["lifetime"], *ledger["pages"])
-    )
+    lifetime, *pages = map(_account, (ledger["lifetime"], *ledger["pages"]))
     delegated = Accounts.empty(len(lifetime["unaudited"]))
     for name, oracle in counts["oracles"].items():
         if name != auditor and oracle["answers"]:
@@ -136,11 +137,38 @@ def _evidence(evidence: Json, counts: Json, auditor: str) -> Json:
     return {
         "imputed": {"lifetime": lifetime, "pages": pages, "page": ledger["page"]},
         "delegated": delegated,
+        "pooled": Account.empty(len(lifetime["unaudited"])),
+        "pooled_believed": 0,
+        "novelty": NoveltyControl(),
+        "protected": {},
         "control": ErrorControl(alarms=evidence["control"]["alarms"]),
         "thresholds": None,
         "new_answers": 0,
         "uncovered": 0,
         "calm_serial": evidence["calm_at"],
+    }
+
+
+def _account(account: Json) -> Json:
+    """The squares of the audits' weights were not kept, so each is taken to have had the mean weight."""
+    weight = account["represented"] / max(1, account["audits"])
+    squares = {
+        "missed_squares": [weight * missed for missed in account["missed"]],
+        "represented_squares": weight * account["represented"],
+    }
+    return _renamed(account, imputed="unaudited") | squares
+
+
+def _new_pool(seed: int) -> Json:
+    zeros = "last_row", "published_row", "attempts", "surveyed_replies", "believed", "unsettled"
+    return {
+        "random": {"seed": seed, "stream": 4, "drawn": 0},
+        "phase": "closed",
+        **dict.fromkeys(zeros, 0),
+        **dict.fromkeys(("surveyed_version", "guessed_replies"), -1),
+        **dict.fromkeys(("has_new_rows", "has_stale_digests", "is_frozen"), False),
+        **dict.fromkeys(("obstacle", "expected_error", "answers_to_confirm", "halving_target")),
+        **{name: [] for name in ("proof", "covered", "past_errors")},
     }
 
 

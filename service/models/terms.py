@@ -115,10 +115,18 @@ class Points:
         whole, starts = _whole(points, self._scale), range(0, len(points) or 1, _ROWS_AT_ONCE)
         return np.vstack([self._likeness(whole[at : at + _ROWS_AT_ONCE]) @ coefficients for at in starts])
 
-    def _likeness(self, whole: Singles) -> Singles:
+    def nearest(self, points: Singles) -> Floats:
+        """d² to the nearest answer."""
+        lowest = self._lifted_squares(_whole(points, self._scale)).min(axis=1)
+        return np.asarray(lowest.astype(np.float64) / _UNIT**2 - 1)
+
+    def _lifted_squares(self, whole: Singles) -> Singles:
         """One product gives 1 + d², in squared units."""
         own = np.square(whole).sum(axis=1, keepdims=True) + _UNIT**2
-        result: Singles = np.hstack([whole, own, np.ones_like(own)]) @ self._factors
+        return np.asarray(np.hstack([whole, own, np.ones_like(own)]) @ self._factors)
+
+    def _likeness(self, whole: Singles) -> Singles:
+        result = self._lifted_squares(whole)
         np.divide(_UNIT**2, result, out=result)
         result *= result
         return result
@@ -150,7 +158,13 @@ class Static(Term):
         return self._points.gram()
 
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        return lambda views: self._points.scores(unit_rows(self.embed(views) - self._centre), coefficients)
+        return lambda views: self._points.scores(self._place(views), coefficients)
+
+    def nearest(self, views: Views) -> Floats:
+        return self._points.nearest(self._place(views))
+
+    def _place(self, views: Views) -> Singles:
+        return unit_rows(self.embed(views) - self._centre)
 
 
 class Transformer(Static):
@@ -176,14 +190,19 @@ class Table(Term):
         return self._points.gram()
 
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        encode = self._encoder.encode
-        return lambda views: self._points.scores(project(encode(views.table), self._metric), coefficients)
+        return lambda views: self._points.scores(self._place(views), coefficients)
+
+    def nearest(self, views: Views) -> Floats:
+        return self._points.nearest(self._place(views))
 
     def known_shares(self, views: Views) -> Floats:
         return _row_means(np.isin(views.table.indices, self._encoder.names), views.table.indptr)
 
     def has_gaps(self, views: Views) -> NDArray[np.bool_]:
         return self._encoder.has_gaps(views.table)
+
+    def _place(self, views: Views) -> Singles:
+        return project(self._encoder.encode(views.table), self._metric)
 
 
 TERMS: dict[str, type[Term]] = {

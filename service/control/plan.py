@@ -1,0 +1,80 @@
+"""The cheapest way to a proof: how many of the least sure rows to ask about, and how to draw from the rest.
+
+It rests on a model of error. A wrong plan costs questions, and never the proof's validity.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from service.arrays import Floats
+
+_TILTS = np.array([0.0, 1.5, 4, 9, 20])[:, None, None]
+_BOLDNESS = np.array([0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9])[None, :, None]
+
+
+class Plan(NamedTuple):
+    cut: int
+    """The rows in the bins before this one are asked about."""
+    chosen: float
+    draws: float
+    tilt: float = 0.0
+    boldness: float = 0.1
+    """The stake, as a share of the one that a single draw could ruin."""
+
+    @property
+    def questions(self) -> float:
+        return self.chosen + self.draws
+
+
+class Outlook(NamedTuple):
+    """The pool's rows in bins, the least sure first."""
+
+    questions: Floats
+    rows: Floats
+    """More than the questions, where rows have the same content."""
+    chances: Floats
+    """That a row's label is wrong."""
+
+
+def draw_weights(chances: Floats, tilt: Floats | float) -> Floats:
+    """A doubtful row is drawn more often, so that its mistake costs the gambler less."""
+    return np.asarray(1 + tilt * np.sqrt(chances))
+
+
+def cheapest_plan(
+    outlook: Outlook,
+    allowed: Callable[[Floats], Floats],
+    shortfall: Callable[[Floats], Floats],
+    first_cut: int = 0,
+    chosen_cost: float = 1.0,
+) -> Plan:
+    """`allowed` gives the wrong labels that so many remaining rows may hold. `shortfall` gives the log wealth
+    that is still needed to refute that so many are in the pool now.
+    """
+    questions, rows, chances = outlook
+    chosen, found = np.append(0, questions.cumsum()), np.append(0, (rows * chances).cumsum())
+    refuted = np.floor(allowed(rows.sum() - np.append(0, rows.cumsum()))) + 1
+    needs = shortfall(refuted + found)
+    best = Plan(len(rows), float(chosen[-1]), 0.0)
+    for cut in (np.flatnonzero(rows[first_cut:]) + first_cut).tolist():
+        if chosen_cost * chosen[cut] >= chosen_cost * best.chosen + best.draws:
+            break
+        growth, tilt, boldness = _best_bet(rows[cut:], chances[cut:], refuted[cut])
+        draws = max(0.0, float(needs[cut])) / max(growth, 1e-9)
+        if chosen_cost * chosen[cut] + draws < chosen_cost * best.chosen + best.draws:
+            best = Plan(cut, float(chosen[cut]), draws, tilt, boldness)
+    return best
+
+
+def _best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
+    """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
+    rows, chances = rows[rows > 0], chances[rows > 0]
+    weights = draw_weights(chances, _TILTS)
+    shares = weights / (weights @ rows)[..., None]
+    stakes = _BOLDNESS * shares.min(axis=-1, keepdims=True)
+    if_right, if_wrong = np.log1p(stakes * supposed), np.log1p(stakes * (supposed - 1 / shares))
+    growth = (shares * (if_right + chances * (if_wrong - if_right))) @ rows
+    tilt, boldness = np.unravel_index(growth.argmax(), growth.shape)
+    return float(growth.max()), float(_TILTS.flat[tilt]), float(_BOLDNESS.flat[boldness])

@@ -1,0 +1,50 @@
+"""The proof of a pool: a bound on the wrong labels among the rows that nobody has been asked about.
+
+The labels are frozen first. Rows then leave the pool one by one, each either chosen freely or drawn at
+random with a known chance q. If W wrong labels are in the pool before a draw, then wrong / q has the mean W.
+So a gambler whose wealth is multiplied by 1 + stake (W - wrong / q) makes a fair bet, and by Ville's
+inequality that wealth ever reaches 1 / risk with probability at most `risk`. The wealth rises with W, so
+once it has, every larger W is refuted too. Chances and stakes may depend on anything but the draw itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from service.arrays import Floats
+from service.control.bound import RISK
+
+_SHARE_OF_RISK = 0.9
+
+
+def risk_of(attempt: int) -> float:
+    """Attempts are numbered from 0. However many there are, their risks add up to at most RISK."""
+    return RISK * _SHARE_OF_RISK * (1 - _SHARE_OF_RISK) ** attempt
+
+
+class Bets(NamedTuple):
+    """A place for each question since the labels were frozen, in the order of asking."""
+
+    stakes: Floats
+    """0 for a row that was chosen. Otherwise under the smallest q of its draw, so that no bet ruins."""
+    weights: Floats
+    """1 / q, if the reference oracle did not confirm the label. Otherwise 0."""
+    found: Floats
+    """The wrong labels that left the pool with this answer."""
+
+    def log_wealth(self, left: Floats | float) -> Floats:
+        """For each supposed number of wrong labels that are left in the pool now."""
+        drawn = self.stakes > 0
+        before_draw = np.asarray(left)[..., None] + self.found[::-1].cumsum()[::-1][drawn]
+        return np.asarray(np.log1p(self.stakes[drawn] * (before_draw - self.weights[drawn])).sum(axis=-1))
+
+    def max_wrong(self, rows: int, risk: float) -> int:
+        """The most wrong labels, among the `rows` that are left, that the bets have not refuted."""
+
+        def surplus(left: float) -> float:
+            return float(self.log_wealth(left) + np.log(risk))
+
+        if surplus(rows) < 0:
+            return rows
+        return 0 if surplus(0) >= 0 else int(brentq(surplus, 0, rows))

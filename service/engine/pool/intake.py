@@ -1,0 +1,32 @@
+"""Triage of a pool's rows as they are read. Those that need a label wait on disk until the file has ended."""
+
+from service.engine.intake import Intake
+from service.engine.pool.progress import PoolProgress
+from service.engine.pool.rows import PoolRows
+from service.events.event import Event
+from service.features.reader import EventBatch
+
+
+class PoolIntake(Intake):
+    rows: PoolRows
+    progress: PoolProgress
+
+    def take(self, batch: EventBatch) -> None:
+        self._reject(batch)
+        events = list(batch.events)
+        self._waiting = self.rows.digests_of([event.id for event in events])
+        new: dict[str, Event] = {}
+        for event in events:
+            counted = self._counts.events
+            if self._admit(event):
+                new[event.id], self._waiting[event.id] = event, event.digest
+            elif self._counts.events > counted and self._waiting.pop(event.id, None) is not None:
+                new.pop(event.id, None)  # an edit, to a content that has its answer already
+                self.rows.discard(event.id)
+                self.progress.has_new_rows = True
+        if new:
+            self.rows.put(list(new.values()))
+            self.progress.has_new_rows = True
+
+    def _last_digest(self, event_id: str) -> int | None:
+        return self._waiting[event_id] if event_id in self._waiting else super()._last_digest(event_id)

@@ -1,0 +1,310 @@
+"""The life of a pool. Each call of `advance` does a small part of it, so that answers never wait long.
+
+learning ─► proving ─► publishing ─► closed
+    ▲──────────┘            └─► paused, if the budget or the oracle gave out; the next run goes on
+"""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from service.arrays import Floats
+from service.control.audits import Account
+from service.control.plan import Plan
+from service.control.proof import risk_of
+from service.engine.answers.learner import Learner
+from service.engine.budget import Budget
+from service.engine.counts import Counts
+from service.engine.labels.publisher import Publisher
+from service.engine.messages import LabelRecord, Reason
+from service.engine.pool.foresight import foresee
+from service.engine.pool.ledger import Ledger
+from service.engine.pool.planner import Planner
+from service.engine.pool.progress import PoolProgress
+from service.engine.pool.publication import Publication, unsettled_records
+from service.engine.pool.questions import Questions
+from service.engine.pool.rows import PoolRows
+from service.engine.pool.survey import Doubt, Place, Survey
+from service.engine.pool.surveyor import Surveyor
+from service.engine.queries.cases import Stage
+from service.engine.queries.moves import Moves
+from service.engine.scorer import Scorer
+from service.engine.status import Obstacle
+from service.features.reader import EventReader
+from service.parameters import CONTROL, GUARD, NOISE, POOL
+from service.state.codec import Changes, Stored
+from service.state.parts import PartStore
+from service.task.schema import Task
+
+
+class Pool:
+    def __init__(
+        self,
+        task: Task,
+        progress: PoolProgress,
+        rows: PoolRows,
+        reader: EventReader,
+        moves: Moves,
+        scorer: Scorer,
+        learner: Learner,
+        publisher: Publisher,
+        budget: Budget,
+        counts: Counts,
+        stored: Stored,
+    ):
+        assert task.learner.target
+        self._target, self._labels, self._progress = task.learner.target, task.labels, progress
+        self._rows, self._reader, self._moves, self._scorer = rows, reader, moves, scorer
+        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._learner, self._publisher, self._budget, self._counts = learner, publisher, budget, counts
+        self._store, self._seed = PartStore("pool", stored), progress.random.seed
+        survey = Survey.load(self._seed, self._store.parts if progress.phase != "closed" else {})
+        self._surveyor = Surveyor(
+            survey, progress, rows, reader, scorer, learner, moves.controller, counts, moves.votes.voters
+        )
+        self.questions = Questions(progress, self._surveyor, moves, learner, counts)
+        self._publication = Publication(task.labels, progress, rows, reader, self._surveyor, moves, publisher)
+        self._silence_began, self._waiting_seen = self._replies_of_reference(), (0, 0, 0)
+        if progress.phase == "paused":
+            progress.phase, progress.obstacle = "proving" if progress.is_frozen else "learning", None
+
+    def advance(self) -> bool:
+        """Return whether there may be more to do at once."""
+        progress, surveyor = self._progress, self._surveyor
+        if progress.phase in ("closed", "learning"):
+            self._take_back()
+        if progress.has_new_rows and progress.phase != "publishing":
+            self._open()
+        if progress.phase in ("closed", "paused"):
+            return False
+        has_acted = False
+        if progress.phase != "publishing":
+            surveyor.follow_model()
+            has_acted = not self._is_ahead_of_model() and self._decide()
+        if surveyor.is_scoring:
+            surveyor.score_due()
+        elif progress.phase == "publishing" and not self._publication.publish_some():
+            self._close()
+        return has_acted or surveyor.is_scoring or progress.phase == "publishing" or self._is_idle()
+
+    def changes(self) -> Changes:
+        return self._store.changes(self._surveyor.survey.parts())
+
+    def unsettled_records(self) -> Iterator[LabelRecord]:
+        reason: Reason = "over_budget" if self._progress.obstacle == "budget" else "awaiting_answer"
+        parts = self._rows, self._reader, self._scorer, self._moves, self._publisher
+        return unsettled_records(*parts, self._labels, reason)
+
+    def _is_idle(self) -> bool:
+        return self._progress.phase in ("learning", "proving") and not (
+            self._router.open_count or self._learner.is_fitting
+        )
+
+    def _open(self) -> None:
+        progress = self._progress
+        if progress.has_stale_digests:
+            numbers = self._rows.numbers()
+            for some in np.array_split(numbers, 1 + len(numbers) // POOL.rows_at_once):
+                self._rows.put(
+                    [each._replace(digest=self._reader.digest(each)) for each in self._rows.read(some)]
+                )
+        self._surveyor.open(self._seed, self._surveyor.survey)
+        survey = self._surveyor.survey
+        taken = [
+            case.digest for case in self._book.by_number.values() if case.current and case.stage in _TAKEN
+        ]
+        believed = survey.places == Place.BELIEVED
+        survey.places[:] = np.where(np.isin(survey.keys, survey.keys_of(taken)), Place.ASKED, Place.REST)
+        survey.places[believed] = Place.BELIEVED
+        progress.has_new_rows = progress.has_stale_digests = False
+        progress.obstacle, progress.guessed_replies, progress.unsettled = None, -1, int(survey.copies.sum())
+        self._thaw()
+
+    def _take_back(self) -> None:
+        """Provisional events that could be labelled now, as after an epiphany, join the rows."""
+        waiting = self._book.stages[Stage.WAITING]
+        if (seen := (len(waiting), len(self._book.shelf), self._counts.epiphanies)) == self._waiting_seen:
+            return
+        cases = [case for case in waiting.values() if case.current and case.reason != "expired"]
+        free = [
+            case
+            for case, score in zip(cases, self._moves.scores(cases), strict=True)
+            if case.reason != "undecided_region" or score.guard_margin < GUARD.doubtful_margin
+        ]
+        for case in free:
+            self._moves.remember_record(case)
+            self._moves.release(case)
+        if free:
+            self._rows.put([case.event for case in free])
+            self._surveyor.survey.scored_at[:] = self._surveyor.survey.scored_at.clip(max=0)
+            self._progress.has_new_rows = True
+        self._waiting_seen = len(waiting), *seen[1:]
+
+    def _is_ahead_of_model(self) -> bool:
+        """People are never this fast. A program would spend its questions on an outdated ranking."""
+        surveyor, router = self._surveyor, self._router
+        if len(router.simulated) == len(router.chain):
+            return surveyor.is_scoring
+        lead = surveyor.replies - self._progress.surveyed_replies
+        return self._learner.is_fitting and lead > max(POOL.max_lead, POOL.max_lead_share * surveyor.replies)
+
+    def _decide(self) -> bool:
+        router, progress = self._router, self._progress
+        wanted = max(POOL.min_batch, int(POOL.batch_share * self._surveyor.replies))
+        if router.reference not in router.simulated:
+            wanted = max(POOL.min_open_queries, 2 * wanted)
+        if len(router.open[router.reference]) > wanted * POOL.refill_share:
+            return False
+        count = min(wanted - len(router.open[router.reference]), self._budget.room(reserved=True))
+        before = self._counts.queries, progress.phase
+        if obstacle := self._silence():
+            count = 0
+        if progress.is_frozen:
+            self._prove(count)
+        else:
+            self._learn(count)
+        if (self._counts.queries, progress.phase) != before:
+            return True
+        if not (count or router.open_count or self._learner.is_fitting or self._surveyor.mark_stale()):
+            self._begin_publishing(obstacle or "budget")
+        return False
+
+    def _learn(self, count: int) -> None:
+        progress, questions, surveyor = self._progress, self.questions, self._surveyor
+        planner = self._planner(frozen=False)
+        plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
+        foresee(progress, planner, plan, self._target, self._learner.log.trusted_counts.total())
+        unvoted = questions.unvoted(planner, plan)
+        is_ready = self._is_ready(planner, plan) and not len(questions.unexplored())
+        voting = self._router.open_count - len(self._router.open[self._router.reference])
+        if len(unvoted) and not voting:
+            asked = self._counts.oracles[self._router.reference].queries
+            lead = POOL.votes_per_answer * (asked + count) - self._counts.queries + asked
+            room = min(self._budget.room(reserved=True), POOL.votes_per_answer * count)
+            if (some := unvoted[: room if is_ready else max(0, min(lead, room))]).size:
+                questions.seek_votes(some)
+                return
+        if is_ready and not (voting or surveyor.mark_stale() or (len(unvoted) and count)):
+            self._freeze()
+        elif not (is_ready and (voting or not self._router.backlog)):
+            explored = questions.explore(count if self._is_ready(planner, plan) else count // 2)
+            if not (explored + questions.ask_to_learn(count - explored)) and count and len(unvoted):
+                questions.seek_votes(unvoted[:count])
+
+    def _is_ready(self, planner: Planner, plan: Plan) -> bool:
+        """For the proof: asking about the least sure rows no longer pays."""
+        if not planner.size:
+            return True
+        is_young = self._learner.warming_up or self._learner.log.trusted_counts.total() < CONTROL.min_answers
+        is_affordable = plan.questions <= self._budget.left
+        return (
+            not is_young
+            and len(planner.rest) > 0
+            and plan.chosen < POOL.min_batch
+            and plan.draws > 0
+            and is_affordable
+        )
+
+    def _freeze(self) -> None:
+        survey, progress = self._surveyor.survey, self._progress
+        survey.frozen_labels[:], survey.frozen_confidences[:] = survey.labels, survey.confidences
+        survey.is_held[:] = (survey.doubts == Doubt.UNDECIDED) & (survey.places == Place.REST)
+        progress.phase, progress.is_frozen, progress.attempts = "proving", True, progress.attempts + 1
+
+    def _thaw(self) -> None:
+        self._progress.phase, self._progress.is_frozen, self._progress.proof = "learning", False, []
+
+    def _prove(self, count: int) -> None:
+        progress, planner, ledger = self._progress, self._planner(frozen=True), self._ledger()
+        attempt, floor = progress.attempts - 1, self._noise() + ledger.unanswered_share
+        plan = hoped = planner.plan(attempt, ledger.bets, floor=floor)
+        is_proven = ledger.bets.max_wrong(int(planner.size), risk_of(attempt)) <= planner.allowed(
+            planner.size
+        )
+        obstacle: Obstacle | None = None
+        if floor and not is_proven and plan.questions > planner.size * POOL.hopeless_share:
+            hoped = planner.plan(attempt)
+            if hoped.questions < plan.questions / 2:
+                obstacle = "noise" if self._noise() > ledger.unanswered_share else "abstentions"
+                plan = planner.plan_without_proof()
+        lacking = min(planner.size, max(planner.min_draws, POOL.min_draws * bool(obstacle))) - ledger.draws
+        if is_proven:
+            plan = planner.plan_without_proof()._replace(chosen=planner.chosen_for_recall)
+        plan = plan._replace(draws=max(plan.draws, lacking, not (is_proven or obstacle or plan.chosen)))
+        progress.answers_to_confirm = None if obstacle else ceil(plan.questions)
+        progress.unsettled, progress.expected_error = int(planner.size), planner.expected_error
+        if plan.questions <= 0 or not planner.size:
+            if not self._router.open_count:
+                self._begin_publishing(obstacle)
+        elif plan.chosen > POOL.min_batch and not obstacle and self._is_better_to_start_again(plan, floor):
+            self._thaw()
+        elif plan.chosen:
+            self.questions.ask_chosen(planner, min(count, ceil(plan.chosen)))
+        else:
+            self.questions.draw(
+                planner, plan, min(count, max(0, ceil(plan.draws * POOL.step_share) - ledger.pending))
+            )
+
+    def _is_better_to_start_again(self, plan: Plan, floor: float) -> bool:
+        fresh = self._planner(frozen=False).plan(self._progress.attempts, floor=floor)
+        return fresh.questions < POOL.thaw_ratio * plan.questions
+
+    def _begin_publishing(self, obstacle: Obstacle | None) -> None:
+        progress, replies = self._progress, self._surveyor.replies
+        progress.obstacle, progress.covered, progress.believed = obstacle, [0] * len(self._labels), 0
+        progress.phase, progress.published_row = "publishing", 0
+        if not self._publication.is_final:
+            progress.published_row = progress.last_row if progress.guessed_replies == replies else 0
+            progress.guessed_replies = replies
+
+    def _close(self) -> None:
+        progress, evidence = self._progress, self._controller.evidence
+        if not self._publication.is_final:
+            progress.phase = "paused"
+            return
+        account = self._ledger().account(progress.covered, risk_of(progress.attempts - 1))
+        evidence.pooled = Account.total([evidence.pooled, account])
+        evidence.pooled_believed += progress.believed
+        self._thaw()
+        progress.phase, progress.attempts, progress.unsettled, progress.past_errors = "closed", 0, 0, []
+        self._surveyor.close(self._seed)
+
+    def _planner(self, *, frozen: bool) -> Planner:
+        return Planner(self._surveyor.survey, self._controller, self._target, self._answered(), frozen=frozen)
+
+    def _answered(self) -> Floats:
+        """By label: the pool's rows whose content the reference has labelled."""
+        survey, log = self._surveyor.survey, self._learner.log
+        entries = survey.find([example.event.event.digest for example in log.examples])
+        labels = np.array([example.label for example in log.examples], np.intp)[entries >= 0]
+        entries, first = np.unique(entries[entries >= 0], return_index=True)
+        rows = survey.copies[entries] * (survey.places[entries] == Place.ASKED)
+        return np.asarray(np.bincount(labels[first], rows, len(self._labels)), np.float64)
+
+    def _ledger(self) -> Ledger:
+        return Ledger(
+            self._progress.proof, self._book, self._router.reference, self._learner.log.label_numbers
+        )
+
+    def _noise(self) -> float:
+        noise = self._controller.evidence.control.noise
+        return noise.estimate if noise.slips >= NOISE.convincing_slips else 0.0
+
+    def _replies_of_reference(self) -> tuple[int, int, int]:
+        counts = self._counts.oracles[self._router.reference]
+        return counts.answers, counts.declines + counts.timeouts, counts.abstentions
+
+    def _silence(self) -> Obstacle | None:
+        """Whether the reference has stopped giving labels, as when its money is spent."""
+        now = self._replies_of_reference()
+        if now[0] != self._silence_began[0]:
+            self._silence_began = now
+        passes, abstentions = now[1] - self._silence_began[1], now[2] - self._silence_began[2]
+        is_silent = passes >= POOL.max_silence or (
+            abstentions >= POOL.max_abstentions and not self._learner.log
+        )
+        return "no_answers" if is_silent else None
+
+
+_TAKEN = (Stage.ASKED, Stage.SHELVED, Stage.ANSWERED, Stage.WAITING, Stage.COPY)

@@ -1,0 +1,147 @@
+"""Puts a pool's questions: those for learning, those for the proof, and those to the cheaper oracles."""
+
+import numpy as np
+
+from service.arrays import Indices
+from service.control.plan import Plan, draw_weights
+from service.engine.answers.learner import Learner
+from service.engine.counts import Counts
+from service.engine.pool.planner import Planner
+from service.engine.pool.progress import PoolProgress, Question
+from service.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place
+from service.engine.pool.surveyor import Surveyor, lowest
+from service.engine.queries.cases import Case, Purpose, Stage
+from service.engine.queries.moves import Moves, usefulness
+from service.engine.queries.router import CHECK_PRIORITY
+from service.engine.scorer import Score
+from service.features.views import KeptEvent
+from service.models.guard import explore_probability
+from service.parameters import POOL
+
+
+class Questions:
+    def __init__(
+        self, progress: PoolProgress, surveyor: Surveyor, moves: Moves, learner: Learner, counts: Counts
+    ):
+        self._progress, self._surveyor, self._learner, self._counts = progress, surveyor, learner, counts
+        self._moves, self._book, self._router, self._votes = moves, moves.book, moves.router, moves.votes
+
+    def explore(self, count: int) -> int:
+        """Ask where the guard expects abstentions, since only questions bring an epiphany on."""
+        entries = self.unexplored()[:count]
+        self._ask(entries, self._router.reference)
+        return len(entries)
+
+    def unexplored(self) -> Indices:
+        survey = self._surveyor.survey
+        share = slice(int(explore_probability(len(self._book.shelf)) * len(survey)))
+        return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] != Doubt.NONE))
+
+    def ask_to_learn(self, count: int) -> int:
+        """The least sure rows, some at random, and while a label is missing some of the most novel."""
+        survey, random = self._surveyor.survey, self._progress.random
+        rest = np.flatnonzero((survey.places != Place.ASKED) & (survey.doubts != Doubt.UNDECIDED))
+        is_seeking = (
+            len(+self._learner.log.counts) < len(self._learner.log.label_numbers) and self._learner.warming_up
+        )
+        share = POOL.seeking_share if is_seeking else POOL.random_share
+        others = sum(draw < share for draw in random.draws(count))
+        scored = rest[survey.scored_at[rest] != UNSCORED]
+        ready = scored[~self._lacks_vote(scored)]
+        picks = [
+            self._generator().choice(rest, min(others, len(rest)), replace=False),
+            lowest(-survey.novelties, scored, others * is_seeking),
+            lowest(survey.reverting_weights, ready, count),
+            rest[: 0 if len(scored) else count],
+        ]
+        entries = np.array(list(dict.fromkeys(np.concatenate(picks).tolist()))[:count], np.intp)
+        self._ask(entries, self._router.reference)
+        return len(entries)
+
+    def unvoted(self, planner: Planner, plan: Plan) -> Indices:
+        """The rows about which a cheaper oracle should be asked, the least sure first."""
+        chances = planner.outlook.chances
+        worthwhile = chances[min(max(plan.cut, 1), len(chances) - 1)] / POOL.vote_worth
+        entries = planner.rest[chances[planner.bins] >= worthwhile]
+        return lowest(
+            self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], POOL.rows_at_once
+        )
+
+    def seek_votes(self, entries: Indices) -> None:
+        voters = self._surveyor.survey.voters[entries]
+        for last in np.unique(voters).tolist():
+            self._ask(entries[voters == last], self._votes.useful_after(last))
+
+    def take_vote(self, case: Case, oracle: str) -> bool:
+        """The row goes back to the rest, whatever the reply was. Return False if it is too late for that."""
+        survey = self._surveyor.survey
+        entry = int(survey.find([case.digest])[0])
+        if entry < 0 or self._progress.is_frozen or not case.current:
+            return False
+        survey.places[entry], survey.voters[entry] = Place.REST, self._votes.voters.index(oracle)
+        vote = case.vote if case.vote and case.vote.oracle == oracle else None
+        survey.votes[entry] = vote.label if vote else NO_VOTE
+        survey.vote_confidences[entry] = vote.confidence if vote and vote.confidence is not None else np.nan
+        score = self._surveyor.score(np.array([entry]))[0]
+        if vote and vote.label == score.label and self._is_worth_learning(score, oracle):
+            survey.places[entry] = Place.BELIEVED
+            self._moves.believe(case, score)
+        else:
+            self._moves.set_aside(case)
+        return True
+
+    def ask_chosen(self, planner: Planner, count: int) -> None:
+        survey = self._surveyor.survey
+        ranks = np.zeros(len(survey), np.float32)
+        ranks[planner.rest] = np.where(planner.bins, survey.reverting_weights[planner.rest], -1)
+        entries = lowest(ranks, planner.rest, count)
+        self._enter(entries, self._ask(entries, self._router.reference), np.zeros(len(entries)), 0.0)
+
+    def draw(self, planner: Planner, plan: Plan, count: int) -> None:
+        """Without replacement: each draw's chances are those among the rows that the earlier ones left."""
+        copies = self._surveyor.survey.copies[planner.rest]
+        weights = draw_weights(planner.outlook.chances, plan.tilt)[planner.bins]
+        times = self._generator().exponential(size=len(weights)) / (weights * copies)
+        drawn = lowest(times, np.arange(len(times)), count)
+        taken = weights[drawn] * copies[drawn]
+        totals = weights @ copies - (taken.cumsum() - taken)
+        entries = planner.rest[drawn]
+        cases = self._ask(entries, self._router.reference, CHECK_PRIORITY)
+        self._enter(entries, cases, totals / weights[drawn], plan.boldness * weights.min() / totals)
+        self._counts.audits += len(entries)
+
+    def _enter(self, entries: Indices, cases: list[Case], weights: Indices, stakes: Indices | float) -> None:
+        survey = self._surveyor.survey
+        columns = survey.frozen_labels[entries], survey.copies[entries], weights, stakes + 0 * weights
+        for case, *fields in zip(cases, *(column.tolist() for column in columns), strict=True):
+            self._progress.proof.append(Question(case.number, *fields))
+
+    def _ask(self, entries: Indices, oracle: str, priority: float | None = None) -> list[Case]:
+        cases = list(map(self._case, entries.tolist(), self._surveyor.events(entries)))
+        self._surveyor.survey.places[entries] = Place.ASKED
+        for case, score in zip(cases, self._moves.scores(cases), strict=True):
+            if case.stage is not Stage.ANSWERED:
+                self._moves.ask(case, priority or usefulness(score), oracle, score)
+            elif case.answer and not case.answer.trusted:
+                self._router.ask(case, Purpose.COMPARE, priority or usefulness(score), oracle)
+        return cases
+
+    def _case(self, entry: int, kept: KeptEvent) -> Case:
+        case = self._book.current(kept.event.id) or self._book.add(
+            KeptEvent(kept.event, kept.featurizer, dict(kept.rows))
+        )
+        if not case.answer and (vote := case.vote or self._surveyor.vote(entry)):
+            self._votes.attach(case, vote)
+        return case
+
+    def _lacks_vote(self, entries: Indices) -> Indices:
+        survey = self._surveyor.survey
+        return np.asarray(
+            (survey.voters[entries] < self._votes.last_useful) & (survey.places[entries] == Place.REST)
+        )
+
+    def _is_worth_learning(self, score: Score, oracle: str) -> bool:
+        return score.confidence >= POOL.learned_vote_confidence and self._votes.trust(oracle).is_mature
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(int(self._progress.random.draw() * 2**53))

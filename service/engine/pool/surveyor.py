@@ -1,0 +1,135 @@
+"""Keeps the survey's scores fresh, a few rows at a time, so that nobody waits for it.
+
+After a fit it scores the least sure rows again, and a part of the others in turn. All are brought up to
+date only before the labels are frozen.
+"""
+
+import numpy as np
+
+from service.arrays import Indices
+from service.control.trust import Vote
+from service.engine.answers.learner import Learner
+from service.engine.controller import Controller
+from service.engine.counts import Counts
+from service.engine.pool.progress import PoolProgress
+from service.engine.pool.rows import PoolRows
+from service.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place, Survey
+from service.engine.scorer import Score, Scorer
+from service.features.reader import EventReader
+from service.features.views import KeptEvent
+from service.parameters import GUARD, POOL
+
+_VIEW_BYTES, _VIEW_BYTES_PER_BYTE = 3000, 12
+
+
+def lowest(values: Indices, among: Indices, count: int) -> Indices:
+    """So many of the entries `among`, in rising order of their values. Ties keep the survey's order."""
+    if 0 < count < len(among):
+        among = among[values[among] <= np.partition(values[among], count - 1)[count - 1]]
+    return np.asarray(among[np.argsort(values[among], kind="stable")[:count]])
+
+
+class Surveyor:
+    def __init__(
+        self,
+        survey: Survey,
+        progress: PoolProgress,
+        rows: PoolRows,
+        reader: EventReader,
+        scorer: Scorer,
+        learner: Learner,
+        controller: Controller,
+        counts: Counts,
+        chain: list[str],
+    ):
+        self.survey = survey
+        self._progress, self._rows, self._reader, self._chain = progress, rows, reader, chain
+        self._scorer, self._learner, self._controller, self._counts = scorer, learner, controller, counts
+        self._kept: dict[int, KeptEvent] = {}
+        self._kept_bytes = 0
+
+    @property
+    def replies(self) -> int:
+        """All that the model and the guard have had to learn from."""
+        return len(self._learner.log) + self._counts.abstentions
+
+    @property
+    def is_scoring(self) -> bool:
+        return bool(self.survey.is_due.any())
+
+    def open(self, seed: int, before: Survey) -> None:
+        """Survey the rows that wait now."""
+        numbers = self._rows.numbers()
+        self.survey = Survey.of(seed, numbers, self._rows.digests(), before)
+        self._progress.last_row, self._progress.surveyed_version = int(numbers.max(initial=0)), -1
+
+    def close(self, seed: int) -> None:
+        self.survey, self._kept, self._kept_bytes = Survey(seed), {}, 0
+
+    def events(self, entries: Indices) -> list[KeptEvent]:
+        """The first that are read keep their views, as far as memory allows."""
+        numbers = self.survey.numbers[entries].tolist()
+        missing = [number for number in numbers if number not in self._kept]
+        read = dict(zip(missing, map(self._reader.keep, self._rows.read(np.array(missing))), strict=True))
+        for number, kept in read.items():
+            if self._kept_bytes < POOL.cache_bytes:
+                self._kept[number] = kept
+                self._kept_bytes += _VIEW_BYTES + _VIEW_BYTES_PER_BYTE * len(kept.event.payload)
+        return [read.get(number) or self._kept[number] for number in numbers]
+
+    def vote(self, entry: int) -> Vote | None:
+        survey = self.survey
+        if survey.votes[entry] == NO_VOTE or survey.voters[entry] >= len(self._chain):
+            return None
+        confidence = float(survey.vote_confidences[entry])
+        oracle = self._chain[survey.voters[entry]]
+        return Vote(oracle, int(survey.votes[entry]), None if np.isnan(confidence) else confidence)
+
+    def follow_model(self) -> None:
+        """If the model or the guard has changed enough, mark the rows that are to be scored again."""
+        progress, survey, version = (
+            self._progress,
+            self.survey,
+            self._learner.version + self._counts.abstentions,
+        )
+        new = abs(self.replies - progress.surveyed_replies)
+        is_due = progress.surveyed_version < 0 or new >= POOL.batch_share * self.replies
+        if version == progress.surveyed_version or not is_due or not self._learner.log:
+            return
+        progress.surveyed_version, progress.surveyed_replies = version, self.replies
+        rest = np.flatnonzero(survey.places == Place.REST)
+        scored = rest[(survey.scored_at[rest] != UNSCORED) & (survey.doubts[rest] != Doubt.UNDECIDED)]
+        count = max(POOL.min_shortlist, min(POOL.max_shortlist, POOL.rows_per_answer * new))
+        survey.is_due[rest[: POOL.sample]] = True
+        survey.is_due[lowest(survey.reverting_weights, scored, count // 2)] = True
+        survey.is_due[lowest(survey.scored_at, rest, count)] = True
+
+    def mark_stale(self) -> bool:
+        """Return whether any rows are due."""
+        survey = self.survey
+        survey.is_due |= (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * self.replies)
+        return self.is_scoring
+
+    def score_due(self) -> None:
+        survey = self.survey
+        entries = np.flatnonzero(survey.is_due)[: POOL.rows_at_once]
+        survey.is_due[entries] = False
+        rest = survey.places == Place.REST
+        scores, sample = self.score(entries := entries[rest[entries]]), np.flatnonzero(rest)[: POOL.sample]
+        if len(sample) and np.array_equal(entries[: len(sample)], sample):
+            weights, sensitivities = np.array([score[2:4] for score in scores[: len(sample)]]).T
+            self._controller.evidence.control.add_events(weights, sensitivities)
+
+    def score(self, entries: Indices) -> list[Score]:
+        if not len(entries):
+            return []
+        survey = self.survey
+        scores = self._scorer.score(self.events(entries), list(map(self.vote, entries.tolist())))
+        labels, confidences, weights, _, guarded, novelties = map(np.array, zip(*scores, strict=True))
+        survey.labels[entries], survey.confidences[entries] = labels, confidences
+        survey.reverting_weights[entries], survey.novelties[entries] = weights, novelties
+        survey.doubts[entries] = (guarded > GUARD.doubtful_margin).astype(int) + (
+            guarded > GUARD.undecided_margin
+        )
+        survey.scored_at[entries] = self.replies
+        return scores
