@@ -92,7 +92,7 @@ class ChatClient:
             else:
                 waiting.attempts += 1
             return error
-        return Answer(waiting.query.id, label, self._options.model, waiting.cost)
+        return Answer(waiting.query.id, label, self._options.model, waiting.cost, outcome.confidence())
 
     def _cost(self, request: Request, outcome: Completion | OracleError) -> float:
         """Where the server may have done the work and did not say how much, assume the worst."""

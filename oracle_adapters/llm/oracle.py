@@ -119,5 +119,6 @@ class LlmOracle(Oracle):
         return True
 
 
-def _is_bad_request(error: OracleError) -> bool:
-    return isinstance(error, StatusError) and error.status in _BAD_REQUEST
+def _is_bad_request(outcome: object) -> bool:
+    """Some servers forbid log probabilities for a model, with the status of a wrong key."""
+    return isinstance(outcome, StatusError) and (outcome.status in _BAD_REQUEST or "logprobs" in outcome.body)

@@ -105,14 +105,14 @@ def _error_in_words(status: Status, task: Task) -> str:
 
 def _recalls(status: Status) -> list[str]:
     """With many labels, the lowest."""
-    known = {name: each for name, each in status.labels.items() if each.recall is not None}
-    names = sorted(known, key=lambda name: (known[name].recall, known[name].recall_low))[:_MAX_LISTED_LABELS]
-    width = max(map(len, names), default=0)
+    known = [(name, each) for name, each in status.labels.items() if each.recall is not None]
+    lowest = sorted(known, key=lambda entry: (entry[1].recall, entry[1].recall_low))[:_MAX_LISTED_LABELS]
+    width = max((len(name) for name, _ in lowest), default=0)
     lines = [
-        f"  {name:<{width}} {known[name].recall:>7.1%}  ({known[name].recall_low:.0%} to {known[name].recall_high:.0%})"
-        for name in names
+        f"  {name:<{width}} {each.recall:>7.1%}  ({each.recall_low:.0%} to {each.recall_high:.0%})"
+        for name, each in lowest
     ]
-    more = [f"  and {len(known) - len(names)} more, in the report"] * (len(known) > len(names))
+    more = [f"  and {len(known) - len(lowest)} more, in the report"] * (len(known) > len(lowest))
     return ["Recall, the share of each label's events that got it:", *lines, *more] if lines else []
 
 

@@ -57,7 +57,7 @@ class EventReader:
         )
         self._filter = ContentFilter(settings, hidden)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
-        scheme = [FEATURE_SCHEME, self._filter.withheld, sorted(self._text_fields), settings.decimal]
+        scheme = [FEATURE_SCHEME, self._filter.scheme, sorted(self._text_fields), settings.decimal]
         self.fingerprint = xxh3_64_hexdigest(orjson.dumps([*scheme, embedder and embedder.fingerprint]))
         """Changes whenever views or digests would."""
 
