@@ -1,80 +1,90 @@
 """`epical init`: a commented task file from a sample of the user's events."""
 
-import json
-import re
 import shlex
+from collections.abc import Sized
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from service.cli.task_text import PLACEHOLDER_LABELS, task_text, toml
+from service.cli.terminal import printable
 from service.errors import UsageError
 from service.events.event import Message, Rejection
 from service.events.files import read_messages
 from service.events.parsing import BadEventError, parse_object
 from service.events.repeated_ids import RepeatedIds
 from service.events.settings import InputSettings
-from service.task.file import input_from_environment
+from service.task.file import input_from_environment, kafka_from_environment
 from service.task.guess import MAX_LABELS, Guess, guess
+from service.task.guess_topic import guess_topic
 
 _SAMPLE_ROWS = 2000
-_PLACEHOLDER_LABELS = ["yes", "no"]
-
-_TEMPLATE = """\
-name = {name}  # the prefix of the Kafka topics
-question = "Which label fits?"  # what an oracle is asked
-labels = {labels}  # two or more
-
-[input]
-# What identifies an event. One without this field is named by its place in the stream.
-id = {id}
-# Split into words. Any other value is a number or a category.
-text = {text}
-# Hidden from the learner and from labellers. Add any field that gives the label away.
-ignore = {ignore}
-{file_settings}
-[learner]
-target_error = 0.02  # the share of imputed labels that may be wrong
-
-# Oracles are asked in order: what one cannot answer goes to the next.
-{oracles}"""
-
-_SIMULATED = """\
-[[oracles]]
-kind = "simulated"  # answers from a field of the event, which the learner never sees
-truth = {truth}
-"""
-_HUMAN = """\
-[[oracles]]
-kind = "human"  # people answer on the labelling page
-"""
+_PACKED_SUFFIXES = (".gz", ".zst")
+_TABLE_SUFFIXES = (".xlsx", ".parquet")
 
 
 def init(
-    file: Annotated[str, typer.Argument(help="A JSON Lines or CSV file of events, or - for standard input.")],
+    file: Annotated[
+        str | None, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")
+    ] = None,
     labels: Annotated[str | None, typer.Option(help="The labels, with commas between them.")] = None,
     output: Annotated[Path, typer.Option(help="The task file to write, or - for standard output.")] = Path(
         "task.toml"
     ),
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Sample this Kafka topic instead of a file.")
+    ] = None,
+    bootstrap_servers: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The topic's brokers; by default, localhost:9092.")
+    ] = None,
+    schema_registry_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The topic's Schema Registry, if it has one.")
+    ] = None,
 ) -> None:
     """Write a commented task file from a sample of your events."""
     given = [] if labels is None else _split_labels(labels)
-    settings = input_from_environment()
-    events, rejections = _sample(file, settings)
-    id_repeats = RepeatedIds(settings, events).are_no_ids
-    guessed = guess(events, given, id_repeats=id_repeats)
-    text = _task_text(Path(file).stem, guessed, settings, id_repeats)
+    if file and not (topic or bootstrap_servers or schema_registry_url):
+        text, summary, command = _from_file(file, given, output)
+    elif topic and not file:
+        options = {"bootstrap_servers": bootstrap_servers, "schema_registry_url": schema_registry_url}
+        text, summary = _from_topic(topic, options, given)
+        command = shlex.join(["epical", "serve", "--task", str(output)])
+    else:
+        raise UsageError("give either FILE, or --topic with the options for Kafka")
     if str(output) == "-":
         typer.echo(text.encode(), nl=False)
     else:
         _write_new(output, text)
-    for line in _summary(guessed, len(events), rejections):
+        summary.append(f"Wrote {output}. Check it, then run: {command}")
+    for line in summary:
         typer.echo(line, err=True)
-    if str(output) != "-":
-        state = ["--state", "state"] * guessed.truth_has_gaps  # people's answers must outlast the run
-        command = shlex.join(["epical", "label", file, "--task", str(output), *state])
-        typer.echo(f"Wrote {output}. Check it, then run: {command} > records.jsonl", err=True)
+
+
+def _from_file(file: str, labels: list[str], output: Path) -> tuple[str, list[str], str]:
+    """The task file, a summary, and the command to run next."""
+    settings, path = input_from_environment(), Path(file)
+    events, rejections = _sample(file, settings)
+    _require_events(file, events, rejections, "row")
+    guessed = guess(events, labels, id_repeats=RepeatedIds(settings, events).are_no_ids)
+    stem = Path(path.stem).stem if path.suffix.lower() in _PACKED_SUFFIXES else path.stem
+    state = ["--state", "state"] * guessed.truth_has_gaps  # people's answers must outlast the run
+    command = shlex.join(["epical", "label", file, "--task", str(output), *state])
+    labelled = shlex.quote(f"{stem}-labelled{path.suffix}")
+    command += f" --output {labelled}" if path.suffix.lower() in _TABLE_SUFFIXES else " > records.jsonl"
+    return task_text(stem, guessed, settings), _summary(guessed, events, rejections, "row"), command
+
+
+def _from_topic(topic: str, options: dict[str, str | None], labels: list[str]) -> tuple[str, list[str]]:
+    from service.transport.kafka.sample import sample_topic  # Kafka's client is slow to load.
+
+    settings, kafka = input_from_environment(), kafka_from_environment(options | {"events_topic": topic})
+    sample = sample_topic(kafka, topic, settings, _SAMPLE_ROWS)
+    _require_events(topic, sample.events, sample.rejections, "message")
+    guessed = guess_topic(sample.events, labels, has_erasures=sample.has_erasures)
+    summary = _summary(guessed, sample.events, sample.rejections, "message")
+    return task_text(topic, guessed, settings, kafka), summary
 
 
 def _split_labels(text: str) -> list[str]:
@@ -94,32 +104,13 @@ def _sample(file: str, settings: InputSettings) -> tuple[list[dict[str, Any]], l
             events.append(parse_object(row.payload, settings)[0])
         except BadEventError as error:
             rejections.append(error.rejection(row.origin, row.payload))
-    if not events:
-        cause = f"; row {rejections[0].origin}: {rejections[0].detail}" if rejections else ""
-        raise UsageError(f"{file}: found no events{cause}")
     return events, rejections
 
 
-def _task_text(stem: str, guessed: Guess, settings: InputSettings, id_repeats: bool) -> str:
-    oracles = [] if guessed.truth is None else [_SIMULATED.format(truth=_toml(guessed.truth))]
-    oracles += [_HUMAN] * guessed.truth_has_gaps
-    needed = settings.model_dump(exclude_defaults=True, exclude={"id", "text", "ignore"})
-    needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
-    return _TEMPLATE.format(
-        name=_toml(re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:60].lower() or "events"),
-        labels=_toml(guessed.labels or _PLACEHOLDER_LABELS),
-        id=_toml(guessed.id or ("" if id_repeats else "id")),
-        text=_toml(guessed.text),
-        ignore=_toml(guessed.ignore),
-        file_settings="".join(f"{key} = {_toml(value)}\n" for key, value in needed.items()),
-        oracles="\n".join(oracles),
-    )
-
-
-def _toml(value: str | int | list[str]) -> str:
-    """JSON's spelling is TOML's too, once what cannot be seen is escaped. It is safe on a terminal."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08X}" for letter in text)
+def _require_events(source: str, events: Sized, rejections: list[Rejection], unit: str) -> None:
+    if not events:
+        cause = f"; {unit} {rejections[0].origin}: {rejections[0].detail}" if rejections else ""
+        raise UsageError(f"{source}: found no events{cause}")
 
 
 def _write_new(output: Path, text: str) -> None:
@@ -132,17 +123,21 @@ def _write_new(output: Path, text: str) -> None:
         raise UsageError(f"{output}: {error.strerror}") from None
 
 
-def _summary(guessed: Guess, events: int, rejections: list[Rejection]) -> list[str]:
-    lines = [f"Read {events:,} events. Text fields: {_toml(guessed.text)}. Ignored: {_toml(guessed.ignore)}."]
+def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: str) -> list[str]:
+    lines = [
+        f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {toml(guessed.ignore)}."
+    ]
+    if guessed.id_from == "key":
+        lines.append("The message's key is the id, so a message replaces the last one with its key.")
+    if guessed.unlisted:
+        lines.append(f"Left out of `fields`, so that their changes are no edits: {toml(guessed.unlisted)}.")
     if rejections:
-        first = rejections[0]
-        lines.append(
-            f"Could not read {len(rejections):,} rows; the first is row {first.origin}: {first.detail}"
-        )
+        first = f"{unit} {rejections[0].origin}: {printable(rejections[0].detail)}"
+        lines.append(f"Could not read {len(rejections):,} {unit}s; the first is {first}")
     if guessed.truth is not None:
         lines.append(
-            f"{_toml(guessed.truth)} looks like the true label, so a simulated oracle answers from it."
+            f"{toml(guessed.truth)} looks like the true label, so a simulated oracle answers from it."
         )
     if not guessed.labels:
-        lines.append(f"Found no labels, so the file has {_toml(_PLACEHOLDER_LABELS)}. Put in your own.")
+        lines.append(f"Found no labels, so the file has {toml(PLACEHOLDER_LABELS)}. Put in your own.")
     return lines

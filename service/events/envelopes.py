@@ -10,6 +10,8 @@ ENVELOPE_MARKS = ("specversion", "payload", "op", "__deleted")
 DELETE = "d"
 ROW_OPERATIONS = ("c", "r", "u", DELETE)
 """Debezium's create, read in a snapshot, update and delete."""
+UNAVAILABLE = "__debezium_unavailable_value"
+"""PostgreSQL leaves a long value out of an update that does not change it. Debezium puts this there."""
 
 _BODY_PREFIX = re.compile(r"(data\.)?(payload\.)?(after\.)?")
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -13,14 +13,14 @@ from service.events.quantities import readings
 from service.features.words import split_words
 
 MAX_LABELS = 100
+MIN_TO_CALL_UNIQUE = 20
 
 _ID_NAMES = ("id", "_id", "event_id", "uuid", "guid")
 _TRUTH_NAMES = ("truth", "ground_truth", "true_label", "gold", "label", "target", "class")
 _TEXT_NAMES = ("text", "subject", "title", "body", "message", "comment", "description", "summary")
 _ID_SUFFIX = re.compile(r"((^|[_ .-])(?i:id)|[a-z]I[dD])$")
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ][\d:.,+ZUTC -]*)?|\d\d?[./]\d\d?[./]\d{4}( [\d: APM]*)?")
-_EPOCH_TIME = re.compile(r"[12]\d{9}(\d{3})?(\.\d+)?")
-_MIN_TO_CALL_UNIQUE = 20
+_EPOCH_TIME = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,12 @@ class Guess:
     labels: list[str]
     """Empty, if neither the user nor the events name any."""
     decimal: str | None
+    id_repeats: bool
+    """The field `id` names something other than the event."""
+    id_from: str = "field"
+    fields: list[str] = field(default_factory=list)
+    unlisted: list[str] = field(default_factory=list)
+    """This and the two above are guessed for a topic alone."""
 
 
 def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = (), *, id_repeats: bool = False) -> Guess:
@@ -69,7 +75,8 @@ def guess(events: Sequence[dict[str, Any]], labels: Sequence[str] = (), *, id_re
     has_gaps = sum(map(bool, map(LabelSpellings(labels).find, truths))) < len(events)
     cells = {value for path, values in rest.items() if path not in text + ignore for value in values}
     marks = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
-    return Guess(identity, text, ignore, truth, has_gaps, list(labels), "," if marks == {","} else None)
+    decimal = "," if marks == {","} else None
+    return Guess(identity, text, ignore, truth, has_gaps, list(labels), decimal, id_repeats)
 
 
 def _distinct_labels(values: list[str]) -> list[str]:
@@ -134,7 +141,7 @@ def _teaches_nothing(path: str, values: list[str]) -> bool:
         return True
     if all(value.isdecimal() for value in values):
         return bool(_ID_SUFFIX.search(path))
-    is_unique = len(values) >= _MIN_TO_CALL_UNIQUE and len(set(values)) == len(values)
+    is_unique = len(values) >= MIN_TO_CALL_UNIQUE and len(set(values)) == len(values)
     return is_unique and not all(readings(value) or value[0] in "[{" for value in values)
 
 

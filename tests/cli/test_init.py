@@ -33,6 +33,18 @@ def test_labelled_history_gets_a_simulated_oracle(task_for):
     assert (kinds(task), task.hidden_fields) == (["simulated"], ["truth"])
 
 
+def test_a_packed_file_gives_the_name_of_what_is_in_it(task_for):
+    assert task_for([{"text": "freeze my card"}], name="tickets.jsonl.gz").name == "tickets"
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"file": "a.csv", "topic": "a"}, {"file": "a.csv", "bootstrap_servers": "a:1"}]
+)
+def test_it_takes_either_a_file_or_a_topic(arguments):
+    with pytest.raises(UsageError, match="either FILE, or --topic"):
+        init(**arguments)
+
+
 def test_unlabelled_events_go_to_people(task_for):
     events = [
         {

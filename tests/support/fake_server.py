@@ -70,7 +70,9 @@ class FakeServer:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
+        body = dict(parse_qsl(sent.decode())) if is_form else json.loads(sent or "null")
         request = Request(self.command, url.path, dict(parse_qsl(url.query)), dict(self.headers), body)
         if response := self.server.fake.handle(request):
             status, body, headers = response

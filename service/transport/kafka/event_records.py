@@ -8,7 +8,7 @@ from oracle_adapters.field_paths import find
 from service.compact_json import pack
 from service.engine.messages import Erasure
 from service.events.columns import Columns
-from service.events.envelopes import DELETE, ROW_OPERATIONS, Envelope, name_in_body
+from service.events.envelopes import DELETE, ROW_OPERATIONS, UNAVAILABLE, Envelope, name_in_body
 from service.events.event import Event, Message, Rejection
 from service.events.parsing import BadEventError, event_id, key_id
 from service.features.reader import EventBatch, EventReader
@@ -16,8 +16,6 @@ from service.task.schema import Task
 from service.transport.contract import TransportError
 from service.transport.kafka.unpacking import Unpacker
 
-UNAVAILABLE = "__debezium_unavailable_value"
-"""PostgreSQL leaves a long value out of an update that does not change it. Debezium puts this there."""
 _FULL_ROWS = "give the table REPLICA IDENTITY FULL"
 
 
@@ -67,8 +65,8 @@ class EventRecords:
         return self._inputs(items), None
 
     def _decode(self, partition: str, record: Any, origin: str) -> _Decoded | Erasure | None:
-        payload, envelope = (b"", None) if record.value is None else self._unpacker.value(record)
-        if record.value is None or (envelope and (envelope.path, envelope.body) == ("payload", None)):
+        payload, envelope = self._unpacker.value(record)
+        if payload is None:
             is_repeat = self._next_tombstone.get(partition) == (record.offset, record.key)
             return None if is_repeat else self._tombstone(record)
         if envelope and envelope.operation == DELETE:
@@ -90,10 +88,11 @@ class EventRecords:
         """A task that names fields through the envelope, or none inside it, gets the whole message."""
         if not path:
             return True
-        if any(f"{name}.".startswith(f"{path}.") for name in self._named):
-            return False
-        has_named = any(name in body or name.partition(".")[0] in body for name in self._named)
-        return has_named or bool(self._settings.text or self._settings.fields)
+        through = {name for name in self._named if f"{name}.".startswith(f"{path}.")}
+        direct = {*self._settings.text, *(self._settings.fields or ())} - through
+        if through:
+            return bool(direct) and path in body  # a row may have a column called `payload` too
+        return bool(direct) or any(name in body or name.partition(".")[0] in body for name in self._named)
 
     def _row(self, change: Envelope) -> dict[str, Any]:
         if change.operation not in ROW_OPERATIONS or not isinstance(change.body, dict):

@@ -40,8 +40,10 @@ class Unpacker:
     def __init__(self, settings: KafkaSettings):
         self._registry = connect_registry(settings)
 
-    def value(self, record: Any) -> tuple[bytes, Envelope | None]:
-        """Of a record that is no tombstone: its JSON, and its envelope if it has one."""
+    def value(self, record: Any) -> tuple[bytes | None, Envelope | None]:
+        """Its JSON, which is None for a tombstone, and its envelope if it has one."""
+        if record.value is None:
+            return None, None
         headers = dict(record.headers)
         payload = self._decoded(record, record.value, headers.get("__value_schema_id")) or record.value
         attributes = _cloud_event_attributes(headers)
@@ -52,6 +54,8 @@ class Unpacker:
         envelope = open_envelope(parse_object(payload, _ANY_SIZE)[0], attributes)
         if not (attributes or envelope.path or envelope.operation):
             return payload, None
+        if (envelope.path, envelope.body) == ("payload", None):  # as some converters write a tombstone
+            return None, None
         return payload, envelope._replace(body=_plain_body(envelope))
 
     def key(self, record: Any) -> Any:

@@ -4,6 +4,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from tests.support.commands import EPICAL
+from tests.support.registry import FakeRegistry
 from tests.support.service import Service
 from tests.support.tickets import write_task
 
@@ -12,6 +13,20 @@ from tests.support.tickets import write_task
 def admin(broker):
     with KafkaAdminClient(bootstrap_servers=broker.address) as client:
         yield client
+
+
+@pytest.fixture
+def registry():
+    with FakeRegistry() as fake:
+        yield fake
+
+
+@pytest.fixture
+def topic(admin):
+    """An events topic that is this test's own."""
+    name = f"t{uuid.uuid4().hex[:8]}"
+    admin.create_topics([name], wait_for_metadata=True)
+    return name
 
 
 @pytest.fixture

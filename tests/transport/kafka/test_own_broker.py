@@ -12,6 +12,7 @@ from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from tests.support.commands import epical, records_of
 from tests.support.kafka import Broker, missing_programs
+from tests.support.oauth import FakeTokenServer
 from tests.support.servers import free_port
 from tests.support.tickets import ticket_lines
 
@@ -41,7 +42,11 @@ def broker(tmp_path_factory):
     own.properties |= {
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
         "SASL_SSL:SASL_SSL,SSL:SSL",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # Without a handler of its own, the broker takes unsigned tokens, and checks their time and scope.
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": "org.apache.kafka.common.security."
+        'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker" '
+        'unsecuredValidatorRequiredScope="kafka";',
         "listener.name.ssl.ssl.client.auth": "required",
         "listener.name.ssl.ssl.truststore.type": "PEM",
         "listener.name.ssl.ssl.truststore.location": folder / "client.pem",
@@ -113,6 +118,26 @@ def test_scram(broker, bits):
     assert f"scram-{bits}" in topics_seen(**login)
     with pytest.raises(TransportError):
         topics_seen(**login | {"sasl_password": "not-the-password"})
+
+
+def test_oauth_with_client_credentials(broker):
+    with FakeTokenServer("epical", PASSWORD) as tokens:
+        login = {
+            "bootstrap_servers": broker.secure_address,
+            "security_protocol": "SASL_SSL",
+            "ssl_ca_file": broker.folder / "broker.pem",
+            "sasl_mechanism": "OAUTHBEARER",
+            "sasl_oauth_token_url": tokens.url,
+            "sasl_oauth_extensions": {"logicalCluster": "one"},
+            "sasl_username": "epical",
+            "sasl_password": PASSWORD,
+        }
+        assert "__transaction_state" in topics_seen(**login, sasl_oauth_scope="kafka")
+        assert len(tokens.requests) == 1
+        with pytest.raises(TransportError):
+            topics_seen(**login, sasl_oauth_scope="mail")
+        with pytest.raises(TransportError, match=r"HTTP 401.*invalid_client"):
+            topics_seen(**login | {"sasl_password": "not-the-password"})
 
 
 def test_mutual_tls(broker):
