@@ -118,8 +118,8 @@ def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: Inp
 
     first = seen[0].strip()
     require_text(first)
-    if suffix not in _CSV_SUFFIXES and (first == "{" or first.startswith("[")):
-        raise UsageError("JSON must be an array of objects, or have one object on each line")
+    if suffix not in _CSV_SUFFIXES and (first == "{" or first.startswith("[") or "[" in map(str.strip, seen)):
+        raise UsageError("JSON must be an array of objects and nothing else, or have one object on each line")
     if suffix in _JSON_SUFFIXES or first.startswith("{"):
         lines.give_back(seen)
         return None

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, time
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -49,22 +49,20 @@ class SheetTable:
             unpacked_bytes = sum(part.file_size for part in self.archive.infolist())
             check_unpacked_size(unpacked_bytes, source.seek(0, os.SEEK_END), settings)
             book = openpyxl.load_workbook(source, read_only=True, data_only=True, keep_links=False)
-            sheet = _choose(book.worksheets, settings.sheet)
-        self.part: str = sheet._worksheet_path
+            sheets = _candidates(book.worksheets, settings.sheet)
+        self._sheet, header, self.header_number = _first_table(sheets, named, settings)
+        self.part: str = self._sheet._worksheet_path
         """The sheet's name in the archive."""
-        rows = self._filled_rows(sheet)
-        beginning = list(islice(rows, LINES_TO_JUDGE_BY))
-        header, at = _header([values for _, values in beginning], named, settings)
-        self.header_number, self._rows = beginning[at][0], chain(beginning[at + 1 :], rows)
         self._layout = Layout(header.names, named if typed_cells else header.names, settings.decimal)
         self.columns = column_names(header.cells)
 
     def rows(self) -> Iterator[SheetRow]:
         """Those below the header that are events."""
         names = [name.casefold() for name in self._layout.names]
-        for number, values in self._rows:
+        for number, values in _rows(self._sheet):
+            self.used_columns = max(self.used_columns, len(values))
             cells = [_text(value).casefold() for value in values[: len(names)]]
-            if any(cells) and (cells != names or len(cells) == 1):
+            if number > self.header_number and any(cells) and (cells != names or len(cells) == 1):
                 yield number, values
 
     def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
@@ -86,12 +84,6 @@ class SheetTable:
             beside = [""] * (len(values) - len(self.columns))
             yield dict(zip(column_names([*self.columns, *beside]), values, strict=False))
 
-    def _filled_rows(self, sheet: Any) -> Iterator[SheetRow]:
-        for number, values in _rows(sheet):
-            self.used_columns = max(self.used_columns, len(values))
-            if any(map(_text, values)):
-                yield number, values
-
 
 def _rows(sheet: Any) -> Iterator[SheetRow]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
@@ -101,18 +93,32 @@ def _rows(sheet: Any) -> Iterator[SheetRow]:
                 yield number, list(map(_original, values[:width]))
 
 
-def _choose(sheets: list[Any], name: str | None) -> Any:
-    if name is not None:
-        for sheet in sheets:
-            if sheet.title.casefold() == name.casefold():
-                return sheet
-        raise UsageError(f"input.sheet is {name!r}, but the sheets are {_titles(sheets)}")
-    filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and next(_rows(sheet), None)]
-    if not filled:
-        raise UsageError("the workbook is empty")
-    if filled[1:]:
-        _say_once(f"Reading the sheet {_titles(filled[:1])}. For {_titles(filled[1:])}, set input.sheet.")
-    return filled[0]
+def _candidates(sheets: list[Any], name: str | None) -> list[Any]:
+    if name is None:
+        return [sheet for sheet in sheets if sheet.sheet_state == "visible" and next(_rows(sheet), None)]
+    if named := [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]:
+        return named
+    raise UsageError(f"input.sheet is {name!r}, but the sheets are {_titles(sheets)}")
+
+
+def _first_table(
+    sheets: list[Any], named: Collection[str], settings: InputSettings
+) -> tuple[Any, Header, int]:
+    """A sheet, its header and that row's number. A cover, with no table for the task, is passed over."""
+    tables, problems = [], []
+    for sheet in sheets:
+        rows = list(islice((row for row in _rows(sheet) if any(map(_text, row[1]))), LINES_TO_JUDGE_BY))
+        try:
+            header, at = _header([values for _, values in rows], named, settings)
+            tables.append((sheet, header, rows[at][0]))
+        except UsageError as error:
+            problems.append(f"sheet {sheet.title!r}: {error}")
+    if not tables:
+        raise UsageError("; ".join(problems) or "the workbook is empty")
+    chosen = next((each for each in tables if len(each[1].names) > 1), tables[0])
+    if others := [sheet for sheet, *_ in tables if sheet is not chosen[0]]:
+        _say_once(f"Reading the sheet {_titles([chosen[0]])}. For {_titles(others)}, set input.sheet.")
+    return chosen
 
 
 def _titles(sheets: list[Any]) -> str:

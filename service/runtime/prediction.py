@@ -36,10 +36,10 @@ class Model:
     predictor: Predictor
 
     @classmethod
-    def of(cls, engine: Engine, reader: EventReader) -> Self:
+    def of(cls, engine: Engine) -> Self:
         if not engine.learner.log:
             raise NoModelError("there is no model yet: no question has been answered")
-        return cls(engine.task.labels, reader, engine.learner.predictor)
+        return cls(engine.task.labels, engine.reader, engine.learner.predictor)
 
     def predict(self, rows: Sequence[Row]) -> list[Prediction]:
         """One for each row, in their order."""

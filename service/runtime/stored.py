@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from service.compact_json import pack
 from service.engine.engine import Engine
 from service.errors import EpicalError
 from service.events.event import Event, Rejection
@@ -49,17 +50,18 @@ class StoredTask:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self._task, self.reader, stored=core_state(self._state))
+        pool_rows = self._store.pool_rows if self._store else None
+        return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows)
 
     def model(self) -> Model:
-        return Model.of(self.engine, self.reader)
+        return Model.of(self.engine)
 
     def last_file(self) -> Path | None:
         inputs = read_position(self._position).inputs
         return Path(inputs[-1].path) if inputs and inputs[-1].path else None
 
     def labels(self) -> Iterator[tuple[bytes | None, bytes | None]]:
-        """Every record with its id, the oldest first. None erases the id."""
+        """Every record with its id, the oldest first, and last a guess for each row that waits in a pool."""
         # A name that is still in use may be the old label or the new one, so it is left as it is.
         task = self._task
         names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
@@ -91,6 +93,8 @@ class StoredTask:
         if self._store:
             for output in self._store.outputs():
                 yield from keyed(output.labels)
+            if len(self._store.pool_rows.numbers()):
+                yield from ((each["id"].encode(), pack(each)) for each in self.engine.unsettled_records())
         else:
             from service.transport.kafka.clients import Clients
             from service.transport.kafka.topics import read_topic

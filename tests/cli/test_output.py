@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 
 from service.cli.export import export
 from service.errors import EpicalError, UsageError
+from service.runtime.runtime import Runtime
+from service.runtime.stored import open_stored
 from service.task.file import load_task
 from service.transport.output.added import ADDED_COLUMNS
 from service.transport.output.file import TableOutput
@@ -230,6 +232,34 @@ def test_a_failure_leaves_the_old_output_and_no_draft(folder):
     with pytest.raises(EpicalError, match=r"out\.csv: No space left"):
         output.write(failing())
     assert ((folder.path / "out.csv").read_bytes(), sorted(folder.path.iterdir())) == (before, files)
+
+
+def test_a_pool_that_is_not_finished_gives_every_row_a_label_so_far(folder, monkeypatch):
+    rows, output, meanwhile = tickets_in_two(400), folder.path / "out.csv", folder.path / "meanwhile.csv"
+    run = Runtime.run
+
+    def stop_early(runtime, _):
+        def watch(status):
+            if status.answers and not runtime.stopping:
+                export(folder.task, state=folder.state, output=meanwhile)
+                runtime.stop()
+
+        return run(runtime, watch)
+
+    monkeypatch.setattr(Runtime, "run", stop_early)
+    with pytest.raises(EpicalError, match="stopped before the end"):
+        folder.label(table(rows), output=output)
+    back, records = loaded(output.read_bytes(), "csv"), folder.export()
+    assert {row["epical_source"] for row in back} == {"queried", "provisional"}
+    assert [row["epical_label"] for row in back] == [records[row["id"]]["label"] for row in rows]
+    assert meanwhile.read_bytes() == output.read_bytes()
+
+
+def test_a_folder_is_read_as_it_was_when_it_was_opened(folder):
+    folder.label(table(requests(range(3))))
+    with open_stored(load_task(folder.task), folder.state) as stored:
+        folder.label(table(requests(range(6))))
+        assert (len(dict(stored.labels())), len(list(stored.answers()))) == (3, 3)
 
 
 def test_export_joins_each_file_of_a_state_to_its_own_labels(folder):

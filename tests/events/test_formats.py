@@ -117,6 +117,7 @@ def test_an_array_keeps_long_ids_and_is_mended_as_json_lines_are(read):
         ('[{"a": 1}][{"a": 2}]', "row 2: there is more after its closing bracket"),
         ('[{"a": ' + "[" * 200_000, "row 1: it is nested too deeply"),
         ('["a", "b"]', "must be an array of objects"),
+        ('// tickets\n[\n {\n  "a": 1\n }\n]', "an array of objects and nothing else"),
         (zipped({"tickets.csv": "a,b"}), "no xlsx workbook"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as plain xlsx"),
         (workbook(), "the workbook is empty"),
@@ -170,6 +171,12 @@ def test_the_first_sheet_with_cells_is_read_unless_another_is_named(read, caplog
     assert read(content, sheet="sheet3") == [{"b": "y"}]
     with pytest.raises(UsageError, match="the sheets are 'Sheet1', 'Sheet2', 'Sheet3'"):
         read(content, sheet="May")
+
+
+@pytest.mark.parametrize("text", [[], ["text"]])
+def test_a_cover_sheet_is_passed_over(read, text):
+    content = workbook(["Exported on Monday"], ["Confidential"], more_sheets=[[["text", "n"], ["a", 1]]])
+    assert read(content, text=text) == [{"text": "a", "n": 1}]
 
 
 def test_a_sheet_that_understates_its_size_loses_no_row(read):

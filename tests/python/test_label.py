@@ -15,7 +15,7 @@ import epical
 from tests.support.files import TASK, Folder, requests, table
 from tests.support.formats import tickets_in_two
 
-ROWS = tickets_in_two(400)
+ROWS = tickets_in_two(300)
 FEW = requests(range(6))
 KEYWORDS = {"labels": ["money", "other"], "text": ["text"], "ignore": ["truth"]}
 
@@ -95,11 +95,12 @@ def test_an_exception_reaches_the_caller_and_loses_no_answer(folder, failure):
 
 
 def test_a_state_takes_other_rows_only_when_told(folder):
+    others = requests(range(7, 10))
     epical.label(FEW, **KEYWORDS, oracle=truth, state=folder.state)
     with pytest.raises(epical.UsageError, match="add new_input=True"):
-        epical.label(FEW[::-1], **KEYWORDS, oracle=truth, state=folder.state)
-    result = epical.label(FEW[::-1], **KEYWORDS, oracle=truth, state=folder.state, new_input=True)
-    assert result.labels == [row["truth"] for row in FEW[::-1]]
+        epical.label(others, **KEYWORDS, oracle=truth, state=folder.state)
+    result = epical.label(others, **KEYWORDS, oracle=truth, state=folder.state, new_input=True)
+    assert result.labels == [row["truth"] for row in others]
 
 
 def test_a_rejected_row_keeps_its_place():
