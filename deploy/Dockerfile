@@ -2,8 +2,8 @@
 ARG BASE=python:3.11.16-slim-bookworm
 
 FROM ${BASE} AS build
-# What pip installs, such as ".[embeddings] my-oracle-plugin".
-ARG PACKAGES=.
+# What pip installs, such as ".[registry,embeddings] my-oracle-plugin".
+ARG PACKAGES=.[registry,msk]
 WORKDIR /source
 COPY LICENSE README.md pyproject.toml requirements-dev.txt ./
 COPY epical epical

@@ -32,6 +32,8 @@ class KafkaTransport:
     keeps_state = True
     finite = False
     exhausted = False
+    is_whole = False
+    pool_rows = None
 
     _lease: Lease
     _writer: Writer
