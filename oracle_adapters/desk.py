@@ -38,10 +38,12 @@ class Desk(Oracle):
     The page calls the methods below from many threads at once, beside the adapter's own thread.
     Each may raise DeskError, or OracleError if a commit or the back end failed. The page has checked
     that the label is one of the task's, and that the item was once dealt to this person.
+
+    A `seat` names one of the person's open pages. A desk may deal each seat its own items.
     """
 
     @abstractmethod
-    def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
+    def lease(self, person: str, count: int, seat: str = "") -> Sequence[Item] | Empty:
         """Return up to `count` items that `person` now holds, and at least one.
 
         Those held already come first, in the same order, so a reloaded page loses nothing.
@@ -59,11 +61,15 @@ class Desk(Oracle):
         """Leave the item to others. It is no answer. Unknown ids are ignored."""
 
     @abstractmethod
-    def undo(self, person: str, item_id: str) -> Item | None:
+    def undo(self, person: str, item_id: str, seat: str = "") -> Item | None:
         """Take back this person's answer or skip, durably.
 
         Return the item to show them again, leased to them, or None if it cannot be had just now.
         """
+
+    @abstractmethod
+    def release(self, person: str, seat: str | None = None) -> None:
+        """Pass on at once what this person holds at this seat, or at every seat."""
 
     def admit(self, params: Mapping[str, str]) -> str | None:
         """Name the worker who came by `/join/ORACLE?params#params`, or raise DeskError with the reason.

@@ -1,6 +1,6 @@
-"""Open queries, each lent to one person at a time.
+"""Open queries, each lent to one holder at a time. A holder is a person, or one of a person's open pages.
 
-`state` holds `lease/PERSON`: the ids of the queries that they hold, and when their lease expires.
+`state` holds `lease/HOLDER`: the ids of the queries that they hold, and when their lease expires.
 """
 
 import itertools
@@ -15,6 +15,14 @@ from oracle_adapters.contract import Query
 SKIP_REST_SECONDS = 60.0
 
 _Place = tuple[float, int, str]
+
+
+def holder_at(person: str, seat: str) -> str:
+    return f"{person}\n{seat}" if seat else person
+
+
+def _person(holder: str) -> str:
+    return holder.partition("\n")[0]
 
 
 @dataclass(slots=True)
@@ -38,7 +46,7 @@ class _Lease:
 class LeaseQueue:
     """Hands out the highest priority first. The caller holds the lock.
 
-    All that a person holds expires together, `lease_seconds` after they were last heard from.
+    All that a holder has expires together, `lease_seconds` after they were last heard from.
     """
 
     def __init__(
@@ -53,7 +61,7 @@ class LeaseQueue:
             for key in state
             if key.startswith("lease/")
         }
-        self._holders = {one: person for person, lease in self._leases.items() for one in lease.query_ids}
+        self._holders = {one: holder for holder, lease in self._leases.items() for one in lease.query_ids}
         self._arrivals = itertools.count()
         self._order: list[_Place] = []
         """The place of every entry, held or not."""
@@ -81,13 +89,13 @@ class LeaseQueue:
                 entry.priority = priority
         self._order = sorted(entry.place for entry in self._entries.values())
 
-    def held_by_others(self, person: str) -> int:
-        return sum(holder != person and one in self._entries for one, holder in self._holders.items())
+    def held_by_others(self, holder: str) -> int:
+        return sum(other != holder and one in self._entries for one, other in self._holders.items())
 
-    def lease(self, person: str, count: int, barred: Container[str] = ()) -> list[Query]:
-        """Renew what `person` holds and top it up to `count`, never with a query whose id is `barred`."""
+    def lease(self, holder: str, count: int, barred: Container[str] = ()) -> list[Query]:
+        """Renew what `holder` has and top it up to `count`, never with a query whose id is `barred`."""
         self._expire()
-        held = self._renew(person)
+        held, person = self._renew(holder), _person(holder)
         for query_id in [one for one in held if one not in self._entries]:
             self._release(query_id)  # It was closed around a restart.
         free = (
@@ -96,66 +104,72 @@ class LeaseQueue:
         last_resort = None
         while len(held) < count and (entry := next(free, None)):
             # A repeat is meant for a second person, but only if there is one.
-            is_own_repeat = entry.query.avoid == person and len(self._leases) > 1
+            is_own_repeat = entry.query.avoid == person and any(
+                _person(one) != person for one in self._leases
+            )
             if person not in entry.skipped_at and not is_own_repeat:
-                self._lend(entry, person, len(held))
+                self._lend(entry, holder, len(held))
             elif last_resort is None and self._has_rested(entry, person):
                 last_resort = entry
         if last_resort and not held:
-            self._lend(last_resort, person, 0)
+            self._lend(last_resort, holder, 0)
         return [self._entries[query_id].query for query_id in held[:count]]
 
-    def lend_next(self, person: str, query_id: str) -> Query | None:
-        """Make it the first that this person holds. None if it is closed, or someone else holds it."""
+    def lend_next(self, holder: str, query_id: str) -> Query | None:
+        """Make it the first that this holder has. None if it is closed, or someone else holds it."""
         self._expire()
-        if query_id not in self._entries or self._holders.get(query_id, person) != person:
+        if query_id not in self._entries or self._holders.get(query_id, holder) != holder:
             return None
         self._release(query_id)
-        self._renew(person)
-        self._lend(self._entries[query_id], person, 0)
+        self._renew(holder)
+        self._lend(self._entries[query_id], holder, 0)
         return self._entries[query_id].query
 
     def skip(self, person: str, query_id: str) -> None:
         """It comes back to this person only after a rest, and when nothing else is left."""
         if entry := self._entries.get(query_id):
             entry.skipped_at[person] = self._clock()
-            if self._holders.get(query_id) == person:
+            if _person(self._holders.get(query_id, "")) == person:
                 self._release(query_id)
 
-    def end_lease(self, person: str) -> None:
-        if lease := self._leases.get(person):
+    def end_lease(self, holder: str) -> None:
+        if lease := self._leases.get(holder):
             for query_id in list(lease.query_ids):
                 self._release(query_id)
-            del self._leases[person]
+            del self._leases[holder]
+
+    def end_leases_of(self, person: str) -> None:
+        for holder in [one for one in self._leases if _person(one) == person]:
+            self.end_lease(holder)
 
     def _has_rested(self, entry: _Entry, person: str) -> bool:
         skipped_at = entry.skipped_at.get(person)
         return skipped_at is None or self._clock() - skipped_at >= SKIP_REST_SECONDS
 
-    def _renew(self, person: str) -> list[str]:
-        held = self._leases[person].query_ids if person in self._leases else []
-        self._leases[person] = _Lease(held, self._clock() + self._lease_seconds)
-        self._save(person)
+    def _renew(self, holder: str) -> list[str]:
+        held = self._leases[holder].query_ids if holder in self._leases else []
+        self._leases[holder] = _Lease(held, self._clock() + self._lease_seconds)
+        self._save(holder)
         return held
 
     def _expire(self) -> None:
         now = self._clock()
-        for person in [name for name, lease in self._leases.items() if lease.expires_at <= now]:
-            self.end_lease(person)
+        for holder in [name for name, lease in self._leases.items() if lease.expires_at <= now]:
+            self.end_lease(holder)
 
-    def _lend(self, entry: _Entry, person: str, position: int) -> None:
-        entry.skipped_at.pop(person, None)
-        self._holders[entry.query.id] = person
-        self._leases[person].query_ids.insert(position, entry.query.id)
-        self._save(person)
+    def _lend(self, entry: _Entry, holder: str, position: int) -> None:
+        entry.skipped_at.pop(_person(holder), None)
+        self._holders[entry.query.id] = holder
+        self._leases[holder].query_ids.insert(position, entry.query.id)
+        self._save(holder)
 
     def _release(self, query_id: str) -> None:
-        if (person := self._holders.pop(query_id, None)) is not None:
-            self._leases[person].query_ids.remove(query_id)
-            self._save(person)
+        if (holder := self._holders.pop(query_id, None)) is not None:
+            self._leases[holder].query_ids.remove(query_id)
+            self._save(holder)
 
-    def _save(self, person: str) -> None:
-        if (lease := self._leases[person]).query_ids:
-            self._state[f"lease/{person}"] = [list(lease.query_ids), lease.expires_at]
+    def _save(self, holder: str) -> None:
+        if (lease := self._leases[holder]).query_ids:
+            self._state[f"lease/{holder}"] = [list(lease.query_ids), lease.expires_at]
         else:
-            self._state.pop(f"lease/{person}", None)
+            self._state.pop(f"lease/{holder}", None)

@@ -63,7 +63,8 @@ class CrowdDesk(Desk):
             log.warning("A worker could not be admitted: %s", error)
             raise OracleError("Your link cannot be checked just now. Please try again shortly.") from None
 
-    def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
+    def lease(self, person: str, count: int, seat: str = "") -> Sequence[Item] | Empty:
+        """A worker has one vote on an item, and their gold is dealt in turn, so all their seats are one."""
         with self._lock:
             spammer = self._ballots.workers.is_spammer(person)
             items = self._deal(person, 0 if spammer else min(count, self._recruiter.allowance(person)))
@@ -89,7 +90,7 @@ class CrowdDesk(Desk):
                 self._gold.skip(person, item_id)
             self._ballots.skip(person, item_id)
 
-    def undo(self, person: str, item_id: str) -> Item | None:
+    def undo(self, person: str, item_id: str, seat: str = "") -> Item | None:
         with self._lock:
             if not self._may_work(person):
                 raise DeskError(_COUNTED)
@@ -97,6 +98,11 @@ class CrowdDesk(Desk):
             self._dealt[person] = [item_id, *self._dealt.get(person, ())]
         self._commit()
         return item
+
+    def release(self, person: str, seat: str | None = None) -> None:
+        if seat is None:
+            with self._lock:
+                self._deal(person, 0)
 
     def _may_work(self, person: str) -> bool:
         return self._recruiter.allowance(person) > 0 and not self._ballots.workers.is_spammer(person)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from oracle_adapters.contract import Answer, OracleContext, Query, Reply, Retraction
 from oracle_adapters.desk import Desk, DeskError, Empty, Item
-from oracle_adapters.leases import LeaseQueue
+from oracle_adapters.leases import LeaseQueue, holder_at
 from oracle_adapters.recent import Recent
 
 ASK_AGAIN_WAIT_SECONDS = 2.0
@@ -43,8 +43,8 @@ class HumanDesk(Desk):
                 if query.id in self._given or query.id in self._queue:
                     continue
                 self._queue.add(query)
-                if person := self._undone_by.pop(query.event_id, None):
-                    self._queue.lend_next(person, query.id)
+                if holder := self._undone_by.pop(query.event_id, None):
+                    self._queue.lend_next(holder, query.id)
                     self._asked_again[query.event_id] = query.id
                     self._changed.notify_all()
 
@@ -60,10 +60,25 @@ class HumanDesk(Desk):
         with self._changed:
             self._queue.reorder(priorities)
 
-    def lease(self, person: str, count: int) -> Sequence[Item] | Empty:
+    def lease(self, person: str, count: int, seat: str = "") -> Sequence[Item] | Empty:
+        holder = holder_at(person, seat)
         with self._changed:
-            items = [self._item(query) for query in self._queue.lease(person, count)]
-            return items or self._why_empty(person)
+            items = [self._item(query) for query in self._queue.lease(holder, count)]
+            return items or self._why_empty(holder)
+
+    def release(self, person: str, seat: str | None = None) -> None:
+        with self._changed:
+            if seat is None:
+                self._queue.end_leases_of(person)
+            else:
+                self._queue.end_lease(holder_at(person, seat))
+
+    def recall(self, query_id: str, event_id: str, person: str, label: str | None) -> None:
+        """Make an answer from before a restart one that can be undone."""
+        with self._changed:
+            if query_id not in self._given:
+                self._given[query_id] = _Given(person, label)
+            self._event_ids[query_id] = event_id
 
     def answer(self, person: str, item_id: str, label: str | None) -> None:
         given = _Given(person, label)
@@ -82,40 +97,41 @@ class HumanDesk(Desk):
         with self._changed:
             self._queue.skip(person, item_id)
 
-    def undo(self, person: str, item_id: str) -> Item | None:
+    def undo(self, person: str, item_id: str, seat: str = "") -> Item | None:
+        holder = holder_at(person, seat)
         with self._turn(person):
             with self._changed:
                 if item_id in self._queue:
-                    return self._lend_again(person, item_id)
+                    return self._lend_again(holder, item_id)
                 given, event_id = self._given.get(item_id), self._event_ids.get(item_id, "")
                 if given is None or given.person != person:
                     raise DeskError("That can no longer be undone here. Search for the event to correct it.")
                 if given.undone:
-                    return self._lend_again(person, self._asked_again.get(event_id, ""))
+                    return self._lend_again(holder, self._asked_again.get(event_id, ""))
                 self._asked_again.pop(event_id, None)
-                self._undone_by[event_id] = person
+                self._undone_by[event_id] = holder
             self._context.commit([Retraction(item_id)])
             with self._changed:
                 self._given[item_id] = replace(given, undone=True)
                 self._changed.wait_for(lambda: event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
-                return self._lend_again(person, self._asked_again.get(event_id, ""))
+                return self._lend_again(holder, self._asked_again.get(event_id, ""))
 
     def _turn(self, person: str) -> threading.Lock:
         with self._changed:
             return self._turns[person]
 
-    def _lend_again(self, person: str, query_id: str) -> Item | None:
-        query = self._queue.lend_next(person, query_id)
+    def _lend_again(self, holder: str, query_id: str) -> Item | None:
+        query = self._queue.lend_next(holder, query_id)
         return self._item(query) if query else None
 
     def _item(self, query: Query) -> Item:
         self._event_ids[query.id] = query.event_id
         return Item(query.id, query.fields)
 
-    def _why_empty(self, person: str) -> Empty:
-        held = self._queue.held_by_others(person)
+    def _why_empty(self, holder: str) -> Empty:
+        held = self._queue.held_by_others(holder)
         if skipped := len(self._queue) - held:
             return Empty(f"You skipped all that is left ({skipped}). Skipped items come back after a minute.")
         if held:
-            return Empty(f"Other labellers hold all that is left ({held}).")
+            return Empty(f"Other labellers, or your other open pages, hold all that is left ({held}).")
         return Empty("No question is open. Either the model is sure enough, or no events are coming in.")

@@ -45,9 +45,9 @@ def demo(
         # A visitor should meet the tickets that the guidelines do not cover within their first minute.
         messages, rate = islice(messages, AMBIGUOUS_AFTER_EVENTS, None), HUMAN_EVENTS_PER_SECOND
     rows = PacedRows(islice(messages, events), rate)
-    runtime = Runtime(task, reader, FileTransport(rows, reader), seed=seed)
+    runtime = Runtime(task, reader, FileTransport(rows, reader, in_order=True), seed=seed)
 
-    with stopping_on_signal(runtime.stop), serving_page(task, runtime):
+    with stopping_on_signal(runtime.stop), serving_page(task, runtime, recent_limit=task.limits.searchable):
         status = _draw_run(runtime, story, console) if console.is_terminal else _print_run(runtime, story)
     if status:
         print(f"\n{summary(status, task)}\n\nTo label events of your own, start with: epical init FILE")

@@ -77,6 +77,7 @@ def label(
                 new_input=new_input,
                 in_order=in_order,
                 warm_start=warm_start,
+                task_file=task_file,
                 reads_back=bool(table),
             )
         )

@@ -67,6 +67,7 @@ def labelling(
     in_order: bool = False,
     warm_start: WarmStart | None = None,
     reads_back: bool = False,
+    task_file: Path | None = None,
 ) -> Iterator[Labelling]:
     """Ready to run. A caller that `reads_back` the state gets a temporary folder if it names none."""
     with ExitStack() as stack:
@@ -80,5 +81,5 @@ def labelling(
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         if state:
-            stack.enter_context(page_if_wanted(task, runtime))
+            stack.enter_context(page_if_wanted(task, runtime, task_file, state))
         yield Labelling(runtime, transport, folder)

@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "service.cli.demo:demo",
     "init": "service.cli.init:init",
     "label": "service.cli.label:label",
+    "review": "service.cli.review:review",
     "serve": "service.cli.serve:serve",
     "feed": "service.cli.feed:feed",
     "export": "service.cli.export:export",

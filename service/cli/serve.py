@@ -55,6 +55,7 @@ def serve(
         runtime: Runtime = Runtime(
             task, reader, transport, vitals, seed, warm_start, RemoteLearner if role else Engine
         )
-        with stopping_on_signal(runtime.stop), serving_metrics(task, vitals), page_if_wanted(task, runtime):
+        page = page_if_wanted(task, runtime, task_file, on_kafka=True)
+        with stopping_on_signal(runtime.stop), serving_metrics(task, vitals), page:
             runtime.run()
     log.info("Stopped")

@@ -35,7 +35,7 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "audits": status.audits,
         "answers": status.answers,
         "abstentions": status.abstentions,
-        "epiphanies": status.epiphanies,
+        "epiphanies": status.epiphanies - status.reversals,
         **{source: status.current.get(source, 0) for source in _MEANINGS},
         "model": status.model,
         "model_losses": status.model_losses,
@@ -141,8 +141,8 @@ def _remarks(status: Status) -> list[str]:
         )
     if status.answers:
         remarks.append(model_in_words(status.model, status.model_losses))
-    if status.epiphanies:
-        remarks.append(f"Undecided groups settled by an epiphany: {status.epiphanies:,}.")
+    if epiphanies := status.epiphanies - status.reversals:
+        remarks.append(f"Undecided groups settled by an epiphany: {epiphanies:,}.")
     if status.target_out_of_reach:
         remarks.append("The target is out of reach: asking more would not meet it.")
     if status.events and status.unseen_labels:

@@ -29,6 +29,8 @@ class Counts:
     answers: int = 0
     abstentions: int = 0
     epiphanies: int = 0
+    reversals: int = 0
+    """Counted from the decisions, and not stored."""
     screenfuls: int = 0
     serial: int = 0
     ticked_events: int = 0

@@ -59,6 +59,7 @@ class Reporter:
             answers=counts.answers,
             abstentions=counts.abstentions,
             epiphanies=counts.epiphanies,
+            reversals=counts.reversals,
             screenfuls=counts.screenfuls,
             drift_alarms=evidence.control.alarms,
             b_t=counts.abstentions / events,

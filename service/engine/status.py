@@ -100,6 +100,8 @@ class Status:
     abstentions: int
     """Events on which the whole chain abstained."""
     epiphanies: int
+    reversals: int
+    """Group decisions that were reversed. `epiphanies` still counts them."""
     screenfuls: int
     drift_alarms: int
     b_t: float

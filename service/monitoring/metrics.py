@@ -102,6 +102,7 @@ def _learning(status: Status) -> Iterator[Metric]:
     yield _counter("answers", "Answers with a label.", status.answers)
     yield _counter("abstentions", "Events on which the whole chain abstained.", status.abstentions)
     yield _counter("epiphanies", "Undecided groups that were decided.", status.epiphanies)
+    yield _counter("reversals", "Group decisions that were reversed.", status.reversals)
     yield _counter("screenfuls", "Groups of shelved events shown to an oracle.", status.screenfuls)
     yield _counter("drift_alarms", "Times the stream was seen to change.", status.drift_alarms)
     # promtool reads the "b" of b_t as an abbreviated unit.

@@ -14,9 +14,11 @@ from service.errors import EpicalError
 from service.events.absent import absent_fields
 from service.events.event import Event
 from service.features.reader import EventBatch, EventReader
+from service.history.keeper import Keeper
 from service.monitoring.vitals import OracleVitals, Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.backoff import Retries
+from service.runtime.guidelines import Guidelines
 from service.runtime.inbox import UnavailableError
 from service.runtime.session import Session
 from service.runtime.warm_start import WarmStart
@@ -56,9 +58,14 @@ class Runtime:
         self.stopping = self.settled = False
         self.waits_for_shelf = False
         """Whether a file that is settled stays open while people could still decide shelved events."""
+        self.stays_open = False
+        """Whether it stays open in any case."""
+        self.history: Keeper | None = None
+        """Only a run with a labelling page has one."""
+        self.last_status: Status | None = None
         self.on_restore: Callable[[AdapterState], None] = lambda _: None
         """Gets the labelling page's state after each restore. Changes to it join the next commit."""
-        self._reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
+        self.reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
         self._session: Session | None = None
         self._engine = engine
         self._sample: list[Event] | None = []
@@ -76,6 +83,13 @@ class Runtime:
     def inspect(self, look: Callable[[Engine], Result]) -> Result:
         """Run `look` between two commits. It holds the stream up, so keep it short."""
         return self._current().inspect(look)
+
+    @property
+    def guidelines(self) -> Guidelines:
+        return self._current().guidelines
+
+    def require_running(self) -> None:
+        self._current()
 
     def adapters(self) -> dict[str, Oracle]:
         """By name, in the chain's order. Each restore builds new ones, so don't keep them."""
@@ -105,7 +119,7 @@ class Runtime:
         self.vitals.restoring_since = time.monotonic()
         try:
             session = self._session = Session(
-                self.task, self._reader, self._transport, self.vitals, self._seed, self._engine
+                self.task, self.reader, self._transport, self.vitals, self._seed, self._engine, self.history
             )
             self.vitals.restored()
             self.on_restore(session.page_state)
@@ -137,11 +151,12 @@ class Runtime:
             if session.workers or not self._transport.finite:  # A simulation's summary comes soon enough.
                 self._name_absent_fields(polled)
             watch(session.status)
-            was_settled, status = self.settled, session.status
+            was_settled = self.settled
+            self.last_status = status = session.status
             self.settled = self._ended and not (status.fitting or status.open_queries or effects.has_more)
-            if self.settled and not (self.waits_for_shelf and status.shelved):
+            if self.settled and not (self.stays_open or (self.waits_for_shelf and status.shelved)):
                 return
-            if self.settled and not was_settled:
+            if self.settled and not was_settled and status.shelved:
                 log.info(
                     "No question is left. Decide the shelf on the page, or press Ctrl-C to leave it for later"
                 )

@@ -12,10 +12,12 @@ from service.engine.engine import Engine
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
 from service.features.reader import EventReader
+from service.history.keeper import Keeper
 from service.monitoring.vitals import Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.batching import BatchSize
 from service.runtime.fitting import Fitter
+from service.runtime.guidelines import Guidelines
 from service.runtime.inbox import Inbox, Submission, UnavailableError
 from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
@@ -41,6 +43,7 @@ class Session:
         vitals: Vitals,
         seed: int,
         engine: type[Engine],
+        history: Keeper | None,
     ):
         self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
         self._checksums = Checksums()
@@ -60,6 +63,10 @@ class Session:
         self.inbox = Inbox()
         self.batch_size = BatchSize()
         self.page_state = AdapterState(PAGE_PREFIX, stored)
+        self.guidelines = Guidelines(task, self.page_state)
+        self._history = history
+        if history:
+            history.open(self._engine)
         self.adapter_states = {one.name: AdapterState(f"adapter/{one.name}/", stored) for one in task.oracles}
         self.workers = {
             oracle.name: self._build_worker(oracle, self.adapter_states[oracle.name])
@@ -97,6 +104,8 @@ class Session:
             if records or effects != Effects():
                 with self._vitals.committing():
                     self._transport.commit(effects, records)
+            if self._history:
+                self._history.follow(_accepted(submissions, polled, effects), now)
             self._all_durable = True
             self._vitals.status = self.status = self._engine.status()
             self._vitals.state_bytes = self._checksums.total_bytes
@@ -131,6 +140,8 @@ class Session:
         while any(worker.is_alive() for worker in self.workers.values()) and time.monotonic() < deadline:
             if submissions := self.inbox.take(0.01):
                 self.commit(submissions, [])
+        if self._history:
+            self._history.flush()
 
     def close(self) -> None:
         self.inbox.close()
@@ -163,8 +174,10 @@ class Session:
             if replies or state.changed:
                 commit(replies)
 
+        def guidelines() -> list[str]:
+            return [*self.guidelines.lines(), *self.inspect(lambda engine: engine.browser.reasons())]
+
         task = self._task
-        guidelines = partial(self.inspect, Engine.guidelines)
         context = OracleContext(
             task.name, task.question, tuple(task.labels), self._seed, state, guidelines, commit
         )
@@ -182,6 +195,12 @@ class Session:
         query_ids = [query.id for query in self.inspect(Engine.open_queries) if query.oracle == oracle]
         self.inbox.submit([Decline(query_id, reason) for query_id in query_ids])
         self.workers[oracle].hand_over([], query_ids)
+
+
+def _accepted(submissions: Sequence[Submission], polled: Sequence[Input], effects: Effects) -> list[Input]:
+    refused = {id(refusal.input) for refusal in effects.refusals}
+    inputs = [*(given for submission in submissions for given in submission.inputs), *polled]
+    return [given for given in inputs if id(given) not in refused]
 
 
 def _add(effects: Effects, more: Effects) -> None:

@@ -143,7 +143,11 @@ class LimitSettings(Table):
     copies: int = Field(10_000, ge=1, description="Events kept that share another event's query.")
     shelf: int = Field(5000, ge=1, description="Abstained events kept for an epiphany.")
     replay: int = Field(10_000, ge=1, description="The newest answers, from which replays are drawn.")
-    searchable: int = Field(5000, ge=1, description="Recent events that can be searched and corrected.")
+    searchable: int = Field(
+        5000,
+        ge=1,
+        description="Recent events of a topic that the page keeps, besides those answered or shelved.",
+    )
     window_events: int = Field(20_000, ge=1000, description="The span of the recent error estimate.")
 
 

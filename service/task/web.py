@@ -34,6 +34,11 @@ class WebSettings(Table):
         description="The labellers and the hashes of their tokens, kept by `epical labellers`. "
         "Without it, the first start prints a link for one owner.",
     )
+    history_file: Path | None = Field(
+        None,
+        description="The SQLite file of the page's history. By default it is in the state folder, "
+        "or for `epical serve` it is NAME.history.sqlite beside the task file.",
+    )
     image_origins: list[Origin] = Field(
         [], description="Sites that an event's images may be loaded from, such as https://cdn.example.org."
     )

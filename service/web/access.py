@@ -10,6 +10,7 @@ The page's part of the task's state holds no token, so a backup lets nobody in:
 import hmac
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,8 @@ class Access:
         self._named_by_hash: dict[str, Person] = {}
         self._state: MutableMapping[str, Any] = {}
         self._signing_in = threading.Lock()
+        self.departed: deque[str] = deque()
+        """The names of those whose token or oracles have changed, until their items have been passed on."""
         self._follow_file()
 
     def restore(self, state: MutableMapping[str, Any]) -> str | None:
@@ -112,10 +115,11 @@ class Access:
         if stamp and stamp == self._file_stamp:
             return
         labellers = read_labellers(self._file).items()
-        self._named_by_hash = {one.token_sha256: self._person(name, one) for name, one in labellers}
-        self._file_stamp = stamp
-        if self._named_by_hash:
-            self._state.pop(OWNER, None)
+        named = {one.token_sha256: self._person(name, one) for name, one in labellers}
+        self.departed += (one.name for hashed, one in self._named_by_hash.items() if named.get(hashed) != one)
+        self._named_by_hash, self._file_stamp = named, stamp
+        if named and self._state.pop(OWNER, None):
+            self.departed.append(OWNER)
 
     def _person(self, name: str, labeller: Labeller) -> Person:
         allowed = self._human_oracles if labeller.oracles is None else labeller.oracles

@@ -4,18 +4,24 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import uvicorn
 
 from service.errors import EpicalError
+from service.history.keeper import Keeper
+from service.history.lookup import Lookup
+from service.history.words import Words
 from service.runtime.adapter_state import AdapterState
 from service.runtime.runtime import Runtime
 from service.task.schema import Task
 from service.task.web import WebSettings
 from service.web.access import OWNER, Access
 from service.web.app import build_app
+from service.web.ending import Commands
 from service.web.site import Site
 
 STOP_SECONDS = 3
@@ -23,11 +29,33 @@ SWITCH_SECONDS = 0.0005
 
 
 @contextmanager
-def serving_page(task: Task, runtime: Runtime) -> Iterator[None]:
-    """The page's link goes to standard error once the state has been read."""
-    access = Access(task.web.labellers_file, task.human_oracles)
+def serving_page(
+    task: Task,
+    runtime: Runtime,
+    history_file: Path | None = None,
+    recent_limit: int | None = None,
+    commands: Commands | None = None,
+) -> Iterator[None]:
+    """The page's link goes to standard error once the state has been read.
+
+    Of the events that no oracle has answered or shelved, the history keeps `recent_limit`, or else all.
+    Without a `history_file`, it lasts as long as the page.
+    """
+    access, words = Access(task.web.labellers_file, task.human_oracles), Words(task, runtime.reader)
+    with ExitStack() as opened:
+        file = history_file or Path(opened.enter_context(TemporaryDirectory()), "history.sqlite")
+        runtime.history = opened.enter_context(closing(Keeper(file, words, recent_limit)))
+        site = Site(task, runtime, access, Lookup(file, words), commands or Commands())
+        with _serving(site):
+            yield
+            site.ending.announce()
+
+
+@contextmanager
+def _serving(site: Site) -> Iterator[None]:
+    task, runtime, access = site.task, site.runtime, site.access
     config = uvicorn.Config(
-        build_app(Site(task, runtime, access)),
+        build_app(site),
         lifespan="off",
         ws="none",
         log_config=None,

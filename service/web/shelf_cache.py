@@ -22,7 +22,7 @@ class ShelfCache:
         self._clock = clock
         self._lock = threading.Lock()
         self._groups: list[ShelfGroup] = []
-        self._seen: tuple[int, int] | None = None
+        self._seen: tuple[int, ...] | None = None
         self._erasures = 0
         self._rests_until = 0.0
 
@@ -38,7 +38,7 @@ class ShelfCache:
 
     def _refresh(self, engine: Engine) -> None:
         status, started = engine.status(), self._clock()
-        state = (status.abstentions, status.shelved)
+        state = (status.abstentions, status.shelved, status.current.get("abstained", 0))
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return

@@ -1,16 +1,24 @@
 """What the routes work with: the task, the running service and the caller's rights."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
 from oracle_adapters.desk import Desk
+from oracle_adapters.field_paths import select
+from oracle_adapters.recent import Recent
+from service.engine.browsing import Visible
+from service.engine.explaining import Explainer
 from service.engine.messages import Input
+from service.events.event import Event
+from service.history.lookup import Lookup
 from service.runtime.runtime import Runtime
 from service.task.schema import Task
 from service.web.access import Access, Person
+from service.web.ending import Commands, Ending
 from service.web.shelf_cache import ShelfCache
 
 
@@ -19,9 +27,30 @@ class Site:
     task: Task
     runtime: Runtime
     access: Access
+    _lookup: Lookup
+    commands: Commands
+    ending: Ending = field(default_factory=Ending)
     _shelves: dict[tuple[str, ...] | None, ShelfCache] = field(default_factory=dict)
-    at_work: set[Person] = field(default_factory=set)
-    """Those whose last lease brought items."""
+    at_work: Recent[None] = field(default_factory=Recent)
+    """The seats whose last lease brought items."""
+
+    @property
+    def history(self) -> Lookup:
+        self.runtime.require_running()  # Until the state has been read, this copy may be out of date.
+        return self._lookup
+
+    def explainer(self) -> Explainer:
+        return self.runtime.inspect(lambda engine: engine.browser.explainer())
+
+    def fields(self, event: Event, visible: Visible) -> dict[str, Any]:
+        return select(self.runtime.reader.content(event), visible)
+
+    def release_departed(self) -> None:
+        desks = [self.desk(oracle) for oracle in self.task.human_oracles]
+        with suppress(IndexError):
+            while name := self.access.departed.popleft():
+                for desk in desks:
+                    desk.release(name)
 
     def desk(self, oracle: str) -> Desk:
         adapter = self.runtime.adapters().get(oracle)
@@ -80,7 +109,7 @@ async def _browser(site: TheSite, person: Caller) -> Person:
 
 async def _decider(person: Caller) -> Person:
     if person.role != "decider":
-        raise HTTPException(403, "Your token does not carry the right to decide groups.")
+        raise HTTPException(403, "Your token does not carry the right to decide and review.")
     return person
 
 

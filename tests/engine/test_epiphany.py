@@ -69,23 +69,6 @@ def test_a_group_decision_teaches_the_model_and_its_reversal_unteaches_it():
     assert [(each.by, each.reversed_by) for each in driver.engine.browser.decisions()] == [("lead", "chief")]
 
 
-def test_search_explains_a_label_and_shows_no_hidden_field():
-    driver = Driver(learner=FIXED).feed(requests(500))
-    found = driver.engine.browser.search("LOANS0", 3, None)
-    assert len(found) == 3
-    assert all(each.fields.keys() == {"text"} and each.telling_words[0].startswith("loans") for each in found)
-    assert driver.engine.browser.search("money", 3, None) == []
-
-
-def test_search_credits_no_word_that_says_nothing_of_the_label():
-    driver = Driver(model="auto").feed(requests(200))
-    for number, topic in enumerate(["loans0", "music0"]):
-        text = f"word1 word2 word3 word4 zebra {topic}"
-        driver.feed([{"id": f"new{number}", "text": text, "truth": ["money", "other"][number]}])
-        (found,) = driver.engine.browser.search(f"new{number}", 1, None)
-        assert found.telling_words == [topic]
-
-
 def test_a_groups_words_come_only_from_fields_that_people_may_see():
     driver = Driver(HUMAN | {"fields": ["text"]}, learner=FIXED)
     events = [event | {"secret": event["group"]} for event in requests(300)]

@@ -21,7 +21,7 @@ SETUPS = {
 
 @pytest.mark.parametrize(("oracle", "tables"), SETUPS.values(), ids=SETUPS)
 def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
-    limits, random = {"remembered_ids": 1000, "searchable": 300}, Random(0)
+    limits, random = {"remembered_ids": 1000}, Random(0)
     in_runs, singly = (Driver(oracle, limits=limits, **tables) for _ in range(2))
     lengths = []
 
@@ -42,7 +42,7 @@ def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
             in_runs.answer_all(), singly.answer_all()
 
     assert in_runs.status == singly.status
-    assert [*reversed(in_runs.engine.publisher.recent)] == [*reversed(singly.engine.publisher.recent)]
+    assert in_runs.archive == singly.archive
     assert sum(lengths) > 1000
     assert in_runs.status.duplicates > 0
 

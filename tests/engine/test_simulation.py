@@ -1,7 +1,6 @@
 """The core under seeded chaos: late, doubled and undone replies, edits, erasures, decisions and crashes."""
 
 from collections import Counter
-from copy import deepcopy
 from random import Random
 
 import pytest
@@ -80,10 +79,8 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
         undone += sum(isinstance(given, Retraction) for given in inputs)
         if world.random.random() < 0.1:
             crashing.commit()
-            recent = deepcopy(vars(crashing.engine.publisher.recent))  # only a correction depends on these
             crashing.engine.step(inputs, crashing.now)
             crashing.crash()
-            vars(crashing.engine.publisher.recent).update(recent)
         assert crashing.step(*inputs) == effects
         for query in steady.engine.open_queries()[:1]:
             answer, before = Answer(query.id, steady.truth[query.event_id]), steady.status.answers

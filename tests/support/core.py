@@ -51,6 +51,22 @@ def blurred(count, spread=0.6, positives=0.5, seed=0):
     ]
 
 
+class Archive(dict):
+    """Stands in for the history, which tests/history has."""
+
+    find = dict.get
+
+    def __bool__(self):
+        return True
+
+    def take(self, entries):
+        for entry in entries:
+            if isinstance(entry, Erasure):
+                self.pop(entry.event_id, None)
+            else:
+                self[entry.event.id] = entry
+
+
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
@@ -69,6 +85,7 @@ class Driver:
         self.seed, self.now, self.fits_at_once = seed, 0.0, fits_at_once
         self.stored, self.current, self.truth = {}, {}, {}
         self.records, self.queries, self.withdrawn = [], [], []
+        self.archive = Archive()
         self._build()
 
     @property
@@ -92,6 +109,7 @@ class Driver:
 
     def step(self, *inputs):
         effects = self.engine.step(inputs, self.now)
+        self.archive.take(self.engine.browser.recent.take())
         self.records += effects.labels
         self.queries += effects.queries
         self.withdrawn += effects.withdrawn
@@ -161,3 +179,4 @@ class Driver:
         self.task = Task.model_validate(self.table | {"learner": chosen | learner})
         self.reader = build_reader(self.task.input, self.task.hidden_fields)
         self.engine = Engine(self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once)
+        self.engine.browser.recent.archive = self.archive

@@ -56,8 +56,8 @@ class PageService:
     def __exit__(self, *_):
         self.kill()
 
-    def start(self):
-        command = ["serve"] if self.broker else ["label", "-", "--state", self.folder / "state"]
+    def start(self, *verb):
+        command = ["serve"] if self.broker else [*(verb or ["label", "-"]), "--state", self.folder / "state"]
         log = self.folder / "log"
         with (self.folder / "labels.jsonl").open("ab") as labels, log.open("wb") as errors:
             self.process = subprocess.Popen(
@@ -71,7 +71,7 @@ class PageService:
             assert self.process.poll() is None, log.read_text()
             return re.search(r"Labelling page: (\S+)\n", log.read_text())
 
-        self._write(self._sent)
+        self._write(b"" if verb else self._sent)
         self.link = eventually(printed_link)[1]
         return self
 

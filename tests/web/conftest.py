@@ -7,6 +7,15 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.labelling import PageService
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SIZES = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True},
+}
+
+
+@pytest.fixture(params=SIZES)
+def size(request):
+    return SIZES[request.param]
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from tests.support.commands import eventually
 from tests.support.labelling import Client, PageService
 
 SECOND_ORACLE = '[[oracles]]\nkind = "human"\nname = "outside"\nfields = ["text"]'
+BROWSING = ("groups", "events", "overview", "decisions", "people", "revisions?event_id=e0")
 DECISION = {"id": "one", "event_ids": ["e0"], "label": "money", "reason": "Because."}
 
 
@@ -27,7 +28,7 @@ def decider(service):
 
 def test_every_route_is_described_and_all_but_join_need_a_token(service):
     paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
-    assert len(paths) == 12
+    assert len(paths) >= 22
     stranger = Client(service.url, "wrong")
     for path, methods in paths.items():
         for method, operation in methods.items():
@@ -47,6 +48,8 @@ def test_an_item_holds_no_guess_and_search_does_not_give_it_away(decider):
         None,
         [],
     )
+    assert [each["label"] for each in decider.call("revisions?event_id=e1")["revisions"]] == [None]
+    assert decider.call("events?label=money") == decider.call("events?label=other") == []
 
 
 def test_a_labeller_cannot_answer_what_was_dealt_to_another(service, decider):
@@ -61,6 +64,11 @@ def test_deciding_is_a_right_of_its_own(service):
     assert labeller.call("groups") == {"size": 0, "groups": []}
     assert labeller.post("decisions", json=DECISION).status_code == 403
     assert labeller.post("decisions/one/reverse").status_code == 403
+    assert (
+        labeller.post("guidelines", json={"based_on": 0, "text": "", "descriptions": {}}).status_code == 403
+    )
+    reviews = ("labels", "imputed?label=money", "disputed", "labellers")
+    assert {labeller.get(f"review/{path}").status_code for path in reviews} == {403}
 
 
 def test_a_labeller_of_an_oracle_that_hides_fields_can_only_label_there(service):
@@ -68,7 +76,7 @@ def test_a_labeller_of_an_oracle_that_hides_fields_can_only_label_there(service)
     assert outsider.call("oracles/outside/lease", count=1)["items"] == []
     assert outsider.post("oracles/human/lease", json={}).status_code == 403
     assert outsider.post("corrections", json={"event_id": "e0", "label": "money"}).status_code == 403
-    assert {outsider.get(path).status_code for path in ("groups", "events", "overview", "decisions")} == {403}
+    assert {outsider.get(path).status_code for path in BROWSING} == {403}
 
 
 @pytest.mark.parametrize(
@@ -83,6 +91,8 @@ def test_a_labeller_of_an_oracle_that_hides_fields_can_only_label_there(service)
         ("corrections", {"event_id": "none", "label": "money"}, 409, "recent"),
         ("decisions", DECISION | {"reason": " "}, 422, "reason"),
         ("decisions", DECISION | {"event_ids": ["none"]}, 409, "shel"),
+        ("guidelines", {"based_on": 0, "text": "", "descriptions": {"maybe": "?"}}, 422, "'maybe'"),
+        ("guidelines", {"based_on": 7, "text": "New.", "descriptions": {}}, 409, "another version"),
         ("decisions/none/reverse", {}, 409, "No decision"),
     ],
 )

@@ -44,6 +44,8 @@ def test_confirmed_answers_and_decisions_survive_kill_9(start, request, store):
         labeller.answer(item, label)
         confirmed[event_id(item)] = label
     service.kill()
+    for file in service.folder.glob("*.history.sqlite*"):  # On Kafka, as if on another machine.
+        file.unlink()
 
     service.start()
     still_open = {event_id(item) for item in eventually(lambda: labeller.lease(10))}
@@ -53,6 +55,9 @@ def test_confirmed_answers_and_decisions_survive_kill_9(start, request, store):
     }
     assert answered == confirmed
     assert [decision["reason"] for decision in labeller.call("decisions")] == ["It is a fee."]
+    assert {each["id"]: each["label"] for each in labeller.call("events?by=first&text=request")} == confirmed
+    last = labeller.call("oracles/human/answers")[0]["item"]
+    assert labeller.call("oracles/human/undo", item_id=last["id"])["item"]["fields"] == item["fields"]
 
 
 @pytest.mark.parametrize("store", ["sqlite", pytest.param("kafka", marks=pytest.mark.kafka)])
@@ -173,8 +178,10 @@ def test_an_answer_about_an_erased_event_is_not_called_saved(start, broker):
     labeller = service.hire("first")
     service.ask(*requests(1))
     (item,) = eventually(labeller.lease)
+    eventually(lambda: labeller.call("events?text=number0"))
     broker.send(f"{service.name}.events", [(b"e0", None)])
     eventually(lambda: not labeller.lease())
+    assert labeller.call("events") == []
     refused = labeller.post("oracles/human/answer", json={"item_id": item["id"], "label": "money"})
     assert (refused.status_code, "erased" in refused.text) == (409, True)
 

@@ -131,9 +131,9 @@ def test_markup_stays_text_in_every_view(start, visit):
     page.get_by_label("Reason").fill(markup)
     page.get_by_role("button", name="Decide").click()
     stays_text(".decisions .reason")
-    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name="History").click()
     stays_text(".results .record")
-    page.get_by_role("link", name="Label").click()
+    page.get_by_role("link", name="Label", exact=True).click()
     stays_text(".guidelines")
 
 

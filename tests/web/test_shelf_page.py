@@ -74,14 +74,16 @@ def test_the_labelling_view_offers_a_pile_and_only_a_decider_gets_the_form(servi
 
 def test_search_and_correct_on_a_phone(service, visit):
     page = visit(service.hire("second").link, viewport={"width": 360, "height": 740})
-    for view, part in (("Label", ".offer"), ("Shelf", ".examples"), ("Overview", ".results li")):
-        page.get_by_role("link", name=view).click()
+    for view, part in (("Label", ".offer"), ("Shelf", ".examples"), ("Overview", ".figures")):
+        page.get_by_role("link", name=view, exact=True).click()
         expect(page.locator(part).first).to_be_visible()
         assert page.locator("html").evaluate("page => page.scrollWidth") == 360
     expect(page.locator(".figures")).to_contain_text("On the shelf13")
-    page.get_by_label("Search recent events").fill("delayed 2h")
+    page.get_by_role("link", name="History").click()
+    page.get_by_label("Search events").fill("delayed 2h")
     page.keyboard.press("Enter")
-    expect(page.locator(".results .passage")).to_have_text([FLIGHTS[2]])
+    expect(page.locator(".results .passage")).to_contain_text([FLIGHTS[2]])
+    expect(page.locator(".results li")).to_have_count(1)
     page.get_by_label("Correct to").select_option("other")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".results .tag")).to_have_text("other")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import orjson
 
+from service.engine.answers.log import LogEntry
 from service.engine.counts import Counts
 from service.engine.labels.ids import IdMemory, Published
 from service.engine.labels.recent import Recent
@@ -19,7 +20,7 @@ class Publisher:
     def __init__(self, task: Task, ids: IdMemory, counts: Counts, models: Models):
         self.effects = Effects()
         """What the current step has produced."""
-        self.ids, self.recent = ids, Recent(task.limits.searchable)
+        self.ids, self.recent = ids, Recent(ids)
         self._labels, self._include_event = task.labels, task.output.include_event
         self._counts, self._models = counts, models
 
@@ -31,13 +32,14 @@ class Publisher:
         confidence: float | None,
         reason: Reason | None = None,
         oracle: str | None = None,
+        answer: LogEntry | None = None,
     ) -> int:
         """Return the record's revision."""
         record = self.draft(event, source, label, confidence, reason, oracle)
         self.count_current(event.id, Published(event.digest, record["revision"], source))
         self._counts.records.setdefault(source, Counter())[label or ""] += 1
         self.effects.labels.append(record)
-        self.recent.append(event, record)
+        self.recent.append(event, record, answer)
         return record["revision"]
 
     def draft(

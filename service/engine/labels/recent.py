@@ -1,36 +1,64 @@
-"""The newest records with their events, for search and corrections.
+"""The records that the history has yet to take, with their events. Without a history it keeps nothing."""
 
-They are not stored: that would double what the stream writes.
-"""
+from collections.abc import Sequence
+from itertools import repeat
+from typing import NamedTuple, Protocol
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import compress
-from typing import Any
-
-from service.engine.messages import LabelRecord
+from service.engine.answers.log import LogEntry
+from service.engine.labels.ids import IdMemory, Published
+from service.engine.messages import Erasure, LabelRecord
 from service.events.columns import Columns
 from service.events.event import Event
 
 
+class Publication(NamedTuple):
+    event: Event
+    record: LabelRecord
+    answer: LogEntry | None
+
+
+class Archive(Protocol):
+    """Holds what has been taken from `Recent`."""
+
+    def find(self, event_id: str) -> Publication | None:
+        """The event with its newest record."""
+
+
 class Recent:
-    def __init__(self, limit: int):
-        self._columns: list[deque[Any]] = [deque(maxlen=limit) for _ in (*Event._fields, "record")]
+    def __init__(self, ids: IdMemory):
+        self.archive: Archive | None = None
+        self._ids = ids
+        self._entries: list[Publication | Erasure] = []
 
-    def __reversed__(self) -> Iterator[tuple[Event, LabelRecord]]:
-        """The newest first."""
-        *fields, records = map(reversed, self._columns)
-        return zip(map(Event, *fields), records, strict=True)
-
-    def append(self, event: Event, record: LabelRecord) -> None:
-        for column, value in zip(self._columns, (*event, record), strict=True):
-            column.append(value)
+    def append(self, event: Event, record: LabelRecord, answer: LogEntry | None) -> None:
+        if self.archive:
+            self._entries.append(Publication(event, record, answer))
 
     def extend(self, events: Columns[Event], records: Sequence[LabelRecord]) -> None:
-        for column, values in zip(self._columns, (*events.fields, records), strict=True):
-            column.extend(values)
+        if self.archive:
+            self._entries += map(Publication, map(Event, *events.fields), records, repeat(None))
 
     def erase(self, event_id: str) -> None:
-        if event_id in (ids := self._columns[0]):
-            kept = [each != event_id for each in ids]
-            self._columns = [deque(compress(column, kept), column.maxlen) for column in self._columns]
+        if self.archive:
+            self._entries.append(Erasure(event_id))
+
+    def take(self) -> list[Publication | Erasure]:
+        entries, self._entries = self._entries, []
+        return entries
+
+    def recall(self, event_id: str) -> Event | None:
+        """An event that the core no longer keeps, with its id remembered again so that revisions rise."""
+        if (found := self._find(event_id)) is None:
+            return None
+        event, record, _ = found
+        last = self._ids.get(event_id) or Published(event.digest, record["revision"], record["source"])
+        self._ids.put(event_id, last)
+        return event if last.digest == event.digest else None  # A scorer may have labelled an edit of it.
+
+    def _find(self, event_id: str) -> Publication | None:
+        for entry in self._entries[::-1]:
+            if entry == Erasure(event_id):
+                return None
+            if isinstance(entry, Publication) and entry.event.id == event_id:
+                return entry
+        return self.archive.find(event_id) if self.archive else None

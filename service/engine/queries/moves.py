@@ -220,7 +220,7 @@ class Moves:
         answer = (case if case.leader is None else self.book.by_number[case.leader]).answer
         oracle = answer.oracle if answer else None
         case.revision = self._publisher.publish(
-            case.event, case.source, case.label, confidence, case.reason, oracle
+            case.event, case.source, case.label, confidence, case.reason, oracle, answer
         )
         self.book.touch(case)
 

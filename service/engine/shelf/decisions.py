@@ -7,6 +7,7 @@ from service.engine.answers.learner import Learner
 from service.engine.answers.log import LogEntry
 from service.engine.labels.recent import Recent
 from service.engine.messages import Correction, GroupDecision, Refusal, Reversal
+from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.shelf.epiphany import EpiphanyWatch
@@ -46,20 +47,25 @@ class Decisions:
         self._learner, self._watch, self._recent = learner, watch, recent
         self._oracle = next(iter(task.human_oracles), "human")
         self._changed: set[int] = set()
+        self._count_reversals()
 
     def guidelines(self) -> list[str]:
-        own, labels = self._task.guidelines, self._task.labels
-        in_force = [made for made in self.made if made.reversed_by is None and made.label in labels]
-        return ([own] if own else []) + [f"{made.label}: {made.reason}" for made in in_force if made.reason]
+        own = self._task.guidelines
+        return [own, *self.reasons()] if own else self.reasons()
+
+    def reasons(self) -> list[str]:
+        in_force = [
+            made for made in self.made if made.reversed_by is None and made.label in self._task.labels
+        ]
+        return [f"{made.label}: {made.reason}" for made in in_force if made.reason]
 
     def correct(self, correction: Correction) -> Refusal | None:
         if correction.label not in self._task.labels:
             return Refusal.of_label(correction, correction.label)
         if (case := self._book.current(correction.event_id)) is None:
-            recent = (event for event, _ in reversed(self._recent) if event.id == correction.event_id)
-            if (event := next(recent, None)) is None:
+            if (event := self._recent.recall(correction.event_id)) is None:
                 return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
-            case = self._book.add(self._reader.keep(event))
+            case = self._book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))
         last = case.answer
         if not last or (last.label, last.by, last.query_id or last.decision_id) != (
             correction.label,
@@ -78,11 +84,12 @@ class Decisions:
         cases = [case for same_id in found for case in same_id if _awaits_decision(case)]
         if not cases:
             return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
+        size = sum(count_events(case, self._book) for case in cases)
         for case in cases:
             self._moves.answer(case, LogEntry(decision.label, self._oracle, decision.by, None, decision.id))
         self._changed.add(len(self.made))
         now = self._moves.router.now
-        self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, len(cases)))
+        self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, size))
         self._watch.count_epiphany()
         self._learner.rebuild_guard()
         return None
@@ -95,6 +102,7 @@ class Decisions:
         if decision.reversed_by is None:
             decision.reversed_by, decision.reversed_at = reversal.by, moves.router.now
             self._changed.add(place)
+            self._count_reversals()
             entries = [entry for entry in self._learner.log.in_force if entry.decision_id == decision.id]
             for case in (self._book.by_number[entry.case] for entry in entries):
                 moves.retract(case)
@@ -111,6 +119,14 @@ class Decisions:
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
         return {f"{_PREFIX}{place}": encode(schemas.Decision, self.made[place]) for place in changed}
+
+    def _count_reversals(self) -> None:
+        self._watch.count_reversals(sum(made.reversed_by is not None for made in self.made))
+
+
+def count_events(case: Case, book: Casebook) -> int:
+    """Those that a label for this case would go to: its own event, and the identical copies."""
+    return sum(member.current for member in (case, *book.copies(case)))
 
 
 def _awaits_decision(case: Case) -> bool:

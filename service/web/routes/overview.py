@@ -1,16 +1,12 @@
-"""How the stream is doing, and why an event got its label."""
+"""How the stream is doing. Every figure comes from the status that the metrics and the report are made of."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from dataclasses import asdict, replace
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from service.engine.browsing import Explanation
 from service.engine.engine import Engine
-from service.engine.messages import Correction, Source
-from service.engine.status import ErrorStatus, Sample
-from service.web.routes.bodies import Body, EventId, Label
+from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample
 from service.web.site import Browsing, TheSite
 
 router = APIRouter(tags=["overview"])
@@ -18,13 +14,19 @@ router = APIRouter(tags=["overview"])
 
 class Overview(BaseModel):
     events: int
+    current: dict[str, int] = Field(description="Events by the source of their newest record.")
+    duplicates: int
+    rejections: dict[str, int]
     asked_events: int = Field(description="Distinct events on which an oracle gave a label or abstained.")
     queries: int
     withdrawn: int = Field(description="Queries that were no longer needed before anyone answered.")
     queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
     open_queries: int
-    shelved: int
-    epiphanies: int
+    audits: int
+    shelved: int = Field(description="Events on the shelf, identical copies included.")
+    epiphanies: int = Field(
+        description="Undecided groups that were decided, less the decisions that were reversed."
+    )
     b_t: float
     model: str = Field(description="The model family in use.")
     model_losses: dict[str, float] = Field(
@@ -32,26 +34,28 @@ class Overview(BaseModel):
     )
     reference_oracle: str
     error: ErrorStatus = Field(description="Of every label that the reference oracle did not give.")
+    recent_error: ErrorStatus = Field(description="The same, of the recent events alone.")
+    uncovered: int = Field(description="Earlier labels that those two leave out.")
+    drift_alarms: int
+    recovering: bool = Field(description="Drift broke the target, and more is asked until it holds again.")
+    target_out_of_reach: bool
+    labels: dict[str, LabelStatus]
+    oracles: dict[str, OracleStatus]
     target_error: float | None
+    overall_error: float | None
+    answers_to_confirm: int | None = Field(
+        description="About how many more answers would confirm the target."
+    )
+    halving_target: float | None = Field(
+        description="A target that would halve the work, if it is very much."
+    )
+    pool: PoolStatus | None = Field(
+        description="How a file that is taken as a pool stands; null for a stream."
+    )
     unseen_labels: list[str] = Field(
         description="Labels that have had too few answers for the model to start."
     )
     history: list[Sample]
-
-
-class Found(BaseModel):
-    id: str
-    fields: dict[str, Any]
-    label: str | None = Field(description="Null if it is shelved, or while it awaits an answer.")
-    source: Source
-    confidence: float | None
-    why: str
-    telling_words: list[str] = Field(description="The words that speak most for the label.")
-
-
-class Corrected(Body):
-    event_id: EventId
-    label: Label
 
 
 @router.get("/overview")
@@ -59,49 +63,22 @@ def overview(site: TheSite, _: Browsing) -> Overview:
     """The main figures now, and their course since the first event."""
 
     def read(engine: Engine) -> Overview:
-        status = engine.status()
-        return Overview(
-            **asdict(status),  # Only those of its fields that an Overview has are kept.
-            queries_saved=status.current.get("imputed", 0),
-            open_queries=status.open_queries,
-            shelved=status.shelved,
-            target_error=site.task.learner.target,
-            history=engine.browser.history(),
-        )
+        status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
+        undone = [decision.at for decision in engine.browser.decisions() if decision.reversed_by is not None]
+        derived = {
+            "queries_saved": status.current.get("imputed", 0),
+            "open_queries": status.open_queries,
+            "shelved": engine.browser.shelved_events(),
+            "epiphanies": status.epiphanies - status.reversals,
+            "target_error": of_unchecked,
+            "overall_error": of_all,
+            "history": [_without(undone, sample) for sample in engine.browser.history()],
+        }
+        return Overview(**asdict(status) | derived)  # Only those of its fields that an Overview has are kept.
 
     return site.runtime.inspect(read)
 
 
-@router.get("/events")
-def search(
-    site: TheSite,
-    person: Browsing,
-    text: Annotated[str, Query(max_length=500, description="Words, or an event's id.")] = "",
-    limit: Annotated[int, Query(ge=1, le=100)] = 20,
-) -> list[Found]:
-    """Recent events, each with its label and the reason for it."""
-    visible = site.visible_fields(person)
-    found = site.runtime.inspect(lambda engine: engine.browser.search(text, limit, visible))
-    return list(map(_shown, found))
-
-
-@router.post("/corrections", status_code=204)
-def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
-    """Label a recent event unasked. A revision is published, and the model learns from it."""
-    site.check_label(corrected.label)
-    site.submit(Correction(corrected.event_id, corrected.label, person.name))
-
-
-def _shown(found: Explanation) -> Found:
-    """Looking up an open question must not give its labeller the model's answer."""
-    record = found.record
-    is_open = record.get("reason") == "awaiting_answer"
-    return Found(
-        id=found.id,
-        fields=found.fields,
-        label=None if is_open else record["label"],
-        source=record["source"],
-        confidence=None if is_open else record["confidence"],
-        why="It is waiting for an oracle's answer." if is_open else found.why,
-        telling_words=[] if is_open else found.telling_words,
-    )
+def _without(undone: list[float], sample: Sample) -> Sample:
+    """As if the decisions of these times had never been made."""
+    return replace(sample, epiphanies=max(0, sample.epiphanies - sum(at <= sample.at for at in undone)))

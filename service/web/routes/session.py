@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from service.web.access import Role
+from service.web.ending import Result, Run
 from service.web.routes.bodies import Body
 from service.web.site import Caller, TheSite
 
@@ -21,6 +22,7 @@ class Session(BaseModel):
     question: str
     labels: list[str]
     guidelines: list[str] = Field(description="The task's own, then the reason for each decision in force.")
+    descriptions: list[str] = Field(description="One for each label, in their order. It may be empty.")
     text_fields: list[str]
     image_origins: list[str]
 
@@ -38,6 +40,10 @@ class Admission(BaseModel):
 @router.get("/session")
 def session(site: TheSite, person: Caller) -> Session:
     """The caller's name and rights, and the task's question, labels and guidelines."""
+    own, reasons = (
+        site.runtime.guidelines.current,
+        site.runtime.inspect(lambda engine: engine.browser.reasons()),
+    )
     return Session(
         name=person.name,
         role=person.role,
@@ -46,9 +52,28 @@ def session(site: TheSite, person: Caller) -> Session:
         task=site.task.name,
         question=site.task.question,
         labels=site.task.labels,
-        guidelines=site.runtime.inspect(lambda engine: engine.guidelines()),
+        guidelines=[own.text, *reasons] if own.text else reasons,
+        descriptions=[own.descriptions.get(label, "") for label in site.task.labels],
         text_fields=site.task.input.text,
         image_origins=site.task.web.image_origins,
+    )
+
+
+@router.get("/run")
+async def run(site: TheSite, person: Caller) -> Run:
+    """Whether the run goes on. An ending run waits a moment for those who have lately asked this."""
+    runtime, ending = site.runtime, site.ending
+    ending.note_listener()
+    if not (runtime.settled or ending.has_come):
+        return Run(state="running", result=None)
+    result = None
+    if (status := runtime.last_status) and site.may_browse(person):
+        unsettled = status.pool.unsettled if status.pool else 0
+        result = Result(
+            current=status.current, error=status.error, unsettled=unsettled, commands=site.commands
+        )
+    return Run(
+        state="stopped" if not runtime.settled else "ended" if ending.has_come else "settled", result=result
     )
 
 

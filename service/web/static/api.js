@@ -4,6 +4,9 @@ import { pause } from "./dom.js";
 
 const STORED_TOKEN = "epical.token";
 const workersOracle = location.pathname.match(/^\/join\/([^/]+)/)?.[1];
+/** JavaScript would move keys such as "2024" to the front of their object. A mark before them keeps their place. */
+const NUMERIC_KEY = /([{,]")(\d+":)/g;
+const ORDERED = "\ufdd0";
 let token;
 
 export class ApiError extends Error {
@@ -18,24 +21,32 @@ export class ApiError extends Error {
   }
 }
 
-export async function signIn() {
+/** Returns false if the address held a token that is no good. Whoever was signed in then stays so. */
+export async function signIn(onDelay) {
   if (workersOracle) {
     const params = Object.fromEntries(new URLSearchParams(`${location.search}&${location.hash.slice(1)}`));
     token = (await send(`join/${workersOracle}`, { params })).token;
-    return;
+    return true;
   }
-  const fromLink = location.hash.match(/^#token=([\w-]+)/)?.[1];
-  if (fromLink) {
-    localStorage.setItem(STORED_TOKEN, fromLink);
-    history.replaceState(null, "", "/");
-  }
+  const isLink = location.hash.startsWith("#token=");
+  token = location.hash.match(/^#token=([\w-]+)/)?.[1];
+  const isGood = isLink && (await retry(() => send("run"), onDelay).catch(() => false));
+  if (isGood) localStorage.setItem(STORED_TOKEN, token);
+  if (isLink) history.replaceState(null, "", "/");
   token = localStorage.getItem(STORED_TOKEN);
+  // Another tab has signed out, or signed in as somebody else.
+  addEventListener("storage", () => localStorage.getItem(STORED_TOKEN) !== token && location.reload());
+  return Boolean(isGood) || !isLink;
 }
 
-export function signOut() {
+export function signOut(oracles) {
+  for (const oracle of oracles) sendOnLeaving(`oracles/${encodeURIComponent(oracle)}/release`, {});
   localStorage.removeItem(STORED_TOKEN);
   location.assign("/");
 }
+
+/** It is delivered even if the page closes. If it fails, the leases run out by themselves. */
+export const sendOnLeaving = (path, body) => send(path, body, { keepalive: true }).catch(() => {});
 
 /** GET without a body, POST with one. */
 export async function call(path, body) {
@@ -54,10 +65,12 @@ export async function call(path, body) {
 }
 
 /** Keeps trying while the service is away or busy. Only for requests that count once when sent twice. */
-export async function insist(path, body, onDelay) {
+export const insist = (path, body, onDelay) => retry(() => call(path, body), onDelay);
+
+async function retry(request, onDelay) {
   for (let seconds = 0.25; ; seconds = Math.min(2 * seconds, 4)) {
     try {
-      return await call(path, body);
+      return await request();
     } catch (error) {
       if (!error.passing) throw error;
       onDelay(error);
@@ -66,20 +79,21 @@ export async function insist(path, body, onDelay) {
   }
 }
 
-async function send(path, body) {
+async function send(path, body, options) {
   let response, text;
   try {
     response = await fetch(`/api/${path}`, {
       method: body ? "POST" : "GET",
       headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
       body: body && JSON.stringify(body),
+      ...options,
     });
     text = await response.text();
   } catch {
     throw new ApiError(0, "The service has stopped, or cannot be reached.");
   }
   const json = response.headers.get("Content-Type") === "application/json" && text;
-  const content = json ? JSON.parse(json, keepLongIntegers) : null;
+  const content = json ? JSON.parse(json.replace(NUMERIC_KEY, `$1${ORDERED}$2`), keepLongIntegers) : null;
   if (response.ok) return content;
   throw new ApiError(response.status, content?.detail ?? `The service answered ${response.status}.`);
 }
@@ -88,3 +102,13 @@ async function send(path, body) {
 function keepLongIntegers(_, value, context) {
   return typeof value === "number" && /^-?\d{16,}$/.test(context?.source) ? context.source : value;
 }
+
+/** The names and values of an object from the service, in the order in which it wrote them. */
+export const entries = (object) =>
+  Object.entries(object).map(([key, value]) => [key.replace(ORDERED, ""), value]);
+
+/** A query string, without the values that are missing. */
+export const query = (values) =>
+  new URLSearchParams(Object.entries(values).filter(([, value]) => value !== undefined && value !== ""));
+
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);

@@ -27,9 +27,59 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** `fill`, but the keyboard keeps its place: focus goes to the new element with the same `data-key`. */
+export function redraw(element, ...children) {
+  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  fill(element, children);
+  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+/** Opens a dialog, which is gone once it is closed. */
+export function modal(title, ...content) {
+  const dialog = h(
+    "dialog.card",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("header", h("h2", title), h("button.plain", { onclick: () => dialog.close() }, "Close")),
+    content,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** The first cell of each row names it. */
+export function table(titles, rows) {
+  const row = ([name, ...cells]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      cells.map((cell, place) => h("td", { "data-title": titles[place + 1] }, cell)),
+    );
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        titles.map((title) => h("th", title)),
+      ),
+    ),
+    h("tbody", rows.map(row)),
+  );
+}
+
+export const submitting = (work) => (event) => {
+  event.preventDefault();
+  work(event.target).catch(complain);
+};
+
 export function notify(message, kind = "good") {
   const notice = h(`p.notice.${kind}`, message);
-  fill(document.getElementById("notices"), notice);
+  const notices = document.getElementById("notices");
+  fill(notices, notice);
+  // Shown anew, so that it lies above any open dialog.
+  notices.hidePopover();
+  notices.showPopover();
   setTimeout(() => notice.remove(), kind === "good" ? 4000 : 8000);
 }
 
@@ -40,7 +90,7 @@ export const blank = (title, ...more) => h("div.blank", h("h2", title), more);
 /** Runs `work` now, and again after each pause while the tab is in view, until `signal` aborts. */
 export async function repeat(seconds, signal, work) {
   for (let first = true; !signal.aborted; first = false) {
-    if (first || !document.hidden) await work().catch(complain);
+    if (first || !document.hidden) await work().catch((error) => signal.aborted || complain(error));
     await pause(seconds);
   }
 }
@@ -50,6 +100,6 @@ export const pause = (seconds) => new Promise((resume) => setTimeout(resume, sec
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (ratio) =>
-  ratio.toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
+  ratio.toLocaleString("en", { style: "percent", maximumSignificantDigits: ratio < 0.1 ? 2 : 3 });
 export const moment = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -1,75 +1,79 @@
-// Shows an event: its text first, then its images, then the other fields.
+// Shows an event: every field, nested as it is and in its own order.
 
-import { h, number } from "./dom.js";
+import { entries } from "./api.js";
+import { fill, h, number } from "./dom.js";
+import { zoomableImage } from "./zoom.js";
 
 const INLINE_IMAGE = /^data:image\/(png|jpeg|gif|webp|avif);base64,/;
-const MAX_NUMBERS = 12;
+const MAX_LISTED = 12;
 const MAX_FIELDS = 100;
 const SENTENCE_LENGTH = 80;
 const PARAGRAPH_LENGTH = 400;
 
+/** A keyboard can scroll only what it can reach. */
+const overflow = new ResizeObserver((resized) => {
+  for (const { target } of resized) if (target.scrollHeight > target.clientHeight + 1) target.tabIndex = 0;
+});
+
 export function eventBody(fields, session) {
-  const { texts, images, others } = sortFields(fields, session);
-  const hidden = others.length - MAX_FIELDS;
-  return h(
-    "div.event",
-    texts.map(([name, text]) =>
-      h(
-        "div.passage",
-        texts.length > 1 && h("span.name", name),
-        h(text.length > PARAGRAPH_LENGTH ? "p.long" : "p", { dir: "auto" }, text),
-      ),
-    ),
-    images.map(([name, src]) => h("img", { src, alt: name })),
-    others.length > 0 &&
-      h(
-        "dl.fields",
-        others
-          .slice(0, MAX_FIELDS)
-          .map(([name, text]) => h("div", h("dt", name), h("dd", { dir: "auto" }, text))),
-        hidden > 0 && h("div", h("dt", `and ${number(hidden)} more`)),
-      ),
-    texts.length + images.length + others.length === 0 && h("p.quiet", "This event has no field to show."),
-  );
+  const parts = layOut(named(fields, ""), session);
+  const body = h("div.event", parts.length ? parts : h("p.quiet", "This event has no field to show."));
+  body.classList.toggle("several", body.querySelectorAll(".passage").length > 1);
+  overflow.observe(body);
+  return body;
 }
 
-function sortFields(fields, { text_fields, image_origins }) {
-  const sorted = { texts: [], images: [], others: [] };
-  for (const [name, value] of Object.entries(fields).flatMap(flatten)) {
-    const isImage =
-      INLINE_IMAGE.test(value) || image_origins.some((origin) => value.startsWith(`${origin}/`));
-    const isText = text_fields.some((field) => name === field || name.startsWith(`${field}.`));
-    const kind = isImage ? "images" : isText || value.length > SENTENCE_LENGTH ? "texts" : "others";
-    sorted[kind].push([name, value]);
+/** One line that brings the event back to mind. */
+export function gist(fields, session) {
+  const body = h("div", layOut(named(fields, ""), session));
+  const words = [...body.querySelectorAll("dt, dd")].map((part) => part.textContent).join(" ");
+  return body.querySelector(".passage p")?.textContent ?? body.querySelector("img") ?? words;
+}
+
+/** The `path` is how the task file would name the field, so it leaves out places in an array. */
+function named(value, path) {
+  const fields = Array.isArray(value)
+    ? value.map((inner, place) => ({ name: String(place + 1), path, value: inner }))
+    : entries(value).map(([name, inner]) => ({ name, path: `${path}${name}.`, value: inner }));
+  return fields.filter((field) => field.value !== null && field.value !== "");
+}
+
+/** Short values that follow one another share a row. */
+function layOut(fields, session) {
+  const parts = [];
+  for (const part of fields.slice(0, MAX_FIELDS).map((field) => show(field, session))) {
+    if (!part.matches(".field")) parts.push(part);
+    else if (parts.at(-1)?.matches(".fields")) parts.at(-1).append(part);
+    else parts.push(h("dl.fields", part));
   }
-  return sorted;
+  const rest = fields.slice(MAX_FIELDS);
+  return rest.length
+    ? [...parts, folded(`${number(rest.length)} more fields`, () => layOut(rest, session))]
+    : parts;
 }
 
-/** Pairs of a dotted name and a string. An embedding is of no use to a reader, so it is only counted. */
-function flatten([name, value]) {
-  if (value === null || value === "") return [];
-  if (typeof value !== "object") return [[name, String(value)]];
-  const values = Object.values(value);
-  if (values.every((each) => typeof each === "number")) {
-    if (values.length > MAX_NUMBERS) return [[name, `${number(values.length)} numbers`]];
-    if (Array.isArray(value)) return flatten([name, value.join(", ")]);
+function show({ name, path, value }, session) {
+  if (Array.isArray(value) && value.every((each) => typeof each === "number")) {
+    if (value.length <= MAX_LISTED) return short(name, value.join(", "));
+    return folded(`${name}: ${number(value.length)} numbers`, () => h("p.numbers", value.join(", ")));
   }
-  return Object.entries(value).flatMap(([key, inner]) => flatten([`${name}.${key}`, inner]));
+  if (typeof value === "object")
+    return h("div.branch", h("span.name", name), layOut(named(value, path), session));
+  const text = String(value);
+  if (INLINE_IMAGE.test(text) || session.image_origins.some((origin) => text.startsWith(`${origin}/`)))
+    return zoomableImage(text, name);
+  const isText = session.text_fields.some((field) => path.startsWith(`${field}.`));
+  if (!isText && text.length <= SENTENCE_LENGTH) return short(name, text);
+  return h(
+    "div.passage",
+    h("span.name", name),
+    h(text.length > PARAGRAPH_LENGTH ? "p.prose.long" : "p.prose", text),
+  );
 }
 
-export const wordList = (words) =>
-  h(
-    "span.words",
-    words.map((word) => h("span.word", word)),
-  );
+const short = (name, text) => h("div.field", h("dt", name), h("dd.prose", text));
 
-/** The choice of a label, with nothing chosen at first. */
-export function labelSelect(labels, prompt, attributes) {
-  const options = labels.map((label) => h("option", { value: label }, label));
-  return h(
-    "select",
-    { "aria-label": prompt, ...attributes },
-    h("option", { value: "" }, `${prompt}…`),
-    options,
-  );
+function folded(summary, content) {
+  const inside = h("div");
+  return h("details", { ontoggle: () => fill(inside, content()) }, h("summary", summary), inside);
 }

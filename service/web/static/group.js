@@ -1,12 +1,17 @@
 // A screenful of one group, and the form that settles it.
 
-import { call } from "./api.js";
+import { call, randomId } from "./api.js";
 import { counted, fill, h, notify, number } from "./dom.js";
-import { eventBody, labelSelect, wordList } from "./event.js";
+import { eventBody } from "./event.js";
+import { select, wordList } from "./tags.js";
 
 export const SCREENFUL = 12;
 const WORDS = 6;
 const MORE = 100;
+/** What has been typed and unticked outlasts the panel, which is built anew when another group is ticked. */
+const draft = { label: "", reason: "", unticked: new Set() };
+
+const total = (events) => events.reduce((sum, { count }) => sum + count, 0);
 
 /** Lists are polled with a few events of each group. This fetches those that hold these events, as one. */
 export async function wholeGroup(eventIds) {
@@ -28,20 +33,21 @@ function screenfulFirst(events) {
 export function groupPanel(group, session, onDecided) {
   const decides = session.role === "decider";
   const events = screenfulFirst(group.events);
-  const ticked = new Set(events.map(({ id }) => id));
+  const ticked = () => events.filter(({ id }) => !draft.unticked.has(id));
   const examples = h("ul.examples");
   const more = h("button.plain.more", { onclick: () => reveal(MORE) });
   const submit = h("button.primary");
   // One id for the life of the form, so that a second click or a retry counts once.
-  const id = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+  const id = randomId();
 
   function example(event) {
     const onchange = ({ target }) => {
-      ticked[target.checked ? "add" : "delete"](event.id);
+      draft.unticked[target.checked ? "delete" : "add"](event.id);
       count();
     };
-    const box = decides && h("input", { type: "checkbox", checked: true, onchange });
-    return h("li", h("label", box, eventBody(event.fields, session)));
+    const box = decides && h("input", { type: "checkbox", checked: !draft.unticked.has(event.id), onchange });
+    const copies = event.count > 1 && h("span.tag", { title: "Identical events" }, `×${number(event.count)}`);
+    return h("li", h("label", box, eventBody(event.fields, session), copies));
   }
 
   function reveal(howMany) {
@@ -53,17 +59,20 @@ export function groupPanel(group, session, onDecided) {
   }
 
   function count() {
-    submit.disabled = ticked.size === 0;
-    fill(submit, `Decide ${counted(ticked.size, "event")}`);
+    submit.disabled = ticked().length === 0;
+    fill(submit, `Decide ${counted(total(ticked()), "event")}`);
   }
 
   async function decide(event) {
     event.preventDefault();
-    const { label, reason } = Object.fromEntries(new FormData(event.target));
+    const { label, reason } = draft;
     submit.disabled = true;
     try {
-      await call("decisions", { id, event_ids: [...ticked], label, reason });
-      notify(`Decided: ${counted(ticked.size, "event")} as “${label}”.`);
+      await call("decisions", { id, event_ids: ticked().map((each) => each.id), label, reason });
+      // Some may have left the shelf meanwhile, so the count is the service's.
+      const { size } = (await call("decisions")).find((decision) => decision.id === id);
+      notify(`Decided: ${counted(size, "event")} as “${label}”.`);
+      Object.assign(draft, { label: "", reason: "", unticked: new Set() });
       onDecided();
     } catch (error) {
       fill(trouble, error.message);
@@ -81,19 +90,21 @@ export function groupPanel(group, session, onDecided) {
   };
   const form = h(
     "form.decide",
-    { onsubmit: decide },
-    labelSelect(session.labels, "Label", { name: "label", required: true }),
+    { onsubmit: decide, oninput: ({ target }) => (draft[target.name] = target.value) },
+    select(session.labels, "Label", { name: "label", required: true }),
     h("input", { ...reason, placeholder: "Why? This becomes a guideline." }),
     submit,
     trouble,
   );
+  form.elements.label.value = draft.label;
+  form.elements.reason.value = draft.reason;
   reveal(SCREENFUL);
   count();
   return h(
     "div.group",
     h(
       "header",
-      h("h2", counted(events.length, "similar event")),
+      h("h2", counted(total(events), "similar event")),
       wordList(group.words),
       h(
         "p.quiet",

@@ -1,14 +1,17 @@
 // The labelling view: one event at a time, beside the guidelines.
 
+import { latestAnswers } from "./answers.js";
 import { call } from "./api.js";
 import { keyButton, labelChoices } from "./choices.js";
-import { blank, fill, h, number, repeat } from "./dom.js";
+import { blank, fill, h, number, redraw, repeat } from "./dom.js";
 import { eventBody } from "./event.js";
 import { ItemQueue } from "./queue.js";
 import { groupOffer } from "./offer.js";
 
-const RECENT = 5;
+const DOUBLE_CLICK_MILLISECONDS = 500;
 const queues = new Map();
+
+export const unsavedAnswers = () => [...queues.values()].reduce((sum, { unsaved }) => sum + unsaved, 0);
 
 export function labelView(session, signal) {
   const { oracles } = session;
@@ -35,12 +38,22 @@ export function labelView(session, signal) {
 }
 
 function desk(session, queue, signal) {
-  const stage = h("div.stage", { "aria-live": "polite" });
+  const stage = h("div.stage", {
+    "aria-live": "polite",
+    role: "region",
+    "aria-label": "The event",
+    tabindex: 0,
+  });
   const saving = h("span.saving");
-  const guidelines = h("section.guidelines");
+  const rules = h("section.guidelines");
   const recent = h("section.recent");
-  const choices = labelChoices(session.labels, (label) => queue.answer(label));
-  const actions = { i: () => queue.answer(null), s: () => queue.skip(), u: () => queue.undo() };
+  const choices = labelChoices(session, (label) => queue.answer(label));
+  const actions = {
+    i: () => queue.answer(null),
+    s: () => queue.skip(),
+    u: () => queue.undo(),
+    z: () => stage.querySelector(".picture")?.click(),
+  };
   const undo = keyButton("button.plain", "u", "Undo", actions.u);
   const unsure = keyButton("button.unsure", "i", "I don't know", actions.i);
   const skip = keyButton("button.plain", "s", "Skip", actions.s);
@@ -50,10 +63,14 @@ function desk(session, queue, signal) {
   const answers = h("fieldset", choices.element);
   let shown;
   let upNext;
+  let guidance;
+  let clickedAt = -Infinity;
+  const footer = h("footer", answers, h("div.others", unsure, skip, undo));
+  footer.addEventListener("click", dropHastyClick, { capture: true });
 
   function draw() {
     const [item, next] = queue.items;
-    const showing = item?.id ?? JSON.stringify(queue.empty);
+    const showing = item ?? JSON.stringify(queue.empty);
     if (showing !== shown) {
       fill(stage, item ? eventBody(item.fields, session) : nothingToLabel(queue.empty));
       stage.scrollTop = 0;
@@ -62,22 +79,23 @@ function desk(session, queue, signal) {
     // Building the next event makes the browser fetch its images now.
     if (next && next !== upNext) eventBody(next.fields, session);
     upNext = next;
-    answers.disabled = unsure.disabled = skip.disabled = !item || queue.undoing;
+    answers.disabled = unsure.disabled = skip.disabled = !item;
     undo.disabled = !queue.given.length;
     fill(saving, savingState(queue));
-    fill(
-      recent,
-      queue.given.length > 0 && [
-        h("h3", "Just now"),
-        h(
-          "ol",
-          queue.given.slice(0, RECENT).map((entry) => givenRow(entry, session)),
-        ),
-      ],
-    );
+    redraw(recent, queue.given.length > 0 && latestAnswers(queue, session));
+  }
+
+  /** The second half of a double tap would label an event that nobody has read. */
+  function dropHastyClick(event) {
+    if (!event.target.closest("button")) return;
+    if (Date.now() - clickedAt < DOUBLE_CLICK_MILLISECONDS) event.stopPropagation();
+    else clickedAt = Date.now();
+    // With the focus on a button, a Space that is meant to scroll the next event would label it.
+    if (event.detail) stage.focus({ preventScroll: true, focusVisible: false });
   }
 
   function onKey(event) {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
     if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.closest("input, select, textarea") || document.querySelector("dialog[open]")) return;
     const action = actions[event.key.toLowerCase()];
@@ -95,32 +113,38 @@ function desk(session, queue, signal) {
   draw();
 
   async function readGuidelines() {
-    const lines = (await call("session").catch(() => session)).guidelines;
-    if (guidelines.hasChildNodes() && String(lines) === String(session.guidelines)) return;
-    session.guidelines = lines;
-    const list = lines.length
-      ? h(
-          "ul",
-          lines.flatMap((text) => text.trim().split(/\n+/)).map((line) => h("li", { dir: "auto" }, line)),
-        )
-      : h("p.quiet", "None yet.");
-    fill(guidelines, h("h3", "Guidelines"), list);
+    const { guidelines, descriptions } = await call("session").catch(() => session);
+    const state = JSON.stringify([guidelines, descriptions]);
+    if (state === guidance) return;
+    guidance = state;
+    const isDescribedAnew = String(descriptions) !== String(session.descriptions);
+    Object.assign(session, { guidelines, descriptions });
+    if (isDescribedAnew) choices.draw();
+    fill(rules, guidelineList(session));
   }
 
   return h(
     "div.desk",
     h(
       "div.work",
-      h(
-        "section.card.item",
-        h("header", h("h1", { dir: "auto" }, session.question), saving),
-        stage,
-        h("footer", answers, h("div.others", unsure, skip, undo)),
-      ),
+      h("section.card.item", h("header", h("h1", { dir: "auto" }, session.question), saving), stage, footer),
       offer,
     ),
-    h("aside", guidelines, recent),
+    h("aside", rules, recent),
   );
+}
+
+function guidelineList({ guidelines, role }) {
+  const lines = guidelines.flatMap((text) => text.trim().split(/\n+/));
+  return [
+    h("h2.name", "Guidelines", role === "decider" && h("a", { href: "#review/guidelines" }, "Edit")),
+    lines.length
+      ? h(
+          "ul",
+          lines.map((line) => h("li.prose", line)),
+        )
+      : h("p.quiet", "None yet."),
+  ];
 }
 
 function nothingToLabel(empty) {
@@ -135,13 +159,4 @@ function savingState({ delay, unsaved, answered }) {
     return h("span.bad", unsaved ? `${number(unsaved)} not saved yet. ` : "", `${delay} Trying again…`);
   if (unsaved) return h("span", "Saving…");
   return answered > 0 && h("span.good", `${number(answered)} saved`);
-}
-
-function givenRow({ item, label, skipped }, session) {
-  const tag = skipped
-    ? h("span.tag", "skipped")
-    : label === null
-      ? h("span.tag.unsure", "don't know")
-      : h("span.tag.label", label);
-  return h("li", eventBody(item.fields, session), tag);
 }

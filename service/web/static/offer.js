@@ -1,9 +1,9 @@
 // When abstentions pile up in one group, the labelling view offers to show them side by side.
 
 import { call } from "./api.js";
-import { complain, counted, fill, h, repeat } from "./dom.js";
-import { wordList } from "./event.js";
+import { complain, counted, fill, h, modal, repeat } from "./dom.js";
 import { SCREENFUL, groupPanel, wholeGroup } from "./group.js";
+import { wordList } from "./tags.js";
 
 const PILE = 8;
 /** Events that the person has had offered and put off. Their group returns once its most typical are mostly new. */
@@ -11,7 +11,6 @@ const putOff = new Set();
 
 export function groupOffer(session, signal, onDecided) {
   const banner = h("div");
-  const dialog = h("dialog.card");
   let offered;
 
   async function look() {
@@ -47,14 +46,9 @@ export function groupOffer(session, signal, onDecided) {
       look();
       onDecided();
     };
-    fill(
-      dialog,
-      h("button.plain.close", { onclick: () => dialog.close() }, "Close"),
-      groupPanel(group, session, decided),
-    );
-    dialog.showModal();
+    const dialog = modal("From the shelf", groupPanel(group, session, decided));
   }
 
   repeat(5, signal, look);
-  return [banner, dialog];
+  return banner;
 }

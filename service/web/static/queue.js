@@ -1,7 +1,7 @@
 // The items that a labeller holds. The next one shows at once, while answers are saved in order behind it.
 
-import { insist } from "./api.js";
-import { complain, notify } from "./dom.js";
+import { call, insist, query, randomId, sendOnLeaving } from "./api.js";
+import { complain } from "./dom.js";
 
 const HELD = 3;
 const MAX_HELD = 10;
@@ -16,17 +16,21 @@ export class ItemQueue extends EventTarget {
   unsaved = 0;
   /** Why the service is not taking requests, while it is not. */
   delay = null;
-  undoing = false;
   #path;
+  /** Each open page has its own, so that one person's two devices are dealt different items. */
+  #seat = randomId();
   #line = Promise.resolve();
+  #undoing = 0;
   #wantsMore = false;
-  /** While a lease is on its way: the ids that it may still list, although they have been dealt with. */
+  /** While a lease is on its way: the items that it may still list, although they have been dealt with. */
   #gone = null;
 
   constructor(oracle) {
     super();
     this.#path = `oracles/${encodeURIComponent(oracle)}`;
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
+    addEventListener("pagehide", () => sendOnLeaving(`${this.#path}/release`, { seat: this.#seat }));
+    this.#recall().catch(complain);
   }
 
   /** A label, or null for "I don't know". */
@@ -38,22 +42,37 @@ export class ItemQueue extends EventTarget {
     this.#give({ skipped: true }, "skip", {});
   }
 
+  /** The event is back at once, so the next key is for it. Its new id arrives before that answer is sent. */
   undo() {
-    const [last] = this.given;
-    if (!last || this.undoing) return;
-    this.undoing = true;
+    const last = this.given.shift();
+    if (!last) return;
+    const { item } = last;
+    this.items.unshift(item);
+    this.#undoing += 1;
     this.#inTurn(async () => {
       try {
         if (!last.saved) return;
-        const { item } = await this.#post("undo", { item_id: last.item.id });
-        if (!last.skipped) this.answered -= 1;
-        if (item) this.items = [item, ...this.items.filter(({ id }) => id !== item.id)];
-        else notify("Undone. That event cannot be shown again just now.");
+        const again = (await this.#post("undo", { item_id: item.id, seat: this.#seat })).item;
+        if (!last.skipped && !last.isEarlier) this.answered -= 1;
+        item.id = again?.id ?? item.id;
+      } catch (error) {
+        this.items = this.items.filter((other) => other !== item);
+        throw error;
       } finally {
-        this.given = this.given.filter((entry) => entry !== last);
-        this.undoing = false;
+        this.#undoing -= 1;
       }
     });
+  }
+
+  /** A page of the answers that the service has saved, the newest first. */
+  earlier(limit, before) {
+    return call(`${this.#path}/answers?${query({ limit, before })}`);
+  }
+
+  async change({ id }, label) {
+    await call(`${this.#path}/answer`, { item_id: id, label });
+    for (const entry of this.given) if (entry.item.id === id) entry.label = label;
+    this.#changed();
   }
 
   /** It does not wait for answers to be saved, so a slow commit never holds the labeller up. */
@@ -62,27 +81,39 @@ export class ItemQueue extends EventTarget {
     if (this.#gone) return;
     while (this.#wantsMore) {
       this.#wantsMore = false;
-      this.#gone = new Set(this.given.filter(({ saved }) => !saved).map(({ item }) => item.id));
+      this.#gone = this.given.filter(({ saved }) => !saved).map(({ item }) => item);
       await this.#lease().catch(complain);
       this.#changed();
     }
     this.#gone = null;
   }
 
+  async #recall() {
+    const answers = await insist(`${this.#path}/answers?limit=${REMEMBERED}`, null, () => {});
+    const isNew = ({ item }) => !this.given.some((entry) => entry.item.id === item.id);
+    this.given.push(
+      ...answers.filter(isNew).map(({ item, label }) => ({ item, label, saved: true, isEarlier: true })),
+    );
+    this.#changed();
+  }
+
   async #lease() {
-    const { items, empty } = await this.#post("lease", { count: Math.min(HELD + this.unsaved, MAX_HELD) });
+    const count = Math.min(HELD + this.unsaved, MAX_HELD);
+    const { items, empty } = await this.#post("lease", { count, seat: this.#seat });
+    while (this.#undoing) await this.#line;
     // What is on the screen stays there, or a key meant for one event would label another.
-    const shown = this.items.slice(0, 1);
-    this.items = [...shown, ...items.filter(({ id }) => id !== shown[0]?.id && !this.#gone.has(id))];
+    const kept = this.items.slice(0, 1);
+    const known = new Set([...kept, ...this.#gone].map(({ id }) => id));
+    this.items = [...kept, ...items.filter(({ id }) => !known.has(id))];
     this.empty = empty;
   }
 
   #give(choice, route, body) {
-    if (!this.items.length || this.undoing) return;
+    if (!this.items.length) return;
     const entry = { item: this.items.shift(), ...choice, saved: false };
     this.given = [entry, ...this.given.slice(0, REMEMBERED)];
     this.unsaved += 1;
-    this.#gone?.add(entry.item.id);
+    this.#gone?.push(entry.item);
     this.#inTurn(async () => {
       try {
         await this.#post(route, { item_id: entry.item.id, ...body });

@@ -1,7 +1,7 @@
 // The shelf: groups of events that no oracle could decide, and the decisions made so far.
 
 import { call } from "./api.js";
-import { blank, complain, counted, fill, h, moment, notify, number, repeat } from "./dom.js";
+import { blank, complain, counted, fill, h, moment, notify, number, redraw, repeat } from "./dom.js";
 import { groupPanel, wholeGroup } from "./group.js";
 
 export function shelfView(session, signal) {
@@ -24,7 +24,7 @@ export function shelfView(session, signal) {
       summary,
       `${counted(shelf.size, "event")} that no oracle could decide. Tick several groups to see them as one.`,
     );
-    fill(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
+    redraw(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
     if (opened) drawList();
     else await open(groups.slice(0, 1));
   }
@@ -59,19 +59,20 @@ export function shelfView(session, signal) {
         isOpen(group) ? "div.open" : "div",
         h("input", {
           ...box,
+          "data-key": `tick ${group.id}`,
           "aria-label": `Include ${about}`,
           title: "Decide it together with the open group",
         }),
         h(
           "button",
-          { onclick: show([group]) },
+          { onclick: show([group]), "data-key": group.id },
           h("span.about", about),
           h("span.size", number(group.size)),
           h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
         ),
       );
     }
-    fill(list, groups.map(row));
+    redraw(list, groups.map(row));
   }
 
   async function reverse({ id, size, label }) {
@@ -94,7 +95,9 @@ export function shelfView(session, signal) {
         h("p.quiet", `${counted(size, "event")} · ${by} · ${moment(at)}`),
         reversed_by && h("p.quiet", `Reversed by ${reversed_by} · ${moment(reversed_at)}`),
       ),
-      !reversed_by && session.role === "decider" && h("button", { onclick }, "Reverse"),
+      !reversed_by &&
+        session.role === "decider" &&
+        h("button", { onclick, "data-key": decision.id }, "Reverse"),
     );
   }
 

@@ -82,7 +82,7 @@ def test_a_skip_is_no_answer_and_can_be_undone(office):
 
 
 def test_an_empty_queue_says_why(office):
-    assert "Other labellers hold" in office.desk.lease("second", 1).message
+    assert "Other labellers" in office.desk.lease("second", 1).message
     office.desk.skip("first", "q")
     assert "You skipped" in office.desk.lease("first", 1).message
     office.desk.withdraw(["q"])

@@ -1,0 +1,33 @@
+"""`epical review`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.options import TaskFile
+from service.cli.page import page
+from service.cli.signals import stopping_on_signal
+from service.cli.summary import summary
+from service.cli.terminal import printable
+from service.features.build import build_reader
+from service.runtime.runtime import Runtime
+from service.task.file import load_task
+from service.transport.folder_transport import FolderTransport
+
+
+def review(
+    task_file: TaskFile,
+    state: Annotated[Path, typer.Option(metavar="DIR", help="The state folder of `epical label`.")],
+) -> None:
+    """Open the labelling page on an earlier run, until Ctrl-C: settle its shelf, and check its labels."""
+    task = load_task(task_file)
+    runtime = Runtime(task, build_reader(task.input, task.hidden_fields), FolderTransport(state, task.name))
+    runtime.stays_open = True
+    with page(task, runtime, task_file, state):
+        with stopping_on_signal(runtime.stop):
+            status = runtime.run()
+        if status:
+            advice = "`epical export` now gives the labels with these changes."
+            print(printable(f"{summary(status, task)}\n{advice}"), file=sys.stderr)

@@ -1,0 +1,168 @@
+"""Keeps the history true to the core. On the stream's thread: `open`, then `follow` after each commit."""
+
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+
+from oracle_adapters import Retraction
+from service.engine.engine import Engine
+from service.engine.labels.ids import Published
+from service.engine.labels.recent import Publication
+from service.engine.messages import Erasure, Input
+from service.history.entries import answer_in, restored_answers, restored_revisions, revision_of
+from service.history.tables import GivenAnswer, Tables
+from service.history.words import Words
+
+REST_FACTOR = 20
+"""Writing a fast topic's events, and scrubbing after erasures, each take a twentieth of the time at most."""
+
+
+class Keeper:
+    def __init__(self, file: Path, words: Words, recent_limit: int | None):
+        """Of the events that no oracle has answered or shelved, it keeps `recent_limit`, or else all."""
+        self._file, self._words, self._limit = file, words, recent_limit
+        self._opened = ExitStack()
+        self._waiting: dict[str, tuple[Publication, float]] = {}
+        """New events that may well be pushed out by newer ones before anybody looks."""
+        self._write_at = self._scrub_at = 0.0
+        self._holds_erased = False
+
+    def open(self, engine: Engine) -> None:
+        """Catch up with a state that has just been read."""
+        self.close()
+        self._tables = tables = self._opened.enter_context(closing(Tables(self._file, self._words)))
+        self._engine, task = engine, engine.task
+        self._waiting.clear()
+        engine.browser.recent.archive = self
+        with tables.changing():
+            notes = tables.notes()
+            if notes.get("words") != self._words.fingerprint:
+                tables.reindex()
+            tables.rename(
+                {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
+            )
+            if any(notes.get(name) != count for name, count in self._progress().items()):
+                lacks_erasure = notes.get("erasures") != engine.counts.erasures
+                is_ahead = int(notes.get("records", 0)) > self._progress()["records"]
+                self._catch_up(is_suspect=lacks_erasure or is_ahead)
+            tables.note(words=self._words.fingerprint, **self._progress())
+        self._holds_erased = engine.counts.erasures > 0
+
+    def follow(self, inputs: Iterable[Input], now: float) -> None:
+        """A commit has made these inputs durable. None of them was refused."""
+        entries, inputs, by_query_id = (
+            self._engine.browser.recent.take(),
+            list(inputs),
+            self._engine.book.by_query_id,
+        )
+        answers = [answer for given in inputs if (answer := answer_in(given, self._engine, now))]
+        undone = [given.query_id for given in inputs if isinstance(given, Retraction)]
+        if entries or answers or undone:
+            with self._tables.changing():
+                self._write(entries, answers, now)
+                for query_id in by_query_id.keys() & undone:
+                    self._tables.retract(by_query_id[query_id][0].event_id, query_id)
+                self._tables.note(**self._progress())
+        if self._waiting and (started := time.monotonic()) >= self._write_at:
+            self._write_waiting()
+            self._write_at = started + REST_FACTOR * (time.monotonic() - started)
+        if self._holds_erased and (started := time.monotonic()) >= self._scrub_at:
+            self._scrub()
+            self._scrub_at = started + REST_FACTOR * (time.monotonic() - started)
+
+    def find(self, event_id: str) -> Publication | None:
+        return self._waiting[event_id][0] if event_id in self._waiting else self._tables.find(event_id)
+
+    def flush(self) -> None:
+        """Before a clean stop."""
+        if self._waiting:
+            self._write_waiting()
+        if self._holds_erased:
+            self._scrub()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _write(self, entries: list[Publication | Erasure], answers: list[GivenAnswer], now: float) -> None:
+        waiting, abstainers = self._waiting, {each.event_id: each for each in answers if each.label is None}
+        due: dict[str, list[tuple[Publication, float]]] = {
+            each.event_id: [waiting.pop(each.event_id)] for each in answers if each.event_id in waiting
+        }
+        for entry in entries:
+            if isinstance(entry, Erasure):
+                waiting.pop(entry.event_id, None)
+                due.pop(entry.event_id, None)
+                self._tables.remove([entry.event_id])
+                self._holds_erased = True
+            elif self._limit and not (entry.record["revision"] or _is_lasting(entry)):
+                waiting[entry.event.id] = entry, now
+            else:
+                earlier = [waiting.pop(entry.event.id)] if entry.event.id in waiting else []
+                due.setdefault(entry.event.id, earlier).append((entry, now))
+        for is_lasting in (False, True):
+            stories = (
+                story for story in due.values() if any(_is_lasting(each) for each, _ in story) == is_lasting
+            )
+            revisions = [
+                (each.event, revision_of(each, at, abstainers.get(each.event.id)))
+                for story in stories
+                for each, at in story
+            ]
+            self._tables.add(revisions, is_lasting=is_lasting)
+        self._tables.add_answers(answers)
+        if self._limit and len(waiting) > 2 * self._limit:
+            self._waiting = dict(islice(waiting.items(), len(waiting) - self._limit, None))
+
+    def _write_waiting(self) -> None:
+        assert self._limit
+        newest, self._waiting = list(self._waiting.values())[-self._limit :], {}
+        with self._tables.changing():
+            self._tables.add(
+                [(each.event, revision_of(each, at, None)) for each, at in newest], is_lasting=False
+            )
+            self._tables.remove_passing(self._limit)
+
+    def _scrub(self) -> None:
+        self._tables.scrub()
+        self._holds_erased = False
+
+    def _progress(self) -> dict[str, int]:
+        counts = self._engine.counts
+        return {"records": sum(each.total() for each in counts.records.values()), "erasures": counts.erasures}
+
+    def _catch_up(self, *, is_suspect: bool) -> None:
+        """After a crash, a restore or another process's turn. A suspect copy keeps only what is proved."""
+        engine, tables, now = self._engine, self._tables, time.time()
+        held = tables.published()
+        cases = [case for case in engine.book.by_number.values() if case.current and case.source]
+        newest = {
+            case.event_id: Published(case.digest, case.revision, case.source) for case in cases if case.source
+        }
+
+        def is_outdated(event_id: str) -> bool:
+            last = newest.get(event_id) or engine.publisher.ids.get(event_id)
+            return last != held[event_id] and (is_suspect or (last is not None and event_id not in newest))
+
+        tables.remove(outdated := list(filter(is_outdated, held)))
+        for event_id in outdated:
+            del held[event_id]
+        behind = [case for case in cases if held.get(case.event_id) != newest[case.event_id]]
+        behind.sort(key=lambda case: case.entered)
+        for is_lasting in (False, True):
+            revisions = [
+                (case.event, revision)
+                for case in behind
+                if (case.source in _LASTING) == is_lasting
+                for revision in restored_revisions(case, engine, now, with_past=case.event_id not in held)
+            ]
+            tables.add(revisions, is_lasting=is_lasting)
+        tables.add_answers([answer for case in behind for answer in restored_answers(case, engine)])
+
+
+_LASTING = ("queried", "abstained")
+
+
+def _is_lasting(publication: Publication) -> bool:
+    return publication.record["source"] in _LASTING

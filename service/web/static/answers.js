@@ -1,0 +1,52 @@
+// A labeller's own answers: the last few beside the item, and all of them in a list where any can be changed.
+
+import { fill, h, modal, moment, notify, submitting } from "./dom.js";
+import { eventBody, gist } from "./event.js";
+import { PAGE, pagedList } from "./paging.js";
+import { labelTag, select } from "./tags.js";
+
+const RECENT = 5;
+
+export function latestAnswers(queue, session) {
+  const row = ({ item, label, skipped }) =>
+    h(
+      "li",
+      h("span.gist", { dir: "auto" }, gist(item.fields, session)),
+      skipped ? h("span.tag", "skipped") : labelTag(label),
+    );
+  const all = { onclick: () => showAll(queue, session), "data-key": "all" };
+  return [
+    h("h2.name", "Your answers"),
+    h("ol", queue.given.slice(0, RECENT).map(row)),
+    session.role !== "worker" && h("button.link", all, "See all, or change one"),
+  ];
+}
+
+function showAll(queue, session) {
+  function row({ item, label, at }) {
+    const tag = h("span", labelTag(label));
+
+    async function change({ elements }) {
+      const { value } = elements.label;
+      await queue.change(item, value);
+      fill(tag, labelTag(value));
+      notify(`Saved: “${value}”.`);
+    }
+
+    return h(
+      "li",
+      eventBody(item.fields, session),
+      h("div.record", tag, h("span.quiet", moment(at))),
+      h(
+        "form",
+        { onsubmit: submitting(change) },
+        select(session.labels, "Change to", { name: "label", required: true }),
+        h("button", "Save"),
+      ),
+    );
+  }
+
+  const list = pagedList((last) => queue.earlier(PAGE, last?.number), row, "You have given no answer yet.");
+  list.start();
+  modal("Your answers", list.element);
+}

@@ -1,0 +1,56 @@
+// Searches every answered, shelved and recent event.
+
+import { call, query } from "./api.js";
+import { complain, h, submitting } from "./dom.js";
+import { PAGE, pagedList } from "./paging.js";
+import { resultRow } from "./result.js";
+import { select } from "./tags.js";
+
+export const SOURCES = [
+  ["imputed", "Labelled by the model"],
+  ["queried", "Labelled by an oracle"],
+  ["abstained", "Nobody knew"],
+  ["provisional", "Only a guess so far"],
+];
+
+export function historyView(session) {
+  let wanted = {};
+  const page = (last) => call(`events?${query({ ...wanted, before: last?.number, limit: PAGE })}`);
+  const results = pagedList(page, (found) => resultRow(found, session), "No event matches.");
+
+  function search() {
+    const { since, until, ...rest } = Object.fromEntries(new FormData(form));
+    wanted = {
+      ...rest,
+      since: since && seconds(`${since}T00:00`),
+      until: until && seconds(`${until}T24:00`),
+    };
+    results.start();
+  }
+
+  const people = select([], "Person", { name: "by" }, "Anyone");
+  const day = (title, name) => h("label", title, h("input", { type: "date", name, max: "9999-12-31" }));
+  const box = { type: "search", name: "text", placeholder: "Words or an event's id", maxlength: 500 };
+  const form = h(
+    "form.search",
+    { role: "search", onsubmit: submitting(async () => search()) },
+    h("div.wanted", h("input", { ...box, "aria-label": "Search events" }), h("button.primary", "Search")),
+    h(
+      "div.filters",
+      { onchange: search },
+      select(session.labels, "Label", { name: "label" }, "Any label"),
+      select(SOURCES, "Source", { name: "source" }, "Any source"),
+      people,
+      day("From", "since"),
+      day("To", "until"),
+    ),
+  );
+  call("people").then(
+    (names) => people.append(...names.map((name) => h("option", { value: name }, name))),
+    complain,
+  );
+  search();
+  return [h("header.title", h("h1", "History")), form, results.element];
+}
+
+const seconds = (localTime) => new Date(localTime).getTime() / 1000;

@@ -1,0 +1,94 @@
+// One event of the history: its label, why it has it, its revisions, and a way to give it another.
+
+import { call, query } from "./api.js";
+import { complain, fill, h, modal, moment, notify, percent, redraw, submitting } from "./dom.js";
+import { eventBody } from "./event.js";
+import { labelTag, select, wordList } from "./tags.js";
+
+const DEEDS = {
+  answer: "answered",
+  correction: "corrected it",
+  decision: "decided its group",
+  copy: "labelled an identical event",
+};
+const GUESSES = {
+  awaiting_answer: "An oracle was asked",
+  over_budget: "The model guessed, as the budget allowed no query",
+  expired: "The model guessed, as no oracle answered",
+  undecided_region: "The model guessed, as it is like events that nobody could decide",
+};
+
+const storyOf = (event_id) => call(`revisions?${query({ event_id })}`);
+const sure = (confidence) => `${Math.floor(100 * confidence)}% sure`;
+
+/** A corrected row stays in its place, so that nothing moves under the finger. */
+export function resultRow(found, session, { confirms = false } = {}) {
+  const about = h("p.why");
+  const record = h("div.record");
+  const row = h("li", h("div", eventBody(found.fields, session), about), record);
+  let { label } = found;
+
+  function draw({ id, source, confidence, by, at, why, telling_words, chance, rival }) {
+    const doubt = rival !== undefined && `The model gives this ${percent(chance)}, and would say “${rival}”.`;
+    fill(about, doubt || [why, " ", wordList(telling_words)]);
+    const open = () => showStory(id, session).catch(complain);
+    redraw(
+      record,
+      labelTag(label, "no label"),
+      h("span.quiet", by ?? source, confidence !== null && ` · ${sure(confidence)}`),
+      h("span.quiet", moment(at)),
+      h("button.link", { onclick: open, "aria-label": `Revisions of ${id}`, "data-key": "story" }, id),
+    );
+  }
+
+  async function correct(given) {
+    await call("corrections", { event_id: found.id, label: given });
+    notify(`Saved: ${found.id} is “${given}”.`);
+    label = given;
+    row.classList.add("done");
+    draw((await storyOf(found.id)).event);
+  }
+
+  draw(found);
+  row.append(
+    h(
+      "form",
+      { onsubmit: submitting((form) => correct(form.elements.label.value)) },
+      confirms && h("button", { type: "button", onclick: () => correct(label).catch(complain) }, "Confirm"),
+      select(session.labels, "Correct to", { name: "label", required: true }),
+      h("button", "Save"),
+    ),
+  );
+  return row;
+}
+
+async function showStory(id, session) {
+  const { event, revisions, other_answers } = await storyOf(id);
+  const opinions = other_answers.map((each) => ({ ...each, how: "answer", isAside: true }));
+  const steps = [...revisions, ...opinions].sort((first, second) => first.at - second.at);
+  modal(
+    `Event ${id}`,
+    eventBody(event.fields, session),
+    h("h3", "Revisions"),
+    h("ol.timeline", steps.map(step)),
+  );
+}
+
+function step({ revision, label, source, reason, confidence, oracle, person, how, at, isAside }) {
+  const byModel =
+    source === "imputed" ? "The model labelled it" : (GUESSES[reason] ?? "It went to the shelf");
+  const place = isAside ? "No revision" : revision === null ? "An earlier revision" : `Revision ${revision}`;
+  return h(
+    "li",
+    h(
+      "div",
+      h(
+        "p",
+        how ? [h("b", person ?? oracle), ` ${DEEDS[how]}`] : byModel,
+        confidence != null && `, ${sure(confidence)}`,
+      ),
+      h("p.quiet", `${place} · ${moment(at)}`),
+    ),
+    (label !== null || source !== "provisional") && labelTag(label),
+  );
+}

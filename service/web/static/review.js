@@ -1,0 +1,111 @@
+// For a lead: the model's labels, the answers that it doubts, the team, and the guidelines.
+
+import { call, query } from "./api.js";
+import { blank, complain, fill, h, moment, number, percent, repeat, table } from "./dom.js";
+import { guidelinesPanel } from "./guidelines.js";
+import { PAGE, pagedList } from "./paging.js";
+import { resultRow } from "./result.js";
+
+const PARTS = {
+  imputed: {
+    title: "Imputed",
+    lead: "The model's own labels, the least sure first. It learns from whatever you confirm or correct.",
+    draw: imputedPanel,
+  },
+  disputed: {
+    title: "Disputed",
+    lead: "The answers that the model most disagrees with. Some are slips, and some are just unusual.",
+    draw: disputedPanel,
+  },
+  team: {
+    title: "Team",
+    lead: "Agreement counts only events that two people labelled. Those are mostly the hard ones.",
+    draw: teamPanel,
+  },
+  guidelines: {
+    title: "Guidelines",
+    lead: "Every labeller and every language model is given the newest version.",
+    draw: guidelinesPanel,
+  },
+};
+
+export function reviewView(session, signal, name) {
+  const current = Object.hasOwn(PARTS, name) ? PARTS[name] : PARTS.imputed;
+  const link = ([key, part]) =>
+    h(
+      "a",
+      { href: `#review/${key}`, "aria-current": part === current && "page", "data-key": key },
+      part.title,
+    );
+  return [
+    h(
+      "header.title",
+      h("h1", "Review"),
+      h("nav.tabs", { "aria-label": "Review" }, Object.entries(PARTS).map(link)),
+    ),
+    h("p.quiet.lead", current.lead),
+    current.draw(session, signal),
+  ];
+}
+
+function imputedPanel(session) {
+  const picker = h("select", { "aria-label": "Imputed as", onchange: () => results.start() });
+  const page = (last) =>
+    call(
+      `review/imputed?${query({ label: picker.value, confidence: last?.confidence, number: last?.number, limit: PAGE })}`,
+    );
+  const row = (found) => resultRow(found, session, { confirms: true });
+  const results = pagedList(page, row, "The model has given this label to no event.");
+  call("review/labels").then((counts) => {
+    fill(
+      picker,
+      counts.map(({ label, events }) => h("option", { value: label }, `${label} (${number(events)})`)),
+    );
+    picker.selectedIndex = Math.max(
+      0,
+      counts.findIndex(({ events }) => events > 0),
+    );
+    results.start();
+  }, complain);
+  return [h("label.switch", "Imputed as", picker), results.element];
+}
+
+function disputedPanel(session) {
+  const all = call("review/disputed");
+
+  async function page(last) {
+    const start = (await all).indexOf(last) + 1;
+    return (await all).slice(start, start + PAGE);
+  }
+
+  const row = (found) => resultRow(found, session, { confirms: true });
+  const results = pagedList(page, row, "The model doubts no answer.");
+  results.start();
+  return results.element;
+}
+
+function teamPanel(_, signal) {
+  const card = h("section.card.sheet.team");
+  const titles = ["Labeller", "Answers", "Don't know", "Corrections", "Pace", "Agreement", "Last answer"];
+  const cells = ({
+    name,
+    answers,
+    abstentions,
+    corrections,
+    seconds_per_answer,
+    comparisons,
+    agreements,
+    last_at,
+  }) => [
+    name,
+    ...[answers, abstentions, corrections].map(number),
+    seconds_per_answer === null ? "–" : `${seconds_per_answer.toFixed(1)} s each`,
+    comparisons ? `${percent(agreements / comparisons)} of ${number(comparisons)}` : "–",
+    moment(last_at),
+  ];
+  repeat(30, signal, async () => {
+    const people = await call("review/labellers");
+    fill(card, people.length ? table(titles, people.map(cells)) : blank("Nobody has answered yet"));
+  });
+  return card;
+}

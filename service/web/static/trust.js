@@ -1,0 +1,118 @@
+// Whether the labels can be trusted: the error of the whole run and of the recent events, apart, and each label's share.
+
+import { entries } from "./api.js";
+import { counted, h, number, percent, table } from "./dom.js";
+import { plot } from "./plot.js";
+
+const VERDICTS = { confirmed: "good", unproven: "unsure", violated: "bad" };
+const PHASES = {
+  learning: "The model is still learning. It labels the rest of the file once the target is proved.",
+  proving: "The model has learned enough. Answers about random rows are now proving the target.",
+  publishing: "The labels are being written.",
+};
+const OBSTACLES = {
+  noise: "No proof is possible: the reference oracle too often changes its own answer.",
+  abstentions: "No proof is possible: too many of the rows drawn for it got no label.",
+  budget: "The budget is spent, and the target is not proved.",
+  no_answers: "The reference oracle has stopped giving labels, and the target is not proved.",
+};
+
+export function trustCard(overview) {
+  const { error, reference_oracle, uncovered, pool } = overview;
+  const [tone, headline] = judge(overview);
+  return h(
+    pool ? "section.card.trust.pool" : "section.card.trust",
+    h(
+      "header",
+      h(`h2.${tone}`, headline),
+      h(
+        "p.quiet",
+        `A label is wrong if ${reference_oracle} would give another. Audits check the labels that came from elsewhere.`,
+        uncovered > 0 &&
+          ` ${counted(uncovered, "earlier label")} cannot be judged, as the task has changed since.`,
+      ),
+    ),
+    span("Whole run", error),
+    pool ? restOfPool(pool) : recent(overview),
+  );
+}
+
+function recent({ recent_error, target_error, history }) {
+  const legend = `Shaded: its bound.${target_error ? ` Dashed: the ${percent(target_error)} target.` : ""}`;
+  return [
+    span("Recent events", recent_error),
+    h(
+      "div.course",
+      plot(history, { series: "error_estimate", band: "error_bound", target: target_error }),
+      h("p.quiet", `The recent error, as the stream went on. ${legend}`),
+    ),
+  ];
+}
+
+function restOfPool({ unsettled, expected_error }) {
+  const isGuessed = unsettled > 0 && expected_error !== null;
+  return h(
+    "div.span",
+    h("h3", "Not yet labelled"),
+    h("p.large", number(unsettled), h("span.quiet", unsettled === 1 ? " row" : " rows")),
+    isGuessed && h("p.quiet", `The model expects to get about ${percent(expected_error)} of them wrong.`),
+  );
+}
+
+function targetInWords({ target_error, overall_error }) {
+  const shares = [
+    target_error && percent(target_error),
+    overall_error && `${percent(overall_error)} of all labels`,
+  ];
+  return shares.some(Boolean) && `the target of ${shares.filter(Boolean).join(", and ")}`;
+}
+
+/** The worst news comes first: a good past must not hide a bad present. */
+function judge(overview) {
+  const { error, recent_error, target_error, recovering, target_out_of_reach, pool } = overview;
+  const target = targetInWords(overview);
+  if (pool?.obstacle) return ["bad", OBSTACLES[pool.obstacle]];
+  if (PHASES[pool?.phase]) return ["unsure", PHASES[pool.phase]];
+  if (recovering) return ["bad", `The stream has changed. Epical asks more until ${target} holds again.`];
+  if (!pool && recent_error.verdict === "violated") return ["bad", `The recent labels miss ${target}.`];
+  if (error.verdict === "violated") return ["bad", `Over the whole run, the labels miss ${target}.`];
+  if (target_out_of_reach) return ["bad", `Asking more would not meet ${target}.`];
+  if (!error.labels) return ["unsure", "The model has labelled nothing by itself."];
+  if (!target) return ["unsure", "This task sets no target, so nothing is promised."];
+  if (error.verdict !== "confirmed") return ["unsure", `The audits do not prove ${target} yet.`];
+  if (!pool && recent_error.estimate > (target_error ?? 1))
+    return ["unsure", `The whole run meets ${target}, but recent labels look worse.`];
+  return ["good", `The labels meet ${target}.`];
+}
+
+function span(title, { labels, audits, estimate, bound, verdict }) {
+  return h(
+    "div.span",
+    h("h3", title, labels > 0 && verdict && h(`span.tag.${VERDICTS[verdict]}`, verdict)),
+    h("p.large", estimate === null ? "–" : [percent(estimate), h("span.quiet", " wrong")]),
+    labels > 0 && h("p", `At most ${percent(bound)}`),
+    h("p.quiet", `${counted(audits, "audit")} of ${counted(labels, "label")}`),
+  );
+}
+
+export function labelsCard({ labels }) {
+  const share = (ratio) => (ratio === null ? "–" : percent(ratio));
+  const row = ([label, { answers, precision, recall, recall_low, recall_high }]) => [
+    label,
+    number(answers),
+    share(precision),
+    h(
+      "span",
+      share(recall),
+      recall !== null &&
+        recall_low != null &&
+        h("span.quiet", ` ${share(recall_low)} to ${share(recall_high)}`),
+    ),
+  ];
+  return h(
+    "section.card.sheet",
+    h("h2", "Each label"),
+    table(["Label", "Answers", "Precision", "Recall"], entries(labels).map(row)),
+    h("p.quiet", "Recall is the share of a label's events that were given it."),
+  );
+}

@@ -1,0 +1,195 @@
+"""A lead's day with one file, by keyboard alone and at both sizes: the end of the run, and coming back."""
+
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsing import check_accessible, fill_in, tab_to, use
+from tests.support.commands import epical, records_of
+from tests.support.core import requests
+from tests.support.labelling import PageService
+
+pytestmark = pytest.mark.browser
+
+SETTINGS = {"tables": "[learner]\nmellowness = 0.01", "web": "requests_per_second = 1000"}
+VOUCHERS = [
+    "my gift card does not work",
+    "the gift card I got for my birthday is empty",
+    "how do I redeem a gift card",
+    "can I use two gift cards on one order",
+    "gift voucher code says invalid",
+    "where do I enter my gift voucher",
+    "my gift voucher has expired, can you extend it",
+    "I lost my gift card, can I get a new one",
+    "what is the balance on my gift card",
+    "can a gift card be refunded",
+    "the gift voucher was never emailed to my friend",
+    "I want to buy a gift voucher for my sister",
+    "is a gift card valid in your shops too",
+    'the "thank you" gift voucher was refused at checkout',
+]
+FLIGHTS = ["flight delayed at the airport", "airport flight cancelled", "delayed flight, stuck at airport"]
+COPIES = 3
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The folder of a run that has ended with events on its shelf. The answer about one event was a slip."""
+    folder, events = tmp_path_factory.mktemp("day"), requests(500, first=100)
+    with PageService(folder, **SETTINGS) as service:
+        first = service.hire("first")
+        service.ask(*VOUCHERS, *[VOUCHERS[0]] * COPIES, *FLIGHTS)
+        first.abstain(len(VOUCHERS + FLIGHTS))
+        assert [group["size"] for group in first.call("groups")["groups"]] == [14 + COPIES, 3]
+        truth, slip = {event["text"]: event["truth"] for event in events}, None
+        service.send(events)
+        service.process.stdin.close()
+        service.process.stdin = None
+        while first.call("run")["state"] == "running":
+            leased = first.post("oracles/human/lease", json={"count": 5})
+            for item in leased.json().get("items", []):
+                label = truth.get(text := item["fields"]["text"])
+                if label == "other" and not slip:
+                    label, slip = "money", text
+                first.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
+        assert service.process.wait() == 0
+    return folder, slip
+
+
+@pytest.fixture
+def service(finished, tmp_path):
+    """`epical review`, on a copy of that folder."""
+    running = PageService(tmp_path, **SETTINGS)
+    shutil.copytree(finished[0] / "state", tmp_path / "state")
+    name = (finished[0] / "task.toml").read_text().split('"')[1]
+    running.task_file.write_text(running.task_file.read_text().replace(running.name, name))
+    yield running.start("review")
+    running.kill()
+
+
+def exported(service):
+    done = epical("export", "--task", service.task_file, "--state", service.folder / "state")
+    return {record["id"]: record for record in records_of(done.stdout)}
+
+
+def settle_the_shelf(page):
+    use(page, "link", "Shelf")
+    expect(page.locator(".groups .size")).to_have_text([str(14 + COPIES), "3"])
+    fill_in(page, "Label", "money")
+    fill_in(page, "Reason", "Anything prepaid.")
+    tab_to(page.locator(".groups input").last).press("Space")
+    expect(page.get_by_label("Reason")).to_have_value("Anything prepaid.")
+    expect(page.locator(".group h2")).to_have_text("20 similar events")
+    expect(page.locator(".groups input").last).to_be_focused()
+    check_accessible(page)
+    use(page, "button", "Decide 20 events")
+    expect(page.locator(".decisions li")).to_contain_text("moneyAnything prepaid.20 events")
+    page.once("dialog", lambda dialog: dialog.accept())
+    use(page, "button", "Reverse")
+    expect(page.locator(".groups .size")).to_have_text([str(14 + COPIES), "3"])
+    fill_in(page, "Label", "money")
+    fill_in(page, "Reason", "Vouchers are money.")
+    use(page, "button", "Decide 17 events")
+    expect(page.locator(".groups .size")).to_have_text(["3"])
+
+
+def search_the_history(page):
+    use(page, "link", "History")
+    expect(page.locator(".results li")).to_have_count(20)
+    page.locator(".results li:last-child").get_by_role("button", name="Save").focus()
+    use(page, "button", "Show more")
+    expect(page.locator(".results li")).to_have_count(40)
+    page.reload()
+    fill_in(page, "Search events", '"thank you" gift\n')
+    fill_in(page, "Person", "first")
+    expect(page.locator(".results .passage p")).to_have_text([VOUCHERS[-1]])
+    check_accessible(page)
+    use(page, "button", "Revisions of e13")
+    expect(page.locator(".timeline li > div > :first-child")).to_have_text(
+        [
+            "An oracle was asked",
+            "first answered",
+            "lead decided its group",
+            "It went to the shelf",
+            "lead decided its group",
+        ]
+    )
+    check_accessible(page)
+    page.keyboard.press("Escape")
+    page.get_by_label("To", exact=True).fill("2001-01-01")
+    expect(page.locator(".results")).to_have_text("No event matches.")
+
+
+def review(page, slip):
+    """Return the id of the imputed event that was corrected."""
+    use(page, "link", "Review")
+    corrected = page.locator(".results .link").first.inner_text()
+    fill_in(page, "Correct to", "other")
+    use(page, "button", "Save")
+    expect(page.locator(".results .done .tag")).to_have_text("other")
+    check_accessible(page)
+
+    page.reload()
+    use(page, "link", "Disputed")
+    expect(page.locator(".results li", has_text=slip)).to_contain_text("would say “other”")
+    row = page.locator(".results li", has_text=slip)
+    tab_to(row.get_by_label("Correct to")).type("other")
+    tab_to(row.get_by_role("button", name="Save")).press("Enter")
+    expect(row.locator(".tag")).to_have_text("other")
+
+    page.reload()
+    use(page, "link", "Team")
+    expect(page.locator("tr", has_text="first")).to_contain_text("0% of 1")
+    check_accessible(page)
+
+    use(page, "link", "Guidelines")
+    expect(page.locator("textarea")).to_have_value("Fees are about money.")
+    fill_in(page, "money", "Fees, loans and cards")
+    page.keyboard.press("Enter")
+    expect(page.locator(".versions summary")).to_contain_text(["Version 2lead", "Version 1The task file"])
+    check_accessible(page)
+    use(page, "link", "Label")
+    expect(page.locator(".choice small")).to_have_text(["Fees, loans and cards"])
+    return corrected
+
+
+def test_a_lead_comes_back_to_a_finished_file(finished, service, visit, size):
+    lead = service.hire("lead", decides=True)
+    page = visit(lead.link, color_scheme="dark" if size.get("is_mobile") else "light", **size)
+    expect(page.locator(".banner")).to_contain_text("20 events on the shelf")
+    settle_the_shelf(page)
+    search_the_history(page)
+    corrected = review(page, finished[1])
+
+    use(page, "link", "Overview")
+    records = exported(service)
+    sources = Counter(record["source"] for record in records.values())
+    in_order = [sources[source] for source in ("imputed", "queried", "abstained", "provisional")]
+    expect(page.locator(".tally dd")).to_have_text(list(map(str, in_order)))
+    expect(page.locator(".figures dt + dd").last).to_have_text("1")
+    expect(page.locator(".todo")).to_contain_text("Decide 3 events on the shelf")
+    expect(page.locator(".span h3")).to_have_text(["Whole run", "Recent events"])
+    check_accessible(page)
+    assert {records[f"e{number}"]["label"] for number in range(14 + COPIES)} == {"money"}
+    assert (records[corrected]["label"], records[corrected]["source"]) == ("other", "queried")
+
+
+def test_the_end_of_a_run_says_so_with_the_result_and_how_to_get_it(tmp_path, visit, size):
+    (tmp_path / "events.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in FLIGHTS[:2]))
+    service = PageService(tmp_path).start("label", tmp_path / "events.jsonl")
+    try:
+        page = visit(service.link, **size)
+        for key in "1i":
+            page.locator(".stage .passage").wait_for()
+            page.keyboard.press(key)
+        expect(page.locator("h1")).to_have_text("The run has ended")
+        assert service.process.wait() == 0
+    finally:
+        service.kill()
+    expect(page.locator(".tally div")).to_have_text(["Labelled by an oracle1", "Nobody knew1"])
+    expect(page.locator("code")).to_contain_text(["epical export --task", "epical review --task"])
+    expect(page.locator(".notice")).to_have_count(0)
+    check_accessible(page)
