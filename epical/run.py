@@ -46,7 +46,9 @@ def run(
         reader = build_reader(task.input, task.hidden_fields)
         require_named_fields(messages, task)
         source = _source(messages, task)
-        with labelling(task, reader, source, state, seed=seed, new_input=new_input, reads_back=True) as job:
+        with labelling(
+            task, reader, source, state, seed=seed, new_input=new_input, reads_back=True, task_file=task_file
+        ) as job:
             try:
                 status = job.runtime.run(line.show)
             except OtherInputError:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from oracle_adapters import OracleError
 from oracle_adapters.desk import DeskError
 from service.web.gate import Gate
-from service.web.routes import events, guidelines, items, overview, review, session, shelf
+from service.web.routes import events, guidelines, items, overview, predictions, review, session, shelf
 from service.web.site import Site
 
 STATIC = Path(__file__).with_name("static")
@@ -27,7 +27,7 @@ def build_app(site: Site) -> ASGIApp:
         title="Epical", version=version("epical"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
     app.state.site = site
-    for routes in (session, items, shelf, events, review, guidelines, overview):
+    for routes in (session, items, shelf, events, review, guidelines, overview, predictions):
         app.include_router(routes.router, prefix="/api")
     for path in ("/", "/join/{oracle}"):
         app.add_route(path, _page, include_in_schema=False)
