@@ -33,6 +33,8 @@ class _Control(NamedTuple):
     memory_events: int = 1000
     max_mistakes_per_bin: int = 10
     usual_floor: float = 0.005  # before any evidence, more confident mistakes are thought ever less likely
+    usual_slope: float = 1.3  # of the curve, in forecasts and in a pool's plan,
+    slope_spread: float = 0.4  # give or take this much of its logarithm
     min_answers_per_update: int = 10  # the threshold is updated after 1% of the answers, within these bounds
     max_answers_per_update: int = 50
     ticks_per_update: int = 5
@@ -115,6 +117,8 @@ class _Pool(NamedTuple):
     random_share: float = 0.1  # of the questions for learning
     seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
     learning_cost: float = 0.6  # of a question that also teaches, against 1 for one that only proves
+    hindsight: float = 0.3  # a model that is still learning makes this much fewer mistakes than its record,
+    hindsight_answers: int = 400  # which is forgotten over so many answers of a proof
     thaw_ratio: float = 0.6  # a proof is given up if a new one would cost this much of its rest
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
     rows_at_once: int = 2000

@@ -33,6 +33,7 @@ class _Grid(NamedTuple):
     log_right: NDArray[np.float32]
     log_odds: NDArray[np.float32]
     floors: Floats
+    slopes: Floats
 
 
 @cache
@@ -42,9 +43,8 @@ def _grid() -> _Grid:
     )
     errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
     log_right = np.log1p(-errors)
-    return _Grid(
-        errors, log_right.astype(np.float32), (np.log(errors) - log_right).astype(np.float32), floors[:, 0]
-    )
+    log_odds = np.log(errors) - log_right
+    return _Grid(errors, log_right.astype(np.float32), log_odds.astype(np.float32), floors[:, 0], slopes[:, 0])
 
 
 def bin_of(strength: float) -> int:
@@ -68,18 +68,19 @@ def chance_within(
 
 
 def expected_errors(answers: Floats, mistakes: Floats, usual_floor: float = CONTROL.usual_floor) -> Floats:
-    """For each bin, the chance that an event in it is wrong."""
-    curves, beliefs = _posterior(answers, mistakes, usual_floor)
+    """For each bin, the chance that an event in it is wrong. It expects strengths to be about log-odds."""
+    prior = -0.5 * (np.log(_grid().slopes / CONTROL.usual_slope) / CONTROL.slope_spread) ** 2
+    curves, beliefs = _posterior(answers, mistakes, usual_floor, prior)
     return np.asarray(np.einsum("c,cb->b", beliefs, curves))
 
 
-def _posterior(answers: Floats, mistakes: Floats, usual_floor: float) -> tuple[Floats, Floats]:
+def _posterior(answers: Floats, mistakes: Floats, usual_floor: float, log_prior: Floats | float = 0.0) -> tuple[Floats, Floats]:
     """The curves that are at all likely, and how likely each is."""
     grid = _grid()
     fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) - np.log1p(
         (grid.floors / usual_floor) ** 2
     )
-    fit += np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
+    fit += log_prior + np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
     likely = np.flatnonzero(fit > fit.max() - 6)
     beliefs = np.exp(fit[likely] - fit.max())
     return grid.errors[likely], beliefs / beliefs.sum()

@@ -132,8 +132,9 @@ class Replies:
             if query.purpose is Purpose.PROBE:
                 self._watch.follow_up(case)
             return
-        score = self._moves.score(case) if self._has_target or self._learner.guard else None
-        if score and self._has_target and not case.prediction:
+        lacks_prediction = self._has_target and not case.prediction
+        score = self._moves.score(case) if lacks_prediction or self._learner.guard else None
+        if score and lacks_prediction:
             case.prediction = self._controller.predict(score)
         self._put_in_force(case, query, entry)
         if score and score.guard_margin > 0:

@@ -1,6 +1,7 @@
 """From the survey and the curve of errors to a plan for the rest of a pool."""
 
-from math import log
+from collections.abc import Sized
+from math import exp, log
 
 import numpy as np
 
@@ -19,10 +20,11 @@ class Planner:
     """For one moment. Bin 0 holds the frozen labels about which the model has changed its mind."""
 
     def __init__(
-        self, survey: Survey, controller: Controller, target: Target, answered: Floats, *, frozen: bool
+        self, survey: Survey, controller: Controller, target: Target, answered: Floats, proof: Sized | None
     ):
-        """`answered` are the rows that the reference has labelled, by label."""
-        control, self._target = controller.evidence.control, target
+        """`answered` are the rows that the reference has labelled, by label. With a `proof`, labels are frozen."""
+        control, self._target, frozen = controller.evidence.control, target, proof is not None
+        optimism = 1 - POOL.hindsight * exp(-len(proof or ()) / POOL.hindsight_answers)
         is_left_out = survey.is_held if frozen else survey.doubts == Doubt.UNDECIDED
         unsettled = (survey.places != Place.ASKED) & ~is_left_out
         self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
@@ -36,7 +38,7 @@ class Planner:
         self.outlook = Outlook(
             np.asarray(self._scale * np.bincount(self.bins, minlength=BINS + 1), np.float64),
             np.asarray(self._scale * np.bincount(self.bins, copies, BINS + 1), np.float64),
-            np.append(POOL.changed_chance, expected_errors(control.answers, control.mistakes)),
+            np.append(POOL.changed_chance, optimism * expected_errors(control.answers, control.mistakes)),
         )
         self._labels = self.size + float(answered.sum())
         found = answered + self._scale * np.bincount(labels, copies, len(answered))

@@ -271,7 +271,8 @@ class Pool:
         self._surveyor.close(self._seed)
 
     def _planner(self, *, frozen: bool) -> Planner:
-        return Planner(self._surveyor.survey, self._controller, self._target, self._answered(), frozen=frozen)
+        proof = self._progress.proof if frozen else None
+        return Planner(self._surveyor.survey, self._controller, self._target, self._answered(), proof)
 
     def _answered(self) -> Floats:
         """By label: the pool's rows whose content the reference has labelled."""

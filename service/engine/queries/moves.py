@@ -43,6 +43,7 @@ class Moves:
         self.book, self.router, self.controller, self.random = book, router, controller, random
         self._labels, self._publisher, self._scorer = task.labels, publisher, scorer
         self._learner, self._budget, self._counts = learner, budget, counts
+        self._has_target = task.learner.target is not None
         self.votes = VoteKeeper(task, book, scorer, learner.log, random)
         self._limits = {
             Stage.WAITING: (task.limits.provisional, "provisional"),
@@ -106,6 +107,8 @@ class Moves:
         self.router.ask(case, Purpose.AUDIT if case.awaits_audit else Purpose.LABEL, priority, oracle)
         if not self.router.replies_at_once(oracle):
             self.guess(case, "awaiting_answer", score or self.score(case))
+        elif score and oracle == self.router.reference and self._has_target and not case.prediction:
+            case.prediction = self.controller.predict(score)  # which saves scoring it again
 
     def defer(self, case: Case, reason: Reason | None = None, score: Score | None = None) -> None:
         """Leave the case to the next review. Without a reason it keeps the record that it has."""
