@@ -12,7 +12,6 @@ class _Control(NamedTuple):
     aim: float = 0.95  # the share of the target that is aimed at
     min_answers_to_foresee: int = 800  # before which a model's error says little of what it will be
     usual_share_of_target: float = 0.75  # what the error comes to in the end, for forecasts
-    recall_aim: float = 0.6
     unseen_error: float = 0.0013  # room for confident mistakes that escape the audits,
     strict_target: float = 0.02  # which grows for targets under this one
     young_confidence: float = 0.5  # a young model improves so fast that its record understates it
@@ -82,12 +81,18 @@ class _Recall(NamedTuple):
 
     prior_mistakes: int = 20  # each label is thought to have an even part of so many
     memory_mistakes: int = 500
-    usual_floor: float = 0.03  # of a label's events are thought to be missed however sure the model is
+    persistence: float = 2.0  # a label that is sought stays so until it is this many times safer
+    first_multiple: float = 3.0  # of the label's share are asked about at first,
+    min_share: float = 0.005  # taken to be at least this,
+    max_first_share: float = 0.1
+    min_multiple: float = 0.5
+    max_asked_share: float = 0.6
+    step: float = 0.7  # of the logarithm of that share, for each miss that an audit finds
+    aim: float = 0.6  # of the misses that the recall allows
+    memory_events: int = 1000
     rare_share: float = 0.2  # of an even share
-    nearness: float = 0.5  # a lead over a rare label counts for this much
-    audited_events: int = 20  # of a rare label, so that its recall has a useful interval,
-    max_audit_rate: float = 0.06  # if that takes no more than this
-    min_audited_share: float = 0.005  # a rarer label gets no more audits than one of this share
+    audited_events: int = 15  # of a rare label, so that its recall has a useful interval,
+    max_audit_rate: float = 0.05  # if that takes no more than this
 
 
 class _Trust(NamedTuple):
@@ -136,7 +141,6 @@ class _Pool(NamedTuple):
     hopeless_share: float = (
         0.5  # of the rows: a proof that needs more, through no fault of the model's, is given up
     )
-    recall_aim: float = 0.4  # of the misses that a label's recall allows
     usual_pace: float = 0.8  # the error of the rest falls as this power of the answers
     stale_share: float = 0.85  # a score is stale if the model had under this share of today's answers
     cache_bytes: int = 250_000_000

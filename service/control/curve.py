@@ -44,7 +44,9 @@ def _grid() -> _Grid:
     errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
     log_right = np.log1p(-errors)
     log_odds = np.log(errors) - log_right
-    return _Grid(errors, log_right.astype(np.float32), log_odds.astype(np.float32), floors[:, 0], slopes[:, 0])
+    return _Grid(
+        errors, log_right.astype(np.float32), log_odds.astype(np.float32), floors[:, 0], slopes[:, 0]
+    )
 
 
 def bin_of(strength: float) -> int:
@@ -67,14 +69,16 @@ def chance_within(
     return np.asarray(np.einsum("c,cb->b", beliefs, wrong <= goals * events[::-1].cumsum()[::-1]))
 
 
-def expected_errors(answers: Floats, mistakes: Floats, usual_floor: float = CONTROL.usual_floor) -> Floats:
+def expected_errors(answers: Floats, mistakes: Floats) -> Floats:
     """For each bin, the chance that an event in it is wrong. It expects strengths to be about log-odds."""
     prior = -0.5 * (np.log(_grid().slopes / CONTROL.usual_slope) / CONTROL.slope_spread) ** 2
-    curves, beliefs = _posterior(answers, mistakes, usual_floor, prior)
+    curves, beliefs = _posterior(answers, mistakes, CONTROL.usual_floor, prior)
     return np.asarray(np.einsum("c,cb->b", beliefs, curves))
 
 
-def _posterior(answers: Floats, mistakes: Floats, usual_floor: float, log_prior: Floats | float = 0.0) -> tuple[Floats, Floats]:
+def _posterior(
+    answers: Floats, mistakes: Floats, usual_floor: float, log_prior: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
     """The curves that are at all likely, and how likely each is."""
     grid = _grid()
     fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) - np.log1p(

@@ -11,12 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from service.arrays import Floats
-from service.control.curve import BINS, bin_of, bins_of, chance_within, expected_errors, lowest_safe_strength
+from service.control.curve import BINS, bin_of, bins_of, chance_within, lowest_safe_strength
 from service.control.drift import Cusum, MistakeRuns
 from service.control.noise import Noise
-from service.control.recall import Protection
 from service.control.target import Target
-from service.parameters import AUDITS, CONTROL, RECALL
+from service.parameters import AUDITS, CONTROL
 
 ASK_ALL = 1e30
 
@@ -41,20 +40,12 @@ def _bins() -> Floats:
     return np.zeros(BINS)
 
 
-def _usual_floor(protection: Protection) -> float:
-    return min(CONTROL.usual_floor, RECALL.usual_floor * protection.share)
-
-
 @dataclass(slots=True)
 class ErrorControl:
     events: Floats = field(default_factory=_bins)
     """This and the next two are fading counts by bin of strength."""
     answers: Floats = field(default_factory=_bins)
     mistakes: Floats = field(default_factory=_bins)
-    misses: dict[str, Floats] = field(default_factory=dict)
-    """For a label whose recall is protected: the mistakes whose true label it was."""
-    missed_labels: dict[str, float] = field(default_factory=dict)
-    """The same for every label, in all."""
     typical_sensitivity: float = 1.0
     median_bin: int = BINS
     asked_share: float = 1.0
@@ -101,30 +92,13 @@ class ErrorControl:
         )
         if self.mistakes[place] > CONTROL.max_mistakes_per_bin:  # no bin may drown out the rest
             kept[place] *= 1 - 2 / max(self.answers[place], CONTROL.max_mistakes_per_bin)
-        for counts in (self.answers, self.mistakes, *self.misses.values()):
-            counts *= kept
+        self.answers *= kept
+        self.mistakes *= kept
         self.answers[place] += 1
 
-    def add_mistake(self, strength: float, amount: float, missed: str | None) -> None:
+    def add_mistake(self, strength: float, amount: float) -> None:
         """`amount` is under 1 when the oracle may have slipped, and negative to take a mistake back."""
         self.mistakes[bin_of(strength)] += amount
-        if missed in self.misses:
-            self.misses[missed][bin_of(strength)] += amount
-        if missed is not None:
-            self.missed_labels[missed] = max(0.0, self.missed_labels.get(missed, 0.0) + amount)
-            if sum(self.missed_labels.values()) > RECALL.memory_mistakes:
-                self.missed_labels = {label: count / 2 for label, count in self.missed_labels.items()}
-
-    def shares_of_mistakes(self, labels: Sequence[str]) -> dict[str, float]:
-        """By true label."""
-        even, total = RECALL.prior_mistakes / len(labels), sum(self.missed_labels.values())
-        return {
-            each: (self.missed_labels.get(each, 0) + even) / (total + RECALL.prior_mistakes)
-            for each in labels
-        }
-
-    def expected_misses(self, label: str, protection: Protection) -> Floats:
-        return expected_errors(self.answers, self._misses(label), _usual_floor(protection))
 
     def tests_for_drift(self, strength: float) -> bool:
         """A drift may stop all imputing, and so all audits. Answers in the sure half then stand in."""
@@ -138,14 +112,11 @@ class ErrorControl:
         self.cusum.add(audits, mistakes, target)
         if not self.cusum.is_alarming:
             return False
-        self.raise_alarm()
-        return True
-
-    def raise_alarm(self) -> None:
-        self.answers, self.mistakes, self.misses = _bins(), _bins(), {}
+        self.answers, self.mistakes = _bins(), _bins()
         self.answers_since_alarm = self.audits_since_alarm = self.oracle_audits_since_alarm = 0
         self.cusum, self.recovering = Cusum(), True
         self.alarms += 1
+        return True
 
     def audit_probability(self, usual: float) -> float:
         """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
@@ -176,11 +147,9 @@ class ErrorControl:
             goal / target * wanted.share(1 - self.asked_share) * self.audits + CONTROL.prior_mistakes
         )
         goals = goal / target * wanted.shares(self._imputed_shares())
-        threshold = self._threshold(
-            self.mistakes, goals / min(CONTROL.max_tightening, max(1.0, excess)), caution
-        )
+        threshold = self._threshold(goals / min(CONTROL.max_tightening, max(1.0, excess)), caution)
         if threshold == ASK_ALL and excess > 1:  # imputing nothing makes up for nothing
-            threshold = self._threshold(self.mistakes, goals, caution)
+            threshold = self._threshold(goals, caution)
         if threshold < ASK_ALL:
             if calibrated:
                 youth = exp(-self.answers_since_alarm / CONTROL.young_answers)
@@ -193,29 +162,16 @@ class ErrorControl:
         self.recovering &= threshold == ASK_ALL
         return threshold
 
-    def recall_threshold(self, label: str, protection: Protection, *, lagging: bool) -> float:
-        """The threshold that misses the label on at most the allowed share of events."""
-        confidence = CONTROL.lagging_confidence if lagging else CONTROL.young_confidence
-        goals = np.full(BINS, CONTROL.recall_aim * protection.allowed_misses)
-        return self._threshold(self._misses(label), goals, _Caution(confidence, _usual_floor(protection)))
-
-    def _misses(self, label: str) -> Floats:
-        """They are counted by bin from the first time that they are asked for."""
-        if label not in self.misses:
-            share = self.missed_labels.get(label, 0.0) / max(1e-9, sum(self.missed_labels.values()))
-            self.misses[label] = share * self.mistakes
-        return self.misses[label]
-
     def _imputed_shares(self) -> Floats:
         """For a threshold at each bin."""
         return np.asarray(self.events[::-1].cumsum()[::-1] / max(float(self.events.sum()), 1e-9))
 
-    def _threshold(self, mistakes: Floats, goals: Floats, caution: _Caution) -> float:
+    def _threshold(self, goals: Floats, caution: _Caution) -> float:
         if self.answers_since_alarm < CONTROL.min_answers or not self.events.any():
             return ASK_ALL
         worth = self.runs.independence
         chances = chance_within(
-            worth * goals, worth * self.answers, worth * mistakes, self.events, caution.usual_floor
+            worth * goals, worth * self.answers, worth * self.mistakes, self.events, caution.usual_floor
         )
         imputed_shares = self._imputed_shares()
         is_enough = imputed_shares >= CONTROL.min_imputed_share

@@ -29,11 +29,17 @@ def audits_to_confirm(account: Account, labels: int, target: Target, probability
     return int(np.ceil(audits[confirmed[0]])) if len(confirmed) else None
 
 
-def halving_target(events: Floats, chances: Floats, asked: float, target: Target) -> float | None:
-    """The target that would halve the `asked` share of events. Both arrays are by bin, least sure first."""
+def halving_target(
+    events: Floats, chances: Floats, asked: float, target: Target, spent: float = 0.0
+) -> float | None:
+    """The target that would halve the `asked` share of events, of which `spent` is gone already.
+
+    The arrays are for the other events by bin, the least sure first.
+    """
     if asked <= MOST or not events.any():
         return None
-    left = np.clip(events.cumsum() / events.sum() - asked / 2, 0, events / events.sum())
+    shares = (1 - spent) * events / events.sum()
+    left = np.clip(shares.cumsum() - max(0.0, asked / 2 - spent), 0, shares)
     wrong = float(left @ chances) / (1.0 if target.of_all else float(left.sum()))
     halving = float(np.ceil(100 * wrong / CONTROL.usual_share_of_target)) / 100
     return halving if target.strictest < halving < 0.5 else None

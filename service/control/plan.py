@@ -47,7 +47,6 @@ def cheapest_plan(
     outlook: Outlook,
     allowed: Callable[[Floats], Floats],
     shortfall: Callable[[Floats], Floats],
-    first_cut: int = 0,
     chosen_cost: float = 1.0,
 ) -> Plan:
     """`allowed` gives the wrong labels that so many remaining rows may hold. `shortfall` gives the log wealth
@@ -58,7 +57,7 @@ def cheapest_plan(
     refuted = np.floor(allowed(rows.sum() - np.append(0, rows.cumsum()))) + 1
     needs = shortfall(refuted + found)
     best = Plan(len(rows), float(chosen[-1]), 0.0)
-    for cut in (np.flatnonzero(rows[first_cut:]) + first_cut).tolist():
+    for cut in np.flatnonzero(rows).tolist():
         if chosen_cost * chosen[cut] >= chosen_cost * best.chosen + best.draws:
             break
         growth, tilt, boldness = _best_bet(rows[cut:], chances[cut:], refuted[cut])

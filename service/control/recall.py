@@ -1,50 +1,95 @@
-"""Each label's recall: which labels the target alone would not protect, and an interval for the estimate."""
+"""Each label's recall: the search for the labels that the target alone would not protect, and an interval.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+Of the events that would be imputed, the search asks about those that look most like such a label. Each audit
+that finds the label missed raises their share, and each other audit lowers it a little.
+"""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import exp, log
+
+import numpy as np
 from scipy.special import gammaincinv
 
 from service.control.bound import RISK
 from service.parameters import RECALL
 
+NOTHING_IS_SUSPECT = 1e30
 
-@dataclass(frozen=True, slots=True)
-class Protection:
+
+@dataclass(slots=True)
+class SoughtLabel:
     share: float
     """Of all events, those that have the label,"""
     allowed_misses: float
     """and those that have it and may get another."""
-    is_rare: bool
+    level: float
+    """The logarithm of the share that is asked about for its sake."""
 
 
-def protections(
-    wanted: Mapping[str, float], shares: Mapping[str, float], likely_misses: Mapping[str, float]
-) -> dict[str, Protection]:
-    """For the labels whose `wanted` recall would fail if they had their `likely_misses`."""
-    rare = RECALL.rare_share / len(shares)
-    allowed = {label: min(0.4, shares[label] * (1 - recall) / recall) for label, recall in wanted.items()}
-    return {
-        label: Protection(shares[label], misses, shares[label] < rare)
-        for label, misses in allowed.items()
-        if likely_misses[label] > misses
-    }
+@dataclass(slots=True)
+class Search:
+    labels: dict[str, SoughtLabel] = field(default_factory=dict)
+    missed: dict[str, float] = field(default_factory=dict)
+    """The model's recent mistakes, by their true label."""
+    min_suspicion: float = NOTHING_IS_SUSPECT
+    model_version: int = 0
 
+    @property
+    def asked_share(self) -> float:
+        return min(RECALL.max_asked_share, sum(exp(each.level) for each in self.labels.values()))
 
-def rare_audit_rate(protected: Mapping[str, Protection], events: int) -> float:
-    """Enough that some of each rare label's events are audited. It falls as the events mount up."""
-    shares = [max(each.share, RECALL.min_audited_share) for each in protected.values() if each.is_rare]
-    return min(RECALL.max_audit_rate, RECALL.audited_events / (min(shares) * events)) if shares else 0.0
+    def choose(self, wanted: Mapping[str, float], shares: Mapping[str, float], target: float) -> None:
+        """Seek each label whose `wanted` recall would fail with its usual part of the allowed mistakes."""
+        before, self.labels = self.labels, {}
+        mistakes, even = (
+            sum(self.missed.values()) + RECALL.prior_mistakes,
+            RECALL.prior_mistakes / len(shares),
+        )
+        for label, recall in wanted.items():
+            share, likely = shares[label], target * (self.missed.get(label, 0) + even) / mistakes
+            allowed = share * (1 - recall)
+            if likely * (RECALL.persistence if label in before else 1) > allowed:
+                first = min(RECALL.max_first_share, RECALL.first_multiple * max(share, RECALL.min_share))
+                self.labels[label] = SoughtLabel(
+                    share, allowed, before[label].level if label in before else log(first)
+                )
+
+    def add_mistake(self, label: str, amount: float) -> None:
+        self.missed[label] = max(0.0, self.missed.get(label, 0.0) + amount)
+        if sum(self.missed.values()) > RECALL.memory_mistakes:
+            self.missed = {label: count / 2 for label, count in self.missed.items()}
+
+    def add_audit(self, answer: str, mistake: float) -> None:
+        for label, each in self.labels.items():
+            each.level += RECALL.step * (mistake * (label == answer) - RECALL.aim * each.allowed_misses)
+            each.level = min(0.0, max(each.level, log(RECALL.min_multiple * each.share)))
+
+    def follow(self, suspicions: Sequence[float]) -> None:
+        """Set the suspicion from which an event is asked about, if these are enough to tell."""
+        if not self.labels:
+            self.min_suspicion = NOTHING_IS_SUSPECT
+        elif len(suspicions) * self.asked_share >= 1:
+            self.min_suspicion = float(np.quantile(suspicions, 1 - self.asked_share, method="weibull"))
+
+    def audit_rate(self, events: int, label_count: int) -> float:
+        """Enough that some events of each rare label are audited. It falls as the events mount up."""
+        rarest = min((each.share for each in self.labels.values()), default=1.0)
+        if rarest >= RECALL.rare_share / label_count:
+            return 0.0
+        return min(
+            RECALL.max_audit_rate, RECALL.audited_events / max(rarest, RECALL.min_share) / max(1, events)
+        )
 
 
 def count_interval(total: float, squares: float, weight: float) -> tuple[float, float]:
     """Fay and Feuer's gamma interval for a sum of weighted counts. One more would have had `weight`."""
+    return _gamma_quantile(total, squares, RISK / 2), _gamma_quantile(
+        total + weight, squares + weight**2, 1 - RISK / 2
+    )
 
-    def quantile(mean: float, variance: float, level: float) -> float:
-        return (
-            float(gammaincinv(mean**2 / variance, level) * variance / mean)
-            if min(mean, variance) > 1e-6
-            else 0.0
-        )
 
-    return quantile(total, squares, RISK / 2), quantile(total + weight, squares + weight**2, 1 - RISK / 2)
+def _gamma_quantile(mean: float, variance: float, level: float) -> float:
+    if min(mean, variance) < 1e-6:
+        return 0.0
+    return float(gammaincinv(mean**2 / variance, level) * variance / mean)

@@ -11,7 +11,7 @@ from service.control.curve import expected_errors
 from service.control.error_control import ASK_ALL, ErrorControl
 from service.control.forecast import MOST, halving_target
 from service.control.novelty import NoveltyControl
-from service.control.recall import Protection, protections, rare_audit_rate
+from service.control.recall import Search
 from service.control.target import Target
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
@@ -19,7 +19,7 @@ from service.engine.counts import Counts
 from service.engine.scorer import Policy, Score, Scoring
 from service.models.guard import explore_probability
 from service.paper.threshold import mellowness_for, threshold
-from service.parameters import AUDITS, CONTROL, LEARNING, NOISE
+from service.parameters import AUDITS, CONTROL, NOISE, RECALL
 from service.task.learner import DEFAULT_AUDIT_RATE, MAX_MELLOWNESS
 from service.task.schema import Task
 
@@ -35,9 +35,9 @@ class Evidence:
     """among which so many are such oracles'."""
     control: ErrorControl = field(default_factory=ErrorControl)
     novelty: NoveltyControl = field(default_factory=NoveltyControl)
-    protected: dict[str, Protection] = field(default_factory=dict)
-    thresholds: list[float] | None = None
-    """What error control last asked for, by guessed label."""
+    search: Search = field(default_factory=Search)
+    threshold: float | None = None
+    """What error control last asked for."""
     halving_target: float | None = None
     new_answers: int = 0
     calm_serial: int = 0
@@ -86,7 +86,7 @@ class Controller:
     def mellowness(self) -> float:
         if self._rule.target is None:
             return self._rule.mellowness
-        wanted, loss = min(self._scoring.policy.thresholds), self._learner.trainer.loss
+        wanted, loss = self._scoring.policy.threshold, self._learner.trainer.loss
         return min(MAX_MELLOWNESS, mellowness_for(wanted, loss, self._abstentions, self._counts.events))
 
     @property
@@ -97,35 +97,12 @@ class Controller:
     def update(self, *, afresh: bool = False) -> None:
         """Set the policy. Error control is consulted after enough new answers, or if `afresh`."""
         self.count_imputed()
-        rule, evidence, learner, labels = self._rule, self.evidence, self._learner, len(self._task.labels)
-        policy = Policy([ASK_ALL] * labels, explore_probability=explore_probability(len(self._shelf)))
-        policy.rare_labels = [
-            learner.log.label_numbers[name] for name, each in evidence.protected.items() if each.is_rare
-        ]
-        if self.is_pool:
-            self._scoring.policy = policy
-            return
-        audit_rate = rule.audit_rate
-        if rule.target is not None:
-            enough = max(CONTROL.min_answers_per_update, evidence.control.answers_since_alarm // 100)
-            if afresh or evidence.new_answers >= min(CONTROL.max_answers_per_update, enough):
-                self._find_thresholds(rule.target)
-            for_recall = rare_audit_rate(evidence.protected, max(1, self._counts.events))
-            audit_rate = max(for_recall, evidence.control.audit_probability(audit_rate))
-            policy.novel_distance, policy.asks_in_surge = (
-                evidence.novelty.distance,
-                evidence.novelty.allowance > 0,
-            )
-        if not (rule.passive or learner.warming_up):
-            if rule.target is not None:
-                policy.thresholds = evidence.thresholds or policy.thresholds
-            else:
-                wanted = threshold(rule.mellowness, learner.trainer.loss, self._abstentions, 1)
-                policy.thresholds = [max(wanted, learner.min_threshold)] * labels
-                policy.log_coefficient = 4 * rule.mellowness
-            if learner.unseen_labels:  # nothing else could find a label that the model does not know
-                audit_rate = max(audit_rate, DEFAULT_AUDIT_RATE)
-        policy.audit_probability = min(audit_rate, self._budget.max_audit_probability)
+        policy = Policy(ASK_ALL, explore_probability=explore_probability(len(self._shelf)))
+        if not self.is_pool:
+            self._set_rule(policy, afresh=afresh)
+        policy.sought_labels = list(
+            map(self._learner.log.label_numbers.__getitem__, self.evidence.search.labels)
+        )
         self._scoring.policy = policy
 
     def count_imputed(self) -> None:
@@ -146,25 +123,19 @@ class Controller:
 
     def predict(self, score: Score, *, audited: bool = False) -> Prediction:
         strength, policy = self.evidence.control.strength(score.reverting_weight), self._scoring.policy
-        is_sure = score.reverting_weight > policy.thresholds[score.label]
+        is_sure = score.reverting_weight > policy.threshold
         is_novel = is_sure and not audited and score.novelty > policy.novel_distance
         confident = audited or score.confidence >= NOISE.confident
         return Prediction(score.label, strength, confident, audited or is_novel, is_novel=is_novel)
 
-    def protect(self, found: Floats, target: float) -> dict[str, Protection]:
-        """Choose the labels whose recall needs care. `found` are the events that have each label."""
+    def choose_sought(self, found: Floats, target: float) -> None:
+        """`found` are the events that have each label. One that nobody has given yet cannot be sought."""
         rule, labels, answers = self._rule, self._task.labels, self._learner.log.trusted_counts
         shares = dict(zip(labels, ((found + 1) / (found.sum() + 2)).tolist(), strict=True))
-        likely = {
-            label: target * share for label, share in self.evidence.control.shares_of_mistakes(labels).items()
-        }
-        # One slip of the oracle must not make the service hunt for a label that never occurs.
-        known = [
-            label for label in labels if rule.default_recall and answers[label] >= LEARNING.warm_up_answers
-        ]
-        wanted = dict.fromkeys(known, rule.default_recall) | rule.min_recall
-        self.evidence.protected = protections(wanted, shares, likely | dict.fromkeys(rule.min_recall, 1.0))
-        return self.evidence.protected
+        recalls = dict.fromkeys(labels, rule.default_recall) | rule.min_recall
+        self.evidence.search.choose(
+            {name: each for name, each in recalls.items() if each and answers[name]}, shares, target
+        )
 
     def audit_imputed(self, score: Score, probability: float) -> Audit:
         self._counts.audits += 1
@@ -200,6 +171,8 @@ class Controller:
         self.evidence.new_answers += 1
         if prediction.is_novel:
             self.evidence.novelty.add_answer(wrong)
+        elif prediction.is_check:
+            self.evidence.search.add_audit(self._task.labels[label], mistake)
         prediction.weighed = True
         prediction.is_check |= control.tests_for_drift(prediction.strength)
         self._count_mistake(prediction, label, mistake, new_checks=1)
@@ -215,36 +188,70 @@ class Controller:
     ) -> None:
         evidence, target = self.evidence, self._rule.target
         for answer, counted in ((prediction.answer, -prediction.mistake), (label, amount)):
-            missed = None if answer is None or answer == prediction.label else self._task.labels[answer]
-            evidence.control.add_mistake(prediction.strength, counted, missed)
+            evidence.control.add_mistake(prediction.strength, counted)
+            if answer is not None and answer != prediction.label:
+                evidence.search.add_mistake(self._task.labels[answer], counted)
         change, prediction.answer, prediction.mistake = amount - prediction.mistake, label, float(amount)
         if target is None or self.is_pool or not prediction.is_check:
             return
         if evidence.control.cusum.level == 0:
             evidence.calm_serial = self._counts.serial
         if evidence.control.weigh_audits(new_checks, change, target.share(1 - evidence.control.asked_share)):
-            evidence.thresholds = None
+            evidence.threshold = None
             self._learner.adapt_to_drift(evidence.calm_serial)
 
-    def _find_thresholds(self, target: Target) -> None:
+    def _set_rule(self, policy: Policy, *, afresh: bool) -> None:
+        rule, evidence, learner = self._rule, self.evidence, self._learner
+        audit_rate = rule.audit_rate
+        if rule.target is not None:
+            enough = max(CONTROL.min_answers_per_update, evidence.control.answers_since_alarm // 100)
+            if afresh or evidence.new_answers >= min(CONTROL.max_answers_per_update, enough):
+                self._find_threshold(rule.target)
+            for_recall = evidence.search.audit_rate(self._counts.events, len(self._task.labels))
+            audit_rate = max(for_recall, evidence.control.audit_probability(audit_rate))
+            policy.min_suspicion = self._min_suspicion()
+            policy.novel_distance = evidence.novelty.distance
+            policy.asks_in_surge = evidence.novelty.allowance > 0
+        if not (rule.passive or learner.warming_up):
+            if rule.target is None:
+                wanted = threshold(rule.mellowness, learner.trainer.loss, self._abstentions, 1)
+                policy.threshold, policy.log_coefficient = (
+                    max(wanted, learner.min_threshold),
+                    4 * rule.mellowness,
+                )
+            elif evidence.threshold is not None:
+                policy.threshold = evidence.threshold
+            if learner.unseen_labels:  # nothing else could find a label that the model does not know
+                audit_rate = max(audit_rate, DEFAULT_AUDIT_RATE)
+        policy.audit_probability = min(audit_rate, self._budget.max_audit_probability)
+
+    def _min_suspicion(self) -> float:
+        """Each fit gives suspicions another scale, so only those since the last one count."""
+        search, suspicions = self.evidence.search, self._scoring.tally.suspicions
+        del suspicions[: -RECALL.memory_events]
+        search.follow(suspicions)
+        if search.model_version != self._learner.version and len(suspicions) * search.asked_share >= 1:
+            search.model_version = self._learner.version
+            suspicions.clear()
+        return search.min_suspicion
+
+    def _find_threshold(self, target: Target) -> None:
         self._take_scores()
-        control, lagging = self.evidence.control, self._budget.answers_lag
-        overall = control.threshold(target, lagging=lagging, calibrated=self._learner.trainer.is_calibrated)
-        recent = Account.total([self.evidence.imputed.recent, self.evidence.delegated.recent])
-        protected = self.protect(recent.found + recent.missed, target.share(1 - control.asked_share))
-        for_recall = {
-            name: control.recall_threshold(name, each, lagging=lagging) for name, each in protected.items()
-        }
-        self.evidence.new_answers, self.evidence.halving_target = 0, None
+        evidence, control, calibrated = (
+            self.evidence,
+            self.evidence.control,
+            self._learner.trainer.is_calibrated,
+        )
+        evidence.threshold = control.threshold(
+            target, lagging=self._budget.answers_lag, calibrated=calibrated
+        )
+        evidence.new_answers, evidence.halving_target = 0, None
+        if not self._learner.warming_up:
+            recent = Account.total([evidence.imputed.recent, evidence.delegated.recent])
+            self.choose_sought(recent.found + recent.missed, target.share(1 - control.asked_share))
         if control.asked_share > MOST and control.answers_since_alarm >= CONTROL.min_answers_to_foresee:
             chances = expected_errors(control.answers, control.mistakes)
-            self.evidence.halving_target = halving_target(
-                control.events, chances, control.asked_share, target
-            )
-        self.evidence.thresholds = [
-            max([overall, *(needed for label, needed in for_recall.items() if label != guess)])
-            for guess in self._task.labels
-        ]
+            evidence.halving_target = halving_target(control.events, chances, control.asked_share, target)
 
     def _take_scores(self) -> None:
         tally = self._scoring.tally

@@ -10,15 +10,16 @@ import numpy as np
 
 from service.arrays import Floats
 from service.control.novelty import NOTHING_IS_NOVEL, Surge
+from service.control.recall import NOTHING_IS_SUSPECT
 from service.control.trust import Trust, Vote, Votes
 from service.events.columns import Columns
 from service.features.views import KeptEvent, Views
 from service.models.boundary import Predictor, margins
 from service.models.guard import abstention_margins
-from service.parameters import GUARD, NOVELTY, RECALL
+from service.parameters import GUARD, NOVELTY
 from service.randomness import RandomStream
 
-_UNGUARDED = -1e9
+_UNGUARDED = _UNSUSPECTED = -1e9
 _MAX_ROWS_AT_ONCE = 1000
 
 
@@ -30,6 +31,8 @@ class Score(NamedTuple):
     guard_margin: float
     """Positive where the oracle is expected to abstain."""
     novelty: float = 0.0
+    suspicion: float = _UNSUSPECTED
+    """Of having one of the labels that are sought."""
 
     @property
     def is_undecided(self) -> bool:
@@ -47,14 +50,14 @@ class Action(Enum):
 
 @dataclass(slots=True)
 class Policy:
-    thresholds: list[float]
-    """By guessed label: t Delta_t, less its term in ln(t)."""
+    threshold: float
+    """t Delta_t, less its term in ln(t)."""
     log_coefficient: float = 0.0
     audit_probability: float = 0.0
     explore_probability: float = 0.0
     """For an event in an undecided region."""
-    rare_labels: list[int] = field(default_factory=list)
-    """An event that might have one of these counts as less sure."""
+    sought_labels: list[int] = field(default_factory=list)
+    min_suspicion: float = NOTHING_IS_SUSPECT
     novel_distance: float = NOTHING_IS_NOVEL
     asks_in_surge: bool = False
 
@@ -68,6 +71,8 @@ class Tally:
     reverting_weights: list[float] = field(default_factory=list)
     sensitivities: list[float] = field(default_factory=list)
     novelties: list[float] = field(default_factory=list)
+    suspicions: list[float] = field(default_factory=list)
+    """Of the events over the threshold, while labels are sought."""
     replaced: list[float] = field(default_factory=list)
     """The reverting weights that events had before a vote gave them others."""
 
@@ -107,7 +112,7 @@ class Scorer:
         self._scored: tuple[Views | None, int, list[int]] = None, 0, []
         self._first_row = 0
         self._ahead = Columns.of(Score, [])
-        self._clearances = np.empty((0, 2))
+        self._clearances = np.empty((0, 3))
         self._lookahead = 16
 
     def score(self, events: Sequence[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
@@ -129,9 +134,10 @@ class Scorer:
         The test is the strictest that any of them faces, so the row that ends the run may be outside too.
         """
         policy, at = self.state.policy, self._look_ahead(views, row)
-        threshold = max(policy.thresholds) + policy.log_coefficient * log(events + limit)
-        clearances, novelties = self._clearances[at : at + limit].T
+        threshold = policy.threshold + policy.log_coefficient * log(events + limit)
+        clearances, novelties, suspicions = self._clearances[at : at + limit].T
         is_sure = (clearances > threshold) & (novelties <= policy.novel_distance)
+        is_sure &= suspicions <= policy.min_suspicion
         first_unsure = int(is_sure.argmin())
         return len(is_sure) if is_sure[first_unsure] else first_unsure
 
@@ -139,7 +145,8 @@ class Scorer:
         """`judge` for rows that `count_sure` has just counted. It stops short of the first audit."""
         probability, tally, at = self.state.policy.audit_probability, self.state.tally, row - self._first_row
         run = self._ahead[at : at + (self.state.random.skip(count, probability) if probability else count)]
-        labels, _, reverting_weights, sensitivities, _, novelties = run.fields
+        labels, _, reverting_weights, sensitivities, _, novelties, suspicions = run.fields
+        tally.suspicions += suspicions if self.state.policy.sought_labels else []
         self.state.surge.add_familiar(len(run))
         tally.novelties += novelties
         tally.reverting_weights += reverting_weights
@@ -150,16 +157,26 @@ class Scorer:
 
     def in_disagreement(self, score: Score, events: int) -> bool:
         policy = self.state.policy
-        threshold = policy.thresholds[score.label] + policy.log_coefficient * log(events)
+        threshold = policy.threshold + policy.log_coefficient * log(events)
         is_doubtful = score.reverting_weight <= threshold or score.guard_margin > GUARD.doubtful_margin
-        return is_doubtful or self.is_too_novel(score)
+        return is_doubtful or score.suspicion > policy.min_suspicion or self._is_too_novel(score)
 
-    def is_too_novel(self, score: Score) -> bool:
+    def _is_too_novel(self, score: Score) -> bool:
         policy = self.state.policy
         factor = 1 if policy.asks_in_surge and self.state.surge.is_alarming else NOVELTY.alien_factor
         return score.novelty > factor * policy.novel_distance
 
-    def note_novelty(self, novelty: float) -> None:
+    def note(
+        self,
+        reverting_weight: float,
+        sensitivity: float,
+        novelty: float = 0.0,
+        suspicion: float = _UNSUSPECTED,
+    ) -> None:
+        """Tally a new event."""
+        self.state.tally.add(reverting_weight, sensitivity)
+        if self.state.policy.sought_labels and reverting_weight > self.state.policy.threshold:
+            self.state.tally.suspicions.append(suspicion)
         self.state.tally.novelties.append(novelty)
         if novelty > self.state.policy.novel_distance:
             self.state.surge.add_novel()
@@ -171,8 +188,7 @@ class Scorer:
         state = self.state
         if score.is_undecided:
             return Action.ASK if state.random.draw() < state.policy.explore_probability else Action.HOLD
-        state.tally.add(score.reverting_weight, score.sensitivity)
-        self.note_novelty(score.novelty)
+        self.note(score.reverting_weight, score.sensitivity, score.novelty, score.suspicion)
         return Action.ASK if self.in_disagreement(score, events) else self.impute_or_audit(score)
 
     def impute_or_audit(self, score: Score) -> Action:
@@ -184,7 +200,10 @@ class Scorer:
 
     def _look_ahead(self, views: Views, row: int) -> int:
         """The row's place among those scored ahead, about as far as the model has lately lasted."""
-        used, scoring = row - self._first_row, (views, self.models.generation, self.state.policy.rare_labels)
+        used, scoring = (
+            row - self._first_row,
+            (views, self.models.generation, self.state.policy.sought_labels),
+        )
         if scoring != self._scored or not 0 <= used < len(self._clearances):
             if views is self._scored[0] and used > 0:
                 self._lookahead = min(_MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
@@ -193,26 +212,28 @@ class Scorer:
         return used
 
     def _score(self, views: Views, votes: Sequence[Vote | None] = ()) -> tuple[Columns[Score], Floats]:
-        """Also each row's clearance and novelty. The first is minus infinity where the guard has doubts."""
+        """Also each row's clearance, novelty and suspicion. The first is minus infinity under the guard."""
         probabilities, reverting_weights, sensitivities, novelties = self.models.predictor.score(views)
         for oracle, trust in self.state.trusts.items():
             if own := {row: vote for row, vote in enumerate(votes) if vote and vote.oracle == oracle}:
                 rows = list(own)
                 probabilities[rows] = trust.weigh(Votes.of(list(own.values())), probabilities[rows])
                 reverting_weights[rows] = margins(np.log(probabilities[rows])) / sensitivities[rows]
-        if rare := self.state.policy.rare_labels:
-            reverting_weights = np.minimum(reverting_weights, _lead_over(rare, probabilities) / sensitivities)
         guard = self.models.guard
         guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
         labels, confidences = probabilities.argmax(axis=1), probabilities.max(axis=1).round(4)
-        fields = labels, confidences, reverting_weights, sensitivities, guarded, novelties
+        suspicions = _suspicions(self.state.policy.sought_labels, probabilities)
+        fields = labels, confidences, reverting_weights, sensitivities, guarded, novelties, suspicions
         clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
-        return Columns(Score, *[field.tolist() for field in fields]), np.column_stack([clearances, novelties])
+        tested = np.column_stack([clearances, novelties, suspicions])
+        return Columns(Score, *[field.tolist() for field in fields]), tested
 
 
-def _lead_over(rare: list[int], probabilities: Floats) -> Floats:
-    """How far each guess is ahead of the likeliest rare label that it is not, discounted."""
+def _suspicions(sought: list[int], probabilities: Floats) -> Floats:
+    """How far the likeliest of the sought labels, other than the guess, stands out from all labels."""
+    if not sought:
+        return np.full(len(probabilities), _UNSUSPECTED)
     logs = np.log(probabilities.clip(1e-300))
-    leads = logs.max(axis=1, keepdims=True) - logs[:, rare]
-    leads[probabilities.argmax(axis=1)[:, None] == rare] = np.inf
-    return np.asarray(RECALL.nearness * leads.min(axis=1))
+    leads = logs[:, sought] - logs.mean(axis=1, keepdims=True)
+    leads[probabilities.argmax(axis=1)[:, None] == sought] = _UNSUSPECTED
+    return np.asarray(leads.max(axis=1))

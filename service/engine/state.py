@@ -75,7 +75,7 @@ class State:
     def new(cls, setup: Setup, seed: int) -> Self:
         labels = len(setup.labels)
         evidence = Evidence(Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels))
-        scoring = Scoring(Policy([ASK_ALL] * labels), Tally([0] * labels), RandomStream(seed, 1))
+        scoring = Scoring(Policy(ASK_ALL), Tally([0] * labels), RandomStream(seed, 1))
         training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
         return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool)
 

@@ -2,6 +2,7 @@
 
 from service.control.error_control import ErrorControl
 from service.control.novelty import NoveltyControl
+from service.control.recall import Search
 from service.engine.answers.log import AnswerLog
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Move, Stage
@@ -36,10 +37,10 @@ class TaskChange:
         state.setup, new = self._now, State.new(self._now, 0)
         if self.needs_rebuild or self._reference:
             state.evidence.control = ErrorControl(alarms=state.evidence.control.alarms)
-            state.evidence.thresholds = None
-            state.evidence.novelty, state.evidence.protected = NoveltyControl(), {}
+            state.evidence.threshold = None
+            state.evidence.novelty, state.evidence.search = NoveltyControl(), Search()
             state.scoring.tally = Tally(state.scoring.tally.imputed)
-            state.scoring.policy.rare_labels = []
+            state.scoring.policy.sought_labels = []
         if self._voids_votes:
             state.scoring.trusts = {}
             self._restart_pool(state)

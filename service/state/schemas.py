@@ -227,8 +227,6 @@ class ErrorControl(Record):
     events: Numbers
     answers: Numbers
     mistakes: Numbers
-    misses: dict[str, Numbers]
-    missed_labels: dict[str, float]
     typical_sensitivity: float
     median_bin: int
     asked_share: float
@@ -251,10 +249,17 @@ class NoveltyControl(Record):
     allowance: float
 
 
-class Protection(Record):
+class SoughtLabel(Record):
     share: float
     allowed_misses: float
-    is_rare: bool
+    level: float
+
+
+class Search(Record):
+    labels: dict[str, SoughtLabel]
+    missed: dict[str, float]
+    min_suspicion: float
+    model_version: int
 
 
 class Evidence(Record):
@@ -264,8 +269,8 @@ class Evidence(Record):
     pooled_believed: int
     control: ErrorControl
     novelty: NoveltyControl
-    protected: dict[str, Protection]
-    thresholds: list[float] | None
+    search: Search
+    threshold: float | None
     halving_target: float | None = None
     new_answers: int
     calm_serial: int
@@ -273,11 +278,12 @@ class Evidence(Record):
 
 
 class Policy(Record):
-    thresholds: list[float]
+    threshold: float
     log_coefficient: float
     audit_probability: float
     explore_probability: float
-    rare_labels: list[int] = []
+    sought_labels: list[int] = []
+    min_suspicion: float = 1e30
     novel_distance: float = 1e30
     asks_in_surge: bool = False
 
@@ -287,6 +293,7 @@ class Tally(Record):
     reverting_weights: list[float]
     sensitivities: list[float]
     novelties: list[float] = []
+    suspicions: list[float] = []
     replaced: list[float] = []
 
 
@@ -327,6 +334,7 @@ class PoolProgress(Record):
     last_row: int
     published_row: int
     attempts: int
+    sought: int
     is_frozen: bool
     proof: list[Question]
     surveyed_version: int
@@ -338,6 +346,7 @@ class PoolProgress(Record):
     unsettled: int
     expected_error: float | None
     answers_to_confirm: int | None
+    foreseen: float
     halving_target: float | None
     past_errors: list[tuple[int, float]]
 

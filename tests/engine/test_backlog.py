@@ -69,5 +69,5 @@ def test_a_task_change_with_no_new_events_does_not_impute_a_hard_backlog():
     driver.restart(input={"text": ["text"], "ignore": ["truth", "group", "note"]})
     for _ in range(150):
         answer(driver, most_useful_query(driver))
-    assert min(driver.engine.state.scoring.policy.thresholds) > 0
+    assert driver.engine.state.scoring.policy.threshold > 0
     assert len(driver.having("imputed")) <= 150

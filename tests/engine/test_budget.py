@@ -50,9 +50,9 @@ def test_lifting_the_budget_releases_them_without_new_events():
 
 def test_a_relaxed_target_takes_effect_at_once_under_a_tight_budget():
     driver = Driver(model="linear", budget={"share": 0.05}).feed(blurred(8000, spread=0.35))
-    strict = driver.engine.state.scoring.policy.thresholds[0]
+    strict = driver.engine.state.scoring.policy.threshold
     driver.restart(learner={"target_error": 0.15})
-    assert driver.engine.state.scoring.policy.thresholds[0] < strict / 2 < 100
+    assert driver.engine.state.scoring.policy.threshold < strict / 2 < 100
 
 
 def test_the_pace_of_a_rate_does_not_hold_back_events_that_need_no_query():

@@ -11,7 +11,7 @@ def test_a_tighter_target_asks_more_and_both_are_kept():
     loose, tight = (Driver(learner={"target_error": each}).feed(blurred(3000)) for each in (0.1, 0.05))
     assert loose.status.queries < tight.status.queries < 2500
     for driver in (loose, tight):
-        assert driver.imputed_error() <= min(driver.task.learner.target, driver.status.error.bound)
+        assert driver.imputed_error() <= min(driver.task.learner.target.strictest, driver.status.error.bound)
 
 
 def test_nothing_is_imputed_when_nothing_can_be_learned():

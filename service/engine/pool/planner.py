@@ -7,11 +7,10 @@ import numpy as np
 
 from service.arrays import Floats, Indices
 from service.control.curve import BINS, bins_of, expected_errors
+from service.control.error_control import ErrorControl
 from service.control.plan import Outlook, Plan, cheapest_plan
 from service.control.proof import Bets, risk_of
-from service.control.recall import rare_audit_rate
 from service.control.target import Target
-from service.engine.controller import Controller
 from service.engine.pool.survey import UNSCORED, Doubt, Place, Survey
 from service.parameters import POOL
 
@@ -20,48 +19,36 @@ class Planner:
     """For one moment. Bin 0 holds the frozen labels about which the model has changed its mind."""
 
     def __init__(
-        self, survey: Survey, controller: Controller, target: Target, answered: Floats, proof: Sized | None
+        self, survey: Survey, control: ErrorControl, target: Target, answered: Floats, proof: Sized | None
     ):
-        """`answered` are the rows that the reference has labelled, by label. With a `proof`, labels are frozen."""
-        control, self._target, frozen = controller.evidence.control, target, proof is not None
-        optimism = 1 - POOL.hindsight * exp(-len(proof or ()) / POOL.hindsight_answers)
-        is_left_out = survey.is_held if frozen else survey.doubts == Doubt.UNDECIDED
+        """`answered` are the rows that the reference has labelled, by label. A `proof` has frozen labels."""
+        is_left_out = survey.doubts == Doubt.UNDECIDED if proof is None else survey.is_held
         unsettled = (survey.places != Place.ASKED) & ~is_left_out
         self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
-        self.size = float(survey.copies[unsettled].sum())
+        self.size = int(survey.copies[unsettled].sum())
         copies, labels = survey.copies[self.rest], survey.labels[self.rest]
         self.bins = 1 + bins_of(survey.reverting_weights[self.rest] * np.float64(control.typical_sensitivity))
-        if frozen:
+        if proof is not None:
             self.bins[labels != survey.frozen_labels[self.rest]] = 0
         # Rows that have not been scored yet are taken to be like those that have.
-        self._scale = self.size / max(1, int(copies.sum()))
+        scale = self.size / max(1, int(copies.sum()))
+        optimism = 1 - POOL.hindsight * exp(-len(proof or ()) / POOL.hindsight_answers)
         self.outlook = Outlook(
-            np.asarray(self._scale * np.bincount(self.bins, minlength=BINS + 1), np.float64),
-            np.asarray(self._scale * np.bincount(self.bins, copies, BINS + 1), np.float64),
+            np.asarray(scale * np.bincount(self.bins, minlength=BINS + 1), np.float64),
+            np.asarray(scale * np.bincount(self.bins, copies, BINS + 1), np.float64),
             np.append(POOL.changed_chance, optimism * expected_errors(control.answers, control.mistakes)),
         )
-        self._labels = self.size + float(answered.sum())
-        found = answered + self._scale * np.bincount(labels, copies, len(answered))
-        protected = controller.protect(found, target.share(self.size / max(1.0, self._labels)))
-        self.min_draws = self.size * rare_audit_rate(protected, max(1, int(self._labels)))
-        self._first_cut = max(
-            (
-                self._cut(control.expected_misses(label, each), each.allowed_misses)
-                for label, each in protected.items()
-            ),
-            default=0,
-        )
+        self.found: Floats = answered + scale * np.bincount(labels, copies, len(answered))
+        """By label: the rows that have it, or would get it now."""
+        self.labels = self.size + int(answered.sum())
+        self.target = target
 
     @property
     def expected_error(self) -> float:
-        return float(self.outlook.rows @ self.outlook.chances) / max(1.0, self.size) + 1e-9
-
-    @property
-    def chosen_for_recall(self) -> float:
-        return float(self.outlook.questions[: self._first_cut].sum())
+        return float(self.outlook.rows @ self.outlook.chances) / max(1, self.size) + 1e-9
 
     def allowed(self, rows: Floats | float) -> Floats:
-        return self._target.allowed(rows, self._labels)
+        return self.target.allowed(rows, self.labels)
 
     def plan(
         self,
@@ -78,18 +65,11 @@ class Planner:
             return -log(risk_of(attempt)) - (bets.log_wealth(wrong) if bets else np.zeros(len(wrong)))
 
         outlook = self.outlook._replace(chances=floor + (1 - floor) * scale * self.outlook.chances)
-        return cheapest_plan(outlook, self.allowed, shortfall, self._first_cut, chosen_cost)
+        return cheapest_plan(outlook, self.allowed, shortfall, chosen_cost)
 
     def plan_without_proof(self) -> Plan:
-        """Ask until the model's own mistakes are expected to be within the target. Any draws are even."""
+        """Ask until the model's own mistakes are expected to be within the target."""
         questions, rows, chances = self.outlook
         left, wrong = rows[::-1].cumsum()[::-1], (rows * chances)[::-1].cumsum()[::-1]
-        is_within = np.append(wrong <= POOL.unproven_aim * self.allowed(left), True)
-        cut = max(self._first_cut, int(is_within.argmax()))
+        cut = int(np.append(wrong <= POOL.unproven_aim * self.allowed(left), True).argmax())
         return Plan(cut, float(questions[:cut].sum()), 0.0)
-
-    def _cut(self, chances: Floats, allowed_share: float) -> int:
-        """The first from which the expected misses are few enough."""
-        misses = (self.outlook.rows[1:] * chances)[::-1].cumsum()[::-1]
-        excessive = int(np.count_nonzero(misses > POOL.recall_aim * allowed_share * self._labels))
-        return excessive + 1 if excessive else 0

@@ -5,26 +5,21 @@ learning ─► proving ─► publishing ─► closed
 """
 
 from collections.abc import Iterator
-from math import ceil
 
 import numpy as np
 
-from service.arrays import Floats
 from service.control.audits import Account
-from service.control.plan import Plan
 from service.control.proof import risk_of
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import LabelRecord, Reason
-from service.engine.pool.foresight import foresee
-from service.engine.pool.ledger import Ledger
-from service.engine.pool.planner import Planner
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.publication import Publication, unsettled_records
 from service.engine.pool.questions import Questions
 from service.engine.pool.rows import PoolRows
+from service.engine.pool.strategy import Strategy, Turn
 from service.engine.pool.survey import Doubt, Place, Survey
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.cases import Stage
@@ -32,7 +27,7 @@ from service.engine.queries.moves import Moves
 from service.engine.scorer import Scorer
 from service.engine.status import Obstacle
 from service.features.reader import EventReader
-from service.parameters import CONTROL, GUARD, NOISE, POOL
+from service.parameters import GUARD, POOL
 from service.state.codec import Changes, Stored
 from service.state.parts import PartStore
 from service.task.schema import Task
@@ -54,7 +49,7 @@ class Pool:
         stored: Stored,
     ):
         assert task.learner.target
-        self._target, self._labels, self._progress = task.learner.target, task.labels, progress
+        self._labels, self._progress = task.labels, progress
         self._rows, self._reader, self._moves, self._scorer = rows, reader, moves, scorer
         self._book, self._router, self._controller = moves.book, moves.router, moves.controller
         self._learner, self._publisher, self._budget, self._counts = learner, publisher, budget, counts
@@ -63,7 +58,10 @@ class Pool:
         self._surveyor = Surveyor(
             survey, progress, rows, reader, scorer, learner, moves.controller, counts, moves.votes.voters
         )
-        self.questions = Questions(progress, self._surveyor, moves, learner, counts)
+        self.questions = Questions(progress, self._surveyor, moves, learner, budget, counts)
+        self._strategy = Strategy(
+            task.learner.target, progress, self._surveyor, self.questions, moves, learner, budget
+        )
         self._publication = Publication(task.labels, progress, rows, reader, self._surveyor, moves, publisher)
         self._silence_began, self._waiting_seen = self._replies_of_reference(), (0, 0, 0)
         if progress.phase == "paused":
@@ -157,54 +155,19 @@ class Pool:
         if len(router.open[router.reference]) > wanted * POOL.refill_share:
             return False
         count = min(wanted - len(router.open[router.reference]), self._budget.room(reserved=True))
-        before = self._counts.queries, progress.phase
-        if obstacle := self._silence():
-            count = 0
-        if progress.is_frozen:
-            self._prove(count)
-        else:
-            self._learn(count)
-        if (self._counts.queries, progress.phase) != before:
-            return True
-        if not (count or router.open_count or self._learner.is_fitting or self._surveyor.mark_stale()):
-            self._begin_publishing(obstacle or "budget")
-        return False
-
-    def _learn(self, count: int) -> None:
-        progress, questions, surveyor = self._progress, self.questions, self._surveyor
-        planner = self._planner(frozen=False)
-        plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
-        foresee(progress, planner, plan, self._target, self._learner.log.trusted_counts.total())
-        unvoted = questions.unvoted(planner, plan)
-        is_ready = self._is_ready(planner, plan) and not len(questions.unexplored())
-        voting = self._router.open_count - len(self._router.open[self._router.reference])
-        if len(unvoted) and not voting:
-            asked = self._counts.oracles[self._router.reference].queries
-            lead = POOL.votes_per_answer * (asked + count) - self._counts.queries + asked
-            room = min(self._budget.room(reserved=True), POOL.votes_per_answer * count)
-            if (some := unvoted[: room if is_ready else max(0, min(lead, room))]).size:
-                questions.seek_votes(some)
-                return
-        if is_ready and not (voting or surveyor.mark_stale() or (len(unvoted) and count)):
-            self._freeze()
-        elif not (is_ready and (voting or not self._router.backlog)):
-            explored = questions.explore(count if self._is_ready(planner, plan) else count // 2)
-            if not (explored + questions.ask_to_learn(count - explored)) and count and len(unvoted):
-                questions.seek_votes(unvoted[:count])
-
-    def _is_ready(self, planner: Planner, plan: Plan) -> bool:
-        """For the proof: asking about the least sure rows no longer pays."""
-        if not planner.size:
-            return True
-        is_young = self._learner.warming_up or self._learner.log.trusted_counts.total() < CONTROL.min_answers
-        is_affordable = plan.questions <= self._budget.left
-        return (
-            not is_young
-            and len(planner.rest) > 0
-            and plan.chosen < POOL.min_batch
-            and plan.draws > 0
-            and is_affordable
-        )
+        queries, obstacle = self._counts.queries, self._silence()
+        count *= not obstacle
+        match self._strategy.prove(count) if progress.is_frozen else self._strategy.learn(count):
+            case Turn.FREEZE:
+                self._freeze()
+            case Turn.THAW:
+                self._thaw()
+            case Turn.PUBLISH:
+                self._begin_publishing(progress.obstacle)
+            case None if not (count or router.open_count or self._learner.is_fitting):
+                if progress.is_frozen or not self._surveyor.mark_stale():
+                    self._begin_publishing(obstacle or "budget")
+        return self._counts.queries > queries
 
     def _freeze(self) -> None:
         survey, progress = self._surveyor.survey, self._progress
@@ -214,41 +177,6 @@ class Pool:
 
     def _thaw(self) -> None:
         self._progress.phase, self._progress.is_frozen, self._progress.proof = "learning", False, []
-
-    def _prove(self, count: int) -> None:
-        progress, planner, ledger = self._progress, self._planner(frozen=True), self._ledger()
-        attempt, floor = progress.attempts - 1, self._noise() + ledger.unanswered_share
-        plan = hoped = planner.plan(attempt, ledger.bets, floor=floor)
-        is_proven = ledger.bets.max_wrong(int(planner.size), risk_of(attempt)) <= planner.allowed(
-            planner.size
-        )
-        obstacle: Obstacle | None = None
-        if floor and not is_proven and plan.questions > planner.size * POOL.hopeless_share:
-            hoped = planner.plan(attempt)
-            if hoped.questions < plan.questions / 2:
-                obstacle = "noise" if self._noise() > ledger.unanswered_share else "abstentions"
-                plan = planner.plan_without_proof()
-        lacking = min(planner.size, max(planner.min_draws, POOL.min_draws * bool(obstacle))) - ledger.draws
-        if is_proven:
-            plan = planner.plan_without_proof()._replace(chosen=planner.chosen_for_recall)
-        plan = plan._replace(draws=max(plan.draws, lacking, not (is_proven or obstacle or plan.chosen)))
-        progress.answers_to_confirm = None if obstacle else ceil(plan.questions)
-        progress.unsettled, progress.expected_error = int(planner.size), planner.expected_error
-        if plan.questions <= 0 or not planner.size:
-            if not self._router.open_count:
-                self._begin_publishing(obstacle)
-        elif plan.chosen > POOL.min_batch and not obstacle and self._is_better_to_start_again(plan, floor):
-            self._thaw()
-        elif plan.chosen:
-            self.questions.ask_chosen(planner, min(count, ceil(plan.chosen)))
-        else:
-            self.questions.draw(
-                planner, plan, min(count, max(0, ceil(plan.draws * POOL.step_share) - ledger.pending))
-            )
-
-    def _is_better_to_start_again(self, plan: Plan, floor: float) -> bool:
-        fresh = self._planner(frozen=False).plan(self._progress.attempts, floor=floor)
-        return fresh.questions < POOL.thaw_ratio * plan.questions
 
     def _begin_publishing(self, obstacle: Obstacle | None) -> None:
         progress, replies = self._progress, self._surveyor.replies
@@ -263,34 +191,14 @@ class Pool:
         if not self._publication.is_final:
             progress.phase = "paused"
             return
-        account = self._ledger().account(progress.covered, risk_of(progress.attempts - 1))
+        account = self._strategy.ledger().account(progress.covered, risk_of(progress.attempts - 1))
         evidence.pooled = Account.total([evidence.pooled, account])
         evidence.pooled_believed += progress.believed
         self._thaw()
-        progress.phase, progress.attempts, progress.unsettled, progress.past_errors = "closed", 0, 0, []
+        progress.phase, progress.past_errors = "closed", []
+        progress.attempts = progress.unsettled = progress.sought = 0
+        progress.foreseen = 0.0
         self._surveyor.close(self._seed)
-
-    def _planner(self, *, frozen: bool) -> Planner:
-        proof = self._progress.proof if frozen else None
-        return Planner(self._surveyor.survey, self._controller, self._target, self._answered(), proof)
-
-    def _answered(self) -> Floats:
-        """By label: the pool's rows whose content the reference has labelled."""
-        survey, log = self._surveyor.survey, self._learner.log
-        entries = survey.find([example.event.event.digest for example in log.examples])
-        labels = np.array([example.label for example in log.examples], np.intp)[entries >= 0]
-        entries, first = np.unique(entries[entries >= 0], return_index=True)
-        rows = survey.copies[entries] * (survey.places[entries] == Place.ASKED)
-        return np.asarray(np.bincount(labels[first], rows, len(self._labels)), np.float64)
-
-    def _ledger(self) -> Ledger:
-        return Ledger(
-            self._progress.proof, self._book, self._router.reference, self._learner.log.label_numbers
-        )
-
-    def _noise(self) -> float:
-        noise = self._controller.evidence.control.noise
-        return noise.estimate if noise.slips >= NOISE.convincing_slips else 0.0
 
     def _replies_of_reference(self) -> tuple[int, int, int]:
         counts = self._counts.oracles[self._router.reference]

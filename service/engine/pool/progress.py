@@ -29,6 +29,8 @@ class PoolProgress:
     published_row: int = 0
     """and of the last that has been published."""
     attempts: int = 0
+    sought: int = 0
+    """The questions that have served the search for rare labels."""
     is_frozen: bool = False
     proof: list[Question] = field(default_factory=list)
     surveyed_version: int = -1
@@ -43,6 +45,8 @@ class PoolProgress:
     unsettled: int = 0
     expected_error: float | None = None
     answers_to_confirm: int | None = None
+    foreseen: float = 0.0
+    """The answers that it should take in all."""
     halving_target: float | None = None
     past_errors: list[tuple[int, float]] = field(default_factory=list)
     """As the answers grew: their number, and the model's expected error on the whole pool."""

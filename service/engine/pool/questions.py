@@ -5,6 +5,7 @@ import numpy as np
 from service.arrays import Indices
 from service.control.plan import Plan, draw_weights
 from service.engine.answers.learner import Learner
+from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.pool.planner import Planner
 from service.engine.pool.progress import PoolProgress, Question
@@ -21,9 +22,16 @@ from service.parameters import POOL
 
 class Questions:
     def __init__(
-        self, progress: PoolProgress, surveyor: Surveyor, moves: Moves, learner: Learner, counts: Counts
+        self,
+        progress: PoolProgress,
+        surveyor: Surveyor,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+        counts: Counts,
     ):
         self._progress, self._surveyor, self._learner, self._counts = progress, surveyor, learner, counts
+        self._budget = budget
         self._moves, self._book, self._router, self._votes = moves, moves.book, moves.router, moves.votes
 
     def explore(self, count: int) -> int:
@@ -37,24 +45,27 @@ class Questions:
         share = slice(int(explore_probability(len(self._book.shelf)) * len(survey)))
         return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] != Doubt.NONE))
 
-    def ask_to_learn(self, count: int) -> int:
-        """The least sure rows, some at random, and while a label is missing some of the most novel."""
-        survey, random = self._surveyor.survey, self._progress.random
+    def ask_to_learn(self, count: int, sought: int, *, needs_votes: bool) -> int:
+        """The least sure rows, and some at random. So many are `sought` for a label that they might have.
+
+        While a label has had no answer, more are random and some are the most novel.
+        """
+        survey, log = self._surveyor.survey, self._learner.log
         rest = np.flatnonzero((survey.places != Place.ASKED) & (survey.doubts != Doubt.UNDECIDED))
-        is_seeking = (
-            len(+self._learner.log.counts) < len(self._learner.log.label_numbers) and self._learner.warming_up
-        )
-        share = POOL.seeking_share if is_seeking else POOL.random_share
-        others = sum(draw < share for draw in random.draws(count))
         scored = rest[survey.scored_at[rest] != UNSCORED]
-        ready = scored[~self._lacks_vote(scored)]
+        ready = scored[~self._lacks_vote(scored)] if needs_votes else scored
+        lacks_label = self._learner.warming_up and len(+log.counts) < len(log.label_numbers)
+        share = POOL.seeking_share if lacks_label else POOL.random_share
+        others = min(len(rest), sum(draw < share for draw in self._progress.random.draws(count)))
+        suspects = lowest(-survey.suspicions, scored, count if sought else 0)
         picks = [
-            self._generator().choice(rest, min(others, len(rest)), replace=False),
-            lowest(-survey.novelties, scored, others * is_seeking),
-            lowest(survey.reverting_weights, ready, count),
-            rest[: 0 if len(scored) else count],
+            self._generator().choice(rest, others, replace=False),
+            lowest(-survey.novelties, scored, others * lacks_label),
+            suspects[:sought],
+            lowest(survey.reverting_weights, ready, count) if len(scored) else rest[:count],
         ]
         entries = np.array(list(dict.fromkeys(np.concatenate(picks).tolist()))[:count], np.intp)
+        self._progress.sought += int(np.isin(entries, suspects).sum())
         self._ask(entries, self._router.reference)
         return len(entries)
 
@@ -67,10 +78,16 @@ class Questions:
             self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], POOL.rows_at_once
         )
 
-    def seek_votes(self, entries: Indices) -> None:
+    def seek_votes(self, entries: Indices, count: int, *, may_lead: bool) -> bool:
+        """Ask about the first few for each of the reference's `count` questions. Return whether any were."""
+        asked, room = self._counts.oracles[self._router.reference].queries, POOL.votes_per_answer * count
+        if not may_lead:
+            room = min(room, POOL.votes_per_answer * (asked + count) - (self._counts.queries - asked))
+        entries = entries[: max(0, min(room, self._budget.room(reserved=True)))]
         voters = self._surveyor.survey.voters[entries]
         for last in np.unique(voters).tolist():
             self._ask(entries[voters == last], self._votes.useful_after(last))
+        return bool(len(entries))
 
     def take_vote(self, case: Case, oracle: str) -> bool:
         """The row goes back to the rest, whatever the reply was. Return False if it is too late for that."""
@@ -90,12 +107,14 @@ class Questions:
             self._moves.set_aside(case)
         return True
 
-    def ask_chosen(self, planner: Planner, count: int) -> None:
-        survey = self._surveyor.survey
-        ranks = np.zeros(len(survey), np.float32)
-        ranks[planner.rest] = np.where(planner.bins, survey.reverting_weights[planner.rest], -1)
-        entries = lowest(ranks, planner.rest, count)
-        self._enter(entries, self._ask(entries, self._router.reference), np.zeros(len(entries)), 0.0)
+    def choose_unsure(self, planner: Planner, count: int) -> None:
+        ranks = np.where(planner.bins, self._surveyor.survey.reverting_weights[planner.rest], -1)
+        self._choose(planner.rest[lowest(ranks, np.arange(len(ranks)), count)])
+
+    def choose_suspects(self, planner: Planner, count: int) -> None:
+        ranks = np.where(planner.bins, -self._surveyor.survey.suspicions[planner.rest], -np.inf)
+        self._choose(entries := planner.rest[lowest(ranks, np.arange(len(ranks)), count)])
+        self._progress.sought += len(entries)
 
     def draw(self, planner: Planner, plan: Plan, count: int) -> None:
         """Without replacement: each draw's chances are those among the rows that the earlier ones left."""
@@ -109,10 +128,16 @@ class Questions:
         cases = self._ask(entries, self._router.reference, CHECK_PRIORITY)
         self._enter(entries, cases, totals / weights[drawn], plan.boldness * weights.min() / totals)
         self._counts.audits += len(entries)
+        for case, score in zip(cases, self._moves.scores(cases), strict=True):
+            case.prediction = case.prediction or self._moves.controller.predict(score)
+            case.prediction.is_check = case.prediction.confident = True
 
-    def _enter(self, entries: Indices, cases: list[Case], weights: Indices, stakes: Indices | float) -> None:
+    def _choose(self, entries: Indices) -> None:
+        self._enter(entries, self._ask(entries, self._router.reference), *np.zeros((2, len(entries))))
+
+    def _enter(self, entries: Indices, cases: list[Case], weights: Indices, stakes: Indices) -> None:
         survey = self._surveyor.survey
-        columns = survey.frozen_labels[entries], survey.copies[entries], weights, stakes + 0 * weights
+        columns = survey.frozen_labels[entries], survey.copies[entries], weights, stakes
         for case, *fields in zip(cases, *(column.tolist() for column in columns), strict=True):
             self._progress.proof.append(Question(case.number, *fields))
 

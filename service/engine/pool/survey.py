@@ -41,6 +41,7 @@ _COLUMNS: dict[str, tuple[type, int]] = {
     "confidences": (np.float32, 0),
     "reverting_weights": (np.float32, 0),
     "novelties": (np.float16, 0),
+    "suspicions": (np.float32, 0),
     "doubts": (np.uint8, Doubt.NONE),
     "scored_at": (np.int32, UNSCORED),
     "is_due": (np.bool_, False),
@@ -65,6 +66,7 @@ class Survey:
     confidences: NDArray[np.float32]
     reverting_weights: NDArray[np.float32]
     novelties: NDArray[np.float16]
+    suspicions: NDArray[np.float32]
     doubts: Indices
     scored_at: Indices
     """The replies that there had been by then."""

@@ -102,6 +102,8 @@ class Surveyor:
         count = max(POOL.min_shortlist, min(POOL.max_shortlist, POOL.rows_per_answer * new))
         survey.is_due[rest[: POOL.sample]] = True
         survey.is_due[lowest(survey.reverting_weights, scored, count // 2)] = True
+        if self._controller.evidence.search.labels:
+            survey.is_due[lowest(-survey.suspicions, scored, count // 2)] = True
         survey.is_due[lowest(survey.scored_at, rest, count)] = True
 
     def mark_stale(self) -> bool:
@@ -125,11 +127,14 @@ class Surveyor:
             return []
         survey = self.survey
         scores = self._scorer.score(self.events(entries), list(map(self.vote, entries.tolist())))
-        labels, confidences, weights, _, guarded, novelties = map(np.array, zip(*scores, strict=True))
+        labels, confidences, weights, _, guarded, novelties, suspicions = map(
+            np.array, zip(*scores, strict=True)
+        )
         survey.labels[entries], survey.confidences[entries] = labels, confidences
         survey.reverting_weights[entries], survey.novelties[entries] = weights, novelties
         survey.doubts[entries] = (guarded > GUARD.doubtful_margin).astype(int) + (
             guarded > GUARD.undecided_margin
         )
+        survey.suspicions[entries] = suspicions
         survey.scored_at[entries] = self.replies
         return scores

@@ -125,7 +125,7 @@ class Review:
         Only while nothing is imputed: after that the backlog holds the hard events alone.
         """
         scoring = self._scorer.state
-        if not cases or min(scoring.policy.thresholds) < ASK_ALL:
+        if not cases or scoring.policy.threshold < ASK_ALL:
             return
         for _, score in self._scored(cases[:: 1 + len(cases) // REVIEW.ranked_cases]):
             if not score.is_undecided:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 
 from service.engine.engine import Engine
 from service.engine.intake import Intake
@@ -47,8 +48,7 @@ class ReferralIntake(Intake):
             if not standing:
                 event_id, digest, label, _, _ = run.rows[row]
                 standing = run.rows[row : row + self._adopt(Event(event_id, b"", digest), "imputed", label)]
-            for novelty in run.novelties[row : row + len(standing)]:
-                self._scorer.note_novelty(novelty)
+            signs = run.signs[row : row + len(standing)] or repeat((0.0, 0.0))  # older records have none
             row += len(standing) or 1
             # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
             imputed = (
@@ -56,10 +56,10 @@ class ReferralIntake(Intake):
                 if scoring.policy.audit_probability <= run.audit_probability
                 else by_label
             )
-            for _, _, label, reverting_weight, sensitivity in standing:
+            for (_, _, label, reverting_weight, sensitivity), own in zip(standing, signs, strict=False):
                 if label in numbers:
                     imputed[numbers[label]] += 1
-                    scoring.tally.add(reverting_weight, sensitivity)
+                    self._scorer.note(reverting_weight, sensitivity, *own)
             self._catch_up(was_imputed=True)
         self._moves.controller.evidence.imputed.add_unaudited(by_label, run.audit_probability)
 
@@ -74,7 +74,15 @@ class ReferralIntake(Intake):
             case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
             if referred.audit and guess in numbers:
                 probability, confidence, reverting_weight, sensitivity = referred.audit
-                audited = Score(numbers[guess], confidence, reverting_weight, sensitivity, 0.0, score.novelty)
+                audited = Score(
+                    numbers[guess],
+                    confidence,
+                    reverting_weight,
+                    sensitivity,
+                    0.0,
+                    score.novelty,
+                    score.suspicion,
+                )
                 self._audit(case, audited, probability)
             else:
                 self._moves.place(case, score, self._judge(event, score))
@@ -85,8 +93,7 @@ class ReferralIntake(Intake):
         A scorer hears late that fewer audits will do, so its draws are thinned to the present policy.
         """
         scoring = self._scorer.state
-        scoring.tally.add(score.reverting_weight, score.sensitivity)
-        self._scorer.note_novelty(score.novelty)
+        self._scorer.note(score.reverting_weight, score.sensitivity, score.novelty, score.suspicion)
         if self._moves.random.draw() * drawn_with < scoring.policy.audit_probability:
             self._moves.audit(case, score, min(drawn_with, scoring.policy.audit_probability))
         else:

@@ -22,7 +22,8 @@ class Imputed:
 
     audit_probability: float
     rows: list[ImputedRow] = field(default_factory=list)
-    novelties: list[float] = field(default_factory=list)
+    signs: list[tuple[float, float]] = field(default_factory=list)
+    """Each row's novelty and suspicion."""
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ once that first record is committed. So two processes never race for a key.
 
 from collections.abc import Iterable
 
+from service.control.error_control import ASK_ALL
 from service.engine.counts import Counts
 from service.engine.labels.ids import UNKNOWN_CONTENT, IdMemory, Published
 from service.engine.labels.publisher import Publisher
@@ -36,12 +37,12 @@ class PartitionScorer(Triage):
         if _RANDOM_KEY in stored:
             random = decode(schemas.RandomStream, RandomStream, stored[_RANDOM_KEY])
         ids = IdMemory(max(1000, task.limits.remembered_ids // partitions), counts, stored)
-        scorer = Scorer(mirror, Scoring(Policy([]), Tally([]), random))
+        scorer = Scorer(mirror, Scoring(Policy(ASK_ALL), Tally([]), random))
         super().__init__(task, scorer, Publisher(task, ids, counts, mirror), counts)
         self._labels, self._mirror, self._may_impute = task.labels, mirror, True
         self._referrals: list[Referral] = []
         # Escaping can make a character six bytes.
-        row_bytes = 130 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
+        row_bytes = 160 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
         self._max_rows = max(1, _RECORD_BYTES // row_bytes)
 
     def step(self, inputs: Iterable[EventBatch | Erasure], *, may_impute: bool) -> Effects:
@@ -97,7 +98,7 @@ class PartitionScorer(Triage):
         if not (isinstance(run, Imputed) and is_open and run.audit_probability == probability):
             self._referrals.append(run := Imputed(probability))
         ids, _, digests = Columns.of(Event, views.events[row : row + len(scores)]).fields
-        labels, _, reverting_weights, sensitivities, _, novelties = scores.fields
-        run.novelties += novelties
+        labels, _, reverting_weights, sensitivities, _, novelties, suspicions = scores.fields
+        run.signs += zip(novelties, suspicions, strict=True)
         names = map(self._labels.__getitem__, labels)
         run.rows += zip(ids, digests, names, reverting_weights, sensitivities, strict=True)

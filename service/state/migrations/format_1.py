@@ -16,6 +16,7 @@ from service.control import bound
 from service.control.audits import Account, Accounts
 from service.control.error_control import ErrorControl
 from service.control.novelty import NoveltyControl
+from service.control.recall import Search
 from service.task.schema import Task, identity
 
 Json = dict[str, Any]
@@ -62,7 +63,11 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
             "guard_has_strays": False,
         },
         "evidence": _evidence(core["evidence"], counts, auditor.name),
-        "scoring": {"policy": core["policy"], "tally": core["tally"], "random": core["audit_chance"]},
+        "scoring": {
+            "policy": {"threshold": max(core["policy"].pop("thresholds"))} | core["policy"],
+            "tally": core["tally"],
+            "random": core["audit_chance"],
+        },
         "check_random": core["check_chance"],
         "pool": _new_pool(training["chance"]["seed"]),
         "backlog": _renamed(backlog, finished_version="finished_at"),
@@ -140,9 +145,9 @@ def _evidence(evidence: Json, counts: Json, auditor: str) -> Json:
         "pooled": Account.empty(len(lifetime["unaudited"])),
         "pooled_believed": 0,
         "novelty": NoveltyControl(),
-        "protected": {},
+        "search": Search(),
         "control": ErrorControl(alarms=evidence["control"]["alarms"]),
-        "thresholds": None,
+        "threshold": None,
         "new_answers": 0,
         "uncovered": 0,
         "calm_serial": evidence["calm_at"],
@@ -160,7 +165,16 @@ def _account(account: Json) -> Json:
 
 
 def _new_pool(seed: int) -> Json:
-    zeros = "last_row", "published_row", "attempts", "surveyed_replies", "believed", "unsettled"
+    zeros = (
+        "last_row",
+        "published_row",
+        "attempts",
+        "surveyed_replies",
+        "believed",
+        "unsettled",
+        "sought",
+        "foreseen",
+    )
     return {
         "random": {"seed": seed, "stream": 4, "drawn": 0},
         "phase": "closed",

@@ -1,0 +1,153 @@
+"""Decides a pool's next step: what to ask, when to freeze the labels, and when the proof is complete."""
+
+from enum import Enum, auto
+from math import ceil
+
+import numpy as np
+
+from service.arrays import Floats
+from service.control.plan import Plan
+from service.control.proof import risk_of
+from service.control.target import Target
+from service.engine.answers.learner import Learner
+from service.engine.budget import Budget
+from service.engine.pool.foresight import foresee
+from service.engine.pool.ledger import Ledger
+from service.engine.pool.planner import Planner
+from service.engine.pool.progress import PoolProgress
+from service.engine.pool.questions import Questions
+from service.engine.pool.survey import Place
+from service.engine.pool.surveyor import Surveyor
+from service.engine.queries.moves import Moves
+from service.engine.status import Obstacle
+from service.parameters import CONTROL, NOISE, POOL
+
+
+class Turn(Enum):
+    FREEZE = auto()
+    THAW = auto()
+    PUBLISH = auto()
+
+
+class Strategy:
+    """`learn` and `prove` put up to `count` questions to the reference, or else return the turn to take."""
+
+    def __init__(
+        self,
+        target: Target,
+        progress: PoolProgress,
+        surveyor: Surveyor,
+        questions: Questions,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+    ):
+        self._target, self._progress, self._surveyor, self._questions = target, progress, surveyor, questions
+        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._learner, self._budget = learner, budget
+
+    def learn(self, count: int) -> Turn | None:
+        progress, questions, router = self._progress, self._questions, self._router
+        planner = self._planner(frozen=False)
+        plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
+        sought = self._still_sought(planner)
+        foresee(progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
+        is_sure = self._is_sure(planner, plan) and not sought
+        unvoted, is_voting = (
+            questions.unvoted(planner, plan),
+            router.open_count > len(router.open[router.reference]),
+        )
+        if len(unvoted) and not is_voting and questions.seek_votes(unvoted, count, may_lead=is_sure):
+            return None
+        if is_sure and not len(questions.unexplored()):
+            if not (is_voting or self._surveyor.mark_stale()):
+                return Turn.FREEZE
+            if is_voting or not router.backlog:  # otherwise people would wait while the rows are scored
+                return None
+        explored = questions.explore(count if is_sure else count // 2)
+        needs_votes = bool(len(unvoted) or is_voting)
+        seeking = min(sought, count - explored if self._is_sure(planner, plan) else count // 2)
+        if not questions.ask_to_learn(count - explored, seeking, needs_votes=needs_votes) and not is_voting:
+            questions.seek_votes(unvoted, count, may_lead=True)
+        return None
+
+    def prove(self, count: int) -> Turn | None:
+        progress, planner, ledger = self._progress, self._planner(frozen=True), self.ledger()
+        floor = self._noise + ledger.unanswered_share
+        plan, progress.obstacle = self._plan_proof(planner, ledger, floor)
+        min_draws = max(self._draws_for_recall(planner), POOL.min_draws if progress.obstacle else 0)
+        draws, sought = max(plan.draws, min_draws - ledger.draws), self._still_sought(planner)
+        progress.answers_to_confirm = None if progress.obstacle else ceil(plan.chosen + draws + sought)
+        progress.unsettled, progress.expected_error = planner.size, planner.expected_error
+        if not (planner.size and (plan.chosen or sought or draws > 0)):
+            return None if self._router.open_count else Turn.PUBLISH
+        if plan.chosen > POOL.min_batch and not progress.obstacle:
+            fresh = self._planner(frozen=False).plan(progress.attempts, floor=floor)
+            if fresh.questions < POOL.thaw_ratio * plan.questions:
+                return Turn.THAW
+        if sought:
+            self._questions.choose_suspects(planner, min(count, sought))
+        elif plan.chosen:
+            self._questions.choose_unsure(planner, min(count, ceil(plan.chosen)))
+        else:
+            self._questions.draw(
+                planner, plan, min(count, max(0, ceil(draws * POOL.step_share) - ledger.pending))
+            )
+        return None
+
+    def ledger(self) -> Ledger:
+        numbers = self._learner.log.label_numbers
+        return Ledger(self._progress.proof, self._book, self._router.reference, numbers)
+
+    def _plan_proof(self, planner: Planner, ledger: Ledger, floor: float) -> tuple[Plan, Obstacle | None]:
+        attempt = self._progress.attempts - 1
+        if ledger.bets.max_wrong(planner.size, risk_of(attempt)) <= planner.allowed(planner.size):
+            return Plan(0, 0.0, 0.0), None
+        plan = planner.plan(attempt, ledger.bets, floor=floor)
+        is_dear = floor and plan.questions > POOL.hopeless_share * planner.size
+        if is_dear and planner.plan(attempt).questions < plan.questions / 2:
+            return planner.plan_without_proof(), "noise" if self._noise > floor / 2 else "abstentions"
+        return plan if plan.chosen else plan._replace(draws=max(1.0, plan.draws)), None
+
+    def _is_sure(self, planner: Planner, plan: Plan) -> bool:
+        """Whether asking about the least sure rows no longer pays, and the budget could pay for a proof."""
+        if self._learner.warming_up or self._answers < CONTROL.min_answers or not len(planner.rest):
+            return not planner.size
+        return plan.chosen < POOL.min_batch and 0 < plan.draws <= self._budget.left
+
+    def _still_sought(self, planner: Planner) -> int:
+        """The questions that the search for rare labels has yet to put."""
+        search = self._controller.evidence.search
+        wanted = int(search.asked_share * planner.labels) - self._progress.sought
+        return max(0, min(wanted, len(planner.rest)))
+
+    def _draws_for_recall(self, planner: Planner) -> int:
+        rate = self._controller.evidence.search.audit_rate(planner.labels, len(planner.found))
+        return int(rate * planner.size)
+
+    def _planner(self, *, frozen: bool) -> Planner:
+        control, proof = self._controller.evidence.control, self._progress.proof if frozen else None
+        planner = Planner(self._surveyor.survey, control, self._target, self._answered(), proof)
+        if self._answers >= CONTROL.min_answers:
+            self._controller.choose_sought(
+                planner.found, self._target.share(planner.size / max(1, planner.labels))
+            )
+        return planner
+
+    def _answered(self) -> Floats:
+        """By label: the pool's rows whose content the reference has labelled."""
+        survey, log = self._surveyor.survey, self._learner.log
+        entries = survey.find([example.event.event.digest for example in log.examples])
+        labels = np.array([example.label for example in log.examples], np.intp)[entries >= 0]
+        entries, first = np.unique(entries[entries >= 0], return_index=True)
+        rows = survey.copies[entries] * (survey.places[entries] == Place.ASKED)
+        return np.asarray(np.bincount(labels[first], rows, len(log.label_numbers)), np.float64)
+
+    @property
+    def _answers(self) -> int:
+        return self._learner.log.trusted_counts.total()
+
+    @property
+    def _noise(self) -> float:
+        noise = self._controller.evidence.control.noise
+        return noise.estimate if noise.slips >= NOISE.convincing_slips else 0.0
