@@ -134,9 +134,10 @@ def key_id(key: Any, settings: InputSettings) -> str:
     """The id that a message's key stands for. An object with one member stands for that member's value."""
     while isinstance(key, dict) and len(key) == 1:
         (key,) = key.values()
-    text = key if isinstance(key, str) else orjson.dumps(key, option=orjson.OPT_SORT_KEYS).decode()
     if key in (None, ""):
         raise BadEventError("bad_id", "the key holds no value")
+    _check_shape(key, settings)
+    text = key if isinstance(key, str) else orjson.dumps(key, option=orjson.OPT_SORT_KEYS).decode()
     if len(text) > settings.max_id_length:
         raise BadEventError(
             "bad_id", f"the key is over {settings.max_id_length} characters (input.max_id_length)"

@@ -35,8 +35,8 @@ def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasure
     if guessed.text:
         ids = [each.key if by_key else find(each.fields, guessed.id or "") for each in sample]
         left_out |= _changing_apart_from_text(ids, events, guessed.text)
-        if any(each.is_change for each in sample):
-            left_out |= {name for name in names if name.lower() in _WORKFLOW_COLUMNS}
+    if any(each.is_change for each in sample):
+        left_out |= {name for name in names if name.lower() in _WORKFLOW_COLUMNS}
     # A column that is always null so far, such as `closed_at`, would make an edit when it is filled in.
     filled = {name for event in events for name, value in event.items() if value not in (None, "")}
     fields = [name for name in names if name in filled - left_out and not name.startswith("__")]

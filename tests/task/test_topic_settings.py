@@ -61,3 +61,11 @@ def test_fields_leave_out_what_changes_while_the_text_stays():
         ["text", "group", "vector"],
         ["queue", "closed"],
     )
+
+
+def test_a_table_s_status_is_no_content_even_without_text():
+    sample = [
+        Sampled({"no": no, "price": 2.5, "Status": "new"}, str(no), ("no",), True, False) for no in (1, 2)
+    ]
+    found = guess_topic(sample, [], has_erasures=False)
+    assert (found.id, found.id_from, found.fields) == ("no", "key", ["price"])

@@ -118,12 +118,12 @@ class _MskIam(_TokenProvider):
 
     def _fetch(self) -> tuple[str, float]:
         try:
-            token, expires_ms = self._sign(self._settings.aws_region)
+            token, _ = self._sign(self._settings.aws_region)
         except Exception as error:
             cause = "the AWS SDK finds no credentials" if isinstance(error, AttributeError) else error
             raise TransportError(f"cannot sign in to MSK: {cause}") from None
-        # Temporary credentials may end before the token that they signed.
-        return token, min(expires_ms / 1000 - time.time(), TUNING.msk_token_seconds)
+        # It lasts 15 minutes, but temporary credentials may end before the token that they signed.
+        return token, TUNING.msk_token_seconds
 
 
 def missing_extra(what: str, extra: str) -> UsageError:

@@ -114,7 +114,7 @@ class Registry:
     def _unavailable(self, error: Exception) -> TransportError:
         cause = str(error) or type(error).__name__
         if isinstance(error, SchemaRegistryError):
-            cause = f"HTTP {error.http_status_code}: {str(error.error_message)[:200]}"
+            cause = f"HTTP {error.http_status_code}: {error.error_message or 'no reason given'!s:.200}"
             if error.http_status_code in (401, 403):
                 cause += "; check kafka.schema_registry_username and its password"
         self._failure = f"cannot use the Schema Registry at {self._url}: {cause.rstrip('.')}"

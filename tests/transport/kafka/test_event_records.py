@@ -48,6 +48,11 @@ def test_ids_from_keys_stay_with_their_events_among_rejections():
     ]
 
 
+def test_a_key_that_nests_without_end_is_rejected():
+    key = b'{"a":' + b"[" * 500 + b"]" * 500 + b"}"
+    assert read((key, ROW), (key, None), id_from="key").reasons == ["too_deep"] * 2
+
+
 def test_a_key_is_not_read_unless_it_is_needed():
     assert read((b"\xff", {"id": "a"})).ids == ["a"]
 
