@@ -116,6 +116,12 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
         reader.run(FEED)
         eventually(lambda: len(dict(broker.read("tutorial.labels"))) == 3000)
         reader.run(EXPORT_TOPIC)
+    reader.run("epical export later.csv --task task.toml --output table.csv")
+    reader.run("epical predict later.csv --task task.toml --output predicted.csv")
     rows = reader.rows("later-labels.csv")
     right = [row for row in rows if row["label"] == TICKETS[row["id"]]["truth"]]
     assert len(right) > 0.85 * 3000, "nobody has answered, so this comes from the earlier answers"
+    for name in ("table.csv", "predicted.csv"):
+        assert (
+            sum(row["epical_label"] == TICKETS[row["id"]]["truth"] for row in reader.rows(name)) > 0.85 * 3000
+        )
