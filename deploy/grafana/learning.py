@@ -141,11 +141,22 @@ ROWS = [
             {"{{family}}": "max by (family) (epical_model_loss)"},
         ),
         graph(
+            "Answers to confirm",
+            "About how many more answers it takes until the audits confirm the target. There is no line while "
+            "the error is too near the target to tell.",
+            "short",
+            {"answers": "max(epical_answers_to_confirm)"},
+        ),
+        graph(
             "Recall by class",
-            "The estimated share of each class's recent events that got its label. A rare class can be "
-            "missed while the overall error looks fine; min_recall guards against that.",
+            "The estimated share of each class's recent events that got its label, with its 95% interval. "
+            "A rare class can be missed while the overall error looks fine; default_recall guards against that.",
             "percentunit",
-            {"{{label}}": "max by (label) (epical_label_recall_ratio)"},
+            {
+                "{{label}}": "max by (label) (epical_label_recall_ratio)",
+                "{{label}} at least": "max by (label) (epical_label_recall_low_ratio)",
+                "{{label}} at most": "max by (label) (epical_label_recall_high_ratio)",
+            },
         ),
     ],
 ]

@@ -118,7 +118,7 @@ def joined_texts(flat: FlatEvents) -> NDArray[np.object_]:
     """Shortest first: the order of an event's keys must not matter, and a subject should outlast a cut."""
     texts: list[list[str]] = [[] for _ in range(flat.rows)]
     for row, text in zip(flat.text_rows, flat.texts, strict=True):
-        texts[row].append(text)
+        texts[row].append(text.strip().replace("\r\n", "\n"))
     return np.array(["\n".join(sorted(parts, key=lambda text: (len(text), text))) for parts in texts], object)
 
 

@@ -50,7 +50,7 @@ class Session:
         stored = self._checksums.open(transport.open(), task)
         # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
         fits_at_once = transport.finite and all(oracle.pure for oracle in task.oracles)
-        pool_rows = getattr(transport, "pool_rows", None) if getattr(transport, "is_whole", False) else None
+        pool_rows = transport.pool_rows if transport.is_whole else None
         self._engine = engine(
             task, reader, seed, core_state(stored), fits_at_once=fits_at_once, pool_rows=pool_rows
         )

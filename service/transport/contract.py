@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from service.engine.messages import Effects, Input
+from service.engine.pool.rows import PoolRows
 from service.errors import EpicalError
 
 POSITION_KEY = "transport/position"
@@ -20,6 +21,12 @@ class Transport(Protocol):
     finite: bool
     """The input has an end and nothing is urgent, so it waits whenever the oracles' queue is full."""
     exhausted: bool
+    is_whole: bool
+    """All of the input is at hand, so it can be taken as a pool."""
+
+    @property
+    def pool_rows(self) -> PoolRows | None:
+        """Once it is open."""
 
     def open(self) -> dict[str, bytes]:
         """Become the only writer, then return the state records. A standby waits here for its lease."""

@@ -1,6 +1,8 @@
 """Drives the core directly, on small generated streams."""
 
 import json
+import sqlite3
+from contextlib import nullcontext
 from random import Random
 
 from oracle_adapters import Answer
@@ -9,6 +11,7 @@ from service.engine.messages import EndOfInput, Erasure
 from service.events.event import Message
 from service.features.build import build_reader
 from service.task.schema import Task
+from service.transport.pool_table import PoolTable
 
 HUMAN = {"kind": "human"}
 SIMULATED = {"kind": "simulated", "region": "group"}
@@ -71,10 +74,18 @@ class Driver:
     """An engine, all that it has put out, and its stored state."""
 
     def __init__(
-        self, *oracles, seed=0, labels=("money", "other"), fits_at_once=True, model="linear", **tables
+        self,
+        *oracles,
+        seed=0,
+        labels=("money", "other"),
+        fits_at_once=True,
+        model="linear",
+        pool=False,
+        **tables,
     ):
         """The linear model is the quickest, and will do for tests of all but learning."""
         self.model = model
+        self.database = sqlite3.connect(":memory:") if pool else None
         self.table = {
             "name": "test",
             "labels": list(labels),
@@ -100,9 +111,13 @@ class Driver:
 
     def crash(self):
         """Lose all that has not been committed."""
+        if self.database:
+            self.database.rollback()
         self._build()
 
     def commit(self):
+        if self.database:
+            self.database.commit()
         changes = self.engine.changes()
         self.stored = {key: value for key, value in (self.stored | changes).items() if value is not None}
         return changes
@@ -130,7 +145,8 @@ class Driver:
         return self
 
     def finish(self):
-        self.step(EndOfInput())
+        while self.step(EndOfInput()).has_more:
+            pass
         return self
 
     def answer_all(self, knows=lambda query: True):
@@ -178,5 +194,8 @@ class Driver:
         chosen = {} if self.model == "auto" else {"model": self.model}
         self.task = Task.model_validate(self.table | {"learner": chosen | learner})
         self.reader = build_reader(self.task.input, self.task.hidden_fields)
-        self.engine = Engine(self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once)
+        rows = self.database and PoolTable(self.database, nullcontext)
+        self.engine = Engine(
+            self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once, pool_rows=rows
+        )
         self.engine.browser.recent.archive = self.archive

@@ -1,7 +1,7 @@
 """The life of a pool. Each call of `advance` does a small part of it, so that answers never wait long.
 
-learning ─► proving ─► publishing ─► closed
-    ▲──────────┘            └─► paused, if the budget or the oracle gave out; the next run goes on
+It goes from learning to proving, and back if the model has come to know much better. Then it publishes, and
+is closed. If the budget or the oracle gives out first, it publishes guesses and is paused until the next run.
 """
 
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.labels.publisher import Publisher
-from service.engine.messages import LabelRecord, Reason
+from service.engine.messages import LabelRecord
 from service.engine.pool.progress import PoolProgress
-from service.engine.pool.publication import Publication, unsettled_records
+from service.engine.pool.publication import Publication
 from service.engine.pool.questions import Questions
-from service.engine.pool.rows import PoolRows
+from service.engine.pool.rows import PoolRows, in_batches
 from service.engine.pool.strategy import Strategy, Turn
 from service.engine.pool.survey import Doubt, Place, Survey
 from service.engine.pool.surveyor import Surveyor
@@ -50,9 +50,9 @@ class Pool:
     ):
         assert task.learner.target
         self._labels, self._progress = task.labels, progress
-        self._rows, self._reader, self._moves, self._scorer = rows, reader, moves, scorer
+        self._rows, self._reader, self._moves = rows, reader, moves
         self._book, self._router, self._controller = moves.book, moves.router, moves.controller
-        self._learner, self._publisher, self._budget, self._counts = learner, publisher, budget, counts
+        self._learner, self._budget, self._counts = learner, budget, counts
         self._store, self._seed = PartStore("pool", stored), progress.random.seed
         survey = Survey.load(self._seed, self._store.parts if progress.phase != "closed" else {})
         self._surveyor = Surveyor(
@@ -62,8 +62,12 @@ class Pool:
         self._strategy = Strategy(
             task.learner.target, progress, self._surveyor, self.questions, moves, learner, budget
         )
-        self._publication = Publication(task.labels, progress, rows, reader, self._surveyor, moves, publisher)
+        self._publication = Publication(
+            task.labels, progress, rows, reader, self._surveyor, scorer, moves, publisher
+        )
         self._silence_began, self._waiting_seen = self._replies_of_reference(), (0, 0, 0)
+        self._first_serial = counts.serial
+        """Queries that expired in an earlier run are given another chance."""
         if progress.phase == "paused":
             progress.phase, progress.obstacle = "proving" if progress.is_frozen else "learning", None
 
@@ -76,63 +80,62 @@ class Pool:
             self._open()
         if progress.phase in ("closed", "paused"):
             return False
-        has_acted = False
+        has_asked = False
         if progress.phase != "publishing":
             surveyor.follow_model()
-            has_acted = not self._is_ahead_of_model() and self._decide()
+            has_asked = not self._is_ahead_of_model() and self._decide()
         if surveyor.is_scoring:
             surveyor.score_due()
-        elif progress.phase == "publishing" and not self._publication.publish_some():
-            self._close()
-        return has_acted or surveyor.is_scoring or progress.phase == "publishing" or self._is_idle()
+            return True
+        if progress.phase == "publishing":
+            if not self._publication.publish_some():
+                self._close()
+            return True
+        return has_asked or not (self._router.open_count or self._learner.is_fitting)
 
     def changes(self) -> Changes:
-        return self._store.changes(self._surveyor.survey.parts())
+        """The empty part stays when the pool is closed, and tells that the state has held one."""
+        return self._store.changes({**self._surveyor.survey.parts(), "used": b""})
 
     def unsettled_records(self) -> Iterator[LabelRecord]:
-        reason: Reason = "over_budget" if self._progress.obstacle == "budget" else "awaiting_answer"
-        parts = self._rows, self._reader, self._scorer, self._moves, self._publisher
-        return unsettled_records(*parts, self._labels, reason)
-
-    def _is_idle(self) -> bool:
-        return self._progress.phase in ("learning", "proving") and not (
-            self._router.open_count or self._learner.is_fitting
-        )
+        return self._publication.guesses()
 
     def _open(self) -> None:
-        progress = self._progress
+        """A row whose content has been put to the reference, under any id, gets the same reply."""
+        progress, stages = self._progress, self._book.stages
         if progress.has_stale_digests:
-            numbers = self._rows.numbers()
-            for some in np.array_split(numbers, 1 + len(numbers) // POOL.rows_at_once):
-                self._rows.put(
-                    [each._replace(digest=self._reader.digest(each)) for each in self._rows.read(some)]
-                )
-        self._surveyor.open(self._seed, self._surveyor.survey)
-        survey = self._surveyor.survey
-        taken = [
-            case.digest for case in self._book.by_number.values() if case.current and case.stage in _TAKEN
-        ]
-        believed = survey.places == Place.BELIEVED
-        survey.places[:] = np.where(np.isin(survey.keys, survey.keys_of(taken)), Place.ASKED, Place.REST)
-        survey.places[believed] = Place.BELIEVED
+            for events in in_batches(self._rows):
+                self._rows.put([event._replace(digest=self._reader.digest(event)) for event in events])
+        self._surveyor.open(self._seed)
+        survey, asked, believed = self._surveyor.survey, list[int](), list[int]()
+        for stage in (Stage.ASKED, Stage.SHELVED, Stage.ANSWERED):
+            for case in stages[stage].values():
+                is_vote = case.answer and not (case.answer.trusted or case.open_query)
+                (believed if is_vote else asked).extend([case.digest] * case.current)
+        is_believed = (survey.places == Place.BELIEVED) & np.isin(survey.keys, survey.keys_of(believed))
+        survey.places[:] = np.where(is_believed, Place.BELIEVED, Place.REST)
+        survey.places[np.isin(survey.keys, survey.keys_of(asked))] = Place.ASKED
         progress.has_new_rows = progress.has_stale_digests = False
         progress.obstacle, progress.guessed_replies, progress.unsettled = None, -1, int(survey.copies.sum())
         self._thaw()
 
     def _take_back(self) -> None:
-        """Provisional events that could be labelled now, as after an epiphany, join the rows."""
+        """Provisional events that could be labelled now, as after an epiphany, join the rows again."""
         waiting = self._book.stages[Stage.WAITING]
         if (seen := (len(waiting), len(self._book.shelf), self._counts.epiphanies)) == self._waiting_seen:
             return
-        cases = [case for case in waiting.values() if case.current and case.reason != "expired"]
+        cases = [
+            case
+            for case in waiting.values()
+            if case.current and (case.reason != "expired" or case.entered <= self._first_serial)
+        ]
         free = [
             case
             for case, score in zip(cases, self._moves.scores(cases), strict=True)
             if case.reason != "undecided_region" or score.guard_margin < GUARD.doubtful_margin
         ]
         for case in free:
-            self._moves.remember_record(case)
-            self._moves.release(case)
+            self._moves.set_aside(case)
         if free:
             self._rows.put([case.event for case in free])
             self._surveyor.survey.scored_at[:] = self._surveyor.survey.scored_at.clip(max=0)
@@ -181,6 +184,7 @@ class Pool:
     def _begin_publishing(self, obstacle: Obstacle | None) -> None:
         progress, replies = self._progress, self._surveyor.replies
         progress.obstacle, progress.covered, progress.believed = obstacle, [0] * len(self._labels), 0
+        self._publication.find_leaders()
         progress.phase, progress.published_row = "publishing", 0
         if not self._publication.is_final:
             progress.published_row = progress.last_row if progress.guessed_replies == replies else 0
@@ -214,6 +218,3 @@ class Pool:
             abstentions >= POOL.max_abstentions and not self._learner.log
         )
         return "no_answers" if is_silent else None
-
-
-_TAKEN = (Stage.ASKED, Stage.SHELVED, Stage.ANSWERED, Stage.WAITING, Stage.COPY)

@@ -1,18 +1,17 @@
 """Gives the rows that are left in a pool their records, in the order of the file."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from itertools import chain
 
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import LabelRecord, Reason
 from service.engine.pool.progress import PoolProgress
-from service.engine.pool.rows import PoolRows
+from service.engine.pool.rows import PoolRows, in_batches
 from service.engine.pool.survey import Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
-from service.engine.scorer import Action, Scorer
+from service.engine.scorer import Scorer
 from service.events.event import Event
 from service.features.reader import EventReader
 from service.parameters import POOL
@@ -28,29 +27,38 @@ class Publication:
         rows: PoolRows,
         reader: EventReader,
         surveyor: Surveyor,
+        scorer: Scorer,
         moves: Moves,
         publisher: Publisher,
     ):
         self._labels, self._progress, self._rows, self._reader = labels, progress, rows, reader
         self._surveyor, self._moves, self._book, self._publisher = surveyor, moves, moves.book, publisher
+        self._scorer, self._leaders = scorer, dict[int, int]()
+        if progress.phase == "publishing":
+            self.find_leaders()
 
     @property
     def is_final(self) -> bool:
         """Otherwise the rows get guesses, and stay in the pool for a later run."""
         return self._progress.obstacle not in _REASONS
 
+    def find_leaders(self) -> None:
+        """For each content, the case whose reply its copies share. The reference's answer outranks a vote."""
+        cases = chain(self._book.shelf.values(), self._book.stages[Stage.ANSWERED].values())
+        ranked = sorted(cases, key=lambda case: (case.current, bool(case.answer and case.answer.trusted)))
+        self._leaders = {case.digest: case.number for case in ranked}
+
     def publish_some(self) -> bool:
         """Return whether any rows were left."""
-        progress = self._progress
+        progress, survey = self._progress, self._surveyor.survey
         numbers = self._rows.numbers(after=progress.published_row, limit=POOL.rows_at_once)
         numbers = numbers[numbers <= progress.last_row]
         if not len(numbers):
             return False
-        events, survey = self._rows.read(numbers), self._surveyor.survey
+        events = self._rows.read(numbers)
         entries = survey.find([event.digest for event in events])
-        leaders = self._leaders() if (survey.copies[entries] > 1).any() else {}
         for event, entry in zip(events, entries.tolist(), strict=True):
-            self._publish(event, entry, leaders.get(event.digest))
+            self._publish(event, entry)
         progress.published_row = int(numbers[-1])
         if self.is_final:
             self._rows.remove(numbers)
@@ -59,26 +67,50 @@ class Publication:
             )
         return True
 
-    def _publish(self, event: Event, entry: int, leader: Case | None) -> None:
+    def guesses(self) -> Iterator[LabelRecord]:
+        """For each row that has no record of its own yet. Nothing is published."""
+        reason = _REASONS.get(self._progress.obstacle, "awaiting_answer")
+        self.find_leaders()
+        for events in in_batches(self._rows):
+            waiting = [event for event in events if not self._has_record(event)]
+            scores = self._scorer.score(list(map(self._reader.keep, waiting)))
+            for event, score in zip(waiting, scores, strict=True):
+                if (leader := self._leader(event)) and leader.answer:
+                    yield self._publisher.draft(
+                        event, "queried", leader.answer.label, None, None, leader.answer.oracle
+                    )
+                else:
+                    yield self._publisher.draft(
+                        event, "provisional", self._labels[score.label], score.confidence, reason
+                    )
+
+    def _has_record(self, event: Event) -> bool:
+        case = self._book.current(event.id)
+        return case is not None and case.stage not in (Stage.RELEASED, Stage.WAITING) and bool(case.source)
+
+    def _leader(self, event: Event) -> Case | None:
+        case = self._book.by_number.get(self._leaders.get(event.digest, 0))
+        return case if case and case.stage in (Stage.ANSWERED, Stage.SHELVED) else None
+
+    def _publish(self, event: Event, entry: int) -> None:
         survey, progress, case = self._surveyor.survey, self._progress, self._book.current(event.id)
         place = survey.places[entry]
         if self.is_final and place != Place.ASKED and not survey.is_held[entry]:
             progress.covered[survey.frozen_labels[entry]] += 1
             progress.believed += int(survey.votes[entry] == survey.frozen_labels[entry])
-        if case and case.stage is not Stage.RELEASED:
+        if self._has_record(event) or (case and case.stage is Stage.WAITING and place != Place.REST):
             return
         if case:
-            self._moves.remember_record(case)
-            self._moves.release(case)
+            self._moves.forget(case)
         label, confidence = self._labels[survey.labels[entry]], round(float(survey.confidences[entry]), 4)
-        if place != Place.REST and leader:
+        if place != Place.REST and (leader := self._leader(event)):
             self._moves.copy(self._book.add(self._reader.keep(event)), leader)
-        elif place != Place.REST or not self.is_final:
-            reason = _REASONS[progress.obstacle] if place == Place.REST else "expired"
-            self._publisher.publish(event, "provisional", label, confidence, reason)
+        elif place != Place.REST:
+            self._moves.defer(self._book.add(self._reader.keep(event)), "expired")
+        elif not self.is_final:
+            self._publisher.publish(event, "provisional", label, confidence, _REASONS[progress.obstacle])
         elif survey.is_held[entry]:
-            held = self._book.add(self._reader.keep(event))
-            self._moves.place(held, self._moves.score(held), Action.HOLD)
+            self._moves.defer(self._book.add(self._reader.keep(event)), "undecided_region")
         else:
             self._publish_frozen(event, entry)
 
@@ -91,28 +123,3 @@ class Publication:
             self._publisher.publish(
                 event, "imputed", label, round(float(survey.frozen_confidences[entry]), 4)
             )
-
-    def _leaders(self) -> dict[int, Case]:
-        stages = self._book.stages
-        return {
-            case.digest: case for stage in (Stage.SHELVED, Stage.ANSWERED) for case in stages[stage].values()
-        }
-
-
-def unsettled_records(
-    rows: PoolRows,
-    reader: EventReader,
-    scorer: Scorer,
-    moves: Moves,
-    publisher: Publisher,
-    labels: list[str],
-    reason: Reason,
-) -> Iterator[LabelRecord]:
-    """A guess for each row that has no record of its own yet. Nothing is published."""
-    numbers = rows.numbers()
-    for some in np.array_split(numbers, 1 + len(numbers) // POOL.rows_at_once) if len(numbers) else ():
-        events = rows.read(some)
-        cases = [moves.book.current(event.id) for event in events]
-        waiting = [event for event, case in zip(events, cases, strict=True) if not (case and case.source)]
-        for event, score in zip(waiting, scorer.score(list(map(reader.keep, waiting))), strict=True):
-            yield publisher.draft(event, "provisional", labels[score.label], score.confidence, reason)

@@ -1,10 +1,11 @@
 """Where a pool's rows wait. There may be millions, so the transport keeps them on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from service.arrays import Indices
 from service.events.event import Event
+from service.parameters import POOL
 
 
 class PoolRows(Protocol):
@@ -27,3 +28,10 @@ class PoolRows(Protocol):
     def discard(self, event_id: str) -> None: ...
 
     def remove(self, numbers: Indices) -> None: ...
+
+
+def in_batches(rows: PoolRows) -> Iterator[list[Event]]:
+    """The rows that are there now."""
+    numbers = rows.numbers()
+    for first in range(0, len(numbers), POOL.rows_at_once):
+        yield rows.read(numbers[first : first + POOL.rows_at_once])

@@ -57,10 +57,10 @@ class Surveyor:
     def is_scoring(self) -> bool:
         return bool(self.survey.is_due.any())
 
-    def open(self, seed: int, before: Survey) -> None:
+    def open(self, seed: int) -> None:
         """Survey the rows that wait now."""
         numbers = self._rows.numbers()
-        self.survey = Survey.of(seed, numbers, self._rows.digests(), before)
+        self.survey = Survey.of(seed, numbers, self._rows.digests(), self.survey)
         self._progress.last_row, self._progress.surveyed_version = int(numbers.max(initial=0)), -1
 
     def close(self, seed: int) -> None:

@@ -178,10 +178,17 @@ class Moves:
             self._remove(case)
 
     def set_aside(self, case: Case) -> None:
-        """Its row is back in the pool. The case is kept a while, in case its vote is undone."""
+        """Its row is back in the pool. The case is kept a while, in case a reply is undone or comes late."""
         self.router.withdraw(case)
+        for copy in self.book.copies(case):
+            self.book.move(copy, Move.DEFER)
         self.remember_record(case)
         self._enter_bounded(case, Move.RELEASE)
+
+    def forget(self, case: Case) -> None:
+        """Drop an unanswered case whose event gets its next record without one."""
+        self.remember_record(case)
+        self._remove(case)
 
     def copy(self, case: Case, leader: Case) -> None:
         """Give it the label of an answered or shelved case with the same content, now and later."""

@@ -1,0 +1,59 @@
+"""The proof of a pool is a fair bet, and the plan finds a cheap one."""
+
+import numpy as np
+import pytest
+
+from service.control.plan import Outlook, cheapest_plan
+from service.control.proof import Bets, risk_of
+from service.control.recall import count_interval
+
+
+def bounds_while_asking(random, wrong, tilt, chosen_share):
+    """Ask about 150 rows, some chosen and some drawn. Yield the bound and the truth after every thirty."""
+    weights = 1 + tilt * random.random(len(wrong)) * (wrong + 0.3)
+    left, bets = np.ones(len(wrong), bool), []
+    for number in range(1, 151):
+        shares = weights * left / (weights @ left)
+        if random.random() < chosen_share:
+            bets.append((0, 0, wrong[row := shares.argmax()]))
+        else:
+            row = shares.cumsum().searchsorted(random.random())
+            bets.append((0.5 * shares[left].min(), wrong[row] / shares[row], wrong[row]))
+        left[row] = False
+        if number % 30 == 0:
+            yield Bets(*np.array(bets, float).T).max_wrong(left.sum(), 0.2), wrong[left].sum()
+
+
+@pytest.mark.parametrize(("tilt", "chosen_share"), [(0, 0), (5, 0), (5, 0.3)])
+def test_the_bound_fails_at_any_moment_no_more_often_than_its_risk(tilt, chosen_share):
+    random, wrong = np.random.default_rng(0), np.arange(1000) < 80
+    runs = [list(bounds_while_asking(random, wrong, tilt, chosen_share)) for _ in range(150)]
+    assert sum(any(bound < truth for bound, truth in run) for run in runs) <= 0.2 * 150
+    assert np.median([run[-1][0] for run in runs]) < 130
+
+
+def test_the_risks_of_all_attempts_add_up_to_five_percent():
+    assert sum(map(risk_of, range(50))) == pytest.approx(0.05)
+
+
+def test_the_plan_asks_about_the_doubtful_rows_and_draws_from_the_rest():
+    rows = np.array([200.0, 0, 10_000])
+    plan = cheapest_plan(
+        Outlook(rows, rows, np.array([0.9, 0.5, 0.001])),
+        lambda left: 0.01 * left,
+        lambda wrong: 3 + 0 * wrong,
+    )
+    assert (plan.chosen, 300 < plan.draws < 550) == (200, True)
+
+
+def test_where_no_proof_can_succeed_the_plan_is_to_ask_about_all():
+    rows = np.array([500.0, 500])
+    plan = cheapest_plan(
+        Outlook(rows, rows, np.array([0.3, 0.1])), lambda left: 0.02 * left, lambda wrong: 3 + 0 * wrong
+    )
+    assert (plan.chosen, plan.draws) == (1000, 0)
+
+
+def test_the_interval_of_equal_weights_is_the_exact_poisson_one():
+    assert count_interval(0, 0, 10) == pytest.approx((0, 36.89), abs=0.01)
+    assert count_interval(30, 300, 10) == pytest.approx((6.19, 87.67), abs=0.01)

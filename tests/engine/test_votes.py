@@ -1,0 +1,80 @@
+"""An oracle before the reference gives evidence, and the target covers what is believed of it."""
+
+from random import Random
+
+import pytest
+
+from oracle_adapters import Answer, Retraction
+from tests.support.core import HUMAN, SIMULATED, Driver, blurred
+
+CHEAP = {"kind": "simulated", "name": "cheap", "truth": "vote", "confidence": "sureness"}
+EXPERT = SIMULATED | {"name": "expert"}
+FLIPPED = {"money": "other", "other": "money"}
+TABLES = {"learner": {"target_error": 0.05}, "input": {"ignore": ["truth", "vote", "sureness"]}}
+both_ways = pytest.mark.parametrize("pool", [False, True])
+
+
+def voted(count, accuracy_when_sure, accuracy_when_unsure, spread=0.7):
+    random, events = Random(3), blurred(count, spread)
+    for event in events:
+        is_sure = random.random() < 0.7
+        is_right = random.random() < (accuracy_when_sure if is_sure else accuracy_when_unsure)
+        event |= {
+            "vote": event["truth"] if is_right else FLIPPED[event["truth"]],
+            "sureness": 0.95 if is_sure else 0.6,
+        }
+    return events
+
+
+def run(events, *oracles, pool):
+    return Driver(*oracles, pool=pool, **TABLES).feed(events).finish()
+
+
+def unchecked_error(driver):
+    unchecked = [record for record in driver.current.values() if record.get("oracle") != "expert"]
+    assert len(unchecked) == driver.status.error.labels
+    return sum(record["label"] != driver.truth[record["id"]] for record in unchecked) / len(unchecked)
+
+
+@both_ways
+def test_it_is_believed_where_it_is_sure_and_spares_the_expert(pool):
+    events = voted(3000, 0.99, 0.55)
+    driver = run(events, CHEAP, EXPERT, pool=pool)
+    believed = [event for event in events if driver.current[event["id"]].get("oracle") == "cheap"]
+    assert {driver.current[event["id"]]["source"] for event in believed} == {"queried"}
+    assert sum(event["sureness"] > 0.9 for event in believed) > 0.7 * len(believed) > 300
+    assert unchecked_error(driver) <= 0.05
+    assert driver.status.oracles["expert"].queries < 0.6 * run(events, EXPERT, pool=pool).status.queries
+
+
+@both_ways
+def test_one_that_guesses_is_neither_believed_against_the_target_nor_paid_for_long(pool):
+    driver = run(voted(4000, 0.5, 0.5), CHEAP, EXPERT, pool=pool)
+    assert unchecked_error(driver) <= 0.05
+    assert driver.status.oracles["cheap"].queries < 0.6 * driver.status.oracles["expert"].queries
+
+
+def test_a_backlog_of_votes_is_believed_once_the_expert_has_vouched_for_them():
+    driver = Driver(CHEAP, HUMAN | {"name": "expert"}, **TABLES).feed(voted(1500, 0.99, 0.99))
+    assert not driver.having("queried")
+    while queries := driver.engine.open_queries():
+        driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in queries[:10]))
+    assert driver.status.oracles["expert"].answers < 500
+    assert not driver.having("provisional")
+    assert unchecked_error(driver) <= 0.05
+
+
+@both_ways
+def test_a_vote_can_be_undone(pool):
+    driver = Driver(HUMAN | {"name": "junior"}, HUMAN | {"name": "expert"}, pool=pool, **TABLES)
+    driver.feed(blurred(400))
+    while not (
+        juniors := [query for query in driver.finish().engine.open_queries() if query.oracle == "junior"]
+    ):
+        driver.step(
+            *(Answer(query.id, driver.truth[query.event_id]) for query in driver.engine.open_queries())
+        )
+    driver.step(Answer(juniors[0].id, "money"))
+    driver.restart().step(Retraction(juniors[0].id))
+    again = [query for query in driver.engine.open_queries() if query.event_id == juniors[0].event_id]
+    assert [query.oracle for query in again] == ["junior"]
