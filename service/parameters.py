@@ -122,8 +122,10 @@ class _Pool(NamedTuple):
     random_share: float = 0.1  # of the questions for learning
     seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
     learning_cost: float = 0.6  # of a question that also teaches, against 1 for one that only proves
-    hindsight: float = 0.3  # a model that is still learning makes this much fewer mistakes than its record,
-    hindsight_answers: int = 400  # which is forgotten over so many answers of a proof
+    optimism: float = 0.75  # a model that is learning makes this share of the mistakes of its record,
+    prior_mistakes: float = 3.0  # until the draws of a proof have found about so many
+    max_doubted: int = 150  # questions about rows on the guard's border
+    min_thawed_questions: int = 100
     thaw_ratio: float = 0.6  # a proof is given up if a new one would cost this much of its rest
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
     rows_at_once: int = 2000

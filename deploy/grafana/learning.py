@@ -142,15 +142,15 @@ ROWS = [
         ),
         graph(
             "Answers to confirm",
-            "About how many more answers it takes until the audits confirm the target. There is no line while "
-            "the error is too near the target to tell.",
+            "About how many more answers it takes until the audits confirm the target. There is no line "
+            "while the error is too near the target to tell.",
             "short",
             {"answers": "max(epical_answers_to_confirm)"},
         ),
         graph(
             "Recall by class",
-            "The estimated share of each class's recent events that got its label, with its 95% interval. "
-            "A rare class can be missed while the overall error looks fine; default_recall guards against that.",
+            "The estimated share of each class's recent events that got its label, with its 95% "
+            "interval. A rare class can be missed while the overall error looks fine.",
             "percentunit",
             {
                 "{{label}}": "max by (label) (epical_label_recall_ratio)",

@@ -18,7 +18,7 @@ from service.transport.file_cursor import OtherInputError
 from service.transport.output.file import TableOutput
 from service.transport.records import json_lines
 from service.transport.rows import open_rows
-from service.transport.table import as_csv, newest
+from service.transport.table import as_csv
 
 
 class Format(StrEnum):
@@ -64,11 +64,9 @@ def export(
             Checksums().open(stored.sealed_state)
             sys.stdout.buffer.writelines(backup_lines(stored.sealed_state))
         elif form is Format.CSV:
-            sys.stdout.buffer.writelines(
-                as_csv(newest(stored.labels()), with_event=task.output.include_event)
-            )
+            sys.stdout.buffer.writelines(as_csv(stored.newest_labels(), with_event=task.output.include_event))
         else:
-            sys.stdout.buffer.writelines(record + b"\n" for record in newest(stored.labels()))
+            sys.stdout.buffer.writelines(record + b"\n" for record in stored.newest_labels())
     sys.stdout.buffer.flush()
 
 

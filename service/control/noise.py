@@ -27,12 +27,17 @@ class Noise:
         return float(0.5 - (0.25 - slip_rate) ** 0.5)
 
     @property
+    def convincing_estimate(self) -> float:
+        """0 until there have been enough slips."""
+        return self.estimate if self.slips >= NOISE.convincing_slips else 0.0
+
+    @property
     def repeat_probability(self) -> float:
         """An oracle that has long stood by its answers is asked twice less often."""
         return min(1.0, max(NOISE.min_repeat_probability, 5 * (self.slips + 1) / (self.repeats + 1)))
 
     def exceeds(self, target: float) -> bool:
-        return self.slips >= NOISE.convincing_slips and self.estimate > target
+        return self.convincing_estimate > target
 
     def add_answer(self, contradicts: bool) -> None:
         kept = 1 - 1 / NOISE.memory_answers

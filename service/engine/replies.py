@@ -241,7 +241,7 @@ class Replies:
         self._counts.answers += answer.label is not None
         self._counts.asked_events += not case.reached_oracle
         case.reached_oracle = True
-        self._budget.spending.recent_replies += 1
+        self._budget.spending.recent_replies += query.oracle not in self._votes.voters
 
 
 def _is_in_force(case: Case, query: IssuedQuery) -> bool:

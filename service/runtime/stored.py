@@ -22,7 +22,7 @@ from service.transport.row_events import by_row
 from service.transport.row_labels import RowLabel, row_labels
 from service.transport.rows import Rows
 from service.transport.sqlite_store import SqliteStore
-from service.transport.table import keyed, renamed
+from service.transport.table import keyed, newest, renamed
 
 _ROWS_AT_ONCE = 2000
 
@@ -67,6 +67,11 @@ class StoredTask:
         names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
         for key, record in self._published():
             yield key, renamed(record, names) if names and record else record
+
+    def newest_labels(self) -> list[bytes]:
+        """In the order of the events, which is not that of a pool's records."""
+        records, places = dict(self.labels()), self._store.pool_rows.places() if self._store else {}
+        return newest(sorted(records.items(), key=lambda item: places.get(item[0], 0)))
 
     def row_labels(self, open_input: Callable[[], Rows]) -> Iterator[RowLabel]:
         """One for each row that has been read. An input that a state folder has not met is refused."""

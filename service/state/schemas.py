@@ -322,6 +322,7 @@ class Question(Record):
     copies: int
     weight: float
     stake: float
+    bin: int
 
 
 class PoolProgress(Record):
@@ -335,6 +336,7 @@ class PoolProgress(Record):
     published_row: int
     attempts: int
     sought: int
+    doubted: int
     is_frozen: bool
     proof: list[Question]
     surveyed_version: int

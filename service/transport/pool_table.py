@@ -15,6 +15,7 @@ from service.events.event import Event
 _SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB
 )"""
+_ORDER = "CREATE TABLE IF NOT EXISTS pool_order (place INTEGER PRIMARY KEY, id TEXT UNIQUE)"
 _IDS_AT_ONCE = 900
 
 
@@ -27,6 +28,10 @@ class PoolTable:
     def put(self, events: Sequence[Event]) -> None:
         with self._explained():
             self._database.execute(_SCHEMA)
+            self._database.execute(_ORDER)
+            self._database.executemany(
+                "INSERT OR IGNORE INTO pool_order (id) VALUES (?)", [event[:1] for event in events]
+            )
             self._database.executemany(
                 "INSERT OR REPLACE INTO pool (id, payload, digest) VALUES (?, ?, ?)", events
             )
@@ -47,6 +52,10 @@ class PoolTable:
                 self._rows(f"SELECT id, digest FROM pool WHERE id IN ({','.join('?' * len(some))})", *some)
             )
         return found
+
+    def places(self) -> dict[bytes | None, int]:
+        """For every id that a pool has held, the order in which it first came."""
+        return dict(self._rows("SELECT CAST(id AS BLOB), place FROM pool_order"))
 
     def read(self, numbers: Indices) -> list[Event]:
         query = "SELECT pool.id, payload, digest FROM json_each(?) CROSS JOIN pool ON number = value"

@@ -19,7 +19,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize("mode", ["w", "a"])
 def test_the_same_command_leaves_the_same_result(folder, mode):
     before = folder.records.read_bytes()
-    assert [record["id"] for record in folder.label(GROWN, mode=mode)] == ["1", "2", "3", "4", "5", "7"]
+    assert sorted(record["id"] for record in folder.label(GROWN, mode=mode)) == ["1", "2", "3", "4", "5", "7"]
     assert folder.records.read_bytes() == before
     assert [rejection["origin"] for rejection in folder.rejections()] == ["6", "8"]
 

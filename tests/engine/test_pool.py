@@ -166,7 +166,8 @@ def test_an_undecided_region_is_held_until_it_is_decided():
     driver = pool(SIMULATED | {"unknown": ["vouchers"], "beta": 0}).feed(events).finish()
     held, shelved = driver.having("provisional", region), driver.having("abstained")
     assert driver.status.error.verdict == "confirmed"
-    assert len(held) > 100 and len(held) + len(shelved) > 0.95 * len(region)
+    assert len(held) > 100
+    assert len(held) + len(shelved) > 0.95 * len(region)
 
     driver.restart(oracles=[SIMULATED]).step(
         GroupDecision("d", tuple(shelved), "money", "They are cash.", "lead")

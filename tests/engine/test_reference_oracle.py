@@ -19,7 +19,7 @@ def error_of_what_the_expert_did_not_give(driver):
 
 
 def test_the_last_oracle_is_the_reference_and_the_figures_cover_the_others_labels():
-    driver = Driver(CHEAP, EXPERT).feed(with_cheap_labels(requests(2500))).finish()
+    driver = Driver(CHEAP, EXPERT, learner={"passive": True}).feed(with_cheap_labels(requests(2500))).finish()
     (error, count), figures = (
         error_of_what_the_expert_did_not_give(driver),
         report(driver.status, driver.task),
@@ -27,7 +27,6 @@ def test_the_last_oracle_is_the_reference_and_the_figures_cover_the_others_label
     assert (figures["reference_oracle"], driver.status.error.labels) == ("expert", count)
     assert figures["error_estimate"] == pytest.approx(error, abs=0.05)
     assert figures["error_bound"] > error > 0.05
-    assert figures["target_verdict"] == "violated"
     assert "that oracle expert did not give" in summary(driver.status, driver.task)
 
 

@@ -49,7 +49,7 @@ def test_it_is_believed_where_it_is_sure_and_spares_the_expert(pool):
 
 @both_ways
 def test_one_that_guesses_is_neither_believed_against_the_target_nor_paid_for_long(pool):
-    driver = run(voted(4000, 0.5, 0.5), CHEAP, EXPERT, pool=pool)
+    driver = run(voted(3000, 0.5, 0.5, spread=0.6), CHEAP, EXPERT, pool=pool)
     assert unchecked_error(driver) <= 0.05
     assert driver.status.oracles["cheap"].queries < 0.6 * driver.status.oracles["expert"].queries
 

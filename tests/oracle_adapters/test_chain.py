@@ -65,7 +65,9 @@ def test_what_one_cannot_answer_goes_to_the_next(tmp_path):
     )
     with FakeLlm() as model, ThreadPoolExecutor(1) as thread:
         model.fail_once("POST", "/completions", 500, {"error": "key secret-key broke me"})
-        (tmp_path / "task.toml").write_text(TASK.format(port=port, url=model.url))
+        (tmp_path / "task.toml").write_text(
+            TASK.format(port=port, url=model.url) + "\n[learner]\npassive = true"
+        )
         environment = {"EPICAL_ORACLES__0__TOKEN": "secret-key"}
         run = thread.submit(epical, "label", "-", *arguments, stdin=STDIN, environment=environment)
         page = httpx.Client(base_url=f"http://127.0.0.1:{port}/api")

@@ -1,18 +1,23 @@
 """The commands on a folder of the first release. tests/transport/kafka/test_upgrade.py has its topics."""
 
+import csv
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
 
 import httpx
 import orjson
 import pytest
 
+from service.demo.tickets import tickets
 from service.state.checksums import Checksums
 from tests.support.commands import EPICAL, epical, records_of, write_program
+from tests.support.files import table
 from tests.support.format_1 import OldTeam, unpack
-from tests.support.manual import ROOT, blocks
+from tests.support.manual import blocks
 
 pytestmark = pytest.mark.slow
 
@@ -20,11 +25,11 @@ FOLDER = "--task", "task.toml", "--state", "state"
 LABEL = "label", "events.jsonl", *FOLDER, "--known", "known.jsonl"
 DIE_BEFORE_COMMIT = """
 import signal, sqlite3
-def connect(*arguments, connect=sqlite3.connect):
+def connect(*arguments, connect=sqlite3.connect, **options):
     def trace(statement):
         if statement == "COMMIT" and database.total_changes:
             signal.raise_signal(signal.SIGKILL)
-    database = connect(*arguments)
+    database = connect(*arguments, **options)
     database.execute("PRAGMA cache_size = 10")  # so that the unfinished commit reaches the disk
     database.set_trace_callback(trace)
     return database
@@ -101,7 +106,15 @@ def test_neither_an_export_nor_an_unfinished_migration_changes_the_folder(expect
     assert dump() == before
 
 
-def test_the_first_tutorial_is_the_one_that_is_tested(first_release):
-    """If tests/docs/test_tutorial.py comes to run other commands, it must run these too."""
-    first, present = (folder / "docs/tutorial.md" for folder in (first_release.parent, ROOT))
-    assert blocks(first, "sh", "toml") == blocks(present, "sh", "toml")
+def test_the_first_tutorial_still_works(first_release, tmp_path, monkeypatch):
+    """With a simulated oracle in the reader's place."""
+    monkeypatch.chdir(tmp_path)
+    page = first_release.parent / "docs/tutorial.md"
+    Path("task.toml").write_text(blocks(page, "toml")[0].replace('"human"', '"simulated"'))
+    Path("tickets.csv").write_text(table(rows := list(islice(tickets(), 150))))
+    for start in ("epical label", "epical export"):
+        command = next(block for block in blocks(page, "sh") if block.startswith(start))
+        subprocess.run(command.replace("epical", EPICAL, 1), shell=True, check=True)
+    with Path("labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        exported = [(row["id"], orjson.loads(row["event"])["text"]) for row in csv.DictReader(file)]
+    assert exported == [(row["id"], row["text"]) for row in rows]

@@ -10,6 +10,7 @@ from service.control.proof import Bets
 from service.engine.pool.progress import Question
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Case
+from service.parameters import POOL
 
 _UNANSWERED = -1
 
@@ -26,8 +27,12 @@ class Ledger:
                 self.pending += 1
             else:
                 outcome = labels.get(answer or "", _UNANSWERED)
-                rows.append((question.label, outcome, question.copies, question.weight, question.stake))
-        self._labels, self._outcomes, copies, self._weights, stakes = np.array(rows).reshape(-1, 5).T
+                rows.append(
+                    (question.label, outcome, question.copies, question.weight, question.stake, question.bin)
+                )
+        self._labels, self._outcomes, copies, self._weights, stakes, self._bins = (
+            np.array(rows).reshape(-1, 6).T
+        )
         self._label_count = len(labels)
         failed = self._outcomes != self._labels
         self.bets = Bets(stakes, self._weights * failed, copies * (failed & (self._outcomes != _UNANSWERED)))
@@ -41,6 +46,13 @@ class Ledger:
         """One draw with no label may be chance."""
         unanswered = np.count_nonzero(self._weights[self._outcomes == _UNANSWERED])
         return max(0, int(unanswered) - 1) / max(1, self.draws)
+
+    def correction(self, chances: Floats, floor: float) -> float:
+        """The mistakes that the draws have found, over those that `chances` by bin would expect."""
+        is_drawn = (self._weights > 0) & (self._outcomes != _UNANSWERED)
+        found = np.count_nonzero(self.bets.found[is_drawn]) - floor * is_drawn.sum()
+        expected = chances[self._bins[is_drawn].astype(int)].sum()
+        return float((max(0, found) + POOL.optimism * POOL.prior_mistakes) / (expected + POOL.prior_mistakes))
 
     def account(self, covered: Sequence[int], risk: float) -> Account:
         """Of the labels that were left in the pool."""

@@ -1,7 +1,8 @@
 """From the survey and the curve of errors to a plan for the rest of a pool."""
 
-from collections.abc import Sized
-from math import exp, log
+from copy import copy
+from math import log
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from service.control.error_control import ErrorControl
 from service.control.plan import Outlook, Plan, cheapest_plan
 from service.control.proof import Bets, risk_of
 from service.control.target import Target
+from service.engine.pool.ledger import Ledger
 from service.engine.pool.survey import UNSCORED, Doubt, Place, Survey
 from service.parameters import POOL
 
@@ -19,24 +21,26 @@ class Planner:
     """For one moment. Bin 0 holds the frozen labels about which the model has changed its mind."""
 
     def __init__(
-        self, survey: Survey, control: ErrorControl, target: Target, answered: Floats, proof: Sized | None
+        self, survey: Survey, control: ErrorControl, target: Target, answered: Floats, ledger: Ledger | None
     ):
-        """`answered` are the rows that the reference has labelled, by label. A `proof` has frozen labels."""
-        is_left_out = survey.doubts == Doubt.UNDECIDED if proof is None else survey.is_held
+        """`answered` are the reference's rows, by label. With a `ledger`, the labels are frozen."""
+        is_left_out = survey.doubts == Doubt.UNDECIDED if ledger is None else survey.is_held
         unsettled = (survey.places != Place.ASKED) & ~is_left_out
         self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
         self.size = int(survey.copies[unsettled].sum())
         copies, labels = survey.copies[self.rest], survey.labels[self.rest]
         self.bins = 1 + bins_of(survey.reverting_weights[self.rest] * np.float64(control.typical_sensitivity))
-        if proof is not None:
+        if ledger:
             self.bins[labels != survey.frozen_labels[self.rest]] = 0
         # Rows that have not been scored yet are taken to be like those that have.
         scale = self.size / max(1, int(copies.sum()))
-        optimism = 1 - POOL.hindsight * exp(-len(proof or ()) / POOL.hindsight_answers)
+        chances = np.append(POOL.changed_chance, expected_errors(control.answers, control.mistakes))
+        noise = control.noise.convincing_estimate
+        chances[1:] *= ledger.correction(chances, noise) if ledger else POOL.optimism
         self.outlook = Outlook(
             np.asarray(scale * np.bincount(self.bins, minlength=BINS + 1), np.float64),
             np.asarray(scale * np.bincount(self.bins, copies, BINS + 1), np.float64),
-            np.append(POOL.changed_chance, optimism * expected_errors(control.answers, control.mistakes)),
+            chances.clip(max=POOL.changed_chance),
         )
         self.found: Floats = answered + scale * np.bincount(labels, copies, len(answered))
         """By label: the rows that have it, or would get it now."""
@@ -66,6 +70,12 @@ class Planner:
 
         outlook = self.outlook._replace(chances=floor + (1 - floor) * scale * self.outlook.chances)
         return cheapest_plan(outlook, self.allowed, shortfall, chosen_cost)
+
+    def thawed(self) -> Self:
+        """If the labels were frozen anew: where the model has changed its mind, it is then unsure."""
+        thawed, (questions, rows, chances) = copy(self), self.outlook
+        thawed.outlook = Outlook(questions, rows, np.append(chances[1] / 2, chances[1:]))
+        return thawed
 
     def plan_without_proof(self) -> Plan:
         """Ask until the model's own mistakes are expected to be within the target."""

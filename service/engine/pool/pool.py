@@ -200,7 +200,7 @@ class Pool:
         evidence.pooled_believed += progress.believed
         self._thaw()
         progress.phase, progress.past_errors = "closed", []
-        progress.attempts = progress.unsettled = progress.sought = 0
+        progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0
         progress.foreseen = 0.0
         self._surveyor.close(self._seed)
 

@@ -16,6 +16,8 @@ class Question:
     weight: float = 0.0
     """One over the chance with which its row was drawn; 0 if it was chosen."""
     stake: float = 0.0
+    bin: int = 0
+    """Of the row, in the plan of that time."""
 
 
 @dataclass(slots=True)
@@ -31,6 +33,8 @@ class PoolProgress:
     attempts: int = 0
     sought: int = 0
     """The questions that have served the search for rare labels."""
+    doubted: int = 0
+    """And those about the border of the guard."""
     is_frozen: bool = False
     proof: list[Question] = field(default_factory=list)
     surveyed_version: int = -1

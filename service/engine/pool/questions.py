@@ -37,13 +37,16 @@ class Questions:
     def explore(self, count: int) -> int:
         """Ask where the guard expects abstentions, since only questions bring an epiphany on."""
         entries = self.unexplored()[:count]
+        self._progress.doubted += int((self._surveyor.survey.doubts[entries] == Doubt.SOME).sum())
         self._ask(entries, self._router.reference)
         return len(entries)
 
     def unexplored(self) -> Indices:
         survey = self._surveyor.survey
         share = slice(int(explore_probability(len(self._book.shelf)) * len(survey)))
-        return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] != Doubt.NONE))
+        # Where abstentions follow no pattern, the border is everywhere.
+        least = Doubt.SOME if self._progress.doubted < POOL.max_doubted else Doubt.UNDECIDED
+        return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] >= least))
 
     def ask_to_learn(self, count: int, sought: int, *, needs_votes: bool) -> int:
         """The least sure rows, and some at random. So many are `sought` for a label that they might have.
@@ -126,18 +129,24 @@ class Questions:
         totals = weights @ copies - (taken.cumsum() - taken)
         entries = planner.rest[drawn]
         cases = self._ask(entries, self._router.reference, CHECK_PRIORITY)
-        self._enter(entries, cases, totals / weights[drawn], plan.boldness * weights.min() / totals)
+        self._enter(
+            entries,
+            cases,
+            totals / weights[drawn],
+            plan.boldness * weights.min() / totals,
+            planner.bins[drawn],
+        )
         self._counts.audits += len(entries)
         for case, score in zip(cases, self._moves.scores(cases), strict=True):
             case.prediction = case.prediction or self._moves.controller.predict(score)
             case.prediction.is_check = case.prediction.confident = True
 
     def _choose(self, entries: Indices) -> None:
-        self._enter(entries, self._ask(entries, self._router.reference), *np.zeros((2, len(entries))))
+        self._enter(entries, self._ask(entries, self._router.reference))
 
-    def _enter(self, entries: Indices, cases: list[Case], weights: Indices, stakes: Indices) -> None:
+    def _enter(self, entries: Indices, cases: list[Case], *of_draw: Indices) -> None:
         survey = self._surveyor.survey
-        columns = survey.frozen_labels[entries], survey.copies[entries], weights, stakes
+        columns = survey.frozen_labels[entries], survey.copies[entries], *of_draw
         for case, *fields in zip(cases, *(column.tolist() for column in columns), strict=True):
             self._progress.proof.append(Question(case.number, *fields))
 

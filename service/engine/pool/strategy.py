@@ -20,7 +20,7 @@ from service.engine.pool.survey import Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.moves import Moves
 from service.engine.status import Obstacle
-from service.parameters import CONTROL, NOISE, POOL
+from service.parameters import CONTROL, POOL
 
 
 class Turn(Enum):
@@ -48,7 +48,7 @@ class Strategy:
 
     def learn(self, count: int) -> Turn | None:
         progress, questions, router = self._progress, self._questions, self._router
-        planner = self._planner(frozen=False)
+        planner = self._planner()
         plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
         sought = self._still_sought(planner)
         foresee(progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
@@ -72,7 +72,7 @@ class Strategy:
         return None
 
     def prove(self, count: int) -> Turn | None:
-        progress, planner, ledger = self._progress, self._planner(frozen=True), self.ledger()
+        progress, planner = self._progress, self._planner(ledger := self.ledger())
         floor = self._noise + ledger.unanswered_share
         plan, progress.obstacle = self._plan_proof(planner, ledger, floor)
         min_draws = max(self._draws_for_recall(planner), POOL.min_draws if progress.obstacle else 0)
@@ -81,8 +81,8 @@ class Strategy:
         progress.unsettled, progress.expected_error = planner.size, planner.expected_error
         if not (planner.size and (plan.chosen or sought or draws > 0)):
             return None if self._router.open_count else Turn.PUBLISH
-        if plan.chosen > POOL.min_batch and not progress.obstacle:
-            fresh = self._planner(frozen=False).plan(progress.attempts, floor=floor)
+        if plan.questions > POOL.min_thawed_questions and not progress.obstacle:
+            fresh = planner.thawed().plan(progress.attempts, floor=floor)
             if fresh.questions < POOL.thaw_ratio * plan.questions:
                 return Turn.THAW
         if sought:
@@ -125,9 +125,9 @@ class Strategy:
         rate = self._controller.evidence.search.audit_rate(planner.labels, len(planner.found))
         return int(rate * planner.size)
 
-    def _planner(self, *, frozen: bool) -> Planner:
-        control, proof = self._controller.evidence.control, self._progress.proof if frozen else None
-        planner = Planner(self._surveyor.survey, control, self._target, self._answered(), proof)
+    def _planner(self, ledger: Ledger | None = None) -> Planner:
+        control = self._controller.evidence.control
+        planner = Planner(self._surveyor.survey, control, self._target, self._answered(), ledger)
         if self._answers >= CONTROL.min_answers:
             self._controller.choose_sought(
                 planner.found, self._target.share(planner.size / max(1, planner.labels))
@@ -149,5 +149,4 @@ class Strategy:
 
     @property
     def _noise(self) -> float:
-        noise = self._controller.evidence.control.noise
-        return noise.estimate if noise.slips >= NOISE.convincing_slips else 0.0
+        return self._controller.evidence.control.noise.convincing_estimate

@@ -107,10 +107,11 @@ class Surveyor:
         survey.is_due[lowest(survey.scored_at, rest, count)] = True
 
     def mark_stale(self) -> bool:
-        """Return whether any rows are due."""
+        """Return whether any rows have scores that are too old to be frozen."""
         survey = self.survey
-        survey.is_due |= (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * self.replies)
-        return self.is_scoring
+        is_stale = (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * self.replies)
+        survey.is_due |= is_stale
+        return bool(is_stale.any())
 
     def score_due(self) -> None:
         survey = self.survey

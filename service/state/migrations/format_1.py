@@ -173,6 +173,7 @@ def _new_pool(seed: int) -> Json:
         "believed",
         "unsettled",
         "sought",
+        "doubted",
         "foreseen",
     )
     return {
