@@ -34,6 +34,7 @@ class _Control(NamedTuple):
     usual_floor: float = 0.005  # before any evidence, more confident mistakes are thought ever less likely
     usual_slope: float = 1.3  # of the curve, in forecasts and in a pool's plan,
     slope_spread: float = 0.4  # give or take this much of its logarithm
+    forecast_floor: float = 0.03  # as `usual_floor`, for the same
     min_answers_per_update: int = 10  # the threshold is updated after 1% of the answers, within these bounds
     max_answers_per_update: int = 50
     ticks_per_update: int = 5
@@ -123,10 +124,12 @@ class _Pool(NamedTuple):
     seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
     learning_cost: float = 0.6  # of a question that also teaches, against 1 for one that only proves
     optimism: float = 0.75  # a model that is learning makes this share of the mistakes of its record,
-    prior_mistakes: float = 3.0  # until the draws of a proof have found about so many
+    prior_mistakes: float = 6.0  # until the draws of a proof have found about so many
     max_doubted: int = 150  # questions about rows on the guard's border
+    first_boldness: float = 0.55  # of the stakes, while the curve rests on few random answers;
+    boldness_per_draw: float = 0.004  # it may rise so fast
     min_thawed_questions: int = 100
-    thaw_ratio: float = 0.6  # a proof is given up if a new one would cost this much of its rest
+    thaw_ratio: float = 0.75  # a proof is given up if a new one would cost this much of its rest
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
     rows_at_once: int = 2000
     sample: int = 500  # rows, always scored anew, from which error control learns how sure the model is

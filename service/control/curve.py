@@ -72,7 +72,7 @@ def chance_within(
 def expected_errors(answers: Floats, mistakes: Floats) -> Floats:
     """For each bin, the chance that an event in it is wrong. It expects strengths to be about log-odds."""
     prior = -0.5 * (np.log(_grid().slopes / CONTROL.usual_slope) / CONTROL.slope_spread) ** 2
-    curves, beliefs = _posterior(answers, mistakes, CONTROL.usual_floor, prior)
+    curves, beliefs = _posterior(answers, mistakes, CONTROL.forecast_floor, prior)
     return np.asarray(np.einsum("c,cb->b", beliefs, curves))
 
 

@@ -4,6 +4,7 @@ It rests on a model of error. A wrong plan costs questions, and never the proof'
 """
 
 from collections.abc import Callable
+from math import floor, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from service.arrays import Floats
 
 _TILTS = np.array([0.0, 1.5, 4, 9, 20])[:, None, None]
 _BOLDNESS = np.array([0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9])[None, :, None]
+_ROUNDS, _CLOSE_ENOUGH = 5, 0.02
 
 
 class Plan(NamedTuple):
@@ -43,33 +45,45 @@ def draw_weights(chances: Floats, tilt: Floats | float) -> Floats:
     return np.asarray(1 + tilt * np.sqrt(chances))
 
 
-def cheapest_plan(
-    outlook: Outlook,
-    allowed: Callable[[Floats], Floats],
-    shortfall: Callable[[Floats], Floats],
-    chosen_cost: float = 1.0,
-) -> Plan:
-    """`allowed` gives the wrong labels that so many remaining rows may hold. `shortfall` gives the log wealth
-    that is still needed to refute that so many are in the pool now.
-    """
+class Goal(NamedTuple):
+    allowed: Callable[[float], float]
+    """The wrong labels that so many remaining rows may hold."""
+    shortfall: Callable[[float], float]
+    """The log wealth that is still needed to refute that so many wrong labels are in the pool now."""
+
+
+def cheapest_plan(outlook: Outlook, goal: Goal, chosen_cost: float = 1.0) -> Plan:
+    """A draw costs 1. The last resort is to ask about every row."""
     questions, rows, chances = outlook
     chosen, found = np.append(0, questions.cumsum()), np.append(0, (rows * chances).cumsum())
-    refuted = np.floor(allowed(rows.sum() - np.append(0, rows.cumsum()))) + 1
-    needs = shortfall(refuted + found)
     best = Plan(len(rows), float(chosen[-1]), 0.0)
     for cut in np.flatnonzero(rows).tolist():
-        if chosen_cost * chosen[cut] >= chosen_cost * best.chosen + best.draws:
+        if (affordable := chosen_cost * (best.chosen - chosen[cut]) + best.draws) <= 0:
             break
-        growth, tilt, boldness = _best_bet(rows[cut:], chances[cut:], refuted[cut])
-        draws = max(0.0, float(needs[cut])) / max(growth, 1e-9)
-        if chosen_cost * chosen[cut] + draws < chosen_cost * best.chosen + best.draws:
+        rest = Outlook(*(column[cut:][rows[cut:] > 0] for column in outlook))
+        draws, tilt, boldness = _draws_needed(rest, goal, found[cut], affordable)
+        if draws < affordable:
             best = Plan(cut, float(chosen[cut]), draws, tilt, boldness)
     return best
 
 
+def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tuple[float, float, float]:
+    """The draws shrink the pool, and so the mistakes that it may hold. This finds their number in rounds."""
+    size, wrong, share = float(rest.rows.sum()), float(rest.rows @ rest.chances), 0.0
+    for _ in range(_ROUNDS):
+        excess = floor(goal.allowed(size * (1 - share))) + 1 - wrong * (1 - share)
+        growth, tilt, boldness = _best_bet(rest.rows, rest.chances, wrong + excess / (1 - share / 2))
+        draws = max(0.0, goal.shortfall(found + wrong + excess)) / max(growth, 1e-9)
+        share, before = draws / float(rest.questions.sum()), share
+        if share >= 1 or draws > 2 * limit:
+            return inf, tilt, boldness
+        if abs(share - before) < _CLOSE_ENOUGH:
+            break
+    return draws, tilt, boldness
+
+
 def _best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
     """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
-    rows, chances = rows[rows > 0], chances[rows > 0]
     weights = draw_weights(chances, _TILTS)
     shares = weights / (weights @ rows)[..., None]
     stakes = _BOLDNESS * shares.min(axis=-1, keepdims=True)

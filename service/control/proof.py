@@ -7,6 +7,7 @@ inequality that wealth ever reaches 1 / risk with probability at most `risk`. Th
 once it has, every larger W is refuted too. Chances and stakes may depend on anything but the draw itself.
 """
 
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.optimize import brentq
 from service.arrays import Floats
 from service.control.bound import RISK
 
-_SHARE_OF_RISK = 0.9
+_SHARE_OF_RISK = 0.8
 
 
 def risk_of(attempt: int) -> float:
@@ -33,17 +34,16 @@ class Bets(NamedTuple):
     found: Floats
     """The wrong labels that left the pool with this answer."""
 
-    def log_wealth(self, left: Floats | float) -> Floats:
-        """For each supposed number of wrong labels that are left in the pool now."""
-        drawn = self.stakes > 0
-        before_draw = np.asarray(left)[..., None] + self.found[::-1].cumsum()[::-1][drawn]
-        return np.asarray(np.log1p(self.stakes[drawn] * (before_draw - self.weights[drawn])).sum(axis=-1))
+    def log_wealth(self, left: float) -> float:
+        """Supposing that so many wrong labels are left in the pool now."""
+        before_draw = left + self.found[::-1].cumsum()[::-1]
+        return float(np.log1p(self.stakes * (before_draw - self.weights)).sum())
 
     def max_wrong(self, rows: int, risk: float) -> int:
         """The most wrong labels, among the `rows` that are left, that the bets have not refuted."""
 
         def surplus(left: float) -> float:
-            return float(self.log_wealth(left) + np.log(risk))
+            return self.log_wealth(left) + log(risk)
 
         if surplus(rows) < 0:
             return rows

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from service.control.bound import RISK
+from service.control.target import Target
 from service.parameters import RECALL
 
 NOTHING_IS_SUSPECT = 1e30
@@ -22,7 +23,7 @@ class SoughtLabel:
     share: float
     """Of all events, those that have the label,"""
     allowed_misses: float
-    """and those that have it and may get another."""
+    """and of the unchecked ones, those that have it and may get another."""
     level: float
     """The logarithm of the share that is asked about for its sake."""
 
@@ -39,16 +40,24 @@ class Search:
     def asked_share(self) -> float:
         return min(RECALL.max_asked_share, sum(exp(each.level) for each in self.labels.values()))
 
-    def choose(self, wanted: Mapping[str, float], shares: Mapping[str, float], target: float) -> None:
-        """Seek each label whose `wanted` recall would fail with its usual part of the allowed mistakes."""
+    def choose(
+        self, wanted: Mapping[str, float], shares: Mapping[str, float], target: Target, unchecked: float
+    ) -> None:
+        """Seek each label whose `wanted` recall would fail with its usual part of the allowed mistakes.
+
+        `unchecked` is the share of events that the reference oracle does not label.
+        """
         before, self.labels = self.labels, {}
         mistakes, even = (
             sum(self.missed.values()) + RECALL.prior_mistakes,
             RECALL.prior_mistakes / len(shares),
         )
         for label, recall in wanted.items():
-            share, likely = shares[label], target * (self.missed.get(label, 0) + even) / mistakes
-            allowed = share * (1 - recall)
+            share, likely = (
+                shares[label],
+                target.share(unchecked) * (self.missed.get(label, 0) + even) / mistakes,
+            )
+            allowed = share * (1 - recall) / max(unchecked, 1e-9)
             if likely * (RECALL.persistence if label in before else 1) > allowed:
                 first = min(RECALL.max_first_share, RECALL.first_multiple * max(share, RECALL.min_share))
                 self.labels[label] = SoughtLabel(

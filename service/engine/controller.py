@@ -128,13 +128,16 @@ class Controller:
         confident = audited or score.confidence >= NOISE.confident
         return Prediction(score.label, strength, confident, audited or is_novel, is_novel=is_novel)
 
-    def choose_sought(self, found: Floats, target: float) -> None:
+    def choose_sought(self, found: Floats, target: Target, unchecked: float) -> None:
         """`found` are the events that have each label. One that nobody has given yet cannot be sought."""
         rule, labels, answers = self._rule, self._task.labels, self._learner.log.trusted_counts
         shares = dict(zip(labels, ((found + 1) / (found.sum() + 2)).tolist(), strict=True))
         recalls = dict.fromkeys(labels, rule.default_recall) | rule.min_recall
         self.evidence.search.choose(
-            {name: each for name, each in recalls.items() if each and answers[name]}, shares, target
+            {name: each for name, each in recalls.items() if each and answers[name]},
+            shares,
+            target,
+            unchecked,
         )
 
     def audit_imputed(self, score: Score, probability: float) -> Audit:
@@ -248,7 +251,7 @@ class Controller:
         evidence.new_answers, evidence.halving_target = 0, None
         if not self._learner.warming_up:
             recent = Account.total([evidence.imputed.recent, evidence.delegated.recent])
-            self.choose_sought(recent.found + recent.missed, target.share(1 - control.asked_share))
+            self.choose_sought(recent.found + recent.missed, target, 1 - control.asked_share)
         if control.asked_share > MOST and control.answers_since_alarm >= CONTROL.min_answers_to_foresee:
             chances = expected_errors(control.answers, control.mistakes)
             evidence.halving_target = halving_target(control.events, chances, control.asked_share, target)

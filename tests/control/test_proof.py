@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.control.plan import Outlook, cheapest_plan
+from service.control.plan import Goal, Outlook, cheapest_plan
 from service.control.proof import Bets, risk_of
 from service.control.recall import count_interval
 
@@ -40,8 +40,7 @@ def test_the_plan_asks_about_the_doubtful_rows_and_draws_from_the_rest():
     rows = np.array([200.0, 0, 10_000])
     plan = cheapest_plan(
         Outlook(rows, rows, np.array([0.9, 0.5, 0.001])),
-        lambda left: 0.01 * left,
-        lambda wrong: 3 + 0 * wrong,
+        Goal(lambda left: 0.01 * left, lambda wrong: 3),
     )
     assert (plan.chosen, 300 < plan.draws < 550) == (200, True)
 
@@ -49,7 +48,7 @@ def test_the_plan_asks_about_the_doubtful_rows_and_draws_from_the_rest():
 def test_where_no_proof_can_succeed_the_plan_is_to_ask_about_all():
     rows = np.array([500.0, 500])
     plan = cheapest_plan(
-        Outlook(rows, rows, np.array([0.3, 0.1])), lambda left: 0.02 * left, lambda wrong: 3 + 0 * wrong
+        Outlook(rows, rows, np.array([0.3, 0.1])), Goal(lambda left: 0.02 * left, lambda wrong: 3)
     )
     assert (plan.chosen, plan.draws) == (1000, 0)
 

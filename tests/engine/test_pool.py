@@ -187,12 +187,15 @@ def test_an_overall_error_lets_fewer_rows_hold_more_mistakes():
 
 
 def test_a_dear_target_is_named_early_with_one_that_halves_the_work():
-    events = blurred(5000, spread=0.8)
+    events = blurred(4000, spread=0.8)
     driver = work(pool(HUMAN, learner={}).feed(events), until=lambda status: status.halving_target)
     assert driver.status.answers < 1300
     assert (
-        pool(learner={"target_error": driver.status.halving_target}).feed(events).finish().status.queries
-        < 3200
+        pool(model="auto", learner={"target_error": driver.status.halving_target})
+        .feed(events)
+        .finish()
+        .status.queries
+        < 0.7 * 4000
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from service.arrays import Floats, Indices
 from service.control.curve import BINS, bins_of, expected_errors
 from service.control.error_control import ErrorControl
-from service.control.plan import Outlook, Plan, cheapest_plan
+from service.control.plan import Goal, Outlook, Plan, cheapest_plan
 from service.control.proof import Bets, risk_of
 from service.control.target import Target
 from service.engine.pool.ledger import Ledger
@@ -51,8 +51,8 @@ class Planner:
     def expected_error(self) -> float:
         return float(self.outlook.rows @ self.outlook.chances) / max(1, self.size) + 1e-9
 
-    def allowed(self, rows: Floats | float) -> Floats:
-        return self.target.allowed(rows, self.labels)
+    def allowed(self, rows: float) -> float:
+        return float(self.target.allowed(rows, self.labels))
 
     def plan(
         self,
@@ -65,11 +65,11 @@ class Planner:
     ) -> Plan:
         """A `floor` of the draws fails however sure the model is. `scale` multiplies the other chances."""
 
-        def shortfall(wrong: Floats) -> Floats:
-            return -log(risk_of(attempt)) - (bets.log_wealth(wrong) if bets else np.zeros(len(wrong)))
+        def shortfall(wrong: float) -> float:
+            return -log(risk_of(attempt)) - (bets.log_wealth(wrong) if bets else 0.0)
 
         outlook = self.outlook._replace(chances=floor + (1 - floor) * scale * self.outlook.chances)
-        return cheapest_plan(outlook, self.allowed, shortfall, chosen_cost)
+        return cheapest_plan(outlook, Goal(self.allowed, shortfall), chosen_cost)
 
     def thawed(self) -> Self:
         """If the labels were frozen anew: where the model has changed its mind, it is then unsure."""
@@ -81,5 +81,7 @@ class Planner:
         """Ask until the model's own mistakes are expected to be within the target."""
         questions, rows, chances = self.outlook
         left, wrong = rows[::-1].cumsum()[::-1], (rows * chances)[::-1].cumsum()[::-1]
-        cut = int(np.append(wrong <= POOL.unproven_aim * self.allowed(left), True).argmax())
+        cut = int(
+            np.append(wrong <= POOL.unproven_aim * self.target.allowed(left, self.labels), True).argmax()
+        )
         return Plan(cut, float(questions[:cut].sum()), 0.0)

@@ -90,6 +90,8 @@ class Strategy:
         elif plan.chosen:
             self._questions.choose_unsure(planner, min(count, ceil(plan.chosen)))
         else:
+            boldest = POOL.first_boldness + POOL.boldness_per_draw * ledger.draws
+            plan = plan._replace(boldness=min(plan.boldness, boldest))
             self._questions.draw(
                 planner, plan, min(count, max(0, ceil(draws * POOL.step_share) - ledger.pending))
             )
@@ -129,9 +131,7 @@ class Strategy:
         control = self._controller.evidence.control
         planner = Planner(self._surveyor.survey, control, self._target, self._answered(), ledger)
         if self._answers >= CONTROL.min_answers:
-            self._controller.choose_sought(
-                planner.found, self._target.share(planner.size / max(1, planner.labels))
-            )
+            self._controller.choose_sought(planner.found, self._target, planner.size / max(1, planner.labels))
         return planner
 
     def _answered(self) -> Floats:

@@ -1,0 +1,79 @@
+"""How often is a pool `confirmed` although the error of its rest is just over the target?
+
+python -m benchmarks.proof [--runs 1000]
+
+The oracle is built to fool the service. While the model learns it is always right, so that the labels are
+frozen at once. Each time that they are, it picks rows of the rest on which it will disagree: one more than the
+target allows. It abstains now and then, and the process is restarted from its state at random moments. A run
+is given up when half of its rows have been asked about.
+"""
+
+import json
+import sqlite3
+from contextlib import nullcontext
+from random import Random
+
+import numpy as np
+import typer
+
+from oracle_adapters import Answer
+from service.engine.engine import Engine
+from service.engine.messages import EndOfInput
+from service.engine.pool.survey import Place, Survey
+from service.events.event import Message
+from service.features.build import build_reader
+from service.state.parts import PartStore
+from service.task.schema import Task
+from service.transport.pool_table import PoolTable
+
+ROWS, TARGET = 800, 0.08
+ABSTAINING, RESTARTING = 0.003, 0.1
+TASK = Task.model_validate(
+    {
+        "name": "proof",
+        "labels": ["low", "high"],
+        "learner": {"target_error": TARGET, "replay": 0, "guard": False, "default_recall": 0},
+        "oracles": [{"kind": "human"}],
+    }
+)
+
+
+def trial(seed: int) -> tuple[bool, int]:
+    """Whether it was confirmed, and the attempts that it made."""
+    random, reader = Random(seed), build_reader(TASK.input, ())
+    values = {f"e{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(ROWS)}
+    batch = reader.read([Message(json.dumps({"id": key, "x": x}).encode(), key) for key, x in values.items()])
+    truth, stored = {key: int(x > 0) for key, x in values.items()}, dict[str, bytes]()
+    rows, attempts = PoolTable(sqlite3.connect(":memory:"), nullcontext), 0
+    engine = Engine(TASK, reader, seed, pool_rows=rows)
+    engine.step([batch], 0.0)
+    while (progress := engine.state.pool).phase != "publishing" and engine.counts.queries < ROWS / 2:
+        engine.step([EndOfInput()], 0.0)
+        is_frozen_anew, is_restarted = progress.attempts > attempts, random.random() < RESTARTING
+        if is_frozen_anew or is_restarted:
+            stored = {key: value for key, value in (stored | engine.changes()).items() if value is not None}
+        if is_frozen_anew:
+            attempts, survey = progress.attempts, Survey.load(seed, PartStore("pool", stored).parts)
+            entries = survey.find([event.digest for event in batch.events])
+            rest = np.flatnonzero(survey.places[entries] == Place.REST).tolist()
+            wrong = set(random.sample(rest, int(TARGET * len(rest)) + 1))
+            truth |= {f"e{row}": int(survey.frozen_labels[entries[row]]) ^ (row in wrong) for row in rest}
+        if is_restarted:
+            engine = Engine(TASK, reader, seed, stored, pool_rows=rows)
+        answers = [
+            Answer(query.id, None if random.random() < ABSTAINING else TASK.labels[truth[query.event_id]])
+            for query in engine.open_queries()
+            if random.random() < 0.8
+        ]
+        engine.step(answers, 0.0)
+    return progress.phase == "publishing" and not progress.obstacle, attempts
+
+
+def main(runs: int = 1000) -> None:
+    confirmed, attempts = np.array([trial(seed) for seed in range(runs)]).T
+    print(f"{confirmed.sum()} of {runs} runs were confirmed.", end=" ")
+    print(f"{(attempts > 0).sum()} froze their labels, and {(attempts > 1).sum()} did so more than once.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
