@@ -76,9 +76,7 @@ def table(file: Path) -> None:
     groups = defaultdict(list)
     for result in _read(file):
         groups[result["row"], result["model"]].append(result)
-    print(
-        "| Row | Model | Questions | Votes | Within the target | Confirmed | Error / target | Worst | Seconds |"
-    )
+    print("| Row | Model | Questions | Votes | Within | Confirmed | Error / target | Worst | Seconds |")
     for (row, model), runs in sorted(groups.items()):
         ratios = [each["ratio"] for each in runs]
         cells = [

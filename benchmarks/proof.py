@@ -3,9 +3,9 @@
 python -m benchmarks.proof [--runs 1000]
 
 The oracle is built to fool the service. While the model learns it is always right, so that the labels are
-frozen at once. Each time that they are, it picks rows of the rest on which it will disagree: one more than the
-target allows. It abstains now and then, and the process is restarted from its state at random moments. A run
-is given up when half of its rows have been asked about.
+frozen at once. Each time that they are, it picks rows of the rest on which it will disagree: one more than
+the target allows. It abstains now and then, and the process is restarted from its state at random moments. A
+run is given up when half of its rows have been asked about.
 """
 
 import json
