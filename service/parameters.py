@@ -9,6 +9,7 @@ class _Control(NamedTuple):
 
     min_answers: int = 100  # from the reference oracle, before anything is imputed
     min_imputed_share: float = 0.3  # a thinner slice of safe-looking events is more often luck than skill
+    thin_doubt: float = 0.9  # so much of the usual doubt is not tolerated for the thinnest one
     aim: float = 0.95  # the share of the target that is aimed at
     min_answers_to_foresee: int = 800  # before which a model's error says little of what it will be
     usual_share_of_target: float = 0.75  # what the error comes to in the end, for forecasts
@@ -20,7 +21,7 @@ class _Control(NamedTuple):
     lagging_confidence: float = 0.9  # while answers lag, each of them speaks for many events
     mature_answers: int = 6000
     mature_audits: int = 400
-    young_strength: float = 2.2  # the log-odds under which a calibrated model asks at first,
+    young_strength: float = 1.7  # the log-odds under which a calibrated model asks at first,
     young_answers: int = 400  # which fades over so many answers
     fall_answers: int = 300  # while events wait, the threshold takes about this many answers to fall
     prior_mistakes: int = 3  # audits must find clearly more than were allowed for before the aim tightens,
@@ -47,6 +48,7 @@ class _Audits(NamedTuple):
     per_query: float = 0.2  # while much is asked anyway,
     max_busy_rate: float = 0.05  # up to this rate
     max_suspicious_rate: float = 0.2  # after audits have found mistakes
+    calm_level: float = 0.7  # of the test for drift, which a single mistake passes by little
     oracle_probation_audits: int = 100  # without a target, all labels of other oracles are audited at first
     oracle_rate: float = 0.03
 
@@ -82,13 +84,15 @@ class _Recall(NamedTuple):
 
     prior_mistakes: int = 20  # each label is thought to have an even part of so many
     memory_mistakes: int = 500
-    persistence: float = 2.0  # a label that is sought stays so until it is this many times safer
-    first_multiple: float = 3.0  # of the label's share are asked about at first,
-    min_share: float = 0.005  # taken to be at least this,
-    max_first_share: float = 0.1
-    min_multiple: float = 0.5
+    usual_error: float = 0.75  # of the target
+    usual_multiple: float = 2.5  # of a label's share are asked about for its sake,
+    min_share: float = 0.005  # the share taken to be at least this,
+    max_usual_share: float = 0.1  # and the result at most this
+    min_threat: float = 0.1
     max_asked_share: float = 0.6
-    step: float = 0.7  # of the logarithm of that share, for each miss that an audit finds
+    step: float = 0.8  # of the level, for each miss of a rare label that an audit finds
+    min_level: float = -1.8
+    max_level: float = 4.0
     aim: float = 0.6  # of the misses that the recall allows
     memory_events: int = 1000
     rare_share: float = 0.2  # of an even share
@@ -122,7 +126,7 @@ class _Pool(NamedTuple):
     min_open_queries: int = 60  # where people answer, so that none of them waits
     random_share: float = 0.1  # of the questions for learning
     seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
-    learning_cost: float = 0.6  # of a question that also teaches, against 1 for one that only proves
+    learning_cost: float = 0.8  # of a question that also teaches, against 1 for one that only proves
     optimism: float = 0.75  # a model that is learning makes this share of the mistakes of its record,
     prior_mistakes: float = 6.0  # until the draws of a proof have found about so many
     max_doubted: int = 150  # questions about rows on the guard's border

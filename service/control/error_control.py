@@ -122,7 +122,7 @@ class ErrorControl:
         """Higher when imputing has just begun, when much is asked anyway, and after a mistake was found."""
         probation = 0.5 * exp(-self.audits_since_alarm / AUDITS.probation_audits)
         busy = min(AUDITS.max_busy_rate, AUDITS.per_query * self.asked_share)
-        suspicious = min(AUDITS.max_suspicious_rate, usual * exp(self.cusum.level))
+        suspicious = min(AUDITS.max_suspicious_rate, usual * exp(self.cusum.level - AUDITS.calm_level))
         return max(usual, probation, busy, suspicious)
 
     def oracle_audit_probability(self, usual: float) -> float:
@@ -177,7 +177,8 @@ class ErrorControl:
         is_enough = imputed_shares >= CONTROL.min_imputed_share
         confidence = self._confidence(float(chances[is_enough].max()), caution.young_confidence)
         if caution.doubts_thin_slices:
-            chances -= (1 - confidence) * (1 - imputed_shares) ** 2
+            thinness = (1 - imputed_shares) / (1 - CONTROL.min_imputed_share)
+            chances -= (1 - confidence) * CONTROL.thin_doubt * thinness**3
         strength = lowest_safe_strength(chances[is_enough], confidence)
         return ASK_ALL if strength is None else strength / self.typical_sensitivity
 

@@ -6,7 +6,7 @@ that finds the label missed raises their share, and each other audit lowers it a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import exp, log
+from math import exp, sqrt
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -24,8 +24,15 @@ class SoughtLabel:
     """Of all events, those that have the label,"""
     allowed_misses: float
     """and of the unchecked ones, those that have it and may get another."""
+    threat: float
+    """From 0 to 1: the part of its likely misses that its recall does not allow."""
     level: float
-    """The logarithm of the share that is asked about for its sake."""
+    """The audits' correction, as a logarithm."""
+
+    @property
+    def asked_share(self) -> float:
+        usual = min(RECALL.max_usual_share, RECALL.usual_multiple * max(self.share, RECALL.min_share))
+        return usual * self.threat * exp(self.level)
 
 
 @dataclass(slots=True)
@@ -38,7 +45,7 @@ class Search:
 
     @property
     def asked_share(self) -> float:
-        return min(RECALL.max_asked_share, sum(exp(each.level) for each in self.labels.values()))
+        return min(RECALL.max_asked_share, sum(each.asked_share for each in self.labels.values()))
 
     def choose(
         self, wanted: Mapping[str, float], shares: Mapping[str, float], target: Target, unchecked: float
@@ -47,22 +54,19 @@ class Search:
 
         `unchecked` is the share of events that the reference oracle does not label.
         """
-        before, self.labels = self.labels, {}
-        mistakes, even = (
-            sum(self.missed.values()) + RECALL.prior_mistakes,
-            RECALL.prior_mistakes / len(shares),
-        )
+        before, self.labels, even = self.labels, {}, RECALL.prior_mistakes / len(shares)
+        error = RECALL.usual_error * target.share(unchecked)
         for label, recall in wanted.items():
-            share, likely = (
-                shares[label],
-                target.share(unchecked) * (self.missed.get(label, 0) + even) / mistakes,
+            likely = (
+                error
+                * (self.missed.get(label, 0) + even)
+                / (sum(self.missed.values()) + RECALL.prior_mistakes)
             )
-            allowed = share * (1 - recall) / max(unchecked, 1e-9)
-            if likely * (RECALL.persistence if label in before else 1) > allowed:
-                first = min(RECALL.max_first_share, RECALL.first_multiple * max(share, RECALL.min_share))
-                self.labels[label] = SoughtLabel(
-                    share, allowed, before[label].level if label in before else log(first)
-                )
+            allowed = shares[label] * (1 - recall) / max(unchecked, 1e-9)
+            level = before[label].level if label in before else 0.0
+            if likely > allowed or level > 0:
+                threat = max(RECALL.min_threat, 1 - allowed / likely)
+                self.labels[label] = SoughtLabel(shares[label], allowed, threat, level)
 
     def add_mistake(self, label: str, amount: float) -> None:
         self.missed[label] = max(0.0, self.missed.get(label, 0.0) + amount)
@@ -71,8 +75,9 @@ class Search:
 
     def add_audit(self, answer: str, mistake: float) -> None:
         for label, each in self.labels.items():
-            each.level += RECALL.step * (mistake * (label == answer) - RECALL.aim * each.allowed_misses)
-            each.level = min(0.0, max(each.level, log(RECALL.min_multiple * each.share)))
+            step = RECALL.step / sqrt(1 + each.allowed_misses / RECALL.min_share)
+            each.level += step * (mistake * (label == answer) - RECALL.aim * each.allowed_misses)
+            each.level = min(RECALL.max_level, max(RECALL.min_level, each.level))
 
     def follow(self, suspicions: Sequence[float]) -> None:
         """Set the suspicion from which an event is asked about, if these are enough to tell."""

@@ -252,6 +252,7 @@ class NoveltyControl(Record):
 class SoughtLabel(Record):
     share: float
     allowed_misses: float
+    threat: float
     level: float
 
 

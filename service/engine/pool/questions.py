@@ -60,11 +60,11 @@ class Questions:
         lacks_label = self._learner.warming_up and len(+log.counts) < len(log.label_numbers)
         share = POOL.seeking_share if lacks_label else POOL.random_share
         others = min(len(rest), sum(draw < share for draw in self._progress.random.draws(count)))
-        suspects = lowest(-survey.suspicions, scored, count if sought else 0)
+        suspects = lowest(-survey.suspicions, scored, min(count, sought))
         picks = [
             self._generator().choice(rest, others, replace=False),
             lowest(-survey.novelties, scored, others * lacks_label),
-            suspects[:sought],
+            suspects,
             lowest(survey.reverting_weights, ready, count) if len(scored) else rest[:count],
         ]
         entries = np.array(list(dict.fromkeys(np.concatenate(picks).tolist()))[:count], np.intp)

@@ -50,9 +50,10 @@ class Strategy:
         progress, questions, router = self._progress, self._questions, self._router
         planner = self._planner()
         plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
-        sought = self._still_sought(planner)
+        is_converged = self._is_sure(planner, plan)
+        sought = self._still_sought(planner) if is_converged else 0
         foresee(progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
-        is_sure = self._is_sure(planner, plan) and not sought
+        is_sure = is_converged and not sought
         unvoted, is_voting = (
             questions.unvoted(planner, plan),
             router.open_count > len(router.open[router.reference]),
@@ -66,8 +67,7 @@ class Strategy:
                 return None
         explored = questions.explore(count if is_sure else count // 2)
         needs_votes = bool(len(unvoted) or is_voting)
-        seeking = min(sought, count - explored if self._is_sure(planner, plan) else count // 2)
-        if not questions.ask_to_learn(count - explored, seeking, needs_votes=needs_votes) and not is_voting:
+        if not questions.ask_to_learn(count - explored, sought, needs_votes=needs_votes) and not is_voting:
             questions.seek_votes(unvoted, count, may_lead=True)
         return None
 
@@ -118,7 +118,8 @@ class Strategy:
         return plan.chosen < POOL.min_batch and 0 < plan.draws <= self._budget.left
 
     def _still_sought(self, planner: Planner) -> int:
-        """The questions that the search for rare labels has yet to put."""
+        """The questions that the search for rare labels has yet to put. Their shares are known by now."""
+        self._controller.choose_sought(planner.found, self._target, planner.size / max(1, planner.labels))
         search = self._controller.evidence.search
         wanted = int(search.asked_share * planner.labels) - self._progress.sought
         return max(0, min(wanted, len(planner.rest)))
@@ -129,10 +130,7 @@ class Strategy:
 
     def _planner(self, ledger: Ledger | None = None) -> Planner:
         control = self._controller.evidence.control
-        planner = Planner(self._surveyor.survey, control, self._target, self._answered(), ledger)
-        if self._answers >= CONTROL.min_answers:
-            self._controller.choose_sought(planner.found, self._target, planner.size / max(1, planner.labels))
-        return planner
+        return Planner(self._surveyor.survey, control, self._target, self._answered(), ledger)
 
     def _answered(self) -> Floats:
         """By label: the pool's rows whose content the reference has labelled."""
