@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from random import Random
 
 import pytest
@@ -114,3 +115,17 @@ def test_the_tables_and_the_plot(run, tmp_path):
     assert f"{result['queries']:,} queries for 1,200 events" in output
     assert f"at most {result['imputed_error_bound']:.2%}" in output
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_it_prices_several_targets_as_a_stream_and_as_a_pool(run, tmp_path):
+    tables, arguments = '[learner]\nmodel = "linear"', ("--target", 0.1, "--target", 0.02)
+    costs = run(history(700), *arguments, tables=tables)["targets"]
+    assert [(each["target"], each["as_pool"]) for each in costs] == list(product((0.02, 0.1), (False, True)))
+    assert all(each["cost"] == each["queries"] / 2 for each in costs)
+    assert costs[1]["queries"] > costs[3]["queries"]
+    assert {each["verdict"] for each in costs[1::2]} == {"confirmed"}
+    printed = run(history(200), "--plot", tmp_path / "plot.svg", tables=tables, table=True)
+    assert all(words in printed for words in ("| 1% ", "| 4% ", "a pool", "cost"))
+    assert (tmp_path / "plot.svg").stat().st_size > 10_000
+    with pytest.raises(UsageError, match=r"such as 0\.05 for 5%"):
+        run(history(), "--target", 5, tables=tables)

@@ -111,8 +111,13 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
     labels, queries = topic(stack, "labels"), topic(stack, "queries")
     assert len(topic(stack, "rejected")) == 2
     assert len({record["id"] for record in labels}) == events + 1
-    replied = {record["id"] for record in labels if record["source"] in ("queried", "abstained")}
-    asked = {query["event_id"] for query in queries} & replied
+    newest, times_asked = {each["id"]: each for each in labels}, Counter(each["event_id"] for each in queries)
+    # An event that waits for its second oracle has had a reply from the first.
+    asked = [
+        each
+        for each, times in times_asked.items()
+        if times > 1 or newest[each].get("reason") != "awaiting_answer"
+    ]
     assert viewer.stat("learning", "Queries saved") == [events + 1 - len(asked)]
     assert viewer.stat("learning", "Share asked") == [pytest.approx(len(asked) / (events + 1))]
     for (source, label), count in Counter((each["source"], each["label"] or "") for each in labels).items():
