@@ -62,7 +62,8 @@ class Browser:
         self.recent = recent
         self._watch, self._decisions, self._history = watch, decisions, history
 
-    def shelf_groups(self, limit: int, visible: Visible) -> list[ShelfGroup]:
+    def shelf_groups(self, limit: int, visible: Visible, *, finer: bool = False) -> list[ShelfGroup]:
+        """Unless they are to be `finer`, groups about one subject are joined."""
         shelved = list(self._book.shelf.values())
         fields = {case: self._fields(case.event, visible) for case in shelved}
         words = {case: self._reader.words(fields[case]) for case in shelved}
@@ -71,6 +72,7 @@ class Browser:
             *words.values(),
             *(self._reader.words(self._fields(each.event, visible)) for each in answered),
         ]
+        apart = self._watch.groups(shelved)
         counts = {case: count_events(case, self._book) for case in shelved}
         groups = [
             ShelfGroup(
@@ -79,7 +81,7 @@ class Browser:
                 telling_words([words[case] for case in group], all_words, _WORDS),
                 [EventView(case.event_id, fields[case], counts[case]) for case in group],
             )
-            for group in self._by_subject(shelved, answered)[:limit]
+            for group in (apart if finer else self._by_subject(apart, answered))[:limit]
         ]
         return sorted(groups, key=lambda group: -group.size)
 
@@ -109,10 +111,10 @@ class Browser:
         )
         return list(islice(wanted, limit))[::-1]
 
-    def _by_subject(self, shelved: list[Case], answered: list[KeptEvent]) -> list[list[Case]]:
-        groups = self._watch.groups(shelved)
+    def _by_subject(self, groups: list[list[Case]], answered: list[KeptEvent]) -> list[list[Case]]:
         if len(groups) < 2 or not self._task.input.text:
             return groups
+        shelved = [case for group in groups for case in group]
         rows = {case: row for row, case in enumerate(shelved)}
         joined = join_subjects(
             [[rows[case] for case in group] for group in groups],

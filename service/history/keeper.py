@@ -17,6 +17,7 @@ from service.history.words import Words
 
 REST_FACTOR = 20
 """Writing a fast topic's events, and scrubbing after erasures, each take a twentieth of the time at most."""
+_LASTING = ("queried", "abstained")
 
 
 class Keeper:
@@ -111,9 +112,14 @@ class Keeper:
                 for each, at in story
             ]
             self._tables.add(revisions, is_lasting=is_lasting)
-        self._tables.add_answers(answers)
+        self._add_answers(answers)
         if self._limit and len(waiting) > 2 * self._limit:
             self._waiting = dict(islice(waiting.items(), len(waiting) - self._limit, None))
+
+    def _add_answers(self, answers: list[GivenAnswer]) -> None:
+        """A language model signs its answers too, but is no member of the team."""
+        models = [oracle.name for oracle in self._engine.task.oracles if oracle.kind == "llm"]
+        self._tables.add_answers([answer for answer in answers if answer.oracle not in models])
 
     def _write_waiting(self) -> None:
         assert self._limit
@@ -158,10 +164,7 @@ class Keeper:
                 for revision in restored_revisions(case, engine, now, with_past=case.event_id not in held)
             ]
             tables.add(revisions, is_lasting=is_lasting)
-        tables.add_answers([answer for case in behind for answer in restored_answers(case, engine)])
-
-
-_LASTING = ("queried", "abstained")
+        self._add_answers([answer for case in behind for answer in restored_answers(case, engine)])
 
 
 def _is_lasting(publication: Publication) -> bool:

@@ -1,15 +1,16 @@
 """Lets open pages hear that the run has ended, before the server goes."""
 
+import threading
 import time
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from oracle_adapters.recent import Recent
 from service.engine.status import ErrorStatus
 
-POLL_SECONDS = 1
-"""How often an open page asks."""
-LINGER_SECONDS = 2.5 * POLL_SECONDS
+PATIENCE_SECONDS = 6
+"""An open page asks every second."""
 
 
 class Commands(BaseModel):
@@ -35,13 +36,25 @@ class Run(BaseModel):
 class Ending:
     def __init__(self) -> None:
         self.has_come = False
-        self._asked_at = float("-inf")
+        self._unaware = Recent[float]()
+        """By page: when it last asked."""
+        self._changed = threading.Condition()
 
-    def note_listener(self) -> None:
-        self._asked_at = time.monotonic()
+    def tell(self, page: str) -> bool:
+        """Whether the end has come. A caller that names no page is not waited for."""
+        with self._changed:
+            if self.has_come:
+                self._unaware.pop(page, None)
+                self._changed.notify()
+            elif page:
+                self._unaware[page] = time.monotonic()
+            return self.has_come
 
     def announce(self) -> None:
-        """With no page open, it returns at once."""
-        self.has_come = True
-        if time.monotonic() - self._asked_at < 2 * LINGER_SECONDS:
-            time.sleep(LINGER_SECONDS)
+        """Return once each open page has heard."""
+        with self._changed:
+            self.has_come = True
+            closed_before = time.monotonic() - PATIENCE_SECONDS
+            self._changed.wait_for(
+                lambda: all(at < closed_before for at in self._unaware.values()), PATIENCE_SECONDS
+            )

@@ -16,9 +16,16 @@ REST_FACTOR = 20
 class ShelfCache:
     """A large shelf shows new abstentions late, so that grouping takes a twentieth of the time at most."""
 
-    def __init__(self, runtime: Runtime, visible: Visible, clock: Callable[[], float] = time.monotonic):
+    def __init__(
+        self,
+        runtime: Runtime,
+        visible: Visible,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        finer: bool = False,
+    ):
         self._runtime = runtime
-        self._visible = visible
+        self._visible, self._finer = visible, finer
         self._clock = clock
         self._lock = threading.Lock()
         self._groups: list[ShelfGroup] = []
@@ -42,7 +49,7 @@ class ShelfCache:
         may_be_kept = self._seen is not None and status.erasures == self._erasures
         if may_be_kept and (state == self._seen or started < self._rests_until):
             return
-        self._groups = engine.browser.shelf_groups(MAX_GROUPS, self._visible)
+        self._groups = engine.browser.shelf_groups(MAX_GROUPS, self._visible, finer=self._finer)
         self._seen, self._erasures = state, status.erasures
         seconds = self._clock() - started
         self._rests_until = started + REST_FACTOR * seconds if seconds > HARMLESS_SECONDS else 0.0

@@ -30,7 +30,7 @@ class Site:
     _lookup: Lookup
     commands: Commands
     ending: Ending = field(default_factory=Ending)
-    _shelves: dict[tuple[str, ...] | None, ShelfCache] = field(default_factory=dict)
+    _shelves: dict[tuple[Visible, bool], ShelfCache] = field(default_factory=dict)
     at_work: Recent[None] = field(default_factory=Recent)
     """The seats whose last lease brought items."""
 
@@ -70,9 +70,9 @@ class Site:
         sees_all = bool(person.oracles) and self.visible_fields(person) is None
         return person.role == "decider" or (person.role == "labeller" and sees_all)
 
-    def shelf(self, person: Person) -> ShelfCache:
+    def shelf(self, person: Person, *, finer: bool) -> ShelfCache:
         visible = self.visible_fields(person)
-        return self._shelves.setdefault(visible, ShelfCache(self.runtime, visible))
+        return self._shelves.setdefault((visible, finer), ShelfCache(self.runtime, visible, finer=finer))
 
     def check_label(self, label: str | None) -> None:
         if label is not None and label not in self.task.labels:

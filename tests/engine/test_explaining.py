@@ -1,5 +1,6 @@
 from oracle_adapters import Answer
-from service.engine.messages import Correction, GroupDecision
+from service.cli.summary import report
+from service.engine.messages import Correction, GroupDecision, Reversal
 from tests.support.core import HUMAN, Driver, requests
 
 
@@ -28,7 +29,7 @@ def test_slips_are_doubted_most_until_they_are_reviewed():
     assert most_doubted(1) == {"e90"}
 
 
-def test_the_shelf_and_a_decision_count_identical_copies():
+def test_the_shelf_and_a_decision_count_identical_copies_and_a_reversal_is_no_epiphany():
     driver = Driver(HUMAN).feed([{"id": f"e{number}", "text": "my voucher"} for number in range(5)])
     (query,) = driver.engine.open_queries()
     driver.step(Answer(query.id, None))
@@ -37,3 +38,7 @@ def test_the_shelf_and_a_decision_count_identical_copies():
     assert browser.shelved_events() == group.size == len(driver.having("abstained")) == 5
     driver.step(GroupDecision("d", (group.events[0].id,), "money", "Vouchers are money.", "lead"))
     assert browser.decisions()[0].size == len(driver.having("queried")) == 5
+    assert report(driver.status, driver.task)["epiphanies"] == 1
+    driver.step(Reversal("d", "lead"))
+    assert report(driver.status, driver.task)["epiphanies"] == 0
+    assert report(driver.restart().status, driver.task)["epiphanies"] == 0

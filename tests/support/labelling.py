@@ -56,7 +56,7 @@ class PageService:
     def __exit__(self, *_):
         self.kill()
 
-    def start(self, *verb):
+    def start(self, *verb, seconds=90):
         command = ["serve"] if self.broker else [*(verb or ["label", "-"]), "--state", self.folder / "state"]
         log = self.folder / "log"
         with (self.folder / "labels.jsonl").open("ab") as labels, log.open("wb") as errors:
@@ -72,7 +72,7 @@ class PageService:
             return re.search(r"Labelling page: (\S+)\n", log.read_text())
 
         self._write(b"" if verb else self._sent)
-        self.link = eventually(printed_link)[1]
+        self.link = eventually(printed_link, seconds)[1]
         return self
 
     def kill(self):

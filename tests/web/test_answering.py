@@ -118,6 +118,9 @@ def test_two_devices_get_different_items_which_pass_on_at_sign_out_and_revocatio
     held = [shown(each) for each in (page, tab, device)]
     assert len(set(held)) == 3
     assert not is_free(service, held[0])
+    use(device, "link", "Overview")
+    eventually(lambda: is_free(service, held[2]), seconds=30)
+    use(device, "link", "Label")
 
     use(page, "button", "Sign out")
     for each in (page, tab):

@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import time
 from collections import Counter
+from contextlib import suppress
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -38,7 +41,7 @@ COPIES = 3
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     """The folder of a run that has ended with events on its shelf. The answer about one event was a slip."""
-    folder, events = tmp_path_factory.mktemp("day"), requests(500, first=100)
+    folder, events = tmp_path_factory.mktemp("day"), requests(300, first=100)
     with PageService(folder, **SETTINGS) as service:
         first = service.hire("first")
         service.ask(*VOUCHERS, *[VOUCHERS[0]] * COPIES, *FLIGHTS)
@@ -48,13 +51,15 @@ def finished(tmp_path_factory):
         service.send(events)
         service.process.stdin.close()
         service.process.stdin = None
-        while first.call("run")["state"] == "running":
-            leased = first.post("oracles/human/lease", json={"count": 5})
-            for item in leased.json().get("items", []):
-                label = truth.get(text := item["fields"]["text"])
-                if label == "other" and not slip:
-                    label, slip = "money", text
-                first.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
+        with suppress(httpx.TransportError):  # The page goes with the run.
+            while True:
+                leased = first.post("oracles/human/lease", json={"count": 10})
+                for item in leased.json().get("items", []):
+                    label = truth.get(text := item["fields"]["text"])
+                    if label == "other" and not slip:
+                        label, slip = "money", text
+                    first.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
+                time.sleep(0.05)
         assert service.process.wait() == 0
     return folder, slip
 
@@ -78,6 +83,9 @@ def exported(service):
 def settle_the_shelf(page):
     use(page, "link", "Shelf")
     expect(page.locator(".groups .size")).to_have_text([str(14 + COPIES), "3"])
+    for is_split in (True, False):
+        use(page, "checkbox", "Split into finer groups", "Space")
+        expect(page.locator(".groups .size").nth(2)).to_be_visible(visible=is_split)
     fill_in(page, "Label", "money")
     fill_in(page, "Reason", "Anything prepaid.")
     tab_to(page.locator(".groups input").last).press("Space")
@@ -173,6 +181,13 @@ def test_a_lead_comes_back_to_a_finished_file(finished, service, visit, size):
     expect(page.locator(".todo")).to_contain_text("Decide 3 events on the shelf")
     expect(page.locator(".span h3")).to_have_text(["Whole run", "Recent events"])
     check_accessible(page)
+
+    drifted = lead.call("overview") | {"target_error": 0.02}
+    drifted["error"] |= {"estimate": 0.01, "bound": 0.015, "verdict": "confirmed"}
+    drifted["recent_error"] |= {"estimate": 0.2, "bound": 0.3, "verdict": "violated"}
+    page.route("**/api/overview", lambda route: route.fulfill(json=drifted))
+    expect(page.locator(".trust h2")).to_have_text("The recent labels miss the target of 2%.")
+    expect(page.locator(".span .large")).to_have_text(["1% wrong", "20% wrong"])
     assert {records[f"e{number}"]["label"] for number in range(14 + COPIES)} == {"money"}
     assert (records[corrected]["label"], records[corrected]["source"]) == ("other", "queried")
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from service.web.access import Role
@@ -60,11 +60,10 @@ def session(site: TheSite, person: Caller) -> Session:
 
 
 @router.get("/run")
-async def run(site: TheSite, person: Caller) -> Run:
-    """Whether the run goes on. An ending run waits a moment for those who have lately asked this."""
-    runtime, ending = site.runtime, site.ending
-    ending.note_listener()
-    if not (runtime.settled or ending.has_come):
+async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_length=32)] = "") -> Run:
+    """Whether the run goes on. An ending run waits some seconds for each `page` that has lately asked."""
+    runtime, has_ended = site.runtime, site.ending.tell(page)
+    if not (runtime.settled or has_ended):
         return Run(state="running", result=None)
     result = None
     if (status := runtime.last_status) and site.may_browse(person):
@@ -72,9 +71,7 @@ async def run(site: TheSite, person: Caller) -> Run:
         result = Result(
             current=status.current, error=status.error, unsettled=unsettled, commands=site.commands
         )
-    return Run(
-        state="stopped" if not runtime.settled else "ended" if ending.has_come else "settled", result=result
-    )
+    return Run(state="stopped" if not runtime.settled else "ended" if has_ended else "settled", result=result)
 
 
 @router.post("/join/{oracle}")

@@ -38,9 +38,10 @@ def groups(
     events: Annotated[
         int | None, Query(ge=0, description="The most to list of each group; by default, all.")
     ] = None,
+    finer: Annotated[bool, Query(description="Do not join groups that are about one subject.")] = False,
 ) -> Shelf:
     """The largest groups first, and in each the most typical events first."""
-    every = site.shelf(person).groups()
+    every = site.shelf(person, finer=finer).groups()
     listed = [replace(group, events=group.events[:events]) for group in every[:limit]]
     return Shelf(size=sum(group.size for group in every), groups=listed)
 

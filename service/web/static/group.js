@@ -14,8 +14,8 @@ const draft = { label: "", reason: "", unticked: new Set() };
 const total = (events) => events.reduce((sum, { count }) => sum + count, 0);
 
 /** Lists are polled with a few events of each group. This fetches those that hold these events, as one. */
-export async function wholeGroup(eventIds) {
-  const { groups } = await call("groups");
+export async function wholeGroup(eventIds, finer = false) {
+  const { groups } = await call(`groups?finer=${finer}`);
   const parts = groups.filter(({ events }) => events.some(({ id }) => eventIds.includes(id)));
   if (!parts.length) return null;
   const words = parts.flatMap((part) => part.words.slice(0, Math.ceil(WORDS / parts.length)));

@@ -105,7 +105,8 @@ function desk(session, queue, signal) {
 
   addEventListener("keydown", onKey, { signal });
   queue.addEventListener("change", draw, { signal });
-  queue.refill();
+  signal.addEventListener("abort", () => queue.leave());
+  queue.enter();
   // A page that shows an item stays silent, so that the leases of someone who has walked away run out.
   repeat(1, signal, async () => queue.items.length || queue.empty?.final || queue.refill());
   const offer = session.may_browse && groupOffer(session, signal, readGuidelines);

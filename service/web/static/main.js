@@ -1,6 +1,6 @@
 // Signs in, draws the bar, shows the view that the address names, and follows the run to its end.
 
-import { call, insist, signIn, signOut } from "./api.js";
+import { call, insist, randomId, signIn, signOut } from "./api.js";
 import { blank, counted, fill, h, notify, pause, redraw } from "./dom.js";
 import { endingCard, settledBanner } from "./ending.js";
 import { historyView } from "./history.js";
@@ -59,8 +59,9 @@ function refuse(title, message) {
 
 /** It goes on in a hidden tab, and after the end, since the run may be started again. */
 async function followRun() {
+  const page = randomId();
   for (let before; session; await pause(POLL_SECONDS)) {
-    const run = await call("run").catch(() => before);
+    const run = await call(`run?page=${page}`).catch(() => before);
     if (!session || JSON.stringify(run) === JSON.stringify(before)) continue;
     if (isOver(run)) {
       stop(endingCard(run, unsavedAnswers()));

@@ -40,8 +40,10 @@ function figures({ events, queries, withdrawn, queries_saved, open_queries, shel
   );
 }
 
-function sources({ current, duplicates, rejections }) {
-  const count = (source) => current[source] ?? 0;
+function sources({ current, duplicates, rejections, events, pool }) {
+  const unrecorded = events - Object.values(current).reduce((sum, each) => sum + each, 0);
+  const kinds = pool?.unsettled && unrecorded > 0 ? [...SOURCES, ["unrecorded", "No record yet"]] : SOURCES;
+  const count = (source) => ({ ...current, unrecorded })[source] ?? 0;
   const rejected = Object.values(rejections).reduce((sum, messages) => sum + messages, 0);
   const part = ([source]) => count(source) > 0 && h(`span.${source}`, { style: { flexGrow: count(source) } });
   const row = ([source, title]) =>
@@ -49,8 +51,8 @@ function sources({ current, duplicates, rejections }) {
   return h(
     "section.card.sheet",
     h("h2", "Where the labels came from"),
-    h("div.shares", SOURCES.map(part)),
-    h("dl.tally", SOURCES.map(row)),
+    h("div.shares", kinds.map(part)),
+    h("dl.tally", kinds.map(row)),
     duplicates + rejected > 0 &&
       h("p.quiet", `Left out: ${counted(duplicates, "duplicate")}, ${number(rejected)} rejected.`),
   );

@@ -9,7 +9,10 @@ export function plot(history, { series, band, target }) {
   const samples = history.filter((sample) => sample[series] !== null);
   if (samples.length < 2) return h("div.plot.waiting", h("p.quiet", "Nothing to plot yet"));
   const last = history.at(-1).events || 1;
-  const top = roundUp(Math.max(2 * (target ?? 0), 0.01, ...samples.map((sample) => sample[series])));
+  const boundNow = Math.min(samples.at(-1)[band] ?? 0, 0.1);
+  const top = roundUp(
+    Math.max(2 * (target ?? 0), 0.01, boundNow, ...samples.map((sample) => sample[series])),
+  );
   const x = ({ events }) => (SIDE * events) / last;
   const y = (ratio) => SIDE * (1 - Math.min(1, ratio / top));
   const line = (name) => samples.map((sample) => `${x(sample)},${y(sample[name])}`).join(" ");

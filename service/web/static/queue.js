@@ -22,6 +22,8 @@ export class ItemQueue extends EventTarget {
   #line = Promise.resolve();
   #undoing = 0;
   #wantsMore = false;
+  #isInView = false;
+  #refilling;
   /** While a lease is on its way: the items that it may still list, although they have been dealt with. */
   #gone = null;
 
@@ -76,10 +78,29 @@ export class ItemQueue extends EventTarget {
   }
 
   /** It does not wait for answers to be saved, so a slow commit never holds the labeller up. */
-  async refill() {
+  refill() {
     this.#wantsMore = true;
-    if (this.#gone) return;
-    while (this.#wantsMore) {
+    if (!this.#gone) this.#refilling = this.#leaseWhileWanted();
+  }
+
+  enter() {
+    this.#isInView = true;
+    this.refill();
+  }
+
+  /** Someone who looks at another view holds no item, or the end of a file would wait for their lease. */
+  async leave() {
+    this.#isInView = false;
+    await this.#line;
+    await this.#refilling;
+    if (this.#isInView) return;
+    [this.items, this.empty] = [[], null];
+    await sendOnLeaving(`${this.#path}/release`, { seat: this.#seat });
+    this.refill();
+  }
+
+  async #leaseWhileWanted() {
+    while (this.#wantsMore && this.#isInView) {
       this.#wantsMore = false;
       this.#gone = this.given.filter(({ saved }) => !saved).map(({ item }) => item);
       await this.#lease().catch(complain);

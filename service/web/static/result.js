@@ -29,7 +29,9 @@ export function resultRow(found, session, { confirms = false } = {}) {
   let { label } = found;
 
   function draw({ id, source, confidence, by, at, why, telling_words, chance, rival }) {
-    const doubt = rival !== undefined && `The model gives this ${percent(chance)}, and would say “${rival}”.`;
+    const doubt =
+      rival !== undefined &&
+      `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${rival}”.`;
     fill(about, doubt || [why, " ", wordList(telling_words)]);
     const open = () => showStory(id, session).catch(complain);
     redraw(

@@ -9,13 +9,17 @@ export function shelfView(session, signal) {
   const panel = h("section.card");
   const summary = h("p.quiet");
   const decisions = h("section.decisions");
+  const finer = h("input", { type: "checkbox", onchange: startOver });
   let groups = [];
   let opened;
   let drawn;
 
   // The open group is left as it is when the list changes, so that no tick or reason is lost.
   async function refresh() {
-    const [shelf, decided] = await Promise.all([call("groups?events=1"), call("decisions")]);
+    const [shelf, decided] = await Promise.all([
+      call(`groups?events=1&finer=${finer.checked}`),
+      call("decisions"),
+    ]);
     const state = JSON.stringify([shelf, decided]);
     if (state === drawn && opened) return;
     drawn = state;
@@ -35,7 +39,12 @@ export function shelfView(session, signal) {
   }
 
   async function open(listed) {
-    opened = listed.length ? await wholeGroup(listed.map(({ events }) => events[0].id)) : null;
+    opened = listed.length
+      ? await wholeGroup(
+          listed.map(({ events }) => events[0].id),
+          finer.checked,
+        )
+      : null;
     const nothing = h("p", "Events land here when every oracle says “I don't know”.");
     fill(panel, opened ? groupPanel(opened, session, startOver) : blank("The shelf is empty", nothing));
     drawList();
@@ -102,5 +111,9 @@ export function shelfView(session, signal) {
   }
 
   repeat(5, signal, refresh);
-  return [h("header.title", h("h1", "Shelf"), summary), h("div.shelf", list, panel), decisions];
+  return [
+    h("header.title", h("h1", "Shelf"), summary, h("label.finer", finer, "Split into finer groups")),
+    h("div.shelf", list, panel),
+    decisions,
+  ];
 }

@@ -27,7 +27,7 @@ export function trustCard(overview) {
       h(`h2.${tone}`, headline),
       h(
         "p.quiet",
-        `A label is wrong if ${reference_oracle} would give another. Audits check the labels that came from elsewhere.`,
+        `A label is wrong if the oracle “${reference_oracle}” would give another. Audits check the labels that came from elsewhere.`,
         uncovered > 0 &&
           ` ${counted(uncovered, "earlier label")} cannot be judged, as the task has changed since.`,
       ),
@@ -88,14 +88,16 @@ function judge(overview) {
 function span(title, { labels, audits, estimate, bound, verdict }) {
   return h(
     "div.span",
-    h("h3", title, labels > 0 && verdict && h(`span.tag.${VERDICTS[verdict]}`, verdict)),
+    h("h3", title),
     h("p.large", estimate === null ? "–" : [percent(estimate), h("span.quiet", " wrong")]),
     labels > 0 && h("p", `At most ${percent(bound)}`),
     h("p.quiet", `${counted(audits, "audit")} of ${counted(labels, "label")}`),
+    labels > 0 && verdict && h(`span.tag.${VERDICTS[verdict]}`, verdict),
   );
 }
 
 export function labelsCard({ labels }) {
+  const whole = (ratio) => Math.round(100 * ratio);
   const share = (ratio) => (ratio === null ? "–" : percent(ratio));
   const row = ([label, { answers, precision, recall, recall_low, recall_high }]) => [
     label,
@@ -106,13 +108,13 @@ export function labelsCard({ labels }) {
       share(recall),
       recall !== null &&
         recall_low != null &&
-        h("span.quiet", ` ${share(recall_low)} to ${share(recall_high)}`),
+        h("span.quiet.range", `${whole(recall_low)} to ${whole(recall_high)}%`),
     ),
   ];
   return h(
     "section.card.sheet",
     h("h2", "Each label"),
     table(["Label", "Answers", "Precision", "Recall"], entries(labels).map(row)),
-    h("p.quiet", "Recall is the share of a label's events that were given it."),
+    h("p.quiet", "Recall is the share of a label's events that were given it. Its likely range is in grey."),
   );
 }
