@@ -9,7 +9,7 @@ class _Control(NamedTuple):
 
     min_answers: int = 100  # from the reference oracle, before anything is imputed
     min_imputed_share: float = 0.3  # a thinner slice of safe-looking events is more often luck than skill
-    thin_doubt: float = 0.9  # so much of the usual doubt is not tolerated for the thinnest one
+    thin_doubt: float = 0.75  # so much of the usual doubt is not tolerated for the thinnest one
     aim: float = 0.95  # the share of the target that is aimed at
     min_answers_to_foresee: int = 800  # before which a model's error says little of what it will be
     usual_share_of_target: float = 0.75  # what the error comes to in the end, for forecasts
@@ -72,10 +72,10 @@ class _Novelty(NamedTuple):
     alien_factor: float = 2.0  # an event so many times as far is never imputed
     memory_events: int = 1000
     rise: int = 10  # of the surge's level for a novel event; it falls by 1 for any other
-    alarm_level: int = 40
-    max_level: int = 70
+    alarm_level: int = 50
+    max_level: int = 80
     max_allowance: float = 25.0
-    allowance_per_event: float = 0.001
+    allowance_per_event: float = 0.0004
     allowance_per_mistake: float = 10.0
 
 
@@ -126,7 +126,7 @@ class _Pool(NamedTuple):
     min_open_queries: int = 60  # where people answer, so that none of them waits
     random_share: float = 0.1  # of the questions for learning
     seeking_share: float = 0.3  # at random, and as many by novelty, while a label has had no answer
-    learning_cost: float = 0.8  # of a question that also teaches, against 1 for one that only proves
+    learning_cost: float = 0.55  # of a question that also teaches, against 1 for one that only proves
     optimism: float = 0.75  # a model that is learning makes this share of the mistakes of its record,
     prior_mistakes: float = 6.0  # until the draws of a proof have found about so many
     max_doubted: int = 150  # questions about rows on the guard's border

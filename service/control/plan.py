@@ -67,6 +67,21 @@ def cheapest_plan(outlook: Outlook, goal: Goal, chosen_cost: float = 1.0) -> Pla
     return best
 
 
+def long_shot(outlook: Outlook, goal: Goal) -> Plan | None:
+    """For when no proof is expected to succeed. If every row is asked about anyway, draws cost nothing.
+
+    So only the rows that spend more than their part of the allowed mistakes are chosen.
+    """
+    questions, rows, chances = outlook
+    left, wrong = rows[::-1].cumsum()[::-1], (rows * chances)[::-1].cumsum()[::-1]
+    margins = np.array([goal.allowed(size) for size in left]) - wrong
+    if margins[cut := int(margins.argmax())] <= 0 or not left[cut]:
+        return None
+    is_left = (np.arange(len(rows)) >= cut) & (rows > 0)
+    _, tilt, boldness = _best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]))
+    return Plan(cut, float(questions[:cut].sum()), float(questions[cut:].sum()), tilt, boldness)
+
+
 def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tuple[float, float, float]:
     """The draws shrink the pool, and so the mistakes that it may hold. This finds their number in rounds."""
     size, wrong, share = float(rest.rows.sum()), float(rest.rows @ rest.chances), 0.0

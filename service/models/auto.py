@@ -141,7 +141,7 @@ class AutoTrainer(Trainer):
         needed = CHOICE.standard_errors if self.family == _FIRST else CHOICE.standard_errors_back
         ahead = [family for family in losses if leads[family] > needed]
         self._choice = choices[min(ahead or [self.family], key=means.__getitem__)]
-        self._losses = self._losses | means
+        self._losses = self._losses | {family: max(0.0, mean) for family, mean in means.items()}
         for family, mean in means.items():
             if mean > CHOICE.hopeless_ratio * means[self.family] and leads[family] < -1 and family != _FIRST:
                 self._rests[family] = CHOICE.rest

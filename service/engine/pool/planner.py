@@ -9,7 +9,7 @@ import numpy as np
 from service.arrays import Floats, Indices
 from service.control.curve import BINS, bins_of, expected_errors
 from service.control.error_control import ErrorControl
-from service.control.plan import Goal, Outlook, Plan, cheapest_plan
+from service.control.plan import Goal, Outlook, Plan, cheapest_plan, long_shot
 from service.control.proof import Bets, risk_of
 from service.control.target import Target
 from service.engine.pool.ledger import Ledger
@@ -69,7 +69,8 @@ class Planner:
             return -log(risk_of(attempt)) - (bets.log_wealth(wrong) if bets else 0.0)
 
         outlook = self.outlook._replace(chances=floor + (1 - floor) * scale * self.outlook.chances)
-        return cheapest_plan(outlook, Goal(self.allowed, shortfall), chosen_cost)
+        plan = cheapest_plan(outlook, goal := Goal(self.allowed, shortfall), chosen_cost)
+        return (long_shot(outlook, goal) if bets and plan.cut == len(outlook.rows) else None) or plan
 
     def thawed(self) -> Self:
         """If the labels were frozen anew: where the model has changed its mind, it is then unsure."""

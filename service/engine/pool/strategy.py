@@ -47,28 +47,30 @@ class Strategy:
         self._learner, self._budget = learner, budget
 
     def learn(self, count: int) -> Turn | None:
-        progress, questions, router = self._progress, self._questions, self._router
-        planner = self._planner()
-        plan = planner.plan(progress.attempts, chosen_cost=POOL.learning_cost)
-        is_converged = self._is_sure(planner, plan)
+        questions, planner = self._questions, self._planner()
+        plan = planner.plan(self._progress.attempts, chosen_cost=POOL.learning_cost)
+        is_converged = self._is_converged(planner, plan)
         sought = self._still_sought(planner) if is_converged else 0
-        foresee(progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
-        is_sure = is_converged and not sought
-        unvoted, is_voting = (
-            questions.unvoted(planner, plan),
-            router.open_count > len(router.open[router.reference]),
-        )
-        if len(unvoted) and not is_voting and questions.seek_votes(unvoted, count, may_lead=is_sure):
+        foresee(self._progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
+        is_learned = is_converged and not sought
+
+        # Votes come first, as they change which rows are the least sure.
+        unvoted = questions.unvoted(planner, plan)
+        if not self._is_voting and questions.seek_votes(unvoted, count, may_lead=is_learned):
             return None
-        if is_sure and not len(questions.unexplored()):
-            if not (is_voting or self._surveyor.mark_stale()):
+
+        if is_learned and not len(questions.unexplored()):
+            if not (self._is_voting or self._surveyor.mark_stale()):
                 return Turn.FREEZE
-            if is_voting or not router.backlog:  # otherwise people would wait while the rows are scored
+            if self._is_voting or not self._router.backlog:  # people are kept busy while rows are scored
                 return None
-        explored = questions.explore(count if is_sure else count // 2)
-        needs_votes = bool(len(unvoted) or is_voting)
-        if not questions.ask_to_learn(count - explored, sought, needs_votes=needs_votes) and not is_voting:
-            questions.seek_votes(unvoted, count, may_lead=True)
+
+        asked = questions.explore(count if is_learned else count // 2)
+        asked += questions.ask_to_learn(
+            count - asked, sought, needs_votes=len(unvoted) > 0 or self._is_voting
+        )
+        if not (asked or self._is_voting) and not questions.seek_votes(unvoted, count, may_lead=True):
+            questions.ask_to_learn(count, sought, needs_votes=False)
         return None
 
     def prove(self, count: int) -> Turn | None:
@@ -111,7 +113,7 @@ class Strategy:
             return planner.plan_without_proof(), "noise" if self._noise > floor / 2 else "abstentions"
         return plan if plan.chosen else plan._replace(draws=max(1.0, plan.draws)), None
 
-    def _is_sure(self, planner: Planner, plan: Plan) -> bool:
+    def _is_converged(self, planner: Planner, plan: Plan) -> bool:
         """Whether asking about the least sure rows no longer pays, and the budget could pay for a proof."""
         if self._learner.warming_up or self._answers < CONTROL.min_answers or not len(planner.rest):
             return not planner.size
@@ -140,6 +142,10 @@ class Strategy:
         entries, first = np.unique(entries[entries >= 0], return_index=True)
         rows = survey.copies[entries] * (survey.places[entries] == Place.ASKED)
         return np.asarray(np.bincount(labels[first], rows, len(log.label_numbers)), np.float64)
+
+    @property
+    def _is_voting(self) -> bool:
+        return self._router.open_count > len(self._router.open[self._router.reference])
 
     @property
     def _answers(self) -> int:
