@@ -29,7 +29,7 @@ class InputSettings(Table):
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark of numbers such as 1.234, which can be read in two ways."
     )
-    sheet: str | None = Field(None, description="The sheet of a workbook; by default, the first with cells.")
+    sheet: str | None = Field(None, description="The sheet of a workbook; by default, the first that fits.")
     max_unpack_ratio: int = Field(
         200, ge=1, description="How many times its own size a packed file may unpack to, beyond 8 MiB."
     )

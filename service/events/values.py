@@ -8,11 +8,13 @@ from typing import Any
 
 import orjson
 
+from service.events.decimals import json_number
 from service.events.event import Message, Rejection
 from service.events.table import Row
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
 _MISSING_IN_PANDAS = ("NAType", "NaTType")
+_RANGES_IN_PANDAS = ("Interval", "Period")
 
 
 def as_message(fields: Mapping[Any, Any], origin: str) -> Row:
@@ -33,12 +35,14 @@ def json_value(value: Any) -> Any:
     match value:
         case _ if type(value).__name__ in _MISSING_IN_PANDAS:
             return None
+        case _ if type(value).__name__ in _RANGES_IN_PANDAS:
+            return str(value)
         case date() | time():
             return value.isoformat()
         case timedelta():
             return value.total_seconds()
-        case Decimal() if value.is_finite() and value == value.to_integral_value():
-            return int(value) if abs(value) < 2**63 else f"{value:f}"
+        case Decimal() if value.is_finite():
+            return json_number(value)
         case Decimal() | float():
             return float(value)
         case bytes():

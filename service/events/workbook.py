@@ -39,9 +39,7 @@ class SheetTable:
     def __init__(
         self, source: IO[bytes], named: Collection[str], settings: InputSettings, *, typed_cells: bool
     ):
-        self._settings = settings
-        self.used_columns = 0
-        """How far to the right the rows that have been read go."""
+        self._source = source
         with _explained():
             self.archive = ZipFile(source)
             if not any(name.startswith("xl/") for name in self.archive.namelist()):
@@ -60,10 +58,18 @@ class SheetTable:
         """Those below the header that are events."""
         names = [name.casefold() for name in self._layout.names]
         for number, values in _rows(self._sheet):
-            self.used_columns = max(self.used_columns, len(values))
             cells = [_text(value).casefold() for value in values[: len(names)]]
             if number > self.header_number and any(cells) and (cells != names or len(cells) == 1):
                 yield number, values
+
+    def extent(self) -> tuple[int, int]:
+        """The last row and the last column that hold a value or a formula, even one with no result."""
+        with _explained():
+            book = openpyxl.load_workbook(self._source, read_only=True, keep_links=False)
+        last_row = last_column = 0
+        for number, values in _rows(book[self._sheet.title]):
+            last_row, last_column = number, max(last_column, len(values))
+        return last_row, last_column
 
     def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
         names, verbatim, decimal = self._layout

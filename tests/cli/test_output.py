@@ -53,7 +53,7 @@ def own(rows):
 
 
 def test_one_data_set_gets_the_same_labels_in_every_format_and_comes_back_unchanged(folder):
-    folder.task.write_text(TASK + "[learner]\nmellowness = 0.001\n")
+    folder.task.write_text(LINEAR + "target_error = 0.1\n")
     rows, results = tickets_in_two(300), []
     for suffix in SUFFIXES:
         back = labelled(folder, content := saved(rows, suffix), f"events.{suffix}", state=None)
@@ -177,6 +177,27 @@ def test_a_workbook_keeps_its_formulas_styles_and_other_sheets(folder):
     assert [name for name in before.namelist() if before.read(name) != after.read(name)] == [
         "xl/worksheets/sheet1.xml"
     ]
+
+
+def test_a_formula_with_no_result_stays_beside_the_table(folder):
+    book = openpyxl.Workbook()
+    for row in (["text", "n"], ["refund", 2, '=IF(B2>9,"check","")'], [None, "=SUM(B2:B2)"]):
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    copy = io.BytesIO(written(folder, content.getvalue(), "events.xlsx"))
+    assert [row[:4] for row in openpyxl.load_workbook(copy, read_only=True).active.values] == [
+        ("text", "n", None, "epical_label"),
+        ("refund", 2, '=IF(B2>9,"check","")', "money"),
+        (None, "=SUM(B2:B2)", None, None),
+    ]
+
+
+def test_nested_values_of_parquet_become_valid_json(folder):
+    by_day = pa.array([[(date(2025, 1, 2), float("nan"))]], pa.map_(pa.date32(), pa.float64()))
+    pq.write_table(pa.table({"text": ["a"], "by_day": by_day, "n": [float("inf")]}), content := io.BytesIO())
+    for suffix, nested in {"jsonl": {"2025-01-02": None}, "csv": '{"2025-01-02": null}'}.items():
+        back = loaded(written(folder, content.getvalue(), "events.parquet", suffix), suffix)
+        assert own(back) == [{"text": "a", "by_day": nested, "n": "Infinity"}]
 
 
 def test_parquet_keeps_its_types(folder):

@@ -1,7 +1,9 @@
 """A table's cells on their way into another format."""
 
 import json
+import math
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -23,6 +25,9 @@ def cell_text(value: Any) -> str | None:
         value = json_value(value)
     if value is None:
         return None
+    if isinstance(value, dict | list):
+        with suppress(RecursionError):  # only JSON nests so deeply
+            value = valid_json(value)
     text = str(value) if isinstance(value, str | Decimal | UUID) else as_json(value)
     try:
         return as_bytes(text).decode(errors="backslashreplace")
@@ -33,6 +38,24 @@ def cell_text(value: Any) -> str | None:
 def as_json(value: Any) -> str:
     """By the standard library, which writes whole numbers of any length."""
     return json.dumps(value, ensure_ascii=False, default=_exactly)
+
+
+def valid_json(value: Any) -> Any:
+    """JSON has no stray bytes, NaN or infinity, and its keys are text.
+
+    >>> valid_json({date(2025, 1, 2): [math.nan, -math.inf]})
+    {'2025-01-02': [None, '-Infinity']}
+    """
+    match value:
+        case dict():
+            return {cell_text(key): valid_json(each) for key, each in value.items()}
+        case list():
+            return list(map(valid_json, value))
+        case float() if math.isnan(value):
+            return None
+        case float() if math.isinf(value):
+            return as_json(value)
+    return cell_text(value) if isinstance(value, str) else value
 
 
 def column_types(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> dict[str, set[type]]:

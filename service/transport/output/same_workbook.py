@@ -28,7 +28,8 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4
 
 def copy_workbook(path: Path, table: SheetTable, added: Iterator[Added]) -> None:
     numbers = array("L", chain([table.header_number], (number for number, _ in table.rows())))
-    if table.used_columns + len(ADDED_COLUMNS) > MAX_COLUMNS:
+    last_row, last_column = table.extent()
+    if last_column + len(ADDED_COLUMNS) > MAX_COLUMNS:
         raise UsageError("the sheet has no room for more columns. Use another format")
     cells = zip(numbers, chain([ADDED_COLUMNS], added), strict=False)
     with ZipFile(path, "w", ZIP_DEFLATED) as copy:
@@ -36,13 +37,13 @@ def copy_workbook(path: Path, table: SheetTable, added: Iterator[Added]) -> None
             is_large = part.file_size > ZIP64_LIMIT // 2
             with table.archive.open(part) as old, copy.open(part.filename, "w", force_zip64=is_large) as new:
                 if part.filename == table.part:
-                    parse(old, _AddColumns(new, table.used_columns + 1, numbers[-1], cells))
+                    parse(old, _AddColumns(new, last_column + 1, last_row, cells))
                 else:
                     shutil.copyfileobj(old, new)
 
 
 class _AddColumns(XMLGenerator):
-    """Cells from `first_column` on hold no value. They are dropped, since a row's cells must be in order."""
+    """Cells from `first_column` on are blank. They are dropped, since a row's cells must be in order."""
 
     def __init__(
         self, out: IO[bytes], first_column: int, last_row: int, cells: Iterator[tuple[int, Sequence[Any]]]

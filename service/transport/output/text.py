@@ -1,6 +1,5 @@
 """CSV and JSON. From the same format, the user's text is copied and ours is put in."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -9,7 +8,7 @@ from service.events.csv_rows import CsvTable, csv_line
 from service.events.json_rows import UNREAD_COLUMN, JsonTable, as_object
 from service.events.table import Table
 from service.transport.output.added import ADDED_COLUMNS, Added
-from service.transport.output.cells import as_json, cell_text
+from service.transport.output.cells import as_json, cell_text, valid_json
 from service.transport.table import defused
 
 
@@ -32,7 +31,7 @@ def json_objects(table: Table, added: Iterator[Added]) -> Iterator[str]:
     if isinstance(table, JsonTable):
         texts: Iterator[str] = map(_as_object, table.texts())
     else:
-        texts = (as_json({name: _valid(value) for name, value in row.items()}) for row in table.originals())
+        texts = map(as_json, map(valid_json, table.originals()))
     for text in texts:
         opened = text.rstrip().removesuffix("}").rstrip()
         yield opened + ", " * (opened[-1] != "{") + as_json(next(added).by_column()).removeprefix("{")
@@ -47,13 +46,6 @@ def json_array(objects: Iterable[str]) -> Iterator[str]:
 
 def _as_object(text: str) -> str:
     return as_json({UNREAD_COLUMN: cell_text(text)}) if as_object(text) is None else text.lstrip("\ufeff")
-
-
-def _valid(value: Any) -> Any:
-    """JSON has neither stray bytes nor NaN."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return cell_text(value) if isinstance(value, str) else value
 
 
 def _csv_cells(added: Added, decimal: str | None) -> list[Any]:
