@@ -1,14 +1,14 @@
 from tests.support.commands import eventually
 from tests.support.labelling import PageService
 
-TABLES = '[[oracles]]\nkind = "human"\nname = "outside"\nfields = ["text"]\n[learner]\nmellowness = 0.1'
+TABLES = "[learner]\nmellowness = 0.1"
 TEXTS = {"the card fee": "money", "rain and sun": "other"}
 
 
 def test_the_model_labels_what_is_posted_and_keeps_nothing(tmp_path):
     with PageService(tmp_path, tables=TABLES) as service:
         service.ask(*TEXTS)
-        person, outsider = service.hire("inside"), service.hire("outside", oracles=["outside"])
+        person, labeller = service.hire("lead", decides=True), service.hire("helpdesk")
         body = {"events": [{"id": "a", "text": "card fee"}, {"id": ["b"]}, {"text": "sun and rain"}]}
         assert person.post("predictions", json=body).status_code == 409
         for _ in TEXTS:
@@ -20,5 +20,5 @@ def test_the_model_labels_what_is_posted_and_keeps_nothing(tmp_path):
         assert list(first) == ["id", "label", "confidence"]
         assert (rejected["label"], "'id' must be a string" in rejected["reason"]) == (None, True)
         assert (person.call("overview")["events"], set(service.current())) == (2, {"e0", "e1"})
-        assert outsider.post("predictions", json=body).status_code == 403
+        assert labeller.post("predictions", json=body).status_code == 403, "it would show them the guess"
         assert person.post("predictions", json={"events": [{}] * 1001}).status_code == 422

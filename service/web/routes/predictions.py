@@ -1,4 +1,7 @@
-"""What the current model says of events that the caller brings."""
+"""What the current model says of events that the caller brings.
+
+It is for deciders only, since a labeller could bring the question on their screen and copy the guess.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from pydantic import BaseModel, Field
 from service.events.values import as_message
 from service.runtime.prediction import ROWS_AT_ONCE, Model, NoModelError
 from service.web.routes.bodies import Body
-from service.web.site import Browsing, TheSite
+from service.web.site import Deciding, TheSite
 
 router = APIRouter(tags=["predictions"])
 
@@ -25,7 +28,7 @@ class Predicted(BaseModel):
 
 
 @router.post("/predictions", response_model_exclude_unset=True)
-def predict(site: TheSite, _: Browsing, body: Events) -> list[Predicted]:
+def predict(site: TheSite, _: Deciding, body: Events) -> list[Predicted]:
     """The current model's label for each event, in their order. Nothing is asked, kept or published."""
     try:
         model = site.runtime.inspect(Model.of)
