@@ -25,7 +25,7 @@ class Result:
 
     @property
     def labels(self) -> list[str | None]:
-        """One for each row. None stands where the oracle did not know, or the row was rejected."""
+        """One for each row. None stands where the oracle did not know, or the row was not used."""
         return [record["label"] for record in self.records]
 
     def predict(self, rows: Rows) -> list[str | None]:

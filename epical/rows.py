@@ -1,21 +1,25 @@
 """From a data frame or dicts to the rows that a file would give."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import narwhals
 
 from epical.result import Rows
+from oracle_adapters import OracleSettings
 from service.errors import UsageError
 from service.events.absent import absent_fields
 from service.events.event import Event, Message
+from service.events.settings import InputSettings
 from service.events.table import Row
 from service.events.values import as_message
-from service.task.schema import Task
 
 
 def read(rows: Rows) -> list[Row]:
-    frame = narwhals.from_native(cast(Any, rows), eager_only=True, pass_through=True)
+    try:
+        frame = narwhals.from_native(cast(Any, rows), eager_only=True, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise UsageError(str(error)) from None
     dicts = frame.iter_rows(named=True) if isinstance(frame, narwhals.DataFrame) else rows
     if not isinstance(dicts, Iterable):
         raise _not_rows(f"this is a {type(rows).__name__}")
@@ -27,10 +31,12 @@ def read(rows: Rows) -> list[Row]:
     return messages
 
 
-def require_named_fields(rows: list[Row], task: Task) -> None:
+def require_named_fields(
+    rows: list[Row], settings: InputSettings, oracles: Sequence[OracleSettings] = ()
+) -> None:
     """A misspelt `text` would waste answers, and a misspelt `ignore` could give the label away."""
     events = [Event(row.origin, row.payload, 0) for row in rows if isinstance(row, Message)]
-    if remarks := absent_fields(task.input, events, task.oracles):
+    if remarks := absent_fields(settings, events, oracles):
         raise UsageError("\n".join(remarks))
 
 

@@ -16,6 +16,7 @@ from service.cli.labelling import check_can_label, labelling
 from service.cli.summary import report
 from service.errors import EpicalError, UsageError
 from service.events.repeated_ids import preview
+from service.events.settings import InputSettings
 from service.events.table import Row
 from service.features.build import build_reader
 from service.runtime.prediction import Model
@@ -23,6 +24,8 @@ from service.runtime.stored import open_stored
 from service.task.schema import Task
 from service.transport import rows as transport
 from service.transport.file_cursor import OtherInputError
+
+_UNUSED = ("rejected", "replaced")
 
 
 def run(
@@ -44,7 +47,7 @@ def run(
         task = build_task(task_file, keywords, function)
         check_can_label(task, state, new_input=new_input)
         reader = build_reader(task.input, task.hidden_fields)
-        require_named_fields(messages, task)
+        require_named_fields(messages, task.input, task.oracles)
         source = _source(messages, task)
         with labelling(
             task, reader, source, state, seed=seed, new_input=new_input, reads_back=True, task_file=task_file
@@ -59,10 +62,10 @@ def run(
             with open_stored(task, job.folder) as stored:
                 records = list(stored.row_labels(lambda: transport.Rows(iter(messages))))
                 model = stored.model() if stored.engine.learner.log else None
-    if rejected := [number for number, each in enumerate(records, 1) if each["source"] == "rejected"]:
-        first = f"row {rejected[0]}: {records[rejected[0] - 1]['reason']}"
-        warnings.warn(f"{len(rejected):,} of the rows got no label; {first}", stacklevel=3)
-    return Result(records, report(status, task), partial(_predict, model))
+    if unused := [number for number, each in enumerate(records, 1) if each["source"] in _UNUSED]:
+        first = f"row {unused[0]}: {records[unused[0] - 1]['reason']}"
+        warnings.warn(f"{len(unused):,} of the rows got no label; {first}", stacklevel=3)
+    return Result(records, report(status, task), partial(_predict, model, task))
 
 
 def _source(messages: list[Row], task: Task) -> transport.Rows:
@@ -73,7 +76,8 @@ def _source(messages: list[Row], task: Task) -> transport.Rows:
     return source
 
 
-def _predict(model: Model | None, rows: Rows) -> list[str | None]:
+def _predict(model: Model | None, task: Task, rows: Rows) -> list[str | None]:
     if model is None:
         raise EpicalError("there is no model: no question has been answered")
-    return [prediction["label"] for prediction in model.predict(read(rows))]
+    require_named_fields(messages := read(rows), InputSettings(text=task.input.text))
+    return [prediction["label"] for prediction in model.predict(messages)]

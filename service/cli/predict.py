@@ -9,11 +9,14 @@ import typer
 
 from service.cli.options import OutputFile, StoredFolder, TaskFile
 from service.cli.terminal import write_output
+from service.events.absent import absent_fields
+from service.events.settings import InputSettings
 from service.runtime.prediction import ROWS_AT_ONCE, Model, Prediction
 from service.runtime.stored import open_stored
 from service.task.file import load_task
 from service.transport.output.file import TableOutput
 from service.transport.records import json_lines
+from service.transport.row_events import read_rows
 from service.transport.rows import Rows, open_rows
 
 _WAIT_SECONDS = 0.05
@@ -32,7 +35,7 @@ def predict(
     rows = open_rows(file, task, checks_ids=False)
     table = TableOutput(output, file, task, [task_file]) if output else None
     with open_stored(task, state) as stored:
-        batches = _predictions(stored.model(), rows)
+        batches = _predictions(stored.model(), rows, task.input.text)
     if table:
         each_row = (prediction for batch in batches for prediction in batch)
         table.write({**each, "source": "predicted" if each["label"] else "rejected"} for each in each_row)
@@ -41,9 +44,14 @@ def predict(
             write_output(json_lines(batch))
 
 
-def _predictions(model: Model, rows: Rows) -> Iterator[list[Prediction]]:
+def _predictions(model: Model, rows: Rows, text: list[str]) -> Iterator[list[Prediction]]:
+    is_first = True
     while not rows.ended:
         taken = rows.take(ROWS_AT_ONCE, _WAIT_SECONDS)
+        if taken and is_first:
+            is_first, sample = False, read_rows(taken, model.reader).events
+            for sentence in absent_fields(InputSettings(text=text), sample):
+                log.warning("%s", sentence)
         for row, prediction in zip(taken, batch := model.predict(taken), strict=True):
             if "reason" in prediction:
                 log.warning("Row %s is rejected: %s", row.origin, prediction["reason"])

@@ -57,9 +57,14 @@ def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> 
     batch = reader.read(messages)
     for rejection in batch.rejections:
         raise _bad_row(path, rows[rejection.origin], rejection.detail)
-    return WarmStart(
-        KnownLabels(replace(batch, views=batch.views.renamed(_named(batch.events))), labels), digest.digest()
-    )
+    events = batch.events
+    if task.input.id_from == "key":  # an exported answer is named by its key, whatever its id field holds
+        events = [
+            event if message.origin.startswith(_UNNAMED) else event._replace(id=message.origin)
+            for event, message in zip(events, messages, strict=True)
+        ]
+    views = batch.views.renamed(_named(events))
+    return WarmStart(KnownLabels(replace(batch, views=views), labels), digest.digest())
 
 
 def _message(fields: dict[str, Any], field: str, row: str) -> Message:

@@ -8,6 +8,9 @@ import pytest
 from service.cli.export import Format, export
 from service.cli.predict import predict
 from service.errors import EpicalError
+from service.features.build import build_reader
+from service.runtime.warm_start import read_warm_start
+from service.task.file import load_task
 from tests.support.commands import records_of
 from tests.support.files import TASK, Folder, requests, table
 from tests.support.formats import loaded, saved, tickets_in_two
@@ -85,6 +88,19 @@ def test_known_takes_the_answer_log_back(folder, tmp_path_factory):
     assert {each["id"]: (each["label"], each["oracle"]) for each in records} == {
         each["id"]: (each["label"], "warm_start") for each in answers
     }
+
+
+def test_an_exported_answer_keeps_the_key_that_named_it(tmp_path):
+    task = load_task(Folder(tmp_path, TASK.replace("[input]", '[input]\nid_from = "key"')).task)
+    answer = {"id": "eu-7", "label": "money", "oracle": "human", "by": None, "answered_at": None}
+    (path := tmp_path / "answers.jsonl").write_bytes(saved([answer | {"event": {"id": 7}}], "jsonl"))
+    known = read_warm_start(path, "label", task, build_reader(task.input, ())).labels
+    assert [event.id for event in known.batch.events] == ["eu-7"]
+
+
+def test_a_text_field_that_no_row_has_is_named(folder, caplog):
+    predicted(folder, b'{"txet": "a1 b1"}\n', "new.jsonl")
+    assert "input.text names 'text', which is not in the first event" in caplog.text
 
 
 def test_the_added_columns_of_an_output_are_no_features_for_known(folder, tmp_path_factory):

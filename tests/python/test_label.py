@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas
@@ -69,9 +70,18 @@ def test_every_kind_of_rows_reaches_the_function_as_the_same_dicts(kind):
 
 def test_the_gaps_and_arrays_of_pandas_are_read():
     columns = {"n": pandas.array([None], "Int64"), "at": pandas.to_datetime([None]), 0: [np.float32([0.5])]}
+    columns |= {"band": pandas.cut([1], [0, 2]), "month": pandas.PeriodIndex(["2025-01"], freq="M")}
+    columns["sum"] = [Decimal("12345678901234567.89")]
     seen = []
     epical.label(pandas.DataFrame(columns), labels=["a", "b"], oracle=seen.append)
-    assert seen[0] == {"n": None, "at": None, "0": [0.5]}
+    assert seen[0] == {
+        "n": None,
+        "at": None,
+        "0": [0.5],
+        "band": "(0, 2]",
+        "month": "2025-01",
+        "sum": "12345678901234567.89",
+    }
 
 
 @pytest.mark.parametrize(("reply", "label"), [(np.int64(1), "1"), (False, "0"), (None, None), (np.nan, None)])
@@ -109,6 +119,14 @@ def test_a_rejected_row_keeps_its_place():
         result = epical.label(rows, **KEYWORDS, oracle=truth)
     assert result.labels == ["money", None, None, "other"]
     assert [label is None for label in result.predict(rows)] == [False, True, True, False]
+    with pytest.raises(epical.UsageError, match="Did you mean 'Text'"):
+        result.predict([{"Text": "a0"}])
+
+
+def test_a_replaced_row_is_not_passed_over_in_silence():
+    with pytest.warns(UserWarning, match="1 of the rows got no label; row 1: row 2 has the same id"):
+        result = epical.label([row | {"id": 7} for row in FEW[:2]], **KEYWORDS, oracle=truth)
+    assert result.labels == [None, "other"]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +135,7 @@ def test_a_rejected_row_keeps_its_place():
         ({"rows": ["some text"]}, "row 1 is a str"),
         ({"rows": polars.LazyFrame(FEW)}, "this is a LazyFrame"),
         ({"rows": [row | {"id": 1} for row in requests(range(20))]}, "set id= to another field"),
+        ({"rows": pandas.DataFrame([["a", "b"]], columns=["text", "text"])}, "'text' 2 times"),
         ({"text": "txet"}, "Did you mean 'text'?"),
         ({"labels": ["money"]}, "labels: List should have at least 2 items"),
         ({"target_error": 2}, "target_error: Input should be less than 0.5"),
