@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import orjson
+
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
+from service.state.checksums import Checksums
 from service.transport.records import json_lines
 from service.transport.sqlite_store import Output, SqliteStore
 
@@ -22,7 +25,8 @@ class FolderTransport:
         self._store = SqliteStore(self._folder, self._task_name, writing=True)
         records, self.pool_rows = self._store.read_state(), self._store.pool_rows
         # It goes on as it began, as a pool or as a stream.
-        self.is_whole = self.pool_rows.numbers().size > 0 or any(key.startswith("pool/") for key in records)
+        progress = orjson.loads(Checksums().open(records).get("core/pool", b"{}"))
+        self.is_whole = bool(progress.get("last_row") or self.pool_rows.numbers().size)
         return records
 
     def seek(self, position: bytes | None) -> None:
