@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import subprocess
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -65,15 +66,16 @@ class Reader:
 
 
 def answer_some(page):
-    """Three at a time, as the page does."""
+    """Three at a time, as the page does. Return how many."""
 
     def answer(item):
         ticket = BY_TEXT[item["fields"]["subject"], item["fields"]["body"]]
         label = None if ticket["group"] == AMBIGUOUS_GROUP else ticket["truth"]
         page.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
 
+    items = page.post("oracles/human/lease", json={"count": 3}).json().get("items", [])
     with ThreadPoolExecutor() as pool:
-        list(pool.map(answer, page.post("oracles/human/lease", json={"count": 3}).json().get("items", [])))
+        return len(list(pool.map(answer, items)))
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +84,15 @@ def reader(tmp_path_factory):
     reader = Reader(tmp_path_factory.mktemp("tutorial"))
     assert LABEL in reader.run(SAMPLE + INIT), "init names the command that comes next"
     (reader.folder / "task.toml").write_text(TASK)
-    assert "| imputed" in reader.run(SIMULATE)
+    simulated = reader.run(SIMULATE)
+    assert "| imputed" in simulated
+    assert re.search(r"5% +\| +a pool", simulated)
     with reader.running(LABEL) as (label, page):
         while label.poll() is None:
             with suppress(httpx.TransportError):  # the page ends with the last answer
-                answer_some(page)
+                if answer_some(page):
+                    continue
+            time.sleep(0.1)
     assert label.returncode == 0, (reader.folder / "log").read_text()
     reader.run(EXPORT)
     return reader
@@ -114,6 +120,7 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
     with reader.running(SERVE) as (_, page):
         eventually(lambda: page.get("overview").is_success)
         reader.run(FEED)
+        eventually(lambda: page.get("overview").json()["events"] == 3000)
         eventually(lambda: len(dict(broker.read("tutorial.labels"))) == 3000)
         reader.run(EXPORT_TOPIC)
     reader.run("epical export later.csv --task task.toml --output table.csv")
