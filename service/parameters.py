@@ -316,6 +316,25 @@ class _Review(NamedTuple):
     min_revised_confidence: float = 0.6  # under this a guess would flip back and forth
 
 
+class _Relabel(NamedTuple):
+    """The second pass, and asking again after a label was added or redefined."""
+
+    doubt_factor: float = 3.0  # an unsure event is asked about if the model doubts its label so much more
+    audit_factor: float = 2.0  # a changed label is audited with this chance over the root of those so far,
+    max_audit_rate: float = 0.25  # or this at most
+    max_open_checks: int = 50  # with so many audits unanswered a pass waits,
+    max_open: int = 100  # and with so many queries, while nothing is imputed
+    quiet_seconds: float = 60  # without events, after which the pass itself teaches a drift
+    answers_before_drift: int = 5000  # among which the audits before the change are sought
+    backlog_replies: int = 100  # between two passes for a backlog,
+    crowded_backlog_replies: int = 1000  # or while the provisional store stays full
+    round_queries: int = 20  # about old answers, and one more for every two that have moved
+    fruitless_rounds: int = 3  # in a row end the asking,
+    waking_growth: float = 1.5  # until new answers that have moved make so many times as many
+    doubt_answers: int = 5000  # after so many new answers it ends for good
+    max_doubted: int = 20_000  # the newest of the old answers
+
+
 class _Shelf(NamedTuple):
     """Probing the shelf for an epiphany, and grouping it."""
 
@@ -339,5 +358,5 @@ class _Shelf(NamedTuple):
 NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()
 CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()
-BUDGET, REVIEW, SHELF = _Budget(), _Review(), _Shelf()
+BUDGET, REVIEW, RELABEL, SHELF = _Budget(), _Review(), _Relabel(), _Shelf()
 BATCH, KERNEL, TREES, CHOICE, COLUMNS = _Batch(), _Kernel(), _Trees(), _Choice(), _Columns()

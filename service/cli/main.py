@@ -24,6 +24,7 @@ COMMANDS = {
     "feed": "service.cli.feed:feed",
     "export": "service.cli.export:export",
     "predict": "service.cli.predict:predict",
+    "relabel": "service.cli.relabel:relabel",
     "restore": "service.cli.restore:restore",
     "doctor": "service.cli.doctor:doctor",
     "labellers": "service.cli.labellers:app",

@@ -47,6 +47,7 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "answers_to_confirm": status.answers_to_confirm,
         "halving_target": status.halving_target,
         "pool": status.pool and asdict(status.pool),
+        "relabelling": asdict(status.relabelling),
         "reference_oracle": status.reference_oracle,
         "error_estimate": status.error.estimate,
         "error_bound": status.error.bound,
@@ -74,7 +75,7 @@ def summary(status: Status, task: Task) -> str:
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
     if status.error.labels:
         lines += [_error_in_words(status, task), *_recalls(status)]
-    return "\n".join([*lines, *_outlook(status), *_remarks(status)])
+    return "\n".join([*lines, *_outlook(status), *_second_pass(status), *_remarks(status)])
 
 
 def halving_advice(target: float) -> str:
@@ -86,6 +87,27 @@ def model_in_words(model: str, losses: dict[str, float]) -> str:
         f"{family} {losses[family]:.2f}" for family in sorted(losses, key=losses.__getitem__)
     )
     return f"The model in use is {model}." + (f" Loss on held-out answers: {compared}." if losses else "")
+
+
+def missed_in_words(missed: int) -> str:
+    return f"{_some(missed, 'label')} could not be revisited: the events are gone, or came through a pipe."
+
+
+def _second_pass(status: Status) -> list[str]:
+    passes, lines = status.relabelling, []
+    if passes.outcomes or (passes.passes and not any(passes.missed.values())):
+        lines.append(
+            f"The second pass revisited {_some(sum(passes.outcomes.values()), 'event')}: "
+            f"it relabelled {passes.outcomes.get('relabelled', 0):,} "
+            f"and reopened {passes.outcomes.get('reopened', 0):,}."
+        )
+    if passes.rechecks:
+        lines.append(f"A change of the labels put {_some(passes.rechecks, 'earlier answer')} in doubt.")
+    if missed := max(passes.missed.values(), default=0):
+        lines.append(missed_in_words(missed))
+    if passes.running or passes.queued:
+        lines.append("A second pass is not finished. The next run goes on, given answers and budget.")
+    return lines
 
 
 def _error_in_words(status: Status, task: Task) -> str:

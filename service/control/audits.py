@@ -12,6 +12,7 @@ from service.control import bound
 from service.control.recall import count_interval
 
 PAGES_IN_WINDOW = 10
+NO_LABEL = -1
 
 
 @dataclass(slots=True)
@@ -22,6 +23,10 @@ class Audit:
     imputed: bool
     """Otherwise another oracle gave the label."""
     outcome: int | None = None
+    is_revision: bool = False
+    """A second pass gave the label. With NO_LABEL it only took one back, and nothing needs an answer."""
+    former: int | None = None
+    """The label that it took off."""
 
 
 @dataclass(slots=True)
@@ -46,6 +51,8 @@ class Account:
     pooled: int = 0
     """The unaudited labels that came from pools, whose proofs allow so many of them to be wrong:"""
     pooled_wrong: int = 0
+    replaced: int = 0
+    """The labels of other accounts that second passes took off. Their own account holds differences."""
 
     @classmethod
     def empty(cls, label_count: int) -> Self:
@@ -65,37 +72,58 @@ class Account:
     @property
     def upper_bound(self) -> float:
         labels = float(self.unaudited.sum())
-        has_stream = labels > self.pooled or not self.pools
+        has_stream = labels + self.replaced > self.pooled or not self.pools
         wrong = self.pooled_wrong + (bound.max_wrong(self.losses, self.unwatched) if has_stream else 0)
-        return min(1.0, wrong / max(1.0, labels))
+        return min(1.0, max(0.0, wrong) / max(1.0, labels))
 
     @property
     def lower_bound(self) -> float:
-        return min(1.0, bound.min_wrong(self.gains) / max(1.0, float(self.unaudited.sum())))
+        wrong = max(0.0, bound.min_wrong(self.gains) - self.replaced)
+        return min(1.0, wrong / max(1.0, float(self.unaudited.sum())))
 
     @property
     def found(self) -> Floats:
         """By label: the estimated events that rightly have it, answered or not."""
-        return np.maximum(self.unaudited - self.wrongly_given, 0) + self.answered
+        return np.asarray((self.unaudited - self.wrongly_given.clip(0)).clip(0) + self.answered)
 
     def precision(self, label: int) -> float | None:
         return self._share(label, self.unaudited[label] + self.answered[label])
 
     def recall(self, label: int) -> float | None:
-        return self._share(label, self.found[label] + self.missed[label])
+        return self._share(label, self.found[label] + max(0.0, self.missed[label]))
 
     def recall_interval(self, label: int) -> tuple[float, float] | None:
         """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
         if self.recall(label) is None:
             return None
         weight = self.represented_squares / max(self.represented, 1e-9)
-        fewest, most = count_interval(self.missed[label], self.missed_squares[label], weight)
+        fewest, most = count_interval(max(0.0, self.missed[label]), self.missed_squares[label], weight)
         found = float(self.found[label])
         return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)
 
     def reorder(self, labels: list[int]) -> None:
         for by_label in (self.unaudited, self.answered, self.wrongly_given, self.missed, self.missed_squares):
             by_label[:] = by_label[labels]
+
+    def take_off(self, label: int, count: int = 1) -> None:
+        """If the label was wrong, that still counts until an audit of its revision shows it."""
+        self.unaudited[label] -= count
+        self.replaced += count
+
+    def add_revision(self, label: int, audit_probability: float) -> None:
+        self.unaudited[label] += 1
+        self.unwatched += bound.too_high(audit_probability)
+
+    def audit_revision(self, probability: float, label: int, former: int | None) -> Audit:
+        self.losses += bound.losses_if_wrong(probability)
+        return Audit(probability, label, 0, imputed=False, is_revision=True, former=former)
+
+    def settle(self, audit: Audit, label: int | None) -> None:
+        """As `Accounts.settle`, for the audit of a revision."""
+        for outcome, sign in ((audit.outcome, -1), (label, 1)):
+            if outcome is not None:
+                _post_revision(self, audit, outcome, sign)
+        audit.outcome = label
 
     def _share(self, label: int, whole: float) -> float | None:
         return min(1.0, float(self.found[label] / whole)) if self.audits > 0 and whole > 0 else None
@@ -159,11 +187,37 @@ class Accounts:
 
 def joint_estimate(accounts: Sequence[Account]) -> float | None:
     """None while some of the labels have had no audit."""
-    estimates = [(account.estimate, float(account.unaudited.sum())) for account in accounts]
+    estimates = [(each.estimate, float(each.unaudited.sum())) for each in accounts if not each.replaced]
     known = [(estimate, count) for estimate, count in estimates if estimate is not None]
     if not known or any(estimate is None and count for estimate, count in estimates):
         return None
-    return sum(estimate * count for estimate, count in known) / max(1.0, sum(count for _, count in known))
+    wrong = sum(estimate * count for estimate, count in known)
+    wrong += sum(float(each.missed.sum()) for each in accounts if each.replaced)
+    return min(1.0, max(0.0, wrong) / max(1.0, sum(float(each.unaudited.sum()) for each in accounts)))
+
+
+def _post_revision(account: Account, audit: Audit, outcome: int, sign: int) -> None:
+    """The bet of `bound`, on the difference d that a revision makes to the number of wrong labels.
+
+    Unaudited, the wealth is multiplied by e^(stake d), and audited by 1 - (1 - p)(e^(stake d) - 1) / p. That
+    is fair for d = -1 too. So one bet runs through any number of passes, over whatever range they choose.
+    """
+    probability, is_wrong = audit.probability, audit.label not in (NO_LABEL, outcome)
+    was_wrong, represented = audit.former not in (None, outcome), (1 - probability) / probability
+    account.audits += sign * (audit.label != NO_LABEL)
+    if was_wrong or not is_wrong:
+        account.losses -= sign * bound.losses_if_wrong(probability)
+    if was_wrong and not is_wrong:
+        account.losses -= sign * bound.gains_if_wrong(probability)
+    if was_wrong:
+        account.losses -= sign * bound.STAKES  # this mistake itself is known to be gone
+        account.wrongly_given[audit.former] -= sign / probability
+        account.missed[outcome] -= sign / probability
+    if is_wrong:
+        account.gains += sign * bound.gains_if_wrong(probability)
+        account.wrongly_given[audit.label] += sign * represented
+        account.missed[outcome] += sign * represented
+        account.missed_squares[outcome] += sign * represented**2
 
 
 def _post(account: Account, audit: Audit, outcome: int, sign: int) -> None:

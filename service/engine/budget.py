@@ -5,6 +5,7 @@ from math import exp, inf
 from typing import Protocol
 
 from service.engine.counts import Counts
+from service.engine.messages import Reason
 from service.parameters import BUDGET
 from service.task.learner import BudgetSettings
 
@@ -66,6 +67,12 @@ class Budget:
             pace = 1.0 if reserved else min(1.0, self._period_elapsed + BUDGET.head_start)
             rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
         return max(0, int(min(rooms)))
+
+    @property
+    def shortage(self) -> Reason:
+        """Why an event that needs a query must wait."""
+        is_capped = self._settings.share is not None or self._settings.rate is not None
+        return "over_budget" if is_capped and self.queue_room else "queue_full"
 
     @property
     def left(self) -> float:

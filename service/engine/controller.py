@@ -30,9 +30,11 @@ class Evidence:
     delegated: Accounts
     """Of the labels that oracles other than the reference gave."""
     pooled: Account
-    """Of the labels that pools have left unchecked,"""
+    """Of the labels that pools have left unchecked."""
+    revised: Account
+    """Of the differences that second passes have made to those three."""
     pooled_believed: int = 0
-    """among which so many are such oracles'."""
+    """The labels of pools that other oracles than the reference gave."""
     control: ErrorControl = field(default_factory=ErrorControl)
     novelty: NoveltyControl = field(default_factory=NoveltyControl)
     search: Search = field(default_factory=Search)
@@ -44,6 +46,14 @@ class Evidence:
     """When nothing was last suspected. A drift is taken to begin there."""
     uncovered: int = 0
     """Labels from before the reference oracle or the set of labels last changed. No audit speaks of them."""
+
+    def void_audits(self, label_count: int) -> None:
+        """What counts as wrong has changed. The caller drops the audits that cases hold."""
+        accounts = self.imputed.lifetime, self.delegated.lifetime, self.pooled, self.revised
+        self.uncovered += int(Account.total(accounts).unaudited.sum())
+        self.imputed, self.delegated = Accounts.empty(label_count), Accounts.empty(label_count)
+        self.pooled, self.revised = Account.empty(label_count), Account.empty(label_count)
+        self.pooled_believed = 0
 
 
 @dataclass(slots=True)
@@ -159,7 +169,8 @@ class Controller:
 
     def settle(self, audits: list[Audit], label: int | None) -> None:
         for audit in audits:
-            (self.evidence.imputed if audit.imputed else self.evidence.delegated).settle(audit, label)
+            accounts = self.evidence.imputed if audit.imputed else self.evidence.delegated
+            (self.evidence.revised if audit.is_revision else accounts).settle(audit, label)
 
     def weigh(self, prediction: Prediction, label: int) -> bool:
         """Take the reference oracle's first answer. Return whether it contradicts a confident model."""

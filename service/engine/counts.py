@@ -42,6 +42,11 @@ class Counts:
     """By source, then label; the empty label stands for none."""
     oracles: dict[str, OracleCounts] = field(default_factory=dict)
 
+    @property
+    def published(self) -> int:
+        """Label records and tombstones."""
+        return sum(by_label.total() for by_label in self.records.values()) + self.erasures
+
     def next_serial(self) -> int:
         """One sequence numbers cases and puts their moves in order."""
         self.serial += 1

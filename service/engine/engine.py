@@ -26,7 +26,11 @@ from service.engine.messages import (
     Input,
     KnownLabels,
     LabelRecord,
+    PassBegins,
+    PassEnds,
     Refusal,
+    RelabelRequest,
+    Reread,
     Reversal,
 )
 from service.engine.pool.intake import PoolIntake
@@ -36,6 +40,10 @@ from service.engine.queries.casebook import Casebook
 from service.engine.queries.moves import Moves
 from service.engine.queries.review import Review
 from service.engine.queries.router import Router
+from service.engine.relabel.judge import Judge
+from service.engine.relabel.pool_revisit import PoolRevisit
+from service.engine.relabel.relabeller import Relabeller
+from service.engine.relabel.revisit import Revisit
 from service.engine.replies import Replies
 from service.engine.report import Reporter
 from service.engine.scorer import Scorer
@@ -113,9 +121,24 @@ class Engine:
         self._replies = Replies(task, moves, scorer, learner, watch, budget, counts)
         self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, stored)
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
+        judge = Judge(task.labels, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
+        revisit = (PoolRevisit if pool_rows else Revisit)(
+            task,
+            state.agenda,
+            judge,
+            moves,
+            scorer,
+            publisher,
+            budget,
+            self._decisions,
+            counts,
+            self.intake.upkeep,
+        )
+        self.relabeller = Relabeller(task, state, judge, revisit, moves, learner, budget)
         self._pool = None
-        if pool_rows and isinstance(self.intake, PoolIntake):
-            self.intake.rows, self.intake.progress = pool_rows, state.pool
+        if pool_rows and isinstance(self.intake, PoolIntake) and isinstance(revisit, PoolRevisit):
+            self.intake.rows = revisit.rows = pool_rows
+            self.intake.progress = revisit.progress = state.pool
             state.backlog.ranking, state.backlog.cleared = [], []
             self._pool = Pool(
                 task, state.pool, pool_rows, reader, moves, scorer, learner, publisher, budget, counts, stored
@@ -131,6 +154,7 @@ class Engine:
             controller.update()
         if change.any or not stored:
             self._decisions.rename(change.renames)
+            self.relabeller.follow_task(change)
             change.republish(moves)
             controller.update(afresh=bool(stored))
 
@@ -148,6 +172,9 @@ class Engine:
                 self._replies.time_out(case)
             self._after_reply()
             self.intake.upkeep()
+        if self.relabeller.tend():
+            self.intake.upkeep()
+            self.publisher.effects.has_more |= not self.router.backlog
         self._fit_if_due()
         if (self.task.budget.rate is not None or self._task_is_new) and self._review.spend():
             self.intake.upkeep()
@@ -197,9 +224,17 @@ class Engine:
                 self._after_reply()
             case GroupDecision():
                 refusal = self._decisions.decide(given)
+                self.relabeller.notice(given.id)
                 self._after_reply(review_now=True)
             case Reversal():
                 refusal = self._decisions.reverse(given)
+                self.relabeller.notice(given.decision_id)
+                self._after_reply(review_now=True)
+            case RelabelRequest() | PassBegins() | Reread():
+                refusal = self.relabeller.take(given)
+            case PassEnds():
+                self.relabeller.take(given)
+                self._review.backlog.finished_at = -1
                 self._after_reply(review_now=True)
             case _:
                 assert not isinstance(given, EventBatch)
@@ -221,6 +256,7 @@ class Engine:
         self._fit_if_due()
         lifted = self._watch.conclude()
         self._controller.update()
+        self.relabeller.notice()
         return lifted
 
     def _fit_if_due(self) -> None:
@@ -263,10 +299,11 @@ class Engine:
 
     def _finish(self) -> None:
         router, backlog = self.router, self._review.backlog
+        self.relabeller.has_ended = True
         self._deliver(all_now=True)
         if self._pool:
             self._fit_if_due()
-            self.publisher.effects.has_more = self._pool.advance()
+            self.publisher.effects.has_more = not self.relabeller.holds_pool and self._pool.advance()
             self._deliver(all_now=True)
             return
         if len(router.simulated) == len(router.chain):

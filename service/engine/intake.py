@@ -7,7 +7,7 @@ from service.engine.answers.log import LogEntry
 from service.engine.counts import Counts
 from service.engine.labels.ids import count_absent
 from service.engine.labels.publisher import Publisher
-from service.engine.messages import Erasure, KnownLabels, Refusal
+from service.engine.messages import Erasure, KnownLabels, Moment, Refusal
 from service.engine.queries.cases import Case
 from service.engine.queries.moves import Moves
 from service.engine.scorer import Action, Score, Scorer
@@ -115,7 +115,10 @@ class Intake(Triage):
         return Action.FOLLOW if event.digest in self._book.by_content else super()._judge(event, score)
 
     def _hand_on(self, views: Views, row: int, score: Score, action: Action) -> None:
-        self._moves.place(self._book.add(views.keep(row)), score, action)
+        self._moves.place(self._book.add(views.keep(row), self._now()), score, action)
+
+    def _now(self) -> Moment:
+        return Moment(self._moves.router.now, self._counts.published, self._learner.version)
 
     def _imputed(self, views: Views, row: int, scores: Columns[Score]) -> None:
         if self._learner.learns_imputed:

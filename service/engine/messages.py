@@ -2,15 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NotRequired, Self, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from oracle_adapters import Query, Reply
 from service.events.event import Rejection
 from service.features.reader import EventBatch
+from service.features.views import Views
 from service.models.boundary import Trainer
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
-Reason = Literal["awaiting_answer", "over_budget", "expired", "undecided_region"]
+Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
+Places = dict[str, int]
+"""An offset for each partition of a topic, or a count of rows for each file."""
+
+
+class Moment(NamedTuple):
+    """A point in the stream's past. By default, its beginning."""
+
+    at: float = 0.0
+    records: int = 0
+    """The label records that had been published, if that is known."""
+    model_version: int = 0
+
+    def earliest(self, other: "Moment") -> "Moment":
+        return Moment(*map(min, self, other))  # type: ignore[arg-type]
+
+
+class CurrentRecord(NamedTuple):
+    """What an id's newest label record says."""
+
+    label: str | None
+    source: Source
+    revision: int
+    confidence: float | None
+    model_version: int
+    oracle: str | None
+    reason: Reason | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +93,39 @@ class FittedModel:
     trainer: Trainer
 
 
+@dataclass(frozen=True, slots=True)
+class RelabelRequest:
+    """Someone asks for a second pass: since a time, or else since the last drift."""
+
+    since: float | None = None
+    redefined: tuple[str, ...] = ()
+    """Labels that have changed their meaning. The pass then covers everything."""
+
+
+@dataclass(frozen=True, slots=True)
+class PassBegins:
+    """The pass that is due begins. This and the next two must be the first input after a commit."""
+
+    end: Places
+
+
+@dataclass(frozen=True, slots=True)
+class Reread:
+    """Past events that concern the running pass, each with its id's last content and newest record."""
+
+    views: Views
+    records: list[CurrentRecord]
+    contested: set[str]
+    """Ids of which the input cannot tell whether this is the last content."""
+    reached: Places
+
+
+@dataclass(frozen=True, slots=True)
+class PassEnds:
+    missed: int
+    """The labels whose events are gone."""
+
+
 FitJob = Callable[[], Trainer]
 Input = (
     EventBatch
@@ -77,6 +137,10 @@ Input = (
     | Reversal
     | EndOfInput
     | FittedModel
+    | RelabelRequest
+    | PassBegins
+    | Reread
+    | PassEnds
 )
 
 

@@ -100,6 +100,8 @@ class Replies:
             self._take_first_label(case, query, entry)
         elif query.purpose is Purpose.REPEAT and not was_in_force:
             self._take_repeat(case, entry)
+        elif query.purpose is Purpose.RECHECK and case.answer.trusted and case.answer.label == label:
+            return
         elif was_in_force or self._outranks(query, case.answer):
             if query.purpose is Purpose.COMPARE and not case.answer.trusted:
                 counts = self._counts.oracles[case.answer.oracle]

@@ -12,7 +12,16 @@ from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Stage
 from service.engine.queries.router import Router
 from service.engine.state import State
-from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample, Status, Verdict
+from service.engine.status import (
+    ErrorStatus,
+    LabelStatus,
+    OracleStatus,
+    PoolStatus,
+    RelabelStatus,
+    Sample,
+    Status,
+    Verdict,
+)
 from service.task.schema import Task
 
 _MAX_SAMPLES = 200
@@ -38,7 +47,7 @@ class Reporter:
         counts, learner, evidence = self._counts, self._learner, self._controller.evidence
         events, target, noise = max(1, counts.events), self._task.learner.target, evidence.control.noise
         windows = evidence.imputed.recent, evidence.delegated.recent, evidence.pooled
-        lifetimes = evidence.imputed.lifetime, evidence.delegated.lifetime, evidence.pooled
+        lifetimes = evidence.imputed.lifetime, evidence.delegated.lifetime, evidence.pooled, evidence.revised
         error, pool = self._error(*lifetimes), self._state.pool
         return Status(
             events=counts.events,
@@ -87,6 +96,7 @@ class Reporter:
             pool=PoolStatus(pool.phase, pool.unsettled, pool.expected_error, pool.obstacle)
             if self._controller.is_pool
             else None,
+            relabelling=self._relabelling(),
             labels=self._labels(Account.total(lifetimes)),
             recent_labels=self._labels(Account.total(windows)),
             oracles={name: self._oracle(name) for name in self._router.chain},
@@ -127,12 +137,12 @@ class Reporter:
             verdict = (
                 "confirmed" if is_confirmed else "violated" if whole.lower_bound > allowed else "unproven"
             )
-        return ErrorStatus(int(unchecked), whole.audits, joint_estimate(accounts), bound, verdict)
+        return ErrorStatus(max(0, int(unchecked)), whole.audits, joint_estimate(accounts), bound, verdict)
 
     def _imputed_error(self) -> ErrorStatus:
         """A pool's proof does not tell its imputed labels from the votes that were believed."""
         evidence = self._controller.evidence
-        error = self._error(evidence.imputed.lifetime, evidence.pooled)
+        error = self._error(evidence.imputed.lifetime, evidence.pooled, evidence.revised)
         if not evidence.pooled_believed:
             return error
         imputed = error.labels - evidence.pooled_believed
@@ -163,6 +173,17 @@ class Reporter:
             )
             for number, label in enumerate(self._task.labels)
         }
+
+    def _relabelling(self) -> RelabelStatus:
+        agenda = self._state.agenda
+        return RelabelStatus(
+            running=agenda.running.cause if agenda.running else None,
+            queued=(*(each.cause for each in agenda.queue), *(["backlog"] if agenda.stranded else [])),
+            passes=agenda.passes,
+            outcomes=dict(agenda.outcomes),
+            missed=dict(agenda.missed),
+            rechecks=agenda.rechecks,
+        )
 
     def _oracle(self, name: str) -> OracleStatus:
         waiting = self._router.open[name]

@@ -14,6 +14,7 @@ from service.engine.controller import Evidence
 from service.engine.counts import Counts
 from service.engine.pool.progress import PoolProgress
 from service.engine.queries.review import Backlog
+from service.engine.relabel.agenda import Agenda
 from service.engine.scorer import Policy, Scoring, Tally
 from service.engine.shelf.epiphany import Probing
 from service.engine.status import Sample
@@ -67,6 +68,7 @@ class State:
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
     probing: Probing = field(default_factory=Probing)
+    agenda: Agenda = field(default_factory=Agenda)
     history: list[Sample] = field(default_factory=list)
     simulated: dict[str, dict[str, Any]] = field(default_factory=dict)
     saved: dict[str, bytes] = field(default_factory=dict)
@@ -74,7 +76,9 @@ class State:
     @classmethod
     def new(cls, setup: Setup, seed: int) -> Self:
         labels = len(setup.labels)
-        evidence = Evidence(Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels))
+        evidence = Evidence(
+            Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels), Account.empty(labels)
+        )
         scoring = Scoring(Policy(ASK_ALL), Tally([0] * labels), RandomStream(seed, 1))
         training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
         return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool)

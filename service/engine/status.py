@@ -42,6 +42,21 @@ class PoolStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class RelabelStatus:
+    running: str | None
+    """The cause of the pass in hand."""
+    queued: tuple[str, ...]
+    passes: int
+    """Those that have ended."""
+    outcomes: dict[str, int]
+    """The events that they revisited: unchanged, relabelled, or reopened for an oracle to answer."""
+    missed: dict[str, int]
+    """By cause: the labels that its last pass could not revisit."""
+    rechecks: int
+    """Old answers that were asked about again."""
+
+
+@dataclass(frozen=True, slots=True)
 class OracleStatus:
     queries: int
     answers: int
@@ -133,6 +148,7 @@ class Status:
     halving_target: float | None
     """If the target means asking about most events, the one that would halve the work."""
     pool: PoolStatus | None
+    relabelling: RelabelStatus
     labels: dict[str, LabelStatus]
     recent_labels: dict[str, LabelStatus]
     oracles: dict[str, OracleStatus]

@@ -1,5 +1,6 @@
 """What a change of the task file does to the state. Every answer is kept."""
 
+from service.control.audits import NO_LABEL
 from service.control.error_control import ErrorControl
 from service.control.novelty import NoveltyControl
 from service.control.recall import Search
@@ -26,8 +27,10 @@ class TaskChange:
         self._reference_name = reference_name
         self._reference = before.reference != now.reference
         self._chain_changed = before.chain != now.chain
-        self._voids_audits = self._reference or sorted(renamed) != sorted(now.labels)
-        self._places = [] if self._voids_audits else list(map(now.labels.index, renamed))
+        self.added_labels = [label for label in now.labels if label not in renamed]
+        self.changes_labels = sorted(renamed) != sorted(now.labels)
+        self.voids_audits = self._reference or self.changes_labels
+        self._places = [] if self.voids_audits else list(map(now.labels.index, renamed))
         """Where each of the old labels is in the list now."""
         self.needs_rebuild = renamed != now.labels or self._features or before.model != now.model
 
@@ -45,17 +48,16 @@ class TaskChange:
             state.scoring.trusts = {}
             self._restart_pool(state)
         evidence, tally = state.evidence, state.scoring.tally
-        if self._voids_audits:
-            unaudited = evidence.imputed.lifetime.unaudited + evidence.delegated.lifetime.unaudited
-            evidence.uncovered += int(unaudited.sum()) + sum(tally.imputed) + evidence.pooled.pooled
-            evidence.pooled, evidence.pooled_believed = new.evidence.pooled, 0
-            evidence.imputed, evidence.delegated = new.evidence.imputed, new.evidence.delegated
+        if self.voids_audits:
+            evidence.void_audits(len(self._now.labels))
+            evidence.uncovered += sum(tally.imputed)
             state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
         else:
             order = sorted(range(len(self._places)), key=self._places.__getitem__)
             evidence.imputed.reorder(order)
             evidence.delegated.reorder(order)
             evidence.pooled.reorder(order)
+            evidence.revised.reorder(order)
             tally.imputed = [tally.imputed[place] for place in order]
         if self.any:
             state.backlog.finished_at = -1
@@ -70,6 +72,7 @@ class TaskChange:
         pool = state.pool
         if pool.phase == "publishing":
             state.evidence.uncovered += sum(pool.covered)
+        pool.is_renewal &= pool.phase != "publishing" and not self.voids_audits
         if pool.phase != "closed" or pool.has_new_rows:
             pool.phase, pool.has_new_rows = "closed", True
             pool.has_stale_digests |= self._features
@@ -82,9 +85,10 @@ class TaskChange:
         if self._voids_votes:
             for case in book.by_number.values():
                 case.prediction, case.votes = None, []
-                case.audits = [] if self._voids_audits else case.audits
+                case.audits = [] if self.voids_audits else case.audits
                 for audit in case.audits:
-                    audit.label = self._places[audit.label]
+                    audit.label = NO_LABEL if audit.label == NO_LABEL else self._places[audit.label]
+                    audit.former = None if audit.former is None else self._places[audit.former]
                     audit.outcome = None if audit.outcome is None else self._places[audit.outcome]
                 book.touch(case)
 
@@ -98,6 +102,8 @@ class TaskChange:
             if case.stage is Stage.ANSWERED and not case.answer:
                 moves.router.withdraw(case)
                 moves.book.move(case, Move.RETRACT)
-                moves.guess(case, "over_budget", moves.score(case))
+                moves.guess(case, "awaiting_answer", moves.score(case))
             elif case.answer and case.label in self.renames:
                 moves.announce_answer(case)
+            elif case.reason and case.label in self.renames and case.stage in (Stage.WAITING, Stage.ASKED):
+                moves.guess(case, case.reason, moves.score(case))

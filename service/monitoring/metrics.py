@@ -17,7 +17,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from service.engine.messages import Refusal, Source
-from service.engine.status import Status, Verdict
+from service.engine.relabel.agenda import CAUSES
+from service.engine.status import RelabelStatus, Status, Verdict
 from service.events.event import REJECTION_REASONS
 from service.models.registry import FAMILIES
 from service.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
@@ -45,6 +46,7 @@ class Metrics(Collector):
             yield from _stream(status, self._task)
             yield from _learning(status)
             yield from _quality(status, self._task)
+            yield from _relabelling(status.relabelling)
             yield from _oracles(status, self._task)
             yield from _budget(self._task.budget)
 
@@ -175,6 +177,19 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         yield _gauge(
             f"label_recall_{end}_ratio", f"The {end} end of the interval for that recall.", values, "label"
         )
+
+
+def _relabelling(passes: RelabelStatus) -> Iterator[Metric]:
+    running = {cause: cause == passes.running for cause in CAUSES}
+    yield _gauge("relabel_running", "1 for the cause of the second pass in hand.", running, "cause")
+    queued = {cause: cause in passes.queued for cause in CAUSES}
+    yield _gauge("relabel_queued", "1 for each cause whose pass has yet to begin.", queued, "cause")
+    yield _counter("relabel_passes", "Second passes that have ended.", passes.passes)
+    outcomes = dict.fromkeys(("unchanged", "relabelled", "reopened"), 0) | passes.outcomes
+    yield _counter("relabel_events", "Past events that second passes revisited.", outcomes, "outcome")
+    missed = {cause: passes.missed.get(cause, 0) for cause in CAUSES}
+    yield _gauge("relabel_missed_labels", "Labels that the last pass could not revisit.", missed, "cause")
+    yield _counter("rechecks", "Old answers asked about again after a label changed.", passes.rechecks)
 
 
 def _oracles(status: Status, task: Task) -> Iterator[Metric]:

@@ -19,7 +19,8 @@ from service.monitoring.vitals import OracleVitals, Vitals
 from service.runtime.adapter_state import AdapterState
 from service.runtime.backoff import Retries
 from service.runtime.guidelines import Guidelines
-from service.runtime.inbox import UnavailableError
+from service.runtime.inbox import Submission, UnavailableError
+from service.runtime.rereading import Rereading
 from service.runtime.session import Session
 from service.runtime.warm_start import WarmStart
 from service.task.schema import Task
@@ -27,6 +28,8 @@ from service.transport.contract import Transport, TransportError
 
 _RESUBMIT_SECONDS = 5
 _SAMPLE_EVENTS = 1000
+_MAX_LAG_RECORDS = 2000
+"""A second pass waits while more live events do."""
 
 WAIT_SECONDS = 0.025
 """How long an answer may wait while the transport is polled."""
@@ -62,7 +65,10 @@ class Runtime:
         """Whether it stays open in any case."""
         self.history: Keeper | None = None
         """Only a run with a labelling page has one."""
+        self.first_status: Status | None = None
         self.last_status: Status | None = None
+        self.first_inputs: list[Input] = []
+        """Committed once, when the state has been read."""
         self.on_restore: Callable[[AdapterState], None] = lambda _: None
         """Gets the labelling page's state after each restore. Changes to it join the next commit."""
         self.reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
@@ -125,6 +131,10 @@ class Runtime:
             self.on_restore(session.page_state)
             if self._warm_start:
                 session.learn_once(self._warm_start)
+            self.first_status = self.first_status or session.status
+            if self.first_inputs:
+                session.commit([Submission(self.first_inputs, {})], [])
+                self.first_inputs = []
             self._stream(session, watch)
             session.wind_down()
             return session.status
@@ -139,13 +149,17 @@ class Runtime:
         next_tick = 0.0
         while not self.stopping:
             limit = self._events_to_read(session)
-            polled = self._transport.poll(limit, WAIT_SECONDS) if limit else []
-            submissions = session.inbox.take(0 if limit or not next_tick else WAIT_SECONDS)
+            rereading = self._rereading_with_work(session)
+            wait_seconds = min(WAIT_SECONDS, rereading.rest_seconds) if rereading else WAIT_SECONDS
+            # Before the poll, so that no live event is held up by a slice that begins after it has come.
+            reread = rereading.take() if rereading else []
+            polled = self._transport.poll(limit, 0 if reread else wait_seconds) if limit else []
+            submissions = session.inbox.take(0 if limit or not next_tick else wait_seconds)
             # An empty poll may still have moved the position, which the next tick commits.
             is_due = session.fitter.is_done or time.monotonic() >= next_tick
-            if not (polled or submissions or is_due or (limit and self._ended)):
+            if not (polled or reread or submissions or is_due or (limit and self._ended)):
                 continue
-            effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled)
+            effects = session.commit(submissions, [*polled, EndOfInput()] if self._ended else polled, reread)
             next_tick = 0.0 if self._ended and effects != Effects() else time.monotonic() + TICK_SECONDS
             self._retries.succeeded()
             if session.workers or not self._transport.finite:  # A simulation's summary comes soon enough.
@@ -153,13 +167,19 @@ class Runtime:
             watch(session.status)
             was_settled = self.settled
             self.last_status = status = session.status
-            self.settled = self._ended and not (status.fitting or status.open_queries or effects.has_more)
+            is_busy = status.fitting or status.open_queries or effects.has_more
+            self.settled = self._ended and not (is_busy or self._rereading_with_work(session))
             if self.settled and not (self.stays_open or (self.waits_for_shelf and status.shelved)):
                 return
             if self.settled and not was_settled and status.shelved:
                 log.info(
                     "No question is left. Decide the shelf on the page, or press Ctrl-C to leave it for later"
                 )
+
+    def _rereading_with_work(self, session: Session) -> Rereading | None:
+        lag, rereading = self.vitals.lag, session.rereading
+        is_free = lag["events"] + lag["referrals"] <= _MAX_LAG_RECORDS
+        return rereading if rereading and is_free and rereading.has_work else None
 
     def _name_absent_fields(self, polled: Sequence[Input]) -> None:
         """Once, when the sample is full or the stream first pauses."""

@@ -19,6 +19,7 @@ from service.runtime.batching import BatchSize
 from service.runtime.fitting import Fitter
 from service.runtime.guidelines import Guidelines
 from service.runtime.inbox import Inbox, Submission, UnavailableError
+from service.runtime.rereading import Rereading
 from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
 from service.state.checksums import Checksums, core_state
@@ -56,6 +57,8 @@ class Session:
         )
         self.fitter = Fitter()
         transport.seek(stored.get(POSITION_KEY))
+        self._past = past = transport.past(task, reader, stored)
+        self.rereading = Rereading(self._engine, past, is_file=transport.finite) if past else None
         self._warm_start_digest = stored.get(WARM_START_KEY)
         self._lock = threading.RLock()
         self._all_durable = True
@@ -77,13 +80,18 @@ class Session:
         for worker in self.workers.values():
             worker.start()
 
-    def commit(self, submissions: Sequence[Submission], polled: Sequence[Input]) -> Effects:
+    def commit(
+        self, submissions: Sequence[Submission], polled: Sequence[Input], reread: Sequence[Input] = ()
+    ) -> Effects:
         """If any step raises, memory may be ahead of the store, and this session must be dropped."""
         with self._lock:
             self._all_durable = False
 
-            # 1. Step the core. Answers go first, so that the events meet the newest model.
-            now, effects = time.time(), Effects()
+            # 1. Step the core. What was read again goes first, as it is true only of the last commit.
+            # Then come the answers, so that the new events meet the newest model.
+            now, started = time.time(), time.monotonic()
+            effects = self._engine.step(reread, now) if reread else Effects()
+            reread_seconds = time.monotonic() - started
             changes = self.page_state.take_changes()
             for submission in submissions:
                 stepped = self._engine.step(submission.inputs, now)
@@ -97,7 +105,7 @@ class Session:
             # 2. Seal what changed: the page's and adapters' state, the core's, and the input position.
             records = {}
             if self._transport.keeps_state:
-                changes |= self._engine.changes()
+                changes |= self._engine.changes() | (self._past.changes(now) if self._past else {})
                 records = self._checksums.seal(changes | {POSITION_KEY: self._transport.position()})
 
             # 3. Make the effects and those records durable together.
@@ -106,6 +114,8 @@ class Session:
                     self._transport.commit(effects, records)
             if self._history:
                 self._history.follow(_accepted(submissions, polled, effects), now)
+            if self.rereading:
+                self.rereading.follow(reread, polled, effects, reread_seconds)
             self._all_durable = True
             self._vitals.status = self.status = self._engine.status()
             self._vitals.state_bytes = self._checksums.total_bytes
@@ -145,6 +155,8 @@ class Session:
 
     def close(self) -> None:
         self.inbox.close()
+        if self.rereading:
+            self.rereading.close()
         for worker in self.workers.values():
             worker.stop()
         deadline = time.monotonic() + ADAPTER_STOP_SECONDS

@@ -1,14 +1,14 @@
 """Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from service.compact_json import pack
 from service.engine.engine import Engine
-from service.errors import EpicalError
+from service.errors import EpicalError, UsageError
 from service.events.event import Event, Rejection
 from service.features.build import build_reader
 from service.features.reader import EventReader
@@ -17,7 +17,9 @@ from service.runtime.prediction import Model
 from service.state.checksums import Checksums, core_state
 from service.task.schema import Task
 from service.transport.contract import POSITION_KEY
-from service.transport.file_cursor import FileCursor, read_position
+from service.transport.file_cursor import FileCursor, OtherInputError, read_position
+from service.transport.file_past import FilePast
+from service.transport.past import Past
 from service.transport.row_events import by_row
 from service.transport.row_labels import RowLabel, row_labels
 from service.transport.rows import Rows
@@ -50,7 +52,7 @@ class StoredTask:
 
     @cached_property
     def engine(self) -> Engine:
-        pool_rows = self._store.pool_rows if self._store else None
+        pool_rows = self._store.pool_rows if self._store and self._store.held_pool(self._state) else None
         return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows)
 
     def model(self) -> Model:
@@ -78,6 +80,26 @@ class StoredTask:
         cursor = FileCursor(open_input())
         cursor.seek(self._position, None, new_input=False)
         return row_labels(self._events(open_input(), cursor), self.labels())
+
+    def require_input(self, rows: Rows) -> None:
+        try:
+            FileCursor(rows).seek(self._position, None, new_input=False)
+        except OtherInputError:
+            raise UsageError(
+                f"{rows.path} does not begin with the rows of any input that was labelled"
+            ) from None
+
+    def past(self, more_paths: Sequence[Path]) -> Past:
+        if self._store:
+            return FilePast(
+                self._task, self.reader, lambda: self._position, self._store.label_lines, more_paths
+            )
+        from service.transport.kafka.clients import Clients
+        from service.transport.kafka.past import KafkaPast, Trail
+        from service.transport.kafka.position import Position
+
+        position, clients = Position.parse(self._state.get(POSITION_KEY)), Clients(self._task.kafka)
+        return KafkaPast(clients, self._task, self.reader, lambda: position, Trail(self._state))
 
     def answers(self) -> Iterator[dict[str, object]]:
         log = self.engine.learner.log

@@ -11,9 +11,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 FORMAT = 2
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
-Reason = Literal["awaiting_answer", "over_budget", "expired", "undecided_region"]
+Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
 Numbers = Annotated[list[float], BeforeValidator(lambda each: each if type(each) is list else each.tolist())]
 CountsByName = dict[str, int]
+Moment = tuple[float, int, int]
+"""A time, a count of records and a model version."""
 
 
 class Record(BaseModel):
@@ -24,7 +26,7 @@ class Query(Record):
     id: str
     serial: int
     oracle: str
-    purpose: Literal["label", "audit", "repeat", "compare", "probe", "revisit"]
+    purpose: Literal["label", "audit", "repeat", "compare", "probe", "revisit", "recheck"]
     priority: float
     asked_at: float
     due_event: int
@@ -39,6 +41,8 @@ class Audit(Record):
     page: int
     imputed: bool
     outcome: int | None
+    is_revision: bool = False
+    former: int | None = None
 
 
 class Prediction(Record):
@@ -81,6 +85,7 @@ class Case(Record):
     has_abstained: bool
     reached_oracle: bool
     votes: list[Vote] = []
+    came: Moment = (0.0, 0, 0)
 
 
 class Answer(Record):
@@ -111,6 +116,8 @@ class Decision(Record):
     size: int
     reversed_by: str | None
     reversed_at: float | None
+    relabelled: int = 0
+    taken_back: int = 0
 
 
 class IdBlock(Record):
@@ -197,6 +204,7 @@ class Account(Record):
     pools: int = 0
     pooled: int = 0
     pooled_wrong: int = 0
+    replaced: int = 0
 
 
 class Accounts(Record):
@@ -267,6 +275,7 @@ class Evidence(Record):
     imputed: Accounts
     delegated: Accounts
     pooled: Account
+    revised: Account
     pooled_believed: int
     control: ErrorControl
     novelty: NoveltyControl
@@ -333,6 +342,7 @@ class PoolProgress(Record):
     phase: Literal["learning", "proving", "publishing", "paused", "closed"]
     has_new_rows: bool
     has_stale_digests: bool
+    is_renewal: bool = False
     last_row: int
     published_row: int
     attempts: int
@@ -380,6 +390,45 @@ class Probing(Record):
     undecided: list[int]
 
 
+class Pass(Record):
+    cause: Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
+    since: Moment
+    decisions: list[str]
+    end: CountsByName
+    done: CountsByName
+    revised: int
+    missed: int
+    returned: CountsByName
+
+
+class Doubt(Record):
+    serial: int
+    added: list[str]
+    redefined: list[str]
+    asked: list[int]
+    moved: int
+    fruitless_rounds: int
+    looked_at: int
+
+
+class Agenda(Record):
+    queue: list[Pass] = []
+    running: Pass | None = None
+    stranded: Moment | None = None
+    backlog_replies: int = 0
+    alarms: int = 0
+    changes_of_mind: int = 0
+    last_drift: Moment = (0.0, 0, 0)
+    covered_from: int = 0
+    renames: list[tuple[int, dict[str, str]]] = []
+    redefined: list[str] = []
+    doubt: Doubt | None = None
+    passes: int = 0
+    rechecks: int = 0
+    outcomes: CountsByName = {}
+    missed: CountsByName = {}
+
+
 class Sample(Record):
     events: int
     at: float
@@ -405,6 +454,7 @@ class Core(Record):
     spending: Spending
     backlog: Backlog
     probing: Probing
+    agenda: Agenda
     history: list[Sample]
     simulated: dict[str, dict[str, Any]]
 

@@ -148,6 +148,9 @@ class LimitSettings(Table):
         ge=1,
         description="Recent events of a topic that the page keeps, besides those answered or shelved.",
     )
+    relabel_rate: int = Field(
+        10_000, ge=1, description="The most past events of a topic that a second pass revisits in a second."
+    )
     window_events: int = Field(20_000, ge=1000, description="The span of the recent error estimate.")
 
 

@@ -6,6 +6,9 @@ from typing import Protocol
 from service.engine.messages import Effects, Input
 from service.engine.pool.rows import PoolRows
 from service.errors import EpicalError
+from service.features.reader import EventReader
+from service.task.schema import Task
+from service.transport.past import Past
 
 POSITION_KEY = "transport/position"
 
@@ -33,6 +36,9 @@ class Transport(Protocol):
 
     def seek(self, position: bytes | None) -> None:
         """Go to what `position` returned for the last commit, or to the start."""
+
+    def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> Past | None:
+        """For second passes, after `seek`. Without one, they wait."""
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         """The next inputs, with at most `limit` events among them."""

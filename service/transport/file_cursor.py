@@ -39,6 +39,8 @@ class InputFile:
     is_first: bool = True
     path: str = ""
     """Where it was last read, unless that was a pipe."""
+    was_overtaken: bool = False
+    """Another input was read between two of its rows."""
 
     @property
     def rows_met(self) -> int:
@@ -80,6 +82,7 @@ class FileCursor:
                 "For another file or an edited one, add --new-input."
             )
         self.input = known or InputFile(is_first=not inputs)
+        self.input.was_overtaken |= bool(known and known.rows and known is not inputs[-1])
         self.position.inputs = [*(each for each in inputs if each is not known), self.input]
         self.input.path = self._rows.path
         preview, numbers = self._rows.preview, self.position.numbers

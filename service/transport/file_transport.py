@@ -5,10 +5,12 @@ begins by writing the stored records that its destinations lack.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from os import SEEK_END
 from pathlib import Path
-from typing import Protocol
+from tempfile import TemporaryFile
+from typing import IO, Protocol
 
 import orjson
 
@@ -16,7 +18,9 @@ from service.engine.messages import Effects, Input
 from service.engine.pool.rows import PoolRows
 from service.events.event import Event
 from service.features.reader import EventReader
+from service.task.schema import Task
 from service.transport.file_cursor import FileCursor
+from service.transport.file_past import FilePast
 from service.transport.pool_table import temporary_pool
 from service.transport.records import json_lines, rejection_record
 from service.transport.row_events import row_number
@@ -24,6 +28,7 @@ from service.transport.rows import PipedRows, Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
 _FIRST_EVENTS = 1000
+_SPOOL_BYTES_AT_ONCE = 2**20
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +59,8 @@ class FileTransport:
         self._rows, self._reader, self._destinations = rows, reader, destinations
         self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
         self._store: SqliteStore | None = None
+        self._spool: IO[bytes] | None = None
+        """Without a folder, the label records of a file wait here for a second pass."""
         self._cursor = FileCursor(rows)
         self.keeps_state = self.is_resumable = state_folder is not None
         self.exhausted = False
@@ -65,6 +72,8 @@ class FileTransport:
     def open(self) -> dict[str, bytes]:
         if self._folder is None:
             self.pool_rows = self._opened.enter_context(temporary_pool())
+            if self._rows.path:
+                self._spool = self._opened.enter_context(TemporaryFile())  # noqa: SIM115
             return {}
         self._store = SqliteStore(self._folder, self._task_name, writing=True)
         self._opened.callback(self._store.close)
@@ -78,6 +87,10 @@ class FileTransport:
             for records in self._store.records_after(last, kind) if self._store else ():
                 destination.write(records)
 
+    def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
+        lines = self._store.label_lines if self._store else self._spooled_lines if self._spool else None
+        return FilePast(task, reader, self.position, lines)
+
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         rows = self._cursor.take(limit, wait_seconds)
         self.exhausted = self._cursor.ended
@@ -85,7 +98,7 @@ class FileTransport:
             return []
         batch = self._cursor.read(rows, self._reader)
         self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
-        if self.keeps_state:
+        if self.keeps_state or self._spool:
             is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self.is_resumable
             if is_unfinished and batch.rejections and row_number(batch.rejections[-1]) == int(number):
                 rows, is_unfinished, problem = rows[:-1], False, batch.rejections.pop().detail
@@ -100,8 +113,22 @@ class FileTransport:
         output = Output(json_lines(effects.labels), json_lines(map(rejection_record, effects.rejections)))
         if self._store:
             self._store.commit(records, output)
+        elif self._spool:
+            self._spool.write(output.labels)
         for destination, lines in zip(self._destinations, output, strict=False):
             destination.write(lines)
 
     def close(self) -> None:
         self._opened.close()
+
+    def _spooled_lines(self, since: float) -> Iterator[tuple[bytes, bool]]:
+        """More may be written between two blocks."""
+        spool, at = self._spool, 0
+        assert spool
+        end = spool.tell()
+        while at < end:
+            spool.seek(at)
+            block = spool.read(_SPOOL_BYTES_AT_ONCE) + spool.readline()
+            at += len(block)
+            spool.seek(0, SEEK_END)
+            yield block, True

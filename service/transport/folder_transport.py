@@ -1,13 +1,15 @@
 """A state folder with no file to read. Records are stored for `export`, and for the next run of the file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import orjson
 
 from service.engine.messages import Effects, Input
 from service.errors import UsageError
+from service.features.reader import EventReader
 from service.state.checksums import Checksums
+from service.task.schema import Task
+from service.transport.file_past import FilePast
+from service.transport.file_transport import Destination
 from service.transport.records import json_lines
 from service.transport.sqlite_store import Output, SqliteStore
 
@@ -15,9 +17,13 @@ from service.transport.sqlite_store import Output, SqliteStore
 class FolderTransport:
     keeps_state = finite = exhausted = True
 
-    def __init__(self, folder: Path, task_name: str):
+    def __init__(
+        self, folder: Path, task_name: str, paths: Sequence[Path] = (), destination: Destination | None = None
+    ):
+        """A second pass also looks for the inputs in `paths`. `destination` gets the new label records."""
         SqliteStore(folder, task_name, writing=False).close()  # A mistyped folder is refused, not made.
         self._folder, self._task_name = folder, task_name
+        self._paths, self._destination = paths, destination
         self._store: SqliteStore | None = None
         self._position = b""
 
@@ -25,14 +31,20 @@ class FolderTransport:
         self._store = SqliteStore(self._folder, self._task_name, writing=True)
         records, self.pool_rows = self._store.read_state(), self._store.pool_rows
         # It goes on as it began, as a pool or as a stream.
-        progress = orjson.loads(Checksums().open(records).get("core/pool", b"{}"))
-        self.is_whole = bool(progress.get("last_row") or self.pool_rows.numbers().size)
+        self.is_whole = self._store.held_pool(Checksums().open(records))
         return records
 
     def seek(self, position: bytes | None) -> None:
         if position is None:
             raise UsageError(f"{self._folder} holds no labels yet; `epical label --state` writes them")
         self._position = position
+        if self._store and self._destination and (last := self._destination.resume()):
+            for records in self._store.records_after(last, 0):
+                self._destination.write(records)
+
+    def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
+        assert self._store
+        return FilePast(task, reader, self.position, self._store.label_lines, self._paths)
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         return []
@@ -42,7 +54,9 @@ class FolderTransport:
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         assert self._store
-        self._store.commit(records, Output(json_lines(effects.labels), b""))
+        self._store.commit(records, output := Output(json_lines(effects.labels), b""))
+        if self._destination:
+            self._destination.write(output.labels)
 
     def close(self) -> None:
         if self._store:

@@ -9,13 +9,17 @@ import numpy as np
 import orjson
 
 from service.arrays import Indices
+from service.compact_json import pack
+from service.engine.messages import CurrentRecord
 from service.errors import EpicalError
 from service.events.event import Event
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB, record BLOB
 )"""
 _ORDER = "CREATE TABLE IF NOT EXISTS pool_order (place INTEGER PRIMARY KEY, id TEXT UNIQUE)"
+_PUT = """INSERT OR REPLACE INTO pool (id, payload, digest, record)
+    VALUES (?1, ?2, ?3, (SELECT record FROM pool WHERE id = ?1 AND payload = ?2))"""
 _IDS_AT_ONCE = 900
 
 
@@ -32,9 +36,22 @@ class PoolTable:
             self._database.executemany(
                 "INSERT OR IGNORE INTO pool_order (id) VALUES (?)", [event[:1] for event in events]
             )
+            self._database.executemany(_PUT, events)
+
+    def put_back(self, rows: Sequence[tuple[Event, CurrentRecord]]) -> None:
+        self.put([event for event, _ in rows])
+        with self._explained():
             self._database.executemany(
-                "INSERT OR REPLACE INTO pool (id, payload, digest) VALUES (?, ?, ?)", events
+                "UPDATE pool SET record = ? WHERE id = ?",
+                [(pack(tuple(record)), event.id) for event, record in rows],
             )
+
+    def records_of(self, numbers: Indices) -> dict[str, CurrentRecord]:
+        query = (
+            "SELECT pool.id, record FROM json_each(?) CROSS JOIN pool ON number = value WHERE record NOTNULL"
+        )
+        found = self._rows(query, _listed(numbers))
+        return {event_id: CurrentRecord(*orjson.loads(record)) for event_id, record in found}
 
     def numbers(self, after: int = 0, limit: int = -1) -> Indices:
         return _column(

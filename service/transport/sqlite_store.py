@@ -1,11 +1,13 @@
 """The folder behind `--state`: state records, and the output of each commit."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import orjson
 from xxhash import xxh3_64_digest
 
 from service.errors import EpicalError, StateError, UsageError
@@ -21,6 +23,7 @@ CREATE TABLE progress (committed INTEGER NOT NULL, delivered INTEGER NOT NULL);
 INSERT INTO progress VALUES (0, 0);
 COMMIT;
 """
+_TIMES = "CREATE TABLE IF NOT EXISTS output_times (number INTEGER PRIMARY KEY, at REAL NOT NULL)"
 
 
 class Output(NamedTuple):
@@ -76,6 +79,8 @@ class SqliteStore:
                 database.execute(
                     "INSERT INTO output SELECT committed, ?, ?, ? FROM progress", (*output, output.checksum())
                 )
+                database.execute(_TIMES)
+                database.execute("REPLACE INTO output_times SELECT committed, ? FROM progress", [time.time()])
 
     def outputs(self, skipped: int = 0) -> Iterator[Output]:
         with self._explained():
@@ -84,6 +89,27 @@ class SqliteStore:
                 if row is None or (output := Output(row[1], row[2])).checksum() != row[3]:
                     raise self._damaged(f"batch {number} of its label records is missing or changed")
                 yield output
+
+    def label_lines(self, since: float) -> Iterator[tuple[bytes, bool]]:
+        """Each commit's label records, and whether it was made at that time or later."""
+        first = 0
+        with self._explained():
+            if (
+                since
+                and self._database.execute(
+                    "SELECT 1 FROM sqlite_master WHERE name = 'output_times'"
+                ).fetchone()
+            ):
+                (first,) = self._database.execute(
+                    "SELECT min(number) FROM output_times WHERE at >= ?", [since]
+                ).fetchone()
+        for number, output in enumerate(self.outputs(), 1):
+            yield output.labels, first is not None and number >= first
+
+    def held_pool(self, state: Mapping[str, bytes]) -> bool:
+        """Whether its inputs were taken as a pool, and not as a stream."""
+        progress = orjson.loads(state.get("core/pool", b"{}"))
+        return bool(progress.get("last_row") or self.pool_rows.numbers(limit=1).size)
 
     def records_after(self, last: bytes, kind: int) -> Iterator[bytes]:
         """The labels (kind 0) or rejections (1) that follow the line `last`, or all if it is none of them."""

@@ -86,7 +86,7 @@ def test_over_budget_the_most_useful_event_is_asked_first():
     ]
     driver.feed([*easy[:5], {"id": "hard", "text": "cards0 music0"}, *easy[5:]])
     (only,) = driver.engine.open_queries()
-    assert (driver.engine.room, driver.current["hard"]["reason"]) == (0, "over_budget")
+    assert (driver.engine.room, driver.current["hard"]["reason"]) == (0, "queue_full")
     driver.step(Answer(only.id, "money"))
     assert [query.event_id for query in driver.engine.open_queries()] == ["hard"]
 

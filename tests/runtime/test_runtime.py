@@ -26,7 +26,7 @@ from tests.support.commands import eventually
 class Memory:
     """`fail_next` is "before" or "after": the next commit fails on that side of becoming durable."""
 
-    keeps_state = True
+    keeps_state, is_whole = True, False
 
     def __init__(self, reader, events, finite):
         self.reader, self.messages, self.finite = reader, list(islice(ticket_messages(0), events)), finite
@@ -41,6 +41,9 @@ class Memory:
 
     def seek(self, position):
         self.at, self.exhausted = int(position or 0), False
+
+    def past(self, task, reader, stored):
+        return None
 
     def poll(self, limit, wait_seconds):
         messages = self.messages[self.at : self.at + min(limit, 100)]
@@ -266,4 +269,4 @@ def test_a_file_waits_for_the_oracle_when_the_queue_is_full():
     status = runtime.run(lambda status: open_queries.append(status.oracles["oracle0"].open_queries))
     assert (status.events, open_queries[-1]) == (30, 0)
     assert 0 < max(open_queries) <= 3
-    assert "over_budget" not in {each.get("reason") for each in store.labels}
+    assert "queue_full" not in {each.get("reason") for each in store.labels}

@@ -9,7 +9,7 @@ from service.engine.answers.log import LogEntry
 from service.engine.counts import Counts
 from service.engine.labels.ids import IdMemory, Published
 from service.engine.labels.recent import Recent
-from service.engine.messages import Effects, Erasure, LabelRecord, Reason, Source
+from service.engine.messages import CurrentRecord, Effects, Erasure, LabelRecord, Reason, Source
 from service.engine.scorer import Models, Score
 from service.events.columns import Columns
 from service.events.event import Event
@@ -23,6 +23,8 @@ class Publisher:
         self.ids, self.recent = ids, Recent(ids)
         self._labels, self._include_event = task.labels, task.output.include_event
         self._counts, self._models = counts, models
+        self._blind_confidence = round(1 / len(task.labels), 4)
+        """That of a model which knows nothing."""
 
     def publish(
         self,
@@ -53,6 +55,8 @@ class Publisher:
     ) -> LabelRecord:
         """What would be the id's next record."""
         last = self.ids.get(event.id)
+        if source == "provisional" and confidence and confidence <= self._blind_confidence:
+            confidence = None
         record: LabelRecord = {
             "id": event.id,
             "label": label,
@@ -96,6 +100,12 @@ class Publisher:
                 record["event"] = orjson.loads(payload)
         self.effects.labels += records
         self.recent.extend(events, records)
+
+    def resume(self, event: Event, record: CurrentRecord) -> None:
+        """Let the id's revisions go on from this record, even if the id has been forgotten."""
+        last = self.ids.get(event.id)
+        if not last or last.revision <= record.revision:
+            self.ids.put(event.id, Published(event.digest, record.revision, record.source))
 
     def count_current(self, event_id: str, published: Published) -> None:
         if last := self.ids.get(event_id):

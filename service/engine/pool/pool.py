@@ -58,7 +58,7 @@ class Pool:
         self._surveyor = Surveyor(
             survey, progress, rows, reader, scorer, learner, moves.controller, counts, moves.votes.voters
         )
-        self.questions = Questions(progress, self._surveyor, moves, learner, budget, counts)
+        self.questions = Questions(progress, self._surveyor, moves, learner, budget, counts, rows, publisher)
         self._strategy = Strategy(
             task.learner.target, progress, self._surveyor, self.questions, moves, learner, budget
         )
@@ -196,6 +196,8 @@ class Pool:
             progress.phase = "paused"
             return
         account = self._strategy.ledger().account(progress.covered, risk_of(progress.attempts - 1))
+        if progress.is_renewal:
+            self._drop_old_accounts()
         evidence.pooled = Account.total([evidence.pooled, account])
         evidence.pooled_believed += progress.believed
         self._thaw()
@@ -203,6 +205,15 @@ class Pool:
         progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0
         progress.foreseen = 0.0
         self._surveyor.close(self._seed)
+
+    def _drop_old_accounts(self) -> None:
+        self._controller.count_imputed()
+        self._controller.evidence.void_audits(len(self._labels))
+        self._controller.evidence.uncovered, self._progress.is_renewal = 0, False
+        for case in self._book.by_number.values():
+            if case.audits:
+                case.audits = []
+                self._book.touch(case)
 
     def _replies_of_reference(self) -> tuple[int, int, int]:
         counts = self._counts.oracles[self._router.reference]

@@ -26,6 +26,8 @@ class PoolProgress:
     phase: Phase = "closed"
     has_new_rows: bool = False
     has_stale_digests: bool = False
+    is_renewal: bool = False
+    """Every label of the earlier pools has come back, so this proof takes the place of theirs."""
     last_row: int = 0
     """The number of the last row that is in the survey,"""
     published_row: int = 0

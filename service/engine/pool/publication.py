@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from service.engine.labels.publisher import Publisher
-from service.engine.messages import LabelRecord, Reason
+from service.engine.messages import CurrentRecord, LabelRecord, Reason, Source
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows, in_batches
 from service.engine.pool.survey import Place
@@ -34,6 +34,8 @@ class Publication:
         self._labels, self._progress, self._rows, self._reader = labels, progress, rows, reader
         self._surveyor, self._moves, self._book, self._publisher = surveyor, moves, moves.book, publisher
         self._scorer, self._leaders = scorer, dict[int, int]()
+        self._records: dict[str, CurrentRecord] = {}
+        """Of the rows in hand that a second pass has put back."""
         if progress.phase == "publishing":
             self.find_leaders()
 
@@ -55,7 +57,7 @@ class Publication:
         numbers = numbers[numbers <= progress.last_row]
         if not len(numbers):
             return False
-        events = self._rows.read(numbers)
+        events, self._records = self._rows.read(numbers), self._rows.records_of(numbers)
         entries = survey.find([event.digest for event in events])
         for event, entry in zip(events, entries.tolist(), strict=True):
             self._publish(event, entry)
@@ -71,8 +73,9 @@ class Publication:
         """For each row that has no record of its own yet. Nothing is published."""
         reason = _REASONS.get(self._progress.obstacle, "awaiting_answer")
         self.find_leaders()
+        put_back = self._rows.records_of(self._rows.numbers())
         for events in in_batches(self._rows):
-            waiting = [event for event in events if not self._has_record(event)]
+            waiting = [event for event in events if not (event.id in put_back or self._has_record(event))]
             scores = self._scorer.score(list(map(self._reader.keep, waiting)))
             for event, score in zip(waiting, scores, strict=True):
                 if (leader := self._leader(event)) and leader.answer:
@@ -102,6 +105,14 @@ class Publication:
             return
         if case:
             self._moves.forget(case)
+        if (
+            (record := self._records.get(event.id))
+            and place == Place.REST
+            and self._stands(event, entry, record)
+        ):
+            return
+        if record:
+            self._publisher.resume(event, record)
         label, confidence = self._labels[survey.labels[entry]], round(float(survey.confidences[entry]), 4)
         if place != Place.REST and (leader := self._leader(event)):
             self._moves.copy(self._book.add(self._reader.keep(event)), leader)
@@ -115,11 +126,20 @@ class Publication:
             self._publish_frozen(event, entry)
 
     def _publish_frozen(self, event: Event, entry: int) -> None:
-        survey = self._surveyor.survey
-        label, vote = self._labels[survey.frozen_labels[entry]], self._surveyor.vote(entry)
-        if vote and vote.label == survey.frozen_labels[entry]:
-            self._publisher.publish(event, "queried", label, None, oracle=vote.oracle)
-        else:
-            self._publisher.publish(
-                event, "imputed", label, round(float(survey.frozen_confidences[entry]), 4)
-            )
+        source, label, oracle = self._frozen(entry)
+        confidence = None if oracle else round(float(self._surveyor.survey.frozen_confidences[entry]), 4)
+        self._publisher.publish(event, source, label, confidence, oracle=oracle)
+
+    def _frozen(self, entry: int) -> tuple[Source, str, str | None]:
+        label, vote = self._surveyor.survey.frozen_labels[entry], self._surveyor.vote(entry)
+        if vote and vote.label == label:
+            return "queried", self._labels[label], vote.oracle
+        return "imputed", self._labels[label], None
+
+    def _stands(self, event: Event, entry: int, record: CurrentRecord) -> bool:
+        """Whether a row that was put back needs no revision. Until there is a proof, none does."""
+        last = self._publisher.ids.get(event.id)
+        if record.source not in ("imputed", "queried") or (last and last.revision != record.revision):
+            return False
+        is_same = record.label == self._frozen(entry)[1] and not self._surveyor.survey.is_held[entry]
+        return is_same or not self.is_final

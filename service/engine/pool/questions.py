@@ -7,8 +7,10 @@ from service.control.plan import Plan, draw_weights
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
+from service.engine.labels.publisher import Publisher
 from service.engine.pool.planner import Planner
 from service.engine.pool.progress import PoolProgress, Question
+from service.engine.pool.rows import PoolRows
 from service.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place
 from service.engine.pool.surveyor import Surveyor, lowest
 from service.engine.queries.cases import Case, Purpose, Stage
@@ -29,9 +31,11 @@ class Questions:
         learner: Learner,
         budget: Budget,
         counts: Counts,
+        rows: PoolRows,
+        publisher: Publisher,
     ):
         self._progress, self._surveyor, self._learner, self._counts = progress, surveyor, learner, counts
-        self._budget = budget
+        self._budget, self._rows, self._publisher = budget, rows, publisher
         self._moves, self._book, self._router, self._votes = moves, moves.book, moves.router, moves.votes
 
     def explore(self, count: int) -> int:
@@ -152,6 +156,10 @@ class Questions:
 
     def _ask(self, entries: Indices, oracle: str, priority: float | None = None) -> list[Case]:
         cases = list(map(self._case, entries.tolist(), self._surveyor.events(entries)))
+        records = self._rows.records_of(self._surveyor.survey.numbers[entries])
+        for case in cases:
+            if case.event_id in records:
+                self._publisher.resume(case.event, records[case.event_id])
         self._surveyor.survey.places[entries] = Place.ASKED
         for case, score in zip(cases, self._moves.scores(cases), strict=True):
             if case.stage is not Stage.ANSWERED:

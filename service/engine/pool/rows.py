@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from service.arrays import Indices
+from service.engine.messages import CurrentRecord
 from service.events.event import Event
 from service.parameters import POOL
 
@@ -13,6 +14,12 @@ class PoolRows(Protocol):
 
     def put(self, events: Sequence[Event]) -> None:
         """Each replaces any row that has its id."""
+
+    def put_back(self, rows: Sequence[tuple[Event, CurrentRecord]]) -> None:
+        """Rows that have a record already."""
+
+    def records_of(self, numbers: Indices) -> dict[str, CurrentRecord]:
+        """By id, for those of the rows that were put back and have not been edited since."""
 
     def numbers(self, after: int = 0, limit: int = -1) -> Indices:
         """In rising order. A negative limit is none."""

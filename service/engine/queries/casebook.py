@@ -8,6 +8,7 @@ from service.control.audits import Audit
 from service.control.trust import Vote
 from service.engine.controller import Prediction
 from service.engine.counts import Counts
+from service.engine.messages import Moment
 from service.engine.queries.cases import MOVES, Case, IssuedQuery, Move, Stage
 from service.events.event import Event
 from service.features.reader import EventReader
@@ -41,9 +42,9 @@ class Casebook:
         for case in sorted(saved.values(), key=attrgetter("entered")):
             self._enter(case)
 
-    def add(self, kept: KeptEvent) -> Case:
+    def add(self, kept: KeptEvent, came: Moment | None = None) -> Case:
         number = self._counts.next_serial()
-        case = Case(number, kept, entered=number)
+        case = Case(number, kept, entered=number, came=came or Moment())
         self._index(case)
         self._enter(case)
         self.touch(case)
@@ -145,5 +146,6 @@ def _decode_case(packed: bytes, reader: EventReader) -> Case:
         audits=build(list[Audit], fields.pop("audits")),
         votes=build(list[Vote], fields.pop("votes")),
         prediction=Prediction(**prediction) if (prediction := fields.pop("prediction")) else None,
+        came=Moment(*fields.pop("came")),
         **fields,
     )

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from service.control.audits import Audit
+from service.control.audits import NO_LABEL, Audit
 from service.control.trust import Vote
 from service.engine.answers.log import LogEntry
 from service.engine.controller import Prediction
-from service.engine.messages import Reason, Source
+from service.engine.messages import Moment, Reason, Source
 from service.events.event import Event
 from service.features.views import KeptEvent
 
@@ -76,6 +76,8 @@ class Purpose(StrEnum):
     """About a shelved event, to learn whether its group has been decided."""
     REVISIT = auto()
     """About a shelved event whose group has been."""
+    RECHECK = auto()
+    """About an answer from before a label was added or redefined."""
 
 
 class QueryStatus(StrEnum):
@@ -127,6 +129,8 @@ class Case:
     has_abstained: bool = False
     reached_oracle: bool = False
     votes: list[Vote] = field(default_factory=list)
+    came: Moment = field(default_factory=Moment)
+    """When its event did, or earlier."""
 
     @property
     def vote(self) -> Vote | None:
@@ -152,4 +156,5 @@ class Case:
     @property
     def awaits_audit(self) -> bool:
         """Whether the reference oracle is needed, and has not said that it cannot help."""
-        return any(audit.outcome is None for audit in self.audits) and not self.has_abstained
+        is_open = any(audit.outcome is None and audit.label != NO_LABEL for audit in self.audits)
+        return is_open and not self.has_abstained

@@ -1,6 +1,6 @@
 """Makes the moves of `cases.MOVES`, each with its query, its label record and its entry in the answer log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from service.engine.answers.learner import Learner
@@ -45,6 +45,7 @@ class Moves:
         self._learner, self._budget, self._counts = learner, budget, counts
         self._has_target = task.learner.target is not None
         self.votes = VoteKeeper(task, book, scorer, learner.log, random)
+        self.on_eviction: Callable[[Case], None] = lambda _: None
         self._limits = {
             Stage.WAITING: (task.limits.provisional, "provisional"),
             Stage.SHELVED: (task.limits.shelf, "shelf"),
@@ -88,15 +89,18 @@ class Moves:
         elif budget.room() and not budget.spending.contended:
             self.ask(case, usefulness(score), score=score)
         else:
-            self.defer(case, "over_budget", score)
+            self.defer(case, budget.shortage, score)
 
     def audit(self, case: Case, score: Score, probability: float) -> None:
         case.audits.append(self.controller.audit_imputed(score, probability))
         case.prediction = self.controller.predict(score, audited=True)
+        self.put_audit(case, score)
+
+    def put_audit(self, case: Case, score: Score) -> None:
         if case.open_query or self._budget.room(reserved=True):
             self.ask(case, CHECK_PRIORITY, score=score)
         else:
-            self.defer(case, "over_budget", score)
+            self.defer(case, self._budget.shortage, score)
 
     def ask(self, case: Case, priority: float, oracle: str | None = None, score: Score | None = None) -> None:
         """By default an audit goes to the reference oracle, and any other query to the next useful one."""
@@ -286,8 +290,9 @@ class Moves:
         self.book.move(case, move, leader)
         cases, (limit, store) = self.book.stages[case.stage], self._limits[case.stage]
         while len(cases) > limit:
-            self.release(next(iter(cases.values())))
+            self.release(oldest := next(iter(cases.values())))
             if store:
+                self.on_eviction(oldest)
                 self._counts.evictions[store] += 1
 
     def _remove(self, case: Case) -> None:

@@ -8,7 +8,7 @@ from itertools import repeat
 from service.engine.engine import Engine
 from service.engine.intake import Intake
 from service.engine.labels.ids import UNKNOWN_CONTENT, Published
-from service.engine.messages import Effects, Erasure, Input, Source
+from service.engine.messages import Effects, Erasure, Input, Moment, Source
 from service.engine.queries.cases import Case
 from service.engine.scale_out.model_updates import Broadcaster, ModelUpdate
 from service.engine.scale_out.referrals import Imputed, ImputedRow, Progress, Referrals, Referred
@@ -18,6 +18,7 @@ from service.features.reader import EventBatch
 from service.features.views import Views
 
 HEARTBEAT_SECONDS = 1
+_COMMIT_SECONDS = 0.1
 
 
 class ReferralIntake(Intake):
@@ -25,7 +26,7 @@ class ReferralIntake(Intake):
 
     def take(self, batch: EventBatch) -> None:
         assert isinstance(batch, Referrals)
-        row = 0
+        row, self._sent_at = 0, batch.sent_at
         for item in batch.items:
             match item:
                 case Imputed():
@@ -39,6 +40,10 @@ class ReferralIntake(Intake):
                     self._counts.rejections.update(item.rejections)
                 case Erasure():
                     self.erase(item, self._moves.router.now)
+
+    def _now(self) -> Moment:
+        """Scorers publish ahead of the learner, just before they refer, and with an older model."""
+        return Moment(max(0.0, self._sent_at - _COMMIT_SECONDS))
 
     def _count_imputed(self, run: Imputed) -> None:
         numbers, scoring = self._learner.log.label_numbers, self._scorer.state
@@ -70,7 +75,7 @@ class ReferralIntake(Intake):
         elif self._adopt(event, "provisional", guess):
             # Judged again by the newest model, so a scorer's lag costs a record and not a query.
             score = self._scorer.score_row(views, row)
-            case = self._book.add(views.keep(row))
+            case = self._book.add(views.keep(row), self._now())
             case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
             if referred.audit and guess in numbers:
                 probability, confidence, reverting_weight, sensitivity = referred.audit

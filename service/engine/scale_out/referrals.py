@@ -56,6 +56,12 @@ class Referrals(EventBatch):
     """Its events are those of the `Referred` items."""
 
     items: list[Referral] = field(default_factory=list)
+    sent_at: float = 0.0
+    """When a scorer committed the first of them."""
+
+    def event_ids(self) -> list[str]:
+        imputed = (row[0] for item in self.items if isinstance(item, Imputed) for row in item.rows)
+        return [*imputed, *(event.id for event in self.events)]
 
 
 def pack_referral(referral: Referral) -> bytes:
@@ -67,10 +73,10 @@ def pack_referral(referral: Referral) -> bytes:
     return orjson.dumps([FORMAT, type(referral).__name__.lower(), referral]) + b"\n" + payload
 
 
-def read_referrals(records: Sequence[bytes | None], reader: EventReader) -> Referrals:
+def read_referrals(records: Sequence[bytes | None], reader: EventReader, sent_at: float = 0.0) -> Referrals:
     items = [unpack_referral(record) for record in records]
     events = [item.event for item in items if isinstance(item, Referred)]
-    return Referrals(reader.views(events), items=items)
+    return Referrals(reader.views(events), items=items, sent_at=sent_at)
 
 
 def unpack_referral(record: bytes | None) -> Referral:

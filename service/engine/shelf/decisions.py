@@ -29,6 +29,10 @@ class Decision:
     size: int
     reversed_by: str | None = None
     reversed_at: float | None = None
+    relabelled: int = 0
+    """The earlier events that the second pass has given its label,"""
+    taken_back: int = 0
+    """and those from which it took the label after the reversal."""
 
 
 class Decisions:
@@ -109,6 +113,20 @@ class Decisions:
                 (moves.shelve if case.current or self._book.copies(case) else moves.release)(case)
             self._learner.rebuild_guard()
         return None
+
+    def count_revision(self, decision_ids: list[str], before: str | None, after: str | None) -> None:
+        """The pass after these decisions has changed a label. It counts for the newest that explains it."""
+        for place, decision in reversed(list(enumerate(self.made))):
+            is_reversed = decision.reversed_by is not None
+            if (
+                decision.id in decision_ids
+                and before != after
+                and decision.label == (after, before)[is_reversed]
+            ):
+                decision.taken_back += is_reversed
+                decision.relabelled += not is_reversed
+                self._changed.add(place)
+                return
 
     def rename(self, renames: Mapping[str, str]) -> None:
         for place, decision in enumerate(self.made):

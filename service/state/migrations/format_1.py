@@ -72,6 +72,7 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
         "pool": _new_pool(training["chance"]["seed"]),
         "backlog": _renamed(backlog, finished_version="finished_at"),
         "probing": _renamed(watch, refused="undecided"),
+        "agenda": _agenda(counts, core["evidence"]["control"]["alarms"], len(_reversed(values))),
         "history": [
             each | {"asked_events": min(each["queries"], counts["asked_events"])} for each in core["history"]
         ],
@@ -143,6 +144,7 @@ def _evidence(evidence: Json, counts: Json, auditor: str) -> Json:
         "imputed": {"lifetime": lifetime, "pages": pages, "page": ledger["page"]},
         "delegated": delegated,
         "pooled": Account.empty(len(lifetime["unaudited"])),
+        "revised": Account.empty(len(lifetime["unaudited"])),
         "pooled_believed": 0,
         "novelty": NoveltyControl(),
         "search": Search(),
@@ -162,6 +164,20 @@ def _account(account: Json) -> Json:
         "represented_squares": weight * account["represented"],
     }
     return _renamed(account, imputed="unaudited") | squares
+
+
+def _agenda(counts: Json, alarms: int, reversals: int) -> Json:
+    """An upgrade starts no pass for what has happened before it, except for the events left provisional."""
+    return {
+        "alarms": alarms,
+        "changes_of_mind": counts["epiphanies"] + reversals,
+        "stranded": [0.0, 0, 0] if counts["evictions"].get("provisional") else None,
+        "backlog_replies": counts["answers"] + counts["abstentions"],
+    }
+
+
+def _reversed(values: dict[str, bytes]) -> list[str]:
+    return [key for key in values if key.startswith("decision/") and orjson.loads(values[key])["reversed_by"]]
 
 
 def _new_pool(seed: int) -> Json:

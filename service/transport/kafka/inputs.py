@@ -16,6 +16,7 @@ from service.transport.kafka.clients import Clients
 from service.transport.kafka.cursor import Cursor
 from service.transport.kafka.event_records import EventRecords
 from service.transport.kafka.position import Position
+from service.transport.kafka.requests import HEADER, parse_request
 
 
 class Inputs:
@@ -40,9 +41,12 @@ class Inputs:
         self.cursor.seek(self.saved)
 
     def position(self) -> bytes:
+        return orjson.dumps(self.reached())
+
+    def reached(self) -> Position:
         self.saved.offsets |= {self.saved.name(*each): at for each, at in self.cursor.offsets.items()}
         self.saved.lost = self._vitals.lost_records
-        return orjson.dumps(self.saved)
+        return self.saved
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         fetched = self.cursor.poll(limit, wait_seconds)
@@ -58,7 +62,9 @@ class Inputs:
                 if stall:
                     self.cursor.stall(partition, *stall)
             else:
-                referrals = read_referrals([record.value for record in records], self._reader)
+                referrals = read_referrals(
+                    [record.value for record in records], self._reader, records[0].timestamp / 1000
+                )
                 progress = (each for each in referrals.items if isinstance(each, Progress))
                 self.saved.offsets |= {each.partition: each.offset for each in progress}
                 events.append(referrals)
@@ -69,7 +75,8 @@ class Inputs:
         for record in records:
             message = Message(record.value or b"", f"{partition}-{record.offset}")
             try:
-                replies.append(parse_reply(message.payload))
+                is_request = any(name == HEADER for name, _ in record.headers)
+                replies.append((parse_request if is_request else parse_reply)(message.payload))
                 self.answers[id(replies[-1])] = message
             except ValueError as error:
                 self.bad_answers.append(Rejection(message.origin, "bad_answer", str(error), message.payload))

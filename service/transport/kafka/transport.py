@@ -11,13 +11,14 @@ from service.events.event import Rejection
 from service.features.reader import EventReader
 from service.monitoring.vitals import Vitals
 from service.task.schema import Task
-from service.transport.contract import TransportError
+from service.transport.contract import POSITION_KEY, TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.handover import fence_scorers
 from service.transport.kafka.inputs import Inputs
 from service.transport.kafka.internals import Record
 from service.transport.kafka.lease import Lease
 from service.transport.kafka.outputs import output_records
+from service.transport.kafka.past import KafkaPast, Trail
 from service.transport.kafka.position import MODEL_POSITION_KEY, Position
 from service.transport.kafka.start import starting_position
 from service.transport.kafka.topic_setup import prepare_topics
@@ -90,6 +91,12 @@ class KafkaTransport:
         ]
         stream = topics.referrals if self._scaled else topics.events
         log.info("%s %s", "Resuming" if position else "Starting on", stream)
+
+    def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> KafkaPast:
+        past = KafkaPast(self._clients, task, reader, self._inputs.reached, trail := Trail(stored))
+        if POSITION_KEY not in stored:
+            trail.begin(past.ends())
+        return past
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         self._require_lease()

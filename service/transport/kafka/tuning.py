@@ -16,6 +16,10 @@ class Tuning:
     token_renewal_share: float = 0.8  # of its lifetime; a connection logs in again after 0.85 or more
     msk_token_seconds: float = 60
 
+    trail_seconds: float = 10  # between two notes of where the events topic was, for second passes
+    past_poll_seconds: float = 0.003
+    past_fetch_bytes: int = 262_144
+
     feed_batch_events: int = 5000
     feed_batch_seconds: float = 0.02
 

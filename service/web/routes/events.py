@@ -23,6 +23,7 @@ _WHY = {
     "abstained": "Every oracle said that it does not know. It waits for an epiphany.",
     "awaiting_answer": "It is waiting for an oracle's answer.",
     "over_budget": "The model is unsure, and the budget allowed no query. This is its guess.",
+    "queue_full": "The model is unsure, and the queue of queries was full. This is its guess.",
     "expired": "No oracle answered. This is the model's guess.",
     "undecided_region": "It is like events that nobody could decide, so the model's guess is no promise.",
 }

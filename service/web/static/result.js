@@ -14,6 +14,7 @@ const DEEDS = {
 const GUESSES = {
   awaiting_answer: "An oracle was asked",
   over_budget: "The model guessed, as the budget allowed no query",
+  queue_full: "The model guessed, as the queue of queries was full",
   expired: "The model guessed, as no oracle answered",
   undecided_region: "The model guessed, as it is like events that nobody could decide",
 };

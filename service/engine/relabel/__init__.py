@@ -1,0 +1,1 @@
+"""The second pass, which mends labels that are already published."""

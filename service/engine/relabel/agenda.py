@@ -1,0 +1,104 @@
+"""The passes that are due, and what the second pass must remember between them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from service.engine.messages import CurrentRecord, Moment, Places
+
+Cause = Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
+"""In the order in which passes run.
+
+meaning: a label was added, merged, dropped or redefined, so no audit speaks of the earlier labels.
+names: a label was renamed.
+decision: the oracles have changed their mind, by a decision, a reversal, an epiphany or a new answer.
+renewal: a pass has changed some of a pool's labels, so all the others need a new proof too.
+backlog: provisional events have fallen out of their store.
+"""
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+
+
+@dataclass(slots=True)
+class Pass:
+    cause: Cause
+    since: Moment = field(default_factory=Moment)
+    decisions: list[str] = field(default_factory=list)
+    """The ids of those that it follows."""
+    end: Places = field(default_factory=dict)
+    done: Places = field(default_factory=dict)
+    revised: int = 0
+    """The imputed labels that it has replaced or taken back."""
+    missed: int = 0
+    returned: Counter[str] = field(default_factory=Counter)
+    """By label: the rows that a renewal has put back into the pool."""
+
+
+@dataclass(slots=True)
+class Doubt:
+    """About the answers from before some labels were added or redefined."""
+
+    serial: int
+    added: list[str]
+    redefined: list[str]
+    asked: list[int] = field(default_factory=list)
+    """The cases of the round of questions in hand."""
+    moved: int = 0
+    """The answers that had shown the change when that round began,"""
+    fruitless_rounds: int = 0
+    looked_at: int = -1
+    """and the count of answers when they were last sought."""
+
+
+@dataclass(slots=True)
+class Agenda:
+    queue: list[Pass] = field(default_factory=list)
+    running: Pass | None = None
+    stranded: Moment | None = None
+    """When the oldest provisional event came, of those that the core no longer keeps."""
+    backlog_replies: int = 0
+    """The replies that there had been when a pass for those last began."""
+    alarms: int = 0
+    changes_of_mind: int = 0
+    """This and the one above count those that have had their pass queued."""
+    last_drift: Moment = field(default_factory=Moment)
+    covered_from: int = 0
+    """No audit speaks of the records of earlier model versions."""
+    renames: list[tuple[int, dict[str, str]]] = field(default_factory=list)
+    """Each applies to the records of model versions before its own."""
+    redefined: list[str] = field(default_factory=list)
+    """Labels whose change of meaning has yet to be acted on."""
+    doubt: Doubt | None = None
+    passes: int = 0
+    rechecks: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    missed: dict[str, int] = field(default_factory=dict)
+    """By cause: the labels that its last pass could not revisit."""
+
+    def add(self, cause: Cause, since: Moment | None = None, decisions: list[str] | None = None) -> None:
+        """Passes with one cause become one."""
+        since = since or Moment()
+        if not (queued := next((each for each in self.queue if each.cause == cause), None)):
+            self.queue.append(queued := Pass(cause, since))
+            self.queue.sort(key=lambda each: CAUSES.index(each.cause))
+        queued.since = queued.since.earliest(since)
+        queued.decisions += decisions or []
+
+    def strand(self, since: Moment) -> None:
+        self.stranded = since.earliest(self.stranded or since)
+
+    def interrupt(self) -> None:
+        """The running pass will begin again."""
+        running, self.running = self.running, None
+        if running and running.cause == "backlog":
+            self.strand(running.since)
+            self.backlog_replies = 0
+        elif running:
+            self.add(running.cause, running.since, running.decisions)
+
+    def label_now(self, record: CurrentRecord) -> str | None:
+        """The present name of the record's label. None if it has none, or one that was dropped."""
+        label = record.label
+        for version, names in self.renames:
+            if label and record.model_version < version:
+                label = names.get(label, label) or None
+        return label

@@ -1,0 +1,140 @@
+"""Asks again about the old answers that a new or redefined label puts in doubt.
+
+An answer has *moved* if it shows the change: it has a new label, or it overturns an earlier answer or the
+model's guess, to or from a redefined one. The old answers that are most like those are asked about first, in
+rounds, until the rounds find nothing more.
+"""
+
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from service.arrays import Floats
+from service.engine.answers.learner import Learner
+from service.engine.budget import Budget
+from service.engine.counts import Counts
+from service.engine.queries.cases import Case, Purpose
+from service.engine.queries.moves import Moves
+from service.engine.relabel.agenda import Agenda, Doubt
+from service.features.views import Views
+from service.models.guard import Guard, abstention_margins
+from service.parameters import GUARD, RELABEL
+
+
+class Doubts:
+    def __init__(self, agenda: Agenda, moves: Moves, learner: Learner, budget: Budget, counts: Counts):
+        self._agenda, self._moves, self._book, self._router = agenda, moves, moves.book, moves.router
+        self._learner, self._log, self._budget, self._counts = learner, learner.log, budget, counts
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._agenda.doubt and self._agenda.doubt.asked)
+
+    def raise_for(self, added: list[str], redefined: list[str]) -> None:
+        if (added or redefined) and self._log:
+            earlier = self._agenda.doubt or Doubt(0, [], [])
+            self._agenda.doubt = Doubt(
+                self._counts.serial, earlier.added + added, earlier.redefined + redefined
+            )
+
+    def follow_up(self) -> bool:
+        """Return whether a round has ended or begun."""
+        doubt, book = self._agenda.doubt, self._book
+        if not doubt or any(
+            each in book.by_number and book.by_number[each].open_query for each in doubt.asked
+        ):
+            return False
+        has_ended = bool(doubt.asked)
+        if not has_ended and (doubt.looked_at == self._counts.answers or not self._budget.room()):
+            return False
+        first = self._log.place_of(doubt.serial + 1)
+        recent = [book.by_number[entry.case] for entry in self._log.in_force[first:]]
+        moved = [case for case in recent if self._has_moved(doubt, case)]
+        if has_ended:
+            self._end_round(doubt, moved)
+        elif len(moved) > RELABEL.waking_growth * doubt.moved:
+            doubt.fruitless_rounds = 0
+        if doubt.fruitless_rounds >= RELABEL.fruitless_rounds or not (moved or doubt.redefined):
+            doubt.looked_at = self._counts.answers
+            if len(recent) > RELABEL.doubt_answers:
+                self._agenda.doubt = None
+        elif room := self._budget.room():
+            self._begin_round(doubt, first, moved, recent, room)
+        return has_ended or self.is_asking
+
+    def _end_round(self, doubt: Doubt, moved: list[Case]) -> None:
+        if any(case.number in doubt.asked for case in moved):
+            doubt.fruitless_rounds = 0
+            self._learner.unlearn(by=self._router.now)
+            self._agenda.add("decision")
+        else:
+            doubt.fruitless_rounds += 1
+        doubt.asked = []
+
+    def _begin_round(
+        self, doubt: Doubt, first: int, moved: list[Case], recent: list[Case], room: int
+    ) -> None:
+        entries = self._log.in_force[max(0, first - RELABEL.max_doubted) : first]
+        old = [self._book.by_number[entry.case] for entry in entries if entry.query_id]
+        confirmed = [case for case in old if _was_rechecked(case, doubt)]
+        open_to_doubt = [case for case in old if not (case.open_query or _was_rechecked(case, doubt))]
+        if not open_to_doubt:
+            self._agenda.doubt = None
+            return
+        unmoved = set(recent).difference(moved)
+        ranked = self._ranked(
+            doubt, open_to_doubt, moved, [*filter(unmoved.__contains__, recent), *confirmed]
+        )
+        chosen = ranked[: min(room, RELABEL.round_queries + len(moved) // 2)]
+        for place, case in enumerate(chosen):
+            case.prediction = None  # a change of meaning is no mistake of the model's
+            self._router.ask(case, Purpose.RECHECK, 1 + 1 / (2 + place), self._router.reference)
+        doubt.asked, doubt.moved = [case.number for case in chosen], len(moved)
+        self._agenda.rechecks += len(chosen)
+
+    def _ranked(self, doubt: Doubt, cases: list[Case], moved: list[Case], unmoved: list[Case]) -> list[Case]:
+        """The most doubtful first."""
+        if moved:
+            # Most old answers stand, so a sample of them serves as counter-examples too.
+            others = unmoved[-GUARD.examples :] + self._moves.random.pick(cases, RELABEL.round_queries)
+            likeness = Guard.fit(
+                [case.kept for case in moved[-GUARD.examples :]],
+                [case.kept for case in others],
+                self._moves.random,
+                self._learner.uses_static,
+            ).predictor
+            return _by_falling(
+                np.concatenate([abstention_margins(likeness, v) for v in _views(cases)]), cases
+            )
+        # Nothing tells yet whether the label has narrowed or widened, so both sides of its border are tried.
+        numbers = [
+            self._log.label_numbers[each] for each in doubt.redefined if each in self._log.label_numbers
+        ]
+        scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
+        nearest = _by_falling(np.concatenate([each[:, numbers].sum(axis=1) for each in scored]), cases)
+        inside = [case for case in nearest if case.answer and case.answer.label in doubt.redefined]
+        outside = [case for case in nearest if case.answer and case.answer.label not in doubt.redefined]
+        mixed = zip_longest(
+            self._moves.random.shuffled(inside), outside, self._moves.random.shuffled(outside)
+        )
+        return [case for case in dict.fromkeys(chain.from_iterable(mixed)) if case]
+
+    def _has_moved(self, doubt: Doubt, case: Case) -> bool:
+        assert case.answer
+        label, entries = case.answer.label, self._log.entries_of(case.event_id)
+        before = {entry.label for entry in entries if entry.case == case.number}
+        if case.prediction:
+            before.add(list(self._log.label_numbers)[case.prediction.label])
+        return label in doubt.added or (len(before) > 1 and not before.isdisjoint(doubt.redefined))
+
+
+def _was_rechecked(case: Case, doubt: Doubt) -> bool:
+    return any(query.serial > doubt.serial for query in case.queries)
+
+
+def _views(cases: list[Case]) -> list[Views]:
+    return [Views.stack([case.kept for case in cases[at : at + 1000]]) for at in range(0, len(cases), 1000)]
+
+
+def _by_falling(values: Floats, cases: list[Case]) -> list[Case]:
+    return [cases[row] for row in np.argsort(-values, kind="stable")]

@@ -1,0 +1,233 @@
+"""Decides when a pass is due, and when it must wait. The runtime reads the events for it."""
+
+from service.control.error_control import ASK_ALL, ErrorControl
+from service.engine.answers.learner import Learner
+from service.engine.budget import Budget
+from service.engine.messages import Moment, PassBegins, PassEnds, Refusal, RelabelRequest, Reread
+from service.engine.queries.cases import Case, Stage
+from service.engine.queries.moves import Moves
+from service.engine.queries.router import CHECK_PRIORITY
+from service.engine.relabel.agenda import Pass
+from service.engine.relabel.change_point import change_point
+from service.engine.relabel.doubts import Doubts
+from service.engine.relabel.judge import Judge
+from service.engine.relabel.revisit import Revisit
+from service.engine.state import State
+from service.engine.task_change import TaskChange
+from service.parameters import RELABEL
+from service.task.schema import Task
+
+
+class Relabeller:
+    def __init__(
+        self,
+        task: Task,
+        state: State,
+        judge: Judge,
+        revisit: Revisit,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+    ):
+        self.agenda, self.judge, self.revisit = state.agenda, judge, revisit
+        self._task, self._state, self._counts = task, state, state.counts
+        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._learner, self._budget = learner, budget
+        self._doubts = Doubts(state.agenda, moves, learner, budget, state.counts)
+        self._quiet_since = -1, 0.0
+        """The count of events, and the time since which it has stood."""
+        self.has_ended = False
+        moves.on_eviction = self._note_eviction
+
+    @property
+    def due(self) -> Pass | None:
+        """The pass that would begin now."""
+        agenda = self.agenda
+        if agenda.running or not (agenda.queue or agenda.stranded):
+            return None
+        queued = [*agenda.queue, *([Pass("backlog", agenda.stranded)] if agenda.stranded else [])]
+        # The labels that no audit covers are known by their model version, which any other pass would raise.
+        ready = (
+            each for each in queued[: 1 if queued[0].cause == "meaning" else None] if self._is_ready(each)
+        )
+        return next((each for each in ready if not self.must_wait(each)), None)
+
+    @property
+    def holds_pool(self) -> bool:
+        is_renewing = any(each.cause == "renewal" for each in self.agenda.queue)
+        is_busy = bool(self.agenda.running) or is_renewing or self._doubts.is_asking
+        return is_busy and self._state.pool.phase != "publishing"
+
+    def must_wait(self, running: Pass) -> bool:
+        """A pass keeps to the pace of its audits, so that they can correct it."""
+        router, policy, rebuild_at = (
+            self._router,
+            self._state.scoring.policy,
+            self._learner.training.rebuild_at,
+        )
+        if self._controller.is_pool and self._state.pool.phase == "publishing":
+            return True
+        if running.cause in ("names", "renewal"):
+            return False
+        if self._doubts.is_asking or (rebuild_at is not None and rebuild_at <= router.now):
+            return True
+        if self._controller.is_pool:
+            return False
+        if policy.threshold >= ASK_ALL and (router.backlog >= RELABEL.max_open or not self._budget.room()):
+            return True
+        if policy.audit_probability and not self._budget.has_spare_audit:
+            return True
+        awaited = () if router.reference in router.simulated else router.open[router.reference].values()
+        return sum(case.queries[-1].priority >= CHECK_PRIORITY for case in awaited) >= RELABEL.max_open_checks
+
+    def take(self, given: RelabelRequest | PassBegins | Reread | PassEnds) -> Refusal | None:
+        agenda, running = self.agenda, self.agenda.running
+        match given:
+            case RelabelRequest():
+                return self._take_request(given)
+            case PassBegins():
+                self._begin(given)
+            case Reread() if running:
+                self.revisit.take(running, given)
+                running.done |= given.reached
+            case PassEnds() if running:
+                running.missed += given.missed
+                agenda.running, agenda.missed[running.cause] = None, running.missed
+                agenda.passes += 1
+                self.revisit.finish(running)
+        return None
+
+    def range_of(self, request: RelabelRequest) -> Moment:
+        """A pool has no order of time."""
+        if self._controller.is_pool:
+            return Moment()
+        return self.agenda.last_drift if request.since is None else Moment(request.since)
+
+    def count_concerned(self, running: Pass) -> int:
+        """About how many labels a pass would revisit, for when there are no records to tell."""
+        counts = self._counts
+        if running.cause == "backlog":
+            return counts.evictions["provisional"]
+        return min(counts.current["imputed"], counts.published - running.since.records)
+
+    def follow_task(self, change: TaskChange) -> None:
+        """Before any record is published under the new task."""
+        agenda, renames = self.agenda, change.renames
+        if agenda.doubt:
+            for labels in (agenda.doubt.added, agenda.doubt.redefined):
+                labels[:] = [renames.get(label, label) for label in labels]
+        self._doubts.raise_for(change.added_labels, [])
+        if not (self._has_past and (renames or change.voids_audits)):
+            return
+        self._learner.training.version += 1
+        if renames:
+            agenda.renames.append((self._learner.version, renames))
+        if change.voids_audits:
+            agenda.covered_from = self._learner.version
+            agenda.interrupt()
+        if change.changes_labels:
+            agenda.add("meaning")
+        elif renames:
+            agenda.add("names")
+
+    def notice(self, decision_id: str | None = None) -> None:
+        """Queue the passes that the last reply or decision calls for."""
+        agenda, counts, alarms = self.agenda, self._counts, self._state.evidence.control.alarms
+        if alarms > agenda.alarms:
+            agenda.alarms = alarms
+            agenda.last_drift = change_point(
+                self._learner.log, self._book, self._learner.training.drift_serial
+            )
+            agenda.add("drift", agenda.last_drift)
+        if counts.epiphanies + counts.reversals > agenda.changes_of_mind:
+            agenda.changes_of_mind = counts.epiphanies + counts.reversals
+            if self._has_past:
+                agenda.add("decision", decisions=[decision_id] if decision_id else [])
+
+    def tend(self) -> bool:
+        """At the end of each step. Return whether that may have left more to do."""
+        agenda = self.agenda
+        if self._counts.events != self._quiet_since[0]:
+            self._quiet_since = self._counts.events, self._router.now
+        if agenda.redefined and self._state.pool.phase != "publishing":
+            self._redefine()
+        if agenda.running and agenda.running.cause == "backlog" and any(map(self._is_ready, agenda.queue)):
+            agenda.interrupt()  # it may take as long as its audits do
+        return self._doubts.follow_up()
+
+    def _take_request(self, request: RelabelRequest) -> Refusal | None:
+        if unknown := [label for label in request.redefined if label not in self._task.labels]:
+            return Refusal.of_label(request, unknown[0])
+        running, since = self.agenda.running, self.range_of(request)
+        if request.redefined:
+            self.agenda.redefined += request.redefined
+        elif not (running and running.cause == "request" and running.since == since):
+            self.agenda.add("request", since)
+        return None
+
+    def _begin(self, begins: PassBegins) -> None:
+        agenda = self.agenda
+        if not (due := self.due):
+            return
+        if due.cause == "backlog":
+            agenda.stranded, agenda.backlog_replies = None, self._replies
+        else:
+            agenda.queue.remove(due)
+        if due.cause == "decision":
+            self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
+        agenda.running, due.end = due, begins.end
+
+    def _is_ready(self, queued: Pass) -> bool:
+        if queued.cause == "drift":  # New events teach the model what has changed, if any come.
+            is_quiet = self.has_ended or self._router.now - self._quiet_since[1] > RELABEL.quiet_seconds
+            return is_quiet or not self._state.evidence.control.recovering
+        if queued.cause != "backlog":
+            return True
+        gained, budget = self._replies - self.agenda.backlog_replies, self._budget
+        has_room = 2 * len(self._book.stages[Stage.WAITING]) <= self._task.limits.provisional
+        is_idle = not (self._router.backlog or budget.spending.contended) and budget.room() > 0
+        return (
+            (is_idle and gained > 0)
+            or (has_room and gained >= RELABEL.backlog_replies)
+            or gained >= max(RELABEL.crowded_backlog_replies, self.agenda.backlog_replies)
+        )
+
+    def _redefine(self) -> None:
+        """As when a label is added, all that was concluded from the old answers is void."""
+        agenda, evidence, pool = self.agenda, self._state.evidence, self._state.pool
+        self._controller.count_imputed()
+        evidence.void_audits(len(self._task.labels))
+        evidence.control, evidence.threshold = ErrorControl(alarms=evidence.control.alarms), None
+        for case in self._book.by_number.values():
+            if case.audits:
+                case.audits = []
+                self._book.touch(case)
+        pool.has_new_rows |= pool.phase != "closed"
+        pool.is_renewal = False
+        self._doubts.raise_for([], agenda.redefined)
+        agenda.redefined = []
+        if self._has_past:
+            self._learner.training.version += 1
+            agenda.covered_from = self._learner.version
+            agenda.interrupt()
+            agenda.add("meaning")
+        self._controller.update()
+
+    def _note_eviction(self, case: Case) -> None:
+        """An event that the guard holds waits for a decision, which has a pass of its own."""
+        if case.current and case.source == "provisional" and case.reason != "undecided_region":
+            self.agenda.strand(case.came)
+
+    @property
+    def _has_past(self) -> bool:
+        """Whether any record may be beyond the reach of the cases."""
+        counts = self._counts
+        return sum(counts.current.values()) > 0 and (
+            counts.current["imputed"] > 0
+            or any(counts.evictions[store] for store in ("provisional", "copies", "shelf"))
+            or self._state.evidence.pooled_believed + self._state.evidence.uncovered > 0
+        )
+
+    @property
+    def _replies(self) -> int:
+        return self._counts.answers + self._counts.abstentions

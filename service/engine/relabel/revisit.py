@@ -1,0 +1,198 @@
+"""Gives the events that a pass has read again their revisions, audits and queries."""
+
+from collections.abc import Callable
+from math import sqrt
+
+from service.control.audits import NO_LABEL
+from service.control.error_control import ASK_ALL
+from service.engine.budget import Budget
+from service.engine.counts import Counts
+from service.engine.labels.publisher import Publisher
+from service.engine.messages import CurrentRecord, Reread
+from service.engine.queries.cases import Case, Stage
+from service.engine.queries.moves import Moves
+from service.engine.relabel.agenda import Agenda, Pass
+from service.engine.relabel.judge import THOROUGH, Judge, Verdict
+from service.engine.scorer import Action, Score, Scorer
+from service.engine.shelf.decisions import Decisions
+from service.events.event import Event
+from service.features.views import KeptEvent
+from service.parameters import RELABEL, REVIEW
+from service.task.schema import Task
+
+
+class Revisit:
+    """For a stream."""
+
+    def __init__(
+        self,
+        task: Task,
+        agenda: Agenda,
+        judge: Judge,
+        moves: Moves,
+        scorer: Scorer,
+        publisher: Publisher,
+        budget: Budget,
+        decisions: Decisions,
+        counts: Counts,
+        upkeep: Callable[[], None],
+    ):
+        self._task, self._labels, self._agenda, self._judge = task, task.labels, agenda, judge
+        self._moves, self._book, self._evidence = moves, moves.book, moves.controller.evidence
+        self._scorer, self._publisher, self._budget = scorer, publisher, budget
+        self._decisions, self._counts, self._upkeep = decisions, counts, upkeep
+
+    def kept_ids(self, ids: list[str]) -> set[str]:
+        """Those whose labels the core revises by itself."""
+        return set(filter(self._has_case, ids))
+
+    def is_last_content(self, event: Event, reread: Reread) -> bool:
+        if event.id not in reread.contested:
+            return True
+        last = self._publisher.ids.get(event.id)
+        return last is not None and last.digest == event.digest
+
+    def take(self, running: Pass, reread: Reread) -> None:
+        views, outcomes = reread.views, self._agenda.outcomes
+        for row, (event, record) in enumerate(zip(views.events, reread.records, strict=True)):
+            last = self._publisher.ids.get(event.id)
+            if self._has_case(event.id) or (last and last.revision != record.revision):
+                continue
+            if not self.is_last_content(event, reread):
+                running.missed += 1
+                continue
+            published = len(self._publisher.effects.labels)
+            outcome = self._revisit(running, reread, row, event, record)
+            outcomes[outcome] += 1
+            if outcome == "reopened" or published < len(self._publisher.effects.labels):
+                self._upkeep()
+
+    def finish(self, running: Pass) -> None:
+        if running.cause == "meaning":
+            self._agenda.covered_from = 0
+            self._evidence.uncovered = min(self._evidence.uncovered, running.missed)
+
+    def _revisit(self, running: Pass, reread: Reread, row: int, event: Event, record: CurrentRecord) -> str:
+        if not self._judge.rescores(running, record):
+            return self._keep(event, record)
+        score = self._scorer.score_row(reread.views, row)
+        verdict, scoring = self._judge.verdict(running, record, score), self._scorer.state
+        if running.cause in THOROUGH or scoring.policy.threshold >= ASK_ALL:
+            # Error control learns how sure the model is from new events, and there may be none.
+            scoring.tally.add(score.reverting_weight, score.sensitivity)
+        if verdict is Verdict.KEEP:
+            return self._keep(event, record)
+        self._count_change(running, record, score)
+
+        def case() -> Case:
+            return self._open_case(running, reread.views.keep(row), record)
+
+        if verdict is Verdict.REOPEN:
+            return self._reopen(running, event, record, score, case)
+        if self._judge.is_covered(record):
+            return self._replace(running, event, record, score, case)
+        if self._scorer.impute_or_audit(score) is Action.AUDIT:
+            self._moves.place(case(), score, Action.AUDIT)
+            return "reopened"
+        if record.source == "imputed" and self._agenda.label_now(record) == self._labels[score.label]:
+            return self._keep(event, record)
+        return self._impute(event, record, score)
+
+    def _replace(
+        self, running: Pass, event: Event, record: CurrentRecord, score: Score, case: Callable[[], Case]
+    ) -> str:
+        """Changed labels are few and decide what the pass was worth, so more of them are audited."""
+        usual, account = self._scorer.state.policy.audit_probability, self._evidence.revised
+        raised = min(RELABEL.max_audit_rate, RELABEL.audit_factor / sqrt(1 + running.revised))
+        probability = max(usual, raised) if usual and self._budget.has_spare_audit else usual
+        former = self._take_off(running, record)
+        if self._moves.random.draw() >= probability:
+            account.add_revision(score.label, probability)
+            return self._impute(event, record, score)
+        self._counts.audits += 1
+        audited = case()
+        audited.audits.append(account.audit_revision(probability, score.label, former))
+        self._moves.put_audit(audited, score)
+        return "reopened"
+
+    def _reopen(
+        self, running: Pass, event: Event, record: CurrentRecord, score: Score, case: Callable[[], Case]
+    ) -> str:
+        leaders, stages, limits = (
+            self._book.by_content.get(event.digest),
+            self._book.stages,
+            self._task.limits,
+        )
+        action = Action.FOLLOW if leaders else Action.HOLD if score.is_undecided else Action.ASK
+        has_room = (
+            len(stages[Stage.COPY]) < limits.copies
+            if leaders
+            else len(stages[Stage.WAITING]) < limits.provisional
+            or (action is Action.ASK and self._budget.room() > 0 and not self._budget.spending.contended)
+        )
+        if not has_room and record.source != "imputed" and self._agenda.label_now(record):
+            return self._leave(running, event, record, score, is_held=action is Action.HOLD)
+        reopened = case()
+        if self._judge.is_covered(record) and (former := self._take_off(running, record)) is not None:
+            reopened.audits.append(self._evidence.revised.audit_revision(1.0, NO_LABEL, former))
+        self._moves.place(reopened, score, action)
+        return "reopened"
+
+    def _leave(self, running: Pass, event: Event, record: CurrentRecord, score: Score, is_held: bool) -> str:
+        """A provisional event for which there is still no room gets the better guess, and a later pass."""
+        if not is_held:
+            self._agenda.strand(running.since)
+        label, reason = self._labels[score.label], "undecided_region" if is_held else record.reason
+        is_clear = label != record.label and score.confidence >= REVIEW.min_revised_confidence
+        if record.source != "provisional" or not (is_clear or reason != record.reason):
+            return self._keep(event, record)
+        self._resume(event, record)
+        self._publisher.publish(event, "provisional", label, score.confidence, reason)
+        return "relabelled"
+
+    def _take_off(self, running: Pass, record: CurrentRecord) -> int | None:
+        """Return the label's number, if an answer may show that the account has lost a mistake with it.
+
+        Not once the oracles have changed their mind, since the earlier audits may have counted it as right;
+        nor while some labels are in no account.
+        """
+        label = self._labels.index(self._agenda.label_now(record) or "")
+        self._evidence.revised.take_off(label)
+        running.revised += 1
+        return None if running.cause == "decision" or self._evidence.uncovered else label
+
+    def _count_change(self, running: Pass, record: CurrentRecord, score: Score) -> None:
+        if record.source == "imputed" and not self._judge.is_covered(record):
+            self._evidence.uncovered = max(0, self._evidence.uncovered - 1)
+        if running.decisions and (record.source == "imputed" or not score.is_undecided):
+            before = self._agenda.label_now(record) if record.source == "imputed" else None
+            after = None if score.is_undecided else self._labels[score.label]
+            self._decisions.count_revision(running.decisions, before, after)
+
+    def _keep(self, event: Event, record: CurrentRecord) -> str:
+        if (label := self._agenda.label_now(record)) == record.label:
+            return "unchanged"
+        self._resume(event, record)
+        self._publisher.publish(event, record.source, label, record.confidence, record.reason, record.oracle)
+        return "relabelled"
+
+    def _impute(self, event: Event, record: CurrentRecord, score: Score) -> str:
+        self._resume(event, record)
+        self._publisher.impute(event, score)
+        return "relabelled"
+
+    def _open_case(self, running: Pass, kept: KeptEvent, record: CurrentRecord) -> Case:
+        self._resume(kept.event, record)
+        case = self._book.add(kept, running.since)
+        case.revision, case.source = record.revision, record.source
+        case.label, case.reason = record.label, record.reason
+        return case
+
+    def _resume(self, event: Event, record: CurrentRecord) -> None:
+        if released := self._book.current(event.id):
+            self._moves.forget(released)
+        self._publisher.resume(event, record)
+
+    def _has_case(self, event_id: str) -> bool:
+        case = self._book.current(event_id)
+        return case is not None and case.stage is not Stage.RELEASED

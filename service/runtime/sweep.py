@@ -1,0 +1,78 @@
+"""Reads the past for one pass: the label records, then the events to find each id's last content, and then
+the events again, for the core."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import orjson
+
+from service.engine.engine import Engine
+from service.engine.messages import CurrentRecord, PassEnds, Places, Reread
+from service.engine.relabel.agenda import Pass
+from service.transport.label_index import LabelIndex, Span
+from service.transport.past import Past, Size
+
+
+def sweep(
+    running: Pass, engine: Engine, past: Past, index: LabelIndex, size: Size
+) -> Iterator[Reread | PassEnds | None]:
+    """Each item takes little time. None stands for work that the core need not hear of."""
+    if not past.has_records:
+        yield PassEnds(engine.relabeller.count_concerned(running))
+        return
+    concerns = engine.relabeller.judge.concerns
+    for lines in past.records(running.since, size):
+        records = dict(filter(None, map(_parsed, lines)))
+        index.add_records(
+            {key: each if each and concerns(running, each) else None for key, each in records.items()}
+        )
+        yield None
+    if not index.close_records():
+        yield PassEnds(0)
+        return
+
+    start = past.starts(running.since)
+    resume: Places = start | running.done
+    spans = (start, resume, Span.DONE), (resume, running.end, Span.DUE), (running.end, None, Span.LATER)
+    for first, last, span in spans:
+        for part, _, batches in past.events(first, last, size):
+            for batch in batches:
+                index.place(batch.events, part, span, is_contested=past.may_be_outdated(part))
+            yield None
+
+    for part, reached, batches in past.events(resume, running.end, size):
+        for batch in batches:
+            due, contested = index.take(batch.events)
+            if due:
+                views = batch.views if len(due) == len(batch.events) else batch.views[np.array(list(due))]
+                # A restart must not pass over the chunk's other batches.
+                yield Reread(
+                    views, list(due.values()), contested, {part: reached} if batch is batches[-1] else {}
+                )
+        yield None
+
+    # An id with no place may be an older event that was revised since, and so is outside the range.
+    missed, is_whole = 0, not (start and running.since.at)
+    for ids in index.left_over(with_unplaced=is_whole or past.has_lost(start)):
+        missed += len(ids) - len(engine.relabeller.revisit.kept_ids(ids))
+        yield None
+    yield PassEnds(missed)
+
+
+def _parsed(line: bytes | str) -> tuple[str, CurrentRecord | None] | None:
+    """None for what is no label record: others can write to the labels topic too."""
+    if isinstance(line, str):
+        return line, None
+    try:
+        fields = orjson.loads(line)
+        return str(fields["id"]), CurrentRecord(
+            fields["label"],
+            fields["source"],
+            int(fields["revision"]),
+            fields["confidence"],
+            int(fields["model_version"]),
+            fields.get("oracle"),
+            fields.get("reason"),
+        )
+    except (ValueError, TypeError, LookupError):
+        return None
