@@ -324,13 +324,14 @@ class _Relabel(NamedTuple):
     max_audit_rate: float = 0.25  # or this at most
     max_open_checks: int = 50  # with so many audits unanswered a pass waits,
     max_open: int = 100  # and with so many queries, while nothing is imputed
+    suspicious_level: float = 3.0  # of the drift test, from which a pass follows even without an alarm
     quiet_seconds: float = 60  # without events, after which the pass itself teaches a drift
     answers_before_drift: int = 5000  # among which the audits before the change are sought
     backlog_replies: int = 100  # between two passes for a backlog,
     crowded_backlog_replies: int = 1000  # or while the provisional store stays full
-    round_queries: int = 20  # about old answers, and one more for every two that have moved
+    round_queries: int = 20  # about old answers, and one more for each that the last round overturned
     fruitless_rounds: int = 3  # in a row end the asking,
-    waking_growth: float = 1.5  # until new answers that have moved make so many times as many
+    waking_growth: float = 2.0  # but for one more whenever so many times as many answers show the change
     doubt_answers: int = 5000  # after so many new answers it ends for good
     max_doubted: int = 20_000  # the newest of the old answers
 

@@ -71,6 +71,8 @@ class Prediction:
     """How much of a mistake error control has counted, given that answer."""
     is_novel: bool = False
     """Only its novelty kept it from being imputed."""
+    is_past: bool = False
+    """A second pass picked its event out, so it says nothing of drift."""
 
 
 class Controller:
@@ -188,7 +190,7 @@ class Controller:
         elif prediction.is_check:
             self.evidence.search.add_audit(self._task.labels[label], mistake)
         prediction.weighed = True
-        prediction.is_check |= control.tests_for_drift(prediction.strength)
+        prediction.is_check |= control.tests_for_drift(prediction.strength) and not prediction.is_past
         self._count_mistake(prediction, label, mistake, new_checks=1)
         return prediction.confident and wrong
 

@@ -54,6 +54,7 @@ class Prediction(Record):
     answer: int | None
     mistake: float
     is_novel: bool
+    is_past: bool = False
 
 
 class Vote(Record):
@@ -407,6 +408,7 @@ class Doubt(Record):
     redefined: list[str]
     asked: list[int]
     moved: int
+    found: int
     fruitless_rounds: int
     looked_at: int
 
@@ -418,6 +420,7 @@ class Agenda(Record):
     backlog_replies: int = 0
     alarms: int = 0
     changes_of_mind: int = 0
+    suspected: Moment | None = None
     last_drift: Moment = (0.0, 0, 0)
     covered_from: int = 0
     renames: list[tuple[int, dict[str, str]]] = []

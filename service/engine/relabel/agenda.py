@@ -43,10 +43,12 @@ class Doubt:
     asked: list[int] = field(default_factory=list)
     """The cases of the round of questions in hand."""
     moved: int = 0
-    """The answers that had shown the change when that round began,"""
+    """The answers that had shown the change when that round began."""
+    found: int = 0
+    """Those that the round before it added."""
     fruitless_rounds: int = 0
     looked_at: int = -1
-    """and the count of answers when they were last sought."""
+    """The count of answers when they were last sought."""
 
 
 @dataclass(slots=True)
@@ -60,6 +62,8 @@ class Agenda:
     alarms: int = 0
     changes_of_mind: int = 0
     """This and the one above count those that have had their pass queued."""
+    suspected: Moment | None = None
+    """When the stream changed, if the audits that have turned bad mean that it did."""
     last_drift: Moment = field(default_factory=Moment)
     covered_from: int = 0
     """No audit speaks of the records of earlier model versions."""

@@ -7,8 +7,8 @@ from service.parameters import RELABEL
 
 
 def change_point(log: AnswerLog, book: Casebook, calm_serial: int) -> Moment:
-    """The first mistake that was found is not the first that was made. So this goes back from it by as many
-    audits as it has since taken to find one. It goes by when the events came, since answers may lag."""
+    """The first mistake that was found is not the first that was made. So this goes back from it by twice as
+    many audits as it has since taken to find one. It goes by when the events came, since answers may lag."""
     first = log.place_of(calm_serial)
 
     def checks(start: int) -> list[tuple[Moment, bool]]:
@@ -23,6 +23,6 @@ def change_point(log: AnswerLog, book: Casebook, calm_serial: int) -> Moment:
     mistakes = [came for came, is_wrong in suspicious if is_wrong]
     if not mistakes:
         return Moment()
-    earliest, gap = min(mistakes), round(len(suspicious) / len(mistakes))
+    earliest, gap = min(mistakes), round(2 * len(suspicious) / len(mistakes))
     before = sorted(came for came, _ in checks(first - RELABEL.answers_before_drift) if came < earliest)
     return before[-gap] if len(before) >= gap else Moment()

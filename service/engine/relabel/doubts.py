@@ -53,7 +53,7 @@ class Doubts:
         if has_ended:
             self._end_round(doubt, moved)
         elif len(moved) > RELABEL.waking_growth * doubt.moved:
-            doubt.fruitless_rounds = 0
+            doubt.fruitless_rounds = min(doubt.fruitless_rounds, RELABEL.fruitless_rounds - 1)
         if doubt.fruitless_rounds >= RELABEL.fruitless_rounds or not (moved or doubt.redefined):
             doubt.looked_at = self._counts.answers
             if len(recent) > RELABEL.doubt_answers:
@@ -63,7 +63,8 @@ class Doubts:
         return has_ended or self.is_asking
 
     def _end_round(self, doubt: Doubt, moved: list[Case]) -> None:
-        if any(case.number in doubt.asked for case in moved):
+        doubt.found = sum(case.number in doubt.asked for case in moved)
+        if doubt.found:
             doubt.fruitless_rounds = 0
             self._learner.unlearn(by=self._router.now)
             self._agenda.add("decision")
@@ -85,7 +86,7 @@ class Doubts:
         ranked = self._ranked(
             doubt, open_to_doubt, moved, [*filter(unmoved.__contains__, recent), *confirmed]
         )
-        chosen = ranked[: min(room, RELABEL.round_queries + len(moved) // 2)]
+        chosen = ranked[: min(room, RELABEL.round_queries + doubt.found)]
         for place, case in enumerate(chosen):
             case.prediction = None  # a change of meaning is no mistake of the model's
             self._router.ask(case, Purpose.RECHECK, 1 + 1 / (2 + place), self._router.reference)

@@ -132,13 +132,8 @@ class Relabeller:
 
     def notice(self, decision_id: str | None = None) -> None:
         """Queue the passes that the last reply or decision calls for."""
-        agenda, counts, alarms = self.agenda, self._counts, self._state.evidence.control.alarms
-        if alarms > agenda.alarms:
-            agenda.alarms = alarms
-            agenda.last_drift = change_point(
-                self._learner.log, self._book, self._learner.training.drift_serial
-            )
-            agenda.add("drift", agenda.last_drift)
+        agenda, counts = self.agenda, self._counts
+        self._notice_drift()
         if counts.epiphanies + counts.reversals > agenda.changes_of_mind:
             agenda.changes_of_mind = counts.epiphanies + counts.reversals
             if self._has_past:
@@ -154,6 +149,20 @@ class Relabeller:
         if agenda.running and agenda.running.cause == "backlog" and any(map(self._is_ready, agenda.queue)):
             agenda.interrupt()  # it may take as long as its audits do
         return self._doubts.follow_up()
+
+    def _notice_drift(self) -> None:
+        """A model often learns a drift before it raises the alarm, and its earlier labels are wrong too."""
+        agenda, evidence = self.agenda, self._state.evidence
+        level, has_alarm = evidence.control.cusum.level, evidence.control.alarms > agenda.alarms
+        if not agenda.suspected and (has_alarm or level >= RELABEL.suspicious_level):
+            agenda.suspected = change_point(self._learner.log, self._book, evidence.calm_serial)
+        if agenda.suspected and (has_alarm or level == 0):
+            agenda.add("drift", agenda.suspected)
+            agenda.last_drift, agenda.suspected, agenda.alarms = (
+                agenda.suspected,
+                None,
+                evidence.control.alarms,
+            )
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
         if unknown := [label for label in request.redefined if label not in self._task.labels]:

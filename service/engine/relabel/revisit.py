@@ -1,6 +1,7 @@
 """Gives the events that a pass has read again their revisions, audits and queries."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import sqrt
 
 from service.control.audits import NO_LABEL
@@ -85,7 +86,11 @@ class Revisit:
         self._count_change(running, record, score)
 
         def case() -> Case:
-            return self._open_case(running, reread.views.keep(row), record)
+            opened = self._open_case(running, reread.views.keep(row), record)
+            if self._task.learner.target and self._judge.is_covered(record):
+                prediction = self._moves.controller.predict(score)
+                opened.prediction = replace(prediction, is_check=False, is_novel=False, is_past=True)
+            return opened
 
         if verdict is Verdict.REOPEN:
             return self._reopen(running, event, record, score, case)

@@ -1,0 +1,249 @@
+"""The second pass in the core: what starts one, what it changes, and what it never touches."""
+
+from collections import Counter
+
+import pytest
+
+from oracle_adapters import Answer
+from service.engine.messages import Correction, Erasure, GroupDecision, RelabelRequest, Reversal
+from tests.support.core import HUMAN, TOPICS, requests
+from tests.support.relabel import Mender
+
+EVERYTHING = RelabelRequest(since=0.0)
+LOOSE = {"target_error": 0.05}
+CARS_ARE_MONEY = TOPICS | {"cars": "money"}
+
+
+def of(topic, events):
+    return [event for event in events if event["group"] == topic]
+
+
+def revisions_rise(driver):
+    last = {}
+    for record in driver.records:
+        if isinstance(record, Erasure):
+            last.pop(record.event_id, None)
+            continue
+        assert record["revision"] == last.get(record["id"], -1) + 1
+        last[record["id"]] = record["revision"]
+    assert +Counter(driver.status.current) == Counter(each["source"] for each in driver.current.values())
+    return True
+
+
+def bound_holds(driver):
+    error = driver.status.error
+    imputed = len(driver.having("imputed"))
+    assert imputed <= error.labels <= 1.15 * imputed, "it goes on counting those that a late answer replaced"
+    return len(driver.wrong()) <= error.bound * error.labels
+
+
+def mistaught(**tables):
+    """Cars were answered and imputed as `other`. A lead has since corrected those answers to `money`."""
+    events = requests(1800)
+    driver = Mender(HUMAN, learner=LOOSE, **tables).work_through(events)
+    driver.truth |= {event["id"]: "money" for event in of("cars", events)}
+    driver.fits_at_once = False  # so that the corrections share one fit
+    answered = driver.having("queried", of("cars", events))
+    driver.restart().step(*(Correction(each, "money", "lead") for each in answered))
+    driver.fits_at_once = True
+    driver.restart().step()
+    driver.engine.state.agenda.queue.clear()  # they look like a drift, too
+    return driver, events
+
+
+def test_a_pass_that_finds_nothing_to_change_publishes_nothing_and_asks_nothing():
+    driver = Mender(learner=LOOSE).feed(requests(3000)).mend()
+    records, queries = len(driver.records), len(driver.queries)
+    driver.step(EVERYTHING)
+    driver.mend()
+    assert driver.status.relabelling.outcomes == {"unchanged": len(driver.having("imputed"))}
+    assert (len(driver.records), len(driver.queries)) == (records, queries)
+
+
+def test_it_mends_forgotten_ids_and_spares_answers_erasures_and_edits():
+    driver, events = mistaught(limits={"remembered_ids": 1000})
+    cars = [event for event in of("cars", events) if event["id"] in driver.having("imputed")]
+    corrected, erased, edited, erased_later, edited_later = cars[0], *cars[-4:]
+    assert driver.engine.publisher.ids.get(cars[1]["id"]) is None
+    audits = driver.status.error.audits
+    driver.step(Correction(corrected["id"], "other", "lead"), Erasure(erased["id"]))
+    assert driver.status.error.audits == audits, "a correction is no audit"
+    music = {"text": "music0 music1 music2", "truth": "other"}
+    driver.feed([edited | music])
+    answers = {each: driver.current[each] for each in driver.having("queried")}
+    meanwhile = [Erasure(erased_later["id"]), driver.batch([edited_later | music])]
+
+    def interfere():
+        if driver.status.relabelling.outcomes and meanwhile:
+            driver.step(meanwhile.pop())
+
+    driver.step(EVERYTHING)
+    driver.mend(after_slice=interfere)
+
+    assert not meanwhile
+    assert len(driver.wrong(cars[1:-4])) <= 0.05 * len(cars) > 10
+    assert {each: driver.current[each] for each in answers} == answers
+    assert {erased["id"], erased_later["id"]}.isdisjoint(driver.current)
+    assert [driver.current[each["id"]]["label"] for each in (edited, edited_later)] == ["other"] * 2
+    assert driver.status.error.audits > audits + 10
+    assert driver.status.relabelling.missed["request"] == 0
+    for record in driver.records:
+        if isinstance(record, dict) and record["id"] == cars[1]["id"]:
+            assert record["revision"] == driver.story(record["id"]).index(
+                f"{record.get('reason', record['source'])} {record['label']}"
+            )
+
+
+def test_a_crash_after_any_slice_loses_and_doubles_nothing():
+    steady, crashing = (mistaught()[0] for _ in range(2))
+    slices = []
+
+    def crash():
+        slices.append(crashing.status.relabelling.outcomes)
+        crashing.restart()
+
+    for driver, after_slice in ((steady, lambda: None), (crashing, crash)):
+        driver.step(EVERYTHING)
+        driver.mend(after_slice=after_slice)
+    assert len(slices) > 3
+    assert crashing.records == steady.records
+    assert crashing.status == steady.status
+    assert revisions_rise(crashing)
+
+
+def test_labels_whose_events_are_gone_are_counted():
+    driver, events = mistaught()
+    driver.deleted, gone = 900, len(driver.having("imputed", events[:900]))
+    driver.step(EVERYTHING)
+    assert driver.mend().status.relabelling.missed["request"] == gone
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_a_decision_and_its_reversal_reach_the_events_that_were_imputed(pool):
+    """Nobody can decide on car loans. The first ones look like loans, and are imputed as `money`."""
+    usual = {topic: label for topic, label in TOPICS.items() if topic != "cars"}
+    early, later = (
+        [
+            {"id": f"{name}{n}", "text": f"cars0 cars1 cars2 loans0 {more}{n}", "truth": "other"}
+            for n in range(count)
+        ]
+        for name, more, count in (("early", "loans1 x", 8), ("later", "y", 40))
+    )
+    cars = {event["id"] for event in early + later}
+
+    def knows(query):
+        return query.event_id not in cars
+
+    driver = Mender(HUMAN, learner=LOOSE, pool=pool).work_through(
+        early[: 8 * pool] + requests(1200, topics=usual), knows
+    )
+    driver.mend(knows).work_through(early, knows)
+    driver.restart(learner=LOOSE | {"audit_rate": 0.5}).work_through(later, knows).mend(knows)
+    driver.restart(learner=LOOSE)
+    wrong = driver.wrong(early)
+    assert len(wrong) > 4
+    driver.step(GroupDecision("d", tuple(driver.having("abstained")), "other", "cars", "lead"))
+    driver.mend()
+    assert driver.wrong(early) == []
+    assert driver.engine.browser.decisions()[0].relabelled >= 0.8 * len(wrong)
+    assert bound_holds(driver)
+    if pool:
+        assert driver.status.error.verdict == "confirmed"
+        assert driver.status.error.labels == len(driver.having("imputed"))
+        assert (
+            max(
+                Counter(
+                    each["id"]
+                    for each in driver.records
+                    if each["source"] == "imputed" and each["id"] not in cars
+                ).values()
+            )
+            == 1
+        )
+
+    taught = driver.having("imputed", early + later)
+    driver.step(Reversal("d", "lead"))
+    driver.mend(knows)
+    assert [each for each in taught if driver.current[each]["source"] == "imputed"] == []
+    assert revisions_rise(driver)
+
+
+def test_a_drift_is_mended_back_to_the_change_and_no_further():
+    before, after = requests(4000), requests(3000, 1, CARS_ARE_MONEY, first=4000)
+    driver = Mender(learner={"audit_rate": 0.05}).feed(before + after)
+    wrong, old = (
+        len(driver.wrong(after)),
+        {event["id"]: driver.current[event["id"]] for event in before[:3300]},
+    )
+    assert "drift" in driver.status.relabelling.queued
+    driver.mend()
+    assert len(driver.wrong(after)) <= min(wrong / 3, 0.04 * len(of("cars", after)))
+    assert {each: driver.current[each] for each in old} == old
+    assert bound_holds(driver) and revisions_rise(driver)
+
+
+def test_a_backlog_larger_than_its_store_leaves_no_guess():
+    driver = Mender(HUMAN, limits={"provisional": 200}, budget={"max_open_queries": 150}).feed(requests(4000))
+    assert {(each["reason"], each["confidence"]) for each in driver.current.values()} == {
+        ("awaiting_answer", None),
+        ("queue_full", None),
+    }
+    sizes = []
+    driver.mend(after_slice=lambda: sizes.append(driver.status.sizes["provisional"][0]))
+    assert driver.having("provisional") == []
+    assert driver.status.answers < 1000
+    assert max(sizes) <= 200
+    assert driver.imputed_error() < 0.02
+    assert bound_holds(driver) and revisions_rise(driver)
+
+
+def test_a_pass_waits_for_its_audits():
+    driver = Mender(HUMAN, limits={"provisional": 200}, budget={"max_open_queries": 150}).feed(requests(9000))
+    driver.answer_all().finish()
+    while driver.rereading.has_work:
+        driver.step(*driver.rereading.take())
+    assert driver.status.relabelling.running == "backlog"
+    assert len(driver.having("provisional")) > 3000
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_swapped_names_reach_every_record_and_cost_no_question(pool):
+    driver = Mender(HUMAN, learner=LOOSE, pool=pool).work_through(requests(1500)).mend()
+    swap, before, queries = {"money": "other", "other": "money"}, dict(driver.current), len(driver.queries)
+    driver.restart(renamed_labels=swap).mend().restart().mend()
+    assert len(driver.queries) == queries
+    for each, record in before.items():
+        now = driver.current[each]
+        assert (now["label"], now["source"]) == (swap[record["label"]], record["source"])
+        assert now["revision"] == record["revision"] + 1
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("change", ["added", "redefined"])
+def test_a_change_of_meaning_asks_again_about_the_doubtful_answers_alone(change, pool):
+    events = requests(1200)
+    driver = Mender(HUMAN, learner=LOOSE, pool=pool).work_through(events).mend()
+    answers, label = driver.having("queried"), "cars" if change == "added" else "money"
+    cars = {event["id"] for event in of("cars", events)}
+    driver.truth |= dict.fromkeys(cars, label)
+    if change == "added":
+        driver.restart(labels=["money", "other", "cars"])
+    else:
+        driver.step(RelabelRequest(redefined=("money",)))
+    before = {each: driver.current[each] for each in answers}
+    driver.mend()
+
+    assert sum(driver.current[each]["label"] != label for each in cars) <= 0.05 * len(cars)
+    assert driver.status.relabelling.rechecks <= len(cars.intersection(answers)) + 120
+    assert all(driver.current[each] == before[each] for each in answers if each not in cars)
+    assert driver.status.uncovered == 0
+    assert len(driver.having("imputed")) > 300
+    assert bound_holds(driver) and revisions_rise(driver)
+
+
+def test_asking_again_keeps_to_the_budget():
+    driver = Mender(HUMAN, learner=LOOSE).work_through(requests(1000)).mend()
+    driver.restart(budget={"max_open_queries": 5}).step(RelabelRequest(redefined=("money",)))
+    assert 0 < len(driver.engine.open_queries()) <= 5
+    first = driver.engine.open_queries()[0]
+    assert driver.step(Answer(first.id, driver.truth[first.event_id])).labels == []
