@@ -326,6 +326,7 @@ class _Relabel(NamedTuple):
     max_open: int = 100  # and with so many queries, while nothing is imputed
     suspicious_level: float = 3.0  # of the drift test, from which a pass follows even without an alarm
     quiet_seconds: float = 60  # without events, after which the pass itself teaches a drift
+    min_audits_back: int = 12  # from the first that found a drift, to where its pass begins
     answers_before_drift: int = 5000  # among which the audits before the change are sought
     backlog_replies: int = 100  # between two passes for a backlog,
     crowded_backlog_replies: int = 1000  # or while the provisional store stays full

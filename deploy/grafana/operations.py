@@ -90,7 +90,7 @@ ROWS = [
         graph(
             "Bounded stores",
             "How full each store is. Replay and remembered ids fill up by design. A full shelf or "
-            "provisional store drops events, which then keep the record that they have.",
+            "provisional store drops events, which keep their record until a second pass.",
             "percentunit",
             {"{{store}}": "max by (store) (epical_store_items / epical_store_limit_items)"},
         ),
@@ -105,6 +105,32 @@ ROWS = [
             "The stream runs on one thread, so a replica near 100% has no time to spare.",
             "percentunit",
             {"{{instance}}": "rate(process_cpu_seconds_total[~])"},
+        ),
+    ],
+    [
+        graph(
+            "Second pass",
+            "Past events that are scored again. Relabelled ones get a revision, and reopened ones go back "
+            "to an oracle. A pass waits for live events and for its audits.",
+            "suffix:/s",
+            {"{{outcome}}": "rate(job_outcome:epical_relabel_events_total[~])"},
+            stacked=True,
+        ),
+        graph(
+            "Passes in hand",
+            "The pass that runs, and those that wait, by cause. One that stays for long lacks answers or budget.",
+            "short",
+            {
+                "running: {{cause}}": "max by (cause) (epical_relabel_running)",
+                "queued: {{cause}}": "max by (cause) (epical_relabel_queued)",
+            },
+            stacked=True,
+        ),
+        graph(
+            "Labels out of reach",
+            "Labels that the last pass of each cause could not revisit, as their events had been deleted.",
+            "short",
+            {"{{cause}}": "max by (cause) (epical_relabel_missed_labels)"},
         ),
     ],
 ]

@@ -19,6 +19,8 @@ groups:
         expr: max by (job) (epical_drift_alarms_total)
       - record: job_source_label:epical_labels_total
         expr: max by (job, source, label) (epical_labels_total)
+      - record: job_outcome:epical_relabel_events_total
+        expr: max by (job, outcome) (epical_relabel_events_total)
       - record: job_reason:epical_rejections_total
         expr: max by (job, reason) (epical_rejections_total)
       - record: job_reason:epical_refusals_total

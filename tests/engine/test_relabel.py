@@ -179,7 +179,8 @@ def test_a_drift_is_mended_back_to_the_change_and_no_further():
     driver.mend()
     assert len(driver.wrong(after)) <= min(wrong / 3, 0.04 * len(of("cars", after)))
     assert {each: driver.current[each] for each in old} == old
-    assert bound_holds(driver) and revisions_rise(driver)
+    assert bound_holds(driver)
+    assert revisions_rise(driver)
 
 
 def test_a_backlog_larger_than_its_store_leaves_no_guess():
@@ -194,7 +195,8 @@ def test_a_backlog_larger_than_its_store_leaves_no_guess():
     assert driver.status.answers < 1000
     assert max(sizes) <= 200
     assert driver.imputed_error() < 0.02
-    assert bound_holds(driver) and revisions_rise(driver)
+    assert bound_holds(driver)
+    assert revisions_rise(driver)
 
 
 def test_a_pass_waits_for_its_audits():
@@ -238,7 +240,8 @@ def test_a_change_of_meaning_asks_again_about_the_doubtful_answers_alone(change,
     assert all(driver.current[each] == before[each] for each in answers if each not in cars)
     assert driver.status.uncovered == 0
     assert len(driver.having("imputed")) > 300
-    assert bound_holds(driver) and revisions_rise(driver)
+    assert bound_holds(driver)
+    assert revisions_rise(driver)
 
 
 def test_asking_again_keeps_to_the_budget():

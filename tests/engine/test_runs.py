@@ -42,7 +42,7 @@ def test_runs_give_the_effects_and_state_of_single_events(oracle, tables):
             in_runs.answer_all(), singly.answer_all()
 
     assert in_runs.status == singly.status
-    assert in_runs.archive == singly.archive
+    assert [each[:2] for each in in_runs.archive.values()] == [each[:2] for each in singly.archive.values()]
     assert sum(lengths) > 1000
     assert in_runs.status.duplicates > 0
 

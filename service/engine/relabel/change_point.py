@@ -23,6 +23,6 @@ def change_point(log: AnswerLog, book: Casebook, calm_serial: int) -> Moment:
     mistakes = [came for came, is_wrong in suspicious if is_wrong]
     if not mistakes:
         return Moment()
-    earliest, gap = min(mistakes), round(2 * len(suspicious) / len(mistakes))
+    earliest, gap = min(mistakes), max(RELABEL.min_audits_back, round(2 * len(suspicious) / len(mistakes)))
     before = sorted(came for came, _ in checks(first - RELABEL.answers_before_drift) if came < earliest)
     return before[-gap] if len(before) >= gap else Moment()

@@ -92,6 +92,8 @@ class Relabeller:
                 running.done |= given.reached
             case PassEnds() if running:
                 running.missed += given.missed
+                if running.cause == "request" and running.since == Moment():
+                    agenda.missed.clear()  # it has been wherever the others could not go
                 agenda.running, agenda.missed[running.cause] = None, running.missed
                 agenda.passes += 1
                 self.revisit.finish(running)

@@ -9,6 +9,7 @@ let draft = null;
 export function guidelinesPanel({ labels }) {
   const text = h("textarea.prose", { rows: 8, maxlength: 20000, "aria-label": "Guidelines" });
   const boxes = labels.map(() => h("input", { maxlength: 1000, dir: "auto", autocomplete: "off" }));
+  const ticks = labels.map(() => h("input", { type: "checkbox" }));
   const trouble = h("p.bad", { role: "alert" });
   const list = h("ol.versions");
   let based_on;
@@ -34,7 +35,8 @@ export function guidelinesPanel({ labels }) {
 
   async function save() {
     try {
-      await call("guidelines", typed());
+      await call("guidelines", { ...typed(), redefined: labels.filter((_, place) => ticks[place].checked) });
+      for (const tick of ticks) tick.checked = false;
       draft = null;
       fill(trouble);
       notify("The guidelines are saved.");
@@ -79,6 +81,12 @@ export function guidelinesPanel({ labels }) {
     h(
       "div.meanings",
       labels.map((label, place) => h("label", h("span", label), boxes[place])),
+    ),
+    h(
+      "details.redefined",
+      h("summary", "Has a label changed its meaning?"),
+      h("p.quiet", "Tick it. Doubtful answers are then asked again, and earlier events are relabelled."),
+      labels.map((label, place) => h("label", ticks[place], ` ${label}`)),
     ),
     trouble,
     h("button.primary", "Save"),

@@ -93,7 +93,7 @@ export function shelfView(session, signal) {
   }
 
   function decisionRow(decision) {
-    const { label, reason, by, at, size, reversed_by, reversed_at } = decision;
+    const { label, reason, by, at, size, reversed_by, reversed_at, relabelled, taken_back } = decision;
     const onclick = () => reverse(decision).catch(complain);
     return h(
       reversed_by ? "li.reversed" : "li",
@@ -102,7 +102,9 @@ export function shelfView(session, signal) {
         "div",
         h("p.reason", { dir: "auto" }, reason),
         h("p.quiet", `${counted(size, "event")} · ${by} · ${moment(at)}`),
+        relabelled > 0 && h("p.quiet", `Relabelled ${counted(relabelled, "earlier event")}`),
         reversed_by && h("p.quiet", `Reversed by ${reversed_by} · ${moment(reversed_at)}`),
+        taken_back > 0 && h("p.quiet", `Took its label off ${counted(taken_back, "more event")}`),
       ),
       !reversed_by &&
         session.role === "decider" &&
