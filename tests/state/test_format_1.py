@@ -64,7 +64,8 @@ def assert_whole(opened, expected):
         case.event_id: book.by_number[case.leader].event_id for case in book.stages[Stage.COPY].values()
     }
     assert leaders == expected["copies"]
-    assert list(map(asdict, engine.browser.decisions()[::-1])) == expected["decisions"]
+    decisions = [each | {"relabelled": 0, "taken_back": 0} for each in expected["decisions"]]
+    assert list(map(asdict, engine.browser.decisions()[::-1])) == decisions
     assert engine.guidelines() == expected["guidelines"]
     assert asdict(engine.state.spending) == expected["spending"]
     for key in ("events", "queries", "audits", "answers", "abstentions", "epiphanies", "current"):
