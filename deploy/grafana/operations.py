@@ -118,7 +118,7 @@ ROWS = [
         ),
         graph(
             "Passes in hand",
-            "The pass that runs, and those that wait, by cause. One that stays for long lacks answers or budget.",
+            "The passes that run or wait, by cause. One that stays for long lacks answers or budget.",
             "short",
             {
                 "running: {{cause}}": "max by (cause) (epical_relabel_running)",
