@@ -8,13 +8,13 @@ import orjson
 from service.compact_json import pack
 from service.control.audits import Account, Accounts
 from service.control.error_control import ASK_ALL
+from service.engine.agenda import Agenda
 from service.engine.answers.learner import Training
 from service.engine.budget import Spending
 from service.engine.controller import Evidence
 from service.engine.counts import Counts
 from service.engine.pool.progress import PoolProgress
 from service.engine.queries.review import Backlog
-from service.engine.relabel.agenda import Agenda
 from service.engine.scorer import Policy, Scoring, Tally
 from service.engine.shelf.epiphany import Probing
 from service.engine.status import Sample

@@ -16,8 +16,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from service.engine.agenda import CAUSES
 from service.engine.messages import Refusal, Source
-from service.engine.relabel.agenda import CAUSES
 from service.engine.status import RelabelStatus, Status, Verdict
 from service.events.event import REJECTION_REASONS
 from service.models.registry import FAMILIES

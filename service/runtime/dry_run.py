@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Literal, TypedDict
 
+from service.engine.agenda import Pass
 from service.engine.engine import Engine
 from service.engine.messages import PassEnds, RelabelRequest, Reread
-from service.engine.relabel.agenda import Pass
 from service.engine.relabel.judge import Verdict
 from service.runtime.rereading import MAX_CHUNK_EVENTS
 from service.runtime.sweep import sweep

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from service.engine.agenda import Pass
 from service.engine.engine import Engine
 from service.engine.messages import Effects, Erasure, Input, PassBegins, PassEnds, Reread
-from service.engine.relabel.agenda import Pass
 from service.engine.scale_out.referrals import Referrals
 from service.runtime.sweep import sweep
 from service.transport.label_index import LabelIndex

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import orjson
 
+from service.engine.agenda import Pass
 from service.engine.engine import Engine
 from service.engine.messages import CurrentRecord, PassEnds, Places, Reread
-from service.engine.relabel.agenda import Pass
 from service.transport.label_index import LabelIndex, Span
 from service.transport.past import Past, Size
 

@@ -10,12 +10,12 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from service.arrays import Floats
+from service.engine.agenda import Agenda, Doubt
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.queries.cases import Case, Purpose
 from service.engine.queries.moves import Moves
-from service.engine.relabel.agenda import Agenda, Doubt
 from service.features.views import Views
 from service.models.guard import Guard, abstention_margins
 from service.parameters import GUARD, RELABEL

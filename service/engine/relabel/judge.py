@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
+from service.engine.agenda import Agenda, Pass
 from service.engine.counts import Counts
 from service.engine.messages import CurrentRecord
-from service.engine.relabel.agenda import Agenda, Pass
 from service.engine.scorer import Score, Scorer
 from service.parameters import GUARD, RELABEL, REVIEW
 

@@ -4,11 +4,11 @@ A proof cannot be split. So once a pass has changed some labels, a renewal puts 
 Those keep their records and their old proof meanwhile, and get a revision only if their label changes.
 """
 
+from service.engine.agenda import Pass
 from service.engine.messages import CurrentRecord, Reread
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows
 from service.engine.queries.cases import Stage
-from service.engine.relabel.agenda import Pass
 from service.engine.relabel.judge import NEEDS_PROOF, Verdict
 from service.engine.relabel.revisit import Revisit
 from service.events.event import Event

@@ -1,13 +1,13 @@
 """Decides when a pass is due, and when it must wait. The runtime reads the events for it."""
 
 from service.control.error_control import ASK_ALL, ErrorControl
+from service.engine.agenda import Pass
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.messages import Moment, PassBegins, PassEnds, Refusal, RelabelRequest, Reread
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.queries.router import CHECK_PRIORITY
-from service.engine.relabel.agenda import Pass
 from service.engine.relabel.change_point import change_point
 from service.engine.relabel.doubts import Doubts
 from service.engine.relabel.judge import Judge

@@ -6,13 +6,13 @@ from math import sqrt
 
 from service.control.audits import NO_LABEL
 from service.control.error_control import ASK_ALL
+from service.engine.agenda import Agenda, Pass
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import CurrentRecord, Reread
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
-from service.engine.relabel.agenda import Agenda, Pass
 from service.engine.relabel.judge import THOROUGH, Judge, Verdict
 from service.engine.scorer import Action, Score, Scorer
 from service.engine.shelf.decisions import Decisions
