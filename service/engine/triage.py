@@ -36,6 +36,11 @@ class Triage(ABC):
                 row += 1
             self._catch_up(in_run)
 
+    def is_edit(self, event: Event) -> bool:
+        """Whether its id is remembered with other content."""
+        last_digest = self._last_digest(event.id)
+        return last_digest is not None and not self._has_content(event, last_digest)
+
     def _reject(self, batch: EventBatch) -> None:
         self._publisher.effects.rejections += batch.rejections
         self._counts.rejections.update(rejection.reason for rejection in batch.rejections)

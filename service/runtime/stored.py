@@ -79,7 +79,9 @@ class StoredTask:
         """One for each row that has been read. An input that a state folder has not met is refused."""
         cursor = FileCursor(open_input())
         cursor.seek(self._position, None, new_input=False)
-        return row_labels(self._events(open_input(), cursor), self.labels())
+        has_others = len(read_position(self._position).inputs) > 1
+        was_edited = self.engine.intake.is_edit if has_others else None
+        return row_labels(self._events(open_input(), cursor), self.labels(), was_edited)
 
     def require_input(self, rows: Rows) -> None:
         try:

@@ -1,7 +1,7 @@
 """Joins label records to the rows of their input. There may be millions, so the join is on disk."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -15,11 +15,12 @@ RowLabel = dict[str, Any]
 
 _SCHEMA = """
 CREATE TABLE records (id BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;
-CREATE TABLE rows (number INTEGER PRIMARY KEY, id BLOB, digest INTEGER, rejection TEXT);
+CREATE TABLE rows (number INTEGER PRIMARY KEY, id BLOB, digest INTEGER, rejection TEXT, edited INTEGER);
 CREATE INDEX rows_by_id ON rows (id);
 """
 _JOIN = """
-SELECT this.id, this.rejection, iif(last.digest = this.digest, NULL, last.number), record FROM rows AS this
+SELECT this.id, this.rejection, this.edited, iif(last.digest = this.digest, NULL, last.number), record
+FROM rows AS this
 LEFT JOIN rows AS last ON last.number = (SELECT max(number) FROM rows WHERE id = this.id)
 LEFT JOIN records ON records.id = this.id
 ORDER BY this.number
@@ -35,24 +36,34 @@ def unread(event_id: str | None = None) -> RowLabel:
 
 
 def row_labels(
-    rows: Iterable[Event | Rejection], records: Iterable[tuple[bytes | None, bytes | None]]
+    rows: Iterable[Event | Rejection],
+    records: Iterable[tuple[bytes | None, bytes | None]],
+    was_edited: Callable[[Event], bool] | None = None,
 ) -> Iterator[RowLabel]:
-    """The last record of an id counts. It speaks of the id's last content, so other rows do not get it."""
+    """The last record of an id counts. It speaks of the id's last content, so other rows do not get it.
+
+    `was_edited` tells whether a later input may have given a row's id other content.
+    """
+
+    def stored(row: Event | Rejection) -> tuple[bytes | None, int | None, str | None, bool]:
+        if isinstance(row, Rejection):
+            return None, None, row.detail, False
+        return row.id.encode(), row.digest, None, bool(was_edited and was_edited(row))
+
     try:
         with closing(sqlite3.connect("")) as database:
             database.executescript(_SCHEMA)
-            database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?)", map(_stored, rows))
+            database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", map(stored, rows))
             database.executemany("REPLACE INTO records VALUES (?, ?)", (each for each in records if each[0]))
-            for event_id, rejection, later_row, record in database.execute(_JOIN):
+            for event_id, rejection, edited, later_row, record in database.execute(_JOIN):
+                label = orjson.loads(record) if record else None
                 if event_id is None:
                     yield unlabelled("rejected", rejection)
                 elif later_row:
                     yield unlabelled("replaced", f"row {later_row} has the same id", event_id.decode())
+                elif edited and label and label["revision"]:  # a change of the task alters digests too
+                    yield unlabelled("replaced", "a later input has the same id", event_id.decode())
                 else:
-                    yield orjson.loads(record) if record else unread(event_id.decode())
+                    yield label or unread(event_id.decode())
     except sqlite3.Error as error:
         raise EpicalError(f"cannot keep the labels in the temporary folder: {error}. Set TMPDIR.") from None
-
-
-def _stored(row: Event | Rejection) -> tuple[bytes | None, int | None, str | None]:
-    return (None, None, row.detail) if isinstance(row, Rejection) else (row.id.encode(), row.digest, None)

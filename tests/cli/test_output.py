@@ -298,3 +298,14 @@ def test_export_joins_each_file_of_a_state_to_its_own_labels(folder):
     (folder.path / "monday.csv").write_text(table(monday[::-1]))
     with pytest.raises(UsageError, match=r"the rows of .*monday\.csv are not those that were labelled"):
         exported(folder.path / "monday.csv")
+
+
+def test_a_row_that_a_later_file_has_edited_does_not_get_that_label(folder):
+    folder.label("id,text,truth\n1,old,money\n2,same,money\n", name="first.csv")
+    folder.label("id,text,truth\n1,new,other\n2,same,money\n", name="second.csv", new_input=True)
+    export(folder.task, state=folder.state, file=folder.path / "first.csv", output=folder.path / "out.csv")
+    back = loaded((folder.path / "out.csv").read_bytes(), "csv")
+    assert [(row["epical_label"], row["epical_source"]) for row in back] == [
+        ("", "replaced"),
+        ("money", "queried"),
+    ]

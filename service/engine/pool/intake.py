@@ -28,5 +28,9 @@ class PoolIntake(Intake):
             self.rows.put(list(new.values()))
             self.progress.has_new_rows = True
 
+    def is_edit(self, event: Event) -> bool:
+        self._waiting = self.rows.digests_of([event.id])
+        return super().is_edit(event)
+
     def _last_digest(self, event_id: str) -> int | None:
         return self._waiting[event_id] if event_id in self._waiting else super()._last_digest(event_id)
