@@ -137,9 +137,7 @@ class _Pool(NamedTuple):
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
     rows_at_once: int = 2000
     sample: int = 500  # rows, always scored anew, from which error control learns how sure the model is
-    min_shortlist: int = (
-        1500  # rows that are scored in their turn after a fit; half as many of the least sure are too
-    )
+    min_shortlist: int = 1500  # rows scored in their turn after a fit, beside half as many unsure ones
     max_shortlist: int = 50_000
     rows_per_answer: int = 30
     refill_share: float = 0.7  # of the open queries; with fewer, more are put
@@ -147,9 +145,7 @@ class _Pool(NamedTuple):
     max_lead_share: float = 0.2  # or this share of them
     step_share: float = 0.5  # of the draws that a proof should still need, made at once
     min_draws: int = 100  # for an estimate, where no proof is possible
-    hopeless_share: float = (
-        0.5  # of the rows: a proof that needs more, through no fault of the model's, is given up
-    )
+    hopeless_share: float = 0.5  # of the rows: a proof that the oracle makes dearer than this is given up
     usual_pace: float = 0.8  # the error of the rest falls as this power of the answers
     stale_share: float = 0.85  # a score is stale if the model had under this share of today's answers
     cache_bytes: int = 250_000_000
@@ -157,6 +153,7 @@ class _Pool(NamedTuple):
     max_abstentions: int = 300  # the same, before any label
     unproven_aim: float = 0.8  # of the target, where no proof is possible
     votes_per_answer: int = 10  # a cheaper oracle runs no further ahead of the reference
+    vote_share: float = 0.5  # of a budget, at most
     vote_worth: float = 12.0  # it is asked about rows that are so many times less likely to be wrong
     learned_vote_confidence: float = 0.97
 

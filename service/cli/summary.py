@@ -20,6 +20,10 @@ _OBSTACLES = {
     "budget": "The budget is spent. Run again with the same --state to go on, once there is more.",
     "no_answers": "The reference oracle has stopped giving labels. Run again with the same --state to go on.",
 }
+_OUTSIDE_THE_PROOF = (
+    "The bound also covers labels that this pool's proof does not: "
+    "those of an earlier stream or pool in this state, or of an oracle after the reference."
+)
 _MAX_LISTED_LABELS = 12
 
 
@@ -142,6 +146,8 @@ def _outlook(status: Status) -> list[str]:
     pool, lines = status.pool, []
     if pool and pool.obstacle:
         lines.append(_OBSTACLES[pool.obstacle])
+    elif pool and pool.phase == "closed" and status.error.labels and status.error.verdict != "confirmed":
+        lines.append(_OUTSIDE_THE_PROOF)
     if pool and pool.unsettled:
         guess = "" if pool.expected_error is None else f", of which about {pool.expected_error:.1%} are wrong"
         lines.append(f"The model has only guesses for {_some(pool.unsettled, 'row')}{guess}.")

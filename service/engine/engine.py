@@ -172,6 +172,7 @@ class Engine:
                 self._replies.time_out(case)
             self._after_reply()
             self.intake.upkeep()
+            self.publisher.effects.has_more = True  # no reply will bring the next step on
         if self.relabeller.tend():
             self.intake.upkeep()
             self.publisher.effects.has_more |= not self.router.backlog

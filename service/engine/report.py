@@ -131,9 +131,10 @@ class Reporter:
         bound, unchecked = whole.upper_bound, float(whole.unaudited.sum())
         verdict: Verdict | None = None
         if target is not None:
-            allowed = target.share(unchecked / max(1.0, self._labelled(whole))) + 1e-12
+            labelled, at_least_one = self._labelled(whole), max(1.0, unchecked)
+            allowed = float(target.allowed(at_least_one, max(1.0, labelled))) / at_least_one + 1e-12
             is_pending = self._state.pool.phase != "closed" or self._state.pool.has_new_rows
-            is_confirmed = bound <= allowed and not is_pending
+            is_confirmed = bound <= allowed and labelled > 0 and not is_pending
             verdict = (
                 "confirmed" if is_confirmed else "violated" if whole.lower_bound > allowed else "unproven"
             )

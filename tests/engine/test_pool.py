@@ -1,11 +1,13 @@
 """A file as a pool: questions first, then a proof, and only then the imputed labels."""
 
+import sqlite3
 from collections import Counter
 from random import Random
 
 import pytest
 
 from oracle_adapters import Answer, Decline, Retraction
+from service.cli.summary import summary
 from service.engine.messages import EndOfInput, GroupDecision
 from service.errors import UsageError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
@@ -161,7 +163,7 @@ def test_an_oracle_that_declines_everything_is_not_asked_about_every_row():
 
 
 def test_an_undecided_region_is_held_until_it_is_decided():
-    events = requests(4000, topics=TOPICS | {"vouchers": "money"})
+    events = requests(7000, topics=TOPICS | {"vouchers": "money"})
     region = [event for event in events if event["group"] == "vouchers"]
     driver = pool(SIMULATED | {"unknown": ["vouchers"], "beta": 0}).feed(events).finish()
     held, shelved = driver.having("provisional", region), driver.having("abstained")
@@ -215,3 +217,44 @@ def test_a_change_of_the_task_in_the_middle_starts_the_proof_again():
     driver.truth = {each: label.replace("money", "cash") for each, label in driver.truth.items()}
     assert work(driver).status.error.verdict == "confirmed"
     assert (len(driver.current), driver.imputed_error() <= 0.05) == (1500, True)
+
+
+def test_it_goes_on_when_its_last_open_queries_time_out():
+    driver = pool(HUMAN | {"timeout_seconds": 60}).feed(requests(300)).finish()
+    driver.now += 3600
+    assert set(sources(driver.finish())) == {"provisional"}
+    assert (len(driver.current), driver.status.pool.obstacle) == (300, "no_answers")
+
+
+def test_a_proof_that_its_oracle_left_is_taken_up_again():
+    driver = work(pool(HUMAN, learner={}).feed(requests(3000)), until=lambda status: status.audits > 0)
+    work(driver, lambda driver, query: Decline(query.id, "spent"))
+    assert (driver.status.pool.obstacle, sources(driver)["imputed"]) == ("no_answers", 0)
+    status = work(driver.restart()).status
+    assert (status.error.verdict, sources(driver)["provisional"]) == ("confirmed", 0)
+    assert status.answers < 700
+
+
+def test_no_label_at_all_confirms_nothing():
+    driver = work(pool(HUMAN).feed(requests(30)), lambda driver, query: Decline(query.id, "spent"))
+    assert driver.status.error.verdict == "unproven"
+
+
+def test_recall_counts_the_copies_of_answered_rows():
+    events = requests(60)
+    copies = [events[0] | {"id": f"copy{number}"} for number in range(300)]
+    driver = pool().feed([*events, *copies]).finish()
+    assert driver.engine.state.evidence.imputed.lifetime.answered.sum() == 360
+
+
+def test_a_loose_overall_error_is_confirmed_although_most_unchecked_labels_may_be_wrong():
+    status = pool(learner={"overall_error": 0.3}).feed(blurred(400, spread=20)).finish().status
+    assert (status.error.verdict, status.error.bound > 0.4) == ("confirmed", True)
+
+
+def test_the_summary_says_why_a_pool_after_a_stream_is_unproven():
+    driver = Driver(learner=LOOSE).feed(blurred(1500, spread=0.35)).finish()
+    driver.database = sqlite3.connect(":memory:")
+    status = driver.restart().feed(blurred(1800, spread=0.35)[1500:]).finish().status
+    assert status.error.verdict == "unproven"
+    assert "those of an earlier stream" in summary(status, driver.task)

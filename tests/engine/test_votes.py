@@ -58,7 +58,9 @@ def test_a_backlog_of_votes_is_believed_once_the_expert_has_vouched_for_them():
     driver = Driver(CHEAP, HUMAN | {"name": "expert"}, **TABLES).feed(voted(1500, 0.99, 0.99))
     assert not driver.having("queried")
     while queries := driver.engine.open_queries():
-        driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in queries[:10]))
+        for query in queries[:10]:
+            if (query.oracle, query.id) not in driver.withdrawn:
+                driver.step(Answer(query.id, driver.truth[query.event_id]))
     assert driver.status.oracles["expert"].answers < 750
     assert not driver.having("provisional")
     assert unchecked_error(driver) <= 0.05
@@ -78,3 +80,26 @@ def test_a_vote_can_be_undone(pool):
     driver.restart().step(Retraction(juniors[0].id))
     again = [query for query in driver.engine.open_queries() if query.event_id == juniors[0].event_id]
     assert [query.oracle for query in again] == ["junior"]
+
+
+def test_votes_leave_half_of_a_budget_to_the_expert():
+    driver = Driver(CHEAP, EXPERT, pool=True, budget={"share": 0.1}, **TABLES)
+    oracles = driver.feed(voted(3000, 0.99, 0.55)).finish().status.oracles
+    assert oracles["cheap"].queries <= 150 <= oracles["expert"].queries
+
+
+def test_a_vote_from_before_the_chain_changed_is_proved_or_replaced():
+    expert = HUMAN | {"name": "expert"}
+    driver = Driver(CHEAP, expert, pool=True, **TABLES).feed(voted(2500, 0.99, 0.55, spread=0.45))
+    while not (believed := [each for each in driver.current.values() if each.get("oracle") == "cheap"]):
+        queries = driver.finish().engine.open_queries()
+        driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in queries))
+    case = driver.engine.book.current(believed[0]["id"])
+    driver.step(Answer(case.answer.query_id, wrong := FLIPPED[case.label]))
+    assert driver.current[case.event_id]["label"] == wrong
+    driver.restart(oracles=[expert])
+    while driver.finish().engine.open_queries():
+        driver.answer_all()
+    assert driver.status.error.verdict == "confirmed"
+    assert driver.current[case.event_id]["label"] == FLIPPED[wrong]
+    assert unchecked_error(driver) <= driver.status.error.bound

@@ -160,13 +160,15 @@ class Pool:
         count = min(wanted - len(router.open[router.reference]), self._budget.room(reserved=True))
         queries, obstacle = self._counts.queries, self._silence()
         count *= not obstacle
+        if self.questions.repeat_expired(count, before=self._first_serial):
+            return True
         match self._strategy.prove(count) if progress.is_frozen else self._strategy.learn(count):
             case Turn.FREEZE:
                 self._freeze()
             case Turn.THAW:
                 self._thaw()
             case Turn.PUBLISH:
-                self._begin_publishing(progress.obstacle)
+                self._begin_publishing(progress.obstacle and (obstacle or progress.obstacle))
             case None if not (count or router.open_count or self._learner.is_fitting):
                 if progress.is_frozen or not self._surveyor.mark_stale():
                     self._begin_publishing(obstacle or "budget")
@@ -184,6 +186,8 @@ class Pool:
     def _begin_publishing(self, obstacle: Obstacle | None) -> None:
         progress, replies = self._progress, self._surveyor.replies
         progress.obstacle, progress.covered, progress.believed = obstacle, [0] * len(self._labels), 0
+        if self._publication.is_final:
+            self._publication.drop_unproved_votes()
         self._publication.find_leaders()
         progress.phase, progress.published_row = "publishing", 0
         if not self._publication.is_final:
@@ -203,7 +207,7 @@ class Pool:
         self._thaw()
         progress.phase, progress.past_errors = "closed", []
         progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0
-        progress.foreseen = 0.0
+        progress.foreseen, progress.expected_error = 0.0, None
         self._surveyor.close(self._seed)
 
     def _drop_old_accounts(self) -> None:

@@ -7,7 +7,7 @@ from service.engine.labels.publisher import Publisher
 from service.engine.messages import CurrentRecord, LabelRecord, Reason, Source
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows, in_batches
-from service.engine.pool.survey import Place
+from service.engine.pool.survey import NO_VOTE, Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
@@ -49,6 +49,19 @@ class Publication:
         cases = chain(self._book.shelf.values(), self._book.stages[Stage.ANSWERED].values())
         ranked = sorted(cases, key=lambda case: (case.current, bool(case.answer and case.answer.trusted)))
         self._leaders = {case.digest: case.number for case in ranked}
+
+    def drop_unproved_votes(self) -> None:
+        """The proof speaks of the frozen labels. A vote may differ, if it or the chain has changed."""
+        survey, answered = self._surveyor.survey, self._book.stages[Stage.ANSWERED].values()
+        votes = [case for case in answered if case.answer and not case.answer.trusted]
+        in_pool = self._rows.digests_of([case.event_id for case in votes])
+        for case, entry in zip(votes, survey.find([case.digest for case in votes]).tolist(), strict=True):
+            if entry < 0 or case.event_id not in in_pool or survey.places[entry] == Place.ASKED:
+                continue
+            if case.answer and case.answer.label != self._labels[survey.frozen_labels[entry]]:
+                self._moves.retract(case)
+                self._moves.set_aside(case)
+                survey.places[entry], survey.votes[entry] = Place.REST, NO_VOTE
 
     def publish_some(self) -> bool:
         """Return whether any rows were left."""
@@ -100,7 +113,7 @@ class Publication:
         place = survey.places[entry]
         if self.is_final and place != Place.ASKED and not survey.is_held[entry]:
             progress.covered[survey.frozen_labels[entry]] += 1
-            progress.believed += int(survey.votes[entry] == survey.frozen_labels[entry])
+            progress.believed += self._has_record(event) or self._frozen(entry)[0] == "queried"
         if self._has_record(event) or (case and case.stage is Stage.WAITING and place != Place.REST):
             return
         if case:

@@ -81,15 +81,15 @@ class Questions:
         chances = planner.outlook.chances
         worthwhile = chances[min(max(plan.cut, 1), len(chances) - 1)] / POOL.vote_worth
         entries = planner.rest[chances[planner.bins] >= worthwhile]
-        return lowest(
-            self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], POOL.rows_at_once
-        )
+        affordable = POOL.vote_share * (self._budget.left + self._counts.queries) - self._votes_sought
+        count = int(max(0, min(POOL.rows_at_once, affordable)))
+        return lowest(self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], count)
 
     def seek_votes(self, entries: Indices, count: int, *, may_lead: bool) -> bool:
         """Ask about the first few for each of the reference's `count` questions. Return whether any were."""
         asked, room = self._counts.oracles[self._router.reference].queries, POOL.votes_per_answer * count
         if not may_lead:
-            room = min(room, POOL.votes_per_answer * (asked + count) - (self._counts.queries - asked))
+            room = min(room, POOL.votes_per_answer * (asked + count) - self._votes_sought)
         entries = entries[: max(0, min(room, self._budget.room(reserved=True)))]
         voters = self._surveyor.survey.voters[entries]
         for last in np.unique(voters).tolist():
@@ -113,6 +113,15 @@ class Questions:
         else:
             self._moves.set_aside(case)
         return True
+
+    def repeat_expired(self, count: int, before: int) -> bool:
+        """Put the proof's questions again that got no reply in an earlier run. Return whether any were."""
+        waiting = self._book.stages[Stage.WAITING]
+        cases = [waiting[each.case] for each in self._progress.proof if each.case in waiting]
+        cases = [case for case in cases if case.entered <= before][:count]
+        for case in cases:
+            self._moves.ask(case, CHECK_PRIORITY, self._router.reference)
+        return bool(cases)
 
     def choose_unsure(self, planner: Planner, count: int) -> None:
         ranks = np.where(planner.bins, self._surveyor.survey.reverting_weights[planner.rest], -1)
@@ -175,6 +184,10 @@ class Questions:
         if not case.answer and (vote := case.vote or self._surveyor.vote(entry)):
             self._votes.attach(case, vote)
         return case
+
+    @property
+    def _votes_sought(self) -> int:
+        return self._counts.queries - self._counts.oracles[self._router.reference].queries
 
     def _lacks_vote(self, entries: Indices) -> Indices:
         survey = self._surveyor.survey

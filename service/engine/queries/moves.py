@@ -148,7 +148,7 @@ class Moves:
             if case.prediction and case.prediction.answer != label:
                 self.controller.revise(case.prediction, label)
             self.controller.settle([] if outvotes else case.audits, label)
-        elif is_new and not (self.controller.is_pool and case.vote):
+        elif is_new and not (self.controller.is_pool and entry.oracle in self.votes.voters):
             self._audit_oracle(case, label)
 
     def retract(self, case: Case) -> None:
@@ -199,6 +199,8 @@ class Moves:
         self._enter_bounded(case, Move.FOLLOW, leader)
         case.source, case.label = ("queried", leader.answer.label) if leader.answer else ("abstained", None)
         self.publish(case)
+        if leader.answer and leader.answer.trusted:
+            self.controller.evidence.imputed.add_answer(self._learner.log.label_numbers[leader.answer.label])
 
     def erase(self, case: Case) -> None:
         """Its copies are events of their own, so they keep its answer."""
