@@ -47,7 +47,7 @@ class Workload:
     corrections: int
     seconds_per_answer: float | None
     comparisons: int
-    """Pairs of their label and another person's, on the same event."""
+    """Pairs of their newest label and another person's, on the same event."""
     agreements: int
     last_at: float
 
@@ -120,9 +120,14 @@ class Lookup:
     def workloads(self) -> list[Workload]:
         counts = """SELECT person, sum(query_id != '' AND label NOTNULL), sum(label ISNULL),
             sum(query_id = ''), max(at) FROM answers GROUP BY person ORDER BY 2 DESC"""
-        pairs = """SELECT own.person, count(*), sum(own.label = other.label) FROM answers own
-            JOIN answers other USING (event_id, digest)
-            WHERE own.person != other.person AND own.label NOTNULL AND other.label NOTNULL GROUP BY 1"""
+        # Beside max(), SQLite takes the label from the same row: a person's last word on the event.
+        pairs = """WITH last AS (
+                SELECT event_id, digest, person, label, max(number) FROM answers WHERE label NOTNULL
+                AND event_id IN (SELECT event_id FROM answers GROUP BY event_id HAVING count(*) > 1)
+                GROUP BY event_id, digest, person
+            )
+            SELECT own.person, count(*), sum(own.label = other.label) FROM last own
+            JOIN last other USING (event_id, digest) WHERE own.person != other.person GROUP BY 1"""
         compared = {name: (comparisons, agreements) for name, comparisons, agreements in self._rows(pairs)}
         return [
             Workload(

@@ -131,6 +131,14 @@ def test_revisions_and_workloads_say_who_did_what(file):
     assert (first.comparisons, first.agreements) == (2, 1)
 
 
+def test_agreement_compares_each_persons_newest_label(file):
+    driver = Followed(file, HUMAN)
+    driver.step(Answer(driver.ask(a="a fee")["a"], "other", "first"))
+    for person in ("first", "lead"):
+        driver.step(Correction("a", "money", person))
+    assert [(each.comparisons, each.agreements) for each in driver.lookup.workloads()] == [(1, 1)] * 2
+
+
 def test_a_lost_copy_is_restored_from_the_state(file):
     driver = Followed(file, HUMAN)
     queries = driver.ask(a="a fee", b="rain", copy="rain", open="a loan")
