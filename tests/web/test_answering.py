@@ -67,9 +67,9 @@ def test_a_double_tap_and_a_space_after_it_give_one_answer(labeller, visit, size
     page.clock.set_fixed_time(1e9 + 5)
     second = shown(page)
     page.keyboard.press("Space")
-    button.click()
+    page.keyboard.press("3")
     saved(page, 2)
-    assert given(labeller) == [(second, "topic 1"), (first, "topic 1")]
+    assert given(labeller) == [(second, "topic 2"), (first, "topic 1")]
 
 
 def test_a_key_straight_after_undo_labels_the_event_that_came_back_also_after_a_reload(labeller, visit, size):
