@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 
 from service.cli.terminal import printable
@@ -31,9 +32,17 @@ def page_if_wanted(
 
 
 def page(
-    task: Task, runtime: Runtime, task_file: Path | None, state: Path | None, *, on_kafka: bool = False
+    task: Task,
+    runtime: Runtime,
+    task_file: Path | None,
+    state: Path | None,
+    *,
+    on_kafka: bool = False,
+    rereads: bool = False,
 ) -> AbstractContextManager[None]:
+    """A page that `rereads` looks in the state's input files for the events that its history lacks."""
     # Imported here, since the web framework takes longer to load than a small file takes to label.
+    from service.web.earlier import earlier_rows
     from service.web.ending import Commands
     from service.web.server import serving_page
 
@@ -43,7 +52,8 @@ def page(
         commands.review = _command("review", task_file, state) if state else None
         history_file = history_file or task_file.with_name(f"{task.name}.history.sqlite")
     recent_limit = task.limits.searchable if on_kafka else None
-    return serving_page(task, runtime, task.web.history_file or history_file, recent_limit, commands)
+    earlier = partial(earlier_rows, task, state) if rereads and state else None
+    return serving_page(task, runtime, task.web.history_file or history_file, recent_limit, commands, earlier)
 
 
 def _command(name: str, task_file: Path, state: Path | None) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli.labelling import check_can_label
 from service.cli.options import TaskFile
 from service.cli.page import page
 from service.cli.signals import stopping_on_signal
@@ -23,9 +24,10 @@ def review(
 ) -> None:
     """Open the labelling page on an earlier run, until Ctrl-C: settle its shelf, and check its labels."""
     task = load_task(task_file)
+    check_can_label(task, state, new_input=False)  # Open questions go on, to every oracle.
     runtime = Runtime(task, build_reader(task.input, task.hidden_fields), FolderTransport(state, task.name))
     runtime.stays_open = True
-    with page(task, runtime, task_file, state):
+    with page(task, runtime, task_file, state, rereads=True):
         with stopping_on_signal(runtime.stop):
             status = runtime.run()
         if status:

@@ -1,7 +1,7 @@
 """Keeps the history true to the core. On the stream's thread: `open`, then `follow` after each commit."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
@@ -19,11 +19,19 @@ REST_FACTOR = 20
 """Writing a fast topic's events, and scrubbing after erasures, each take a twentieth of the time at most."""
 _LASTING = ("queried", "abstained")
 
+EarlierEvents = Callable[[], Iterable[list[Publication]]]
+"""Gives earlier events in batches, each with its newest record."""
+
 
 class Keeper:
-    def __init__(self, file: Path, words: Words, recent_limit: int | None):
-        """Of the events that no oracle has answered or shelved, it keeps `recent_limit`, or else all."""
-        self._file, self._words, self._limit = file, words, recent_limit
+    def __init__(
+        self, file: Path, words: Words, recent_limit: int | None, earlier: EarlierEvents | None = None
+    ):
+        """Of the events that no oracle has answered or shelved, it keeps `recent_limit`, or else all.
+
+        It turns to `earlier` for those that the state cannot restore.
+        """
+        self._file, self._words, self._limit, self._earlier = file, words, recent_limit, earlier
         self._opened = ExitStack()
         self._waiting: dict[str, tuple[Publication, float]] = {}
         """New events that may well be pushed out by newer ones before anybody looks."""
@@ -41,13 +49,15 @@ class Keeper:
             notes = tables.notes()
             if notes.get("words") != self._words.fingerprint:
                 tables.reindex()
-            tables.rename(
-                {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
-            )
             if any(notes.get(name) != count for name, count in self._progress().items()):
                 lacks_erasure = notes.get("erasures") != engine.counts.erasures
                 is_ahead = int(notes.get("records", 0)) > self._progress()["records"]
                 self._catch_up(is_suspect=lacks_erasure or is_ahead)
+            if self._earlier and tables.count_events() < engine.counts.current.total():
+                self._take_in(self._earlier())
+            tables.rename(
+                {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
+            )
             tables.note(words=self._words.fingerprint, **self._progress())
         self._holds_erased = engine.counts.erasures > 0
 
@@ -165,6 +175,15 @@ class Keeper:
             ]
             tables.add(revisions, is_lasting=is_lasting)
         self._add_answers([answer for case in behind for answer in restored_answers(case, engine)])
+
+    def _take_in(self, batches: Iterable[list[Publication]]) -> None:
+        """What the history holds already stays, as it knows who gave each label and when."""
+        now = time.time()
+        for batch in batches:
+            absent = [each for each in batch if not self._tables.find(each.event.id)]
+            self._tables.add(
+                [(each.event, revision_of(each, now, None)) for each in absent], is_lasting=False
+            )
 
 
 def _is_lasting(publication: Publication) -> bool:

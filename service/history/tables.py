@@ -85,6 +85,9 @@ class Tables:
     def note(self, **values: int | str) -> None:
         self._database.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", values.items())
 
+    def count_events(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM events").fetchone()[0])
+
     def published(self) -> dict[str, Published]:
         query = "SELECT id, digest, revision, source FROM events JOIN revisions USING (number)"
         return {event_id: Published(*rest) for event_id, *rest in self._database.execute(query)}

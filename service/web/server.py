@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import uvicorn
 
 from service.errors import EpicalError
-from service.history.keeper import Keeper
+from service.history.keeper import EarlierEvents, Keeper
 from service.history.lookup import Lookup
 from service.history.words import Words
 from service.runtime.adapter_state import AdapterState
@@ -35,6 +35,7 @@ def serving_page(
     history_file: Path | None = None,
     recent_limit: int | None = None,
     commands: Commands | None = None,
+    earlier: EarlierEvents | None = None,
 ) -> Iterator[None]:
     """The page's link goes to standard error once the state has been read.
 
@@ -44,7 +45,7 @@ def serving_page(
     access, words = Access(task.web.labellers_file, task.human_oracles), Words(task, runtime.reader)
     with ExitStack() as opened:
         file = history_file or Path(opened.enter_context(TemporaryDirectory()), "history.sqlite")
-        runtime.history = opened.enter_context(closing(Keeper(file, words, recent_limit)))
+        runtime.history = opened.enter_context(closing(Keeper(file, words, recent_limit, earlier)))
         site = Site(task, runtime, access, Lookup(file, words), commands or Commands())
         with _serving(site):
             yield
