@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from oracle_adapters.recent import Recent
-from service.engine.status import ErrorStatus
+from service.engine.status import ErrorStatus, Obstacle
 
 PATIENCE_SECONDS = 6
 """An open page asks every second."""
@@ -21,7 +21,8 @@ class Commands(BaseModel):
 class Result(BaseModel):
     current: dict[str, int] = Field(description="Events by the source of their newest record.")
     error: ErrorStatus
-    unsettled: int = Field(description="A pool's rows that have no label yet.")
+    unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
+    obstacle: Obstacle | None = Field(description="What has ruled a pool's proof out.")
     commands: Commands
 
 

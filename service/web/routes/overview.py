@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from service.engine.engine import Engine
 from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample
 from service.web.site import Browsing, TheSite
+from service.web.unlabelled import count_unlabelled, count_unrecorded
 
 router = APIRouter(tags=["overview"])
 
@@ -15,6 +16,10 @@ router = APIRouter(tags=["overview"])
 class Overview(BaseModel):
     events: int
     current: dict[str, int] = Field(description="Events by the source of their newest record.")
+    unrecorded: int = Field(
+        description="A pool's rows that have no record yet, and so are not in the history."
+    )
+    unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
     duplicates: int
     rejections: dict[str, int]
     asked_events: int = Field(description="Distinct events on which an oracle gave a label or abstained.")
@@ -66,6 +71,8 @@ def overview(site: TheSite, _: Browsing) -> Overview:
         status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
         undone = [decision.at for decision in engine.browser.decisions() if decision.reversed_by is not None]
         derived = {
+            "unrecorded": count_unrecorded(status),
+            "unlabelled": count_unlabelled(status),
             "queries_saved": status.current.get("imputed", 0),
             "open_queries": status.open_queries,
             "shelved": engine.browser.shelved_events(),

@@ -9,6 +9,7 @@ from service.web.access import Role
 from service.web.ending import Result, Run
 from service.web.routes.bodies import Body
 from service.web.site import Caller, TheSite
+from service.web.unlabelled import count_unlabelled
 
 router = APIRouter(tags=["session"])
 
@@ -67,9 +68,12 @@ async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_leng
         return Run(state="running", result=None)
     result = None
     if (status := runtime.last_status) and site.may_browse(person):
-        unsettled = status.pool.unsettled if status.pool else 0
         result = Result(
-            current=status.current, error=status.error, unsettled=unsettled, commands=site.commands
+            current=status.current,
+            error=status.error,
+            unlabelled=count_unlabelled(status),
+            obstacle=status.pool.obstacle if status.pool else None,
+            commands=site.commands,
         )
     return Run(state="stopped" if not runtime.settled else "ended" if has_ended else "settled", result=result)
 

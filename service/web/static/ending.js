@@ -2,6 +2,9 @@
 
 import { SOURCES } from "./history.js";
 import { counted, h, number, percent } from "./dom.js";
+import { OBSTACLES } from "./trust.js";
+
+const notYetLabelled = (rows) => `Not yet labelled: ${counted(rows, "row")} of the file. `;
 
 export function endingCard({ state, result }, unsaved) {
   const isWhole = state === "ended";
@@ -17,7 +20,7 @@ export function endingCard({ state, result }, unsaved) {
   );
 }
 
-function outcome({ current, error, unsettled, commands }, isWhole) {
+function outcome({ current, error, unlabelled, obstacle, commands }, isWhole) {
   const counts = SOURCES.filter(([source]) => current[source]);
   const command = (purpose, line) => line && [h("h2.name", purpose), h("code", line)];
   const verdict = error.verdict && ` The target is ${error.verdict}.`;
@@ -33,7 +36,8 @@ function outcome({ current, error, unsettled, commands }, isWhole) {
         `About ${percent(error.estimate)} of the unchecked labels are wrong, at most ${percent(error.bound)}.`,
         verdict,
       ),
-    unsettled > 0 && h("p.bad", `${counted(unsettled, "row")} of the file could not be settled yet.`),
+    obstacle && h("p.bad", OBSTACLES[obstacle]),
+    unlabelled > 0 && h("p.bad", notYetLabelled(unlabelled)),
     command(isWhole ? "To get the labels" : "To get the labels so far", commands.export),
     command(
       current.abstained ? "To settle the shelf, or review the labels" : "To review the labels",
@@ -47,6 +51,8 @@ export function settledBanner({ result }) {
   return h(
     "p.banner",
     h("b", "Every question is answered. "),
+    result?.obstacle && `${OBSTACLES[result.obstacle]} `,
+    result?.unlabelled > 0 && notYetLabelled(result.unlabelled),
     shelved > 0 && [
       h("a", { href: "#shelf" }, `${counted(shelved, "event")} on the shelf`),
       " can still be decided. ",

@@ -1,7 +1,7 @@
 // Searches every answered, shelved and recent event.
 
 import { call, query } from "./api.js";
-import { complain, h, submitting } from "./dom.js";
+import { complain, counted, fill, h, submitting } from "./dom.js";
 import { PAGE, pagedList } from "./paging.js";
 import { resultRow } from "./result.js";
 import { select } from "./tags.js";
@@ -49,8 +49,12 @@ export function historyView(session) {
     (names) => people.append(...names.map((name) => h("option", { value: name }, name))),
     complain,
   );
+  const gap = h("p.quiet");
+  call("overview").then(({ unrecorded }) => fill(gap, unrecorded > 0 && unsearched(unrecorded)), complain);
   search();
-  return [h("header.title", h("h1", "History")), form, results.element];
+  return [h("header.title", h("h1", "History"), gap), form, results.element];
 }
 
+const unsearched = (rows) =>
+  `Search leaves out ${counted(rows, "row")} of the file. They join once asked about or labelled.`;
 const seconds = (localTime) => new Date(localTime).getTime() / 1000;

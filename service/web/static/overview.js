@@ -40,9 +40,8 @@ function figures({ events, queries, withdrawn, queries_saved, open_queries, shel
   );
 }
 
-function sources({ current, duplicates, rejections, events, pool }) {
-  const unrecorded = events - Object.values(current).reduce((sum, each) => sum + each, 0);
-  const kinds = pool?.unsettled && unrecorded > 0 ? [...SOURCES, ["unrecorded", "No record yet"]] : SOURCES;
+function sources({ current, unrecorded, duplicates, rejections }) {
+  const kinds = unrecorded > 0 ? [...SOURCES, ["unrecorded", "No record yet"]] : SOURCES;
   const count = (source) => ({ ...current, unrecorded })[source] ?? 0;
   const rejected = Object.values(rejections).reduce((sum, messages) => sum + messages, 0);
   const part = ([source]) => count(source) > 0 && h(`span.${source}`, { style: { flexGrow: count(source) } });
@@ -76,7 +75,8 @@ function leftToDo({
     halving_target &&
       `This target means asking about most events. A target of ${percent(halving_target)} would halve the work.`,
     shelved > 0 && [link("shelf", `Decide ${counted(shelved, "event")} on the shelf`), "."],
-    current.provisional > 0 && `Still with only a guess: ${counted(current.provisional, "event")}.`,
+    // An open question's event has a guess too, and is no second thing to do.
+    current.provisional > open_queries && `Still with only a guess: ${counted(current.provisional, "event")}.`,
     unseen_labels.length > 0 && [
       pool ? "Examples are still wanted" : link("history", "Find and label some examples"),
       ` of: ${unseen_labels.slice(0, NAMED_LABELS).join(", ")}${more}. The model has too few.`,

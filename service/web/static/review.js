@@ -1,7 +1,7 @@
 // For a lead: the model's labels, the answers that it doubts, the team, and the guidelines.
 
 import { call, query } from "./api.js";
-import { blank, complain, fill, h, moment, number, percent, repeat, table } from "./dom.js";
+import { blank, complain, counted, fill, h, moment, number, percent, repeat, table } from "./dom.js";
 import { guidelinesPanel } from "./guidelines.js";
 import { PAGE, pagedList } from "./paging.js";
 import { resultRow } from "./result.js";
@@ -55,8 +55,14 @@ function imputedPanel(session) {
       `review/imputed?${query({ label: picker.value, confidence: last?.confidence, number: last?.number, limit: PAGE })}`,
     );
   const row = (found) => resultRow(found, session, { confirms: true });
-  const results = pagedList(page, row, "The model has given this label to no event.");
-  call("review/labels").then((counts) => {
+  const results = pagedList(page, row, "The history holds no imputed event with this label.");
+  const gap = h("p.quiet.lead", { hidden: true });
+  // The overview is read first, so that events imputed between the two do not count as missing.
+  const read = async () => [await call("overview"), await call("review/labels")];
+  read().then(([overview, counts]) => {
+    const held = counts.reduce((sum, { events }) => sum + events, 0);
+    fill(gap, notListed(overview, held));
+    gap.hidden = !gap.textContent;
     fill(
       picker,
       counts.map(({ label, events }) => h("option", { value: label }, `${label} (${number(events)})`)),
@@ -67,7 +73,12 @@ function imputedPanel(session) {
     );
     results.start();
   }, complain);
-  return [h("label.switch", "Imputed as", picker), results.element];
+  return [gap, h("label.switch", "Imputed as", picker), results.element];
+}
+
+function notListed({ current: { imputed = 0 }, unrecorded }, held) {
+  if (held < imputed) return `The history holds ${number(held)} of the ${counted(imputed, "imputed event")}.`;
+  return unrecorded > 0 && "The model labels the rest of the file only at the end.";
 }
 
 function disputedPanel(session) {
@@ -79,7 +90,7 @@ function disputedPanel(session) {
   }
 
   const row = (found) => resultRow(found, session, { confirms: true });
-  const results = pagedList(page, row, "The model doubts no answer.");
+  const results = pagedList(page, row, "The model doubts no answer, or has too few to tell.");
   results.start();
   return results.element;
 }

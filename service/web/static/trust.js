@@ -10,7 +10,7 @@ const PHASES = {
   proving: "The model has learned enough. Answers about random rows are now proving the target.",
   publishing: "The labels are being written.",
 };
-const OBSTACLES = {
+export const OBSTACLES = {
   noise: "No proof is possible: the reference oracle too often changes its own answer.",
   abstentions: "No proof is possible: too many of the rows drawn for it got no label.",
   budget: "The budget is spent, and the target is not proved.",
@@ -33,7 +33,7 @@ export function trustCard(overview) {
       ),
     ),
     span("Whole run", error),
-    pool ? restOfPool(pool) : recent(overview),
+    pool ? restOfPool(overview) : recent(overview),
   );
 }
 
@@ -49,12 +49,12 @@ function recent({ recent_error, target_error, history }) {
   ];
 }
 
-function restOfPool({ unsettled, expected_error }) {
-  const isGuessed = unsettled > 0 && expected_error !== null;
+function restOfPool({ unlabelled, pool: { expected_error } }) {
+  const isGuessed = unlabelled > 0 && expected_error !== null;
   return h(
     "div.span",
     h("h3", "Not yet labelled"),
-    h("p.large", number(unsettled), h("span.quiet", unsettled === 1 ? " row" : " rows")),
+    h("p.large", number(unlabelled), h("span.quiet", unlabelled === 1 ? " row" : " rows")),
     isGuessed && h("p.quiet", `The model expects to get about ${percent(expected_error)} of them wrong.`),
   );
 }
@@ -69,7 +69,7 @@ function targetInWords({ target_error, overall_error }) {
 
 /** The worst news comes first: a good past must not hide a bad present. */
 function judge(overview) {
-  const { error, recent_error, target_error, recovering, target_out_of_reach, pool } = overview;
+  const { error, recent_error, target_error, recovering, target_out_of_reach, uncovered, pool } = overview;
   const target = targetInWords(overview);
   if (pool?.obstacle) return ["bad", OBSTACLES[pool.obstacle]];
   if (PHASES[pool?.phase]) return ["unsure", PHASES[pool.phase]];
@@ -77,6 +77,10 @@ function judge(overview) {
   if (!pool && recent_error.verdict === "violated") return ["bad", `The recent labels miss ${target}.`];
   if (error.verdict === "violated") return ["bad", `Over the whole run, the labels miss ${target}.`];
   if (target_out_of_reach) return ["bad", `Asking more would not meet ${target}.`];
+  if (!error.labels && uncovered)
+    return ["unsure", "No audit speaks of the labels, as the task has changed."];
+  if (!error.labels && error.verdict === "confirmed" && !overview.current.provisional)
+    return ["good", "Every label comes from the reference oracle or a person."];
   if (!error.labels) return ["unsure", "The model has labelled nothing by itself."];
   if (!target) return ["unsure", "This task sets no target, so nothing is promised."];
   if (error.verdict !== "confirmed") return ["unsure", `The audits do not prove ${target} yet.`];
