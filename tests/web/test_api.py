@@ -1,6 +1,7 @@
 """Rights, limits and wrong requests, against one running service."""
 
 import re
+from pathlib import Path
 
 import httpx
 import pytest
@@ -36,6 +37,14 @@ def test_every_route_is_described_and_all_but_join_need_a_token(service):
             url = service.url + re.sub(r"\{\w+\}", "human", path)
             expected = 403 if "/join/" in path else 401
             assert stranger.request(method, url, json={"params": {}}).status_code == expected, path
+
+
+def test_the_manual_lists_every_route(service):
+    paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
+    manual = (Path(__file__).parents[2] / "docs/labelling.md").read_text()
+    assert set(re.findall(r"`(GET|POST) ([^`?]+)", manual)) == {
+        (method.upper(), path.removeprefix("/api/")) for path, methods in paths.items() for method in methods
+    }
 
 
 def test_an_item_holds_no_guess_and_search_does_not_give_it_away(decider):
