@@ -74,6 +74,9 @@ class Account:
         labels = float(self.unaudited.sum())
         has_stream = labels + self.replaced > self.pooled or not self.pools
         wrong = self.pooled_wrong + (bound.max_wrong(self.losses, self.unwatched) if has_stream else 0)
+        # Where passes mend more mistakes than audits had found, the oracle may have changed its mind. The
+        # bound never counted those, so it does not fall for them.
+        wrong += max(0.0, -float(self.missed.sum()))
         return min(1.0, max(0.0, wrong) / max(1.0, labels))
 
     @property

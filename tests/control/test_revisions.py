@@ -69,3 +69,18 @@ def test_an_undone_answer_takes_back_all_that_its_audit_showed():
         assert (account.losses <= pending.losses + 1e-9).all(), "an open audit counts as the worst outcome"
     for name in Account.__slots__:
         assert np.allclose(getattr(account, name), getattr(pending, name))
+
+
+def test_mending_labels_that_the_audits_called_right_does_not_bring_the_bound_down():
+    """As when the oracle has changed its mind about a fifth of them."""
+    stream, revised = Accounts.empty(2), Account.empty(2)
+    stream.add_unaudited([0, 9800], 0.02)
+    for _ in range(200):
+        stream.settle(stream.open_audit(0.02, WRONG, imputed=True), WRONG)
+    for row in range(2000):
+        revised.take_off(WRONG)
+        if row % 5:
+            revised.add_revision(RIGHT, 0.2)
+        else:
+            revised.settle(revised.audit_revision(0.2, RIGHT, WRONG), RIGHT)
+    assert Account.total([stream.lifetime, revised]).upper_bound >= stream.lifetime.upper_bound > 0.01
