@@ -2,15 +2,19 @@
 the events again, for the core."""
 
 from collections.abc import Iterator
+from types import NoneType
+from typing import get_args
 
 import numpy as np
 import orjson
 
 from service.engine.agenda import Pass
 from service.engine.engine import Engine
-from service.engine.messages import CurrentRecord, PassEnds, Places, Reread
+from service.engine.messages import CurrentRecord, PassEnds, Places, Reread, Source
 from service.transport.label_index import LabelIndex, Span
 from service.transport.past import Past, Size
+
+_SOURCES = get_args(Source)
 
 
 def sweep(
@@ -35,21 +39,18 @@ def sweep(
     resume: Places = start | running.done
     spans = (start, resume, Span.DONE), (resume, running.end, Span.DUE), (running.end, None, Span.LATER)
     for first, last, span in spans:
-        for part, _, batches in past.events(first, last, size):
-            for batch in batches:
-                index.place(batch.events, part, span, is_contested=past.may_be_outdated(part))
+        for part, _, views in past.events(first, last, size):
+            if views:
+                index.place(views.events, part, span, is_contested=past.may_be_outdated(part))
             yield None
 
-    for part, reached, batches in past.events(resume, running.end, size):
-        for batch in batches:
-            due, contested = index.take(batch.events)
-            if due:
-                views = batch.views if len(due) == len(batch.events) else batch.views[np.array(list(due))]
-                # A restart must not pass over the chunk's other batches.
-                yield Reread(
-                    views, list(due.values()), contested, {part: reached} if batch is batches[-1] else {}
-                )
-        yield None
+    for part, reached, views in past.events(resume, running.end, size):
+        due, contested = index.take(views.events if views else ())
+        if views and due:
+            of_due = views if len(due) == len(views) else views[np.array(list(due))]
+            yield Reread(of_due, list(due.values()), contested, {part: reached})
+        else:
+            yield None
 
     # An id with no place may be an older event that was revised since, and so is outside the range.
     missed, is_whole = 0, not (start and running.since.at)
@@ -60,19 +61,20 @@ def sweep(
 
 
 def _parsed(line: bytes | str) -> tuple[str, CurrentRecord | None] | None:
-    """None for what is no label record: others can write to the labels topic too."""
+    """Others can write to the labels topic too. An id whose last record is one of theirs is left alone."""
     if isinstance(line, str):
         return line, None
     try:
         fields = orjson.loads(line)
-        return str(fields["id"]), CurrentRecord(
-            fields["label"],
-            fields["source"],
-            int(fields["revision"]),
-            fields["confidence"],
-            int(fields["model_version"]),
-            fields.get("oracle"),
-            fields.get("reason"),
-        )
+        event_id = str(fields["id"])
     except (ValueError, TypeError, LookupError):
         return None
+    record = CurrentRecord._make(map(fields.get, CurrentRecord._fields))
+    is_ours = (
+        record.source in _SOURCES
+        and isinstance(record.label, (str, NoneType))
+        and isinstance(record.confidence, (float, NoneType))
+        and isinstance(record.revision, int)
+        and isinstance(record.model_version, int)
+    )
+    return event_id, record if is_ours else None

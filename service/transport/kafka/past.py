@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import compress
 from typing import Any
 
 import orjson
@@ -11,10 +12,12 @@ from kafka.admin import OffsetSpec
 
 from service.engine.messages import Moment, Places
 from service.features.reader import EventBatch, EventReader
+from service.features.views import Views
 from service.state.codec import Changes, Stored, under
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.event_records import EventRecords
+from service.transport.kafka.partitioner import partition_numbers
 from service.transport.kafka.position import Position
 from service.transport.kafka.topics import describe, log_offsets, partitions_of
 from service.transport.kafka.tuning import TUNING
@@ -40,7 +43,9 @@ class Trail:
         self._put(0, 0, 0.0, places)
 
     def before(self, at: float) -> Places:
-        return dict(max((mark for mark in self._marks.values() if mark[1] <= at), default=(0, 0, {}))[2])
+        """A mark lies behind the events that came at its own time."""
+        earlier = (mark for mark in self._marks.values() if mark[1] < at or not mark[0])
+        return dict(max(earlier, default=(0, 0, {}))[2])
 
     def changes(self, now: float, places: Callable[[], Places]) -> Changes:
         number, at, last = max(self._marks.values(), default=(0, 0.0, {}))
@@ -84,10 +89,22 @@ class KafkaPast:
         topic = self._topics.labels
         ends = self._offsets(topic, OffsetSpec.LATEST)
         starts = self._offsets(topic, int(since.at * 1000) or OffsetSpec.EARLIEST)
-        for partition in (each for each, offset in starts.items() if offset >= 0):
-            for records, _ in self._read(partition, starts[partition], ends[partition], size):
-                keyed = (each for each in records if each.key)
-                yield [each.value or each.key.decode(errors="replace") for each in keyed]
+
+        def chunks() -> Iterator[tuple[list[bytes | str], list[bool]]]:
+            """With whether each record is in the partition that its key has now."""
+            for partition in (each for each, offset in starts.items() if offset >= 0):
+                for records, _ in self._read(partition, starts[partition], ends[partition], size):
+                    keyed = [each for each in records if each.key]
+                    homes = partition_numbers([each.key for each in keyed], len(ends))
+                    lines = [each.value or each.key.decode(errors="replace") for each in keyed]
+                    yield lines, [home == partition.partition for home in homes]
+
+        has_grown = False
+        for lines, are_home in chunks():
+            has_grown |= not all(are_home)
+            yield lines
+        if has_grown:  # Partitions were added, and what an id has in its new one must have the last word.
+            yield from (list(compress(*chunk)) for chunk in chunks())
 
     def events(self, start: Places, end: Places | None, size: Size) -> Iterator[Chunk]:
         decoder, firsts = EventRecords(self._task, self._reader), self._firsts()
@@ -101,12 +118,14 @@ class KafkaPast:
                 for records, reached in self._read(partition, at, last, size):
                     inputs, stall = decoder.read(name, records)
                     at = stall.offset if stall else reached
-                    yield Chunk(name, at, [each for each in inputs if isinstance(each, EventBatch)])
+                    yield Chunk(
+                        name, at, self._joined([each for each in inputs if isinstance(each, EventBatch)])
+                    )
                     if stall:
                         retry_at = time.monotonic() + TUNING.registry_retry_seconds
                         while time.monotonic() < retry_at:
                             time.sleep(TUNING.past_poll_seconds)
-                            yield Chunk(name, at, [])
+                            yield Chunk(name, at)
                         break
 
     def has_lost(self, start: Places) -> bool:
@@ -123,6 +142,13 @@ class KafkaPast:
     def close(self) -> None:
         self._connected = None
         self._opened.close()
+
+    def _joined(self, batches: list[EventBatch]) -> Views | None:
+        """Erasures cut a run of records into several batches."""
+        if len(batches) == 1:
+            return batches[0].views
+        events = [event for batch in batches for event in batch.events]
+        return self._reader.views(events) if events else None
 
     def _firsts(self) -> Mapping[TopicPartition, int]:
         return self._offsets(self._topics.events, OffsetSpec.EARLIEST)

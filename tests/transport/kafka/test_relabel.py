@@ -65,10 +65,50 @@ def test_a_rename_reaches_what_retention_has_left_and_a_request_goes_over_the_re
     assert all(each == list(range(len(each))) for each in revisions.values())
 
 
+@pytest.mark.kafka
+def test_what_was_erased_after_the_labels_topic_grew_stays_erased(broker, admin):
+    tables = {
+        "name": f"t{uuid.uuid4().hex[:8]}",
+        "input": {"text": ["text"], "ignore": ["group"]},
+        "learner": {"mellowness": 0.001},
+        "oracles": [{"kind": "simulated"}],
+        "kafka": {"bootstrap_servers": broker.address, "partitions": 2},
+    }
+    task, events = make_task(**tables), requests(600)
+    keyed = [(event["id"].encode(), orjson.dumps(event)) for event in events]
+    with serving(task) as (_, vitals):
+        broker.send(task.topics.events, keyed[:500])
+        eventually(lambda: vitals.status.events == 500)
+    admin.create_partitions({task.topics.labels: 3})
+    erased = [key for key, _ in keyed[400:500]]
+    with serving(task) as (_, vitals):
+        pairs = zip(erased, keyed[500:], strict=True)
+        broker.send(task.topics.events, [each for key, event in pairs for each in ((key, None), event)])
+        eventually(lambda: (vitals.status.events, vitals.status.erasures) == (600, 100))
+
+    names = {"money": "finance", "other": "rest"}
+    task = make_task(**tables, labels=list(names.values()), renamed_labels=names)
+    with serving(task) as (_, vitals):
+        eventually(lambda: vitals.status.relabelling.passes == 1)
+
+    def renamed():
+        records = broker.read(task.topics.labels)
+        return sorted(key for key, value in records if value and orjson.loads(value)["label"] not in names)
+
+    eventually(lambda: renamed() == sorted({key for key, _ in keyed}.difference(erased)))
+
+
 def test_a_few_marks_reach_back_to_any_age_and_not_much_further():
     trail, stored = Trail({}), {}
     for number in range(1, 3000):
         stored |= trail.changes(10.0 * number, lambda number=number: {"p": number})
     assert len(stored) <= 12
     for age in range(1, 900):
-        assert age <= 2999 - Trail(stored).before(10.0 * (2999 - age))["p"] <= 4 * age
+        assert age <= 2999 - Trail(stored).before(10.0 * (2999 - age) + 1)["p"] <= 4 * age
+
+
+def test_a_pass_starts_before_the_events_that_came_with_a_mark():
+    trail = Trail({})
+    trail.begin({"p": 7})
+    trail.changes(100.0, lambda: {"p": 500})
+    assert [trail.before(at) for at in (0.0, 100.0, 101.0)] == [{"p": 7}, {"p": 7}, {"p": 500}]
