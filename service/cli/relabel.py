@@ -84,9 +84,12 @@ def _run(task: Task, task_file: Path, state: Path, request: RelabelRequest, path
         with stopping_on_signal(runtime.stop), showing_progress() as show:
             status = runtime.run(show)
         if status and runtime.first_status:
-            passes = status.relabelling
+            passes, before = status.relabelling, runtime.first_status.relabelling
             own = replace(
-                passes, outcomes=Counter(passes.outcomes) - Counter(runtime.first_status.relabelling.outcomes)
+                passes,
+                passes=passes.passes - before.passes,
+                outcomes=Counter(passes.outcomes) - Counter(before.outcomes),
+                rechecks=passes.rechecks - before.rechecks,
             )
             _say(summary(replace(status, relabelling=own), task))
     if not runtime.settled:
@@ -100,12 +103,15 @@ def _dry_run(task: Task, state: Path | None, request: RelabelRequest, paths: lis
         for changes in run.changes():
             outcomes.update(change["outcome"] for change in changes)
             write_output(json_lines(changes))
+        passes = stored.engine.status().relabelling
     _say(
         f"Of {run.revisited:,} earlier events, a pass would relabel {outcomes['relabelled']:,} "
         f"and reopen {outcomes['reopened']:,}. Nothing was changed."
     )
     if run.missed:
         _say(missed_in_words(run.missed))
+    if others := [each for each in (passes.running, *passes.queued) if each not in (None, "request")]:
+        _say(f"Other passes are due, and may change more: {', '.join(map(str, others))}.")
 
 
 def _seconds(since: str) -> float:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from service.engine.messages import CurrentRecord, Moment, Places
+from service.engine.messages import Moment, Places
 
 Cause = Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
 """In the order in which passes run.
@@ -67,6 +67,8 @@ class Agenda:
     last_drift: Moment = field(default_factory=Moment)
     covered_from: int = 0
     """No audit speaks of the records of earlier model versions."""
+    covered_serial: int = 0
+    """Nor of the answers up to this one."""
     renames: list[tuple[int, dict[str, str]]] = field(default_factory=list)
     """Each applies to the records of model versions before its own."""
     redefined: list[str] = field(default_factory=list)
@@ -87,6 +89,9 @@ class Agenda:
         queued.since = queued.since.earliest(since)
         queued.decisions += decisions or []
 
+    def is_queued(self, cause: Cause) -> bool:
+        return any(each.cause == cause for each in self.queue)
+
     def strand(self, since: Moment) -> None:
         self.stranded = since.earliest(self.stranded or since)
 
@@ -98,11 +103,3 @@ class Agenda:
             self.backlog_replies = 0
         elif running:
             self.add(running.cause, running.since, running.decisions)
-
-    def label_now(self, record: CurrentRecord) -> str | None:
-        """The present name of the record's label. None if it has none, or one that was dropped."""
-        label = record.label
-        for version, names in self.renames:
-            if label and record.model_version < version:
-                label = names.get(label, label) or None
-        return label

@@ -123,9 +123,16 @@ class Controller:
             self.evidence.imputed.add_unaudited(tally.imputed, self._scoring.policy.audit_probability)
             tally.imputed = [0] * len(tally.imputed)
 
+    def take_scores(self) -> None:
+        tally = self._scoring.tally
+        if tally.sensitivities and self._rule.target is not None:
+            weights, sensitivities = np.array(tally.reverting_weights), np.array(tally.sensitivities)
+            self.evidence.control.add_events(weights, sensitivities, tally.replaced)
+        tally.reverting_weights, tally.sensitivities, tally.replaced = [], [], []
+
     def pass_events(self, count: int) -> None:
         self.count_imputed()
-        self._take_scores()
+        self.take_scores()
         novelties, self._scoring.tally.novelties = self._scoring.tally.novelties, []
         if novelties:
             self.evidence.novelty.add_events(np.array(novelties))
@@ -252,7 +259,7 @@ class Controller:
         return search.min_suspicion
 
     def _find_threshold(self, target: Target) -> None:
-        self._take_scores()
+        self.take_scores()
         evidence, control, calibrated = (
             self.evidence,
             self.evidence.control,
@@ -268,13 +275,6 @@ class Controller:
         if control.asked_share > MOST and control.answers_since_alarm >= CONTROL.min_answers_to_foresee:
             chances = expected_errors(control.answers, control.mistakes)
             evidence.halving_target = halving_target(control.events, chances, control.asked_share, target)
-
-    def _take_scores(self) -> None:
-        tally = self._scoring.tally
-        if tally.sensitivities and self._rule.target is not None:
-            weights, sensitivities = np.array(tally.reverting_weights), np.array(tally.sensitivities)
-            self.evidence.control.add_events(weights, sensitivities, tally.replaced)
-        tally.reverting_weights, tally.sensitivities, tally.replaced = [], [], []
 
     @property
     def _abstentions(self) -> int:

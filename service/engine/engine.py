@@ -121,24 +121,14 @@ class Engine:
         self._replies = Replies(task, moves, scorer, learner, watch, budget, counts)
         self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, stored)
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
-        judge = Judge(task.labels, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
-        revisit = (PoolRevisit if pool_rows else Revisit)(
-            task,
-            state.agenda,
-            judge,
-            moves,
-            scorer,
-            publisher,
-            budget,
-            self._decisions,
-            counts,
-            self.intake.upkeep,
-        )
+        judge = Judge(task, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
+        decisions, upkeep = self._decisions, self.intake.upkeep
+        parts = task, state.agenda, judge, moves, scorer, publisher, budget, decisions, counts, upkeep
+        revisit = PoolRevisit(*parts, pool_rows, state.pool) if pool_rows else Revisit(*parts)
         self.relabeller = Relabeller(task, state, judge, revisit, moves, learner, budget)
         self._pool = None
-        if pool_rows and isinstance(self.intake, PoolIntake) and isinstance(revisit, PoolRevisit):
-            self.intake.rows = revisit.rows = pool_rows
-            self.intake.progress = revisit.progress = state.pool
+        if pool_rows and isinstance(self.intake, PoolIntake):
+            self.intake.rows, self.intake.progress = pool_rows, state.pool
             state.backlog.ranking, state.backlog.cleared = [], []
             self._pool = Pool(
                 task, state.pool, pool_rows, reader, moves, scorer, learner, publisher, budget, counts, stored

@@ -22,6 +22,8 @@ class TaskChange:
             for old, new in now.renamed_labels.items()
             if before.renamed_labels.get(old) != new or old not in now.labels
         }
+        self.new_renames = {old: new for old, new in self.renames.items() if old in before.labels}
+        """Without the lines that an earlier start has applied."""
         renamed = [self.renames.get(label, label) for label in before.labels]
         self._features, self._now = before.features != now.features, now
         self._reference_name = reference_name
@@ -82,10 +84,11 @@ class TaskChange:
             book.refresh_digests(reader)
         if self._reference:
             log.change_reference(self._reference_name)
+        if self.voids_audits:
+            book.drop_audits()
         if self._voids_votes:
             for case in book.by_number.values():
                 case.prediction, case.votes = None, []
-                case.audits = [] if self.voids_audits else case.audits
                 for audit in case.audits:
                     audit.label = NO_LABEL if audit.label == NO_LABEL else self._places[audit.label]
                     audit.former = None if audit.former is None else self._places[audit.former]

@@ -46,7 +46,7 @@ class DryRun:
                 self.missed += 1
                 continue
             self.revisited += 1
-            label, verdict = relabeller.agenda.label_now(record), Verdict.KEEP
+            label, verdict = relabeller.judge.label_now(record), Verdict.KEEP
             if relabeller.judge.rescores(self._pass, record):
                 score = engine.scorer.score_row(reread.views, row)
                 verdict = relabeller.judge.verdict(self._pass, record, score)

@@ -423,6 +423,7 @@ class Agenda(Record):
     suspected: Moment | None = None
     last_drift: Moment = (0.0, 0, 0)
     covered_from: int = 0
+    covered_serial: int = 0
     renames: list[tuple[int, dict[str, str]]] = []
     redefined: list[str] = []
     doubt: Doubt | None = None

@@ -51,6 +51,7 @@ def test_a_moved_file_is_counted_and_then_mended_when_it_is_named(tmp_path, caps
 
     planned = relabelled(folder, file=moved, dry_run=True)
     assert {each["id"] for each in planned if each["new_label"] == "finance"} >= old
+    assert "Other passes are due, and may change more: names." in capsys.readouterr().err
     assert {each["source"] for each in relabelled(folder)} == {"queried"}
     assert f"{len(imputed):,} labels could not be revisited" in capsys.readouterr().err
 

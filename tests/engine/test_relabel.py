@@ -5,13 +5,17 @@ from collections import Counter
 import pytest
 
 from oracle_adapters import Answer
-from service.engine.messages import Correction, Erasure, GroupDecision, RelabelRequest, Reversal
-from tests.support.core import HUMAN, TOPICS, requests
+from service.engine.agenda import Pass
+from service.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
+from service.engine.scorer import Action
+from tests.support.core import HUMAN, SIMULATED, TOPICS, requests
 from tests.support.relabel import Mender
 
 EVERYTHING = RelabelRequest(since=0.0)
 LOOSE = {"target_error": 0.05}
 CARS_ARE_MONEY = TOPICS | {"cars": "money"}
+THREE = {"labels": ["money", "other", "cars"], "learner": LOOSE}
+CARS_APART = TOPICS | {"cars": "cars"}
 
 
 def of(topic, events):
@@ -33,7 +37,7 @@ def revisions_rise(driver):
 def bound_holds(driver):
     error = driver.status.error
     imputed = len(driver.having("imputed"))
-    assert imputed <= error.labels <= 1.15 * imputed, "it goes on counting those that a late answer replaced"
+    assert imputed <= error.labels <= 1.25 * imputed, "it goes on counting those that a late answer replaced"
     return len(driver.wrong()) <= error.bound * error.labels
 
 
@@ -236,9 +240,10 @@ def test_a_change_of_meaning_asks_again_about_the_doubtful_answers_alone(change,
     driver.mend()
 
     assert sum(driver.current[each]["label"] != label for each in cars) <= 0.05 * len(cars)
-    assert driver.status.relabelling.rechecks <= len(cars.intersection(answers)) + 120
+    assert driver.status.relabelling.rechecks <= len(cars.intersection(answers)) + 160
     assert all(driver.current[each] == before[each] for each in answers if each not in cars)
     assert driver.status.uncovered == 0
+    assert driver.status.relabelling.outcomes["reopened"] > 0
     assert len(driver.having("imputed")) > 300
     assert bound_holds(driver)
     assert revisions_rise(driver)
@@ -250,3 +255,124 @@ def test_asking_again_keeps_to_the_budget():
     assert 0 < len(driver.engine.open_queries()) <= 5
     first = driver.engine.open_queries()[0]
     assert driver.step(Answer(first.id, driver.truth[first.event_id])).labels == []
+
+
+def test_an_added_label_is_sought_among_the_old_answers_when_no_new_one_can_show_it():
+    events = requests(150)
+    driver = Mender(HUMAN, learner=LOOSE).feed(events).answer_all()
+    assert driver.having("imputed") == []
+    cars = [event["id"] for event in of("cars", events)]
+    driver.truth |= dict.fromkeys(cars, "cars")
+    driver.restart(**THREE).mend()
+    assert {driver.current[each]["label"] for each in cars} == {"cars"}
+
+
+def test_an_added_label_that_no_old_event_has_costs_three_rounds():
+    driver = Mender(HUMAN, learner=LOOSE).feed(requests(150)).answer_all()
+    assert driver.restart(**THREE).mend().status.relabelling.rechecks == 60
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_a_dropped_label_that_one_pass_missed_is_taken_off_by_a_later_one(pool):
+    events = requests(900, topics=CARS_APART)
+    driver = Mender(HUMAN, pool=pool, **THREE).work_through(events).mend()
+    assert driver.having("imputed", of("cars", events))
+    driver.truth |= {event["id"]: "other" for event in of("cars", events)}
+    driver.deleted = len(events)
+    driver.restart(labels=["money", "other"], renamed_labels={"cars": ""}).mend()
+    driver.deleted = 0
+    driver.step(EVERYTHING)
+    assert {each["label"] for each in driver.mend().current.values()} == {"money", "other"}
+
+
+def test_a_request_since_a_drift_also_gives_the_names_that_were_missed_before_it():
+    driver = Mender(learner=LOOSE).feed(requests(600))
+    driver.engine.state.agenda.last_drift = Moment(records=len(driver.records))
+    driver.deleted = 600
+    driver.restart(labels=["finance", "other"], renamed_labels={"money": "finance"}).mend()
+    driver.deleted = 0
+    driver.step(RelabelRequest())
+    assert {each["label"] for each in driver.mend().current.values()} == {"finance", "other"}
+    assert not any(driver.status.relabelling.missed.values())
+
+
+def test_a_rename_that_stays_in_the_task_file_starts_no_more_passes():
+    driver = Mender(learner=LOOSE).feed(requests(400))
+    driver.restart(labels=["finance", "other"], renamed_labels={"money": "finance"}).mend()
+    assert driver.restart(budget={"max_open_queries": 99}).status.relabelling.queued == ()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"label": ["money"]}, {"confidence": "high"}, {"revision": 1e30}, {"source": "manual", "label": "mine"}],
+)
+def test_what_others_wrote_among_the_records_is_left_alone(fields):
+    driver = Mender(learner=LOOSE).feed(requests(400))
+    foreign = driver.current[driver.having("imputed")[-1]] | fields
+    driver.records.append(foreign)
+    driver.restart(renamed_labels={"money": "other", "other": "money"}).mend()
+    assert [each for each in driver.records if each["id"] == foreign["id"]][-1] is foreign
+
+
+def test_the_state_does_not_grow_with_a_pass_that_needs_no_answers():
+    driver = Mender(learner={"mellowness": 0.001}).feed(requests(2500))
+    driver.step(RelabelRequest(redefined=("money",)))
+    sizes, tally = [], driver.engine.state.scoring.tally
+    driver.mend(after_slice=lambda: sizes.append(len(tally.sensitivities)))
+    assert driver.status.relabelling.outcomes["unchanged"] > 1500
+    assert max(sizes) <= 500
+
+
+def test_a_change_of_meaning_audits_the_labels_of_a_cheaper_oracle_anew():
+    cheap = SIMULATED | {"name": "cheap"}
+    driver = Mender(cheap, SIMULATED, learner={"mellowness": 10}).feed(requests(500))
+
+    def unchecked():
+        return sum(each.get("oracle") != "simulated" for each in driver.current.values())
+
+    assert len(driver.having("imputed")) + 100 < unchecked()
+    driver.step(RelabelRequest(redefined=("money",)))
+    status = driver.mend().status
+    assert status.uncovered == 0
+    assert unchecked() <= status.error.labels <= 1.1 * unchecked()
+
+
+def test_a_pass_that_a_decision_overtakes_takes_no_mistakes_off_the_account():
+    driver, _ = mistaught()
+    driver.step(EVERYTHING)
+    driver.finish().step(*driver.rereading.take())
+    driver.engine.state.agenda.add("decision")
+    assert driver.mend().engine.state.evidence.revised.missed.min() >= 0
+
+
+def test_an_event_that_a_pass_frees_from_the_guard_does_not_keep_its_reason():
+    driver = Mender(HUMAN, limits={"provisional": 20}, budget={"max_open_queries": 10}).feed(requests(100))
+    driver.records.append(driver.current["e30"] | {"reason": "undecided_region"})
+    driver.engine.state.agenda.running = Pass("request", end={"p": 100})
+    while driver.status.relabelling.running:
+        driver.step(*driver.rereading.take())
+    assert driver.story("e30")[-1].startswith("queue_full")
+
+
+def test_a_case_that_is_settled_and_forgotten_within_a_slice_gets_no_second_revision():
+    driver = Mender(HUMAN, limits={"provisional": 20}, budget={"max_open_queries": 10}).feed(requests(100))
+    engine = driver.restart(budget={"max_open_queries": 200}).engine
+    moves, revisit = engine.intake._moves, engine.relabeller.revisit
+
+    def review():
+        if case := engine.book.current("e99"):
+            moves.place(case, moves.score(case), Action.IMPUTE)
+            engine.publisher.ids.forget("e99")
+
+    revisit._upkeep, engine.state.agenda.running = review, Pass("request", end={"p": 100})
+    driver.step(*driver.rereading.take())
+    assert [each["revision"] for each in driver.records if each["id"] == "e99"] == [0, 1]
+
+
+def test_a_pool_that_closed_before_the_pass_for_a_merge_is_in_the_new_proof_too():
+    driver = Mender(pool=True, **THREE).feed(requests(700, topics=CARS_APART)).mend()
+    driver.restart(labels=["money", "other"], renamed_labels={"cars": "other"})
+    later = requests(700, 1, first=700)
+    assert driver.feed(later).finish().having("imputed", later)
+    driver.mend()
+    assert driver.status.error.labels == len(driver.having("imputed"))

@@ -201,7 +201,8 @@ class Pool:
             return
         account = self._strategy.ledger().account(progress.covered, risk_of(progress.attempts - 1))
         if progress.is_renewal:
-            self._drop_old_accounts()
+            self._moves.void_audits()
+            evidence.uncovered, progress.is_renewal = 0, False
         evidence.pooled = Account.total([evidence.pooled, account])
         evidence.pooled_believed += progress.believed
         self._thaw()
@@ -209,15 +210,6 @@ class Pool:
         progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0
         progress.foreseen, progress.expected_error = 0.0, None
         self._surveyor.close(self._seed)
-
-    def _drop_old_accounts(self) -> None:
-        self._controller.count_imputed()
-        self._controller.evidence.void_audits(len(self._labels))
-        self._controller.evidence.uncovered, self._progress.is_renewal = 0, False
-        for case in self._book.by_number.values():
-            if case.audits:
-                case.audits = []
-                self._book.touch(case)
 
     def _replies_of_reference(self) -> tuple[int, int, int]:
         counts = self._counts.oracles[self._router.reference]

@@ -92,6 +92,12 @@ class Casebook:
     def shelved_events(self) -> list[KeptEvent]:
         return [case.kept for case in self.shelf.values()]
 
+    def drop_audits(self) -> None:
+        for case in self.by_number.values():
+            if case.audits:
+                case.audits = []
+                self.touch(case)
+
     def refresh_digests(self, reader: EventReader) -> None:
         """For when the settings for reading events have changed."""
         for case in sorted(self.by_number.values(), key=attrgetter("entered")):

@@ -96,6 +96,19 @@ class Moves:
         case.prediction = self.controller.predict(score, audited=True)
         self.put_audit(case, score)
 
+    def void_audits(self) -> None:
+        """None of those so far speaks of any label now."""
+        self.controller.count_imputed()
+        self.controller.evidence.void_audits(len(self._labels))
+        self.book.drop_audits()
+
+    def audit_anew(self, case: Case) -> None:
+        """Draw again for the label of an oracle other than the reference, after the audits were voided."""
+        assert case.answer
+        case.prediction = None
+        self._audit_oracle(case, self._learner.log.label_numbers[case.answer.label])
+        self.book.touch(case)
+
     def put_audit(self, case: Case, score: Score) -> None:
         if case.open_query or self._budget.room(reserved=True):
             self.ask(case, CHECK_PRIORITY, score=score)

@@ -52,9 +52,11 @@ class Doubts:
         moved = [case for case in recent if self._has_moved(doubt, case)]
         if has_ended:
             self._end_round(doubt, moved)
+        elif moved and not doubt.moved:
+            doubt.fruitless_rounds = 0  # the rounds so far had nothing to go by
         elif len(moved) > RELABEL.waking_growth * doubt.moved:
             doubt.fruitless_rounds = min(doubt.fruitless_rounds, RELABEL.fruitless_rounds - 1)
-        if doubt.fruitless_rounds >= RELABEL.fruitless_rounds or not (moved or doubt.redefined):
+        if doubt.fruitless_rounds >= RELABEL.fruitless_rounds:
             doubt.looked_at = self._counts.answers
             if len(recent) > RELABEL.doubt_answers:
                 self._agenda.doubt = None
@@ -107,18 +109,19 @@ class Doubts:
             return _by_falling(
                 np.concatenate([abstention_margins(likeness, v) for v in _views(cases)]), cases
             )
+        scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
+        if not doubt.redefined:
+            # An added label may have been split off anywhere, or be what the model finds hard to place.
+            unsure = _by_falling(np.concatenate([-each.max(axis=1) for each in scored]), cases)
+            return _in_turns(self._moves.random.shuffled(cases), unsure)
         # Nothing tells yet whether the label has narrowed or widened, so both sides of its border are tried.
         numbers = [
             self._log.label_numbers[each] for each in doubt.redefined if each in self._log.label_numbers
         ]
-        scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
         nearest = _by_falling(np.concatenate([each[:, numbers].sum(axis=1) for each in scored]), cases)
         inside = [case for case in nearest if case.answer and case.answer.label in doubt.redefined]
         outside = [case for case in nearest if case.answer and case.answer.label not in doubt.redefined]
-        mixed = zip_longest(
-            self._moves.random.shuffled(inside), outside, self._moves.random.shuffled(outside)
-        )
-        return [case for case in dict.fromkeys(chain.from_iterable(mixed)) if case]
+        return _in_turns(self._moves.random.shuffled(inside), outside, self._moves.random.shuffled(outside))
 
     def _has_moved(self, doubt: Doubt, case: Case) -> bool:
         assert case.answer
@@ -135,6 +138,10 @@ def _was_rechecked(case: Case, doubt: Doubt) -> bool:
 
 def _views(cases: list[Case]) -> list[Views]:
     return [Views.stack([case.kept for case in cases[at : at + 1000]]) for at in range(0, len(cases), 1000)]
+
+
+def _in_turns(*rankings: list[Case]) -> list[Case]:
+    return [case for case in dict.fromkeys(chain.from_iterable(zip_longest(*rankings))) if case]
 
 
 def _by_falling(values: Floats, cases: list[Case]) -> list[Case]:

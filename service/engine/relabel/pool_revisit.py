@@ -4,6 +4,8 @@ A proof cannot be split. So once a pass has changed some labels, a renewal puts 
 Those keep their records and their old proof meanwhile, and get a revision only if their label changes.
 """
 
+from dataclasses import dataclass, field
+
 from service.engine.agenda import Pass
 from service.engine.messages import CurrentRecord, Reread
 from service.engine.pool.progress import PoolProgress
@@ -14,20 +16,25 @@ from service.engine.relabel.revisit import Revisit
 from service.events.event import Event
 
 
+@dataclass
 class PoolRevisit(Revisit):
-    rows: PoolRows
-    progress: PoolProgress
+    _rows: PoolRows
+    _progress: PoolProgress
+    _waiting: dict[str, int] = field(init=False, default_factory=dict)
+    """Of the events in hand: the digests of those that are in the pool already,"""
+    _returning: list[tuple[Event, CurrentRecord]] = field(init=False, default_factory=list)
+    """and those that go back to it."""
 
     def kept_ids(self, ids: list[str]) -> set[str]:
-        return super().kept_ids(ids).union(self.rows.digests_of(ids))
+        return super().kept_ids(ids).union(self._rows.digests_of(ids))
 
     def take(self, running: Pass, reread: Reread) -> None:
-        self._waiting = self.rows.digests_of([event.id for event in reread.views.events])
-        self._returning: list[tuple[Event, CurrentRecord]] = []
+        self._waiting = self._rows.digests_of([event.id for event in reread.views.events])
+        self._returning = []
         super().take(running, reread)
         if self._returning:
-            self.rows.put_back(self._returning)
-            self.progress.has_new_rows = True
+            self._rows.put_back(self._returning)
+            self._progress.has_new_rows = True
 
     def finish(self, running: Pass) -> None:
         if running.cause not in NEEDS_PROOF:
@@ -35,7 +42,7 @@ class PoolRevisit(Revisit):
                 self._agenda.add("renewal")
         elif not running.missed:
             self._return_believed()
-            self.progress.is_renewal = self.progress.has_new_rows = True
+            self._progress.is_renewal = self._progress.has_new_rows = True
             self._agenda.covered_from = 0
         elif running.cause == "meaning":
             self._evidence.uncovered = max(0, self._evidence.uncovered - running.returned.total())
@@ -45,7 +52,7 @@ class PoolRevisit(Revisit):
                 self._evidence.revised.take_off(number, running.returned[label])
 
     def _revisit(self, running: Pass, reread: Reread, row: int, event: Event, record: CurrentRecord) -> str:
-        label = self._agenda.label_now(record)
+        label = self._judge.label_now(record)
         if event.id in self._waiting or not self._judge.rescores(running, record):
             if event.id in self._waiting and label and label != record.label:
                 self._return(event, record, label)
@@ -53,9 +60,10 @@ class PoolRevisit(Revisit):
         if running.cause in NEEDS_PROOF and label and record.source != "provisional":
             running.returned[label] += 1
             self._return(event, record, label)
-            return self._keep(event, record)
+            self._keep(event, record)
+            return "reopened"
         score = self._scorer.score_row(reread.views, row)
-        if (label or not record.label) and self._judge.verdict(running, record, score) is Verdict.KEEP:
+        if self._judge.verdict(running, record, score) is Verdict.KEEP:
             return self._keep(event, record)
         self._count_change(running, record, score)
         if self._judge.is_covered(record):
@@ -81,4 +89,4 @@ class PoolRevisit(Revisit):
                 record = CurrentRecord(answer.label, "queried", case.revision, None, 0, answer.oracle, None)
                 self._moves.retract(case)
                 self._moves.set_aside(case)
-                self.rows.put_back([(case.event, record)])
+                self._rows.put_back([(case.event, record)])

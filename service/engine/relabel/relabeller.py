@@ -31,7 +31,8 @@ class Relabeller:
     ):
         self.agenda, self.judge, self.revisit = state.agenda, judge, revisit
         self._task, self._state, self._counts = task, state, state.counts
-        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._moves, self._router, self._controller = moves, moves.router, moves.controller
+        self._book = moves.book
         self._learner, self._budget = learner, budget
         self._doubts = Doubts(state.agenda, moves, learner, budget, state.counts)
         self._quiet_since = -1, 0.0
@@ -46,25 +47,20 @@ class Relabeller:
         if agenda.running or not (agenda.queue or agenda.stranded):
             return None
         queued = [*agenda.queue, *([Pass("backlog", agenda.stranded)] if agenda.stranded else [])]
-        # The labels that no audit covers are known by their model version, which any other pass would raise.
-        ready = (
-            each for each in queued[: 1 if queued[0].cause == "meaning" else None] if self._is_ready(each)
-        )
-        return next((each for each in ready if not self.must_wait(each)), None)
+        if queued[0].cause == "meaning":
+            # It knows the labels that no audit covers by their model version, which other passes would raise.
+            del queued[1:]
+        return next((each for each in queued if self._is_ready(each) and not self.must_wait(each)), None)
 
     @property
     def holds_pool(self) -> bool:
-        is_renewing = any(each.cause == "renewal" for each in self.agenda.queue)
-        is_busy = bool(self.agenda.running) or is_renewing or self._doubts.is_asking
+        is_busy = bool(self.agenda.running) or self.agenda.is_queued("renewal") or self._doubts.is_asking
         return is_busy and self._state.pool.phase != "publishing"
 
     def must_wait(self, running: Pass) -> bool:
         """A pass keeps to the pace of its audits, so that they can correct it."""
-        router, policy, rebuild_at = (
-            self._router,
-            self._state.scoring.policy,
-            self._learner.training.rebuild_at,
-        )
+        router, policy = self._router, self._state.scoring.policy
+        rebuild_at = self._learner.training.rebuild_at
         if self._controller.is_pool and self._state.pool.phase == "publishing":
             return True
         if running.cause in ("names", "renewal"):
@@ -114,7 +110,7 @@ class Relabeller:
 
     def follow_task(self, change: TaskChange) -> None:
         """Before any record is published under the new task."""
-        agenda, renames = self.agenda, change.renames
+        agenda, renames = self.agenda, change.new_renames
         if agenda.doubt:
             for labels in (agenda.doubt.added, agenda.doubt.redefined):
                 labels[:] = [renames.get(label, label) for label in labels]
@@ -125,8 +121,7 @@ class Relabeller:
         if renames:
             agenda.renames.append((self._learner.version, renames))
         if change.voids_audits:
-            agenda.covered_from = self._learner.version
-            agenda.interrupt()
+            self._uncover()
         if change.changes_labels:
             agenda.add("meaning")
         elif renames:
@@ -160,20 +155,19 @@ class Relabeller:
             agenda.suspected = change_point(self._learner.log, self._book, evidence.calm_serial)
         if agenda.suspected and (has_alarm or level == 0):
             agenda.add("drift", agenda.suspected)
-            agenda.last_drift, agenda.suspected, agenda.alarms = (
-                agenda.suspected,
-                None,
-                evidence.control.alarms,
-            )
+            agenda.last_drift, agenda.suspected = agenda.suspected, None
+            agenda.alarms = evidence.control.alarms
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
         if unknown := [label for label in request.redefined if label not in self._task.labels]:
             return Refusal.of_label(request, unknown[0])
-        running, since = self.agenda.running, self.range_of(request)
+        agenda, running, since = self.agenda, self.agenda.running, self.range_of(request)
         if request.redefined:
-            self.agenda.redefined += request.redefined
+            agenda.redefined += request.redefined
         elif not (running and running.cause == "request" and running.since == since):
-            self.agenda.add("request", since)
+            agenda.add("request", since)
+            if since != Moment() and (agenda.missed.get("names") or agenda.missed.get("meaning")):
+                agenda.add("names")  # an input may be back, with old names from before that range
         return None
 
     def _begin(self, begins: PassBegins) -> None:
@@ -206,23 +200,22 @@ class Relabeller:
     def _redefine(self) -> None:
         """As when a label is added, all that was concluded from the old answers is void."""
         agenda, evidence, pool = self.agenda, self._state.evidence, self._state.pool
-        self._controller.count_imputed()
-        evidence.void_audits(len(self._task.labels))
+        self._moves.void_audits()
         evidence.control, evidence.threshold = ErrorControl(alarms=evidence.control.alarms), None
-        for case in self._book.by_number.values():
-            if case.audits:
-                case.audits = []
-                self._book.touch(case)
         pool.has_new_rows |= pool.phase != "closed"
         pool.is_renewal = False
         self._doubts.raise_for([], agenda.redefined)
         agenda.redefined = []
         if self._has_past:
             self._learner.training.version += 1
-            agenda.covered_from = self._learner.version
-            agenda.interrupt()
+            self._uncover()
             agenda.add("meaning")
         self._controller.update()
+
+    def _uncover(self) -> None:
+        """No audit speaks of any label so far. The model must have a version that no record has."""
+        self.agenda.covered_from, self.agenda.covered_serial = self._learner.version, self._counts.serial
+        self.agenda.interrupt()
 
     def _note_eviction(self, case: Case) -> None:
         """An event that the guard holds waits for a decision, which has a pass of its own."""

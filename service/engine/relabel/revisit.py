@@ -1,7 +1,7 @@
 """Gives the events that a pass has read again their revisions, audits and queries."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import sqrt
 
 from service.control.audits import NO_LABEL
@@ -15,33 +15,31 @@ from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.relabel.judge import THOROUGH, Judge, Verdict
 from service.engine.scorer import Action, Score, Scorer
-from service.engine.shelf.decisions import Decisions
+from service.engine.shelf.decisions import Decisions, count_events
 from service.events.event import Event
 from service.features.views import KeptEvent
 from service.parameters import RELABEL, REVIEW
 from service.task.schema import Task
 
 
+@dataclass
 class Revisit:
     """For a stream."""
 
-    def __init__(
-        self,
-        task: Task,
-        agenda: Agenda,
-        judge: Judge,
-        moves: Moves,
-        scorer: Scorer,
-        publisher: Publisher,
-        budget: Budget,
-        decisions: Decisions,
-        counts: Counts,
-        upkeep: Callable[[], None],
-    ):
-        self._task, self._labels, self._agenda, self._judge = task, task.labels, agenda, judge
-        self._moves, self._book, self._evidence = moves, moves.book, moves.controller.evidence
-        self._scorer, self._publisher, self._budget = scorer, publisher, budget
-        self._decisions, self._counts, self._upkeep = decisions, counts, upkeep
+    _task: Task
+    _agenda: Agenda
+    _judge: Judge
+    _moves: Moves
+    _scorer: Scorer
+    _publisher: Publisher
+    _budget: Budget
+    _decisions: Decisions
+    _counts: Counts
+    _upkeep: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._labels, self._book = self._task.labels, self._moves.book
+        self._evidence = self._moves.controller.evidence
 
     def kept_ids(self, ids: list[str]) -> set[str]:
         """Those whose labels the core revises by itself."""
@@ -55,9 +53,11 @@ class Revisit:
 
     def take(self, running: Pass, reread: Reread) -> None:
         views, outcomes = reread.views, self._agenda.outcomes
+        # The upkeep may settle a case further down, and so outdate the record that was read for it.
+        kept = {event.id for event in views.events if self._has_case(event.id)}
         for row, (event, record) in enumerate(zip(views.events, reread.records, strict=True)):
             last = self._publisher.ids.get(event.id)
-            if self._has_case(event.id) or (last and last.revision != record.revision):
+            if event.id in kept or self._has_case(event.id) or (last and last.revision != record.revision):
                 continue
             if not self.is_last_content(event, reread):
                 running.missed += 1
@@ -67,11 +67,24 @@ class Revisit:
             outcomes[outcome] += 1
             if outcome == "reopened" or published < len(self._publisher.effects.labels):
                 self._upkeep()
+        self._moves.controller.take_scores()  # or they would pile up until new events come
 
     def finish(self, running: Pass) -> None:
         if running.cause == "meaning":
             self._agenda.covered_from = 0
-            self._evidence.uncovered = min(self._evidence.uncovered, running.missed)
+            left = running.missed + self._audit_old_answers()
+            self._evidence.uncovered = min(self._evidence.uncovered, left)
+
+    def _audit_old_answers(self) -> int:
+        """Those of other oracles than the reference. Return the labels that the budget leaves uncovered."""
+        left = 0
+        for case in list(self._book.stages[Stage.ANSWERED].values()):
+            if case.answer and not case.answer.trusted and case.answer.serial <= self._agenda.covered_serial:
+                if self._budget.has_spare_audit:
+                    self._moves.audit_anew(case)
+                else:
+                    left += count_events(case, self._book)
+        return left
 
     def _revisit(self, running: Pass, reread: Reread, row: int, event: Event, record: CurrentRecord) -> str:
         if not self._judge.rescores(running, record):
@@ -99,7 +112,7 @@ class Revisit:
         if self._scorer.impute_or_audit(score) is Action.AUDIT:
             self._moves.place(case(), score, Action.AUDIT)
             return "reopened"
-        if record.source == "imputed" and self._agenda.label_now(record) == self._labels[score.label]:
+        if record.source == "imputed" and self._judge.label_now(record) == self._labels[score.label]:
             return self._keep(event, record)
         return self._impute(event, record, score)
 
@@ -135,7 +148,7 @@ class Revisit:
             else len(stages[Stage.WAITING]) < limits.provisional
             or (action is Action.ASK and self._budget.room() > 0 and not self._budget.spending.contended)
         )
-        if not has_room and record.source != "imputed" and self._agenda.label_now(record):
+        if not has_room and record.source != "imputed" and self._judge.label_now(record):
             return self._leave(running, event, record, score, is_held=action is Action.HOLD)
         reopened = case()
         if self._judge.is_covered(record) and (former := self._take_off(running, record)) is not None:
@@ -147,7 +160,11 @@ class Revisit:
         """A provisional event for which there is still no room gets the better guess, and a later pass."""
         if not is_held:
             self._agenda.strand(running.since)
-        label, reason = self._labels[score.label], "undecided_region" if is_held else record.reason
+        label, reason = self._labels[score.label], record.reason
+        if is_held:
+            reason = "undecided_region"
+        elif reason == "undecided_region":
+            reason = self._budget.shortage
         is_clear = label != record.label and score.confidence >= REVIEW.min_revised_confidence
         if record.source != "provisional" or not (is_clear or reason != record.reason):
             return self._keep(event, record)
@@ -161,21 +178,22 @@ class Revisit:
         Not once the oracles have changed their mind, since the earlier audits may have counted it as right;
         nor while some labels are in no account.
         """
-        label = self._labels.index(self._agenda.label_now(record) or "")
+        label = self._labels.index(self._judge.label_now(record) or "")
         self._evidence.revised.take_off(label)
         running.revised += 1
-        return None if running.cause == "decision" or self._evidence.uncovered else label
+        has_changed_mind = running.cause == "decision" or self._agenda.is_queued("decision")
+        return None if has_changed_mind or self._evidence.uncovered else label
 
     def _count_change(self, running: Pass, record: CurrentRecord, score: Score) -> None:
         if record.source == "imputed" and not self._judge.is_covered(record):
             self._evidence.uncovered = max(0, self._evidence.uncovered - 1)
         if running.decisions and (record.source == "imputed" or not score.is_undecided):
-            before = self._agenda.label_now(record) if record.source == "imputed" else None
+            before = self._judge.label_now(record) if record.source == "imputed" else None
             after = None if score.is_undecided else self._labels[score.label]
             self._decisions.count_revision(running.decisions, before, after)
 
     def _keep(self, event: Event, record: CurrentRecord) -> str:
-        if (label := self._agenda.label_now(record)) == record.label:
+        if (label := self._judge.label_now(record)) == record.label:
             return "unchanged"
         self._resume(event, record)
         self._publisher.publish(event, record.source, label, record.confidence, record.reason, record.oracle)
