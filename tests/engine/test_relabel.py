@@ -1,6 +1,7 @@
 """The second pass in the core: what starts one, what it changes, and what it never touches."""
 
 from collections import Counter
+from random import Random
 
 import pytest
 
@@ -376,3 +377,21 @@ def test_a_pool_that_closed_before_the_pass_for_a_merge_is_in_the_new_proof_too(
     assert driver.feed(later).finish().having("imputed", later)
     driver.mend()
     assert driver.status.error.labels == len(driver.having("imputed"))
+
+
+def test_in_a_table_the_asking_follows_a_label_that_has_narrowed():
+    """The first few rows that show the change say little of which others are like them."""
+    random, labels = Random(0), list("abcdef")
+    centres = {label: [random.randrange(3, 12) for _ in range(12)] for label in labels}
+    events = [
+        {"id": f"e{number}", "truth": label}
+        | {f"x{column}": round(random.gauss(centre, 2)) for column, centre in enumerate(centres[label])}
+        for number, label in enumerate(labels * 100)
+    ]
+    driver = Mender(HUMAN, labels=labels, input={"ignore": ["truth"]}).feed(events).answer_all()
+    moved = [each["id"] for each in events if each["truth"] == "a" and each["x0"] > centres["a"][0]]
+    driver.truth |= dict.fromkeys(moved, "b")
+    driver.step(RelabelRequest(redefined=("a",)))
+    driver.answer_all()
+    assert {driver.current[each]["label"] for each in moved} == {"b"}
+    assert driver.status.relabelling.rechecks < 300

@@ -106,9 +106,13 @@ class Doubts:
                 self._moves.random,
                 self._learner.uses_static,
             ).predictor
-            return _by_falling(
+            alike = _by_falling(
                 np.concatenate([abstention_margins(likeness, v) for v in _views(cases)]), cases
             )
+            # A few examples may teach little, as in a table. The labels that they had are a surer guide.
+            former = set().union(*map(self._former_labels, moved))
+            suspects = [case for case in alike if case.answer and case.answer.label in former]
+            return _in_turns(alike, suspects[::2], suspects[1::2], self._moves.random.shuffled(suspects))
         scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
         if not doubt.redefined:
             # An added label may have been split off anywhere, or be what the model finds hard to place.
@@ -125,11 +129,16 @@ class Doubts:
 
     def _has_moved(self, doubt: Doubt, case: Case) -> bool:
         assert case.answer
-        label, entries = case.answer.label, self._log.entries_of(case.event_id)
-        before = {entry.label for entry in entries if entry.case == case.number}
+        label, former = case.answer.label, self._former_labels(case)
+        return label in doubt.added or (bool(former) and not {label, *former}.isdisjoint(doubt.redefined))
+
+    def _former_labels(self, case: Case) -> set[str]:
+        """Those that its answer has overturned."""
+        assert case.answer
+        labels = {entry.label for entry in self._log.entries_of(case.event_id) if entry.case == case.number}
         if case.prediction:
-            before.add(list(self._log.label_numbers)[case.prediction.label])
-        return label in doubt.added or (len(before) > 1 and not before.isdisjoint(doubt.redefined))
+            labels.add(list(self._log.label_numbers)[case.prediction.label])
+        return labels - {case.answer.label}
 
 
 def _was_rechecked(case: Case, doubt: Doubt) -> bool:
