@@ -39,18 +39,18 @@ def sweep(
     resume: Places = start | running.done
     spans = (start, resume, Span.DONE), (resume, running.end, Span.DUE), (running.end, None, Span.LATER)
     for first, last, span in spans:
-        for part, _, views in past.events(first, last, size):
-            if views:
-                index.place(views.events, part, span, is_contested=past.may_be_outdated(part))
+        for part, _, batches in past.events(first, last, size):
+            for batch in batches:
+                index.place(batch.events, part, span, is_contested=past.may_be_outdated(part))
             yield None
 
-    for part, reached, views in past.events(resume, running.end, size):
-        due, contested = index.take(views.events if views else ())
-        if views and due:
-            of_due = views if len(due) == len(views) else views[np.array(list(due))]
-            yield Reread(of_due, list(due.values()), contested, {part: reached})
-        else:
-            yield None
+    for part, reached, batches in past.events(resume, running.end, size):
+        for batch in batches:
+            due, contested = index.take(batch.events)
+            if due:
+                views = batch.views if len(due) == len(batch.events) else batch.views[np.array(list(due))]
+                yield Reread(views, list(due.values()), contested, {part: reached})
+        yield None
 
     # An id with no place may be an older event that was revised since, and so is outside the range.
     missed, is_whole = 0, not (start and running.since.at)

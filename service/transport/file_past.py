@@ -58,9 +58,9 @@ class FilePast:
             while at < last and not rows.ended:
                 wanted = min(first - at, _ROWS_SKIPPED_AT_ONCE) if at < first else min(last - at, size())
                 taken = rows.take(wanted, 0)
-                views = cursor.read(taken, self._reader).views if taken and at >= first else None
+                batches = [cursor.read(taken, self._reader)] if taken and at >= first else []
                 at += len(taken)
-                yield Chunk(part, max(at, first), views)
+                yield Chunk(part, max(at, first), batches)
 
     def has_lost(self, start: Places) -> bool:
         return any(each.prefix not in self._files for each in self._inputs)

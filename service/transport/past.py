@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from service.engine.messages import Moment, Places
-from service.features.views import Views
+from service.features.reader import EventBatch
 from service.state.codec import Changes
 
 Size = Callable[[], int]
@@ -15,8 +15,8 @@ class Chunk(NamedTuple):
     part: str
     """A partition or a file."""
     reached: int
-    views: Views | None = None
-    """Of all its events, so that one commit takes them together with the place."""
+    batches: list[EventBatch]
+    """One at most, so that a single commit takes its events together with the place."""
 
 
 class Past(Protocol):

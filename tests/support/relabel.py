@@ -66,7 +66,7 @@ class _Past:
         while at < last:
             events = driver.sent[at : min(last, at + size())]
             at += len(events)
-            yield Chunk("p", at, driver.reader.views(events))
+            yield Chunk("p", at, [EventBatch(driver.reader.views(events))])
 
     def has_lost(self, start):
         return self._driver.deleted > 0

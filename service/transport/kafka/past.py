@@ -12,7 +12,6 @@ from kafka.admin import OffsetSpec
 
 from service.engine.messages import Moment, Places
 from service.features.reader import EventBatch, EventReader
-from service.features.views import Views
 from service.state.codec import Changes, Stored, under
 from service.task.schema import Task
 from service.transport.kafka.clients import Clients
@@ -125,7 +124,7 @@ class KafkaPast:
                         retry_at = time.monotonic() + TUNING.registry_retry_seconds
                         while time.monotonic() < retry_at:
                             time.sleep(TUNING.past_poll_seconds)
-                            yield Chunk(name, at)
+                            yield Chunk(name, at, [])
                         break
 
     def has_lost(self, start: Places) -> bool:
@@ -143,12 +142,12 @@ class KafkaPast:
         self._connected = None
         self._opened.close()
 
-    def _joined(self, batches: list[EventBatch]) -> Views | None:
+    def _joined(self, batches: list[EventBatch]) -> list[EventBatch]:
         """Erasures cut a run of records into several batches."""
-        if len(batches) == 1:
-            return batches[0].views
+        if len(batches) <= 1:
+            return batches
         events = [event for batch in batches for event in batch.events]
-        return self._reader.views(events) if events else None
+        return [EventBatch(self._reader.views(events))] if events else []
 
     def _firsts(self) -> Mapping[TopicPartition, int]:
         return self._offsets(self._topics.events, OffsetSpec.EARLIEST)
