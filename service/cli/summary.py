@@ -150,7 +150,7 @@ def _outlook(status: Status) -> list[str]:
         lines.append(_OUTSIDE_THE_PROOF)
     if pool and pool.unsettled:
         guess = "" if pool.expected_error is None else f", of which about {pool.expected_error:.1%} are wrong"
-        lines.append(f"The model has only guesses for {_some(pool.unsettled, 'row')}{guess}.")
+        lines.append(f"The model has only guesses for {_some(status.unlabelled, 'row')}{guess}.")
     if status.answers_to_confirm:
         lines.append(
             f"About {_some(rounded(status.answers_to_confirm), 'more answer')} would confirm the target."

@@ -7,11 +7,11 @@ inequality that wealth ever reaches 1 / risk with probability at most `risk`. Th
 once it has, every larger W is refuted too. Chances and stakes may depend on anything but the draw itself.
 """
 
+from bisect import bisect_left
 from math import log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from service.arrays import Floats
 from service.control.bound import RISK
@@ -41,10 +41,5 @@ class Bets(NamedTuple):
 
     def max_wrong(self, rows: int, risk: float) -> int:
         """The most wrong labels, among the `rows` that are left, that the bets have not refuted."""
-
-        def surplus(left: float) -> float:
-            return self.log_wealth(left) + log(risk)
-
-        if surplus(rows) < 0:
-            return rows
-        return 0 if surplus(0) >= 0 else int(brentq(surplus, 0, rows))
+        fewest_refuted = bisect_left(range(rows + 1), -log(risk), key=self.log_wealth)
+        return max(0, fewest_refuted - 1)

@@ -17,8 +17,6 @@ from service.engine.scorer import Scorer
 from service.engine.shelf.epiphany import EpiphanyWatch
 from service.task.schema import Task
 
-_SECOND_OPINIONS = (Purpose.REPEAT, Purpose.COMPARE)
-
 
 class Replies:
     def __init__(
@@ -103,10 +101,6 @@ class Replies:
         elif query.purpose is Purpose.RECHECK and case.answer.trusted and case.answer.label == label:
             return
         elif was_in_force or self._outranks(query, case.answer):
-            if query.purpose is Purpose.COMPARE and not case.answer.trusted:
-                counts = self._counts.oracles[case.answer.oracle]
-                counts.comparisons += 1
-                counts.agreements += case.answer.label == label
             self._put_in_force(case, query, entry)
 
     def _take_vote(self, case: Case, query: IssuedQuery, vote: Vote) -> None:
@@ -152,6 +146,8 @@ class Replies:
             and not prediction.weighed
             and self._controller.weigh(prediction, label)
         )
+        if is_evidence and not (case.answer and case.answer.trusted):
+            self._compare_earlier(case, label)
         self._moves.answer(case, entry)
         repeat_probability = self._controller.evidence.control.noise.repeat_probability
         if (
@@ -160,6 +156,14 @@ class Replies:
             and self._budget.room(reserved=True)
         ):
             self._router.ask(case, Purpose.REPEAT, CHECK_PRIORITY, query.oracle, avoid=entry.by)
+
+    def _compare_earlier(self, case: Case, label: int) -> None:
+        given = {vote.oracle: vote.label for vote in case.votes}
+        if case.answer:
+            given[case.answer.oracle] = self._learner.log.label_numbers[case.answer.label]
+        for oracle, earlier in given.items():
+            self._counts.oracles[oracle].comparisons += 1
+            self._counts.oracles[oracle].agreements += earlier == label
 
     def _take_repeat(self, case: Case, second: LogEntry) -> None:
         """If the second answer sides with the model, that is two against one."""

@@ -179,7 +179,7 @@ class Reporter:
         agenda = self._state.agenda
         return RelabelStatus(
             running=agenda.running.cause if agenda.running else None,
-            queued=(*(each.cause for each in agenda.queue), *(["backlog"] if agenda.stranded else [])),
+            queued=[*(each.cause for each in agenda.queue), *(["backlog"] if agenda.stranded else [])],
             passes=agenda.passes,
             outcomes=dict(agenda.outcomes),
             missed=dict(agenda.missed),

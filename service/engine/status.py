@@ -45,7 +45,7 @@ class PoolStatus:
 class RelabelStatus:
     running: str | None
     """The cause of the pass in hand."""
-    queued: tuple[str, ...]
+    queued: list[str]
     passes: int
     """Those that have ended."""
     outcomes: dict[str, int]
@@ -168,3 +168,15 @@ class Status:
     @property
     def asked_share(self) -> float:
         return self.asked_events / max(1, self.events)
+
+    @property
+    def unrecorded(self) -> int:
+        """A pool's rows get a record when they are asked about, or when it ends or pauses."""
+        if not self.pool or self.pool.phase in ("paused", "closed"):
+            return 0
+        return max(0, self.events - sum(self.current.values()))
+
+    @property
+    def unlabelled(self) -> int:
+        """A pool's rows that have no record, or only a guess."""
+        return self.unrecorded + self.current.get("provisional", 0) if self.pool else 0

@@ -20,7 +20,7 @@ def test_queries_fall_and_b_t_rises_until_the_epiphany():
     task, story = demo_task(), Story()
     reader = build_reader(task.input, task.hidden_fields)
     rows = PacedRows(islice(ticket_messages(0), 14_000), None)
-    Runtime(task, reader, FileTransport(rows, reader)).run(story.follow)
+    Runtime(task, reader, FileTransport(rows, reader, in_order=True)).run(story.follow)
 
     asked, b_t = story.curves(24)
     assert asked[-1] < asked[0] / 3

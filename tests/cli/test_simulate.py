@@ -110,9 +110,10 @@ def test_a_rate_budget_is_set_aside_aloud(run, caplog):
 
 
 def test_the_tables_and_the_plot(run, tmp_path):
-    result = run(history(), tables="")
-    output = run(history(), "--plot", tmp_path / "curve.png", tables="", table=True)
-    assert f"{result['queries']:,} queries for 1,200 events" in output
+    events, target = history(500), ("--target", 0.1)
+    result = run(events, *target, tables="")
+    output = run(events, *target, "--plot", tmp_path / "curve.png", tables="", table=True)
+    assert f"{result['queries']:,} queries for 400 events" in output
     assert f"at most {result['imputed_error_bound']:.2%}" in output
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 

@@ -55,7 +55,7 @@ def test_min_recall_finds_a_rare_label_that_the_target_alone_would_miss():
         assert driver.status.queries < len(events) / 2
         return sum(driver.current[each]["label"] == "money" for each in rare) / len(rare)
 
-    assert recall({}) < 0.8
+    assert recall({"default_recall": 0}) < 0.8 <= recall({})
     assert recall({"min_recall": {"money": 0.85}}) >= 0.85
 
 
@@ -87,8 +87,8 @@ def test_pinned_audits_go_to_the_expert_who_also_measures_the_cheap_oracle():
     )
     status = Driver(cheap, expert).feed(requests(1500)).status
     measured = status.oracles["cheap"]
-    assert status.oracles["expert"].queries >= status.audits > measured.comparisons
-    assert 0.5 < measured.agreements / measured.comparisons < 1
+    assert status.oracles["expert"].queries >= max(status.audits, measured.comparisons)
+    assert measured.agreements / measured.comparisons == pytest.approx(0.8, abs=0.1)
 
 
 def test_the_paper_preset_learns_from_imputed_labels_and_never_audits():

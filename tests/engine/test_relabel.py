@@ -300,7 +300,7 @@ def test_a_request_since_a_drift_also_gives_the_names_that_were_missed_before_it
 def test_a_rename_that_stays_in_the_task_file_starts_no_more_passes():
     driver = Mender(learner=LOOSE).feed(requests(400))
     driver.restart(labels=["finance", "other"], renamed_labels={"money": "finance"}).mend()
-    assert driver.restart(budget={"max_open_queries": 99}).status.relabelling.queued == ()
+    assert driver.restart(budget={"max_open_queries": 99}).status.relabelling.queued == []
 
 
 @pytest.mark.parametrize(

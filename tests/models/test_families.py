@@ -64,7 +64,7 @@ def test_it_learns_and_its_chances_add_up(family, label_count):
         new_trainer(family, label_count), examples_of(*labelled(150, 0, label_count))
     ).predictor
     views, labels = labelled(200, 1, label_count)
-    probabilities, reverting_weights, sensitivities = predictor.score(views)
+    probabilities, reverting_weights, sensitivities, *_ = predictor.score(views)
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert probabilities.argmax(axis=1).tolist() == predictor.predict(views).tolist()
     assert np.mean(predictor.predict(views) == labels) > 0.9

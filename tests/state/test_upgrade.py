@@ -27,7 +27,7 @@ DIE_BEFORE_COMMIT = """
 import signal, sqlite3
 def connect(*arguments, connect=sqlite3.connect, **options):
     def trace(statement):
-        if statement == "COMMIT" and database.total_changes:
+        if statement == "COMMIT" and database.total_changes and "state.sqlite" in str(arguments[0]):
             signal.raise_signal(signal.SIGKILL)
     database = connect(*arguments, **options)
     database.execute("PRAGMA cache_size = 10")  # so that the unfinished commit reaches the disk
@@ -116,5 +116,5 @@ def test_the_first_tutorial_still_works(first_release, tmp_path, monkeypatch):
         command = next(block for block in blocks(page, "sh") if block.startswith(start))
         subprocess.run(command.replace("epical", EPICAL, 1), shell=True, check=True)
     with Path("labels.csv").open(encoding="utf-8-sig", newline="") as file:
-        exported = [(row["id"], orjson.loads(row["event"])["text"]) for row in csv.DictReader(file)]
-    assert exported == [(row["id"], row["text"]) for row in rows]
+        exported = [(row["id"], orjson.loads(row["event"])["subject"]) for row in csv.DictReader(file)]
+    assert exported == [(row["id"], row["subject"]) for row in rows]

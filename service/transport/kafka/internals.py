@@ -8,6 +8,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.errors import KafkaTimeoutError
+from kafka.net.sasl.oauth import AbstractTokenProvider as AbstractTokenProvider
 
 Record = tuple[str, bytes | None, bytes | None]
 """Topic, key and value."""

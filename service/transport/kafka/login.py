@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
-from kafka.net.sasl.oauth import AbstractTokenProvider
-
 from oracle_adapters.text import decode
 from service.errors import UsageError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
+from service.transport.kafka.internals import AbstractTokenProvider
 from service.transport.kafka.tuning import TUNING
 
 

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from service.engine.engine import Engine
 from service.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample
 from service.web.site import Browsing, TheSite
-from service.web.unlabelled import count_unlabelled, count_unrecorded
 
 router = APIRouter(tags=["overview"])
 
@@ -71,8 +70,8 @@ def overview(site: TheSite, _: Browsing) -> Overview:
         status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
         undone = [decision.at for decision in engine.browser.decisions() if decision.reversed_by is not None]
         derived = {
-            "unrecorded": count_unrecorded(status),
-            "unlabelled": count_unlabelled(status),
+            "unrecorded": status.unrecorded,
+            "unlabelled": status.unlabelled,
             "queries_saved": status.current.get("imputed", 0),
             "open_queries": status.open_queries,
             "shelved": engine.browser.shelved_events(),

@@ -9,7 +9,6 @@ from service.web.access import Role
 from service.web.ending import Result, Run
 from service.web.routes.bodies import Body
 from service.web.site import Caller, TheSite
-from service.web.unlabelled import count_unlabelled
 
 router = APIRouter(tags=["session"])
 
@@ -71,7 +70,7 @@ async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_leng
         result = Result(
             current=status.current,
             error=status.error,
-            unlabelled=count_unlabelled(status),
+            unlabelled=status.unlabelled,
             obstacle=status.pool.obstacle if status.pool else None,
             commands=site.commands,
         )
