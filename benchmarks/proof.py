@@ -4,8 +4,9 @@ python -m benchmarks.proof [--runs 1000]
 
 The oracle is built to fool the service. While the model learns it is always right, so that the labels are
 frozen at once. Each time that they are, it picks rows of the rest on which it will disagree: one more than
-the target allows. It abstains now and then, and the process is restarted from its state at random moments. A
-run is given up when half of its rows have been asked about.
+the target allows. It abstains now and then, and the process is restarted from its state at random moments.
+When a proof goes badly, a row is added to the file, which starts another attempt. A run is given up when half
+of its rows have been asked about.
 """
 
 import json
@@ -22,12 +23,14 @@ from service.engine.messages import EndOfInput
 from service.engine.pool.survey import Place, Survey
 from service.events.event import Message
 from service.features.build import build_reader
+from service.features.reader import EventBatch
 from service.state.parts import PartStore
 from service.task.schema import Task
 from service.transport.pool_table import PoolTable
 
 ROWS, TARGET = 800, 0.08
 ABSTAINING, RESTARTING = 0.003, 0.1
+SPARE_ROWS, DISCOURAGING_MISTAKES = 2, 2
 TASK = Task.model_validate(
     {
         "name": "proof",
@@ -43,10 +46,12 @@ def trial(seed: int) -> tuple[bool, int]:
     random, reader = Random(seed), build_reader(TASK.input, ())
     values = {f"e{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(ROWS)}
     batch = reader.read([Message(json.dumps({"id": key, "x": x}).encode(), key) for key, x in values.items()])
-    truth, stored = {key: int(x > 0) for key, x in values.items()}, dict[str, bytes]()
+    honest, stored = {key: int(x > 0) for key, x in values.items()}, dict[str, bytes]()
     rows, attempts = PoolTable(sqlite3.connect(":memory:"), nullcontext), 0
     engine = Engine(TASK, reader, seed, pool_rows=rows)
-    engine.step([batch], 0.0)
+    size, wrong = ROWS - SPARE_ROWS, set[str]()
+    engine.step([EventBatch(batch.views[:size])], 0.0)
+    mistakes, truth = 0, honest
     while (progress := engine.state.pool).phase != "publishing" and engine.counts.queries < ROWS / 2:
         engine.step([EndOfInput()], 0.0)
         is_frozen_anew, is_restarted = progress.attempts > attempts, random.random() < RESTARTING
@@ -54,18 +59,22 @@ def trial(seed: int) -> tuple[bool, int]:
             stored = {key: value for key, value in (stored | engine.changes()).items() if value is not None}
         if is_frozen_anew:
             attempts, survey = progress.attempts, Survey.load(seed, PartStore("pool", stored).parts)
-            entries = survey.find([event.digest for event in batch.events])
+            entries = survey.find([event.digest for event in batch.events[:size]])
             rest = np.flatnonzero(survey.places[entries] == Place.REST).tolist()
-            wrong = set(random.sample(rest, int(TARGET * len(rest)) + 1))
-            truth |= {f"e{row}": int(survey.frozen_labels[entries[row]]) ^ (row in wrong) for row in rest}
+            frozen = {f"e{row}": int(survey.frozen_labels[entries[row]]) for row in rest}
+            wrong, mistakes = set(random.sample(list(frozen), int(TARGET * len(rest)) + 1)), 0
+            truth = honest | {key: label ^ (key in wrong) for key, label in frozen.items()}
+        elif not progress.is_frozen:
+            truth, wrong = honest, set()
         if is_restarted:
             engine = Engine(TASK, reader, seed, stored, pool_rows=rows)
-        answers = [
-            Answer(query.id, None if random.random() < ABSTAINING else TASK.labels[truth[query.event_id]])
-            for query in engine.open_queries()
-            if random.random() < 0.8
-        ]
-        engine.step(answers, 0.0)
+        asked = [query for query in engine.open_queries() if random.random() < 0.8]
+        labels = [None if random.random() < ABSTAINING else TASK.labels[truth[q.event_id]] for q in asked]
+        engine.step([Answer(query.id, label) for query, label in zip(asked, labels, strict=True)], 0.0)
+        mistakes += sum(query.event_id in wrong for query in asked)
+        if mistakes >= DISCOURAGING_MISTAKES and size < ROWS and engine.state.pool.phase == "proving":
+            size, mistakes = size + 1, 0
+            engine.step([EventBatch(batch.views[size - 1 : size])], 0.0)
     return progress.phase == "publishing" and not progress.obstacle, attempts
 
 
