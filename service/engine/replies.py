@@ -79,7 +79,9 @@ class Replies:
         before, was_in_force = query.status, _is_in_force(case, query)
         if before is QueryStatus.ANSWERED and query.label == label:
             return
-        if before is not QueryStatus.ANSWERED:
+        if before is QueryStatus.ANSWERED:
+            self._votes.withdraw(case, query)
+        else:
             self._count(case, query, answer)
         self._router.set_status(case, query, QueryStatus.ANSWERED)
         query.label = label
@@ -178,9 +180,9 @@ class Replies:
             self._controller.revise(prediction, numbers[first.label])
 
     def _take_retraction(self, case: Case, query: IssuedQuery) -> None:
-        votes = [vote for vote in case.votes if vote.query_id != query.id]
-        was_pending = case.answer is None and (query.label is None or votes != case.votes)
-        was_last_word, case.votes = _is_in_force(case, query) or was_pending, votes
+        was_vote = self._votes.withdraw(case, query)
+        was_pending = case.answer is None and (query.label is None or was_vote)
+        was_last_word = _is_in_force(case, query) or was_pending
         self._router.set_status(case, query, QueryStatus.RETRACTED)
         query.label = None
         if not was_last_word:

@@ -103,3 +103,22 @@ def test_a_vote_from_before_the_chain_changed_is_proved_or_replaced():
     assert driver.status.error.verdict == "confirmed"
     assert driver.current[case.event_id]["label"] == FLIPPED[wrong]
     assert unchecked_error(driver) <= driver.status.error.bound
+
+
+@both_ways
+def test_a_vote_that_was_changed_to_an_abstention_is_not_published(pool):
+    junior = HUMAN | {"name": "junior"}
+    driver = Driver(junior, HUMAN | {"name": "expert"}, pool=pool, **TABLES).feed(blurred(500, 0.35))
+    taken_back = {}
+    while queries := driver.finish().engine.open_queries():
+        for query in sorted(queries, key=lambda query: query.oracle != "junior")[:30]:
+            driver.step(Answer(query.id, label := driver.truth[query.event_id]))
+            if query.oracle == "junior" and int(query.event_id[1:]) % 5 == 0:
+                driver.step(Answer(query.id, None))
+                taken_back[query.event_id] = label
+    published = {
+        each["id"]: each["label"] for each in driver.current.values() if each.get("oracle") == "junior"
+    }
+    assert published
+    assert taken_back
+    assert not published.items() & taken_back.items()

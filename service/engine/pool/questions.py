@@ -37,6 +37,7 @@ class Questions:
         self._progress, self._surveyor, self._learner, self._counts = progress, surveyor, learner, counts
         self._budget, self._rows, self._publisher = budget, rows, publisher
         self._moves, self._book, self._router, self._votes = moves, moves.book, moves.router, moves.votes
+        moves.votes.on_withdrawal = self._drop_vote
 
     def explore(self, count: int) -> int:
         """Ask where the guard expects abstentions, since only questions bring an epiphany on."""
@@ -153,6 +154,13 @@ class Questions:
         for case, score in zip(cases, self._moves.scores(cases), strict=True):
             case.prediction = case.prediction or self._moves.controller.predict(score)
             case.prediction.is_check = case.prediction.confident = True
+
+    def _drop_vote(self, case: Case, oracle: str) -> None:
+        """A frozen label stays, but is no longer published as that oracle's."""
+        survey = self._surveyor.survey
+        entry = int(survey.find([case.digest])[0])
+        if entry >= 0 and (vote := self._surveyor.vote(entry)) and vote.oracle == oracle:
+            survey.votes[entry] = NO_VOTE
 
     def _choose(self, entries: Indices) -> None:
         self._enter(entries, self._ask(entries, self._router.reference))

@@ -1,11 +1,13 @@
 """With a target, the label of an oracle before the reference is a vote: evidence, and not yet an answer."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from service.control.trust import Trust, Vote, Votes
 from service.engine.answers.log import AnswerLog
 from service.engine.queries.casebook import Casebook
-from service.engine.queries.cases import Case
+from service.engine.queries.cases import Case, IssuedQuery
 from service.engine.scorer import Scorer
 from service.parameters import TRUST
 from service.randomness import RandomStream
@@ -19,6 +21,7 @@ class VoteKeeper:
             self._chain[: self._chain.index(task.reference_oracle.name)] if task.learner.target else []
         )
         self._book, self._scorer, self._log, self._random = book, scorer, log, random
+        self.on_withdrawal: Callable[[Case, str], None] = lambda case, oracle: None
         trusts = scorer.state.trusts
         scorer.state.trusts = {name: trusts.get(name) or Trust.new(len(task.labels)) for name in self.voters}
 
@@ -51,6 +54,15 @@ class VoteKeeper:
         vote.odds = self._scorer.odds(case.kept, vote)
         case.votes = [*(each for each in case.votes if each.oracle != vote.oracle), vote]
         self._book.touch(case)
+
+    def withdraw(self, case: Case, query: IssuedQuery) -> bool:
+        """The query's answer was undone or changed. Return whether it had been a vote."""
+        others = [vote for vote in case.votes if vote.query_id != query.id]
+        if was_vote := others != case.votes:
+            case.votes = others
+            self._book.touch(case)
+            self.on_withdrawal(case, query.oracle)
+        return was_vote
 
     def compare(self, case: Case) -> None:
         """The reference has labelled it."""
