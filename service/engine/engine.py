@@ -211,7 +211,7 @@ class Engine:
                 refusal = self.intake.warm_start(given)
                 self._after_reply()
             case Correction():
-                refusal = self._decisions.correct(given)
+                refusal = self._decisions.correct(given, self.intake.is_edit)
                 self._after_reply()
             case GroupDecision():
                 refusal = self._decisions.decide(given)

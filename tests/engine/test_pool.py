@@ -8,7 +8,7 @@ import pytest
 
 from oracle_adapters import Answer, Decline, Retraction
 from service.cli.summary import summary
-from service.engine.messages import EndOfInput, GroupDecision
+from service.engine.messages import Correction, EndOfInput, GroupDecision
 from service.errors import UsageError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
 
@@ -258,3 +258,11 @@ def test_the_summary_says_why_a_pool_after_a_stream_is_unproven():
     status = driver.restart().feed(blurred(1800, spread=0.35)[1500:]).finish().status
     assert status.error.verdict == "unproven"
     assert "those of an earlier stream" in summary(status, driver.task)
+
+
+def test_a_correction_of_an_old_content_does_not_label_the_row_that_has_replaced_it():
+    row = {"id": "a", "text": "cards1", "truth": "money"}
+    driver = work(pool(HUMAN).feed([row])).feed([row | {"text": "music1", "truth": "other"}])
+    [refusal] = driver.step(Correction("a", "money", "lead")).refusals
+    assert refusal.reason == "unknown_event"
+    assert work(driver).story("a")[-1] == "queried other"

@@ -1,6 +1,6 @@
 """What people decide unasked: corrections, group decisions and their reversals."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from service.engine.answers.learner import Learner
@@ -11,6 +11,7 @@ from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.shelf.epiphany import EpiphanyWatch
+from service.events.event import Event
 from service.features.reader import EventReader
 from service.state import schemas
 from service.state.codec import Changes, Stored, decode, encode, under
@@ -63,12 +64,14 @@ class Decisions:
         ]
         return [f"{made.label}: {made.reason}" for made in in_force if made.reason]
 
-    def correct(self, correction: Correction) -> Refusal | None:
+    def correct(self, correction: Correction, was_edited: Callable[[Event], bool]) -> Refusal | None:
         if correction.label not in self._task.labels:
             return Refusal.of_label(correction, correction.label)
         if (case := self._book.current(correction.event_id)) is None:
             if (event := self._recent.recall(correction.event_id)) is None:
                 return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
+            if was_edited(event):  # in a pool, the new content has no record at first
+                return Refusal(correction, "unknown_event", "the event has been edited since this record")
             case = self._book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))
         last = case.answer
         if not last or (last.label, last.by, last.query_id or last.decision_id) != (
