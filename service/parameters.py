@@ -330,6 +330,7 @@ class _Relabel(NamedTuple):
     round_queries: int = 20  # about old answers, and one more for each that the last round overturned
     fruitless_rounds: int = 3  # in a row end the asking,
     waking_growth: float = 2.0  # but for one more whenever so many times as many answers show the change
+    recheck_attempts: int = 3  # for an old answer whose query gets no reply
     doubt_answers: int = 5000  # after so many new answers it ends for good
     max_doubted: int = 20_000  # the newest of the old answers
 

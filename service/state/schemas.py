@@ -87,6 +87,7 @@ class Case(Record):
     reached_oracle: bool
     votes: list[Vote] = []
     came: Moment = (0.0, 0, 0)
+    has_lost_copies: bool = False
 
 
 class Answer(Record):

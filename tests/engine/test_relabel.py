@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from oracle_adapters import Answer
+from oracle_adapters import Answer, Retraction
 from service.engine.agenda import Pass
 from service.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
 from service.engine.scorer import Action
@@ -395,3 +395,44 @@ def test_in_a_table_the_asking_follows_a_label_that_has_narrowed():
     driver.answer_all()
     assert {driver.current[each]["label"] for each in moved} == {"b"}
     assert driver.status.relabelling.rechecks < 300
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("change", ["correction", "undo"])
+def test_copies_that_have_left_their_store_follow_an_overturned_answer(change, pool):
+    first = requests(1)[0] | {"truth": "money"}
+    same = [first | {"id": f"same{number}"} for number in range(4)]
+    driver = Mender(HUMAN, pool=pool, limits={"copies": 4}).feed(same).mend()
+    driver.feed([requests(1, 1)[0] | {"id": f"other{number}"} for number in range(6)]).mend()
+    assert driver.status.evictions["copies"] >= 3
+    asked = driver.queries[0]
+    driver.truth |= {event["id"]: "other" for event in same}
+    driver.restart().step(
+        Correction(asked.event_id, "other", "lead") if change == "correction" else Retraction(asked.id)
+    )
+    driver.restart().mend()
+    assert {driver.story(event["id"])[-1] for event in same} == {"queried other"}
+    assert revisions_rise(driver)
+
+
+def test_copies_that_have_left_their_store_return_to_the_shelf_after_a_reversal():
+    same = [requests(1)[0] | {"id": f"same{number}"} for number in range(4)]
+    driver = Mender(HUMAN, limits={"copies": 4}).feed(same).answer_all(lambda query: False)
+    driver.step(GroupDecision("d", ("same0",), "money", "", "lead"))
+    driver.feed([requests(1, 1)[0] | {"id": f"other{number}"} for number in range(5)]).mend()
+    driver.step(Reversal("d", "lead"))
+    assert driver.mend().having("abstained", same) == [event["id"] for event in same]
+
+
+def test_rechecks_that_time_out_confirm_nothing_and_are_put_again_once_people_are_back():
+    events = requests(60)
+    driver = Mender(HUMAN | {"timeout_seconds": 10}, learner=LOOSE).feed(events).answer_all()
+    cars = [event["id"] for event in of("cars", events)]
+    driver.truth |= dict.fromkeys(cars, "cars")
+    driver.restart(**THREE)
+    for _ in range(5):
+        driver.now += 11
+        driver.step()
+    assert (driver.status.relabelling.rechecks, driver.status.open_queries) == (20, 0)
+    driver.feed(requests(1, first=60)).mend()
+    assert {driver.current[each]["label"] for each in cars} == {"cars"}

@@ -131,6 +131,8 @@ class Case:
     votes: list[Vote] = field(default_factory=list)
     came: Moment = field(default_factory=Moment)
     """When its event did, or earlier."""
+    has_lost_copies: bool = False
+    """Some have left their store with its label, so only a second pass can change theirs."""
 
     @property
     def vote(self) -> Vote | None:

@@ -46,6 +46,7 @@ class Moves:
         self._has_target = task.learner.target is not None
         self.votes = VoteKeeper(task, book, scorer, learner.log, random)
         self.on_eviction: Callable[[Case], None] = lambda _: None
+        self.on_overturn: Callable[[Case], None] = lambda _: None
         self._limits = {
             Stage.WAITING: (task.limits.provisional, "provisional"),
             Stage.SHELVED: (task.limits.shelf, "shelf"),
@@ -148,6 +149,7 @@ class Moves:
         if earlier:
             self._learner.log.retract(earlier)
             if earlier.label != entry.label:
+                self.on_overturn(case)
                 is_changed_mind = entry.query_id in (None, earlier.query_id)
                 self._learner.unlearn(by=self.router.now if is_changed_mind else None)
         self._enter_log(case, entry)
@@ -167,6 +169,7 @@ class Moves:
     def retract(self, case: Case) -> None:
         """Take back the answer in force, if there is one, with all that was concluded from it."""
         if case.answer:
+            self.on_overturn(case)
             self._learner.log.retract(case.answer)
             self._learner.unlearn(by=self.router.now)
             self.controller.settle(case.audits, None)
@@ -185,6 +188,9 @@ class Moves:
 
     def release(self, case: Case) -> None:
         """Give up an unanswered case. Its copies are left to the next review."""
+        if case.leader is not None and case.current and case.source == "queried":
+            (leader := self.book.by_number[case.leader]).has_lost_copies = True
+            self.book.touch(leader)
         self.router.withdraw(case)
         for copy in self.book.copies(case):
             self.book.move(copy, Move.DEFER)
@@ -228,6 +234,7 @@ class Moves:
             if copies := self.book.copies(case):
                 self._enter_log(copies[0], entry := replace(case.answer, query_id=None, retracted=False))
                 self._learner.learn(entry, copies[0].kept, is_new=False)
+                copies[0].has_lost_copies = case.has_lost_copies
                 for copy in copies[1:]:
                     self.book.move(copy, Move.FOLLOW, copies[0])
         for copy in self.book.copies(case):

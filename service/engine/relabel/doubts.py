@@ -14,7 +14,7 @@ from service.engine.agenda import Agenda, Doubt
 from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
-from service.engine.queries.cases import Case, Purpose
+from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from service.engine.queries.moves import Moves
 from service.features.views import Views
 from service.models.guard import Guard, abstention_margins
@@ -51,7 +51,9 @@ class Doubts:
         recent = [book.by_number[entry.case] for entry in self._log.in_force[first:]]
         moved = [case for case in recent if self._has_moved(doubt, case)]
         if has_ended:
-            self._end_round(doubt, moved)
+            if not self._end_round(doubt, moved):
+                doubt.looked_at = self._counts.answers  # the asking goes on once somebody answers again
+                return True
         elif moved and not doubt.moved:
             doubt.fruitless_rounds = 0  # the rounds so far had nothing to go by
         elif len(moved) > RELABEL.waking_growth * doubt.moved:
@@ -64,15 +66,19 @@ class Doubts:
             self._begin_round(doubt, first, moved, recent, room)
         return has_ended or self.is_asking
 
-    def _end_round(self, doubt: Doubt, moved: list[Case]) -> None:
+    def _end_round(self, doubt: Doubt, moved: list[Case]) -> bool:
+        """Return whether it had any answer. With too few, it does not show that nothing has changed."""
+        asked = [self._book.by_number[each] for each in doubt.asked if each in self._book.by_number]
+        answered = sum(_was_rechecked(case, doubt) for case in asked)
         doubt.found = sum(case.number in doubt.asked for case in moved)
         if doubt.found:
             doubt.fruitless_rounds = 0
             self._learner.unlearn(by=self._router.now)
             self._agenda.add("decision")
-        else:
+        elif 2 * answered >= len(asked):
             doubt.fruitless_rounds += 1
         doubt.asked = []
+        return answered > 0 or not asked
 
     def _begin_round(
         self, doubt: Doubt, first: int, moved: list[Case], recent: list[Case], room: int
@@ -80,7 +86,7 @@ class Doubts:
         entries = self._log.in_force[max(0, first - RELABEL.max_doubted) : first]
         old = [self._book.by_number[entry.case] for entry in entries if entry.query_id]
         confirmed = [case for case in old if _was_rechecked(case, doubt)]
-        open_to_doubt = [case for case in old if not (case.open_query or _was_rechecked(case, doubt))]
+        open_to_doubt = [case for case in old if _may_be_rechecked(case, doubt)]
         if not open_to_doubt:
             self._agenda.doubt = None
             return
@@ -141,8 +147,18 @@ class Doubts:
         return labels - {case.answer.label}
 
 
+def _rechecks(case: Case, doubt: Doubt) -> list[IssuedQuery]:
+    return [query for query in case.queries if query.serial > doubt.serial]
+
+
 def _was_rechecked(case: Case, doubt: Doubt) -> bool:
-    return any(query.serial > doubt.serial for query in case.queries)
+    """A query that timed out, was declined or had its answer undone confirms nothing."""
+    return any(query.status is QueryStatus.ANSWERED for query in _rechecks(case, doubt))
+
+
+def _may_be_rechecked(case: Case, doubt: Doubt) -> bool:
+    has_attempts = len(_rechecks(case, doubt)) < RELABEL.recheck_attempts
+    return has_attempts and not (case.open_query or _was_rechecked(case, doubt))
 
 
 def _views(cases: list[Case]) -> list[Views]:

@@ -38,7 +38,14 @@ class Judge:
         return self._present_names.get(label)
 
     def concerns(self, running: Pass, record: CurrentRecord) -> bool:
-        return self.label_now(record) != record.label or self.rescores(running, record)
+        is_renamed = self.label_now(record) != record.label
+        return is_renamed or self.rescores(running, record) or self.may_be_lost_copy(running, record)
+
+    def may_be_lost_copy(self, running: Pass, record: CurrentRecord) -> bool:
+        """An answered event keeps its case. So it is one, if it has none."""
+        is_answer = record.source == "queried" and record.oracle not in (self._pool_voters or ())
+        is_sought = running.cause == "decision" and self._counts.evictions["copies"] > 0
+        return is_sought and is_answer and self.label_now(record) is not None
 
     def rescores(self, running: Pass, record: CurrentRecord) -> bool:
         """Never an answer, unless it is a vote that a pool's proof covers, or its label was dropped."""

@@ -10,7 +10,7 @@ from service.engine.agenda import Pass
 from service.engine.messages import CurrentRecord, Reread
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows
-from service.engine.queries.cases import Stage
+from service.engine.queries.cases import Case, Stage
 from service.engine.relabel.judge import NEEDS_PROOF, Verdict
 from service.engine.relabel.revisit import Revisit
 from service.events.event import Event
@@ -50,6 +50,11 @@ class PoolRevisit(Revisit):
         else:
             for number, label in enumerate(self._labels):
                 self._evidence.revised.take_off(number, running.returned[label])
+
+    def _is_outdated_copy(
+        self, running: Pass, event: Event, record: CurrentRecord, answered: dict[int, list[Case]]
+    ) -> bool:
+        return event.id not in self._waiting and super()._is_outdated_copy(running, event, record, answered)
 
     def _revisit(self, running: Pass, reread: Reread, row: int, event: Event, record: CurrentRecord) -> str:
         label = self._judge.label_now(record)

@@ -38,7 +38,7 @@ class Relabeller:
         self._quiet_since = -1, 0.0
         """The count of events, and the time since which it has stood."""
         self.has_ended = False
-        moves.on_eviction = self._note_eviction
+        moves.on_eviction, moves.on_overturn = self._note_eviction, self._note_overturn
 
     @property
     def due(self) -> Pass | None:
@@ -221,6 +221,10 @@ class Relabeller:
         """An event that the guard holds waits for a decision, which has a pass of its own."""
         if case.current and case.source == "provisional" and case.reason != "undecided_region":
             self.agenda.strand(case.came)
+
+    def _note_overturn(self, case: Case) -> None:
+        if case.has_lost_copies:
+            self.agenda.add("decision")
 
     @property
     def _has_past(self) -> bool:

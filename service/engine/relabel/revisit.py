@@ -55,6 +55,7 @@ class Revisit:
         views, outcomes = reread.views, self._agenda.outcomes
         # The upkeep may settle a case further down, and so outdate the record that was read for it.
         kept = {event.id for event in views.events if self._has_case(event.id)}
+        answered = self._answered_like(running, reread)
         for row, (event, record) in enumerate(zip(views.events, reread.records, strict=True)):
             last = self._publisher.ids.get(event.id)
             if event.id in kept or self._has_case(event.id) or (last and last.revision != record.revision):
@@ -63,7 +64,10 @@ class Revisit:
                 running.missed += 1
                 continue
             published = len(self._publisher.effects.labels)
-            outcome = self._revisit(running, reread, row, event, record)
+            if self._is_outdated_copy(running, event, record, answered):
+                outcome = self._rejoin(running, views.keep(row), record, answered[event.digest])
+            else:
+                outcome = self._revisit(running, reread, row, event, record)
             outcomes[outcome] += 1
             if outcome == "reopened" or published < len(self._publisher.effects.labels):
                 self._upkeep()
@@ -85,6 +89,36 @@ class Revisit:
                 else:
                     left += count_events(case, self._book)
         return left
+
+    def _answered_like(self, running: Pass, reread: Reread) -> dict[int, list[Case]]:
+        """For the content of each event that may be a lost copy, the cases that have an answer."""
+        pairs = zip(reread.views.events, reread.records, strict=True)
+        answered: dict[int, list[Case]] = {
+            event.digest: [] for event, record in pairs if self._judge.may_be_lost_copy(running, record)
+        }
+        for case in self._book.stages[Stage.ANSWERED].values() if answered else ():
+            if case.digest in answered:
+                answered[case.digest].append(case)
+        return answered
+
+    def _is_outdated_copy(
+        self, running: Pass, event: Event, record: CurrentRecord, answered: dict[int, list[Case]]
+    ) -> bool:
+        return self._judge.may_be_lost_copy(running, record) and self._judge.label_now(record) not in (
+            case.answer and case.answer.label for case in answered[event.digest]
+        )
+
+    def _rejoin(self, running: Pass, kept: KeptEvent, record: CurrentRecord, answered: list[Case]) -> str:
+        """The answer that it shared no longer stands. It gets whatever its content has now."""
+        case = self._open_case(running, kept, record)
+        if leader := next((each for each in reversed(answered) if each.answer), None):
+            self._moves.copy(case, leader)
+            return "relabelled"
+        if case.digest in self._book.by_content:
+            self._moves.place(case, self._moves.score(case), Action.FOLLOW)
+        else:
+            self._moves.defer(case, "awaiting_answer")
+        return "reopened"
 
     def _revisit(self, running: Pass, reread: Reread, row: int, event: Event, record: CurrentRecord) -> str:
         if not self._judge.rescores(running, record):
