@@ -355,6 +355,21 @@ class _Shelf(NamedTuple):
     same_group_cosine: float = 0.8
 
 
+class _Memory(NamedTuple):
+    """Bounds in bytes, beside `limits.store_bytes`. Events count by their JSON."""
+
+    large_event_bytes: int = (
+        4096  # for smaller events, the limits on their number bound the views well enough
+    )
+    chunk_bytes: int = 2**22  # of events that are read or scored at once
+    examples_bytes: int = 2**24  # of the newest answers, for the guard, the shelf's groups or a comparison
+    cached_view_bytes: int = 100_000_000  # of large events, in the whole process
+    sample_view_bytes: int = 64_000_000  # of the large events in one fit,
+    min_large_answers: int = 16  # but it takes so many of them
+    probed_answers: int = 16  # from which the size of those views is estimated
+
+
+MEMORY = _Memory()
 NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()
 CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()

@@ -30,7 +30,7 @@ class Labelling:
 
     def remarks(self) -> list[str]:
         """On what the first events have shown to be amiss."""
-        task, sample = self.runtime.task, self.transport.first_events
+        task, sample = self.runtime.task, self.transport.first.events
         events = (orjson.loads(each.payload) for each in sample)
         repeats = RepeatedIds(task.input, events, task.hidden_fields)
         return absent_fields(task.input, sample, task.oracles) + repeats.remarks()

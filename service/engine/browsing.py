@@ -67,7 +67,7 @@ class Browser:
         shelved = list(self._book.shelf.values())
         fields = {case: self._fields(case.event, visible) for case in shelved}
         words = {case: self._reader.words(fields[case]) for case in shelved}
-        answered = [each.event for each in self._learner.log.examples[-SHELF.background_answers :]]
+        answered = self._learner.history.newest_events(SHELF.background_answers)
         all_words = [
             *words.values(),
             *(self._reader.words(self._fields(each.event, visible)) for each in answered),

@@ -29,6 +29,9 @@ class Queue(Protocol):
     def open_count(self) -> int: ...
 
     @property
+    def capacity(self) -> int: ...
+
+    @property
     def backlog(self) -> int: ...
 
 
@@ -58,7 +61,7 @@ class Budget:
         """How many queries may be put now. Audits and other checks may use the reserve."""
         settings, counts, open_count = self._settings, self._counts, self._queue.open_count
         share = 1.0 if reserved else 1 - BUDGET.reserved_share
-        rooms: list[float] = [settings.max_open_queries - open_count if reserved else self.queue_room]
+        rooms: list[float] = [self._queue.capacity - open_count if reserved else self.queue_room]
         if settings.share is not None:
             # As much is kept back as is still open: once those are answered, the model can choose better.
             kept_back = 0 if reserved else BUDGET.reserved_queries + open_count
@@ -82,7 +85,7 @@ class Budget:
 
     @property
     def queue_room(self) -> int:
-        size = max(1, int((1 - BUDGET.reserved_share) * self._settings.max_open_queries))
+        size = max(1, int((1 - BUDGET.reserved_share) * self._queue.capacity))
         return max(0, size - self._queue.open_count)
 
     @property
@@ -110,4 +113,4 @@ class Budget:
 
     @property
     def _is_busy(self) -> bool:
-        return self._queue.backlog >= min(BUDGET.busy_backlog, self._settings.max_open_queries / 2)
+        return self._queue.backlog >= min(BUDGET.busy_backlog, self._queue.capacity / 2)

@@ -1,7 +1,7 @@
 """Sets the scorer's policy from the rule, the reference oracle's answers and the budget."""
 
-from collections.abc import Sized
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from service.engine.answers.learner import Learner
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.scorer import Policy, Score, Scoring
+from service.engine.store import Store
 from service.models.guard import explore_probability
 from service.paper.threshold import mellowness_for, threshold
 from service.parameters import AUDITS, CONTROL, NOISE, RECALL
@@ -84,7 +85,7 @@ class Controller:
         scoring: Scoring,
         learner: Learner,
         budget: Budget,
-        shelf: Sized,
+        shelf: Store[Any],
         *,
         is_pool: bool,
     ):
@@ -106,10 +107,17 @@ class Controller:
         events = max(1, self._counts.events)
         return threshold(self.mellowness, self._learner.trainer.loss, self._abstentions, events) / events
 
+    @property
+    def explore_probability(self) -> float:
+        """A shelf of large events is soon full, so those that it has lost to their size count too."""
+        shelf = self._shelf
+        if_small = len(shelf) * shelf.max_count // shelf.capacity
+        return explore_probability(min(if_small, len(shelf) + self._counts.evictions["shelf"]))
+
     def update(self, *, afresh: bool = False) -> None:
         """Set the policy. Error control is consulted after enough new answers, or if `afresh`."""
         self.count_imputed()
-        policy = Policy(ASK_ALL, explore_probability=explore_probability(len(self._shelf)))
+        policy = Policy(ASK_ALL, explore_probability=self.explore_probability)
         if not self.is_pool:
             self._set_rule(policy, afresh=afresh)
         policy.sought_labels = list(

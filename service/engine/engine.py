@@ -92,7 +92,7 @@ class Engine:
                 "label that file again, with a target, and with neither --in-order nor delay_events."
             )
 
-        self.book = book = Casebook(reader, counts, stored)
+        self.book = book = Casebook(task, reader, counts, stored)
         events = {number: case.kept for number, case in book.by_number.items()}
         log = AnswerLog(task.labels, stored, events, change.renames)
         for entry in log.in_force:

@@ -101,6 +101,7 @@ class Reporter:
             recent_labels=self._labels(Account.total(windows)),
             oracles={name: self._oracle(name) for name in self._router.chain},
             sizes=self._sizes(),
+            store_bytes=self._store_bytes(),
             evictions=dict(counts.evictions),
         )
 
@@ -193,13 +194,23 @@ class Reporter:
             **asdict(self._counts.oracles[name]), open_queries=len(waiting), oldest_query_at=oldest
         )
 
+    def _store_bytes(self) -> dict[str, int]:
+        stages = self._book.stages
+        return {
+            "open_queries": self._router.open_bytes,
+            "shelf": stages[Stage.SHELVED].bytes,
+            "provisional": stages[Stage.WAITING].bytes,
+            "copies": stages[Stage.COPY].bytes,
+            "answers": stages[Stage.ANSWERED].bytes,
+        }
+
     def _sizes(self) -> dict[str, tuple[int, int]]:
         limits, stages, (examples, drift_start) = self._task.limits, self._book.stages, self._learner.history
         return {
-            "open_queries": (self._router.open_count, self._task.budget.max_open_queries),
-            "shelf": (len(stages[Stage.SHELVED]), limits.shelf),
-            "provisional": (len(stages[Stage.WAITING]), limits.provisional),
-            "copies": (len(stages[Stage.COPY]), limits.copies),
+            "open_queries": (self._router.open_count, self._router.capacity),
+            "shelf": (len(stages[Stage.SHELVED]), stages[Stage.SHELVED].capacity),
+            "provisional": (len(stages[Stage.WAITING]), stages[Stage.WAITING].capacity),
+            "copies": (len(stages[Stage.COPY]), stages[Stage.COPY].capacity),
             "replay": (min(limits.replay, len(examples) - drift_start), limits.replay),
             "remembered_ids": (len(self._ids.places), limits.remembered_ids),
         }

@@ -1,6 +1,6 @@
 """The disagreement test for each event. The scorer learns nothing; the controller sets its policy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import log
@@ -13,6 +13,7 @@ from service.control.novelty import NOTHING_IS_NOVEL, Surge
 from service.control.recall import NOTHING_IS_SUSPECT
 from service.control.trust import Trust, Vote, Votes
 from service.events.columns import Columns
+from service.events.sizes import chunks
 from service.features.views import KeptEvent, Views
 from service.models.boundary import Predictor, margins
 from service.models.guard import abstention_margins
@@ -115,9 +116,11 @@ class Scorer:
         self._clearances = np.empty((0, 3))
         self._lookahead = 16
 
-    def score(self, events: Sequence[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
-        chunks = (slice(at, at + _MAX_ROWS_AT_ONCE) for at in range(0, len(events), _MAX_ROWS_AT_ONCE))
-        return [score for rows in chunks for score in self._score(Views.stack(events[rows]), votes[rows])[0]]
+    def score(self, events: Iterable[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
+        scores: list[Score] = []
+        for some in chunks(events, KeptEvent.size, _MAX_ROWS_AT_ONCE):
+            scores += self._score(Views.stack(some), votes[len(scores) : len(scores) + len(some)])[0]
+        return scores
 
     def odds(self, event: KeptEvent, vote: Vote) -> float:
         return float(

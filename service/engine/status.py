@@ -154,6 +154,8 @@ class Status:
     oracles: dict[str, OracleStatus]
     sizes: dict[str, tuple[int, int]]
     """Size and limit of each bounded store: open_queries, shelf, provisional, replay, remembered_ids."""
+    store_bytes: dict[str, int]
+    """Of the events in each store that holds some, and of those that are answered."""
     evictions: dict[str, int]
     """By bounded store."""
 

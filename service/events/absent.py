@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -9,6 +10,23 @@ import orjson
 from oracle_adapters import OracleSettings
 from service.events.event import Event
 from service.events.settings import InputSettings
+from service.events.sizes import event_bytes, first_chunk
+
+_SAMPLE_EVENTS = 1000
+
+
+class FirstEvents:
+    """A sample from the start of the stream."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.is_full = False
+
+    def add(self, events: Sequence[Event]) -> None:
+        if not self.is_full:
+            offered = len(self.events) + len(events)
+            self.events = first_chunk(chain(self.events, events), event_bytes, _SAMPLE_EVENTS)
+            self.is_full = len(self.events) < offered or offered == _SAMPLE_EVENTS
 
 
 def absent_fields(

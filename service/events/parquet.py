@@ -16,6 +16,7 @@ from service.events.settings import InputSettings
 from service.events.table import OnUnfinished, Row
 from service.events.unpacking import check_unpacked_size
 from service.events.values import as_message
+from service.parameters import MEMORY
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _BUFFER_BYTES = 2**20
@@ -40,7 +41,9 @@ class ParquetTable:
         ]
         check_unpacked_size(sum(sizes), self._packed_bytes, settings)
         # At worst a column stores one huge value, which every row repeats.
-        self._batch_rows = min(max(_MAX_BATCH_BYTES // max(1, *sizes, 0), _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
+        safe_rows = _MAX_BATCH_BYTES // max(1, *sizes, 0)
+        fitting_rows = MEMORY.chunk_bytes * metadata.num_rows // max(1, sum(sizes))
+        self._batch_rows = min(max(min(safe_rows, fitting_rows), _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         unpacked_bytes = 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
+from service.events.columns import Columns
 from service.events.event import Message, Rejection
 
 Row = Message | Rejection
@@ -25,6 +26,14 @@ class Table(Protocol):
 
     def originals(self) -> Iterator[dict[str, Any]]:
         """Each row's cells by column, with nothing trimmed, converted or left out."""
+
+
+def row_bytes(row: Row) -> int:
+    return len(row.original if isinstance(row, Rejection) else row.payload)
+
+
+def block_bytes(rows: Sequence[Row]) -> int:
+    return sum(map(len, rows.fields[0]) if isinstance(rows, Columns) else map(row_bytes, rows))
 
 
 def column_names(written: Sequence[str]) -> list[str]:

@@ -21,6 +21,8 @@ _TOP_LEVEL = xxh32_intdigest(b"")
 _MAX_VALUE = 1e30
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 _SECONDS_IN_DAY = 86_400
+_MAX_CACHED_CHARACTERS = 1000
+"""The cache keeps each category alive, and one can be as long as its event."""
 
 
 class Kind(IntEnum):
@@ -35,7 +37,8 @@ def kinds(columns: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def table(flat: FlatEvents) -> csr_array:
-    cells = list(map(_cells, flat.categories))
+    are_short = max(map(len, flat.categories), default=0) <= _MAX_CACHED_CHARACTERS
+    cells = list(map(_cached_cells if are_short else _cells, flat.categories))
     columns, values = np.array([cell for some in cells for cell in some]).reshape(-1, 2).T
     rows = np.array(flat.category_rows, np.int64).repeat(list(map(len, cells)))
     places, found = [rows << _BITS | columns.astype(np.int64)], [values]
@@ -51,7 +54,6 @@ def table(flat: FlatEvents) -> csr_array:
     return csr_array((values, (kept & 2**_BITS - 1).astype(np.int32), offsets), (flat.rows, 2**_BITS))
 
 
-@lru_cache(maxsize=2**12)
 def _cells(category: str) -> list[tuple[int, float]]:
     """A date counts as its time, weekday, hour and month."""
     name, _, value = category.partition("=")
@@ -64,6 +66,9 @@ def _cells(category: str) -> list[tuple[int, float]]:
         }
         return [(_column(f"{name}:{part}", Kind.FIELD), number) for part, number in parts.items()]
     return [(_column(category, Kind.CATEGORY), 1.0)]
+
+
+_cached_cells = lru_cache(maxsize=2**12)(_cells)
 
 
 def _moment(value: str) -> datetime | None:

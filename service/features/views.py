@@ -10,17 +10,22 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from service.events.event import Event
+from service.events.sizes import chunks
 from service.features import static_embedding
 from service.features.flatten import FlatEvents
 from service.features.hashing import hashed
 from service.features.ngrams import ngrams
+from service.features.row_cache import RowCache
 from service.features.table import table
+from service.parameters import MEMORY
 
 Matrix = Any
 """A numpy array or a `csr_array`, with a row for each event."""
 View = Callable[[FlatEvents], Matrix]
 """An event's row may depend on that event alone. The function itself is the key under which it is cached."""
 Rows = slice | NDArray[np.intp]
+
+_ROW_CACHE = RowCache(MEMORY.cached_view_bytes)
 
 
 class Featurizer(Protocol):
@@ -29,13 +34,30 @@ class Featurizer(Protocol):
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class KeptEvent:
     """An event that outlives its batch, with its row of each view that has been computed."""
 
     event: Event
     featurizer: Featurizer
     rows: dict[View, Any] = field(default_factory=dict)
+
+    def size(self) -> int:
+        """The bytes of its JSON."""
+        return len(self.event.payload)
+
+    def is_large(self) -> bool:
+        return len(self.event.payload) > MEMORY.large_event_bytes
+
+    def keep_rows(self, rows: dict[View, Any]) -> "KeptEvent":
+        """A large event may lose them at any time."""
+        self.rows |= rows
+        if self.is_large():
+            _ROW_CACHE.note(self, rows.values())
+        return self
+
+    def copy(self) -> "KeptEvent":
+        return KeptEvent(self.event, self.featurizer).keep_rows(dict(self.rows))
 
 
 class Views:
@@ -57,10 +79,12 @@ class Views:
 
         def compute(view: View) -> Matrix:
             rows = [each.rows.get(view) for each in kept]
-            if missing := [place for place, row in enumerate(rows) if row is None]:
-                matrix = _joined(list(map(view, featurizer.flatten([kept[at].event for at in missing]))))
-                for number, place in enumerate(missing):
-                    rows[place] = kept[place].rows[view] = _row(matrix, number)
+            missing = [place for place, row in enumerate(rows) if row is None]
+            for some in chunks(missing, lambda place: kept[place].size(), len(missing)):
+                matrix = _joined(list(map(view, featurizer.flatten([kept[at].event for at in some]))))
+                for number, place in enumerate(some):
+                    rows[place] = _row(matrix, number)
+                    kept[place].keep_rows({view: rows[place]})
             return _stacked(rows)
 
         return cls([each.event for each in kept], featurizer, compute)
@@ -78,7 +102,7 @@ class Views:
 
     def keep(self, row: int) -> KeptEvent:
         rows = {view: _row(matrix, row) for view, matrix in self._computed.items()}
-        return KeptEvent(self.events[row], self._featurizer, rows)
+        return KeptEvent(self.events[row], self._featurizer).keep_rows(rows)
 
     def get(self, view: View) -> Matrix:
         """Any view, such as one that a model defines for itself."""

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from itertools import islice
 from pathlib import Path
 
 from oracle_adapters import Retraction
@@ -11,6 +10,7 @@ from service.engine.engine import Engine
 from service.engine.labels.ids import Published
 from service.engine.labels.recent import Publication
 from service.engine.messages import Erasure, Input
+from service.events.sizes import newest
 from service.history.entries import answer_in, restored_answers, restored_revisions, revision_of
 from service.history.tables import GivenAnswer, Tables
 from service.history.words import Words
@@ -35,6 +35,8 @@ class Keeper:
         self._opened = ExitStack()
         self._waiting: dict[str, tuple[Publication, float]] = {}
         """New events that may well be pushed out by newer ones before anybody looks."""
+        self._waiting_bytes = 0
+        """It includes those that have left since they were last counted."""
         self._write_at = self._scrub_at = 0.0
         self._holds_erased = False
 
@@ -109,6 +111,7 @@ class Keeper:
                 self._holds_erased = True
             elif self._limit and not (entry.record["revision"] or _is_lasting(entry)):
                 waiting[entry.event.id] = entry, now
+                self._waiting_bytes += len(entry.event.payload)
             else:
                 earlier = [waiting.pop(entry.event.id)] if entry.event.id in waiting else []
                 due.setdefault(entry.event.id, earlier).append((entry, now))
@@ -123,8 +126,11 @@ class Keeper:
             ]
             self._tables.add(revisions, is_lasting=is_lasting)
         self._add_answers(answers)
-        if self._limit and len(waiting) > 2 * self._limit:
-            self._waiting = dict(islice(waiting.items(), len(waiting) - self._limit, None))
+        max_bytes = self._engine.task.limits.store_bytes
+        if self._limit and (len(waiting) > 2 * self._limit or self._waiting_bytes > 2 * max_bytes):
+            kept = newest(list(waiting.values()), _waiting_size, self._limit, max_bytes)
+            self._waiting = {each[0].event.id: each for each in kept}
+            self._waiting_bytes = sum(map(_waiting_size, kept))
 
     def _add_answers(self, answers: list[GivenAnswer]) -> None:
         """A language model signs its answers too, but is no member of the team."""
@@ -133,10 +139,11 @@ class Keeper:
 
     def _write_waiting(self) -> None:
         assert self._limit
-        newest, self._waiting = list(self._waiting.values())[-self._limit :], {}
+        last = list(self._waiting.values())[-self._limit :]
+        self._waiting, self._waiting_bytes = {}, 0
         with self._tables.changing():
             self._tables.add(
-                [(each.event, revision_of(each, at, None)) for each, at in newest], is_lasting=False
+                [(each.event, revision_of(each, at, None)) for each, at in last], is_lasting=False
             )
             self._tables.remove_passing(self._limit)
 
@@ -153,18 +160,18 @@ class Keeper:
         engine, tables, now = self._engine, self._tables, time.time()
         held = tables.published()
         cases = [case for case in engine.book.by_number.values() if case.current and case.source]
-        newest = {
+        current = {
             case.event_id: Published(case.digest, case.revision, case.source) for case in cases if case.source
         }
 
         def is_outdated(event_id: str) -> bool:
-            last = newest.get(event_id) or engine.publisher.ids.get(event_id)
-            return last != held[event_id] and (is_suspect or (last is not None and event_id not in newest))
+            last = current.get(event_id) or engine.publisher.ids.get(event_id)
+            return last != held[event_id] and (is_suspect or (last is not None and event_id not in current))
 
         tables.remove(outdated := list(filter(is_outdated, held)))
         for event_id in outdated:
             del held[event_id]
-        behind = [case for case in cases if held.get(case.event_id) != newest[case.event_id]]
+        behind = [case for case in cases if held.get(case.event_id) != current[case.event_id]]
         behind.sort(key=lambda case: case.entered)
         for is_lasting in (False, True):
             revisions = [
@@ -184,6 +191,10 @@ class Keeper:
             self._tables.add(
                 [(each.event, revision_of(each, now, None)) for each in absent], is_lasting=False
             )
+
+
+def _waiting_size(waiting: tuple[Publication, float]) -> int:
+    return len(waiting[0].event.payload)
 
 
 def _is_lasting(publication: Publication) -> bool:

@@ -118,9 +118,8 @@ class AutoTrainer(Trainer):
         return self
 
     def _compare(self, history: History) -> None:
-        count = min(
-            CHOICE.max_held_out, int(CHOICE.held_out_share * (len(history.examples) - history.drift_start))
-        )
+        share = int(CHOICE.held_out_share * (len(history.examples) - history.drift_start))
+        count = len(history.newest_events(min(CHOICE.max_held_out, share)))
         earlier = History(history.examples[:-count], history.drift_start)
         held_out = Sample.of(History(history.examples[-count:]), self.settings.label_count)
         weights = 1 / held_out.probabilities

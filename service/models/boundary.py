@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.arrays import Floats
+from service.events.sizes import newest
 from service.features.views import KeptEvent, Views
+from service.parameters import MEMORY
 
 Parts = Mapping[str, bytes]
 """A serialised model, never a pickle. Only the parts that have changed are written, so keep them stable."""
@@ -37,6 +39,11 @@ class History(NamedTuple):
     examples: Sequence[TrainingExample]
     drift_start: int = 0
     """The place of the first example since the stream last changed."""
+
+    def newest_events(self, max_count: int) -> list[KeptEvent]:
+        """Fewer if they are large."""
+        events = [example.event for example in self.examples[-max_count:]]
+        return newest(events, KeptEvent.size, max_count, MEMORY.examples_bytes)
 
 
 class Scores(NamedTuple):

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Self
 
 from service.arrays import Floats
+from service.events.sizes import newest
 from service.features.views import KeptEvent, Views
 from service.models.boundary import Parts, Predictor
 from service.models.linear.regression import Regression, Update, updates
 from service.models.linear.weights import LinearPredictor, Weights, features
-from service.parameters import GUARD, LINEAR
+from service.parameters import GUARD, LINEAR, MEMORY
 from service.randomness import RandomStream
 
 _ABSTAINS, _ANSWERS = 0, 1
@@ -41,6 +42,11 @@ class Guard:
         random: RandomStream,
         with_static: bool = False,
     ) -> Self:
+        """Of large events it takes only the last."""
+        abstained, answered = (
+            newest(events, KeptEvent.size, len(events), MEMORY.examples_bytes)
+            for events in (abstained, answered)
+        )
         guard = cls(None, with_static)
         guard._regression.learn(random.shuffled(guard._updates(abstained, answered) * GUARD.passes))
         return guard

@@ -1,5 +1,6 @@
-"""The answers that one fit may look at. Their number is bounded, however long the answer log grows."""
+"""The answers that one fit may look at. They are bounded, however long the answer log grows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from service.arrays import Floats, Indices
 from service.features.views import Views
-from service.models.boundary import History
-from service.parameters import BATCH
+from service.models.boundary import History, TrainingExample
+from service.parameters import BATCH, MEMORY
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,11 @@ class Sample:
     @classmethod
     def of(cls, history: History, label_count: int) -> Self:
         """The newest answers, and ever fewer of the earlier ones. Those from before a drift go first."""
-        count, half = len(history.examples), BATCH.max_answers // 2
+        count = len(history.examples)
         start = history.drift_start if history.drift_start < count else 0
-        recent = max(start, count - half)
-        # A power of two keeps the choice the same from fit to fit.
-        step = 1 << (max(0, recent - start - 1) // half).bit_length()
-        places = [*range(start, recent, step), *range(recent, count)]
+        places = _thinned(range(start, count), BATCH.max_answers)
         places[:0] = range(max(0, start - BATCH.max_old_answers + len(places) // 2), start)
+        places = _fitting(places, history.examples)
         events, labels, probabilities = zip(*(history.examples[place] for place in places), strict=True)
         return cls(
             Views.stack(events),
@@ -59,6 +58,28 @@ class Sample:
         old, new = np.flatnonzero(self.is_old), np.flatnonzero(~self.is_old)
         new = _evenly(new, count - min(len(old), count // 3))
         return np.concatenate([_evenly(old, count - len(new)), new])
+
+
+def _thinned(places: Sequence[int], max_count: int) -> list[int]:
+    half = max_count // 2
+    recent = max(0, len(places) - half)
+    # A power of two keeps the choice the same from fit to fit.
+    step = 1 << (max(0, recent - 1) // half).bit_length()
+    return [*places[:recent:step], *places[recent:]]
+
+
+def _fitting(places: list[int], examples: Sequence[TrainingExample]) -> list[int]:
+    """Large events are thinned by the size of their views, which for a long text are small."""
+    large = [place for place in places if examples[place].event.is_large()]
+    if len(large) <= MEMORY.min_large_answers:
+        return places
+    probed = [examples[place].event for place in _evenly(np.array(large), MEMORY.probed_answers)]
+    views = Views.stack(probed)
+    probed_bytes = sum(view.data.nbytes + view.indices.nbytes for view in (views.table, views.ngrams))
+    scale = sum(examples[place].event.size() for place in large) / sum(event.size() for event in probed)
+    max_count = int(len(large) * MEMORY.sample_view_bytes / (1 + scale * probed_bytes))
+    left_out = set(large).difference(_thinned(large, max(MEMORY.min_large_answers, max_count)))
+    return [place for place in places if place not in left_out]
 
 
 def _evenly(rows: Indices, count: int) -> Indices:

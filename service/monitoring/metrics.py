@@ -90,7 +90,8 @@ def _stream(status: Status, task: Task) -> Iterator[Metric]:
     sizes = {store: size for store, (size, _) in status.sizes.items()}
     yield _gauge("store_items", "What a bounded store holds.", sizes, "store")
     limits = {store: limit for store, (_, limit) in status.sizes.items()}
-    yield _gauge("store_limit_items", "What it may hold.", limits, "store")
+    yield _gauge("store_limit_items", "What it may hold. Large events lower this.", limits, "store")
+    yield _gauge("store_bytes", "The size of the events in a store.", status.store_bytes, "store")
     evictions = dict.fromkeys(status.sizes, 0) | status.evictions
     yield _counter("store_evictions", "Items dropped from a full store.", evictions, "store")
 

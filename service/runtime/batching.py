@@ -22,5 +22,6 @@ class BatchSize:
         batches = [each.events for each in stepped if isinstance(each, EventBatch)]
         if events := sum(map(len, batches)):
             size = fmean(len(event.payload) for batch in batches for event in batch[::50])
-            fitting = int(min(events * STEP_SECONDS / max(seconds, 1e-6), MAX_BYTES / size))
-            self.events = max(MIN_EVENTS, min(fitting, 2 * self.events, MAX_EVENTS))
+            fitting = int(events * STEP_SECONDS / max(seconds, 1e-6))
+            timely = max(MIN_EVENTS, min(fitting, 2 * self.events, MAX_EVENTS))
+            self.events = max(1, min(timely, int(MAX_BYTES / size)))

@@ -11,8 +11,7 @@ from service.engine.engine import Engine
 from service.engine.messages import Effects, EndOfInput, Input, Refusal
 from service.engine.status import Status
 from service.errors import EpicalError
-from service.events.absent import absent_fields
-from service.events.event import Event
+from service.events.absent import FirstEvents, absent_fields
 from service.features.reader import EventBatch, EventReader
 from service.history.keeper import Keeper
 from service.monitoring.vitals import OracleVitals, Vitals
@@ -27,7 +26,6 @@ from service.task.schema import Task
 from service.transport.contract import Transport, TransportError
 
 _RESUBMIT_SECONDS = 5
-_SAMPLE_EVENTS = 1000
 _MAX_LAG_RECORDS = 2000
 """A second pass waits while more live events do."""
 
@@ -74,7 +72,7 @@ class Runtime:
         self.reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
         self._session: Session | None = None
         self._engine = engine
-        self._sample: list[Event] | None = []
+        self._sample: FirstEvents | None = FirstEvents()
         self._retries = Retries(self.vitals, lambda: self.stopping)
 
     def submit(self, inputs: Sequence[Input]) -> list[Refusal]:
@@ -186,9 +184,9 @@ class Runtime:
         if self._sample is None:
             return
         events = [event for batch in polled if isinstance(batch, EventBatch) for event in batch.events]
-        self._sample += events
-        if len(self._sample) >= (_SAMPLE_EVENTS if events else 1):
-            for sentence in absent_fields(self.task.input, self._sample[:_SAMPLE_EVENTS], self.task.oracles):
+        self._sample.add(events)
+        if self._sample.is_full or (self._sample.events and not events):
+            for sentence in absent_fields(self.task.input, self._sample.events, self.task.oracles):
                 log.warning("%s", sentence)
             self._sample = None
 

@@ -142,6 +142,11 @@ class LimitSettings(Table):
     provisional: int = Field(10_000, ge=1, description="Provisional events kept to be scored again.")
     copies: int = Field(10_000, ge=1, description="Events kept that share another event's query.")
     shelf: int = Field(5000, ge=1, description="Abstained events kept for an epiphany.")
+    store_bytes: int = Field(
+        2**25,
+        ge=1,
+        description="The most bytes of events in each of those three stores, and in the open queries.",
+    )
     replay: int = Field(10_000, ge=1, description="The newest answers, from which replays are drawn.")
     searchable: int = Field(
         5000,

@@ -17,7 +17,8 @@ from service.errors import UsageError
 from service.events.csv_rows import CsvRow
 from service.events.event import Message
 from service.events.lines import as_bytes
-from service.events.table import Row
+from service.events.sizes import first_chunk
+from service.events.table import Row, row_bytes
 from service.features.reader import EventBatch, EventReader
 from service.state.migrations.format_1_cells import ConvertedRows
 from service.transport.row_events import read_rows
@@ -96,7 +97,7 @@ class FileCursor:
             self.note(self.take(1, 0), is_unfinished=bool(row and row.origin in self._rows.unfinished))
 
     def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
-        again = list(islice(self._again, limit))
+        again = first_chunk(self._again, row_bytes, limit)
         rows = again or self._rows.take(limit, wait_seconds)
         self.ended = self._rows.ended and not again
         return rows

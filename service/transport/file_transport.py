@@ -16,7 +16,7 @@ import orjson
 
 from service.engine.messages import Effects, Input
 from service.engine.pool.rows import PoolRows
-from service.events.event import Event
+from service.events.absent import FirstEvents
 from service.features.reader import EventReader
 from service.task.schema import Task
 from service.transport.file_cursor import FileCursor
@@ -27,7 +27,6 @@ from service.transport.row_events import row_number
 from service.transport.rows import PipedRows, Rows
 from service.transport.sqlite_store import Output, SqliteStore
 
-_FIRST_EVENTS = 1000
 _SPOOL_BYTES_AT_ONCE = 2**20
 
 log = logging.getLogger(__name__)
@@ -67,7 +66,7 @@ class FileTransport:
         self.is_whole = not (in_order or isinstance(rows, PipedRows))
         self.pool_rows: PoolRows | None = None
         self._opened = ExitStack()
-        self.first_events: list[Event] = []
+        self.first = FirstEvents()
 
     def open(self) -> dict[str, bytes]:
         if self._folder is None:
@@ -97,7 +96,7 @@ class FileTransport:
         if not rows:
             return []
         batch = self._cursor.read(rows, self._reader)
-        self.first_events += batch.events[: _FIRST_EVENTS - len(self.first_events)]
+        self.first.add(batch.events)
         if self.keeps_state or self._spool:
             is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self.is_resumable
             if is_unfinished and batch.rejections and row_number(batch.rejections[-1]) == int(number):

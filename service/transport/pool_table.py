@@ -74,9 +74,9 @@ class PoolTable:
         """For every id that a pool has held, the order in which it first came."""
         return dict(self._rows("SELECT CAST(id AS BLOB), place FROM pool_order"))
 
-    def read(self, numbers: Indices) -> list[Event]:
+    def read(self, numbers: Indices) -> Iterator[Event]:
         query = "SELECT pool.id, payload, digest FROM json_each(?) CROSS JOIN pool ON number = value"
-        return [Event(*row) for row in self._rows(query, _listed(numbers))]
+        return map(Event._make, self._rows(query, _listed(numbers)))
 
     def discard(self, event_id: str) -> None:
         with self._explained():

@@ -1,4 +1,7 @@
-"""Takes rows in batches, from a source that is always ready or from one that may stall."""
+"""Takes rows in batches, from a source that is always ready or from one that may stall.
+
+Large rows make a batch from a file or a pipe shorter than its limit, so only `ended` tells the end.
+"""
 
 import time
 from collections import deque
@@ -13,11 +16,13 @@ from service.events.columns import joined
 from service.events.files import read_blocks, read_messages
 from service.events.lines import as_bytes
 from service.events.repeated_ids import Preview, preview
-from service.events.table import Row
+from service.events.sizes import first_chunk
+from service.events.table import Row, block_bytes, row_bytes
 from service.events.unpacking import is_pipe
+from service.parameters import MEMORY
 from service.task.schema import Task
 
-_MAX_ROWS_AHEAD = 20_000
+_MAX_ROWS_AHEAD, _MAX_BYTES_AHEAD = 20_000, 2 * MEMORY.chunk_bytes
 
 
 class Rows:
@@ -46,12 +51,15 @@ class FileRows(Rows):
         self._rest = next(blocks, ())
 
     def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
-        parts, count = [self._rest], len(self._rest)
-        while count < limit and (block := next(self._blocks, None)) is not None:
+        parts, count, size = [self._rest], len(self._rest), block_bytes(self._rest)
+        while count < limit and size < MEMORY.chunk_bytes:
+            if (block := next(self._blocks, None)) is None:
+                self.ended = True
+                break
             parts.append(block)
-            count += len(block)
+            count, size = count + len(block), size + block_bytes(block)
         rows = joined([part for part in parts if part])
-        self.ended, self._rest = count < limit, rows[limit:]
+        self._rest = rows[limit:]
         return rows[:limit]
 
 
@@ -61,13 +69,16 @@ class PipedRows(Rows):
     def __init__(self, rows: Iterator[Row]):
         super().__init__(rows)
         self._ahead: deque[Row] = deque()
+        self._read_bytes = self._taken_bytes = 0
+        """Each is written by one thread alone."""
         self._reading = in_background(self._read_ahead, "rows")
 
     def take(self, limit: int, wait_seconds: float) -> list[Row]:
-        if len(self._ahead) < limit:
+        if len(self._ahead) < limit and self._read_bytes - self._taken_bytes < MEMORY.chunk_bytes:
             wait([self._reading], wait_seconds)
         done = self._reading.done()
-        taken = [self._ahead.popleft() for _ in range(min(limit, len(self._ahead)))]
+        taken = first_chunk(iter(self._ahead.popleft, None), row_bytes, min(limit, len(self._ahead)))
+        self._taken_bytes += block_bytes(taken)
         if done and not taken:
             self._reading.result()  # A failure is raised only after the rows that came before it.
             self.ended = True
@@ -76,7 +87,11 @@ class PipedRows(Rows):
     def _read_ahead(self) -> None:
         for row in self._rows:
             self._ahead.append(row)
-            while len(self._ahead) >= _MAX_ROWS_AHEAD:
+            self._read_bytes += row_bytes(row)
+            while (
+                len(self._ahead) >= _MAX_ROWS_AHEAD
+                or self._read_bytes - self._taken_bytes >= _MAX_BYTES_AHEAD
+            ):
                 time.sleep(0.005)
 
 

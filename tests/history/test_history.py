@@ -107,6 +107,15 @@ def test_a_topic_keeps_its_recent_events_and_all_that_were_answered(file):
     assert set(driver.found()) == answered | set(imputed[-50:])
 
 
+def test_large_events_that_wait_to_be_written_are_dropped_by_their_bytes(file):
+    driver = Followed(file, limit=5000)
+    driver.restart(limits={"store_bytes": 2000}).feed(requests(900), at_once=900)
+    imputed = [record["id"] for record in driver.records if record["source"] == "imputed"]
+    found = set(driver.found()).intersection(imputed)
+    assert 15 < len(found) < 30
+    assert found == set(imputed[-len(found) :])
+
+
 def test_an_event_whose_id_was_forgotten_is_corrected_as_its_next_revision(file):
     driver = Followed(file, limits={"remembered_ids": 1000}, learner={"mellowness": 0.001})
     early = driver.feed(requests(1600)).restart().found(source="imputed")[-1]

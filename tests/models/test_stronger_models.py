@@ -215,6 +215,19 @@ def test_a_sample_is_bounded_and_reaches_back_to_the_first_answers(monkeypatch):
     assert [events[0], *events[-50:]] == [each.event.event for each in (examples[0], *examples[-50:])]
 
 
+def test_a_sample_thins_only_the_large_events_whose_views_are_large(monkeypatch):
+    monkeypatch.setattr(sample, "MEMORY", sample.MEMORY._replace(sample_view_bytes=500_000))
+    small = drawn(readings(), 50)
+    wide = drawn(lambda random: ({"values": [random.random() for _ in range(1000)]}, 0), 100)
+    long = drawn(lambda random: ({"text": "word " * 4000}, 0), 100)
+    taken = sample.Sample.of(History(small + wide), 2).views
+    assert 250_000 < 12 * taken.table.nnz < 500_000
+    assert [*taken.events[:51], taken.events[-1]] == [
+        each.event.event for each in (*small, wide[0], wide[-1])
+    ]
+    assert len(sample.Sample.of(History(small + long), 2)) == 150
+
+
 def rules(random):
     cells = {f"c{number}": random.gauss(0, 1) for number in range(6)}
     return cells, 0.2 < abs(cells["c0"]) < 0.5 or abs(cells["c0"]) > 1

@@ -4,9 +4,9 @@ from service.features.reader import EventReader
 from service.runtime.batching import MAX_BYTES, MAX_EVENTS, MIN_EVENTS, STEP_SECONDS, BatchSize
 
 
-def events_with(size):
-    """A thousand of them, each of `size` bytes."""
-    return [EventReader(InputSettings()).read([Message(b"{}".ljust(size), "1")] * 1000)]
+def events_with(size, count=1000):
+    """Each of `size` bytes."""
+    return [EventReader(InputSettings()).read([Message(b"{}".ljust(size), "1")] * count)]
 
 
 def test_batches_grow_by_steps_and_shrink_at_once():
@@ -28,3 +28,5 @@ def test_large_events_come_fewer_at_a_time():
     for _ in range(10):
         size.adapt(polled, 0.001)
     assert size.events == MAX_BYTES / 1000
+    size.adapt(events_with(100_000, 1), 100)
+    assert size.events == MAX_BYTES / 100_000 < MIN_EVENTS

@@ -6,7 +6,7 @@ from itertools import chain
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import CurrentRecord, LabelRecord, Reason, Source
 from service.engine.pool.progress import PoolProgress
-from service.engine.pool.rows import PoolRows, in_batches
+from service.engine.pool.rows import PoolRows, first_batch, in_batches
 from service.engine.pool.survey import NO_VOTE, Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.cases import Case, Stage
@@ -70,7 +70,9 @@ class Publication:
         numbers = numbers[numbers <= progress.last_row]
         if not len(numbers):
             return False
-        events, self._records = self._rows.read(numbers), self._rows.records_of(numbers)
+        events = first_batch(self._rows, numbers)
+        numbers = numbers[: len(events)]
+        self._records = self._rows.records_of(numbers)
         entries = survey.find([event.digest for event in events])
         for event, entry in zip(events, entries.tolist(), strict=True):
             self._publish(event, entry)

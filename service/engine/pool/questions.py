@@ -17,8 +17,8 @@ from service.engine.queries.cases import Case, Purpose, Stage
 from service.engine.queries.moves import Moves, usefulness
 from service.engine.queries.router import CHECK_PRIORITY
 from service.engine.scorer import Score
+from service.events.sizes import first_chunk
 from service.features.views import KeptEvent
-from service.models.guard import explore_probability
 from service.parameters import POOL
 
 
@@ -48,7 +48,7 @@ class Questions:
 
     def unexplored(self) -> Indices:
         survey = self._surveyor.survey
-        share = slice(int(explore_probability(len(self._book.shelf)) * len(survey)))
+        share = slice(int(self._moves.controller.explore_probability * len(survey)))
         # Where abstentions follow no pattern, the border is everywhere.
         least = Doubt.SOME if self._progress.doubted < POOL.max_doubted else Doubt.UNDECIDED
         return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] >= least))
@@ -92,6 +92,7 @@ class Questions:
         if not may_lead:
             room = min(room, POOL.votes_per_answer * (asked + count) - self._votes_sought)
         entries = entries[: max(0, min(room, self._budget.room(reserved=True)))]
+        entries = entries[: len(first_chunk(self._surveyor.events(entries), KeptEvent.size, len(entries)))]
         voters = self._surveyor.survey.voters[entries]
         for last in np.unique(voters).tolist():
             self._ask(entries[voters == last], self._votes.useful_after(last))
@@ -186,9 +187,7 @@ class Questions:
         return cases
 
     def _case(self, entry: int, kept: KeptEvent) -> Case:
-        case = self._book.current(kept.event.id) or self._book.add(
-            KeptEvent(kept.event, kept.featurizer, dict(kept.rows))
-        )
+        case = self._book.current(kept.event.id) or self._book.add(kept.copy())
         if not case.answer and (vote := case.vote or self._surveyor.vote(entry)):
             self._votes.attach(case, vote)
         return case

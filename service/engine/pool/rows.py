@@ -6,6 +6,7 @@ from typing import Protocol
 from service.arrays import Indices
 from service.engine.messages import CurrentRecord
 from service.events.event import Event
+from service.events.sizes import event_bytes, first_chunk
 from service.parameters import POOL
 
 
@@ -30,7 +31,8 @@ class PoolRows(Protocol):
     def digests_of(self, ids: Sequence[str]) -> dict[str, int]:
         """For those of the ids that have a row."""
 
-    def read(self, numbers: Indices) -> list[Event]: ...
+    def read(self, numbers: Indices) -> Iterator[Event]:
+        """Each is read when it is asked for. Change no rows meanwhile."""
 
     def discard(self, event_id: str) -> None: ...
 
@@ -40,5 +42,10 @@ class PoolRows(Protocol):
 def in_batches(rows: PoolRows) -> Iterator[list[Event]]:
     """The rows that are there now."""
     numbers = rows.numbers()
-    for first in range(0, len(numbers), POOL.rows_at_once):
-        yield rows.read(numbers[first : first + POOL.rows_at_once])
+    while batch := first_batch(rows, numbers):
+        yield batch
+        numbers = numbers[len(batch) :]
+
+
+def first_batch(rows: PoolRows, numbers: Indices) -> list[Event]:
+    return first_chunk(rows.read(numbers[: POOL.rows_at_once]), event_bytes, POOL.rows_at_once)

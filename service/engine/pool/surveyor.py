@@ -4,6 +4,8 @@ After a fit it scores the least sure rows again, and a part of the others in tur
 date only before the labels are frozen.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from service.arrays import Indices
@@ -15,6 +17,7 @@ from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows
 from service.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place, Survey
 from service.engine.scorer import Score, Scorer
+from service.events.event import Event
 from service.features.reader import EventReader
 from service.features.views import KeptEvent
 from service.parameters import GUARD, POOL
@@ -66,16 +69,13 @@ class Surveyor:
     def close(self, seed: int) -> None:
         self.survey, self._kept, self._kept_bytes = Survey(seed), {}, 0
 
-    def events(self, entries: Indices) -> list[KeptEvent]:
+    def events(self, entries: Indices) -> Iterator[KeptEvent]:
         """The first that are read keep their views, as far as memory allows."""
         numbers = self.survey.numbers[entries].tolist()
-        missing = [number for number in numbers if number not in self._kept]
-        read = dict(zip(missing, map(self._reader.keep, self._rows.read(np.array(missing))), strict=True))
-        for number, kept in read.items():
-            if self._kept_bytes < POOL.cache_bytes:
-                self._kept[number] = kept
-                self._kept_bytes += _VIEW_BYTES + _VIEW_BYTES_PER_BYTE * len(kept.event.payload)
-        return [read.get(number) or self._kept[number] for number in numbers]
+        cached = list(map(self._kept.get, numbers))
+        read = self._rows.read(np.array([number for number in numbers if number not in self._kept]))
+        for number, kept in zip(numbers, cached, strict=True):
+            yield kept or self._keep(number, next(read))
 
     def vote(self, entry: int) -> Vote | None:
         survey = self.survey
@@ -139,3 +139,10 @@ class Surveyor:
         survey.suspicions[entries] = suspicions
         survey.scored_at[entries] = self.replies
         return scores
+
+    def _keep(self, number: int, event: Event) -> KeptEvent:
+        kept = self._reader.keep(event)
+        if self._kept_bytes < POOL.cache_bytes:
+            self._kept[number] = kept
+            self._kept_bytes += _VIEW_BYTES + _VIEW_BYTES_PER_BYTE * kept.size()
+        return kept

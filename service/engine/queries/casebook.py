@@ -1,5 +1,6 @@
 """Every case, found by stage, event id, content or query id."""
 
+import sys
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import TypeVar
@@ -10,22 +11,24 @@ from service.engine.controller import Prediction
 from service.engine.counts import Counts
 from service.engine.messages import Moment
 from service.engine.queries.cases import MOVES, Case, IssuedQuery, Move, Stage
+from service.engine.store import Store
 from service.events.event import Event
 from service.features.reader import EventReader
 from service.features.views import KeptEvent
 from service.state import schemas
 from service.state.codec import Changes, Stored, build, encode, under
 from service.state.slots import Slots
+from service.task.schema import Task
 
 Key = TypeVar("Key")
 
 _PREFIX = "case/"
+_MIN_RELEASED_CASES = 2000
 
 
 class Casebook:
-    def __init__(self, reader: EventReader, counts: Counts, stored: Stored):
-        self.stages: dict[Stage, dict[int, Case]] = {stage: {} for stage in Stage}
-        """Each in the order of arrival, by case number."""
+    def __init__(self, task: Task, reader: EventReader, counts: Counts, stored: Stored):
+        self.stages = _empty_stages(task)
         self.shelf = self.stages[Stage.SHELVED]
         self.by_number: dict[int, Case] = {}
         self.by_event_id: dict[str, list[Case]] = {}
@@ -116,20 +119,32 @@ class Casebook:
         self.by_query_id.update((query.id, (case, query)) for query in case.queries)
 
     def _enter(self, case: Case) -> None:
-        self.stages[case.stage][case.number] = case
+        self.stages[case.stage].add(case)
         if case.stage in (Stage.ASKED, Stage.SHELVED):
             self.by_content.setdefault(case.digest, []).append(case)
         elif case.leader is not None:
             self._copies.setdefault(case.leader, {})[case.number] = case
 
     def _leave(self, case: Case) -> None:
-        del self.stages[case.stage][case.number]
+        self.stages[case.stage].remove(case)
         if case.stage in (Stage.ASKED, Stage.SHELVED):
             _discard(self.by_content, case.digest, case)
         elif case.leader is not None:
             del self._copies[case.leader][case.number]
             if not self._copies[case.leader]:
                 del self._copies[case.leader]
+
+
+def _empty_stages(task: Task) -> dict[Stage, Store[Case]]:
+    """The budget bounds the cases that are asked, and nothing bounds those that are answered."""
+    max_counts = {
+        Stage.WAITING: task.limits.provisional,
+        Stage.SHELVED: task.limits.shelf,
+        Stage.COPY: task.limits.copies,
+        Stage.RELEASED: max(_MIN_RELEASED_CASES, task.budget.max_open_queries),
+    }
+    bounded = {stage: Store[Case](count, task.limits.store_bytes) for stage, count in max_counts.items()}
+    return {stage: bounded.get(stage, Store[Case](sys.maxsize, sys.maxsize)) for stage in Stage}
 
 
 def _discard(index: dict[Key, list[Case]], key: Key, case: Case) -> None:

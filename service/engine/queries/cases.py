@@ -133,6 +133,11 @@ class Case:
     """When its event did, or earlier."""
     has_lost_copies: bool = False
     """Some have left their store with its label, so only a second pass can change theirs."""
+    size: int = field(init=False)
+    """What it counts for in a store: the bytes of the event that it began with."""
+
+    def __post_init__(self) -> None:
+        self.size = len(self.event.payload)
 
     @property
     def vote(self) -> Vote | None:

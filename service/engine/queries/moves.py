@@ -19,7 +19,7 @@ from service.engine.scorer import Action, Score, Scorer
 from service.randomness import RandomStream
 from service.task.schema import Task
 
-_MIN_RELEASED_CASES = 2000
+_STORE_NAMES = {Stage.WAITING: "provisional", Stage.SHELVED: "shelf", Stage.COPY: "copies"}
 
 
 def usefulness(score: Score) -> float:
@@ -47,12 +47,6 @@ class Moves:
         self.votes = VoteKeeper(task, book, scorer, learner.log, random)
         self.on_eviction: Callable[[Case], None] = lambda _: None
         self.on_overturn: Callable[[Case], None] = lambda _: None
-        self._limits = {
-            Stage.WAITING: (task.limits.provisional, "provisional"),
-            Stage.SHELVED: (task.limits.shelf, "shelf"),
-            Stage.COPY: (task.limits.copies, "copies"),
-            Stage.RELEASED: (max(_MIN_RELEASED_CASES, task.budget.max_open_queries), None),
-        }
 
     def score(self, case: Case) -> Score:
         return self.scores([case])[0]
@@ -310,8 +304,8 @@ class Moves:
 
     def _enter_bounded(self, case: Case, move: Move, leader: Case | None = None) -> None:
         self.book.move(case, move, leader)
-        cases, (limit, store) = self.book.stages[case.stage], self._limits[case.stage]
-        while len(cases) > limit:
+        cases, store = self.book.stages[case.stage], _STORE_NAMES.get(case.stage)
+        while len(cases) > cases.capacity:
             self.release(oldest := next(iter(cases.values())))
             if store:
                 self.on_eviction(oldest)

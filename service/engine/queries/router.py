@@ -11,6 +11,7 @@ from service.engine.counts import Counts, OracleCounts
 from service.engine.labels.publisher import Publisher
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
+from service.engine.store import capacity
 from service.features.reader import EventReader
 from service.task.schema import Task
 
@@ -29,6 +30,7 @@ class Router:
         self.simulated: dict[str, PureOracle] = {}
         self.open: dict[str, dict[int, Case]] = {name: {} for name in self.chain}
         """By oracle, in the order asked."""
+        self.open_bytes = 0
         self._task, self._reader, self._book = task, reader, book
         self._publisher, self._counts = publisher, counts
         for name in self.chain:
@@ -36,6 +38,7 @@ class Router:
         for case, query in sorted(book.by_query_id.values(), key=lambda entry: entry[1].serial):
             if query.status is QueryStatus.OPEN:
                 self.open.setdefault(query.oracle, {})[case.number] = case
+                self.open_bytes += case.size
 
     def build_simulated(
         self, seed: int, states: dict[str, dict[str, Any]], guidelines: Callable[[], Sequence[str]]
@@ -56,6 +59,12 @@ class Router:
     @property
     def open_count(self) -> int:
         return sum(map(len, self.open.values()))
+
+    @property
+    def capacity(self) -> int:
+        """How many queries may be open, going by the size of those that are."""
+        max_count, max_bytes = self._task.budget.max_open_queries, self._task.limits.store_bytes
+        return capacity(self.open_count, self.open_bytes, max_count, max_bytes)
 
     @property
     def backlog(self) -> int:
@@ -88,6 +97,7 @@ class Router:
         self._book.by_query_id[query_id] = case, query
         self._book.touch(case)
         self.open[oracle][case.number] = case
+        self.open_bytes += case.size
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
         self._publisher.effects.queries.append(self.open_query(case))
@@ -95,6 +105,7 @@ class Router:
     def set_status(self, case: Case, query: IssuedQuery, status: QueryStatus) -> None:
         if query.status is QueryStatus.OPEN:
             del self.open[query.oracle][case.number]
+            self.open_bytes -= case.size
         query.status = status
         self._book.touch(case)
 

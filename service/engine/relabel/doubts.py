@@ -5,6 +5,7 @@ model's guess, to or from a redefined one. The old answers that are most like th
 rounds, until the rounds find nothing more.
 """
 
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -16,7 +17,8 @@ from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from service.engine.queries.moves import Moves
-from service.features.views import Views
+from service.events.sizes import chunks
+from service.features.views import KeptEvent, Views
 from service.models.guard import Guard, abstention_margins
 from service.parameters import GUARD, RELABEL
 
@@ -161,8 +163,8 @@ def _may_be_rechecked(case: Case, doubt: Doubt) -> bool:
     return has_attempts and not (case.open_query or _was_rechecked(case, doubt))
 
 
-def _views(cases: list[Case]) -> list[Views]:
-    return [Views.stack([case.kept for case in cases[at : at + 1000]]) for at in range(0, len(cases), 1000)]
+def _views(cases: list[Case]) -> Iterator[Views]:
+    return map(Views.stack, chunks((case.kept for case in cases), KeptEvent.size, 1000))
 
 
 def _in_turns(*rankings: list[Case]) -> list[Case]:

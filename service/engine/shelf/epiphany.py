@@ -51,7 +51,7 @@ class EpiphanyWatch:
     def groups(self, cases: list[Case]) -> list[list[Case]]:
         if not cases:
             return []
-        answered = [example.event for example in self._learner.log.examples[-SHELF.background_answers :]]
+        answered = self._learner.history.newest_events(SHELF.background_answers)
         groups = group_events(
             _views(cases), Views.stack(answered) if answered else None, self._learner.uses_static
         )

@@ -53,6 +53,7 @@ class Regression:
         self._lent: Callable[[], LinearPredictor | None] = lambda: None
         self._parts: list[bytes] = []
         self._unsaved: list[Update] = []
+        self._unsaved_bytes = 0
         if not parts:
             self._workspaces = [pylibvw.vw(_OPTIONS) for _ in self.weights.values.T]
             return
@@ -87,7 +88,7 @@ class Regression:
         touched = np.concatenate([update.indices for update in examples])
         self._mirror(np.fromiter(set(touched.tolist()), np.int32))
         if self._parts:
-            self._unsaved += examples
+            self._note_unsaved(examples)
 
     def loosen(self, factor: float) -> None:
         """Shrink every sum of squared gradients, so that the model learns quickly again."""
@@ -97,7 +98,7 @@ class Regression:
             for feature, gradient in zip(features.tolist(), (gradients * factor).tolist(), strict=True):
                 workspace.set_weight(feature, _GRADIENT, gradient)
         self._mirror(features)
-        self._parts, self._unsaved = [], []
+        self._drop_journal()
 
     def models(self) -> list[bytes]:
         return [_save(workspace) for workspace in self._workspaces]
@@ -105,12 +106,28 @@ class Regression:
     def parts(self) -> Parts:
         if self._unsaved:
             self._parts.append(_pack_updates(self._unsaved))
-            self._unsaved = []
-        if not self._parts or sum(map(len, self._parts[1:])) > max(_MIN_JOURNAL_BYTES, len(self._parts[0])):
+            self._unsaved, self._unsaved_bytes = [], 0
+        if not self._parts or sum(map(len, self._parts[1:])) > self._max_journal_bytes:
             sums = self.weights.total_weight, self.weights.norm_sum
             models = (np.frombuffer(model, np.uint8) for model in self.models())
             self._parts = [pack_arrays(self._features(), sums, *models)]
         return {str(number): part for number, part in enumerate(self._parts)}
+
+    @property
+    def _max_journal_bytes(self) -> int:
+        return max(_MIN_JOURNAL_BYTES, len(self._parts[0]))
+
+    def _note_unsaved(self, examples: Sequence[Update]) -> None:
+        """As copies, since each is a slice that would keep the rows of all its candidates alive."""
+        for indices, values, label, weight in examples:
+            self._unsaved.append(Update(indices.copy(), values.copy(), label, weight))
+            self._unsaved_bytes += indices.nbytes + values.nbytes
+        if self._unsaved_bytes > self._max_journal_bytes:
+            self._drop_journal()
+
+    def _drop_journal(self) -> None:
+        """The next `parts` are a snapshot."""
+        self._parts, self._unsaved, self._unsaved_bytes = [], [], 0
 
     def _copy_on_write(self) -> None:
         """A predictor that someone still holds must not change. The core holds none while it learns."""

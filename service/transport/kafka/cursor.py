@@ -10,12 +10,16 @@ from kafka import TopicPartition
 from kafka.admin import OffsetSpec
 
 from service.errors import EpicalError
+from service.events.sizes import first_chunk
 from service.monitoring.vitals import Vitals
+from service.parameters import MEMORY
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.position import Position
 from service.transport.kafka.topics import describe, ids_of, log_offsets, partitions_of
 from service.transport.kafka.tuning import TUNING
+
+_MAX_POLL_BYTES = 2 * MEMORY.chunk_bytes
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +55,12 @@ class Cursor:
         self._consumer.resume(*self._consumer.paused().difference(paused))
         with self._clients.guarded("read the inputs"):
             fetched = self._consumer.poll(timeout_ms=wait_seconds * 1000, max_records=limit)
+            fetched = self._first_chunk(fetched)
             self._note_progress()
         # The client fetches by name, so only asking afterwards shows that these records are the same topic's.
         if self.offsets != before or time.monotonic() > self._check_at:
             self._check_topics()
-        return dict(fetched)
+        return fetched
 
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:
         self._paused = partitions
@@ -73,6 +78,21 @@ class Cursor:
         self._opened.close()
         self._vitals.lag = dict.fromkeys(self._vitals.lag, 0)
         self._vitals.stalled = None
+
+    def _first_chunk(self, fetched: Mapping[TopicPartition, list[Any]]) -> dict[TopicPartition, list[Any]]:
+        """A limit that suited small events can bring many large ones. The rest are fetched again."""
+        kept = dict(fetched)
+        if sum(len(each.value or b"") for records in kept.values() for each in records) > _MAX_POLL_BYTES:
+            for partition, records in fetched.items():
+                kept[partition] = first = first_chunk(
+                    records,
+                    lambda each: len(each.value or b""),
+                    len(records),
+                    _MAX_POLL_BYTES // len(fetched),
+                )
+                if len(first) < len(records):
+                    self._consumer.seek(partition, records[len(first)].offset)
+        return kept
 
     def _note_progress(self) -> None:
         """The consumer's position is past transaction markers, which the last record's offset is not."""

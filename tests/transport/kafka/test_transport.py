@@ -18,6 +18,7 @@ from service.features.build import build_reader
 from service.monitoring.vitals import Vitals
 from service.task.file import load_task
 from service.transport.contract import TransportError
+from service.transport.kafka import cursor
 from service.transport.kafka.clients import Clients
 from service.transport.kafka.topics import read_state
 from service.transport.kafka.transport import KafkaTransport, state_writer
@@ -328,3 +329,14 @@ def test_a_new_partition_is_taken_up(broker, make_rig, admin, monkeypatch):
     with KafkaProducer(bootstrap_servers=broker.address) as producer:
         producer.send(rig.topics.events, b"{}", partition=1).get(60)
     assert rig.read(1) == [f"{rig.topics.events}-1-0"]
+
+
+def test_a_poll_ends_at_its_bytes_and_the_rest_come_later(make_rig, broker, monkeypatch):
+    monkeypatch.setattr(cursor, "_MAX_POLL_BYTES", 100)
+    rig, ids = make_rig(), [f"e{number}" for number in range(40)]
+    broker.send(rig.topics.events, events(*ids))
+    first = rig.read(1)
+    assert len(first) < 15
+    rig.commit("e0")
+    rig.restore()
+    assert sorted(first + rig.read(len(ids) - len(first))) == sorted(ids)

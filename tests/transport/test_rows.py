@@ -1,0 +1,39 @@
+"""Large rows come fewer at a time."""
+
+import time
+
+import pytest
+
+from service.events.absent import FirstEvents
+from service.events.event import Event, Message
+from service.parameters import MEMORY
+from service.transport.rows import FileRows, PipedRows
+
+PAYLOAD = b" " * (MEMORY.chunk_bytes // 4)
+ROWS = [Message(PAYLOAD, str(number)) for number in range(30)]
+
+
+@pytest.mark.parametrize("source", [lambda: FileRows(iter(zip(ROWS))), lambda: PipedRows(iter(ROWS))])
+def test_a_batch_ends_at_its_bytes_and_no_row_is_lost(source):
+    rows, batches = source(), []
+    while not rows.ended:
+        batches.append(rows.take(1000, 0.01))
+    assert max(map(len, batches)) == 4
+    assert [row.origin for batch in batches for row in batch] == [row.origin for row in ROWS]
+
+
+def test_a_pipe_is_read_only_a_little_ahead():
+    unread = iter(ROWS)
+    rows = PipedRows(unread)
+    time.sleep(0.1)
+    assert unread.__length_hint__() >= len(ROWS) - 8
+    while not rows.ended:
+        rows.take(1000, 0.01)
+
+
+@pytest.mark.parametrize(("payload", "expected"), [(PAYLOAD, 4), (b"{}", 1000)], ids=["large", "small"])
+def test_the_sample_of_first_events_is_bounded(payload, expected):
+    sample = FirstEvents()
+    while not sample.is_full:
+        sample.add([Event("id", payload, 0)] * 3)
+    assert len(sample.events) == expected
