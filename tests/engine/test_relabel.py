@@ -424,7 +424,8 @@ def test_copies_that_have_left_their_store_return_to_the_shelf_after_a_reversal(
     assert driver.mend().having("abstained", same) == [event["id"] for event in same]
 
 
-def test_rechecks_that_time_out_confirm_nothing_and_are_put_again_once_people_are_back():
+@pytest.mark.parametrize("is_new_run", [False, True])
+def test_rechecks_that_time_out_confirm_nothing_and_are_put_again_once_people_are_back(is_new_run):
     events = requests(60)
     driver = Mender(HUMAN | {"timeout_seconds": 10}, learner=LOOSE).feed(events).answer_all()
     cars = [event["id"] for event in of("cars", events)]
@@ -434,5 +435,12 @@ def test_rechecks_that_time_out_confirm_nothing_and_are_put_again_once_people_ar
         driver.now += 11
         driver.step()
     assert (driver.status.relabelling.rechecks, driver.status.open_queries) == (20, 0)
-    driver.feed(requests(1, first=60)).mend()
+    (driver.restart() if is_new_run else driver.feed(requests(1, first=60))).mend()
     assert {driver.current[each]["label"] for each in cars} == {"cars"}
+
+
+def test_a_pass_shelves_a_stranded_copy_although_the_store_of_copies_is_full():
+    same = [requests(1)[0] | {"id": f"same{number}"} for number in range(6)]
+    driver = Mender(HUMAN, limits={"copies": 2}).feed(same).mend(lambda query: False)
+    assert driver.having("abstained", same) == [event["id"] for event in same]
+    assert driver.status.relabelling.queued == []

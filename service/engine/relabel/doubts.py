@@ -27,6 +27,8 @@ class Doubts:
     def __init__(self, agenda: Agenda, moves: Moves, learner: Learner, budget: Budget, counts: Counts):
         self._agenda, self._moves, self._book, self._router = agenda, moves, moves.book, moves.router
         self._learner, self._log, self._budget, self._counts = learner, learner.log, budget, counts
+        if agenda.doubt and agenda.doubt.fruitless_rounds < RELABEL.fruitless_rounds:
+            agenda.doubt.looked_at = -1  # a round that nobody answered gets another chance in a new run
 
     @property
     def is_asking(self) -> bool:

@@ -42,7 +42,7 @@ class Judge:
         return is_renamed or self.rescores(running, record) or self.may_be_lost_copy(running, record)
 
     def may_be_lost_copy(self, running: Pass, record: CurrentRecord) -> bool:
-        """An answered event keeps its case. So it is one, if it has none."""
+        """Whether it may have left the store of copies. Every other answered event keeps its case."""
         is_answer = record.source == "queried" and record.oracle not in (self._pool_voters or ())
         is_sought = running.cause == "decision" and self._counts.evictions["copies"] > 0
         return is_sought and is_answer and self.label_now(record) is not None

@@ -104,9 +104,13 @@ class Revisit:
     def _is_outdated_copy(
         self, running: Pass, event: Event, record: CurrentRecord, answered: dict[int, list[Case]]
     ) -> bool:
-        return self._judge.may_be_lost_copy(running, record) and self._judge.label_now(record) not in (
-            case.answer and case.answer.label for case in answered[event.digest]
-        )
+        if not self._judge.may_be_lost_copy(running, record):
+            return False
+        labels = [case.answer.label for case in answered[event.digest] if case.answer]
+        # A vote that an earlier pool has published has no case either, and nothing has overturned it.
+        has_original = bool(labels) or event.digest in self._book.by_content
+        is_copy = has_original or record.oracle == self._moves.router.reference
+        return is_copy and self._judge.label_now(record) not in labels
 
     def _rejoin(self, running: Pass, kept: KeptEvent, record: CurrentRecord, answered: list[Case]) -> str:
         """The answer that it shared no longer stands. It gets whatever its content has now."""
@@ -182,6 +186,8 @@ class Revisit:
             else len(stages[Stage.WAITING]) < limits.provisional
             or (action is Action.ASK and self._budget.room() > 0 and not self._budget.spending.contended)
         )
+        if leaders and leaders[0].stage is Stage.SHELVED and record.source == "provisional":
+            has_room = True  # it waits for no reply, and the store of copies may well stay full for good
         if not has_room and record.source != "imputed" and self._judge.label_now(record):
             return self._leave(running, event, record, score, is_held=action is Action.HOLD)
         reopened = case()
