@@ -1,0 +1,260 @@
+"""One seed's run. Faults, new events and meddling fill its first steps, and then it must come to rest."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.simulated_faults.ledger import Ledger, Row, require
+from benchmarks.simulated_faults.people import People
+from benchmarks.simulated_faults.scenario import Scenario
+from benchmarks.simulated_faults.stand_ins import Clock, SlowFits, without_threads
+from benchmarks.simulated_faults.storage import BEFORE_COMMIT, COMMIT_IN_DOUBT, Storage
+from oracle_adapters import Query
+from service.engine.messages import Effects, Erasure, Input
+from service.engine.status import Status
+from service.features.build import build_reader
+from service.history.keeper import Keeper
+from service.history.words import Words
+from service.runtime.inbox import Submission
+from service.runtime.runtime import Runtime
+from service.runtime.session import Session
+from service.state import schemas
+from service.state.checksums import MANIFEST_KEY
+from service.state.codec import encode
+from service.task.schema import Task
+from service.transport.contract import TransportError
+
+BEFORE_HAND_OVER = "crash after a commit, before oracles and people hear of it"
+DURING_FIT = "crash between commits, which loses a fit"
+FAULTS = (BEFORE_COMMIT, COMMIT_IN_DOUBT, BEFORE_HAND_OVER, DURING_FIT)
+
+_BUSY_STEPS = 90
+_MAX_STEPS = 1000
+_STEP_SECONDS = 2
+_IDLE_STEPS, _IDLE_STEP_SECONDS = 4, 40
+"""Longer than anything for which the core waits."""
+_FAULT_PROBABILITY = 0.2
+_FAULT_PROBABILITY_IN_PASS = 0.35
+
+
+class Simulation:
+    def __init__(self, seed: int):
+        self.seed, self.scenario, self.tally = seed, Scenario.of(seed), Counter[str]()
+        self.step = 0
+        self._random = random = Random(f"simulation {seed}")
+        self._table = dict(self.scenario.table)
+        self.ledger = Ledger("human", is_pool=self.scenario.kind == "pool")
+        self._storage = Storage(self.scenario.kind, self.ledger, random, self._crash_at)
+        self._people = People(random, self._table["labels"], self.scenario.undecided_group, self.tally)
+        self._clock, self._fits = Clock(), SlowFits(random)
+        self._faults_due: list[str] = []
+        self._retired: dict[str, str | None] = {}
+        """The label that has taken the place of each, if any."""
+        self._committed_cases: list[bytes] | None = None
+        """As the core had them when it crashed, if all that it knew was durable then."""
+        self._session: Session | None = None
+        self._coming: list[Row] = []
+        self._idle_steps = self._rows_a_step = 0
+        self._is_migrating = False
+        self._growth_step = random.randrange(_BUSY_STEPS)
+
+    def run(self) -> None:
+        """Raises ViolationError, or whatever the product raises."""
+        stand_ins = self._session_class(), self._clock, self._fits, self._random, self._hand_over, self._step
+        with TemporaryDirectory() as folder, closing(self._storage.database), without_threads(*stand_ins):
+            self._coming = self.scenario.prepare(self.seed, self._storage, Path(folder))
+            self._rows_a_step = 2 * len(self._coming) // _BUSY_STEPS + 2
+            self._people.get_to_know([*self._sent_rows(), *self._coming])
+            if self.scenario.is_migrated:
+                self._people.decision_ids += ["reversed", "in-force"]
+                self._faults_due = [BEFORE_COMMIT, self._random.choice(FAULTS[:3])]
+            if self._storage.finite:
+                self._produce(len(self._coming) * 3 // 4)
+            status = None
+            while not (status and self._is_at_rest):
+                status = self._run_service(Path(folder, "history.sqlite"))
+        self.ledger.check_end(status, self._table["labels"], self._storage.state)
+        self.tally.update(self.ledger.counts, records=len(self.ledger.records))
+        self.tally.update(
+            f"ids that end {each.get('reason', each['source'])}" for each in self.ledger.newest.values()
+        )
+        self.tally["second passes"] += status.relabelling.passes
+        self.tally["queries timed out"] += sum(oracle.timeouts for oracle in status.oracles.values())
+
+    @property
+    def _is_busy(self) -> bool:
+        return self.step < _BUSY_STEPS
+
+    @property
+    def _is_at_rest(self) -> bool:
+        return self._idle_steps >= _IDLE_STEPS
+
+    def _run_service(self, history_file: Path) -> Status | None:
+        task = Task.model_validate(self._table)
+        for old, new in self._retired.items():
+            self.ledger.retire_label(old, new)
+        self._committed_cases = None  # a new task changes them
+        reader = build_reader(task.input, task.hidden_fields)
+        self._runtime = Runtime(task, reader, self._storage, seed=self.seed)
+        self._runtime.stays_open = True
+        with closing(Keeper(history_file, Words(task, reader), None)) as history:
+            self._runtime.history = history
+            return self._runtime.run(self._watch)
+
+    def _session_class(self) -> type[Session]:
+        simulation = self
+
+        class WatchedSession(Session):
+            def __init__(self, *arguments: Any):
+                simulation._lose_memory()
+                super().__init__(*arguments)
+                simulation._check_restore(self)
+
+            def commit(self, submissions: Sequence[Submission], *inputs: Sequence[Input]) -> Effects:
+                simulation._storage.inputs_in_hand = [given for each in submissions for given in each.inputs]
+                effects = super().commit(submissions, *inputs)
+                if unsaved := simulation._storage.inputs_in_hand:  # they must have changed nothing
+                    simulation.ledger.enter_commit(unsaved, [], effects)
+                return effects
+
+            def _hand_over(self, effects: Effects) -> None:
+                if simulation._session is self:
+                    simulation._crash_at(BEFORE_HAND_OVER)
+                super()._hand_over(effects)
+
+        return WatchedSession
+
+    def _lose_memory(self) -> None:
+        self._session = self._fits.running = None
+        self._people.desk.clear()
+
+    def _check_restore(self, session: Session) -> None:
+        self._session = session
+        if self._committed_cases:
+            for before, now in zip(self._committed_cases, _cases_of(session), strict=True):
+                require(before == now, f"a restore has turned the case {before!r} into {now!r}")
+        lost = self.ledger.open_queries - self._people.desk.keys()
+        require(not lost, f"the open queries {sorted(lost)} were not handed over again")
+
+    def _hand_over(self, queries: list[Query], withdrawn: list[str]) -> None:
+        for query in queries:
+            require(query.id in self.ledger.questions, f"an oracle heard of {query.id} before its commit")
+        self._people.hand_over(queries, withdrawn)
+
+    def _crash_at(self, place: str) -> None:
+        if place not in self._faults_due:
+            return
+        assert self._session
+        self._faults_due.remove(place)
+        status = self._session.status
+        circumstances = {
+            place: True,
+            "faults": True,
+            "faults during a fit": bool(self._fits.running),
+            "faults during a second pass": bool(status.relabelling.running),
+            "faults during a pool's proof": bool(status.pool and status.pool.phase == "proving"),
+            "faults during a migration": self._is_migrating,
+        }
+        self.tally.update(name for name, holds in circumstances.items() if holds)
+        is_durable = place != BEFORE_COMMIT and self._runtime.vitals.status is not None
+        self._committed_cases = _cases_of(self._session) if is_durable else None
+        raise TransportError(place)
+
+    def _step(self) -> list[Submission]:
+        self.step += 1
+        self._is_migrating = b'"format":1' in self._storage.state.get(MANIFEST_KEY, b"")
+        require(self.step < _MAX_STEPS, "the run does not end")
+        self._clock.sleep(_IDLE_STEP_SECONDS if self._idle_steps else _STEP_SECONDS)
+        if self._fits.running:
+            self._crash_at(DURING_FIT)
+        self.tally["fits"] += self._fits.step()
+        self._people.work(is_erratic=self._is_busy)
+        if self._is_busy:
+            self._disturb()
+        elif self._coming:
+            self._produce(len(self._coming))
+        return self._people.submissions(self.ledger)
+
+    def _disturb(self) -> None:
+        random, session = self._random, self._session
+        assert session
+        probability = _FAULT_PROBABILITY_IN_PASS if session.status.relabelling.running else _FAULT_PROBABILITY
+        if random.random() < probability:
+            self._faults_due.append(random.choice(FAULTS))
+        self._runtime.inspect(lambda engine: self._people.meddle(engine, list(self.ledger.newest)))
+        if not self._storage.finite:
+            self._produce(random.randrange(self._rows_a_step))
+        elif self.step == self._growth_step:
+            self._produce(len(self._coming))
+        if random.random() < 0.01:
+            self._rename()
+        if random.random() < (0.03 if self.scenario.undecided_group in self._people.names else 0.005):
+            self._add_or_retire_label()
+
+    def _produce(self, count: int) -> None:
+        """New events, with repeats, edits, copies and, on a topic, erasures of earlier ones."""
+        random, rows, sent = self._random, self._storage.rows, self._sent_rows()
+        fresh, self._coming = self._coming[:count], self._coming[count:]
+        for row in fresh:
+            sent.append(row)
+            rows.append(row)
+            earlier = random.choice(sent[-random.choice([2, 20, len(sent)]) :])
+            odd: dict[str, Row | Erasure] = {
+                "repeats": earlier,
+                "edits": row | {"id": earlier["id"]},
+                "copies": earlier | {"id": f"copy{len(rows)}"},
+                "tombstones": earlier if self._storage.finite else Erasure(earlier["id"]),
+            }
+            if random.random() < 0.25:
+                [what] = random.choices(list(odd), [1, 1, 4, 1])
+                rows.append(odd[what])
+                self.tally["edits"] += what == "edits"
+
+    def _sent_rows(self) -> list[Row]:
+        return [row for row in self._storage.rows if not isinstance(row, Erasure)]
+
+    def _rename(self) -> None:
+        names, label = self._people.names, self._random.choice(self.scenario.table["labels"])
+        if names[label] == label:
+            names[label], self.ledger.first_names[label.upper()] = label.upper(), label
+            self._change_task("labels renamed")
+
+    def _add_or_retire_label(self) -> None:
+        """The undecided group gets a label of its own, which is later merged into another or dropped."""
+        people, group = self._people, self.scenario.undecided_group
+        if group in people.names:
+            del people.names[group]
+            people.rulings[group] = self._retired[group] = self._random.choice([*people.names, None, None])
+            self._change_task("labels merged or dropped")
+        elif not self._retired:
+            people.names[group] = people.rulings[group] = group
+            self._change_task("labels added")
+
+    def _change_task(self, what: str) -> None:
+        names = self._people.names
+        renames = {old: new for old, new in names.items() if old != new}
+        renames |= {old: names[new] if new else "" for old, new in self._retired.items()}
+        self._table |= {"labels": list(names.values()), "renamed_labels": renames}
+        self.tally[what] += 1
+        self._runtime.stop()
+
+    def _watch(self, status: Status) -> None:
+        """After each commit."""
+        assert self._session
+        self.ledger.check_commit(status)
+        storage, rereading = self._storage, self._session.rereading
+        has_work = status.open_queries or status.fitting or (rereading and rereading.has_work)
+        is_read = storage.rows_committed == len(storage.rows) and not self._coming
+        is_settled = self._runtime.settled or not storage.finite
+        is_idle = is_read and is_settled and self._people.are_idle and not (has_work or self._is_busy)
+        self._idle_steps = self._idle_steps + 1 if is_idle else 0
+        if self._is_at_rest or (storage.end < len(storage.rows) and storage.exhausted):
+            self._runtime.stop()
+
+
+def _cases_of(session: Session) -> list[bytes]:
+    return [encode(schemas.Case, case) for _, case in sorted(session._engine.book.by_number.items())]

@@ -1,0 +1,37 @@
+"""The short form of benchmarks/simulated_faults, and proof that its checks can fail."""
+
+import pytest
+
+from benchmarks.simulated_faults.ledger import ViolationError
+from benchmarks.simulated_faults.simulation import Simulation
+from service.engine.labels.ids import IdMemory
+from service.runtime.session import Session
+
+TOPIC, POOL = 0, 1
+
+
+@pytest.mark.parametrize("seed", [TOPIC, POOL])
+def test_nothing_is_lost_or_doubled(seed):
+    """Replay a failure with `python -m benchmarks.simulated_faults --seed SEED`."""
+    simulation = Simulation(seed)
+    simulation.run()
+    assert simulation.tally["faults"] >= 10
+
+
+def test_it_notices_ids_that_are_not_stored(monkeypatch):
+    monkeypatch.setattr(IdMemory, "changes", lambda self: {})
+    with pytest.raises(ViolationError, match=r"follows|status counts"):
+        Simulation(TOPIC).run()
+
+
+def test_it_notices_answers_that_are_acknowledged_before_their_commit(monkeypatch):
+    commit = Session.commit
+
+    def hasty_commit(session, submissions, *inputs):
+        submissions = list(submissions)
+        session.inbox.acknowledge()
+        return commit(session, submissions, *inputs)
+
+    monkeypatch.setattr(Session, "commit", hasty_commit)
+    with pytest.raises(ViolationError, match="acknowledged before it was durable"):
+        Simulation(TOPIC).run()
