@@ -165,12 +165,14 @@ def backlog(events: int = 200_000, model: str = "linear", answers_per_second: in
 
 
 @app.command()
-def subjects(model: str = "auto", seeds: int = 1, kafka: bool = True) -> None:
+def subjects(model: str = "auto", seeds: int = 1, first_seed: int = 0, kafka: bool = True) -> None:
     """The share of the subject's events whose current label is imputed and wrong, before and after."""
     print("| On | Seed | After | Events before it | Events after it | As first published | Answers |")
     with cluster() as on:
-        for seed, is_kafka in ((seed, each) for seed in range(seeds) for each in {False, kafka}):
-            events = list(islice(requests(seed), 20_000))
+        for seed, is_kafka in (
+            (seed, each) for seed in range(first_seed, first_seed + seeds) for each in {False, kafka}
+        ):
+            events = list(islice(requests(seed), 16_000))
             for scenario in (_decisions, _drift):
                 site = Site(on, is_kafka, f'learner.model = "{model}"')
                 for row in scenario(site, events):
@@ -201,17 +203,13 @@ def _decisions(site: Site, events: list[Event]) -> Iterator[str]:
 
 
 def _drift(site: Site, events: list[Event]) -> Iterator[str]:
-    """Requests about travel turn into `money`. "Before" is the next 3,000 events, and "after" the rest."""
+    """Requests about travel turn into `money`."""
     late = [each | {"truth": "money"} if each["group"] == "travel" else each for each in events[10_000:]]
     site.run(site.task(), events[:10_000])
     labels, status = site.run(site.task(), late)
     passes = status.relabelling.passes
-    shares = [_wrong(labels, some, "travel", "money") for some in (late[:3000], late[3000:])]
+    shares = [_wrong(labels, events[:10_000], "travel", "other"), _wrong(labels, late, "travel", "money")]
     yield " | ".join([f"A drift ({passes} passes)", *shares, "", f"{status.answers:,}"])
-    if not passes:
-        labels, status = site.run(site.task(), (), [RelabelRequest(0.0)])
-        shares = [_wrong(labels, some, "travel", "money") for some in (late[:3000], late[3000:])]
-        yield " | ".join(["`epical relabel`", *shares, "", f"{status.answers:,}"])
 
 
 @contextmanager

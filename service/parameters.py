@@ -317,13 +317,18 @@ class _Relabel(NamedTuple):
     """The second pass, and asking again after a label was added or redefined."""
 
     doubt_factor: float = 3.0  # an unsure event is asked about if the model doubts its label so much more
+    drifted_doubt: float = 5.0  # after a drift, so is any that it doubts by so many times the target
     audit_factor: float = 2.0  # a changed label is audited with this chance over the root of those so far,
     max_audit_rate: float = 0.25  # or this at most
     max_open_checks: int = 50  # with so many audits unanswered a pass waits,
     max_open: int = 100  # and with so many queries, while nothing is imputed
     suspicious_level: float = 3.0  # of the drift test, from which a pass follows even without an alarm
     quiet_seconds: float = 60  # without events, after which the pass itself teaches a drift
-    min_audits_back: int = 12  # from the first that found a drift, to where its pass begins
+    min_audits_back: int = 12  # from the first that found a drift, to the guess of when it began,
+    searched_audits: int = 40  # and so many more to where the search for the change begins
+    probe_events: int = 200  # it asks about one in so many,
+    convincing_lead: int = 4  # until so many more labels are overturned than upheld
+    calm_share: float = 0.1  # of events; a stream that goes from asking about so few to all has changed
     answers_before_drift: int = 5000  # among which the audits before the change are sought
     backlog_replies: int = 100  # between two passes for a backlog,
     crowded_backlog_replies: int = 1000  # or while the provisional store stays full

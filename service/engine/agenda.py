@@ -19,6 +19,25 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
 @dataclass(slots=True)
+class Probe:
+    case: int
+    former: str
+    place: int
+
+
+@dataclass(slots=True)
+class Bracket:
+    """Where the search for a drift's beginning stands, in one part of the input."""
+
+    start: int = 0
+    """Up to this place the oracle has upheld the old labels."""
+    lead: int = 0
+    """Since then it has overturned so many more than it has upheld."""
+    unprobed: int = 0
+    probe: Probe | None = None
+
+
+@dataclass(slots=True)
 class Pass:
     cause: Cause
     since: Moment = field(default_factory=Moment)
@@ -26,6 +45,8 @@ class Pass:
     """The ids of those that it follows."""
     end: Places = field(default_factory=dict)
     done: Places = field(default_factory=dict)
+    search: dict[str, Bracket] | None = None
+    """By part, while a drift pass has yet to find where to begin."""
     revised: int = 0
     """The imputed labels that it has replaced or taken back."""
     missed: int = 0
@@ -63,7 +84,9 @@ class Agenda:
     changes_of_mind: int = 0
     """This and the one above count those that have had their pass queued."""
     suspected: Moment | None = None
-    """When the stream changed, if the audits that have turned bad mean that it did."""
+    """If the stream has changed, as it seems, then probably after this."""
+    was_calm: bool = False
+    """Few events have needed a question, since all last did."""
     last_drift: Moment = field(default_factory=Moment)
     covered_from: int = 0
     """No audit speaks of the records of earlier model versions."""

@@ -125,7 +125,7 @@ class Replies:
             self._moves.settle(case, score)
 
     def _take_first_label(self, case: Case, query: IssuedQuery, entry: LogEntry) -> None:
-        if query.purpose in (Purpose.PROBE, Purpose.REVISIT):
+        if query.purpose in (Purpose.PROBE, Purpose.REVISIT, Purpose.RECHECK):
             self._moves.answer(case, entry)
             if query.purpose is Purpose.PROBE:
                 self._watch.follow_up(case)

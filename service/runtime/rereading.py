@@ -12,6 +12,7 @@ from service.engine.agenda import Pass
 from service.engine.engine import Engine
 from service.engine.messages import Effects, Erasure, Input, PassBegins, PassEnds, Reread
 from service.engine.scale_out.referrals import Referrals
+from service.parameters import RELABEL
 from service.runtime.sweep import sweep
 from service.transport.label_index import LabelIndex
 from service.transport.past import Past
@@ -97,7 +98,8 @@ class Rereading:
             log.info("A second pass %s (%s)", "goes on" if running.done else "begins", running.cause)
 
     def _size(self) -> int:
-        return self._chunk_events if self._is_revisiting else CHUNK_EVENTS
+        size = self._chunk_events if self._is_revisiting else CHUNK_EVENTS
+        return size if self._running and self._running.search is None else min(size, RELABEL.probe_events)
 
     def _pace(self, events: int, seconds: float) -> None:
         fitting = int(self._chunk_events * SLICE_SECONDS / max(seconds, 1e-6))
@@ -108,7 +110,7 @@ class Rereading:
         self._rests_until += max(seconds - self._worked, events / rate - self._worked - seconds)
 
     def _log_end(self, ended: Pass) -> None:
-        if not self._is_file:
+        if not self._is_file and ended.search is None:
             outcomes = self._relabeller.agenda.outcomes - self._outcomes
             counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
             log.info("The second pass has ended: %s", counts or "no event to revisit")

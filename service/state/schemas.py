@@ -392,12 +392,26 @@ class Probing(Record):
     undecided: list[int]
 
 
+class Probe(Record):
+    case: int
+    former: str
+    place: int
+
+
+class Bracket(Record):
+    start: int
+    lead: int
+    unprobed: int
+    probe: Probe | None
+
+
 class Pass(Record):
     cause: Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
     since: Moment
     decisions: list[str]
     end: CountsByName
     done: CountsByName
+    search: dict[str, Bracket] | None
     revised: int
     missed: int
     returned: CountsByName
@@ -422,6 +436,7 @@ class Agenda(Record):
     alarms: int = 0
     changes_of_mind: int = 0
     suspected: Moment | None = None
+    was_calm: bool = False
     last_drift: Moment = (0.0, 0, 0)
     covered_from: int = 0
     covered_serial: int = 0

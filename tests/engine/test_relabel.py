@@ -173,19 +173,29 @@ def test_a_decision_and_its_reversal_reach_the_events_that_were_imputed(pool):
     assert revisions_rise(driver)
 
 
-def test_a_drift_is_mended_back_to_the_change_and_no_further():
+@pytest.mark.parametrize("oracle", [SIMULATED, HUMAN])
+def test_a_drift_is_mended_back_to_the_change_and_no_further(oracle):
     before, after = requests(4000), requests(3000, 1, CARS_ARE_MONEY, first=4000)
-    driver = Mender(learner={"audit_rate": 0.05}).feed(before + after)
-    wrong, old = (
-        len(driver.wrong(after)),
-        {event["id"]: driver.current[event["id"]] for event in before[:3300]},
-    )
+    driver = Mender(oracle, learner={"audit_rate": 0.05}).work_through(before + after)
+    wrong, old = len(driver.wrong(after)), {each["id"]: driver.current[each["id"]] for each in before[:3800]}
     assert "drift" in driver.status.relabelling.queued
-    driver.mend()
+    driver.mend(after_slice=lambda: driver.restart() if driver.engine.open_queries() else None)
     assert len(driver.wrong(after)) <= min(wrong / 3, 0.04 * len(of("cars", after)))
-    assert {each: driver.current[each] for each in old} == old
+    probed = [each for each in old if driver.current[each] != old[each]]
+    assert 0 < len(probed) < 10
+    assert all(driver.story(each)[-1] == f"queried {driver.truth[each]}" for each in probed)
     assert bound_holds(driver)
     assert revisions_rise(driver)
+
+
+def test_a_calm_stream_that_comes_to_need_every_answer_gets_a_pass_without_an_alarm():
+    driver = Mender(learner={"audit_rate": 0.001}).feed(requests(3000))
+    hard = [
+        each | {"truth": ["money", "other"][n % 2]} for n, each in enumerate(requests(900, 1, first=3000))
+    ]
+    unsure = [each | {"text": f"{each['text'].split()[0]} cards0 music0"} for each in hard]
+    driver.feed(unsure).feed(requests(3000, 2, first=4000))
+    assert (driver.status.drift_alarms, driver.status.relabelling.queued) == (0, ["drift"])
 
 
 def test_a_backlog_larger_than_its_store_leaves_no_guess():

@@ -77,7 +77,7 @@ class Purpose(StrEnum):
     REVISIT = auto()
     """About a shelved event whose group has been."""
     RECHECK = auto()
-    """About an answer from before a label was added or redefined."""
+    """About an answer from before a label was added or redefined, or a label from around a drift."""
 
 
 class QueryStatus(StrEnum):

@@ -110,13 +110,20 @@ class Moves:
         else:
             self.defer(case, self._budget.shortage, score)
 
-    def ask(self, case: Case, priority: float, oracle: str | None = None, score: Score | None = None) -> None:
+    def ask(
+        self,
+        case: Case,
+        priority: float,
+        oracle: str | None = None,
+        score: Score | None = None,
+        purpose: Purpose = Purpose.LABEL,
+    ) -> None:
         """By default an audit goes to the reference oracle, and any other query to the next useful one."""
         if not oracle:
             voted = case.vote.oracle if case.vote and case.vote.oracle in self.votes.voters else None
             oracle = self.router.reference if case.awaits_audit else self.votes.next_oracle(voted)
         self.book.move(case, Move.ASK)
-        self.router.ask(case, Purpose.AUDIT if case.awaits_audit else Purpose.LABEL, priority, oracle)
+        self.router.ask(case, Purpose.AUDIT if case.awaits_audit else purpose, priority, oracle)
         if not self.router.replies_at_once(oracle):
             self.guess(case, "awaiting_answer", score or self.score(case))
         elif score and oracle == self.router.reference and self._has_target and not case.prediction:

@@ -24,7 +24,8 @@ class Judge:
     ):
         """`pool_voters` is None for a stream."""
         self._labels, self._agenda, self._scorer, self._counts = task.labels, agenda, scorer, counts
-        self._pool_voters = pool_voters
+        self._pool_voters, target = pool_voters, task.learner.target
+        self._drifted_doubt = RELABEL.drifted_doubt * target.strictest if target else 1.0
         self._present_names = {old: new for old, new in task.renamed_labels.items() if new in task.labels} | {
             label: label for label in task.labels
         }
@@ -80,6 +81,8 @@ class Judge:
                 is_clear = differs and score.confidence >= REVIEW.min_revised_confidence
                 return Verdict.REOPEN if is_clear or score.is_undecided else Verdict.KEEP
             return Verdict.KEEP if is_held and score.guard_margin >= GUARD.doubtful_margin else Verdict.REOPEN
+        if running.cause == "drift" and 1 - score.confidence > self._drifted_doubt and not is_held:
+            return Verdict.REOPEN  # or the subject that changed would hold all the mistakes that are allowed
         if not self._scorer.in_disagreement(score, self._counts.events):
             is_settled = has_promise and not differs and running.cause != "meaning"
             return Verdict.KEEP if is_settled else Verdict.IMPUTE

@@ -8,13 +8,13 @@ from service.engine.messages import Moment, PassBegins, PassEnds, Refusal, Relab
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.queries.router import CHECK_PRIORITY
-from service.engine.relabel.change_point import change_point
+from service.engine.relabel.change_point import ChangeSearch, change_points
 from service.engine.relabel.doubts import Doubts
 from service.engine.relabel.judge import Judge
 from service.engine.relabel.revisit import Revisit
 from service.engine.state import State
 from service.engine.task_change import TaskChange
-from service.parameters import RELABEL
+from service.parameters import CONTROL, RELABEL
 from service.task.schema import Task
 
 
@@ -35,6 +35,7 @@ class Relabeller:
         self._book = moves.book
         self._learner, self._budget = learner, budget
         self._doubts = Doubts(state.agenda, moves, learner, budget, state.counts)
+        self._search = ChangeSearch(revisit, moves.book)
         self._quiet_since = -1, 0.0
         """The count of events, and the time since which it has stood."""
         self.has_ended = False
@@ -69,6 +70,8 @@ class Relabeller:
             return True
         if self._controller.is_pool:
             return False
+        if self._search.is_waiting(running):
+            return True
         if policy.threshold >= ASK_ALL and (router.backlog >= RELABEL.max_open or not self._budget.room()):
             return True
         if policy.audit_probability and not self._budget.has_spare_audit:
@@ -83,6 +86,12 @@ class Relabeller:
                 return self._take_request(given)
             case PassBegins():
                 self._begin(given)
+            case Reread() if running and running.search is not None:
+                running.done |= given.reached
+                if self._search.take(running, given):
+                    agenda.running = self._search.conclude(running)
+            case PassEnds() if running and running.search is not None:
+                agenda.running = self._search.conclude(running)
             case Reread() if running:
                 self.revisit.take(running, given)
                 running.done |= given.reached
@@ -150,13 +159,16 @@ class Relabeller:
     def _notice_drift(self) -> None:
         """A model often learns a drift before it raises the alarm, and its earlier labels are wrong too."""
         agenda, evidence = self.agenda, self._state.evidence
-        level, has_alarm = evidence.control.cusum.level, evidence.control.alarms > agenda.alarms
-        if not agenda.suspected and (has_alarm or level >= RELABEL.suspicious_level):
-            agenda.suspected = change_point(self._learner.log, self._book, evidence.calm_serial)
-        if agenda.suspected and (has_alarm or level == 0):
+        control, asks_all = evidence.control, (evidence.threshold or 0) >= ASK_ALL
+        level, has_alarm = control.cusum.level, control.alarms > agenda.alarms
+        has_stopped = agenda.was_calm and asks_all and control.answers_since_alarm >= CONTROL.min_answers
+        agenda.was_calm = not asks_all and (agenda.was_calm or control.asked_share < RELABEL.calm_share)
+        if not agenda.suspected and (has_alarm or has_stopped or level >= RELABEL.suspicious_level):
+            calm_serial = evidence.calm_serial
+            agenda.suspected, agenda.last_drift = change_points(self._learner.log, self._book, calm_serial)
+        if agenda.suspected and (has_alarm or not (level or asks_all)):
             agenda.add("drift", agenda.suspected)
-            agenda.last_drift, agenda.suspected = agenda.suspected, None
-            agenda.alarms = evidence.control.alarms
+            agenda.suspected, agenda.alarms = None, control.alarms
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
         if unknown := [label for label in request.redefined if label not in self._task.labels]:
@@ -180,6 +192,10 @@ class Relabeller:
             agenda.queue.remove(due)
         if due.cause == "decision":
             self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
+        if due.cause == "drift" and self._state.evidence.control.recovering:
+            due.since = agenda.last_drift  # no model could guide a search yet
+        elif due.cause == "drift" and not self._controller.is_pool:
+            due.search = {}
         agenda.running, due.end = due, begins.end
 
     def _is_ready(self, queued: Pass) -> bool:

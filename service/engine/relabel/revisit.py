@@ -11,8 +11,9 @@ from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import CurrentRecord, Reread
-from service.engine.queries.cases import Case, Stage
+from service.engine.queries.cases import Case, Purpose, Stage
 from service.engine.queries.moves import Moves
+from service.engine.queries.router import CHECK_PRIORITY
 from service.engine.relabel.judge import THOROUGH, Judge, Verdict
 from service.engine.scorer import Action, Score, Scorer
 from service.engine.shelf.decisions import Decisions, count_events
@@ -57,8 +58,7 @@ class Revisit:
         kept = {event.id for event in views.events if self._has_case(event.id)}
         answered = self._answered_like(running, reread)
         for row, (event, record) in enumerate(zip(views.events, reread.records, strict=True)):
-            last = self._publisher.ids.get(event.id)
-            if event.id in kept or self._has_case(event.id) or (last and last.revision != record.revision):
+            if event.id in kept or self._is_outdated(event, record):
                 continue
             if not self.is_last_content(event, reread):
                 running.missed += 1
@@ -72,6 +72,25 @@ class Revisit:
             if outcome == "reopened" or published < len(self._publisher.effects.labels):
                 self._upkeep()
         self._moves.controller.take_scores()  # or they would pile up until new events come
+
+    def probe(self, running: Pass, reread: Reread) -> tuple[int, str] | None:
+        """Ask about the last event whose label the model would now change. Return its case and that label."""
+        changed = []
+        for row, (event, record) in enumerate(zip(reread.views.events, reread.records, strict=True)):
+            is_open = self.is_last_content(event, reread) and not self._is_outdated(event, record)
+            if is_open and self._judge.is_covered(record) and self._judge.rescores(running, record):
+                score, label = self._scorer.score_row(reread.views, row), self._judge.label_now(record)
+                if label != self._labels[score.label] and score.confidence >= REVIEW.min_revised_confidence:
+                    changed.append((row, record, label or ""))
+        if not changed:
+            return None
+        row, record, label = changed[-1]
+        case = self._open_case(running, reread.views.keep(row), record)
+        self._take_back(running, record, case)
+        self._moves.ask(case, CHECK_PRIORITY, self._moves.router.reference, purpose=Purpose.RECHECK)
+        self._agenda.outcomes["reopened"] += 1
+        self._upkeep()
+        return case.number, label
 
     def finish(self, running: Pass) -> None:
         if running.cause == "meaning":
@@ -190,11 +209,13 @@ class Revisit:
             has_room = True  # it waits for no reply, and the store of copies may well stay full for good
         if not has_room and record.source != "imputed" and self._judge.label_now(record):
             return self._leave(running, event, record, score, is_held=action is Action.HOLD)
-        reopened = case()
-        if self._judge.is_covered(record) and (former := self._take_off(running, record)) is not None:
-            reopened.audits.append(self._evidence.revised.audit_revision(1.0, NO_LABEL, former))
+        self._take_back(running, record, reopened := case())
         self._moves.place(reopened, score, action)
         return "reopened"
+
+    def _take_back(self, running: Pass, record: CurrentRecord, case: Case) -> None:
+        if self._judge.is_covered(record) and (former := self._take_off(running, record)) is not None:
+            case.audits.append(self._evidence.revised.audit_revision(1.0, NO_LABEL, former))
 
     def _leave(self, running: Pass, event: Event, record: CurrentRecord, score: Score, is_held: bool) -> str:
         """A provisional event for which there is still no room gets the better guess, and a later pass."""
@@ -255,6 +276,10 @@ class Revisit:
         if released := self._book.current(event.id):
             self._moves.forget(released)
         self._publisher.resume(event, record)
+
+    def _is_outdated(self, event: Event, record: CurrentRecord) -> bool:
+        last = self._publisher.ids.get(event.id)
+        return self._has_case(event.id) or (last is not None and last.revision != record.revision)
 
     def _has_case(self, event_id: str) -> bool:
         case = self._book.current(event_id)
