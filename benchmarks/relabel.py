@@ -79,7 +79,8 @@ class TeamSettings(OracleSettings):
 class Site:
     """One task, in a state folder or on Kafka."""
 
-    def __init__(self, on: Cluster, is_kafka: bool, *lines: str):
+    def __init__(self, on: Cluster, is_kafka: bool, *lines: str, rate: int | None = None):
+        self._rate = rate
         self._on, self._is_kafka, self.name = on, is_kafka, "Kafka" if is_kafka else "File"
         self._path = on.task(*lines, oracle="ORACLE")
         self._text, self._sent = self._path.read_text(), 0
@@ -114,7 +115,7 @@ class Site:
     def _serve(self, task: Task, events: Sequence[Event], inputs: Sequence[Input], watch: Any) -> Any:
         with serving(task) as (runtime, vitals):
             runtime.submit(inputs)
-            self._on.send(task.topics.events, events)
+            self._on.send(task.topics.events, events, self._rate)
             while not (status := vitals.status) or status.events < self._sent or _is_busy(status):
                 time.sleep(0.1)
                 if status:
@@ -133,7 +134,7 @@ def _megabytes() -> float:
 
 
 @app.command()
-def backlog(events: int = 200_000, model: str = "linear", answers_per_second: int = 100) -> None:
+def backlog(events: int = 200_000, model: str = "auto", answers_per_second: int = 100) -> None:
     """A file waits for its oracle, so there a tiny budget makes the backlog, and is then lifted."""
     sent = list(islice(requests(), events))
     truth = {event["id"]: event["truth"] for event in sent}
@@ -174,7 +175,7 @@ def subjects(model: str = "auto", seeds: int = 1, first_seed: int = 0, kafka: bo
         ):
             events = list(islice(requests(seed), 16_000))
             for scenario in (_decisions, _drift):
-                site = Site(on, is_kafka, f'learner.model = "{model}"')
+                site = Site(on, is_kafka, f'learner.model = "{model}"', rate=200)
                 for row in scenario(site, events):
                     print(f"| {site.name} | {seed} | {row} |", flush=True)
 

@@ -205,7 +205,8 @@ class Relabeller:
         if queued.cause != "backlog":
             return True
         gained, budget = self._replies - self.agenda.backlog_replies, self._budget
-        has_room = 2 * len(self._book.stages[Stage.WAITING]) <= self._task.limits.provisional
+        waiting = self._book.stages[Stage.WAITING]
+        has_room = 2 * len(waiting) <= waiting.capacity
         is_idle = not (self._router.backlog or budget.spending.contended) and budget.room() > 0
         return (
             (is_idle and gained > 0)

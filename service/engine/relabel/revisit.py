@@ -193,18 +193,11 @@ class Revisit:
     def _reopen(
         self, running: Pass, event: Event, record: CurrentRecord, score: Score, case: Callable[[], Case]
     ) -> str:
-        leaders, stages, limits = (
-            self._book.by_content.get(event.digest),
-            self._book.stages,
-            self._task.limits,
-        )
+        leaders = self._book.by_content.get(event.digest)
         action = Action.FOLLOW if leaders else Action.HOLD if score.is_undecided else Action.ASK
-        has_room = (
-            len(stages[Stage.COPY]) < limits.copies
-            if leaders
-            else len(stages[Stage.WAITING]) < limits.provisional
-            or (action is Action.ASK and self._budget.room() > 0 and not self._budget.spending.contended)
-        )
+        store, budget = self._book.stages[Stage.COPY if leaders else Stage.WAITING], self._budget
+        is_asked_now = action is Action.ASK and budget.room() > 0 and not budget.spending.contended
+        has_room = is_asked_now or len(store) < store.capacity
         if leaders and leaders[0].stage is Stage.SHELVED and record.source == "provisional":
             has_room = True  # it waits for no reply, and the store of copies may well stay full for good
         if not has_room and record.source != "imputed" and self._judge.label_now(record):
