@@ -129,11 +129,9 @@ class _Pool(NamedTuple):
     learning_cost: float = 0.55  # of a question that also teaches, against 1 for one that only proves
     optimism: float = 0.75  # a model that is learning makes this share of the mistakes of its record,
     prior_mistakes: float = 6.0  # until the draws of a proof have found about so many
-    memory_chosen: int = 400  # questions, over which what those draws have shown fades
     max_doubted: int = 150  # questions about rows on the guard's border
     first_boldness: float = 0.55  # of the stakes, while the curve rests on few random answers;
     boldness_per_draw: float = 0.004  # it may rise so fast
-    idle_boldness: float = 0.05  # while rows are still being chosen
     min_thawed_questions: int = 100
     thaw_ratio: float = 0.75  # a proof is given up if a new one would cost this much of its rest
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind

@@ -48,15 +48,10 @@ class Ledger:
         return max(0, int(unanswered) - 1) / max(1, self.draws)
 
     def correction(self, chances: Floats, floor: float) -> float:
-        """The mistakes that the draws have found, over those that `chances` by bin would expect.
-
-        A draw counts less as rows are chosen after it, since those change both the model and the rest.
-        """
-        chosen_since = (self._weights == 0)[::-1].cumsum()[::-1]
+        """The mistakes that the draws have found, over those that `chances` by bin would expect."""
         is_drawn = (self._weights > 0) & (self._outcomes != _UNANSWERED)
-        worth = is_drawn * np.exp(-chosen_since / POOL.memory_chosen)
-        found = worth @ ((self.bets.found > 0) - floor)
-        expected = worth @ chances[self._bins.astype(int)]
+        found = np.count_nonzero(self.bets.found[is_drawn]) - floor * is_drawn.sum()
+        expected = chances[self._bins[is_drawn].astype(int)].sum()
         return float((max(0, found) + POOL.optimism * POOL.prior_mistakes) / (expected + POOL.prior_mistakes))
 
     def account(self, covered: Sequence[int], risk: float) -> Account:

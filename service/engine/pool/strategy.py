@@ -90,11 +90,7 @@ class Strategy:
         if sought:
             self._questions.choose_suspects(planner, min(count, sought))
         elif plan.chosen:
-            count = min(count, ceil(plan.chosen))
-            if progress.random.draw() < POOL.random_share:  # or the plan would never hear of the surer rows
-                self._questions.draw(planner, plan._replace(boldness=POOL.idle_boldness), count)
-            else:
-                self._questions.choose_unsure(planner, count)
+            self._questions.choose_unsure(planner, min(count, ceil(plan.chosen)))
         else:
             boldest = POOL.first_boldness + POOL.boldness_per_draw * ledger.draws
             plan = plan._replace(boldness=min(plan.boldness, boldest))
