@@ -46,7 +46,9 @@ UNDECIDED = '{ kind = "simulated", region = "group", unknown = ["credit_cards"],
 
 
 class Team(Oracle):
-    """Answers the most useful query first, at a steady rate."""
+    """Answers the most useful query first, at a steady rate, once it `has_begun`."""
+
+    has_begun = False
 
     def __init__(self, truth: dict[str, str], per_second: float):
         self._truth, self._per_second, self._at = truth, per_second, time.monotonic()
@@ -64,7 +66,7 @@ class Team(Oracle):
 
     def poll(self) -> list[Reply]:
         count, self._at = int(min(1, time.monotonic() - self._at) * self._per_second), time.monotonic()
-        best = sorted(self._open, key=self._open.__getitem__, reverse=True)[:count]
+        best = sorted(self._open, key=self._open.__getitem__, reverse=True)[: count * self.has_begun]
         return [Answer(query_id, self._truth[self._open.pop(query_id)[1]]) for query_id in best]
 
 
@@ -142,15 +144,14 @@ def backlog(events: int = 200_000, model: str = "auto", answers_per_second: int 
     with cluster() as on:
         for is_kafka in (False, True):
             site, memory = Site(on, is_kafka, f'learner.model = "{model}"'), list[float]()
-            team = TeamSettings(kind="team", team=Team(truth, answers_per_second))
-            task, rest = site.task().model_copy(update={"oracles": [team]}), sent
+            team, rest = Team(truth, answers_per_second), sent
+            task = site.task().model_copy(update={"oracles": [TeamSettings(kind="team", team=team)]})
             if not is_kafka:
-                task = site.task()
-                budget = task.budget.model_copy(update={"share": 1e-4})
+                budget, rest = task.budget.model_copy(update={"share": 1e-6}), []
                 site.run(task.model_copy(update={"budget": budget}), sent)
-                rest = []
 
-            def watch(status: Status, memory: list[float] = memory) -> None:
+            def watch(status: Status, memory: list[float] = memory, team: Team = team) -> None:
+                team.has_begun = status.events >= events
                 memory += [_megabytes()] * bool(status.relabelling.running)
 
             labels, status = site.run(task, rest, watch=watch)

@@ -306,6 +306,7 @@ class Engine:
             self._review.run(final=True)
             while self._review.spend():
                 self._deliver(all_now=True)
+                self._review.stand_in_for_events()
             self._deliver(all_now=True)
 
     def _refuse(self, refusal: Refusal | None) -> None:

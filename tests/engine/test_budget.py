@@ -101,3 +101,10 @@ def test_queries_that_the_model_no_longer_needs_are_withdrawn():
     late = next(query for query in first_round if driver.current[query.event_id]["source"] == "imputed")
     driver.step(Answer(late.id, "other"))
     assert driver.story(late.event_id)[-1] == "queried other"
+
+
+def test_a_budget_that_is_lifted_after_the_end_does_not_ask_about_all_that_waits():
+    driver = Driver(budget={"share": 0.003}).feed(requests(2000)).finish()
+    status = driver.restart(budget={}).finish().status
+    assert (status.current["provisional"], status.queries < 700) == (0, True)
+    assert driver.imputed_error() < 0.02

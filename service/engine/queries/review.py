@@ -63,10 +63,9 @@ class Review:
         if self._moves.controller.is_pool:  # the pool takes its provisional events back
             return
         backlog.cleared = []
-        cases = [*self._withdrawable(), *self._book.stages[Stage.WAITING].values()]
-        if self._has_target and backlog.replies_since_review > backlog.events_since_review:
-            self._stand_in_for_events(cases)
-        scored = self._scored(cases)
+        if backlog.replies_since_review > backlog.events_since_review:
+            self.stand_in_for_events()
+        scored = self._scored(self._reviewable())
         unsure = self._settle_sure(self._next_instalment(scored) if gradual else scored)
         self._revise_guesses(scored, final=final)
         wanted = [(usefulness(score), case.number) for case, score in unsure if _may_ask(case)]
@@ -119,13 +118,16 @@ class Review:
             and case.queries[-1].oracle not in self._router.simulated
         ]
 
-    def _stand_in_for_events(self, cases: list[Case]) -> None:
+    def _reviewable(self) -> list[Case]:
+        return [*self._withdrawable(), *self._book.stages[Stage.WAITING].values()]
+
+    def stand_in_for_events(self) -> None:
         """Error control learns how sure the model is from new events. While none come, it reads the backlog.
 
         Only while nothing is imputed: after that the backlog holds the hard events alone.
         """
         scoring = self._scorer.state
-        if not cases or scoring.policy.threshold < ASK_ALL:
+        if not self._has_target or scoring.policy.threshold < ASK_ALL or not (cases := self._reviewable()):
             return
         for _, score in self._scored(cases[:: 1 + len(cases) // REVIEW.ranked_cases]):
             if not score.is_undecided:
