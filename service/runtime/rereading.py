@@ -17,7 +17,7 @@ from service.runtime.sweep import sweep
 from service.transport.label_index import LabelIndex
 from service.transport.past import Past
 
-SLICE_SECONDS = 0.02
+SLICE_SECONDS = 0.012
 """On a topic. A rest of the same length follows."""
 FILE_SLICE_SECONDS = 0.25
 CHUNK_EVENTS = 500
