@@ -1,136 +1,33 @@
-"""How long twenty labellers wait for the next item and for a search, with 100,000 answers in the log.
+"""The queue that people see, kept from an engine's effects as the labelling page keeps it."""
 
-python -m benchmarks.team --data FOLDER
-"""
+from collections.abc import Iterable
+from math import inf
 
-import os
-import shutil
-import tempfile
-import time
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from itertools import count
-from pathlib import Path
-from random import Random
-from typing import Annotated
-
-import numpy as np
-import orjson
-import typer
-
-from benchmarks.shelf_decisions import Json, read_requests
-from oracle_adapters import Answer
-from service.cli.figures import print_table
+from oracle_adapters import Query
+from oracle_adapters.leases import LeaseQueue
 from service.engine.engine import Engine
-from service.events.event import Message
-from service.features.build import build_reader
-from service.state.checksums import Checksums
-from service.task.file import load_task
-from service.transport.contract import POSITION_KEY
-from service.transport.sqlite_store import Output, SqliteStore
-from tests.support.commands import eventually
-from tests.support.labelling import Client, PageService
-
-LABELLERS = 20
-OPEN_QUERIES = 4000
-THINKING_SECONDS = 1
-SEARCH_EVERY = 10
-POLL_EVERY = 5
-QUEUE = f"[budget]\nmax_open_queries = {2 * OPEN_QUERIES}\n"
-LEARNERS = {"linear": "[learner]\npassive = true", "auto": "[learner]\ntarget_error = 0.001"}
-
-Timings = dict[str, list[float]]
+from service.engine.messages import Input, LabelRecord
 
 
-def service_in(folder: Path, model: str) -> PageService:
-    service = PageService(folder, tables=QUEUE + LEARNERS[model])
-    service.task_file.write_text(service.task_file.read_text().replace(service.name, "team"))
-    return service
+class Team:
+    def __init__(self, engine: Engine):
+        self.queue = LeaseQueue(lease_seconds=inf, state={})
+        self.records: dict[str, LabelRecord] = {}
+        """The newest for each event."""
+        self._engine = engine
 
+    def step(self, inputs: Iterable[Input], now: float = 0.0) -> None:
+        effects = self._engine.step(inputs, now)
+        self.records |= {record["id"]: record for record in effects.labels}
+        for query in effects.queries:
+            self.queue.add(query)
+        for _, query_id in effects.withdrawn:
+            self.queue.remove(query_id)
+        if effects.priorities:
+            self.queue.reorder(effects.priorities)
 
-def write_state(folder: Path, requests: list[Json], answers: int) -> None:
-    """Through the real core. Each event is a request with an order number, so that none is a copy."""
-    task = load_task(service_in(folder, "linear").task_file)
-    reader = build_reader(task.input, task.hidden_fields)
-    engine = Engine(task, reader)
-    for first in range(0, answers + OPEN_QUERIES, 500):
-        texts = {n: f"{requests[n % len(requests)]['text']} order {n}" for n in range(first, first + 500)}
-        batch = reader.read([Message(orjson.dumps({"text": text}), str(n)) for n, text in texts.items()])
-        queries = engine.step([batch], time.time()).queries
-        numbered = [(int(query.event_id), query.id) for query in queries if first < answers]
-        replies = [
-            Answer(one, requests[n % len(requests)]["label"], f"labeller {n % LABELLERS}")
-            for n, one in numbered
-        ]
-        engine.step(replies, time.time())
-    assert len(engine.learner.log) == answers
-    with closing(SqliteStore(folder / "state", task.name, writing=True)) as store:
-        store.commit(Checksums().seal(engine.changes() | {POSITION_KEY: b"{}"}), Output(b"", b""))
-
-
-def work(api: Client, number: int, requests: list[Json], until: float, timings: Timings) -> None:
-    """What an open page asks for, while its labeller answers, and now and then searches."""
-    random = Random(number)
-
-    def timed(name: str, path: str, **body: object) -> Json:
-        started = time.perf_counter()
-        reply = api.call(path, **body)
-        timings[name].append(time.perf_counter() - started)
-        return reply
-
-    for turn in count(number):
-        time.sleep(random.uniform(0, 2 * THINKING_SECONDS))
-        if time.monotonic() > until:
-            return
-        item = timed("next item", "oracles/human/lease", count=3)["items"][0]
-        truth = requests[int(item["fields"]["text"].split()[-1]) % len(requests)]["label"]
-        timed("answer confirmed", "oracles/human/answer", item_id=item["id"], label=truth)
-        api.call("run")
-        if turn % POLL_EVERY == 0:
-            api.call("session")
-            api.call("groups?limit=5&events=12")
-        if turn % SEARCH_EVERY == 0:
-            words = [word for word in random.choice(requests)["text"].split() if word.isalnum()]
-            text = "+".join(random.sample(words, min(len(words), random.randrange(3))))
-            narrowed = random.choice(["", "", "&label=money", f"&by=labeller+{number}", "&source=abstained"])
-            timed("search", f"events?text={text}{narrowed}")
-
-
-def main(
-    data: Annotated[Path, typer.Option(help="The folder that holds clinc150.jsonl.")],
-    answers: int = 100_000,
-    seconds: int = 60,
-    model: Annotated[str, typer.Option(help="linear or auto.")] = "auto",
-    keep: Annotated[
-        Path | None, typer.Option(help="Write the answers here once, and use them again.")
-    ] = None,
-) -> None:
-    requests, timings = read_requests(data, seed=0, ten_labels=False), defaultdict(list)
-    with tempfile.TemporaryDirectory() as work_folder:
-        folder, source = Path(work_folder), keep or Path(work_folder, "source")
-        if not (source / "state").exists():
-            source.mkdir(exist_ok=True)
-            write_state(source, requests, answers)
-        shutil.copytree(source / "state", folder / "state")
-        service = service_in(folder, model)
-        people = [service.hire(f"labeller {number}") for number in range(LABELLERS)]
-        try:
-            service.start("review", seconds=900)
-            eventually(people[0].lease)
-            until = time.monotonic() + seconds
-            with ThreadPoolExecutor(LABELLERS) as pool:
-                list(pool.map(lambda n: work(people[n], n, requests, until, timings), range(LABELLERS)))
-            family = people[0].call("overview")["model"]
-        finally:
-            service.kill()
-    rows = [
-        [name, f"{len(waits):,}", *(f"{1000 * wait:.0f} ms" for wait in np.percentile(waits, [50, 95, 100]))]
-        for name, waits in timings.items()
-    ]
-    title = f"{answers:,} answers, {family} model; load average {os.getloadavg()[0]:.1f}"
-    print_table(title, ["", "requests", "median", "p95", "longest"], rows)
-
-
-if __name__ == "__main__":
-    typer.run(main)
+    def take(self, count: int) -> list[Query]:
+        queries = self.queue.lease("team", count)
+        for query in queries:
+            self.queue.remove(query.id)
+        return queries
