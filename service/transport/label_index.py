@@ -6,15 +6,15 @@ the label records and the events say, and a restart builds it again.
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from enum import IntEnum
+from functools import partial
 
 import orjson
 
 from service.compact_json import pack
 from service.engine.messages import CurrentRecord
-from service.errors import EpicalError
 from service.events.event import Event
+from service.transport.temporary import explained_as_temporary
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -28,6 +28,7 @@ CREATE TABLE struck (id TEXT PRIMARY KEY) WITHOUT ROWID;
 _PLACE = """UPDATE labels SET is_contested = is_contested OR ?5 OR coalesce(part != ?3, 0),
     digest = ?2, part = ?3, span = ?4 WHERE id = ?1 AND digest IS NOT ?2"""
 _IDS_AT_ONCE = 900
+_explained = partial(explained_as_temporary, "index the labels")
 
 
 class Span(IntEnum):
@@ -109,11 +110,3 @@ class LabelIndex:
     def _change(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         with _explained():
             self._database.executemany(statement, rows)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise EpicalError(f"cannot index the labels in the temporary folder: {error}. Set TMPDIR.") from None

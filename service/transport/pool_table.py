@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import orjson
 from service.arrays import Indices
 from service.compact_json import pack
 from service.engine.messages import CurrentRecord
-from service.errors import EpicalError
 from service.events.event import Event
+from service.transport.temporary import explained_as_temporary
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB, record BLOB
@@ -106,12 +107,4 @@ def _column(rows: Iterator[tuple[int]]) -> Indices:
 def temporary_pool() -> Iterator[PoolTable]:
     """For a run without a state folder. SQLite spills it to a file that nobody else can open."""
     with closing(sqlite3.connect("")) as database:
-        yield PoolTable(database, _explained_as_temporary)
-
-
-@contextmanager
-def _explained_as_temporary() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise EpicalError(f"cannot keep the rows in the temporary folder: {error}. Set TMPDIR.") from None
+        yield PoolTable(database, partial(explained_as_temporary, "keep the rows"))

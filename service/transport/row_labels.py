@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from service.errors import EpicalError
 from service.events.event import Event, Rejection
+from service.transport.temporary import explained_as_temporary
 
 RowLabel = dict[str, Any]
 """A label record, or one of the same shape that says why a row has none."""
@@ -50,20 +50,17 @@ def row_labels(
             return None, None, row.detail, False
         return row.id.encode(), row.digest, None, bool(was_edited and was_edited(row))
 
-    try:
-        with closing(sqlite3.connect("")) as database:
-            database.executescript(_SCHEMA)
-            database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", map(stored, rows))
-            database.executemany("REPLACE INTO records VALUES (?, ?)", (each for each in records if each[0]))
-            for event_id, rejection, edited, later_row, record in database.execute(_JOIN):
-                label = orjson.loads(record) if record else None
-                if event_id is None:
-                    yield unlabelled("rejected", rejection)
-                elif later_row:
-                    yield unlabelled("replaced", f"row {later_row} has the same id", event_id.decode())
-                elif edited and label and label["revision"]:  # a change of the task alters digests too
-                    yield unlabelled("replaced", "a later input has the same id", event_id.decode())
-                else:
-                    yield label or unread(event_id.decode())
-    except sqlite3.Error as error:
-        raise EpicalError(f"cannot keep the labels in the temporary folder: {error}. Set TMPDIR.") from None
+    with explained_as_temporary("keep the labels"), closing(sqlite3.connect("")) as database:
+        database.executescript(_SCHEMA)
+        database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", map(stored, rows))
+        database.executemany("REPLACE INTO records VALUES (?, ?)", (each for each in records if each[0]))
+        for event_id, rejection, edited, later_row, record in database.execute(_JOIN):
+            label = orjson.loads(record) if record else None
+            if event_id is None:
+                yield unlabelled("rejected", rejection)
+            elif later_row:
+                yield unlabelled("replaced", f"row {later_row} has the same id", event_id.decode())
+            elif edited and label and label["revision"]:  # a change of the task alters digests too
+                yield unlabelled("replaced", "a later input has the same id", event_id.decode())
+            else:
+                yield label or unread(event_id.decode())
