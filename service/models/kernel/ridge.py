@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from service.arrays import Floats, Singles
+from service.models.kernel.lapack import cholesky, cholesky_solve, triangular_inverse
 from service.models.sample import Sample
 from service.parameters import KERNEL
 
@@ -25,11 +25,8 @@ def solve(gram: Singles, sample: Sample, ridge: float, carry_over: float, newest
     gram[old:, :old] *= carry_over
     gram[np.diag_indices(len(gram))] += ridge
     targets = (sample.labels[:, None] == np.arange(sample.label_count)) - np.float32(1 / sample.label_count)
-    factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
-    coefficients = lapack.spotrs(factor, targets, lower=True)[0]
-    inverse = lapack.strtri(factor[-newest:, -newest:], lower=True, overwrite_c=True)[0]
+    factor = cholesky(gram.T)
+    coefficients, inverse = cholesky_solve(factor, targets), triangular_inverse(factor[-newest:, -newest:])
     held_out = targets[-newest:] - coefficients[-newest:] / np.einsum("ij,ij->j", inverse, inverse)[:, None]
     coefficients[:old] *= carry_over
     return Solution(coefficients, held_out.astype(np.float64))
