@@ -6,13 +6,16 @@ import typer
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from service.transport.kafka.bulk import deliver
+from service.transport.kafka.internals import reading_in_bulk
 
 
 def main(address: str, source: str, target: str, group: str, bulk: bool = False) -> None:
-    """With `bulk` it writes as Epical does, which reaches into the client."""
+    """With `bulk` it reads and writes as Epical does, which reaches into the client."""
     gc.set_threshold(100_000)
     common = {"bootstrap_servers": address, "metrics_enabled": False, "retry_backoff_ms": 10}
     consumer = KafkaConsumer(isolation_level="read_committed", fetch_max_wait_ms=100, **common)
+    if bulk:
+        reading_in_bulk(consumer)
     producer = KafkaProducer(
         transactional_id=group, compression_type="lz4", batch_size=262_144, linger_ms=20, **common
     )

@@ -1,5 +1,6 @@
 """Makes kafka-python clients, and guards the calls to them."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from service.background import in_background
 from service.errors import EpicalError
 from service.task.kafka import KafkaSettings
 from service.transport.contract import TransportError
-from service.transport.kafka.internals import CONNECTION_LOG, connect
+from service.transport.kafka.internals import CONNECTION_LOG, connect, reading_in_bulk
 from service.transport.kafka.login import security_options
 from service.transport.kafka.tuning import TUNING
 
@@ -28,7 +29,6 @@ class Clients:
         self.settings = settings
         self.timeout_ms = int(settings.timeout_seconds * 1000)
         self._common = {
-            "bootstrap_servers": settings.addresses,
             "client_id": "epical",
             "bootstrap_timeout_ms": min(TUNING.connect_seconds * 1000, self.timeout_ms // 2),
             "request_timeout_ms": self.timeout_ms // 2,
@@ -37,6 +37,7 @@ class Clients:
             "metadata_max_age_ms": 30_000,
             **security_options(settings),
         }
+        self._failed_connections, self._singly_until = 0, 0.0
 
     def admin(self) -> KafkaAdminClient:
         return self._connect(KafkaAdminClient)
@@ -51,7 +52,7 @@ class Clients:
             "fetch_max_wait_ms": 100,
             "metrics_enabled": False,
         }
-        return self._connect(KafkaConsumer, **usual | options)
+        return reading_in_bulk(self._connect(KafkaConsumer, **usual | options))
 
     def producer(self, transactional_id: str | None = None) -> KafkaProducer:
         return self._connect(
@@ -118,7 +119,19 @@ class Clients:
     def _connect(self, kind: Any, **options: Any) -> Any:
         if tokens := self._common.get("sasl_oauth_token_provider"):
             tokens.token()  # inside the client, a failure to get one would show only as a time-out
-        return connect(kind, **self._common | options)
+        try:
+            return connect(kind, bootstrap_servers=self._addresses(), **self._common | options)
+        except errors.KafkaError:
+            self._failed_connections += 1
+            self._singly_until = time.monotonic() + TUNING.single_address_seconds
+            raise
+
+    def _addresses(self) -> list[str]:
+        """A client draws one address, and gives it all its time. A restore makes so many clients that one
+        would nearly always draw a broker that hangs. So after a failure, all go to the next in turn."""
+        every = self.settings.addresses
+        is_wary = time.monotonic() < self._singly_until
+        return [every[self._failed_connections % len(every)]] if is_wary else every
 
 
 def require_delivered(producer: KafkaProducer, futures: Sequence[Any]) -> None:

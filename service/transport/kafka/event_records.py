@@ -14,7 +14,7 @@ from service.events.parsing import BadEventError, event_id, key_id
 from service.features.reader import EventBatch, EventReader
 from service.task.schema import Task
 from service.transport.contract import TransportError
-from service.transport.kafka.unpacking import Unpacker
+from service.transport.kafka.unpacking import Unpacker, are_plain
 
 _FULL_ROWS = "give the table REPLICA IDENTITY FULL"
 
@@ -52,9 +52,11 @@ class EventRecords:
         """By partition, the offset and key of the tombstone that Debezium sends after its last delete."""
 
     def read(self, partition: str, records: Sequence[Any]) -> tuple[list[EventBatch | Erasure], Stall | None]:
+        origins = [f"{partition}-{record.offset}" for record in records]
+        if records and self._settings.id_from != "key" and are_plain(records):
+            return [self._reader.read(Columns(Message, [record.value for record in records], origins))], None
         items: list[_Decoded | Rejection | Erasure] = []
-        for record in records:
-            origin = f"{partition}-{record.offset}"
+        for record, origin in zip(records, origins, strict=True):
             try:
                 if item := self._decode(partition, record, origin):
                     items.append(item)

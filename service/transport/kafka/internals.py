@@ -1,17 +1,19 @@
 """Every use of kafka-python's internals, and the reason for pinning its minor version."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaTimeoutError
 from kafka.net.sasl.oauth import AbstractTokenProvider as AbstractTokenProvider
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
-Record = tuple[str, bytes | None, bytes | None]
-"""Topic, key and value."""
+from service.transport.kafka.record_format import Fetched, extend_batch, read_batch
+from service.transport.kafka.record_format import Record as Record
 
 
 class _ConnectionLog(logging.Handler):
@@ -50,6 +52,48 @@ def advertised_addresses(admin: KafkaAdminClient) -> dict[int, str]:
     return {each.node_id: f"{each.host}:{each.port}" for each in admin._manager.cluster.brokers()}
 
 
+class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """The client sees one record, whose value is the batch. So it still judges checksums and transactions."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([DefaultRecord(0, self.last_offset, 0, 0, None, self, [])])
+
+    def __len__(self) -> int:
+        return int(self.records_count)
+
+    def read(self, partition: int) -> list[Fetched]:
+        self._maybe_uncompress()
+        has_own_times = self.timestamp_type == self.CREATE_TIME
+        timestamp = self.first_timestamp if has_own_times else self.max_timestamp
+        body = bytes(memoryview(self._buffer)[self._pos :])
+        return read_batch(
+            body, len(self), partition, self.base_offset, timestamp, has_own_times=has_own_times
+        )
+
+
+class _BulkRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    def _unpack_records(self, partition: TopicPartition, fetched: Any, *deserializers: None) -> Iterator[Any]:
+        def next_batch() -> Any:
+            if type(batch := fetched.next_batch()) is DefaultRecordBatch and batch.records_count:
+                batch.__class__ = _WholeBatch
+            return batch
+
+        for seen in super()._unpack_records(
+            partition, SimpleNamespace(next_batch=next_batch), *deserializers
+        ):
+            for record in seen.value.read(partition.partition) if type(seen.value) is _WholeBatch else [seen]:
+                self.next_fetch_offset = record.offset + 1
+                yield record
+
+
+def reading_in_bulk(consumer: KafkaConsumer) -> KafkaConsumer:
+    """Its records then have only the fields of `Fetched`."""
+    consumer._fetcher.PartitionRecords = _BulkRecords
+    return consumer
+
+
 def fill_batch(
     producer: KafkaProducer, partition: TopicPartition, future: Any, rest: Iterator[Record], filled: list[Any]
 ) -> Record | None:
@@ -57,11 +101,13 @@ def fill_batch(
     accumulator = producer._accumulator
     with accumulator._tp_lock(partition):
         waiting = accumulator._batches[partition]
-        if not waiting or waiting[-1]._record_futures[-1:] != [future]:
+        if not waiting or waiting[-1]._record_futures[-1:] != [future] or waiting[-1].records.is_full():
             return next(rest, None)
         filled.append(waiting[-1].produce_future)
-        append, now_ms = waiting[-1].records.append, int(time.time() * 1000)
-        return next((record for record in rest if append(now_ms, record[1], record[2]) is None), None)
+        records, builder = waiting[-1].records, waiting[-1].records._builder
+        count, left_over = extend_batch(builder._buffer, records._next_offset, rest, builder._batch_size)
+        records._next_offset, builder._num_records, builder._last_offset = count, count, count - 1
+        return left_over
 
 
 def topic_of_split_batch(filled: list[Any]) -> str | None:

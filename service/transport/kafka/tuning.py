@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Tuning:
     connect_seconds: float = 5
+    single_address_seconds: float = 30  # after a failure to connect, new clients try one broker at a time
     metadata_seconds: float = 5  # between an idle client's checks for new partitions and a dead broker
     segment_roll_seconds: float = 600  # between writes that let an idle private topic be compacted
     lease_heartbeat_ms: int = 500

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ _MAY_BE_ENVELOPE = re.compile(f'"(?:{"|".join(ENVELOPE_MARKS)})"'.encode())
 _ANY_SIZE = InputSettings(max_bytes=LARGEST_EVENT_BYTES, max_depth=DEEPEST_NESTING)
 """A task's limits are for the event, and not for the envelope around it."""
 _FRAME_BYTES = 5
+_SCHEMA_HEADER, _CLOUD_EVENT_HEADER = "__value_schema_id", "ce_specversion"
 
 
 def connect_registry(settings: KafkaSettings) -> "Registry | None":
@@ -32,6 +34,16 @@ def connect_registry(settings: KafkaSettings) -> "Registry | None":
     except ImportError:
         raise missing_extra("kafka.schema_registry_url", "registry") from None
     return Registry(settings)
+
+
+def are_plain(records: Sequence[Any]) -> bool:
+    """Whether `Unpacker.value` would surely return each value as it is. It asks that of all at once."""
+    values = [record.value for record in records]
+    names = {name for record in records if record.headers for name, _ in record.headers}
+    if not (all(values) and names.isdisjoint((_SCHEMA_HEADER, _CLOUD_EVENT_HEADER))):
+        return False
+    joined = b"".join(values)
+    return b"\0" not in joined and not _MAY_BE_ENVELOPE.search(joined)
 
 
 class Unpacker:
@@ -45,7 +57,7 @@ class Unpacker:
         if record.value is None:
             return None, None
         headers = dict(record.headers)
-        payload = self._decoded(record, record.value, headers.get("__value_schema_id")) or record.value
+        payload = self._decoded(record, record.value, headers.get(_SCHEMA_HEADER)) or record.value
         attributes = _cloud_event_attributes(headers)
         if not (attributes or _MAY_BE_ENVELOPE.search(payload)):
             return payload, None
@@ -84,7 +96,7 @@ class Unpacker:
 
 
 def _cloud_event_attributes(headers: dict[str, bytes | None]) -> dict[str, str]:
-    if "ce_specversion" not in headers:
+    if _CLOUD_EVENT_HEADER not in headers:
         return {}
     own = {name: value or b"" for name, value in headers.items() if name.startswith("ce_")}
     return {name.removeprefix("ce_"): value.decode(errors="replace") for name, value in own.items()}

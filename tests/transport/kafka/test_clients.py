@@ -1,6 +1,8 @@
+import socket
 import threading
 
 import pytest
+from kafka.errors import KafkaError
 
 from service.errors import UsageError
 from service.task.kafka import KafkaSettings
@@ -23,3 +25,16 @@ def test_a_password_file_that_is_absent_is_named(tmp_path):
     login = {"security_protocol": "SASL_SSL", "sasl_username": "u", "sasl_password_file": tmp_path / "absent"}
     with pytest.raises(UsageError, match="sasl_password_file"):
         Clients(KafkaSettings(**login))
+
+
+@pytest.mark.kafka
+def test_a_broker_that_hangs_is_soon_passed_over(broker):
+    with socket.create_server(("127.0.0.1", 0)) as hung:
+        addresses = f"127.0.0.1:{hung.getsockname()[1]},{broker.address}"
+        clients, failures = Clients(KafkaSettings(bootstrap_servers=addresses, timeout_seconds=4)), 0
+        for _ in range(16):
+            try:
+                clients.admin().close()
+            except KafkaError:
+                failures += 1
+    assert failures <= 2

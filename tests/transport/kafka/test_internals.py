@@ -22,7 +22,12 @@ MEND = "kafka-python has moved {}; mend service/transport/kafka/internals.py"
         ("producer.record_accumulator", "RecordAccumulator", ["_tp_lock", "_batches"]),
         ("producer.producer_batch", "ProducerBatch", ["_record_futures", "produce_future", "records"]),
         ("producer.future", "FutureProduceResult", ["topic_partition", "wait", "is_done"]),
-        ("record.memory_records", "MemoryRecordsBuilder", ["append"]),
+        ("record.memory_records", "MemoryRecordsBuilder", ["_builder", "_next_offset", "is_full"]),
+        ("record.default_records", "DefaultRecordBatchBuilder", ["_buffer", "_batch_size"]),
+        ("record.default_records", "DefaultRecordBatchBuilder", ["_num_records", "_last_offset"]),
+        ("record.default_records", "DefaultRecordBatch", ["_buffer", "_pos", "_maybe_uncompress"]),
+        ("consumer.group", "KafkaConsumer", ["_fetcher"]),
+        ("consumer.fetcher", "Fetcher", ["PartitionRecords"]),
     ],
 )
 def test_attributes_are_where_they_were(module, owner, attributes):
