@@ -1,4 +1,4 @@
-"""What the benchmarks on Kafka share: a broker, a task, its events, and a process's processor time."""
+"""What the benchmarks on Kafka share: brokers, a task, its events, and a process's processor time."""
 
 import logging
 import os
@@ -16,12 +16,14 @@ import orjson
 from kafka import KafkaProducer
 
 from benchmarks.streams import request_rows
-from tests.support.kafka import Broker
+from tests.support.commands import EPICAL
+from tests.support.kafka import Broker, replicated
 from tests.support.service import Service
 
 Event = dict[str, Any]
 
 SIMULATED = '{ kind = "simulated", region = "group", unknown = ["credit_cards"], beta = 0.01 }'
+KNOWING = '{ kind = "simulated" }'
 
 
 def requests(seed: int = 0) -> Iterator[Event]:
@@ -31,26 +33,32 @@ def requests(seed: int = 0) -> Iterator[Event]:
     return ({"id": f"e{number}", **row} for number, row in zip(count(), cycle(rows)))
 
 
+def distinct_requests(seed: int = 0) -> Iterator[Event]:
+    """The same, each with a word of its own, so that no text is a copy and no cache of texts helps."""
+    return (event | {"text": f"{event['text']} n{number}"} for number, event in enumerate(requests(seed)))
+
+
 class Cluster:
-    def __init__(self, broker: Broker, folder: Path, running: ExitStack):
-        self.broker, self._folder, self.running = broker, folder, running
+    def __init__(self, brokers: list[Broker], folder: Path, running: ExitStack):
+        self.brokers, self.folder, self.running = brokers, folder, running
+        self.broker = brokers[0]
 
     def task(self, *lines: str, oracle: str = SIMULATED, labels: Sequence[str] = ("money", "other")) -> Path:
         """A task file with topics of its own. `lines` are dotted keys."""
-        name = f"b{uuid.uuid4().hex[:8]}"
+        name, addresses = f"b{uuid.uuid4().hex[:8]}", ",".join(each.address for each in self.brokers)
         head = [
             f'name = "{name}"',
             f"labels = {list(labels)}",
             'input = { text = ["text", "subject", "body"], ignore = ["truth", "group"] }',
             f"oracles = [{oracle}]",
-            f'kafka.bootstrap_servers = "{self.broker.address}"',
+            f'kafka.bootstrap_servers = "{addresses}"',
         ]
-        path = self._folder / f"{name}.toml"
+        path = self.folder / f"{name}.toml"
         path.write_text("\n".join([*head, *lines]))
         return path
 
-    def service(self, task_file: Path) -> Service:
-        service = Service(self.broker, task_file)
+    def service(self, task_file: Path, program: str | Path = EPICAL) -> Service:
+        service = Service(self.broker, task_file, program)
         self.running.callback(service.kill)
         return service
 
@@ -74,12 +82,13 @@ class Cluster:
 
 
 @contextmanager
-def cluster() -> Iterator[Cluster]:
+def cluster(size: int = 1) -> Iterator[Cluster]:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     with TemporaryDirectory() as folder, ExitStack() as running:
-        broker = Broker(Path(folder, "kafka")).start()
-        running.callback(broker.kill)
-        yield Cluster(broker, Path(folder), running)
+        brokers = replicated(Path(folder, "kafka"), size) if size > 1 else [Broker(Path(folder, "kafka"))]
+        for broker in brokers:
+            running.callback(broker.launch().kill)
+        yield Cluster([each.await_transactions() for each in brokers], Path(folder), running)
 
 
 def cpu_seconds(pid: int) -> float:

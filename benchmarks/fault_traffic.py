@@ -1,4 +1,4 @@
-"""The world around a fault run: a source of events, an oracle and a reader. Then the audit of the topics."""
+"""The world around a fault run: events, an oracle, a reader and requests for passes. Then the audit."""
 
 import random
 import threading
@@ -16,14 +16,18 @@ from benchmarks.cluster import Event
 from service.task.file import load_task
 from service.transport.contract import TransportError
 from service.transport.kafka.clients import Clients, require_delivered
+from service.transport.kafka.requests import HEADER
 from service.transport.kafka.topics import existing_topics, partitions_of
+from tests.support.commands import epical, records_of
 from tests.support.service import Service
 
-TURN_SECONDS = 0.1
+TURN_SECONDS = 0.4
 RESENT_SHARE = 0.01
 ANSWERED_TWICE_SHARE = 0.1
 UNDECIDED_GROUPS = ("credit_cards", "gift_vouchers")
 UNDECIDED_QUERIES = 50
+PASS_EVERY_SECONDS, PASS_SPAN_SECONDS = 4, 20
+HELD_SHARE = 0.75
 
 Records = list[tuple[bytes | None, bytes]]
 
@@ -33,6 +37,11 @@ class Traffic:
 
     def __init__(self, service: Service, events: Iterator[Event], rate: float):
         self.rate, self.most_events = rate, float("inf")
+        self.wants_passes = False
+        self.holds_answers = False
+        """Most of them. When they come at once, a fit falls due."""
+        self._held: Records = []
+        self._pass_at = 0.0
         self.sent: dict[str, Event] = {}
         self.labelled: set[str] = set()
         self._topics, self._events = service.topics, events
@@ -48,7 +57,7 @@ class Traffic:
 
     @property
     def idle(self) -> bool:
-        return len(self.sent) >= self.most_events and not self._unsent
+        return len(self.sent) >= self.most_events and not (self._unsent or self._held)
 
     def close(self) -> None:
         self._stopping.set()
@@ -78,6 +87,9 @@ class Traffic:
                 else:
                     self._answer([orjson.loads(record.value) for record in records if record.value])
                 self._offsets[partition] = records[-1].offset + 1
+        if self._held and not self.holds_answers:
+            self._unsent[self._topics.answers] += self._held
+            self._held = []
         for event in islice(
             self._events, int(min(self.rate * TURN_SECONDS, self.most_events - len(self.sent)))
         ):
@@ -86,6 +98,10 @@ class Traffic:
             if self._chance.random() < RESENT_SHARE:
                 self._unsent[self._topics.events] += [self._unsent[self._topics.events][-1], (None, b"{oops")]
         futures = [producer.send(to, value, key) for to, each in self._unsent.items() for key, value in each]
+        if self.wants_passes and time.time() > self._pass_at:
+            self._pass_at = time.time() + PASS_EVERY_SECONDS
+            request = orjson.dumps({"since": time.time() - PASS_SPAN_SECONDS})
+            futures.append(producer.send(self._topics.answers, request, headers=[(HEADER, b"relabel")]))
         self._clients.watched("send", lambda: require_delivered(producer, futures))
         self._unsent.clear()
 
@@ -96,7 +112,8 @@ class Traffic:
             abstains = event["group"] in UNDECIDED_GROUPS and self._undecided <= UNDECIDED_QUERIES
             reply = orjson.dumps({"query_id": query["id"], "label": None if abstains else event["truth"]})
             times = 1 + (self._chance.random() < ANSWERED_TWICE_SHARE)
-            self._unsent[self._topics.answers] += [(None, reply)] * times
+            is_held = self._chance.random() < HELD_SHARE
+            (self._held if is_held else self._unsent[self._topics.answers]).extend([(None, reply)] * times)
 
 
 def discrepancies(learner: Service, sent: dict[str, Event]) -> tuple[dict[str, int], dict[str, int]]:
@@ -111,11 +128,14 @@ def discrepancies(learner: Service, sent: dict[str, Event]) -> tuple[dict[str, i
     refused = {
         orjson.loads(each["original"])["query_id"] for each in rejected if each["reason"] != "bad_json"
     }
-    replies = {reply["query_id"]: reply["label"] for reply in learner.records("answers")}
+    replies = {each["query_id"]: each["label"] for each in learner.records("answers") if "query_id" in each}
     answers = {query_id: label for query_id, label in replies.items() if label and query_id not in refused}
     event_of = {query["id"]: query["event_id"] for query in queries}
     newest = {event_id: (each[-1]["source"], each[-1]["label"]) for event_id, each in history.items()}
     sources = Counter(record["source"] for record in labels)
+    answered = {event_of.get(query_id): label for query_id, label in answers.items()}
+    exported = records_of(epical("export", "--task", learner.task_file, "--format", "answers").stdout)
+    logged, given = Counter((each["id"], each["label"]) for each in exported), Counter(answered.items())
     held = {
         "events": len(sent),
         "sent again": len(inputs) - bad - len(sent),
@@ -124,6 +144,8 @@ def discrepancies(learner: Service, sent: dict[str, Event]) -> tuple[dict[str, i
         "queries": len(queries),
         "answers": len(answers),
         "answers refused": len(refused),
+        "second passes ended": int(metric("relabel_passes_total")),
+        "events revisited": int(metric("relabel_events_total")),
     }
     wrong = {
         "events without a record": len(sent.keys() ^ history.keys()),
@@ -134,6 +156,8 @@ def discrepancies(learner: Service, sent: dict[str, Event]) -> tuple[dict[str, i
         "answers that are not their event's label": sum(
             newest.get(event_of.get(query_id)) != ("queried", label) for query_id, label in answers.items()
         ),
+        "answers missing from the answer log": (given - logged).total(),
+        "answers doubled or made up in the answer log": (logged - given).total(),
         "rejections missing or doubled": sum(each["reason"] == "bad_json" for each in rejected) - bad,
         "events miscounted": metric("events_total") - len(sent),
         "duplicates miscounted": metric("duplicates_total") - held["sent again"],

@@ -1,4 +1,4 @@
-"""A real one-node Apache Kafka on loopback, fetched through Maven."""
+"""A real Apache Kafka on loopback, fetched through Maven."""
 
 import base64
 import shutil
@@ -79,7 +79,7 @@ class Broker:
             "transaction.state.log.replication.factor": 1,
         } | (properties or {})
         self.process = None
-        self._cluster_id = base64.urlsafe_b64encode(b"E" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+        self.cluster_id = base64.urlsafe_b64encode(b"E" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
 
     def add_managed_policy(self):
         """Call before `start`. Debian's Java runtime has the compiler's module, but no `javac`."""
@@ -91,6 +91,9 @@ class Broker:
             self.properties[f"{request}.policy.class.name"] = "ManagedPolicy"
 
     def start(self):
+        return self.launch().await_transactions()
+
+    def launch(self):
         self.folder.mkdir(parents=True, exist_ok=True)
         config = self.folder / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
@@ -98,10 +101,13 @@ class Broker:
         java = [*JAVA, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classes]
         with (self.folder / "broker.log").open("ab") as log:
             if not (self.folder / "data").exists():
-                cluster = self._cluster_id
-                storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", cluster, "-c", config]
-                subprocess.run([*java, *storage], stdout=log, stderr=log, check=True)
+                storage = ["kafka.tools.StorageTool", "format", "-t", self.cluster_id, "-c", config]
+                alone = [] if "controller.quorum.voters" in self.properties else ["--standalone"]
+                subprocess.run([*java, *storage, *alone], stdout=log, stderr=log, check=True)
             self.process = subprocess.Popen([*java, "kafka.Kafka", config], stdout=log, stderr=log)
+        return self
+
+    def await_transactions(self):
         try:
             self._await_transactions()
         except BaseException:
@@ -130,8 +136,9 @@ class Broker:
         self.process.wait()
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     def register_absent_broker(self, node_id):
         """The cluster then counts one more broker, which is down, and gives it replicas."""
@@ -140,7 +147,7 @@ class Broker:
             return bytes([len(value) + 1]) + value.encode()
 
         # BrokerRegistration, version 2: a listener, the features, no rack, and a log folder.
-        request = struct.pack(">hhihxi", 62, 2, 1, -1, node_id) + text(self._cluster_id) + uuid.uuid4().bytes
+        request = struct.pack(">hhihxi", 62, 2, 1, -1, node_id) + text(self.cluster_id) + uuid.uuid4().bytes
         request += b"\2" + text("PLAINTEXT") + text("127.0.0.1") + struct.pack(">Hhx", free_port(), 0)
         features = [
             f"{name}.version" for name in ("metadata", "kraft", "group", "transaction", "share", "streams")
@@ -186,3 +193,29 @@ class Broker:
                 records += [(record.key, record.value) for record in batch]
         consumer.close()
         return records
+
+
+def replicated(folder, count):
+    """Brokers, not yet started, that form one cluster. Each is a controller too, and has every partition."""
+    brokers = [Broker(Path(folder, str(node)), {"node.id": node}) for node in range(count)]
+    voters = [
+        f"{node}@{each.properties.pop('controller.quorum.bootstrap.servers')}"
+        for node, each in enumerate(brokers)
+    ]
+    majority = count // 2 + 1
+    for broker in brokers:
+        broker.cluster_id = brokers[0].cluster_id
+        broker.properties |= {
+            "controller.quorum.voters": ",".join(voters),
+            "default.replication.factor": count,
+            "min.insync.replicas": majority,
+            "offsets.topic.replication.factor": count,
+            "transaction.state.log.min.isr": majority,
+            "transaction.state.log.replication.factor": count,
+            # So that a failure is noticed within seconds.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 3000,
+            "replica.lag.time.max.ms": 5000,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+        }
+    return brokers

@@ -81,13 +81,19 @@ class Service:
 
     def metric(self, name, **labels):
         """Summed over the series that have these labels."""
-        lines = [line for line in self._get("/metrics").splitlines() if line.startswith(f"epical_{name}")]
-        return sum(
-            sample.value
+        return self.metrics(name, **labels)[0]
+
+    def metrics(self, *names, **labels):
+        """Several, from one scrape."""
+        names = tuple(f"epical_{name}" for name in names)
+        lines = [line for line in self._get("/metrics").splitlines() if line.startswith(names)]
+        samples = [
+            sample
             for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
-            if sample.name == f"epical_{name}" and labels.items() <= sample.labels.items()
-        )
+            if labels.items() <= sample.labels.items()
+        ]
+        return [sum(sample.value for sample in samples if sample.name == name) for name in names]
 
     def records(self, role):
         """What a topic holds, with None for a tombstone."""
