@@ -32,7 +32,7 @@ x-environment: &environment
   EPICAL_MONITORING__HOST: 0.0.0.0
   EPICAL_MONITORING__PORT: 9464
   EPICAL_WEB__HOST: 0.0.0.0
-  # For the index of a second pass, which grows with the stream. /tmp is memory.
+  # For the older answers and the index of a second pass, which grow with the stream. /tmp is memory.
   SQLITE_TMPDIR: /data
 
 x-replica: &replica

@@ -370,6 +370,10 @@ class _Memory(NamedTuple):
     sample_view_bytes: int = 64_000_000  # of the large events in one fit,
     min_large_answers: int = 16  # but it takes so many of them
     probed_answers: int = 16  # from which the size of those views is estimated
+    sample_event_bytes: int = 3 * 2**25  # of the events in one fit,
+    sized_answers: int = 64  # going by so many of them
+    resident_answers: int = 24_000  # stay in memory, or `limits.replay` if that is more; a fit's sample fits
+    resident_bytes: int = 2**27  # of their events
 
 
 MEMORY = _Memory()

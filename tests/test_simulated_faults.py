@@ -10,10 +10,10 @@ from service.runtime.session import Session
 TOPIC, POOL = 0, 1
 
 
-@pytest.mark.parametrize("seed", [TOPIC, POOL])
-def test_nothing_is_lost_or_doubled(seed):
+@pytest.mark.parametrize(("seed", "resident_answers"), [(TOPIC, 30), (POOL, None)])
+def test_nothing_is_lost_or_doubled(seed, resident_answers):
     """Replay a failure with `python -m benchmarks.simulated_faults --seed SEED`."""
-    simulation = Simulation(seed)
+    simulation = Simulation(seed, resident_answers)
     simulation.run()
     assert simulation.tally["faults"] >= 10
 

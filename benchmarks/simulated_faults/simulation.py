@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from benchmarks.simulated_faults.scenario import Scenario
 from benchmarks.simulated_faults.stand_ins import Clock, SlowFits, without_threads
 from benchmarks.simulated_faults.storage import BEFORE_COMMIT, COMMIT_IN_DOUBT, Storage
 from oracle_adapters import Query
+from service.engine.engine import Engine
 from service.engine.messages import Effects, Erasure, Input
 from service.engine.status import Status
 from service.features.build import build_reader
@@ -31,7 +33,6 @@ from service.transport.contract import TransportError
 BEFORE_HAND_OVER = "crash after a commit, before oracles and people hear of it"
 DURING_FIT = "crash between commits, which loses a fit"
 FAULTS = (BEFORE_COMMIT, COMMIT_IN_DOUBT, BEFORE_HAND_OVER, DURING_FIT)
-
 _BUSY_STEPS = 90
 _MAX_STEPS = 1000
 _STEP_SECONDS = 2
@@ -42,7 +43,8 @@ _FAULT_PROBABILITY_IN_PASS = 0.35
 
 
 class Simulation:
-    def __init__(self, seed: int):
+    def __init__(self, seed: int, resident_answers: int | None = None):
+        self._resident_answers = resident_answers
         self.seed, self.scenario, self.tally = seed, Scenario.of(seed), Counter[str]()
         self.step = 0
         self._random = random = Random(f"simulation {seed}")
@@ -99,7 +101,8 @@ class Simulation:
             self.ledger.retire_label(old, new)
         self._committed_cases = None  # a new task changes them
         reader = build_reader(task.input, task.hidden_fields)
-        self._runtime = Runtime(task, reader, self._storage, seed=self.seed)
+        engine = partial(Engine, resident_answers=self._resident_answers)
+        self._runtime = Runtime(task, reader, self._storage, seed=self.seed, engine=engine)
         self._runtime.stays_open = True
         with closing(Keeper(history_file, Words(task, reader), None)) as history:
             self._runtime.history = history
@@ -257,4 +260,4 @@ class Simulation:
 
 
 def _cases_of(session: Session) -> list[bytes]:
-    return [encode(schemas.Case, case) for _, case in sorted(session._engine.book.by_number.items())]
+    return [encode(schemas.Case, case) for case in session._engine.book]

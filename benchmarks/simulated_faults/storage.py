@@ -46,7 +46,7 @@ class Storage:
         return self._file_end if self.finite else len(self.rows)
 
     def open(self) -> dict[str, bytes]:
-        return dict(self.state)
+        return self.state
 
     def seek(self, position: bytes | None) -> None:
         self.rows_read = orjson.loads(position)["rows"] if position else 0
@@ -75,7 +75,11 @@ class Storage:
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         self._crash_at(BEFORE_COMMIT)
         self.database.commit()
-        self.state = {key: value for key, value in {**self.state, **records}.items() if value is not None}
+        for key, value in records.items():
+            if value is None:
+                del self.state[key]
+            else:
+                self.state[key] = value
         rows = self.rows[self.rows_committed : self.rows_read]
         self.rows_committed = max(self.rows_committed, self.rows_read)
         inputs, self.inputs_in_hand = self.inputs_in_hand, []

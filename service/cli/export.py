@@ -61,7 +61,7 @@ def export(
         elif form is Format.STATE:
             from service.transport.kafka.backup import backup_lines
 
-            Checksums().open(stored.sealed_state)
+            Checksums(stored.sealed_state).open(stored.sealed_state)
             sys.stdout.buffer.writelines(backup_lines(stored.sealed_state))
         elif form is Format.CSV:
             sys.stdout.buffer.writelines(as_csv(stored.newest_labels(), with_event=task.output.include_event))

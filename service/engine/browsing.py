@@ -103,12 +103,9 @@ class Browser:
 
     def unreviewed_answers(self, limit: int) -> list[tuple[Event, str]]:
         """The last labels in force that have a record, without those that came from a correction."""
-        cases = ((self._book.by_number[entry.case], entry) for entry in reversed(self._learner.log.in_force))
-        wanted = (
-            (case.event, entry.label)
-            for case, entry in cases
-            if case.current and (entry.query_id or entry.decision_id)
-        )
+        newest_first = self._learner.log.in_force(slice(None, None, -1))
+        cases = self._book.of_entries(entry for entry in newest_first if entry.query_id or entry.decision_id)
+        wanted = ((case.event, case.answer.label) for case in cases if case.current and case.answer)
         return list(islice(wanted, limit))[::-1]
 
     def _by_subject(self, groups: list[list[Case]], answered: list[KeptEvent]) -> list[list[Case]]:

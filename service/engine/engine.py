@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from types import MappingProxyType
 
 from oracle_adapters import Query
+from service.engine.answers.cold import ColdStore, Residence
+from service.engine.answers.entries import Entries
 from service.engine.answers.learner import Learner
 from service.engine.answers.log import AnswerLog
 from service.engine.browsing import Browser
@@ -54,7 +56,7 @@ from service.engine.status import Status
 from service.engine.task_change import TaskChange
 from service.errors import UsageError
 from service.features.reader import EventBatch, EventReader
-from service.parameters import CONTROL, REVIEW
+from service.parameters import CONTROL, MEMORY, REVIEW
 from service.state.codec import Changes, Stored
 from service.task.schema import Task
 
@@ -72,11 +74,14 @@ class Engine:
         fits_at_once: bool = True,
         on_query: Callable[[int], None] = lambda _: None,
         pool_rows: PoolRows | None = None,
+        cold: ColdStore | None = None,
+        resident_answers: int | None = None,
     ):
         """Unless it `fits_at_once`, the caller runs each `Effects.fit` and brings back a `FittedModel`.
 
         `on_query` is told the replies so far, each time that one from a simulated oracle has been learned.
         With `pool_rows`, and a task that `suits_pool`, the input is a pool.
+        With `cold`, a stream keeps only so many `resident_answers` in memory, which changes no effect.
         """
         self.reader = reader
         self.task, self._fits_at_once, self._on_query = task, fits_at_once, on_query
@@ -92,12 +97,16 @@ class Engine:
                 "label that file again, with a target, and with neither --in-order nor delay_events."
             )
 
-        self.book = book = Casebook(task, reader, counts, stored)
-        events = {number: case.kept for number, case in book.by_number.items()}
-        log = AnswerLog(task.labels, stored, events, change.renames)
-        for entry in log.in_force:
-            book.by_number[entry.case].answer = entry
-        change.apply_to_cases(book, log, reader)
+        resident_answers = resident_answers or max(MEMORY.resident_answers, task.limits.replay)
+        # A pool reads all its answers whenever it plans.
+        spills = cold and not pool_rows
+        residence = Residence(cold, resident_answers, MEMORY.resident_bytes) if spills else Residence()
+        entries = Entries(residence)
+        self.book = book = Casebook(task, reader, counts, entries, residence)
+        log = AnswerLog(task.labels, entries, book.event_of, resident_answers)
+        log.restore(stored, change.renames, change.new_reference)
+        book.restore(stored)
+        change.apply_to_cases(book)
         self.learner = learner = Learner(task, log, state.training, book.shelved_events)
         learner.open(stored, rebuild=change.needs_rebuild)
 
@@ -123,7 +132,7 @@ class Engine:
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
         judge = Judge(task, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
         decisions, upkeep = self._decisions, self.intake.upkeep
-        parts = task, state.agenda, judge, moves, scorer, publisher, budget, decisions, counts, upkeep
+        parts = task, state.agenda, judge, moves, scorer, publisher, budget, decisions, log, counts, upkeep
         revisit = PoolRevisit(*parts, pool_rows, state.pool) if pool_rows else Revisit(*parts)
         self.relabeller = Relabeller(task, state, judge, revisit, moves, learner, budget)
         self._pool = None
@@ -170,12 +179,19 @@ class Engine:
         if (self.task.budget.rate is not None or self._task_is_new) and self._review.spend():
             self.intake.upkeep()
         self._task_is_new = False
+        self.book.spill()
+        self.learner.log.entries.spill()
         return self.publisher.take_effects()
 
     def changes(self) -> Changes:
         """The keyed state that has changed since the last call."""
         parts = self.state, self.publisher.ids, self.book, self.learner, self._decisions, self._pool
         return {key: value for part in parts if part for key, value in part.changes().items()}
+
+    def forget_changes(self) -> None:
+        """In place of `changes`, where no state is kept."""
+        self.book.forget_changes()
+        self.learner.log.entries.forget_changes()
 
     def unsettled_records(self) -> Iterable[LabelRecord]:
         """A provisional record for each row that waits in the pool."""

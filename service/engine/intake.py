@@ -38,7 +38,7 @@ class Intake(Triage):
         self._upkeep, self._upkeep_at = upkeep, 0
 
     def erase(self, erasure: Erasure, now: float) -> None:
-        for case in list(self._book.by_event_id.get(erasure.event_id, ())):
+        for case in self._book.with_event_id(erasure.event_id):
             self._moves.erase(case)
         self._learner.erase(erasure.event_id, now)
         self._publisher.erase(erasure)
@@ -77,7 +77,7 @@ class Intake(Triage):
         return case.digest if case else super()._last_digest(event_id)
 
     def _count_unknown(self, ids: Sequence[str], digests: Sequence[int]) -> int:
-        kept = count_absent(ids, self._book.by_event_id), count_absent(digests, self._book.by_content)
+        kept = self._book.count_absent(ids), count_absent(digests, self._book.by_content)
         return min(super()._count_unknown(ids, digests), *kept)
 
     def _has_content(self, event: Event, digest: int) -> bool:
@@ -90,7 +90,7 @@ class Intake(Triage):
         """The case with a person's newest label for this id and this text."""
         labelled = {
             case.answer.serial: case
-            for case in self._book.by_event_id.get(event.id, ())
+            for case in self._book.with_event_id(event.id)
             if case.answer and self._is_from_person(case.answer) and _have_same_text(case.kept, event)
         }
         return labelled[max(labelled)] if labelled else None
@@ -102,8 +102,11 @@ class Intake(Triage):
 
     def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
         """Its content may have an answer already, from a warm start or from before an edit."""
+        if not self._book.with_event_id(event.id):
+            return False
         self._moves.supersede(event.id)
         if case := self._labelled_by_person(event) or self._book.answered(event):
+            self._book.touch(case)
             # A scorer tells only the id and the digest of what it has imputed.
             if event.payload and event.digest == case.digest:
                 case.kept.event = event

@@ -38,9 +38,9 @@ class Replies:
         self._learner, self._watch, self._budget, self._counts = learner, watch, budget, counts
 
     def take(self, reply: Reply) -> Refusal | None:
-        if reply.query_id not in self._moves.book.by_query_id:
+        if not (found := self._moves.book.with_query_id(reply.query_id)):
             return Refusal(reply, "unknown_query", f"no query has the id {reply.query_id[:80]!r}")
-        case, query = self._moves.book.by_query_id[reply.query_id]
+        case, query = found
         if isinstance(reply, Answer):
             label = None if reply.label is None else self._label_for(reply.label)
             if label is None and reply.label is not None:
@@ -102,7 +102,7 @@ class Replies:
             self._take_repeat(case, entry)
         elif query.purpose is Purpose.RECHECK and case.answer.trusted and case.answer.label == label:
             return
-        elif was_in_force or self._outranks(query, case.answer):
+        elif was_in_force or self._outranks(query, case.answer, case):
             self._put_in_force(case, query, entry)
 
     def _take_vote(self, case: Case, query: IssuedQuery, vote: Vote) -> None:
@@ -231,12 +231,12 @@ class Replies:
         )
         return is_guess and query is case.queries[-1] and self._router.after(query.oracle) is None
 
-    def _outranks(self, query: IssuedQuery, answer: LogEntry) -> bool:
+    def _outranks(self, query: IssuedQuery, answer: LogEntry, case: Case) -> bool:
         """The reference oracle outranks the others, and a later query an earlier. Nothing outranks a person
         who chose to correct or decide."""
         if answer.query_id is None:
             return False
-        serial = self._moves.book.by_query_id[answer.query_id][1].serial
+        serial = next(each.serial for each in case.queries if each.id == answer.query_id)
         return (query.oracle == self._router.reference, query.serial) > (answer.trusted, serial)
 
     def _count(self, case: Case, query: IssuedQuery, answer: Answer) -> None:

@@ -201,7 +201,7 @@ class Reporter:
             "shelf": stages[Stage.SHELVED].bytes,
             "provisional": stages[Stage.WAITING].bytes,
             "copies": stages[Stage.COPY].bytes,
-            "answers": stages[Stage.ANSWERED].bytes,
+            "answers": self._book.answered_bytes,
         }
 
     def _sizes(self) -> dict[str, tuple[int, int]]:

@@ -12,6 +12,8 @@ class _Countable(Protocol):
 
 
 Item = TypeVar("Item", bound=_Countable)
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 def capacity(count: int, size: int, max_count: int, max_bytes: int) -> int:
@@ -21,6 +23,12 @@ def capacity(count: int, size: int, max_count: int, max_bytes: int) -> int:
     (100, 20)
     """
     return min(max_count, max(1, max_bytes * count // size)) if size else max_count
+
+
+def discard(index: dict[Key, list[Value]], key: Key, value: Value) -> None:
+    index[key].remove(value)
+    if not index[key]:
+        del index[key]
 
 
 class Store(dict[int, Item]):

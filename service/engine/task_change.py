@@ -4,13 +4,11 @@ from service.control.audits import NO_LABEL
 from service.control.error_control import ErrorControl
 from service.control.novelty import NoveltyControl
 from service.control.recall import Search
-from service.engine.answers.log import AnswerLog
 from service.engine.queries.casebook import Casebook
 from service.engine.queries.cases import Move, Stage
 from service.engine.queries.moves import Moves
 from service.engine.scorer import Tally
 from service.engine.state import Setup, State
-from service.features.reader import EventReader
 
 
 class TaskChange:
@@ -26,8 +24,8 @@ class TaskChange:
         """Without the lines that an earlier start has applied."""
         renamed = [self.renames.get(label, label) for label in before.labels]
         self._features, self._now = before.features != now.features, now
-        self._reference_name = reference_name
         self._reference = before.reference != now.reference
+        self.new_reference = reference_name if self._reference else None
         self._chain_changed = before.chain != now.chain
         self.added_labels = [label for label in now.labels if label not in renamed]
         self.changes_labels = sorted(renamed) != sorted(now.labels)
@@ -79,15 +77,15 @@ class TaskChange:
             pool.phase, pool.has_new_rows = "closed", True
             pool.has_stale_digests |= self._features
 
-    def apply_to_cases(self, book: Casebook, log: AnswerLog, reader: EventReader) -> None:
+    def apply_to_cases(self, book: Casebook) -> None:
         if self._features:
-            book.refresh_digests(reader)
-        if self._reference:
-            log.change_reference(self._reference_name)
+            book.refresh_features()
         if self.voids_audits:
             book.drop_audits()
         if self._voids_votes:
-            for case in book.by_number.values():
+            for case in book:
+                if not (case.prediction or case.votes or case.audits):
+                    continue
                 case.prediction, case.votes = None, []
                 for audit in case.audits:
                     audit.label = NO_LABEL if audit.label == NO_LABEL else self._places[audit.label]
@@ -97,7 +95,7 @@ class TaskChange:
 
     def republish(self, moves: Moves) -> None:
         """Answered events get their label's new name. Those whose label was dropped are labelled again."""
-        for case in list(moves.book.by_number.values()):
+        for case in moves.book if self.renames else ():
             for query in case.queries:
                 if query.label in self.renames:
                     query.label = self.renames[query.label] or query.label

@@ -28,10 +28,10 @@ def restored_revisions(case: Case, engine: Engine, now: float, *, with_past: boo
     """As much as the state knows: the answers that no longer stand, and then the newest record."""
     assert case.source
     if with_past:
-        for entry in engine.learner.log.entries_of(case.event_id):
-            if entry is not case.answer:
+        for entry in engine.learner.log.entries.of_event(case.event_id):
+            if not case.answer or entry.serial != case.answer.serial:
                 yield _answered(case.event_id, None, entry, entry.at)
-    leader = case if case.leader is None else engine.book.by_number[case.leader]
+    leader = case if case.leader is None else engine.book[case.leader]
     if leader.answer:
         yield _answered(case.event_id, case.revision, leader.answer, leader.answer.at)
     else:
@@ -43,7 +43,7 @@ def restored_revisions(case: Case, engine: Engine, now: float, *, with_past: boo
 def restored_answers(case: Case, engine: Engine) -> Iterator[GivenAnswer]:
     """Those in the log that were not undone. It holds no "I don't know"."""
     standing = {query.id: query.label for query in case.queries}
-    for entry in engine.learner.log.entries_of(case.event_id):
+    for entry in engine.learner.log.entries.of_event(case.event_id):
         is_own = entry.case == case.number and not entry.decision_id
         if entry.by and is_own and standing.get(entry.query_id or "", entry.label) == entry.label:
             about = case.event_id, case.digest, entry.query_id or ""
@@ -52,8 +52,8 @@ def restored_answers(case: Case, engine: Engine) -> Iterator[GivenAnswer]:
 
 def answer_in(given: Input, engine: Engine, now: float) -> GivenAnswer | None:
     """Answers are taken as they come, since a second opinion may leave no record and no entry in the log."""
-    if isinstance(given, Answer) and given.by and given.query_id in engine.book.by_query_id:
-        case, query = engine.book.by_query_id[given.query_id]
+    if isinstance(given, Answer) and given.by and (found := engine.book.with_query_id(given.query_id)):
+        case, query = found
         return GivenAnswer(case.event_id, case.digest, query.id, given.by, query.oracle, query.label, now)
     if isinstance(given, Correction) and (kept := engine.book.current(given.event_id)) and kept.answer:
         return GivenAnswer(kept.event_id, kept.digest, "", given.by, kept.answer.oracle, given.label, now)

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from heapq import merge
+from operator import attrgetter
 from pathlib import Path
 
 from oracle_adapters import Retraction
@@ -10,7 +12,8 @@ from service.engine.engine import Engine
 from service.engine.labels.ids import Published
 from service.engine.labels.recent import Publication
 from service.engine.messages import Erasure, Input
-from service.events.sizes import newest
+from service.engine.queries.cases import Case
+from service.events.sizes import chunks, newest
 from service.history.entries import answer_in, restored_answers, restored_revisions, revision_of
 from service.history.tables import GivenAnswer, Tables
 from service.history.words import Words
@@ -18,6 +21,7 @@ from service.history.words import Words
 REST_FACTOR = 20
 """Writing a fast topic's events, and scrubbing after erasures, each take a twentieth of the time at most."""
 _LASTING = ("queried", "abstained")
+_CASES_AT_ONCE = 1000
 
 EarlierEvents = Callable[[], Iterable[list[Publication]]]
 """Gives earlier events in batches, each with its newest record."""
@@ -65,18 +69,14 @@ class Keeper:
 
     def follow(self, inputs: Iterable[Input], now: float) -> None:
         """A commit has made these inputs durable. None of them was refused."""
-        entries, inputs, by_query_id = (
-            self._engine.browser.recent.take(),
-            list(inputs),
-            self._engine.book.by_query_id,
-        )
+        entries, inputs = self._engine.browser.recent.take(), list(inputs)
         answers = [answer for given in inputs if (answer := answer_in(given, self._engine, now))]
         undone = [given.query_id for given in inputs if isinstance(given, Retraction)]
         if entries or answers or undone:
             with self._tables.changing():
                 self._write(entries, answers, now)
-                for query_id in by_query_id.keys() & undone:
-                    self._tables.retract(by_query_id[query_id][0].event_id, query_id)
+                for case, query in filter(None, map(self._engine.book.with_query_id, undone)):
+                    self._tables.retract(case.event_id, query.id)
                 self._tables.note(**self._progress())
         if self._waiting and (started := time.monotonic()) >= self._write_at:
             self._write_waiting()
@@ -157,30 +157,37 @@ class Keeper:
 
     def _catch_up(self, *, is_suspect: bool) -> None:
         """After a crash, a restore or another process's turn. A suspect copy keeps only what is proved."""
-        engine, tables, now = self._engine, self._tables, time.time()
-        held = tables.published()
-        cases = [case for case in engine.book.by_number.values() if case.current and case.source]
-        current = {
-            case.event_id: Published(case.digest, case.revision, case.source) for case in cases if case.source
-        }
+        engine, book, tables = self._engine, self._engine.book, self._tables
 
-        def is_outdated(event_id: str) -> bool:
-            last = current.get(event_id) or engine.publisher.ids.get(event_id)
-            return last != held[event_id] and (is_suspect or (last is not None and event_id not in current))
+        def is_outdated(event_id: str, held: Published) -> bool:
+            own = _published(case) if (case := book.current(event_id)) else None
+            last = own or engine.publisher.ids.get(event_id)
+            return last != held and (is_suspect or (last is not None and own is None))
 
-        tables.remove(outdated := list(filter(is_outdated, held)))
-        for event_id in outdated:
-            del held[event_id]
-        behind = [case for case in cases if held.get(case.event_id) != current[case.event_id]]
-        behind.sort(key=lambda case: case.entered)
-        for is_lasting in (False, True):
-            revisions = [
-                (case.event, revision)
-                for case in behind
-                if (case.source in _LASTING) == is_lasting
-                for revision in restored_revisions(case, engine, now, with_past=case.event_id not in held)
-            ]
-            tables.add(revisions, is_lasting=is_lasting)
+        for page in tables.published():
+            tables.remove([event_id for event_id, held in page.items() if is_outdated(event_id, held)])
+        resident = sorted(book.by_number.values(), key=attrgetter("entered"))
+        unanswered = [case for case in resident if not case.answer]
+        self._restore([case for case in unanswered if case.source not in _LASTING], is_lasting=False)
+        lasting = merge(
+            (case for case in unanswered if case.source in _LASTING),
+            book.of_entries(engine.learner.log.in_force()),
+            key=attrgetter("entered"),
+        )
+        for some in chunks(lasting, attrgetter("size"), _CASES_AT_ONCE):
+            self._restore(some, is_lasting=True)
+
+    def _restore(self, cases: list[Case], *, is_lasting: bool) -> None:
+        """Add those whose newest record the history lacks."""
+        engine, now = self._engine, time.time()
+        held = self._tables.published_of([case.event_id for case in cases])
+        behind = [case for case in cases if (own := _published(case)) and own != held.get(case.event_id)]
+        revisions = [
+            (case.event, revision)
+            for case in behind
+            for revision in restored_revisions(case, engine, now, with_past=case.event_id not in held)
+        ]
+        self._tables.add(revisions, is_lasting=is_lasting)
         self._add_answers([answer for case in behind for answer in restored_answers(case, engine)])
 
     def _take_in(self, batches: Iterable[list[Publication]]) -> None:
@@ -191,6 +198,10 @@ class Keeper:
             self._tables.add(
                 [(each.event, revision_of(each, now, None)) for each in absent], is_lasting=False
             )
+
+
+def _published(case: Case) -> Published | None:
+    return Published(case.digest, case.revision, case.source) if case.current and case.source else None
 
 
 def _waiting_size(waiting: tuple[Publication, float]) -> int:

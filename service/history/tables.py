@@ -13,6 +13,7 @@ from service.errors import EpicalError
 from service.events.event import Event
 from service.history.words import Words
 
+_IDS_AT_ONCE = 5000
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -88,9 +89,15 @@ class Tables:
     def count_events(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM events").fetchone()[0])
 
-    def published(self) -> dict[str, Published]:
-        query = "SELECT id, digest, revision, source FROM events JOIN revisions USING (number)"
-        return {event_id: Published(*rest) for event_id, *rest in self._database.execute(query)}
+    def published(self) -> Iterator[dict[str, Published]]:
+        """Of every event, in pages. Events may be removed meanwhile."""
+        query, page = f"SELECT id FROM events WHERE id > ? ORDER BY id LIMIT {_IDS_AT_ONCE}", [""]
+        while page := [event_id for (event_id,) in self._database.execute(query, page[-1:])]:
+            yield self.published_of(page)
+
+    def published_of(self, event_ids: Iterable[str]) -> dict[str, Published]:
+        query = "SELECT digest, revision, source FROM events JOIN revisions USING (number) WHERE id = ?"
+        return {each: Published(*row) for each in event_ids for row in self._database.execute(query, [each])}
 
     def find(self, event_id: str) -> Publication | None:
         query = """SELECT payload, digest, label, source, revision, confidence

@@ -1,7 +1,7 @@
 """What every model family is: a `Trainer` that observes answers, and the `Predictor` that it produces."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,17 +33,31 @@ class TrainingExample(NamedTuple):
     """The chance that the event had of being asked about. It is under 1 for an audit."""
 
 
+class LazyExamples(Sequence[TrainingExample]):
+    """Examples that may have to be read from disk."""
+
+    @abstractmethod
+    def take(self, places: Iterable[int]) -> list[TrainingExample]: ...
+
+
 class History(NamedTuple):
-    """The answers in force, the oldest first."""
+    """The answers in force, the oldest first. There may be millions, so read only those needed."""
 
     examples: Sequence[TrainingExample]
     drift_start: int = 0
     """The place of the first example since the stream last changed."""
 
+    def take(self, places: Iterable[int]) -> list[TrainingExample]:
+        """Quicker than one at a time."""
+        examples = self.examples
+        return (
+            examples.take(places) if isinstance(examples, LazyExamples) else [examples[at] for at in places]
+        )
+
     def newest_events(self, max_count: int) -> list[KeptEvent]:
         """Fewer if they are large."""
-        events = [example.event for example in self.examples[-max_count:]]
-        return newest(events, KeptEvent.size, max_count, MEMORY.examples_bytes)
+        examples = newest(self.examples, lambda each: each.event.size(), max_count, MEMORY.examples_bytes)
+        return [example.event for example in examples]
 
 
 class Scores(NamedTuple):

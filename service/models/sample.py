@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from service.arrays import Floats, Indices
 from service.features.views import Views
 from service.models.boundary import History, TrainingExample
 from service.parameters import BATCH, MEMORY
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,11 @@ class Sample:
         start = history.drift_start if history.drift_start < count else 0
         places = _thinned(range(start, count), BATCH.max_answers)
         places[:0] = range(max(0, start - BATCH.max_old_answers + len(places) // 2), start)
-        places = _fitting(places, history.examples)
-        events, labels, probabilities = zip(*(history.examples[place] for place in places), strict=True)
+        places = _thinned(places, _max_loaded(places, history))
+        examples = history.take(places)
+        if left_out := _too_wide(examples):
+            places, examples = _without(left_out, places), _without(left_out, examples)
+        events, labels, probabilities = zip(*examples, strict=True)
         return cls(
             Views.stack(events),
             np.array(labels),
@@ -68,18 +73,28 @@ def _thinned(places: Sequence[int], max_count: int) -> list[int]:
     return [*places[:recent:step], *places[recent:]]
 
 
-def _fitting(places: list[int], examples: Sequence[TrainingExample]) -> list[int]:
+def _max_loaded(places: list[int], history: History) -> int:
+    """How many of these events fit in memory, going by a few of them."""
+    probed = history.take(places[:: 1 + len(places) // MEMORY.sized_answers])
+    probed_bytes = 1 + sum(example.event.size() for example in probed)
+    return max(MEMORY.min_large_answers, MEMORY.sample_event_bytes * len(probed) // probed_bytes)
+
+
+def _too_wide(examples: Sequence[TrainingExample]) -> set[int]:
     """Large events are thinned by the size of their views, which for a long text are small."""
-    large = [place for place in places if examples[place].event.is_large()]
+    large = [place for place, example in enumerate(examples) if example.event.is_large()]
     if len(large) <= MEMORY.min_large_answers:
-        return places
+        return set()
     probed = [examples[place].event for place in _evenly(np.array(large), MEMORY.probed_answers)]
     views = Views.stack(probed)
     probed_bytes = sum(view.data.nbytes + view.indices.nbytes for view in (views.table, views.ngrams))
     scale = sum(examples[place].event.size() for place in large) / sum(event.size() for event in probed)
     max_count = int(len(large) * MEMORY.sample_view_bytes / (1 + scale * probed_bytes))
-    left_out = set(large).difference(_thinned(large, max(MEMORY.min_large_answers, max_count)))
-    return [place for place in places if place not in left_out]
+    return set(large).difference(_thinned(large, max(MEMORY.min_large_answers, max_count)))
+
+
+def _without(left_out: set[int], items: list[Item]) -> list[Item]:
+    return [item for place, item in enumerate(items) if place not in left_out]
 
 
 def _evenly(rows: Indices, count: int) -> Indices:

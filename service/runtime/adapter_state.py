@@ -6,6 +6,8 @@ from typing import Any
 
 import orjson
 
+from service.state.records import with_prefix
+
 # One value is one Kafka record, which holds 1 MiB.
 MAX_VALUE_BYTES = 900_000
 
@@ -14,9 +16,7 @@ class AdapterState(MutableMapping[str, Any]):
     def __init__(self, prefix: str, stored: Mapping[str, bytes]):
         self._prefix = prefix
         self._values = {
-            key.removeprefix(self._prefix): orjson.loads(value)
-            for key, value in stored.items()
-            if key.startswith(self._prefix)
+            key.removeprefix(self._prefix): orjson.loads(value) for key, value in with_prefix(prefix, stored)
         }
         self._changes: dict[str, bytes | None] = {}
         self._lock = threading.Lock()

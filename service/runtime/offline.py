@@ -18,7 +18,7 @@ def edit_page_state(task: Task, folder: Path | None, edit: Callable[[AdapterStat
     """In the state folder, or else on Kafka. It holds the lock that a running task would."""
 
     def edited(records: Mapping[str, bytes]) -> dict[str, bytes | None]:
-        checksums = Checksums()
+        checksums = Checksums(records)
         edit(state := AdapterState(PAGE_PREFIX, checksums.open(records, task)))
         return checksums.seal(state.take_changes())
 

@@ -24,6 +24,7 @@ from service.runtime.warm_start import WarmStart
 from service.runtime.worker import Worker
 from service.state.checksums import Checksums, core_state
 from service.task.schema import Task
+from service.transport.cold_tables import ColdTables
 from service.transport.contract import POSITION_KEY, Transport
 
 WARM_START_KEY = "transport/warm_start"
@@ -47,13 +48,20 @@ class Session:
         history: Keeper | None,
     ):
         self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
-        self._checksums = Checksums()
-        stored = self._checksums.open(transport.open(), task)
+        self._checksums = Checksums(records := transport.open())
+        stored = self._checksums.open(records, task)
         # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
         fits_at_once = transport.finite and all(oracle.pure for oracle in task.oracles)
         pool_rows = transport.pool_rows if transport.is_whole else None
+        self._cold = ColdTables()
         self._engine = engine(
-            task, reader, seed, core_state(stored), fits_at_once=fits_at_once, pool_rows=pool_rows
+            task,
+            reader,
+            seed,
+            core_state(stored),
+            fits_at_once=fits_at_once,
+            pool_rows=pool_rows,
+            cold=self._cold,
         )
         self.fitter = Fitter()
         transport.seek(stored.get(POSITION_KEY))
@@ -107,6 +115,8 @@ class Session:
             if self._transport.keeps_state:
                 changes |= self._engine.changes() | (self._past.changes(now) if self._past else {})
                 records = self._checksums.seal(changes | {POSITION_KEY: self._transport.position()})
+            else:
+                self._engine.forget_changes()
 
             # 3. Make the effects and those records durable together.
             if records or effects != Effects():
@@ -162,6 +172,9 @@ class Session:
         deadline = time.monotonic() + ADAPTER_STOP_SECONDS
         for worker in self.workers.values():
             worker.join(deadline - time.monotonic())
+        with self._lock:
+            self._all_durable = False
+            self._cold.close()
 
     def _hand_over(self, effects: Effects) -> None:
         for name, worker in self.workers.items():

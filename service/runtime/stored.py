@@ -1,8 +1,8 @@
 """Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from service.runtime.answer_export import answer_record
 from service.runtime.prediction import Model
 from service.state.checksums import Checksums, core_state
 from service.task.schema import Task
+from service.transport.cold_tables import ColdTables
 from service.transport.contract import POSITION_KEY
 from service.transport.file_cursor import FileCursor, OtherInputError, read_position
 from service.transport.file_past import FilePast
@@ -30,22 +31,23 @@ _ROWS_AT_ONCE = 2000
 
 
 class StoredTask:
-    def __init__(self, task: Task, store: SqliteStore | None):
-        self._task, self._store = task, store
+    def __init__(self, task: Task, store: SqliteStore | None, opened: ExitStack):
+        self._task, self._store, self._opened = task, store, opened
 
     @cached_property
     def reader(self) -> EventReader:
         return build_reader(self._task.input, self._task.hidden_fields)
 
     @cached_property
-    def sealed_state(self) -> dict[str, bytes]:
+    def sealed_state(self) -> Mapping[str, bytes]:
         if self._store:
             records = self._store.read_state()
         else:
             from service.transport.kafka.clients import Clients
-            from service.transport.kafka.topics import read_state
+            from service.transport.kafka.transport import copied_state
 
-            records = read_state(Clients(self._task.kafka), self._task.topics.state, as_writer=False)
+            copy = copied_state(Clients(self._task.kafka), self._task.topics.state, as_writer=False)
+            records = self._opened.enter_context(copy)
         if not records:
             raise EpicalError("there is no model yet: the state is empty")
         return records
@@ -53,7 +55,8 @@ class StoredTask:
     @cached_property
     def engine(self) -> Engine:
         pool_rows = self._store.pool_rows if self._store and self._store.held_pool(self._state) else None
-        return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows)
+        cold = self._opened.enter_context(closing(ColdTables()))
+        return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows, cold=cold)
 
     def model(self) -> Model:
         return Model.of(self.engine)
@@ -104,15 +107,12 @@ class StoredTask:
         return KafkaPast(clients, self._task, self.reader, lambda: position, Trail(self._state))
 
     def answers(self) -> Iterator[dict[str, object]]:
-        log = self.engine.learner.log
-        return (
-            answer_record(entry, each.event.event)
-            for entry, each in zip(log.in_force, log.examples, strict=True)
-        )
+        book = self.engine.book
+        return (answer_record(entry, book[entry.case].event) for entry in self.engine.learner.log.in_force())
 
     @cached_property
-    def _state(self) -> dict[str, bytes]:
-        return Checksums().open(self.sealed_state, self._task)
+    def _state(self) -> Mapping[str, bytes]:
+        return Checksums(self.sealed_state).open(self.sealed_state, self._task)
 
     @property
     def _position(self) -> bytes | None:
@@ -142,8 +142,8 @@ class StoredTask:
 @contextmanager
 def open_stored(task: Task, folder: Path | None) -> Iterator[StoredTask]:
     """Without a folder, on Kafka. A folder is read as it was at one moment, whatever is written meanwhile."""
-    if folder is None:
-        yield StoredTask(task, None)
-        return
-    with closing(SqliteStore(folder, task.name, writing=False)) as store:
-        yield StoredTask(task, store)
+    with ExitStack() as opened:
+        store = (
+            opened.enter_context(closing(SqliteStore(folder, task.name, writing=False))) if folder else None
+        )
+        yield StoredTask(task, store, opened)

@@ -4,32 +4,36 @@ Each record begins with a checksum of its key and value. A manifest, rewritten i
 format version, the number of records and the XOR of their checksums.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import orjson
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from service.errors import StateError
 from service.state.migrations import migrate
+from service.state.records import Records, with_prefix
 from service.state.schemas import FORMAT
 from service.task.schema import Task
 
 MANIFEST_KEY = "transport/manifest"
-RUNTIME_PREFIXES = ("transport/", "adapter/")
+
+Entry = tuple[int, int]
+"""A record's checksum and size."""
 
 _CHECKSUM_BYTES = 8
 _WAY_FORWARD = "Restore a backup, or start afresh as docs/operations.md describes."
 
 
 class Checksums:
-    def __init__(self) -> None:
+    def __init__(self, committed: Mapping[str, bytes] | None = None):
+        """Given the store's records as each commit leaves them, it keeps nothing in memory for a record."""
         self.total_bytes = 0
-        self._entries: dict[str, tuple[int, int]] = {}
-        """The checksum and size of each record."""
-        self._combined = 0
+        self._committed = committed
+        self._entries: dict[str, Entry] = {}
+        self._count = self._combined = 0
         self._migrated: dict[str, bytes | None] = {}
 
-    def open(self, records: Mapping[str, bytes], task: Task | None = None) -> dict[str, bytes]:
+    def open(self, records: Mapping[str, bytes], task: Task | None = None) -> Mapping[str, bytes]:
         """Verify all the records of a store, and return their values.
 
         Given the task, values of an older format are migrated. The store changes only with the next `seal`,
@@ -39,24 +43,24 @@ class Checksums:
             return {}
         if MANIFEST_KEY not in records:
             raise StateError(f"the state has lost its manifest. {_WAY_FORWARD}")
-        manifest = orjson.loads(_unseal(MANIFEST_KEY, records[MANIFEST_KEY])[1])
+        _verify(MANIFEST_KEY, records[MANIFEST_KEY])
+        manifest = orjson.loads(records[MANIFEST_KEY][_CHECKSUM_BYTES:])
         if manifest["format"] > FORMAT:
             raise StateError(
                 f"the state has format {manifest['format']}, and this release reads format {FORMAT}. "
                 "Run the release that wrote it, or a newer one."
             )
-        values = {}
-        for key, record in records.items():
+        for key, record in with_prefix("", records):
             if key != MANIFEST_KEY:
-                checksum, values[key] = _unseal(key, record)
-                self._enter(key, checksum, len(record))
+                self._enter(key, _verify(key, record))
         if manifest | {"format": FORMAT} != self._manifest():
             raise StateError(
                 f"the state is not as it was committed: of {manifest['records']} records, "
-                f"{len(values)} were found, and some are missing or out of date. {_WAY_FORWARD}"
+                f"{self._count} were found, and some are missing or out of date. {_WAY_FORWARD}"
             )
         if task is None or manifest["format"] == FORMAT:
-            return values
+            return _Values(records)
+        values = dict(_Values(records).with_prefix(""))
         migrated = migrate(values, manifest["format"], task)
         self._migrated = dict.fromkeys(values) | migrated
         return migrated
@@ -66,46 +70,69 @@ class Checksums:
         records: dict[str, bytes | None] = {}
         changes, self._migrated = self._migrated | dict(changes), {}
         for key, value in changes.items():
-            if value is None:
-                if self._strike(key):
-                    records[key] = None
-                continue
-            checksum, record = _seal(key, value)
-            if self._entries.get(key) != (checksum, len(record)):
-                self._strike(key)
-                self._enter(key, checksum, len(record))
+            record = None if value is None else _seal(key, value)
+            before, after = self._entry(key), _entry_of(record) if record else None
+            if before != after:
                 records[key] = record
+                if before:
+                    self._strike(key, before)
+                if after:
+                    self._enter(key, after)
         if records:
-            records[MANIFEST_KEY] = _seal(MANIFEST_KEY, orjson.dumps(self._manifest()))[1]
+            records[MANIFEST_KEY] = _seal(MANIFEST_KEY, orjson.dumps(self._manifest()))
         return records
 
-    def _enter(self, key: str, checksum: int, size: int) -> None:
-        self._entries[key] = checksum, size
-        self._combined ^= checksum
-        self.total_bytes += size
+    def _entry(self, key: str) -> Entry | None:
+        if self._committed is None:
+            return self._entries.get(key)
+        record = self._committed.get(key)
+        return _entry_of(record) if record else None
 
-    def _strike(self, key: str) -> bool:
-        checksum, size = self._entries.pop(key, (0, 0))
-        self._combined ^= checksum
-        self.total_bytes -= size
-        return size > 0
+    def _enter(self, key: str, entry: Entry) -> None:
+        if self._committed is None:
+            self._entries[key] = entry
+        self._combined ^= entry[0]
+        self.total_bytes += entry[1]
+        self._count += 1
+
+    def _strike(self, key: str, entry: Entry) -> None:
+        self._entries.pop(key, None)
+        self._combined ^= entry[0]
+        self.total_bytes -= entry[1]
+        self._count -= 1
 
     def _manifest(self) -> dict[str, int]:
-        return {"format": FORMAT, "records": len(self._entries), "checksum": self._combined}
+        return {"format": FORMAT, "records": self._count, "checksum": self._combined}
 
 
-def core_state(values: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {key: value for key, value in values.items() if not key.startswith(RUNTIME_PREFIXES)}
+class _Values(Records):
+    """Of records that have been verified."""
+
+    def __init__(self, records: Mapping[str, bytes]):
+        self._records = records
+
+    def __getitem__(self, key: str) -> bytes:
+        return self._records[key][_CHECKSUM_BYTES:]
+
+    def with_prefix(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        records = with_prefix(prefix, self._records)
+        return ((key, record[_CHECKSUM_BYTES:]) for key, record in records if key != MANIFEST_KEY)
 
 
-def _seal(key: str, value: bytes) -> tuple[int, bytes]:
-    checksum = xxh3_64_intdigest(value, seed=xxh3_64_intdigest(key.encode()))
-    return checksum, checksum.to_bytes(_CHECKSUM_BYTES) + value
+def core_state(values: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    """None of them while only the runtime has stored anything."""
+    return values if any(with_prefix("core/", values)) else {}
 
 
-def _unseal(key: str, record: bytes) -> tuple[int, bytes]:
-    value = record[_CHECKSUM_BYTES:]
-    checksum, expected = _seal(key, value)
-    if record != expected:
+def _seal(key: str, value: bytes) -> bytes:
+    return xxh3_64_digest(value, seed=xxh3_64_intdigest(key.encode())) + value
+
+
+def _entry_of(record: bytes) -> Entry:
+    return int.from_bytes(record[:_CHECKSUM_BYTES]), len(record)
+
+
+def _verify(key: str, record: bytes) -> Entry:
+    if record != _seal(key, record[_CHECKSUM_BYTES:]):
         raise StateError(f"the state record {key[:100]!r} is damaged. {_WAY_FORWARD}")
-    return checksum, value
+    return _entry_of(record)

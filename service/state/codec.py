@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from service.state.records import with_prefix
 from service.state.schemas import Record
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def build(kind: type[T], fields: Any) -> T:
 
 def under(prefix: str, stored: Stored) -> dict[int, bytes]:
     """The records whose key is `prefix` and a number, in the order of the numbers."""
-    found = {int(key[len(prefix) :]): value for key, value in stored.items() if key.startswith(prefix)}
+    found = {int(key[len(prefix) :]): value for key, value in with_prefix(prefix, stored)}
     return dict(sorted(found.items()))
 
 

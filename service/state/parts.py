@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from service.models.boundary import Parts
 from service.state.codec import Changes, Stored
+from service.state.records import with_prefix
 
 _PIECE_BYTES = 500_000
 
@@ -12,10 +13,9 @@ class PartStore:
     def __init__(self, prefix: str, stored: Stored):
         self._prefix = f"{prefix}/"
         pieces: dict[str, dict[int, bytes]] = defaultdict(dict)
-        for key, value in stored.items():
-            if key.startswith(self._prefix):
-                name, _, number = key.removeprefix(self._prefix).rpartition("/")
-                pieces[name][int(number)] = value
+        for key, value in with_prefix(self._prefix, stored):
+            name, _, number = key.removeprefix(self._prefix).rpartition("/")
+            pieces[name][int(number)] = value
         self.parts: Parts = {
             name: b"".join(map(own.__getitem__, sorted(own))) for name, own in pieces.items()
         }

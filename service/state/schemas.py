@@ -88,6 +88,8 @@ class Case(Record):
     votes: list[Vote] = []
     came: Moment = (0.0, 0, 0)
     has_lost_copies: bool = False
+    embedding: str | None = None
+    """The encoder's vector, as little-endian float32 in Base64. It is too slow to compute at each restart."""
 
 
 class Answer(Record):

@@ -31,8 +31,11 @@ class Transport(Protocol):
     def pool_rows(self) -> PoolRows | None:
         """Once it is open."""
 
-    def open(self) -> dict[str, bytes]:
-        """Become the only writer, then return the state records. A standby waits here for its lease."""
+    def open(self) -> Mapping[str, bytes]:
+        """Become the only writer, then return the state records. A standby waits here for its lease.
+
+        They follow each commit, until `close`.
+        """
 
     def seek(self, position: bytes | None) -> None:
         """Go to what `position` returned for the last commit, or to the start."""

@@ -68,7 +68,7 @@ class FileTransport:
         self._opened = ExitStack()
         self.first = FirstEvents()
 
-    def open(self) -> dict[str, bytes]:
+    def open(self) -> Mapping[str, bytes]:
         if self._folder is None:
             self.pool_rows = self._opened.enter_context(temporary_pool())
             if self._rows.path:

@@ -27,11 +27,11 @@ class FolderTransport:
         self._store: SqliteStore | None = None
         self._position = b""
 
-    def open(self) -> dict[str, bytes]:
+    def open(self) -> Mapping[str, bytes]:
         self._store = SqliteStore(self._folder, self._task_name, writing=True)
         records, self.pool_rows = self._store.read_state(), self._store.pool_rows
         # It goes on as it began, as a pool or as a stream.
-        self.is_whole = self._store.held_pool(Checksums().open(records))
+        self.is_whole = self._store.held_pool(Checksums(records).open(records))
         return records
 
     def seek(self, position: bytes | None) -> None:

@@ -11,11 +11,12 @@ import orjson
 from xxhash import xxh3_64_digest
 
 from service.errors import EpicalError, StateError, UsageError
+from service.transport import record_table
 from service.transport.pool_table import PoolTable
 
-_SCHEMA = """
+_SCHEMA = f"""
 BEGIN;
-CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+{record_table.SCHEMA};
 CREATE TABLE output (
     number INTEGER PRIMARY KEY, labels BLOB NOT NULL, rejections BLOB NOT NULL, checksum BLOB NOT NULL
 );
@@ -51,24 +52,22 @@ class SqliteStore:
                 if not writing:
                     self._database.execute("BEGIN")  # Every read then sees the same commit.
                 self._is_named = self._check_name()
+            self._records = record_table.RecordTable(self._database, self._explained)
             self.pool_rows = PoolTable(self._database, self._explained)
         except BaseException:
             self.close()
             raise
 
-    def read_state(self) -> dict[str, bytes]:
+    def read_state(self) -> Mapping[str, bytes]:
+        """As each commit leaves them, until the store is closed."""
         with self._explained():
-            state = dict(self._database.execute("SELECT key, CAST(value AS BLOB) FROM state"))
-            if not state and self._committed():
+            if not self._records and self._committed():
                 raise self._damaged("its records are gone")
-            return state
+            return self._records
 
     def commit(self, records: Mapping[str, bytes | None], output: Output) -> None:
         with self._explained(), self._database as database:
-            written = [(key, value) for key, value in records.items() if value is not None]
-            database.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", written)
-            deleted = [(key,) for key, value in records.items() if value is None]
-            database.executemany("DELETE FROM state WHERE key = ?", deleted)
+            self._records.write(records.items())
             if not self._is_named:
                 # Not sooner: a task that could not even open the state must not become its owner.
                 database.execute("CREATE TABLE task (name TEXT NOT NULL)")

@@ -60,7 +60,7 @@ def test_the_log_keeps_who_said_what_and_when_even_after_an_undo():
     for driver.now, reply in enumerate([lambda id: Answer(id, "money", by="first"), Retraction], 10):
         driver.step(reply(driver.queries[0].id))
     driver.step(Answer(driver.queries[1].id, "other", by="second"))
-    entries = driver.restart().engine.learner.log.entries_of("odd")
+    entries = driver.restart().engine.learner.log.entries.of_event("odd")
     assert [(each.label, each.oracle, each.by, each.at, each.retracted) for each in entries] == [
         ("money", "human", "first", 10, True),
         ("other", "human", "second", 11, False),

@@ -37,7 +37,7 @@ class Memory:
         self.held_up = threading.Event()
 
     def open(self):
-        return {key: value for key, value in self.state.items() if value is not None}
+        return self.state
 
     def seek(self, position):
         self.at, self.exhausted = int(position or 0), False
@@ -65,6 +65,8 @@ class Memory:
         failure, self.fail_next = self.fail_next, None
         if failure != "before":
             self.state |= records
+            for key in [key for key, value in records.items() if value is None]:
+                del self.state[key]
             self.labels += effects.labels
             self.queries += effects.queries
         if failure:

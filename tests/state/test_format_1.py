@@ -53,10 +53,10 @@ def assert_whole(opened, expected):
     engine, old = opened.engine, expected["status"]
     status, book = engine.status(), engine.book
     said = "label", "oracle", "by", "query_id", "decision_id"
-    for entry, answer in zip(engine.learner.log.in_force, expected["answers"], strict=True):
+    for entry, answer in zip(engine.learner.log.in_force(), expected["answers"], strict=True):
         assert [getattr(entry, key) for key in said] == [answer[key] for key in said]
         assert entry.event_id == answer["event_id"] or entry.oracle == "warm_start"
-    open_queries = {query.id for _, query in book.by_query_id.values() if query.status == "open"}
+    open_queries = {case.open_query.id for case in book if case.open_query}
     assert open_queries == {query["id"] for query in expected["open_queries"]}
     assert [case.event_id for case in book.shelf.values()] == expected["shelved_ids"]
     assert [case.event_id for case in book.stages[Stage.WAITING].values()] == expected["waiting_ids"]
@@ -98,7 +98,7 @@ def test_it_opens_whole_before_and_after_the_commit_that_migrates_it(fixture):
 def test_its_model_is_rebuilt_and_its_open_queries_and_audits_can_be_answered(fixture):
     opened, expected = fixture
     engine, audits = opened.engine, opened.engine.status().imputed_error.audits
-    events = [engine.book.by_query_id[query["id"]][0].event for query in expected["open_queries"]]
+    events = [engine.book.with_query_id(query["id"])[0].event for query in expected["open_queries"]]
     truths = [orjson.loads(event.payload)["truth"] for event in events]
     answers = [
         Answer(query["id"], truth) for query, truth in zip(expected["open_queries"], truths, strict=True)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import weakref
 from contextlib import nullcontext
 from random import Random
 
@@ -11,6 +12,7 @@ from service.engine.messages import EndOfInput, Erasure
 from service.events.event import Message
 from service.features.build import build_reader
 from service.task.schema import Task
+from service.transport.cold_tables import ColdTables
 from service.transport.pool_table import PoolTable
 
 HUMAN = {"kind": "human"}
@@ -81,10 +83,14 @@ class Driver:
         fits_at_once=True,
         model="linear",
         pool=False,
+        resident_answers=None,
         **tables,
     ):
-        """The linear model is the quickest, and will do for tests of all but learning."""
-        self.model = model
+        """The linear model is the quickest, and will do for tests of all but learning.
+
+        Without `resident_answers`, no answer goes cold.
+        """
+        self.model, self.resident_answers = model, resident_answers
         self.database = sqlite3.connect(":memory:") if pool else None
         self.table = {
             "name": "test",
@@ -195,7 +201,17 @@ class Driver:
         self.task = Task.model_validate(self.table | {"learner": chosen | learner})
         self.reader = build_reader(self.task.input, self.task.hidden_fields)
         rows = self.database and PoolTable(self.database, nullcontext)
+        cold = self.resident_answers and ColdTables()
         self.engine = Engine(
-            self.task, self.reader, self.seed, self.stored, fits_at_once=self.fits_at_once, pool_rows=rows
+            self.task,
+            self.reader,
+            self.seed,
+            self.stored,
+            fits_at_once=self.fits_at_once,
+            pool_rows=rows,
+            cold=cold,
+            resident_answers=self.resident_answers,
         )
+        if cold:
+            weakref.finalize(self.engine.book, cold.close)
         self.engine.browser.recent.archive = self.archive

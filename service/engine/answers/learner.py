@@ -122,8 +122,6 @@ class Learner:
         if is_new:
             self._note_change(self.trainer.observe(self.history, len(self.log) - 1))
             self._teach_guard([], [event])
-        if len(self.log) > self._task.limits.replay:
-            self.log.examples[-1 - self._task.limits.replay].event.rows.clear()
 
     def learn_imputed(self, views: Views, label: int) -> None:
         self.trainer.learn_imputed(views, label, self._rule.imputed_weight)
@@ -145,7 +143,7 @@ class Learner:
                 each.rebuild_at_answers = ceil(LEARNING.overruled_growth * len(self.log))
 
     def erase(self, event_id: str, now: float) -> None:
-        if self.log.erase(event_id) or self.training.guard_has_strays or self.learns_imputed:
+        if self.log.entries.erase(event_id) or self.training.guard_has_strays or self.learns_imputed:
             self.unlearn(by=now + LEARNING.erasure_seconds)
 
     def adapt_to_drift(self, since_serial: int) -> None:
@@ -158,7 +156,7 @@ class Learner:
         shelved = self._shelved()[-GUARD.examples :]
         self._guard, self.training.guard_has_strays = None, False
         if self._rule.guard and shelved and self.log:
-            answered = [example.event for example in self.log.examples[-GUARD.examples :]]
+            answered = self.history.newest_events(GUARD.examples)
             self._guard = Guard.fit(shelved, answered, self.training.random, self.uses_static)
         self.generation += 1
 
@@ -172,6 +170,7 @@ class Learner:
     def finish_fit(self, trainer: Trainer) -> None:
         fit, self._fit, training, history = self._fit, None, self.training, self.history
         assert fit
+        self.log.drop_snapshot()
         self.trainer = trainer
         if fit.drift_serial != training.drift_serial:
             trainer.adapt_to_drift()
@@ -180,8 +179,6 @@ class Learner:
         if training.rebuild_at is not None:
             self.rebuild_guard()
         training.rebuild_at, training.rebuild_at_answers = fit.rebuild_at, fit.rebuild_at_answers
-        for example in self.log.examples[: -self._task.limits.replay]:
-            example.event.rows.clear()
         self._note_change(True)
 
     def export(self) -> bytes:
@@ -193,13 +190,14 @@ class Learner:
         model_store, guard_store = self._stores
         guard_parts = self._guard.parts() if self._guard else {}
         return (
-            self.log.changes() | model_store.changes(self.trainer.parts()) | guard_store.changes(guard_parts)
+            self.log.entries.changes()
+            | model_store.changes(self.trainer.parts())
+            | guard_store.changes(guard_parts)
         )
 
     def _start_fit(self) -> FitJob:
-        newest = self.log.in_force[-1].serial if self.log else 0
-        self._fit = _RunningFit(newest + 1, self.training.drift_serial)
-        return self.trainer.prepare_fit(self.history._replace(examples=list(self.log.examples)))
+        self._fit = _RunningFit(self.log.newest_serial + 1, self.training.drift_serial)
+        return self.trainer.prepare_fit(self.history._replace(examples=self.log.snapshot()))
 
     def _teach_guard(self, abstained: list[KeptEvent], answered: list[KeptEvent]) -> None:
         if self._guard:

@@ -1,110 +1,111 @@
-"""The answer log: every label that was ever given. Each model can be rebuilt from it."""
+"""The answer log: every label that was ever given. Each model can be rebuilt from it.
 
+Memory holds the serial of each entry in force, which takes eight bytes. All else is bounded.
+"""
+
+from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
+import numpy as np
+
+from service.engine.answers.entries import Entries, LogEntry
 from service.errors import UsageError
 from service.features.views import KeptEvent
 from service.models.boundary import TrainingExample
-from service.state import schemas
-from service.state.codec import Changes, Stored, decode, encode, under
+from service.models.examples import ExampleCache, Examples
+from service.state.codec import Stored
 
-_PREFIX = "answer/"
-
-
-@dataclass(slots=True, eq=False)
-class LogEntry:
-    label: str
-    oracle: str
-    by: str | None = None
-    query_id: str | None = None
-    decision_id: str | None = None
-    serial: int = 0
-    case: int = 0
-    event_id: str = ""
-    at: float = 0.0
-    trusted: bool = True
-    """It is the reference oracle's, or a label that the user or one of their people chose to give."""
-    probability: float = 1.0
-    retracted: bool = False
-    """It was undone, reversed, dropped with its label, or replaced by a later entry."""
+__all__ = ["AnswerLog", "LogEntry"]
 
 
 class AnswerLog:
     def __init__(
         self,
         labels: Sequence[str],
-        stored: Stored,
-        events: Mapping[int, KeptEvent],
-        renames: Mapping[str, str],
+        entries: Entries,
+        event_of: Callable[[int], KeptEvent | None],
+        max_cached: int,
     ):
-        """`events` are by case number. `renames` are applied to what was stored."""
+        """`event_of` takes a case's number."""
         self.label_numbers = {label: number for number, label in enumerate(labels)}
-        self.in_force: list[LogEntry] = []
-        self.examples: list[TrainingExample] = []
-        """One for each entry in force."""
+        self.entries, self._event_of = entries, event_of
         self.counts: Counter[str] = Counter()
         self.trusted_counts: Counter[str] = Counter()
-        self._by_event_id: dict[str, list[LogEntry]] = {}
-        self._changed: dict[int, LogEntry | None] = {}
-        entries = [decode(schemas.Answer, LogEntry, packed) for packed in under(_PREFIX, stored).values()]
-        for entry in entries:
+        self._serials, self._cache = array("q"), ExampleCache(max_cached)
+        self.examples = Examples(self._serials, self._cache, partial(self._example, {}))
+        """One for each entry in force."""
+        self._left_snapshot: dict[int, TrainingExample] | None = None
+        """By serial, those that have been retracted since the snapshot was taken."""
+
+    def restore(self, stored: Stored, renames: Mapping[str, str], new_reference: str | None) -> None:
+        def take(entry: LogEntry) -> bool:
+            before = entry.label, entry.retracted, entry.trusted
             if entry.label in renames:
                 entry.retracted |= not renames[entry.label]
                 entry.label = renames[entry.label] or entry.label
-                self._changed[entry.serial] = entry
-        _require_labels(Counter(entry.label for entry in entries if not entry.retracted), labels)
-        for entry in entries:
-            self._by_event_id.setdefault(entry.event_id, []).append(entry)
             if not entry.retracted:
-                self._enforce(entry, events[entry.case])
+                if new_reference:
+                    entry.trusted = entry.query_id is None or entry.oracle == new_reference
+                self._enforce(entry)
+            return before != (entry.label, entry.retracted, entry.trusted)
+
+        self.entries.restore(stored, take)
+        np.frombuffer(self._serials, np.int64).sort()
+        _require_labels(self.counts, list(self.label_numbers))
 
     def __len__(self) -> int:
-        return len(self.in_force)
+        return len(self._serials)
 
-    def entries_of(self, event_id: str) -> list[LogEntry]:
-        return self._by_event_id.get(event_id, [])
+    @property
+    def newest_serial(self) -> int:
+        return self._serials[-1] if self._serials else 0
+
+    def in_force(self, places: slice = slice(None)) -> Iterator[LogEntry]:
+        """The oldest first. The log may change meanwhile."""
+        return filter(None, map(self.entries.in_force, self._serials[places]))
 
     def append(self, entry: LogEntry, event: KeptEvent) -> None:
-        self._by_event_id.setdefault(entry.event_id, []).append(entry)
-        self._enforce(entry, event)
-        self._changed[entry.serial] = entry
+        self.entries.put(entry)
+        self._enforce(entry)
+        self._cache.put(entry.serial, self._example_of(entry, event))
 
     def retract(self, entry: LogEntry) -> None:
         place = self.place_of(entry.serial)
-        del self.in_force[place], self.examples[place]
+        if self._left_snapshot is not None:
+            self._left_snapshot[entry.serial] = self.examples[place]
+        del self._serials[place]
+        self._cache.discard(entry.serial)
         self._count(entry, -1)
         entry.retracted = True
-        self._changed[entry.serial] = entry
+        self.entries.put(entry)
 
-    def erase(self, event_id: str) -> bool:
-        """Delete an event's entries, which have been retracted. Return whether it had any."""
-        entries = self._by_event_id.pop(event_id, [])
-        self._changed |= dict.fromkeys(entry.serial for entry in entries)
-        return bool(entries)
+    def snapshot(self) -> Examples:
+        """The examples as they are now, for any thread to read until `drop_snapshot`."""
+        self._left_snapshot = {}
+        return Examples(self._serials[:], self._cache, partial(self._example, self._left_snapshot))
 
-    def change_reference(self, reference: str) -> None:
-        for entry in self.in_force:
-            self._count(entry, -1)
-            entry.trusted = entry.query_id is None or entry.oracle == reference
-            self._count(entry, 1)
-            self._changed[entry.serial] = entry
+    def drop_snapshot(self) -> None:
+        for serial in self._left_snapshot or ():
+            self._cache.discard(serial)
+        self._left_snapshot = None
 
     def place_of(self, serial: int) -> int:
         """That of the first entry in force whose serial is at least this one."""
-        return bisect_left(self.in_force, serial, key=lambda entry: entry.serial)
+        return bisect_left(self._serials, serial) if serial else 0
 
-    def changes(self) -> Changes:
-        changed, self._changed = self._changed, {}
-        return {
-            f"{_PREFIX}{at}": encode(schemas.Answer, each) if each else None for at, each in changed.items()
-        }
+    def _example(self, retracted: Mapping[int, TrainingExample], serial: int) -> TrainingExample:
+        entry = self.entries.get(serial)
+        event = self._event_of(entry.case) if entry else None
+        return self._example_of(entry, event) if entry and event else retracted[serial]
 
-    def _enforce(self, entry: LogEntry, event: KeptEvent) -> None:
-        self.in_force.append(entry)
-        self.examples.append(TrainingExample(event, self.label_numbers[entry.label], entry.probability))
+    def _example_of(self, entry: LogEntry, event: KeptEvent) -> TrainingExample:
+        return TrainingExample(event, self.label_numbers[entry.label], entry.probability)
+
+    def _enforce(self, entry: LogEntry) -> None:
+        self._serials.append(entry.serial)
         self._count(entry, 1)
 
     def _count(self, entry: LogEntry, sign: int) -> None:

@@ -1,172 +1,289 @@
-"""Every case, found by stage, event id, content or query id."""
+"""Every case, found by number, stage, event id, content or query id.
+
+Only an answered case with no open query goes cold. Looking one up reads it, and `touch` makes it resident.
+"""
 
 import sys
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
+from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import TypeVar
 
-from service.control.audits import Audit
-from service.control.trust import Vote
-from service.engine.controller import Prediction
+from service.engine.answers.cold import KEPT_SHARE, Residence
+from service.engine.answers.entries import Entries, LogEntry
 from service.engine.counts import Counts
+from service.engine.labels.ids import count_absent
 from service.engine.messages import Moment
-from service.engine.queries.cases import MOVES, Case, IssuedQuery, Move, Stage
-from service.engine.store import Store
+from service.engine.queries.case_records import decode_case, decode_event, encode_case, header_of
+from service.engine.queries.cases import MOVES, Case, IssuedQuery, Move, QueryStatus, Stage
+from service.engine.queries.cold_cases import ColdCases
+from service.engine.store import Store, discard
 from service.events.event import Event
 from service.features.reader import EventReader
 from service.features.views import KeptEvent
 from service.state import schemas
-from service.state.codec import Changes, Stored, build, encode, under
+from service.state.codec import Changes, Stored
+from service.state.records import with_prefix
 from service.state.slots import Slots
 from service.task.schema import Task
 
-Key = TypeVar("Key")
-
 _PREFIX = "case/"
 _MIN_RELEASED_CASES = 2000
+_FOLLOWED = frozenset({Stage.ASKED, Stage.SHELVED})
+_UNSCORED = frozenset({Stage.COPY, Stage.RELEASED})
 
 
 class Casebook:
-    def __init__(self, task: Task, reader: EventReader, counts: Counts, stored: Stored):
-        self.stages = _empty_stages(task)
-        self.shelf = self.stages[Stage.SHELVED]
+    def __init__(
+        self, task: Task, reader: EventReader, counts: Counts, entries: Entries, residence: Residence
+    ):
+        self.stages = _empty_stages(task, residence)
         self.by_number: dict[int, Case] = {}
-        self.by_event_id: dict[str, list[Case]] = {}
-        self.by_query_id: dict[str, tuple[Case, IssuedQuery]] = {}
+        """This and `stages` hold the resident cases alone."""
+        self.shelf, self._answered = self.stages[Stage.SHELVED], self.stages[Stage.ANSWERED]
         self.by_content: dict[int, list[Case]] = {}
         """The cases that a new event with this digest could follow: those asked or shelved."""
+        self._by_event_id: dict[str, list[Case]] = {}
+        self._by_query_id: dict[str, Case] = {}
         self._copies: dict[int, dict[int, Case]] = {}
-        self._changed: set[int] = set()
-        self._counts = counts
-        saved = {slot: _decode_case(packed, reader) for slot, packed in under(_PREFIX, stored).items()}
-        self._slots = Slots(_PREFIX, {case.number: slot for slot, case in saved.items()})
-        for case in sorted(saved.values(), key=attrgetter("number")):
-            self._index(case)
-        for case in sorted(saved.values(), key=attrgetter("entered")):
+        self._cold, self._slots = ColdCases(residence, reader, entries), Slots([])
+        self._changed: dict[int, int | None] = {}
+        """By slot, the number of the case that has it now."""
+        self._reader, self._counts, self._entries = reader, counts, entries
+
+    def restore(self, stored: Stored) -> None:
+        """After the answer log."""
+        slots = array("q")
+
+        def overflow() -> Iterator[tuple[schemas.Case, int, bytes]]:
+            for key, record in with_prefix(_PREFIX, stored):
+                slots.append(slot := int(key.removeprefix(_PREFIX)))
+                header = header_of(record)
+                if _may_go_cold(header) and len(self._answered) >= self._answered.capacity:
+                    yield header, slot, record
+                else:
+                    self._admit(decode_case(header, slot, decode_event(header, record, self._reader)))
+
+        self._cold.restore(overflow())
+        self._slots = Slots(slots)
+        for case in sorted(self.by_number.values(), key=attrgetter("entered")):
+            self._leave(case)
             self._enter(case)
+            if case.stage is Stage.ANSWERED:
+                case.answer = self._entries.in_force(case.entered)
 
     def add(self, kept: KeptEvent, came: Moment | None = None) -> Case:
         number = self._counts.next_serial()
-        case = Case(number, kept, entered=number, came=came or Moment())
-        self._index(case)
-        self._enter(case)
+        case = Case(number, kept, self._slots.take(), entered=number, came=came or Moment())
+        case.has_stored_embedding = self._reader.embed in kept.rows
+        self._admit(case)
         self.touch(case)
         return case
 
     def move(self, case: Case, move: Move, leader: Case | None = None) -> None:
         before, after = MOVES[move]
         assert case.stage in before, f"a case that is {case.stage} cannot {move.name}"
+        self.touch(case)
         self._leave(case)
         case.stage, case.entered = after, self._counts.next_serial()
         case.leader = leader.number if leader else None
-        if after in (Stage.COPY, Stage.RELEASED):
+        if after in _UNSCORED:
             case.kept.rows.clear()
+            case.has_stored_embedding = False
         self._enter(case)
-        self.touch(case)
 
     def remove(self, case: Case) -> None:
-        self._leave(case)
-        del self.by_number[case.number]
-        _discard(self.by_event_id, case.event_id, case)
-        for query in case.queries:
-            del self.by_query_id[query.id]
-        if case.number in self._slots:
-            self.touch(case)
-        else:
-            self._changed.discard(case.number)
+        self.touch(case)
+        self._dismiss(case)
+        self._cold.remove(case)
+        self._slots.free(case.slot)
+        self._changed[case.slot] = None
 
     def touch(self, case: Case) -> None:
-        self._changed.add(case.number)
+        """Whoever changes a case calls this, or else the change is lost."""
+        if case.number not in self.by_number:
+            if not self._cold.take_back(case):
+                return
+            self._admit(case)
+        self._changed[case.slot] = case.number
+
+    def add_query(self, case: Case, query: IssuedQuery) -> None:
+        self.touch(case)
+        case.queries.append(query)
+        self._by_query_id[query.id] = case
+
+    def remove_query(self, case: Case, query: IssuedQuery) -> None:
+        self.touch(case)
+        case.queries.remove(query)
+        del self._by_query_id[query.id]
+
+    def store_embeddings(self, cases: Iterable[Case]) -> None:
+        """Those that were computed after their cases were stored."""
+        for case in cases if self._reader.embed else ():
+            if not case.has_stored_embedding and self._reader.embed in case.kept.rows:
+                case.has_stored_embedding = True
+                self.touch(case)
+
+    def get(self, number: int) -> Case | None:
+        return self.by_number.get(number) or self._cold.get(number)
+
+    def __getitem__(self, number: int) -> Case:
+        if (case := self.get(number)) is None:
+            raise KeyError(number)
+        return case
+
+    def __iter__(self) -> Iterator[Case]:
+        """Every case, by number. It reads all the cold ones, and those that are changed go cold again."""
+        for number, _ in groupby(merge(sorted(self.by_number), self._cold.numbers())):
+            if case := self.get(number):
+                yield case
+                self.spill()
+
+    def of_entries(self, entries: Iterable[LogEntry]) -> Iterator[Case]:
+        return (self[entry.case] for entry in entries)
+
+    def event_of(self, number: int) -> KeptEvent | None:
+        """For any thread."""
+        case = self.by_number.get(number)
+        return case.kept if case else self._cold.event_of(number)
+
+    def with_event_id(self, event_id: str) -> list[Case]:
+        """By number."""
+        resident, cold = self._by_event_id.get(event_id, ()), self._cold.with_event_id(event_id)
+        if not cold and len(resident) < 2:
+            return list(resident)
+        return [self[number] for number in sorted({*cold, *(case.number for case in resident)})]
+
+    def with_query_id(self, query_id: str) -> tuple[Case, IssuedQuery] | None:
+        resident = self._by_query_id.get(query_id)
+        for case in [resident] if resident else map(self.__getitem__, self._cold.with_query_id(query_id)):
+            for query in case.queries:
+                if query.id == query_id:
+                    return case, query
+        return None
+
+    def answered_with_digests(self, digests: set[int]) -> list[Case]:
+        """In the order of their answers."""
+        if not digests:
+            return []
+        cold = (self[number] for digest in digests for number in self._cold.with_digest(digest))
+        found = {case for case in chain(self._answered.values(), cold) if case.digest in digests}
+        return sorted((case for case in found if case.stage is Stage.ANSWERED), key=attrgetter("entered"))
+
+    def count_absent(self, ids: Sequence[str]) -> int:
+        """How many ids come before the first that has a case."""
+        return min(count_absent(ids, self._by_event_id), self._cold.count_absent(ids))
 
     def current(self, event_id: str) -> Case | None:
-        return next((case for case in self.by_event_id.get(event_id, ()) if case.current), None)
+        for case in self.with_event_id(event_id):
+            if case.current:
+                return case
+        return None
 
     def answered(self, event: Event) -> Case | None:
         """The case that holds an answer about this id with this content."""
-        same_id = self.by_event_id.get(event.id, ())
-        return next((case for case in same_id if case.answer and case.digest == event.digest), None)
+        for case in self.with_event_id(event.id):
+            if case.answer and case.digest == event.digest:
+                return case
+        return None
 
     def copies(self, case: Case) -> list[Case]:
-        return list(self._copies.get(case.number, {}).values())
+        copies = self._copies.get(case.number)
+        return list(copies.values()) if copies else []
 
     def among(self, stage: Stage, numbers: Iterable[int]) -> list[Case]:
-        return [self.stages[stage][number] for number in numbers if number in self.stages[stage]]
+        find = self.get if stage is Stage.ANSWERED else self.by_number.get
+        return [case for case in map(find, numbers) if case and case.stage is stage]
 
     def shelved_events(self) -> list[KeptEvent]:
         return [case.kept for case in self.shelf.values()]
 
+    @property
+    def answered_bytes(self) -> int:
+        return self._answered.bytes + self._cold.bytes
+
     def drop_audits(self) -> None:
-        for case in self.by_number.values():
+        for case in self:
             if case.audits:
                 case.audits = []
                 self.touch(case)
 
-    def refresh_digests(self, reader: EventReader) -> None:
+    def refresh_features(self) -> None:
         """For when the settings for reading events have changed."""
-        for case in sorted(self.by_number.values(), key=attrgetter("entered")):
-            self._leave(case)
-            case.kept.event = case.event._replace(digest=reader.digest(case.event))
-            self._enter(case)
-            self.touch(case)
+        for case in self:
+            digest = self._reader.digest(case.event)
+            if digest != case.digest or case.has_stored_embedding:
+                self.touch(case)
+                case.kept.event, case.has_stored_embedding = case.event._replace(digest=digest), False
+                case.kept.rows.clear()
+        self.by_content.clear()
+        followed = (case for stage in _FOLLOWED for case in self.stages[stage].values())
+        for case in sorted(followed, key=attrgetter("entered")):
+            self.by_content.setdefault(case.digest, []).append(case)
+
+    def spill(self) -> None:
+        """Let the oldest answers go cold, if there are too many. No change may be half made."""
+        answered = self._answered
+        if len(answered) <= answered.capacity:
+            return
+        surplus = len(answered) - int(KEPT_SHARE * answered.capacity)
+        oldest = list(islice(filter(_may_go_cold, answered.values()), surplus))
+        self._cold.put(oldest)  # before they leave memory, since a fit's thread may be looking for them
+        for case in oldest:
+            self._dismiss(case)
 
     def changes(self) -> Changes:
-        changed, self._changed = sorted(self._changed), set()
-        return self._slots.changes({number: _encode_case(self.by_number.get(number)) for number in changed})
+        changed, self._changed = sorted(self._changed.items()), {}
+        return {f"{_PREFIX}{slot}": encode_case(self[number]) if number else None for slot, number in changed}
 
-    def _index(self, case: Case) -> None:
+    def forget_changes(self) -> None:
+        self._changed.clear()
+
+    def _admit(self, case: Case) -> None:
         self.by_number[case.number] = case
-        self.by_event_id.setdefault(case.event_id, []).append(case)
-        self.by_query_id.update((query.id, (case, query)) for query in case.queries)
+        self._by_event_id.setdefault(case.event_id, []).append(case)
+        for query in case.queries:
+            self._by_query_id[query.id] = case
+        self._enter(case)
+
+    def _dismiss(self, case: Case) -> None:
+        self._leave(case)
+        del self.by_number[case.number]
+        discard(self._by_event_id, case.event_id, case)
+        for query in case.queries:
+            del self._by_query_id[query.id]
 
     def _enter(self, case: Case) -> None:
         self.stages[case.stage].add(case)
-        if case.stage in (Stage.ASKED, Stage.SHELVED):
+        if case.stage in _FOLLOWED:
             self.by_content.setdefault(case.digest, []).append(case)
         elif case.leader is not None:
             self._copies.setdefault(case.leader, {})[case.number] = case
 
     def _leave(self, case: Case) -> None:
         self.stages[case.stage].remove(case)
-        if case.stage in (Stage.ASKED, Stage.SHELVED):
-            _discard(self.by_content, case.digest, case)
+        if case.stage in _FOLLOWED:
+            discard(self.by_content, case.digest, case)
         elif case.leader is not None:
             del self._copies[case.leader][case.number]
             if not self._copies[case.leader]:
                 del self._copies[case.leader]
 
 
-def _empty_stages(task: Task) -> dict[Stage, Store[Case]]:
-    """The budget bounds the cases that are asked, and nothing bounds those that are answered."""
+def _empty_stages(task: Task, residence: Residence) -> dict[Stage, Store[Case]]:
+    """The budget bounds the cases that are asked."""
     max_counts = {
         Stage.WAITING: task.limits.provisional,
         Stage.SHELVED: task.limits.shelf,
         Stage.COPY: task.limits.copies,
         Stage.RELEASED: max(_MIN_RELEASED_CASES, task.budget.max_open_queries),
     }
-    bounded = {stage: Store[Case](count, task.limits.store_bytes) for stage, count in max_counts.items()}
-    return {stage: bounded.get(stage, Store[Case](sys.maxsize, sys.maxsize)) for stage in Stage}
+    return {stage: Store[Case](count, task.limits.store_bytes) for stage, count in max_counts.items()} | {
+        Stage.ASKED: Store[Case](sys.maxsize, sys.maxsize),
+        Stage.ANSWERED: Store[Case](residence.max_count, residence.max_bytes),
+    }
 
 
-def _discard(index: dict[Key, list[Case]], key: Key, case: Case) -> None:
-    index[key].remove(case)
-    if not index[key]:
-        del index[key]
-
-
-def _encode_case(case: Case | None) -> bytes | None:
-    return encode(schemas.Case, case) + b"\n" + case.event.payload if case else None
-
-
-def _decode_case(packed: bytes, reader: EventReader) -> Case:
-    header, _, payload = packed.partition(b"\n")
-    fields = schemas.Case.model_validate_json(header).model_dump()
-    return Case(
-        kept=reader.keep(Event(fields.pop("event_id"), payload, fields.pop("digest"))),
-        stage=Stage(fields.pop("stage")),
-        queries=build(list[IssuedQuery], fields.pop("queries")),
-        audits=build(list[Audit], fields.pop("audits")),
-        votes=build(list[Vote], fields.pop("votes")),
-        prediction=Prediction(**prediction) if (prediction := fields.pop("prediction")) else None,
-        came=Moment(*fields.pop("came")),
-        **fields,
-    )
+def _may_go_cold(case: Case | schemas.Case) -> bool:
+    return case.stage == Stage.ANSWERED and not (case.queries and case.queries[-1].status == QueryStatus.OPEN)

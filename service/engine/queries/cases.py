@@ -4,6 +4,7 @@ MOVES is the whole life of a case. Its one hard rule is that a guess never repla
 a retraction leads out of ANSWERED. Every other stage is bounded, and its oldest case leaves first.
 """
 
+from base64 import b64encode
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -106,10 +107,12 @@ class IssuedQuery:
     label: str | None = None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class Case:
     number: int
     kept: KeptEvent
+    slot: int
+    """The number in the key of its record."""
     stage: Stage = Stage.WAITING
     entered: int = 0
     """Its place in the order of its stage."""
@@ -133,6 +136,7 @@ class Case:
     """When its event did, or earlier."""
     has_lost_copies: bool = False
     """Some have left their store with its label, so only a second pass can change theirs."""
+    has_stored_embedding: bool = False
     size: int = field(init=False)
     """What it counts for in a store: the bytes of the event that it began with."""
 
@@ -157,11 +161,20 @@ class Case:
         return self.kept.event.digest
 
     @property
+    def embedding(self) -> str | None:
+        """As it is stored, if the task has an encoder and it has been computed."""
+        embed = self.kept.featurizer.embed
+        row = self.kept.rows.get(embed) if embed else None
+        return None if row is None else b64encode(row.astype("<f4").tobytes()).decode()
+
+    @property
     def open_query(self) -> IssuedQuery | None:
         return self.queries[-1] if self.queries and self.queries[-1].status is QueryStatus.OPEN else None
 
     @property
     def awaits_audit(self) -> bool:
         """Whether the reference oracle is needed, and has not said that it cannot help."""
+        if not self.audits:
+            return False
         is_open = any(audit.outcome is None and audit.label != NO_LABEL for audit in self.audits)
         return is_open and not self.has_abstained

@@ -52,7 +52,9 @@ class Moves:
         return self.scores([case])[0]
 
     def scores(self, cases: Sequence[Case]) -> list[Score]:
-        return self._scorer.score([case.kept for case in cases], [case.vote for case in cases])
+        scores = self._scorer.score([case.kept for case in cases], [case.vote for case in cases])
+        self.book.store_embeddings(cases)
+        return scores
 
     def settle(self, case: Case, score: Score) -> None:
         """It needs no more queries. A vote is believed, unless the model is sure of another label."""
@@ -190,7 +192,7 @@ class Moves:
     def release(self, case: Case) -> None:
         """Give up an unanswered case. Its copies are left to the next review."""
         if case.leader is not None and case.current and case.source == "queried":
-            (leader := self.book.by_number[case.leader]).has_lost_copies = True
+            (leader := self.book[case.leader]).has_lost_copies = True
             self.book.touch(leader)
         self.router.withdraw(case)
         for copy in self.book.copies(case):
@@ -254,7 +256,7 @@ class Moves:
     def publish(self, case: Case, confidence: float | None = None) -> None:
         """Publish what the case says of its newest record, as the next revision."""
         assert case.source
-        answer = (case if case.leader is None else self.book.by_number[case.leader]).answer
+        answer = (case if case.leader is None else self.book[case.leader]).answer
         oracle = answer.oracle if answer else None
         case.revision = self._publisher.publish(
             case.event, case.source, case.label, confidence, case.reason, oracle, answer

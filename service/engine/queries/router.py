@@ -31,14 +31,17 @@ class Router:
         self.open: dict[str, dict[int, Case]] = {name: {} for name in self.chain}
         """By oracle, in the order asked."""
         self.open_bytes = 0
+        self._newest_query: Query | None = None
+        """A simulated oracle often answers it at once, and it is costly to make."""
         self._task, self._reader, self._book = task, reader, book
         self._publisher, self._counts = publisher, counts
         for name in self.chain:
             counts.oracles.setdefault(name, OracleCounts())
-        for case, query in sorted(book.by_query_id.values(), key=lambda entry: entry[1].serial):
-            if query.status is QueryStatus.OPEN:
-                self.open.setdefault(query.oracle, {})[case.number] = case
-                self.open_bytes += case.size
+        asked = (case for case in book.by_number.values() if case.open_query)
+        for case in sorted(asked, key=lambda case: case.queries[-1].serial):
+            self.open.setdefault(case.queries[-1].oracle, {})[case.number] = case
+            self.open_bytes += case.size
+        self._awaited = list(self.open.values())
 
     def build_simulated(
         self, seed: int, states: dict[str, dict[str, Any]], guidelines: Callable[[], Sequence[str]]
@@ -55,6 +58,7 @@ class Router:
             for case in self.open[settings.name].values():  # the delay may have been shortened
                 query = case.queries[-1]
                 query.due_event = min(query.due_event, self._counts.events + oracle.delay_events)
+        self._awaited = [cases for name, cases in self.open.items() if name not in self.simulated]
 
     @property
     def open_count(self) -> int:
@@ -69,7 +73,7 @@ class Router:
     @property
     def backlog(self) -> int:
         """Open queries that wait for someone, as a simulated oracle's do not."""
-        return sum(len(cases) for name, cases in self.open.items() if name not in self.simulated)
+        return sum(map(len, self._awaited))
 
     def replies_at_once(self, oracle: str) -> bool:
         return oracle in self.simulated and not self.simulated[oracle].delay_events
@@ -93,14 +97,13 @@ class Router:
         query = IssuedQuery(query_id, serial, oracle, purpose, priority, self.now, due_event, avoid)
         if len(case.queries) >= _MAX_QUERIES_PER_CASE:
             self._forget_oldest(case)
-        case.queries.append(query)
-        self._book.by_query_id[query_id] = case, query
-        self._book.touch(case)
+        self._book.add_query(case, query)
         self.open[oracle][case.number] = case
         self.open_bytes += case.size
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
-        self._publisher.effects.queries.append(self.open_query(case))
+        self._newest_query = self.open_query(case)
+        self._publisher.effects.queries.append(self._newest_query)
 
     def set_status(self, case: Case, query: IssuedQuery, status: QueryStatus) -> None:
         if query.status is QueryStatus.OPEN:
@@ -135,7 +138,9 @@ class Router:
     def simulated_replies(self, *, all_now: bool = False) -> Iterator[Answer | Decline]:
         """Handle each before taking the next, which may be to a query that it gave rise to."""
         while (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events):
-            query = self.open_query(case)
+            query, self._newest_query = self._newest_query, None
+            if not query or query.id != case.queries[-1].id:
+                query = self.open_query(case)
             yield self.simulated[query.oracle].answer(query, orjson.loads(case.event.payload))
 
     def show(self, cases: Sequence[Case]) -> None:
@@ -158,10 +163,14 @@ class Router:
     def _forget_oldest(self, case: Case) -> None:
         in_force = case.answer.query_id if case.answer else None
         oldest = next(query for query in case.queries if query.id != in_force)
-        case.queries.remove(oldest)
-        del self._book.by_query_id[oldest.id]
+        self._book.remove_query(case, oldest)
         self.cancel(oldest)
 
     def _first_due(self) -> Case | None:
-        heads = [next(iter(self.open[name].values())) for name in self.simulated if self.open[name]]
-        return min(heads, key=lambda case: case.queries[-1].due_event, default=None)
+        first = None
+        for name in self.simulated:
+            if cases := self.open[name]:
+                case = next(iter(cases.values()))
+                if not first or case.queries[-1].due_event < first.queries[-1].due_event:
+                    first = case
+        return first

@@ -74,8 +74,8 @@ class VoteKeeper:
 
     def _fit(self, oracle: str) -> None:
         votes, agreed = [], []
-        for entry in self._log.in_force[-TRUST.max_answers :]:
-            for vote in self._book.by_number[entry.case].votes if entry.trusted else ():
+        for entry in self._log.in_force(slice(-TRUST.max_answers, None)):
+            for vote in self._book[entry.case].votes if entry.trusted else ():
                 if vote.oracle == oracle:
                     votes.append(vote)
                     agreed.append(vote.label == self._log.label_numbers[entry.label])

@@ -23,7 +23,7 @@ def change_points(log: AnswerLog, book: Casebook, calm_serial: int) -> tuple[Mom
     first = log.place_of(calm_serial)
 
     def checks(start: int) -> list[tuple[Moment, bool]]:
-        cases = (book.by_number[entry.case] for entry in log.in_force[max(0, start) :])
+        cases = book.of_entries(log.in_force(slice(max(0, start), None)))
         return [
             (case.came, case.prediction.answer != case.prediction.label)
             for case in cases
@@ -48,7 +48,7 @@ class ChangeSearch:
 
     def is_waiting(self, running: Pass) -> bool:
         probes = (each.probe for each in (running.search or {}).values() if each.probe)
-        return any((case := self._book.by_number.get(probe.case)) and case.open_query for probe in probes)
+        return any((case := self._book.get(probe.case)) and case.open_query for probe in probes)
 
     def take(self, running: Pass, reread: Reread) -> bool:
         """Return whether the change has been found in every part of the input."""
@@ -70,7 +70,7 @@ class ChangeSearch:
         assert running.search is not None
         for bracket in running.search.values():
             probe, bracket.probe = bracket.probe, None
-            if probe and (case := self._book.by_number.get(probe.case)) and case.answer:
+            if probe and (case := self._book.get(probe.case)) and case.answer:
                 bracket.lead += 1 if case.answer.label != probe.former else -1
                 if bracket.lead < 0:
                     bracket.start, bracket.lead = probe.place, 0

@@ -44,15 +44,13 @@ class Doubts:
     def follow_up(self) -> bool:
         """Return whether a round has ended or begun."""
         doubt, book = self._agenda.doubt, self._book
-        if not doubt or any(
-            each in book.by_number and book.by_number[each].open_query for each in doubt.asked
-        ):
+        if not doubt or any(case.open_query for case in self._asked(doubt)):
             return False
         has_ended = bool(doubt.asked)
         if not has_ended and (doubt.looked_at == self._counts.answers or not self._budget.room()):
             return False
         first = self._log.place_of(doubt.serial + 1)
-        recent = [book.by_number[entry.case] for entry in self._log.in_force[first:]]
+        recent = list(book.of_entries(self._log.in_force(slice(first, None))))
         moved = [case for case in recent if self._has_moved(doubt, case)]
         if has_ended:
             if not self._end_round(doubt, moved):
@@ -70,9 +68,12 @@ class Doubts:
             self._begin_round(doubt, first, moved, recent, room)
         return has_ended or self.is_asking
 
+    def _asked(self, doubt: Doubt) -> Iterator[Case]:
+        return filter(None, map(self._book.get, doubt.asked))
+
     def _end_round(self, doubt: Doubt, moved: list[Case]) -> bool:
         """Return whether it had any answer. With too few, it does not show that nothing has changed."""
-        asked = [self._book.by_number[each] for each in doubt.asked if each in self._book.by_number]
+        asked = list(self._asked(doubt))
         answered = sum(_was_rechecked(case, doubt) for case in asked)
         doubt.found = sum(case.number in doubt.asked for case in moved)
         if doubt.found:
@@ -87,8 +88,8 @@ class Doubts:
     def _begin_round(
         self, doubt: Doubt, first: int, moved: list[Case], recent: list[Case], room: int
     ) -> None:
-        entries = self._log.in_force[max(0, first - RELABEL.max_doubted) : first]
-        old = [self._book.by_number[entry.case] for entry in entries if entry.query_id]
+        entries = self._log.in_force(slice(max(0, first - RELABEL.max_doubted), first))
+        old = list(self._book.of_entries(entry for entry in entries if entry.query_id))
         confirmed = [case for case in old if _was_rechecked(case, doubt)]
         open_to_doubt = [case for case in old if _may_be_rechecked(case, doubt)]
         if not open_to_doubt:
@@ -145,7 +146,9 @@ class Doubts:
     def _former_labels(self, case: Case) -> set[str]:
         """Those that its answer has overturned."""
         assert case.answer
-        labels = {entry.label for entry in self._log.entries_of(case.event_id) if entry.case == case.number}
+        labels = {
+            entry.label for entry in self._log.entries.of_event(case.event_id) if entry.case == case.number
+        }
         if case.prediction:
             labels.add(list(self._log.label_numbers)[case.prediction.label])
         return labels - {case.answer.label}

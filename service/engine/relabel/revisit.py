@@ -7,6 +7,7 @@ from math import sqrt
 from service.control.audits import NO_LABEL
 from service.control.error_control import ASK_ALL
 from service.engine.agenda import Agenda, Pass
+from service.engine.answers.log import AnswerLog
 from service.engine.budget import Budget
 from service.engine.counts import Counts
 from service.engine.labels.publisher import Publisher
@@ -35,6 +36,7 @@ class Revisit:
     _publisher: Publisher
     _budget: Budget
     _decisions: Decisions
+    _log: AnswerLog
     _counts: Counts
     _upkeep: Callable[[], None]
 
@@ -101,12 +103,13 @@ class Revisit:
     def _audit_old_answers(self) -> int:
         """Those of other oracles than the reference. Return the labels that the budget leaves uncovered."""
         left = 0
-        for case in list(self._book.stages[Stage.ANSWERED].values()):
-            if case.answer and not case.answer.trusted and case.answer.serial <= self._agenda.covered_serial:
-                if self._budget.has_spare_audit:
-                    self._moves.audit_anew(case)
-                else:
-                    left += count_events(case, self._book)
+        old = self._log.in_force(slice(self._log.place_of(self._agenda.covered_serial + 1)))
+        for case in self._book.of_entries(entry for entry in old if not entry.trusted):
+            if self._budget.has_spare_audit:
+                self._moves.audit_anew(case)
+                self._book.spill()
+            else:
+                left += count_events(case, self._book)
         return left
 
     def _answered_like(self, running: Pass, reread: Reread) -> dict[int, list[Case]]:
@@ -115,9 +118,8 @@ class Revisit:
         answered: dict[int, list[Case]] = {
             event.digest: [] for event, record in pairs if self._judge.may_be_lost_copy(running, record)
         }
-        for case in self._book.stages[Stage.ANSWERED].values() if answered else ():
-            if case.digest in answered:
-                answered[case.digest].append(case)
+        for case in self._book.answered_with_digests(set(answered)):
+            answered[case.digest].append(case)
         return answered
 
     def _is_outdated_copy(

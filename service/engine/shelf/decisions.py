@@ -87,7 +87,7 @@ class Decisions:
             return Refusal.of_label(decision, decision.label)
         if any(made.id == decision.id for made in self.made):
             return None
-        found = (self._book.by_event_id.get(event_id, ()) for event_id in dict.fromkeys(decision.event_ids))
+        found = map(self._book.with_event_id, dict.fromkeys(decision.event_ids))
         cases = [case for same_id in found for case in same_id if _awaits_decision(case)]
         if not cases:
             return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
@@ -110,8 +110,8 @@ class Decisions:
             decision.reversed_by, decision.reversed_at = reversal.by, moves.router.now
             self._changed.add(place)
             self._count_reversals()
-            entries = [entry for entry in self._learner.log.in_force if entry.decision_id == decision.id]
-            for case in (self._book.by_number[entry.case] for entry in entries):
+            entries = self._learner.log.entries.of_decision(decision.id)
+            for case in self._book.of_entries([entry for entry in entries if not entry.retracted]):
                 moves.retract(case)
                 (moves.shelve if case.current or self._book.copies(case) else moves.release)(case)
             self._learner.rebuild_guard()

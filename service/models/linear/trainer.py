@@ -58,7 +58,7 @@ class LinearTrainer(Trainer):
 
     def observe(self, history: History, place: int) -> bool:
         """It replays those of a random sample that are nearest the boundary. Clear mistakes may be slips."""
-        examples = [history.examples[at] for at in (place, *self._replay_candidates(history, place + 1))]
+        examples = history.take([place, *self._replay_candidates(history, place + 1)])
         matrix = features(Views.stack([example.event for example in examples]))
         logits = self._regression.weights.logits(matrix)
         count, rows = self.settings.replay, list(range(1, len(examples)))

@@ -7,6 +7,7 @@ import orjson
 
 from service.errors import StateError, UsageError
 from service.state.checksums import Checksums
+from service.state.records import with_prefix
 from service.task.schema import Task
 from service.transport.contract import POSITION_KEY
 from service.transport.kafka.clients import Clients
@@ -17,7 +18,7 @@ from service.transport.kafka.transport import edit_state
 
 
 def backup_lines(records: Mapping[str, bytes]) -> Iterator[bytes]:
-    for key, value in records.items():
+    for key, value in with_prefix("", records):
         yield orjson.dumps({"key": key, "base64": b64encode(value).decode()}) + b"\n"
 
 
@@ -53,7 +54,7 @@ def restore_state(
                 "offsets, add --keep-offsets. To read it from its beginning, add --reset-offsets."
             )
 
-    def replaced(present: dict[str, bytes]) -> dict[str, bytes | None]:
+    def replaced(present: Mapping[str, bytes]) -> dict[str, bytes | None]:
         if present and not replace:
             raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
         moved = checksums.seal({POSITION_KEY: orjson.dumps(position)}) if keep_offsets else {}

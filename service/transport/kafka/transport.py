@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 from service.engine.messages import Effects, Input
 from service.errors import EpicalError, StateError
@@ -22,9 +22,10 @@ from service.transport.kafka.past import KafkaPast, Trail
 from service.transport.kafka.position import MODEL_POSITION_KEY, Position
 from service.transport.kafka.start import starting_position
 from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.topics import existing_topics, first_records, ids_of, read_state
+from service.transport.kafka.topics import existing_topics, first_records, ids_of, read_state, read_topic
 from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
+from service.transport.state_copy import StateCopy
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class KafkaTransport:
     _lease: Lease
     _writer: Writer
     _inputs: Inputs
+    _state: StateCopy
 
     def __init__(
         self,
@@ -55,13 +57,15 @@ class KafkaTransport:
         self._clients = Clients(task.kafka)
         self._opened = ExitStack()
 
-    def open(self) -> dict[str, bytes]:
+    def open(self) -> Mapping[str, bytes]:
         clients, topics = self._clients, self._topics
         prepare_topics(clients, topics, topics if self._scaled else topics.of_one_process)
         self._lease = self._opened.enter_context(closing(state_lease(clients, self._task)))
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
-        records = read_state(clients, topics.state, as_writer=True)
+        self._state = records = self._opened.enter_context(
+            copied_state(clients, topics.state, as_writer=True)
+        )
         # Labels without state mean that the state was lost, and that starting afresh would repeat them.
         was_lost = not records and first_records(clients, topics.labels, 1)
         # If a successor has written meanwhile, compaction may have thinned what was read.
@@ -112,6 +116,7 @@ class KafkaTransport:
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         self._require_lease()
         self._writer.commit(self._outgoing(effects, records), self._inputs.cursor.offsets)
+        self._state.write(records.items())
         self._vitals.bad_answers += len(self._inputs.bad_answers)
         self._inputs.bad_answers = []
 
@@ -163,8 +168,23 @@ def state_writer(clients: Clients, task: Task) -> Writer:
     return Writer(clients, task.topics.state, f"epical.{task.name}")
 
 
+@contextmanager
+def copied_state(clients: Clients, topic: str, *, as_writer: bool) -> Iterator[StateCopy]:
+    """`read_state` for a topic that may not fit in memory."""
+
+    def changes() -> Iterator[tuple[str, bytes | None]]:
+        for key, value in read_topic(clients, topic, wait_for_open_transactions=as_writer):
+            if key is None:
+                raise StateError(f"{topic} holds a record with no key, which Epical never wrote")
+            yield key.decode(errors="replace"), value
+
+    with closing(StateCopy()) as copy:
+        copy.write(changes())
+        yield copy
+
+
 def edit_state(
-    clients: Clients, task: Task, edit: Callable[[dict[str, bytes]], Mapping[str, bytes | None]]
+    clients: Clients, task: Task, edit: Callable[[Mapping[str, bytes]], Mapping[str, bytes | None]]
 ) -> None:
     """Commit `edit(records)` in one transaction and under the lease, so no `serve` starts on half a state."""
     with closing(state_lease(clients, task)) as lease:
@@ -172,6 +192,9 @@ def edit_state(
             time.sleep(0.05)
         if not held:
             raise EpicalError(f"{task.name} is being served; stop it, and every standby, first")
-        with closing(state_writer(clients, task)) as writer:
-            changes = edit(read_state(clients, task.topics.state, as_writer=True))
+        with (
+            closing(state_writer(clients, task)) as writer,
+            copied_state(clients, task.topics.state, as_writer=True) as records,
+        ):
+            changes = edit(records)
             writer.commit(((task.topics.state, key.encode(), value) for key, value in changes.items()), {})

@@ -37,7 +37,7 @@ class Rig:
 
     def restore(self):
         self.transport.close()
-        state = self.transport.open()
+        state = dict(self.transport.open())
         self.transport.seek(state.get("position"))
         return state
 
