@@ -99,8 +99,8 @@ def main(answers: str = "1000,100000,1000000", kafka: bool = False) -> None:
             runs |= {"Restart on Kafka": serve(on, folder, count)} if on else {}
             for run, (seconds, megabytes) in runs.items():
                 before = last.get(run, (seconds, megabytes))
-                cells = f"{seconds:.1f} | {seconds / before[0]:.1f} | {megabytes:.0f} | {megabytes / before[1]:.2f}"
-                print(f"| {count:,} | {run} | {cells} |", flush=True)
+                print(f"| {count:,} | {run} | {seconds:.1f} | {seconds / before[0]:.1f} |", end=" ")
+                print(f"{megabytes:.0f} | {megabytes / before[1]:.2f} |", flush=True)
             print(f"State: {(folder / 'state' / 'state.sqlite').stat().st_size / 1e6:,.0f} MB", flush=True)
             rows, last = count, runs
 

@@ -56,6 +56,7 @@ from service.engine.status import Status
 from service.engine.task_change import TaskChange
 from service.errors import UsageError
 from service.features.reader import EventBatch, EventReader
+from service.models.examples import ExampleCache
 from service.parameters import CONTROL, MEMORY, REVIEW
 from service.state.codec import Changes, Stored
 from service.task.schema import Task
@@ -103,7 +104,8 @@ class Engine:
         residence = Residence(cold, resident_answers, MEMORY.resident_bytes) if spills else Residence()
         entries = Entries(residence)
         self.book = book = Casebook(task, reader, counts, entries, residence)
-        log = AnswerLog(task.labels, entries, book.event_of, resident_answers)
+        cache = ExampleCache(resident_answers, keeps_all=not spills)
+        log = AnswerLog(task.labels, entries, book.event_of, cache)
         log.restore(stored, change.renames, change.new_reference)
         book.restore(stored)
         change.apply_to_cases(book)

@@ -166,6 +166,7 @@ class Keeper:
 
         for page in tables.published():
             tables.remove([event_id for event_id, held in page.items() if is_outdated(event_id, held)])
+            book.spill()
         resident = sorted(book.by_number.values(), key=attrgetter("entered"))
         unanswered = [case for case in resident if not case.answer]
         self._restore([case for case in unanswered if case.source not in _LASTING], is_lasting=False)

@@ -3,7 +3,7 @@
 import threading
 from array import array
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
 from typing import overload
 
@@ -19,9 +19,11 @@ class ExampleCache:
     One that leaves loses its views, all but the encoder's, which is stored with its case.
     """
 
-    def __init__(self, max_count: int):
-        self._max_count, self._bytes = max_count, 0
+    def __init__(self, max_count: int, *, keeps_all: bool):
+        """Where all events are in memory anyway, it `keeps_all` examples, and bounds only their views."""
+        self._max_count, self._bytes, self._keeps_all = max_count, 0, keeps_all
         self._examples: OrderedDict[int, TrainingExample] = OrderedDict()
+        self._all: dict[int, TrainingExample] = {}
         self._lock = threading.Lock()
 
     def take(self, serials: list[int], load: Loader) -> list[TrainingExample]:
@@ -30,6 +32,11 @@ class ExampleCache:
             for serial in compress(serials, found):
                 self._examples.move_to_end(serial)
         return [each or self.put(serial, load(serial)) for serial, each in zip(serials, found, strict=True)]
+
+    def scan(self, serials: Iterable[int], load: Loader) -> Iterator[TrainingExample]:
+        """It pushes none out."""
+        held = self._all if self._keeps_all else self._examples
+        return (held.get(serial) or self._kept(serial, load(serial)) for serial in serials)
 
     def put(self, serial: int, example: TrainingExample) -> TrainingExample:
         examples = self._examples
@@ -41,12 +48,18 @@ class ExampleCache:
                 self._bytes -= event.size()
                 for view in set(event.rows) - {event.featurizer.embed}:
                     event.rows.pop(view, None)
-        return example
+        return self._kept(serial, example)
 
     def discard(self, serial: int) -> None:
         with self._lock:
+            self._all.pop(serial, None)
             if example := self._examples.pop(serial, None):
                 self._bytes -= example.event.size()
+
+    def _kept(self, serial: int, example: TrainingExample) -> TrainingExample:
+        if self._keeps_all:
+            self._all[serial] = example
+        return example
 
 
 class Examples(LazyExamples):
@@ -57,6 +70,9 @@ class Examples(LazyExamples):
 
     def __len__(self) -> int:
         return len(self._serials)
+
+    def __iter__(self) -> Iterator[TrainingExample]:
+        return self._cache.scan(self._serials, self._load)
 
     @overload
     def __getitem__(self, place: int) -> TrainingExample: ...

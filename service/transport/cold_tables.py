@@ -38,10 +38,10 @@ class _Table(Generic[Row]):
             self._is_unused &= self._database.connection.executemany(statement, rows).rowcount <= 0
 
     def get(self, number: int) -> Row | None:
-        return next(iter(self.find(self._key, number)), None)
+        return next(map(self._row_type._make, self._where("SELECT *", self._key, number)), None)
 
-    def find(self, field: str, value: int | str) -> list[Row]:
-        return list(map(self._row_type._make, self._where("SELECT *", field, value)))
+    def find(self, field: str, value: int | str) -> list[int]:
+        return [number for (number,) in self._where("SELECT rowid", field, value)]
 
     def numbers(self) -> Iterator[int]:
         query = f"SELECT rowid FROM {self._name} WHERE rowid > ? ORDER BY rowid LIMIT {_NUMBERS_AT_ONCE}"

@@ -21,7 +21,8 @@ class ColdTable(Protocol[Row]):
 
     def get(self, number: int) -> Row | None: ...
 
-    def find(self, field: str, value: int | str) -> list[Row]: ...
+    def find(self, field: str, value: int | str) -> list[int]:
+        """The numbers of the rows that have this value."""
 
     def numbers(self) -> Iterator[int]:
         """In rising order. The table may change meanwhile."""
@@ -42,7 +43,7 @@ class EmptyTable(ColdTable[Row]):
     def get(self, number: int) -> Row | None:
         return None
 
-    def find(self, field: str, value: int | str) -> list[Row]:
+    def find(self, field: str, value: int | str) -> list[int]:
         return []
 
     def numbers(self) -> Iterator[int]:

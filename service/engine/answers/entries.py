@@ -74,11 +74,11 @@ class Entries:
         return None if not entry or entry.retracted else entry
 
     def of_event(self, event_id: str) -> list[LogEntry]:
-        return self._merged(self._by_event_id.get(event_id, ()), self._cold.find("event_id", event_id))
+        return self._in_order(self._by_event_id.get(event_id, ()), self._cold.find("event_id", event_id))
 
     def of_decision(self, decision_id: str) -> list[LogEntry]:
         resident = [entry.serial for entry in self._resident.values() if entry.decision_id == decision_id]
-        return self._merged(resident, self._cold.find("decision_id", decision_id))
+        return self._in_order(resident, self._cold.find("decision_id", decision_id))
 
     def put(self, entry: LogEntry) -> None:
         """It is new, or has changed."""
@@ -117,10 +117,8 @@ class Entries:
     def forget_changes(self) -> None:
         self._changed.clear()
 
-    def _merged(self, resident: Iterable[int], rows: list[ColdEntry]) -> list[LogEntry]:
-        found = {row.serial: _decode(row.record) for row in rows if row.serial not in self._resident}
-        found |= {serial: self._resident[serial] for serial in resident}
-        return [found[serial] for serial in sorted(found)]
+    def _in_order(self, resident: Iterable[int], cold: Iterable[int]) -> list[LogEntry]:
+        return list(filter(None, map(self.get, sorted({*resident, *cold}))))
 
     def _admit(self, entry: LogEntry) -> None:
         if entry.serial not in self._resident:

@@ -27,14 +27,14 @@ class AnswerLog:
         labels: Sequence[str],
         entries: Entries,
         event_of: Callable[[int], KeptEvent | None],
-        max_cached: int,
+        cache: ExampleCache,
     ):
         """`event_of` takes a case's number."""
         self.label_numbers = {label: number for number, label in enumerate(labels)}
         self.entries, self._event_of = entries, event_of
         self.counts: Counter[str] = Counter()
         self.trusted_counts: Counter[str] = Counter()
-        self._serials, self._cache = array("q"), ExampleCache(max_cached)
+        self._serials, self._cache = array("q"), cache
         self.examples = Examples(self._serials, self._cache, partial(self._example, {}))
         """One for each entry in force."""
         self._left_snapshot: dict[int, TrainingExample] | None = None

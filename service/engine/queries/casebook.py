@@ -102,11 +102,8 @@ class Casebook:
 
     def touch(self, case: Case) -> None:
         """Whoever changes a case calls this, or else the change is lost."""
-        if case.number not in self.by_number:
-            if not self._cold.take_back(case):
-                return
-            self._admit(case)
-        self._changed[case.slot] = case.number
+        if case.number in self.by_number or self._take_back(case):
+            self._changed[case.slot] = case.number
 
     def add_query(self, case: Case, query: IssuedQuery) -> None:
         self.touch(case)
@@ -153,7 +150,11 @@ class Casebook:
         resident, cold = self._by_event_id.get(event_id, ()), self._cold.with_event_id(event_id)
         if not cold and len(resident) < 2:
             return list(resident)
-        return [self[number] for number in sorted({*cold, *(case.number for case in resident)})]
+        cases = [self[number] for number in sorted({*cold, *(case.number for case in resident)})]
+        if len(cold) > 1:  # an id that is edited again and again would read them all each time
+            for case in cases:
+                self._take_back(case)
+        return cases
 
     def with_query_id(self, query_id: str) -> tuple[Case, IssuedQuery] | None:
         resident = self._by_query_id.get(query_id)
@@ -239,6 +240,11 @@ class Casebook:
 
     def forget_changes(self) -> None:
         self._changed.clear()
+
+    def _take_back(self, case: Case) -> bool:
+        if was_cold := self._cold.take_back(case):
+            self._admit(case)
+        return was_cold
 
     def _admit(self, case: Case) -> None:
         self.by_number[case.number] = case

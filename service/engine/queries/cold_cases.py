@@ -90,15 +90,13 @@ class ColdCases:
         return self._cases.numbers()
 
     def with_event_id(self, event_id: str) -> list[int]:
-        return (
-            [row.number for row in self._cases.find("event_id", event_id)] if self._may_hold(event_id) else []
-        )
+        return self._cases.find("event_id", event_id) if self._may_hold(event_id) else []
 
     def with_digest(self, digest: int) -> list[int]:
-        return [row.number for row in self._cases.find("digest", digest)]
+        return self._cases.find("digest", digest)
 
     def with_query_id(self, query_id: str) -> list[int]:
-        return [row.case for row in self._queries.find("id", query_id)]
+        return [row.case for row in map(self._queries.get, self._queries.find("id", query_id)) if row]
 
     def count_absent(self, ids: Sequence[str]) -> int:
         """How many ids come before the first that has a case here."""
