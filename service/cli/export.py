@@ -55,7 +55,7 @@ def export(
                 raise UsageError("name the FILE whose rows --output is to hold")
             write_table(TableOutput(output, file, task, [task_file]), stored)
         elif form is Format.ANSWERS:
-            write_output(json_lines(stored.answers()))
+            sys.stdout.buffer.writelines(json_lines([answer]) for answer in stored.answers())
         elif form is Format.MODEL:
             write_output(_linear_model(stored))
         elif form is Format.STATE:

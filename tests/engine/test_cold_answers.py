@@ -46,6 +46,12 @@ def test_cold_answers_change_no_effect_and_no_stored_record():
     assert tight.engine.browser.unreviewed_answers(500) == usual.engine.browser.unreviewed_answers(500)
 
 
+def test_the_newest_answers_are_resident_after_a_restart():
+    driver = Driver(HUMAN, resident_answers=3, learner=QUICK).work_through(EVENTS[:20]).restart()
+    newest = [entry.case for entry in driver.engine.learner.log.in_force(slice(-3, None))]
+    assert list(driver.engine.book.stages[Stage.ANSWERED]) == newest
+
+
 def test_a_fit_learns_the_answers_as_they_were_when_it_began():
     def fitted(resident_answers):
         driver = Driver(HUMAN, resident_answers=resident_answers, fits_at_once=False, learner=QUICK)

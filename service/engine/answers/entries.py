@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
@@ -51,23 +52,28 @@ class Entries:
 
     def restore(self, stored: Stored, take: Callable[[LogEntry], bool]) -> None:
         """`take` sees each entry, in no particular order, and returns whether it has changed it."""
+        newest: list[ColdEntry] = []
 
         def overflow() -> Iterator[ColdEntry]:
             for _, record in with_prefix(_PREFIX, stored):
                 if take(entry := _decode(record)):
                     self._changed[entry.serial], record = True, encode(schemas.Answer, entry)
-                if len(self._resident) < self._max_resident:
-                    self._admit(entry)
-                else:
-                    yield _row(entry, record)
+                heappush(newest, _row(entry, record))
+                if len(newest) > self._max_resident:
+                    yield heappop(newest)
 
         self._cold.put(overflow())
+        for row in sorted(newest):
+            self._admit(_decode(row.record))
 
     def get(self, serial: int) -> LogEntry | None:
         if entry := self._resident.get(serial):
             return entry
         row = self._cold.get(serial)
         return _decode(row.record) if row else None
+
+    def is_resident(self, serial: int) -> bool:
+        return serial in self._resident
 
     def in_force(self, serial: int) -> LogEntry | None:
         entry = self.get(serial)

@@ -60,7 +60,8 @@ class Casebook:
             for key, record in with_prefix(_PREFIX, stored):
                 slots.append(slot := int(key.removeprefix(_PREFIX)))
                 header = header_of(record)
-                if _may_go_cold(header) and len(self._answered) >= self._answered.capacity:
+                is_recent = self._entries.is_resident(header.entered)
+                if _may_go_cold(header) and not (is_recent and len(self._answered) < self._answered.capacity):
                     yield header, slot, record
                 else:
                     self._admit(decode_case(header, slot, decode_event(header, record, self._reader)))
