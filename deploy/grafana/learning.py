@@ -6,6 +6,9 @@ EVENTS, QUERIES = "job:epical_events_total", "job:epical_queries_total"
 ASKED = "job:epical_asked_events_total"
 LABELS = "job_source_label:epical_labels_total"
 VERDICT = 'max(epical_target_verdict{{window="all", verdict="{}"}})'
+WRONG = 'max(epical_error_{}_ratio{{window="all"}}) * max(epical_error_labels{{window="all"}})'
+SETTLED = 'sum(max by (source) (epical_current_labels{source=~"imputed|queried"}))'
+COVERED = f"({SETTLED} - max(epical_uncovered_labels) > 0)"
 
 ROWS = [
     [
@@ -30,7 +33,7 @@ ROWS = [
         ),
         stat(
             "Target",
-            "What all audits so far say of target_error. Unproven means that they are too few to tell.",
+            "What all audits so far say of the target. Unproven means that they are too few to tell.",
             "none",
             " + ".join(
                 f"{number} * {VERDICT.format(verdict)}"
@@ -83,15 +86,23 @@ ROWS = [
     [
         graph(
             "Error against the target",
-            "The share of labels that the reference would change. The truth is very probably below "
-            "the bound, which falls as audits come in. A recent estimate that stays above the target "
-            "means that the stream has changed.",
+            "Of the labels that the reference did not give, the share that it would change. The truth is "
+            "very probably below the bound, which falls as audits come in. A recent estimate that stays "
+            "above the target means that the stream has changed.",
             "percentunit",
             {
                 "estimate, {{window}}": "max by (window) (epical_error_estimate_ratio)",
                 "bound, all": 'max(epical_error_bound_ratio{window="all"})',
             },
-            limits={"target": "max(epical_target_error_ratio)"},
+            limits={"target_error": "max(epical_target_error_ratio)"},
+        ),
+        graph(
+            "Error over all labels",
+            "The same mistakes, as a share of the imputed and the queried labels together. The limit "
+            "shows if the task sets overall_error.",
+            "percentunit",
+            {name: f"{WRONG.format(name)} / {COVERED}" for name in ("estimate", "bound")},
+            limits={"overall_error": "max(epical_overall_error_ratio)"},
         ),
         graph(
             "Labels by source",
@@ -124,6 +135,35 @@ ROWS = [
             "suffix:/s",
             {"{{label}}": f'sum by (label) (rate({LABELS}{{source=~"imputed|queried"}}[~]))'},
             stacked=True,
+        ),
+    ],
+    [
+        graph(
+            "Current labels",
+            "Events by the source of their newest record. Provisional and uncovered ones are outside the "
+            "error figures, and should drain as answers come and second passes run.",
+            "short",
+            {
+                "{{source}}": "max by (source) (epical_current_labels)",
+                "uncovered": "max(epical_uncovered_labels)",
+            },
+        ),
+        graph(
+            "Why it asks more",
+            "A line at 1 explains a high share asked: too few answers yet, a change in the stream, or an "
+            "oracle that contradicts itself more often than the target allows.",
+            "none",
+            {
+                "warming up": "max(epical_warming_up)",
+                "recovering from drift": "max(epical_recovering)",
+                "target out of reach": "max(epical_target_out_of_reach)",
+            },
+        ),
+        graph(
+            "Answers by class",
+            "The answers in force, from which the model learns. It cannot give a class that has none.",
+            "short",
+            {"{{label}}": "max by (label) (epical_label_answers)"},
         ),
     ],
     [

@@ -4,6 +4,7 @@ from deploy.grafana.layout import graph, stat
 
 COMMITS = "sum by (le) (rate(epical_commit_duration_seconds_bucket[~]))"
 ANSWERING = 'sum(up{job="$job"})'
+DROPPED = 'job_store:epical_store_evictions_total{store=~"shelf|provisional|copies"}'
 
 ROWS = [
     [
@@ -89,22 +90,58 @@ ROWS = [
     [
         graph(
             "Bounded stores",
-            "How full each store is. Replay and remembered ids fill up by design. A full shelf or "
-            "provisional store drops events, which keep their record until a second pass.",
+            "How full each store is, by count or by bytes. Replay and remembered ids fill up by design. "
+            "A full shelf or provisional store drops events, which keep their record until a second pass.",
             "percentunit",
             {"{{store}}": "max by (store) (epical_store_items / epical_store_limit_items)"},
         ),
         graph(
+            "Bytes in stores",
+            "The size of each store's events. The answers are all kept, and the others level off.",
+            "bytes",
+            {"{{store}}": "max by (store) (epical_store_bytes)"},
+        ),
+        graph(
+            "Dropped from stores",
+            "Events that a full store has let go. If it lasts, answer or decide more, or raise that limit.",
+            "suffix:/s",
+            {"{{store}}": f"rate({DROPPED}[~])"},
+        ),
+        graph(
             "Memory and state",
-            "Both should level off, apart from the answers, which are all kept.",
+            "Memory rises during a fit, and should level off. The state grows with the answers.",
             "bytes",
             {"memory, {{instance}}": "process_resident_memory_bytes", "state": "max(epical_state_bytes)"},
         ),
+    ],
+    [
         graph(
             "Processor",
-            "The stream runs on one thread, so a replica near 100% has no time to spare.",
+            "The stream runs on one thread, and a fit on another. A replica near 100% with no fit "
+            "has no time to spare.",
             "percentunit",
             {"{{instance}}": "rate(process_cpu_seconds_total[~])"},
+        ),
+        graph(
+            "Time spent fitting",
+            "The share of scrapes that met a fit. Near 100%, answers come faster than they are learned, "
+            "and the service asks more than it would need to.",
+            "percentunit",
+            {"fitting": "max(avg_over_time(epical_model_fitting[~]))"},
+        ),
+        graph(
+            "Restore time",
+            "How long each replica's last restore took. A takeover costs this and the lease. It grows "
+            "with the answers.",
+            "s",
+            {"{{instance}}": "epical_restore_duration_seconds"},
+        ),
+        graph(
+            "Age of the scorers' model",
+            "Since each scorer last heard from the learner. Past kafka.max_model_age_seconds its labels are "
+            "provisional. Empty without scorers.",
+            "s",
+            {"{{instance}}": "epical_model_age_seconds"},
         ),
     ],
     [

@@ -46,12 +46,22 @@ ROWS = [
         ),
         graph(
             "Agreement",
-            "How often an oracle has matched the one with audits = true. The model learns a poor "
-            "oracle's mistakes. Empty unless the chain has such a pair.",
+            "How often an oracle's vote has matched the reference oracle's answer. Doubtful votes are "
+            "checked most, so this understates it. Empty unless the chain has such a pair.",
             "percentunit",
             {
                 "{{oracle}}": "max by (oracle) "
                 "(epical_oracle_agreements_total / (epical_oracle_comparisons_total > 0))"
+            },
+        ),
+        graph(
+            "Votes believed",
+            "Labels that rest on a cheaper oracle's vote, which the reference was spared. If its answers "
+            "grow and this does not, that oracle is not worth its cost.",
+            "short",
+            {
+                "believed": "max(epical_believed_labels)",
+                "answers of {{oracle}}": "job_oracle:epical_oracle_answers_total",
             },
         ),
     ],

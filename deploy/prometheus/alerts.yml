@@ -7,7 +7,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: Audits show that more imputed labels are wrong than target_error allows.
+          summary: Audits show that more labels are wrong than the target allows.
           runbook: docs/runbook.md#epicaltargetviolated
 
       # A healthy model may ask nothing, but with a target it always audits.
@@ -15,7 +15,7 @@ groups:
         expr: |
           increase(job:epical_queries_total[1h]) == 0
           and increase(job:epical_events_total[1h]) > 5000
-          and max by (job) (epical_target_error_ratio) > 0
+          and max by (job) (epical_target_error_ratio > 0 or epical_overall_error_ratio > 0)
         for: 15m
         labels: {severity: warning}
         annotations:

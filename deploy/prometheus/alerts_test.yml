@@ -16,10 +16,10 @@ tests:
         exp_alerts:
           - exp_labels: {job: a, severity: critical}
             exp_annotations:
-              summary: Audits show that more imputed labels are wrong than target_error allows.
+              summary: Audits show that more labels are wrong than the target allows.
               runbook: docs/runbook.md#epicaltargetviolated
 
-  - name: no queries while events flow, unless the stream is idle (b), has no target (c) or is audited (d)
+  - name: no queries under either target (a, e), unless the stream is idle (b), has none (c) or is audited (d)
     interval: 1m
     input_series:
       - {series: 'epical_events_total{job="a"}', values: 0+600x90}
@@ -34,14 +34,20 @@ tests:
       - {series: 'epical_events_total{job="d"}', values: 0+600x90}
       - {series: 'epical_queries_total{job="d"}', values: 300+1x90}
       - {series: 'epical_target_error_ratio{job="d"}', values: 0.02x90}
+      - {series: 'epical_events_total{job="e"}', values: 0+600x90}
+      - {series: 'epical_queries_total{job="e"}', values: 300x90}
+      - {series: 'epical_target_error_ratio{job="e"}', values: NaN+0x90}
+      - {series: 'epical_overall_error_ratio{job="e"}', values: 0.01x90}
     alert_rule_test:
       - alertname: EpicalAskingStopped
         eval_time: 80m
         exp_alerts:
           - exp_labels: {job: a, severity: warning}
-            exp_annotations:
+            exp_annotations: &asking_stopped
               summary: Events flow, but nothing has been asked or audited for an hour.
               runbook: docs/runbook.md#epicalaskingstopped
+          - exp_labels: {job: e, severity: warning}
+            exp_annotations: *asking_stopped
 
   - name: a shelf that is a large share of the stream (a) or nearly full (c), until an epiphany
     interval: 1m

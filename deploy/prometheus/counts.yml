@@ -21,6 +21,8 @@ groups:
         expr: max by (job, source, label) (epical_labels_total)
       - record: job_outcome:epical_relabel_events_total
         expr: max by (job, outcome) (epical_relabel_events_total)
+      - record: job_store:epical_store_evictions_total
+        expr: max by (job, store) (epical_store_evictions_total)
       - record: job_reason:epical_rejections_total
         expr: max by (job, reason) (epical_rejections_total)
       - record: job_reason:epical_refusals_total

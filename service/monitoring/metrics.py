@@ -155,8 +155,12 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         ("error_estimate_ratio", "estimate", "The share wrong, of labels that the reference did not give."),
         ("error_bound_ratio", "bound", "An upper confidence bound on that share."),
         ("error_audits", "audits", "The answered audits behind the estimate."),
+        ("error_labels", "labels", "The labels that the estimate is a share of."),
     ):
         yield _gauge(name, meaning, _each(windows, attribute), "window")
+    believed = status.error.labels - status.imputed_error.labels
+    yield _gauge("believed_labels", "Labels that are the vote of an oracle before the reference.", believed)
+    yield _gauge("uncovered_labels", "Labels that no audit speaks of, as the task changed.", status.uncovered)
     verdicts = {
         (window, verdict): error.verdict == verdict
         for window, error in windows.items()

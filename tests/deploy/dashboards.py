@@ -49,7 +49,7 @@ class Viewer:
         return self.now(QUERIES[dashboard, "stat", title, title])
 
     def empty_panels(self):
-        return [place for place, query in QUERIES.items() if not self.lines(query)]
+        return {place[2:] for place, query in QUERIES.items() if not self.lines(query)}
 
 
 def _filled(query, step=STEP_SECONDS):

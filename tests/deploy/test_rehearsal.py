@@ -27,7 +27,8 @@ pytestmark = [
 
 FEEDING_SECONDS = 90
 """Of the two minutes in which an epiphany must show. The rest is for starting."""
-SHARE_CAP = ("oracles", "timeseries", "Budget used", "budget.share")
+UNSET_LIMITS = {("Budget used", "budget.share"), ("Error over all labels", "overall_error")}
+OF_SCORERS = {("Age of the scorers' model", "{{instance}}")}
 TASK = ("--task", "/data/task.toml")
 
 
@@ -81,8 +82,8 @@ def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
 
 
 def test_every_panel_has_data_and_every_alert_is_quiet(viewer):
-    # The demo sets no budget.share. The last test does.
-    settles(viewer.empty_panels, [SHARE_CAP])
+    # The demo leaves two limits unset. The last test sets them.
+    settles(viewer.empty_panels, UNSET_LIMITS | OF_SCORERS)
     for (_, _, title, legend), query in QUERIES.items():
         for labels, _ in viewer.lines(query):
             assert set(re.findall(r"\{\{(\w+)\}\}", legend)) <= labels.keys(), title
@@ -126,13 +127,15 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
     for oracle, count in Counter(query["oracle"] for query in queries).items():
         assert viewer.now(f'job_oracle:epical_oracle_queries_total{{oracle="{oracle}"}}') == [count]
     exported = records_of(stack.running["epical"][0].run("epical", "export", *TASK).stdout)
+    believed = sum(record["source"] == "queried" and record.get("oracle") == "crowd" for record in exported)
+    assert viewer.now("epical_believed_labels") == [pytest.approx(believed, rel=0.1)]
     for source, count in Counter(record["source"] for record in exported).items():
         assert viewer.now(f'epical_current_labels{{source="{source}"}}') == [count]
 
 
 def test_the_dashboards_stay_right_when_the_standby_takes_over(stack, viewer):
     (events,), marks = viewer.stat("learning", "Events"), viewer.lines(ANNOTATIONS["Epiphanies"])
-    (stack.folder / ".env").write_text("EPICAL_BUDGET__SHARE=0.5\n")
+    (stack.folder / ".env").write_text("EPICAL_BUDGET__SHARE=0.5\nEPICAL_LEARNER__OVERALL_ERROR=0.02\n")
     stack.up("--profile", "standby", without=["feeder"])
     settles(lambda: viewer.stat("operations", "Replicas"), [2])
     assert (viewer.stat("operations", "Learner"), viewer.stat("learning", "Events")) == ([1], [events])
@@ -144,4 +147,4 @@ def test_the_dashboards_stay_right_when_the_standby_takes_over(stack, viewer):
     assert viewer.now("resets(job:epical_events_total[1h])") == [0]
     assert len(viewer.lines("epical_events_total")) == 2
     assert viewer.lines(ANNOTATIONS["Epiphanies"]) == marks
-    assert viewer.empty_panels() == []
+    assert viewer.empty_panels() == OF_SCORERS
