@@ -3,11 +3,12 @@
 python -m benchmarks.faults [--faults 200] [--faults-per-task 25] [--brokers 3]
 
 The first release begins each task, and the first faults hit its upgrade. Every other task has scorers.
-Ctrl-C skips the remaining faults and goes on to the check.
+SIGINT or SIGTERM, sent to this process alone, skips the remaining faults and goes on to the check.
 """
 
 import os
 import random
+import shutil
 import signal
 import sys
 import time
@@ -17,6 +18,7 @@ from contextlib import ExitStack, closing, suppress
 from itertools import count, cycle
 from pathlib import Path
 from statistics import median
+from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
 import orjson
@@ -73,7 +75,8 @@ class FaultRun:
         on.running.callback(self.traffic.close)
 
     def faults(self) -> list[str]:
-        roles = "learner", "broker", *(["scorer"] if self._scorers else [])
+        """The learner has the fits and the passes, so it is hit twice as often."""
+        roles = "learner", "learner", "broker", *(["scorer"] if self._scorers else [])
         return [*(f"{name} a {role}" for name in SIGNALS for role in roles), COMPACTION]
 
     def start(self) -> None:
@@ -151,9 +154,13 @@ class FaultRun:
                 break
         return held, wrong
 
-    def logs(self) -> str:
-        launched = [each for each in self._learners + self._scorers if each.process]
-        return "\n\n".join(each.log[-3000:] for each in launched)
+    def keep_logs(self) -> Path:
+        kept = Path(mkdtemp(prefix="epical-faults-"))
+        for log in self._on.folder.glob("serve-*.log"):
+            shutil.copy(log, kept)
+        for number, broker in enumerate(self._on.brokers):
+            shutil.copy(broker.folder / "broker.log", kept / f"broker-{number}.log")
+        return kept
 
     def delete_topics(self) -> None:
         """Or each restart of a broker would take longer than the last."""
@@ -313,14 +320,16 @@ def main(faults: int = 200, faults_per_task: int = 25, brokers: int = 3, rate: f
                     for name, outcome in suffer_all(run, number, first_release):
                         outcomes[name].append(outcome)
                         took = f", {outcome.seconds:.1f} s" if outcome.seconds else ""
-                        say(f"fault {(done := done + 1)}: {' in '.join([name, *outcome.during])}{took}")
+                        say(f"fault {(done := done + 1)}: {', in '.join([name, *outcome.during])}{took}")
                         if outcome.seconds and done >= min(last, faults):
                             break
                     own_held, own_wrong = run.finish()
-                except AssertionError as error:
-                    error.add_note(run.logs())
+                except Exception:
+                    say(f"it cannot go on; the logs are in {run.keep_logs()}")
                     raise
             say(f"{own_held['events']:,} events checked, and wrong: {dict(+Counter(own_wrong)) or 'nothing'}")
+            if any(own_wrong.values()):
+                say(f"the logs are in {run.keep_logs()}")
             held.update(own_held)
             wrong.update(own_wrong)
             if done >= faults:

@@ -5,6 +5,7 @@ python -m benchmarks.latency [--rate 1000] [--seconds 120] [--known 0 --known 50
 A task that begins with 5,000 known labels has fits of the largest size.
 """
 
+import gc
 import os
 import re
 import time
@@ -112,6 +113,7 @@ def measure(on: Cluster, known: int, rate: int, seconds: int) -> None:
 def main(
     rate: int = 1000, seconds: int = 120, known: Annotated[list[int] | None, typer.Option()] = None
 ) -> None:
+    gc.disable()  # this process's own pauses would count as delay
     with cluster() as on:
         for count in known or (0, 5000):
             measure(on, count, rate, seconds)
