@@ -136,6 +136,7 @@ class _Pool(NamedTuple):
     thaw_ratio: float = 0.75  # a proof is given up if a new one would cost this much of its rest
     changed_chance: float = 0.7  # that a frozen label is wrong, once the model has changed its mind
     rows_at_once: int = 2000
+    max_rows_at_once: int = 10_000
     sample: int = 500  # rows, always scored anew, from which error control learns how sure the model is
     min_shortlist: int = 1500  # rows scored in their turn after a fit, beside half as many unsure ones
     max_shortlist: int = 50_000
@@ -198,7 +199,7 @@ class _Batch(NamedTuple):
     """The families that are fitted anew from a sample of the answers."""
 
     fit_growth: float = 0.07  # a fit is due when the answers since the last drift have grown by this share,
-    max_unfitted: int = 1000  # or by this many
+    max_unfitted: int = 5000  # or by this many
     tuning_growth: float = 0.7  # the hyperparameters are chosen again after this much,
     min_untuned: int = 20  # and at least this many
     max_answers: int = 20_000  # in the sample
@@ -233,6 +234,18 @@ class _Kernel(NamedTuple):
     metric_rounds: int = 2
 
 
+class _Screen(NamedTuple):
+    """The cheap model that settles a long stream's surest texts ahead of the kernel."""
+
+    min_answers: int = 300
+    transformer_events: int = 5000  # with so dear a model, a stream counts as long from here on
+    term_weights: tuple[float, float] = (0.6, 0.4)  # of the words, and of the static embedding
+    min_level: float = 2.0  # in log-odds
+    headroom: float = 1.0  # over the threshold
+    agreeing_margin: float = 0.5
+    tolerated_disputes: int = 2  # among the answers on which the two are compared
+
+
 class _Trees(NamedTuple):
     """Gradient-boosted trees."""
 
@@ -251,7 +264,7 @@ class _Choice(NamedTuple):
 
     min_answers: int = 60  # between two comparisons,
     growth: float = 0.8  # which come when the answers since the last drift have grown by this share
-    max_answers: int = 10_000
+    max_answers: int = 50_000
     held_out_share: float = 0.3
     max_held_out: int = 3000
     standard_errors: float = 1.5  # by which a family must be ahead to take over from the kernel,
@@ -311,6 +324,15 @@ class _Review(NamedTuple):
     max_cleared: int = 20_000  # their list is one record of the state
     revised_guesses: int = 100  # at once
     min_revised_confidence: float = 0.6  # under this a guess would flip back and forth
+
+
+class _LongStream(NamedTuple):
+    """Once a stream is long, its model has settled, and what each event costs comes to matter."""
+
+    events: int = 60_000
+    audit_worth: float = 0.05  # towards the next fit, against 1 for an event that the model was unsure of
+    calm_level: float = 1.5  # of the test for drift; over it, an audit counts in full
+    tick_events: int = 500  # between two upkeeps, while no event waits
 
 
 class _Relabel(NamedTuple):
@@ -377,6 +399,7 @@ class _Memory(NamedTuple):
 
 
 MEMORY = _Memory()
+SCREEN, LONG_STREAM = _Screen(), _LongStream()
 NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()
 CONTROL, AUDITS, DRIFT, NOISE = _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import takewhile
-from operator import le
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -39,11 +37,11 @@ class RandomStream:
         self.drawn += count
         return found
 
-    def skip(self, limit: int, probability: float) -> int:
-        """Use up to `limit` draws, stopping short of the first under `probability`. Return how many."""
-        skipped = len(list(takewhile(partial(le, probability), self.draws(limit))))
-        self.drawn -= limit - skipped
-        return skipped
+    def count_misses(self, limit: int, probability: float) -> int:
+        """A number of coming draws, at most `limit`, of which none is under `probability`. It uses none."""
+        number, place = divmod(self.drawn, _BLOCK)
+        draws = _block(self.seed, self.stream, number)[place : place + limit]
+        return next((at for at, draw in enumerate(draws) if draw < probability), len(draws))
 
     def pick(self, items: Sequence[T], count: int, start: int = 0) -> list[T]:
         """Draw from `items[start:]`, with replacement."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from service.events.absent import absent_fields
 from service.events.repeated_ids import RepeatedIds
 from service.features.reader import EventReader
 from service.runtime.runtime import Runtime
+from service.runtime.spare_cores import SpareCores
 from service.runtime.warm_start import WarmStart
 from service.task.schema import Task
 from service.transport.file_transport import Destination, FileTransport
@@ -80,6 +81,7 @@ def labelling(
         transport.is_resumable = bool(state)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
+        runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))
         if state:
             stack.enter_context(page_if_wanted(task, runtime, task_file, state))
         yield Labelling(runtime, transport, folder)

@@ -99,7 +99,10 @@ class Account:
         """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
         if self.recall(label) is None:
             return None
-        weight = self.represented_squares / max(self.represented, 1e-9)
+        # Where audits have stopped, their own chances do not show how many labels each must speak for.
+        weight = max(
+            self.represented_squares / max(self.represented, 1e-9), self.unaudited.sum() / (self.audits + 1)
+        )
         fewest, most = count_interval(max(0.0, self.missed[label]), self.missed_squares[label], weight)
         found = float(self.found[label])
         return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)

@@ -32,6 +32,7 @@ def too_high(probability: float) -> Floats:
     return (_fractions_lost(probability) >= 0.99).astype(np.float64)
 
 
+@lru_cache(maxsize=4)
 def losses_if_wrong(probability: float) -> Floats:
     return -np.log1p(-_fractions_lost(probability) * (1 - too_high(probability)))
 

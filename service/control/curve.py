@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from service.arrays import Floats, sigmoid
+from service.arrays import Floats, Singles, sigmoid
 from service.parameters import CONTROL
 
 BINS = 64
@@ -29,9 +29,9 @@ _FLOORS = np.array([0.001, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 3.5,
 
 
 class _Grid(NamedTuple):
-    errors: Floats
-    log_right: NDArray[np.float32]
-    log_odds: NDArray[np.float32]
+    errors: Singles
+    log_right: Singles
+    log_odds: Singles
     floors: Floats
     slopes: Floats
 
@@ -44,9 +44,8 @@ def _grid() -> _Grid:
     errors = floors + (1 - floors) * sigmoid(lifts - slopes * _CENTRES**shapes)
     log_right = np.log1p(-errors)
     log_odds = np.log(errors) - log_right
-    return _Grid(
-        errors, log_right.astype(np.float32), log_odds.astype(np.float32), floors[:, 0], slopes[:, 0]
-    )
+    errors, log_right, log_odds = np.array([errors, log_right, log_odds], np.float32)
+    return _Grid(errors, log_right, log_odds, floors[:, 0], slopes[:, 0])
 
 
 def bin_of(strength: float) -> int:
@@ -65,29 +64,28 @@ def chance_within(
     The other arrays are counts by bin. Before any evidence, floors above `usual_floor` are ever less likely.
     """
     curves, beliefs = _posterior(answers, mistakes, usual_floor)
-    wrong = (curves * events)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    return np.asarray(np.einsum("c,cb->b", beliefs, wrong <= goals * events[::-1].cumsum()[::-1]))
+    from_each_bin = (np.tri(BINS) * events[:, None]).astype(np.float32)
+    is_within = curves @ from_each_bin <= (goals * events[::-1].cumsum()[::-1]).astype(np.float32)
+    return np.asarray(beliefs @ is_within.astype(np.float32), np.float64)
 
 
 def expected_errors(answers: Floats, mistakes: Floats) -> Floats:
     """For each bin, the chance that an event in it is wrong. It expects strengths to be about log-odds."""
     prior = -0.5 * (np.log(_grid().slopes / CONTROL.usual_slope) / CONTROL.slope_spread) ** 2
     curves, beliefs = _posterior(answers, mistakes, CONTROL.forecast_floor, prior)
-    return np.asarray(np.einsum("c,cb->b", beliefs, curves))
+    return np.asarray(beliefs @ curves, np.float64)
 
 
 def _posterior(
     answers: Floats, mistakes: Floats, usual_floor: float, log_prior: Floats | float = 0.0
-) -> tuple[Floats, Floats]:
+) -> tuple[Singles, Singles]:
     """The curves that are at all likely, and how likely each is."""
     grid = _grid()
-    fit = np.einsum("cb,b->c", grid.log_right, answers.astype(np.float32)) - np.log1p(
-        (grid.floors / usual_floor) ** 2
-    )
-    fit += log_prior + np.einsum("cb,b->c", grid.log_odds, np.clip(mistakes, 0, answers).astype(np.float32))
+    fit = grid.log_right @ answers.astype(np.float32) - np.log1p((grid.floors / usual_floor) ** 2)
+    fit += log_prior + grid.log_odds @ np.clip(mistakes, 0, answers).astype(np.float32)
     likely = np.flatnonzero(fit > fit.max() - 6)
     beliefs = np.exp(fit[likely] - fit.max())
-    return grid.errors[likely], beliefs / beliefs.sum()
+    return grid.errors.take(likely, axis=0), (beliefs / beliefs.sum()).astype(np.float32)
 
 
 def lowest_safe_strength(chances: Floats, confidence: float) -> float | None:

@@ -6,9 +6,7 @@ ask: it takes a surge of them, as when a new subject appears, or one that lies f
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from service.arrays import Floats
+from service.arrays import Floats, weibull_quantile
 from service.parameters import NOVELTY
 
 NOTHING_IS_NOVEL = 1e30
@@ -46,7 +44,7 @@ class NoveltyControl:
         if not distances.any():
             self.distance, self.events = NOTHING_IS_NOVEL, 0
             return
-        quantile = float(np.quantile(distances, 1 - NOVELTY.share, method="weibull"))
+        quantile = weibull_quantile(distances, 1 - NOVELTY.share)
         self.events += len(distances)
         kept = max(0.0, 1 - len(distances) / min(NOVELTY.memory_events, self.events / 3))
         self.distance = kept * self.distance + (1 - kept) * max(quantile, NOVELTY.min_distance)

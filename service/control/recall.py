@@ -11,6 +11,7 @@ from math import exp, sqrt
 import numpy as np
 from scipy.special import gammaincinv
 
+from service.arrays import weibull_quantile
 from service.control.bound import RISK
 from service.control.target import Target
 from service.parameters import RECALL
@@ -84,7 +85,7 @@ class Search:
         if not self.labels:
             self.min_suspicion = NOTHING_IS_SUSPECT
         elif len(suspicions) * self.asked_share >= 1:
-            self.min_suspicion = float(np.quantile(suspicions, 1 - self.asked_share, method="weibull"))
+            self.min_suspicion = weibull_quantile(np.array(suspicions), 1 - self.asked_share)
 
     def audit_rate(self, events: int, label_count: int) -> float:
         """Enough that some events of each rare label are audited. It falls as the events mount up."""

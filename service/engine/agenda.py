@@ -52,6 +52,8 @@ class Pass:
     missed: int = 0
     returned: Counter[str] = field(default_factory=Counter)
     """By label: the rows that a renewal has put back into the pool."""
+    last_version: int | None = None
+    """The later models knew of the drift that it follows. A file's pass comes long after, at the end."""
 
 
 @dataclass(slots=True)
@@ -109,7 +111,7 @@ class Agenda:
         if not (queued := next((each for each in self.queue if each.cause == cause), None)):
             self.queue.append(queued := Pass(cause, since))
             self.queue.sort(key=lambda each: CAUSES.index(each.cause))
-        queued.since = queued.since.earliest(since)
+        queued.since, queued.last_version = queued.since.earliest(since), None
         queued.decisions += decisions or []
 
     def is_queued(self, cause: Cause) -> bool:

@@ -39,6 +39,7 @@ from service.engine.pool.intake import PoolIntake
 from service.engine.pool.pool import Pool
 from service.engine.pool.rows import PoolRows
 from service.engine.queries.casebook import Casebook
+from service.engine.queries.cases import Stage
 from service.engine.queries.moves import Moves
 from service.engine.queries.review import Review
 from service.engine.queries.router import Router
@@ -56,8 +57,9 @@ from service.engine.status import Status
 from service.engine.task_change import TaskChange
 from service.errors import UsageError
 from service.features.reader import EventBatch, EventReader
+from service.models.boundary import Stream
 from service.models.examples import ExampleCache
-from service.parameters import CONTROL, MEMORY, REVIEW
+from service.parameters import CONTROL, LONG_STREAM, MEMORY, REVIEW
 from service.state.codec import Changes, Stored
 from service.task.schema import Task
 
@@ -109,7 +111,7 @@ class Engine:
         log.restore(stored, change.renames, change.new_reference)
         book.restore(stored)
         change.apply_to_cases(book)
-        self.learner = learner = Learner(task, log, state.training, book.shelved_events)
+        self.learner = learner = Learner(task, log, state.training, self._stream, book.shelved_events)
         learner.open(stored, rebuild=change.needs_rebuild)
 
         self.scorer = scorer = Scorer(learner, state.scoring)
@@ -280,11 +282,22 @@ class Engine:
         self._deliver()
         if self._pool:
             counts.ticked_events = counts.events
-        elif counts.events >= counts.ticked_events + REVIEW.tick_events:
+        elif counts.events >= counts.ticked_events + self._tick_events():
             self._tick(counts.events - counts.ticked_events)
             self._deliver()
-        next_tick = counts.ticked_events + REVIEW.tick_events
+        next_tick = counts.ticked_events + self._tick_events()
         return min(next_tick, self.router.next_due_event() or next_tick)
+
+    def _stream(self) -> Stream:
+        control = self.state.evidence.control
+        return Stream(
+            self.counts.events, control.fading_strength, control.cusum.level < LONG_STREAM.calm_level
+        )
+
+    def _tick_events(self) -> int:
+        is_calm = self.task.budget.share is None and not self.book.stages[Stage.WAITING]
+        is_long = self.counts.ticked_events >= LONG_STREAM.events
+        return LONG_STREAM.tick_events if is_calm and is_long else REVIEW.tick_events
 
     def _tick(self, events: int) -> None:
         self.counts.ticked_events += events
@@ -292,7 +305,7 @@ class Engine:
         self.budget.pass_events(events)
         self._controller.pass_events(events)
         self._controller.update(
-            afresh=self.counts.events // REVIEW.tick_events % CONTROL.ticks_per_update == 0
+            afresh=self.counts.events // self._tick_events() % CONTROL.ticks_per_update == 0
         )
         self._watch.probe_if_due()
         self._review.run_if_due()

@@ -205,7 +205,11 @@ class Reporter:
         }
 
     def _sizes(self) -> dict[str, tuple[int, int]]:
-        limits, stages, (examples, drift_start) = self._task.limits, self._book.stages, self._learner.history
+        limits, stages, (examples, drift_start, _) = (
+            self._task.limits,
+            self._book.stages,
+            self._learner.history,
+        )
         return {
             "open_queries": (self._router.open_count, self._router.capacity),
             "shelf": (len(stages[Stage.SHELVED]), stages[Stage.SHELVED].capacity),

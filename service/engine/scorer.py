@@ -1,6 +1,6 @@
 """The disagreement test for each event. The scorer learns nothing; the controller sets its policy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import log
@@ -8,20 +8,20 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from service.arrays import Floats
+from service.arrays import Floats, Indices
 from service.control.novelty import NOTHING_IS_NOVEL, Surge
 from service.control.recall import NOTHING_IS_SUSPECT
 from service.control.trust import Trust, Vote, Votes
 from service.events.columns import Columns
 from service.events.sizes import chunks
 from service.features.views import KeptEvent, Views
-from service.models.boundary import Predictor, margins
+from service.models.boundary import Predictor, Scores, margins
 from service.models.guard import abstention_margins
 from service.parameters import GUARD, NOVELTY
 from service.randomness import RandomStream
 
 _UNGUARDED = _UNSUSPECTED = -1e9
-_MAX_ROWS_AT_ONCE = 1000
+MAX_ROWS_AT_ONCE = 1000
 
 
 class Score(NamedTuple):
@@ -107,20 +107,38 @@ class Models(Protocol):
     def version(self) -> int: ...
 
 
+def score_in_turn(models: Models, blocks: Sequence[Views]) -> Iterator[Scores]:
+    return (models.predictor.score(block) for block in blocks)
+
+
 class Scorer:
     def __init__(self, models: Models, state: Scoring):
         self.models, self.state = models, state
+        self.score_blocks: Callable[[Models, Sequence[Views]], Iterator[Scores]] = score_in_turn
+        """The runtime may put one here that works ahead on other cores."""
+        self._coming: Iterator[list[Indices]] = iter(())
+        """The blocks after the one that is scored, once the model has lasted for a whole one."""
         self._scored: tuple[Views | None, int, list[int]] = None, 0, []
         self._first_row = 0
-        self._ahead = Columns.of(Score, [])
-        self._clearances = np.empty((0, 3))
+        self._ahead = np.empty((len(Score._fields), 0))
+        """A row for each field of `Score`."""
+        self._clearances = np.empty(0)
+        """The reverting weights, or minus infinity under the guard."""
         self._lookahead = 16
 
     def score(self, events: Iterable[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
+        blocks = map(Views.stack, chunks(events, KeptEvent.size, MAX_ROWS_AT_ONCE))
         scores: list[Score] = []
-        for some in chunks(events, KeptEvent.size, _MAX_ROWS_AT_ONCE):
-            scores += self._score(Views.stack(some), votes[len(scores) : len(scores) + len(some)])[0]
+        for block in blocks:  # one at a time, as their views may be large
+            (columns,) = self.columns([block], votes[len(scores) : len(scores) + len(block)])
+            scores += map(Score, *(column.tolist() for column in columns))
         return scores
+
+    def columns(self, blocks: Sequence[Views], votes: Sequence[Vote | None] = ()) -> Iterator[list[Indices]]:
+        """For each block, an array for each field of `Score`. The votes run through all the blocks."""
+        for block, scores in zip(blocks, self.score_blocks(self.models, blocks), strict=True):
+            yield self._completed(block, scores, votes[: len(block)])
+            votes = votes[len(block) :]
 
     def odds(self, event: KeptEvent, vote: Vote) -> float:
         return float(
@@ -129,25 +147,30 @@ class Scorer:
 
     def score_row(self, views: Views, row: int) -> Score:
         at = self._look_ahead(views, row)
-        return self._ahead[at]
+        label, *rest = self._ahead[:, at].tolist()
+        return Score(int(label), *rest)
 
     def count_sure(self, views: Views, row: int, limit: int, events: int) -> int:
-        """How many rows from `row` on are clearly outside the disagreement region, after `events` events.
+        """How many rows from `row` on are clearly to be imputed, after `events` events, and not audited.
 
         The test is the strictest that any of them faces, so the row that ends the run may be outside too.
         """
         policy, at = self.state.policy, self._look_ahead(views, row)
         threshold = policy.threshold + policy.log_coefficient * log(events + limit)
-        clearances, novelties, suspicions = self._clearances[at : at + limit].T
-        is_sure = (clearances > threshold) & (novelties <= policy.novel_distance)
+        novelties, suspicions = self._ahead[-2:, at : at + limit]
+        is_sure = (self._clearances[at : at + limit] > threshold) & (novelties <= policy.novel_distance)
         is_sure &= suspicions <= policy.min_suspicion
         first_unsure = int(is_sure.argmin())
-        return len(is_sure) if is_sure[first_unsure] else first_unsure
+        sure = len(is_sure) if is_sure[first_unsure] else first_unsure
+        probability = policy.audit_probability
+        return self.state.random.count_misses(sure, probability) if probability and sure else sure
 
     def impute_run(self, row: int, count: int) -> Columns[Score]:
-        """`judge` for rows that `count_sure` has just counted. It stops short of the first audit."""
-        probability, tally, at = self.state.policy.audit_probability, self.state.tally, row - self._first_row
-        run = self._ahead[at : at + (self.state.random.skip(count, probability) if probability else count)]
+        """`judge` for rows that `count_sure` has just counted."""
+        tally, at = self.state.tally, row - self._first_row
+        ahead = self._ahead[:, at : at + count]
+        run = Columns(Score, ahead[0].astype(np.intp).tolist(), *ahead[1:].tolist())
+        self.state.random.drawn += count if self.state.policy.audit_probability else 0
         labels, _, reverting_weights, sensitivities, _, novelties, suspicions = run.fields
         tally.suspicions += suspicions if self.state.policy.sought_labels else []
         self.state.surge.add_familiar(len(run))
@@ -209,14 +232,20 @@ class Scorer:
         )
         if scoring != self._scored or not 0 <= used < len(self._clearances):
             if views is self._scored[0] and used > 0:
-                self._lookahead = min(_MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
+                self._lookahead = min(MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
+            if scoring != self._scored or used != MAX_ROWS_AT_ONCE or len(self._clearances) != used:
+                end = len(views) if self._lookahead == MAX_ROWS_AT_ONCE else row + 1
+                firsts = range(row, end, self._lookahead)
+                self._coming = self.columns([views[first : first + self._lookahead] for first in firsts])
             self._scored, self._first_row, used = scoring, row, 0
-            self._ahead, self._clearances = self._score(views[row : row + self._lookahead])
+            self._ahead = np.array(next(self._coming))
+            _, _, reverting_weights, _, guarded, _, _ = self._ahead
+            self._clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
         return used
 
-    def _score(self, views: Views, votes: Sequence[Vote | None] = ()) -> tuple[Columns[Score], Floats]:
-        """Also each row's clearance, novelty and suspicion. The first is minus infinity under the guard."""
-        probabilities, reverting_weights, sensitivities, novelties = self.models.predictor.score(views)
+    def _completed(self, views: Views, scores: Scores, votes: Sequence[Vote | None]) -> list[Indices]:
+        """With what the votes, the guard and the search for rare labels have to say."""
+        probabilities, reverting_weights, sensitivities, novelties = scores
         for oracle, trust in self.state.trusts.items():
             if own := {row: vote for row, vote in enumerate(votes) if vote and vote.oracle == oracle}:
                 rows = list(own)
@@ -226,10 +255,7 @@ class Scorer:
         guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
         labels, confidences = probabilities.argmax(axis=1), probabilities.max(axis=1).round(4)
         suspicions = _suspicions(self.state.policy.sought_labels, probabilities)
-        fields = labels, confidences, reverting_weights, sensitivities, guarded, novelties, suspicions
-        clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
-        tested = np.column_stack([clearances, novelties, suspicions])
-        return Columns(Score, *[field.tolist() for field in fields]), tested
+        return [labels, confidences, reverting_weights, sensitivities, guarded, novelties, suspicions]
 
 
 def _suspicions(sought: list[int], probabilities: Floats) -> Floats:

@@ -54,7 +54,7 @@ class Triage(ABC):
         ids, _, digests = run.fields
         if scores := scorer.impute_run(row, self._count_unknown(ids, digests)):
             self._counts.events += len(scores)
-            self._publisher.impute_run(run if len(scores) == sure else run[: len(scores)], scores)
+            self._publisher.impute_run(run if len(scores) == sure else run[: len(scores)], *scores.fields[:2])
             self._imputed(views, row, scores)
         return len(scores)
 

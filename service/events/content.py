@@ -8,6 +8,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from oracle_adapters.field_paths import remove, select
+from service.events.columns import Columns
 from service.events.envelopes import ENVELOPE_MARKS, open_envelope
 from service.events.event import Event
 from service.events.settings import InputSettings
@@ -24,7 +25,7 @@ class ContentFilter:
         """All that decides which fields are content."""
 
     def contents(self, events: Sequence[Event]) -> list[Content]:
-        objects = [orjson.loads(event.payload) for event in events]
+        objects = list(map(orjson.loads, Columns.of(Event, events).fields[1]))
         self.withhold(objects)
         return objects
 
@@ -32,7 +33,7 @@ class ContentFilter:
         """Reduce parsed events to their content, in place."""
         if self._listed:
             objects[:] = map(select, objects, repeat(self._listed))
-        elif any(any(map(dict.__contains__, objects, repeat(mark))) for mark in ENVELOPE_MARKS):
+        elif not set().union(*objects).isdisjoint(ENVELOPE_MARKS):
             objects[:] = map(self._without_envelope, objects)
         self.remove_withheld(objects)
 

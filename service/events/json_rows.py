@@ -22,6 +22,7 @@ UNREAD_COLUMN = f"{OWN_PREFIX}original"
 ARRAY_START = re.compile(r"\s*\[(?![^\n]*\]\s*\n\{)\s*(\{|\]?\s*\Z)")
 """Not a title in brackets, nor a stray line above JSON Lines."""
 
+_BRACE = ord("{")
 _CHUNK_CHARACTERS = 2**16
 _ITEMS_AT_ONCE = 64
 _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*")
@@ -51,7 +52,7 @@ class JsonLines(JsonTable):
         self._lines.longest = self._settings.max_bytes
         numbers = map(str, count(1))
         for block in self._lines.blocks():
-            payloads = [line for line in block if line[:1] == b"{" or from_bytes(line).strip()]
+            payloads = [line for line in block if line and (line[0] == _BRACE or from_bytes(line).strip())]
             messages = Columns(Message, payloads, list(islice(numbers, len(payloads))))
             if from_bytes(block[-1]).strip():
                 on_unfinished(messages[-1].origin)

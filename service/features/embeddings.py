@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 from xxhash import xxh3_64
 
+from service.cores import on_every_core
 from service.errors import UsageError
 
 _MAX_TOKENS = 256
@@ -65,7 +66,8 @@ class SentenceEncoder:
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One text at a time: a quantised network scales a whole batch at once, so neighbours would show."""
-        encoded = {text: self._encode(text) for text in set(texts) if text.strip()}
+        distinct = [text for text in set(texts) if text.strip()]
+        encoded = dict(zip(distinct, on_every_core(self._encode, distinct), strict=True))
         nothing = np.zeros(self._width, np.float32)
         return np.array([encoded.get(text, nothing) for text in texts], np.float32).reshape(-1, self._width)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from xxhash import xxh3_64_intdigest
 
+from service.arrays import sparse_rows
 from service.features.flatten import FlatEvents, Runs
 from service.features.words import SPACE, spaced_words
 
@@ -53,7 +54,7 @@ def _hash_features(bits: int, flat: FlatEvents) -> csr_array:
     entries = entries.compress(is_last)
     indices = (entries >> 32).astype(np.int32) & np.int32(2**bits - 1)
     offsets = np.append(np.searchsorted(entries, constants), len(entries)).astype(np.int32)
-    return csr_array((entries.astype(np.uint32).view(np.float32), indices, offsets), (flat.rows, 2**bits))
+    return sparse_rows(entries.astype(np.uint32).view(np.float32), indices, offsets, 2**bits)
 
 
 def _features(flat: FlatEvents) -> Iterator[Features]:

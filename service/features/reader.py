@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -57,6 +58,7 @@ class EventReader:
         )
         self._filter = ContentFilter(settings, hidden)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
+        self.reads_text = bool(self._text_fields)
         scheme = [FEATURE_SCHEME, self._filter.scheme, sorted(self._text_fields), settings.decimal]
         self.fingerprint = xxh3_64_hexdigest(orjson.dumps([*scheme, embedder and embedder.fingerprint]))
         """Changes whenever views or digests would."""
@@ -65,11 +67,11 @@ class EventReader:
         messages = Columns.of(Message, messages)
         passes = [self._read_some(messages[some]) for some in _passes(messages.fields[0])]
         events, flats, rejections = zip(*passes, strict=True)
-        return EventBatch(Views.of(joined(events), self, flats), [*joined(rejections)])
+        return EventBatch(Views.of(joined(events), self, lambda: flats), [*joined(rejections)])
 
     def views(self, events: Sequence[Event]) -> Views:
         """Of events that were accepted earlier. No limit applies to them."""
-        return Views.of(events, self, self.flatten(events))
+        return Views.of(events, self, cache(partial(self.flatten, events)))
 
     def keep(self, event: Event) -> KeptEvent:
         return KeptEvent(event, self)
@@ -88,7 +90,7 @@ class EventReader:
         return [word.decode() for text in flat.texts for word in split_words(text)] + flat.categories
 
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]:
-        passes = _passes([event.payload for event in events])
+        passes = _passes(Columns.of(Event, events).fields[1])
         return [self._flat(self._filter.contents(events[some])) for some in passes]
 
     def _flat(self, contents: Sequence[Content]) -> FlatEvents:
@@ -101,7 +103,7 @@ class EventReader:
         limit = self._settings.max_features
         if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
             return events, flat, rejections
-        counts = (np.diff(Views.of(events, self, [flat]).sparse(MAX_BITS).indptr) - 1).tolist()
+        counts = (np.diff(Views.of(events, self, lambda: [flat]).sparse(MAX_BITS).indptr) - 1).tolist()
         for (sent, origin), count in zip(accepted, counts, strict=True):
             if count > limit:
                 detail = f"{count} features, over {limit} (input.max_features)"

@@ -1,5 +1,6 @@
 """The mean of a text's token vectors, from the table in WordLlama's package. It needs no download."""
 
+from array import array
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -7,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from service.arrays import unit_rows
+from service.arrays import sparse_rows, unit_rows
 
 _MAX_CHARACTERS = 2000
+_MAX_KNOWN_WORDS, _MAX_KNOWN_CHARACTERS = 50_000, 30
 
 
 @cache
@@ -26,19 +27,30 @@ def _load() -> tuple[Any, NDArray[np.float32]]:
     return tokenizer.compile(), table.astype(np.float32)
 
 
-def _cleaned(text: str) -> str:
+class _Tokens(dict[str, bytes]):
+    """Each word's token numbers, 16 bits each. No token spans two words, and most words come again."""
+
+    def __missing__(self, word: str) -> bytes:
+        tokens = array("H", _load()[0].encode(word, add_special_tokens=False).ids).tobytes()
+        if len(self) >= _MAX_KNOWN_WORDS:
+            self.clear()
+        if len(word) <= _MAX_KNOWN_CHARACTERS:
+            self[word] = tokens
+        return tokens
+
+
+_TOKENS = _Tokens()
+
+
+def _words(text: str) -> list[str]:
     """Case tells a name from a word, but the table knows few words in capitals."""
-    return " ".join((text.lower() if text.isupper() else text).split())
+    return (text.lower() if text.isupper() else text).split()
 
 
 def embed(texts: Sequence[str]) -> NDArray[np.float32]:
     """Rows of length one, or zero for an empty text."""
-    tokenizer, table = _load()
-    cleaned = [_cleaned(text[:_MAX_CHARACTERS]) for text in texts]
-    tokens: list[list[int]] = [
-        tokenizer.encode(text, add_special_tokens=False).ids if text else [] for text in cleaned
-    ]
-    offsets = np.cumsum([0, *map(len, tokens)])
-    indices = np.array([token for text in tokens for token in text], np.int64)
-    sums = csr_array((np.ones(len(indices), np.float32), indices, offsets), (len(texts), len(table))) @ table
-    return unit_rows(sums)
+    table, tokens_of = _load()[1], _TOKENS.__getitem__
+    tokens = [b"".join(map(tokens_of, _words(text[:_MAX_CHARACTERS]))) for text in texts]
+    indices = np.frombuffer(b"".join(tokens), np.uint16).astype(np.int32)
+    offsets = np.array([0, *map(len, tokens)]).cumsum(dtype=np.int32) // 2
+    return unit_rows(sparse_rows(np.ones(len(indices), np.float32), indices, offsets, len(table)) @ table)

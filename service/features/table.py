@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from xxhash import xxh32_intdigest
 
+from service.arrays import Floats, Indices, sparse_rows
 from service.features.flatten import FlatEvents
 from service.features.hashing import mix, numbers
 
@@ -37,21 +38,31 @@ def kinds(columns: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def table(flat: FlatEvents) -> csr_array:
-    are_short = max(map(len, flat.categories), default=0) <= _MAX_CACHED_CHARACTERS
-    cells = list(map(_cached_cells if are_short else _cells, flat.categories))
-    columns, values = np.array([cell for some in cells for cell in some]).reshape(-1, 2).T
-    rows = np.array(flat.category_rows, np.int64).repeat(list(map(len, cells)))
+    rows, columns, values = _category_cells(flat)
     places, found = [rows << _BITS | columns.astype(np.int64)], [values]
     for own_rows, names, own_values in numbers(flat):
         is_member = names >> 32 != _TOP_LEVEL
         places.append((own_rows << _BITS | mix(names, _BITS - 2) << 2 | is_member).astype(np.int64))
         found.append(own_values.clip(-_MAX_VALUE, _MAX_VALUE))
     # A list of objects can give a column several values. The largest stays.
-    order = (joined := np.concatenate(places)).argsort()
+    order = (joined := np.concatenate(places)).argsort(kind="stable")
     starts = np.flatnonzero(np.diff(joined[order], prepend=-1))
     kept, values = joined[order[starts]], np.maximum.reduceat(np.concatenate(found)[order], starts)
     offsets = kept.searchsorted(np.arange(flat.rows + 1) << _BITS).astype(np.int32)
-    return csr_array((values, (kept & 2**_BITS - 1).astype(np.int32), offsets), (flat.rows, 2**_BITS))
+    return sparse_rows(values, (kept & 2**_BITS - 1).astype(np.int32), offsets, 2**_BITS)
+
+
+def _category_cells(flat: FlatEvents) -> tuple[Indices, Floats, Floats]:
+    """The row, column and value of each. A category is worked out once, however many events have it."""
+    codes = {category: code for code, category in enumerate(dict.fromkeys(flat.categories))}
+    are_short = max(map(len, codes), default=0) <= _MAX_CACHED_CHARACTERS
+    cells = list(map(_cached_cells if are_short else _cells, codes))
+    own = np.fromiter(map(codes.__getitem__, flat.categories), np.intp, len(flat.categories))
+    sizes = np.array(list(map(len, cells)), np.intp)
+    counts = sizes[own]
+    places = np.arange(counts.sum()) + (sizes.cumsum()[own] - counts.cumsum()).repeat(counts)
+    columns, values = np.array([cell for some in cells for cell in some]).reshape(-1, 2)[places].T
+    return np.array(flat.category_rows, np.int64).repeat(counts), columns, values
 
 
 def _cells(category: str) -> list[tuple[int, float]]:

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from service.arrays import sparse_rows
 from service.events.event import Event
 from service.events.sizes import chunks
 from service.features import static_embedding
 from service.features.flatten import FlatEvents
 from service.features.hashing import hashed
-from service.features.ngrams import ngrams
+from service.features.ngrams import ngrams, no_ngrams, words
 from service.features.row_cache import RowCache
 from service.features.table import table
 from service.parameters import MEMORY
@@ -30,6 +31,7 @@ _ROW_CACHE = RowCache(MEMORY.cached_view_bytes)
 
 class Featurizer(Protocol):
     embed: View | None
+    reads_text: bool
 
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
 
@@ -63,14 +65,24 @@ class KeptEvent:
 class Views:
     """The views of a batch of events."""
 
-    def __init__(self, events: Sequence[Event], featurizer: Featurizer, compute: Callable[[View], Matrix]):
+    def __init__(
+        self,
+        events: Sequence[Event],
+        featurizer: Featurizer,
+        compute: Callable[[View], Matrix],
+        kept_at: Callable[[int], KeptEvent],
+    ):
+        """`kept_at` holds the views that are computed for some rows alone."""
         self.events = events
-        self._featurizer, self._compute = featurizer, compute
+        self._featurizer, self._compute, self._kept_at = featurizer, compute, kept_at
         self._computed: dict[View, Matrix] = {}
 
     @classmethod
-    def of(cls, events: Sequence[Event], featurizer: Featurizer, flats: Sequence[FlatEvents]) -> "Views":
-        return cls(events, featurizer, lambda view: _joined(list(map(view, flats))))
+    def of(
+        cls, events: Sequence[Event], featurizer: Featurizer, flats: Callable[[], Sequence[FlatEvents]]
+    ) -> "Views":
+        kept_at = cache(lambda row: KeptEvent(events[row], featurizer))
+        return cls(events, featurizer, lambda view: _joined(list(map(view, flats()))), kept_at)
 
     @classmethod
     def stack(cls, kept: Sequence[KeptEvent]) -> "Views":
@@ -80,29 +92,46 @@ class Views:
         def compute(view: View) -> Matrix:
             rows = [each.rows.get(view) for each in kept]
             missing = [place for place, row in enumerate(rows) if row is None]
-            for some in chunks(missing, lambda place: kept[place].size(), len(missing)):
+            for some in chunks(missing, lambda place: kept[place].size(), len(missing)) if missing else ():
                 matrix = _joined(list(map(view, featurizer.flatten([kept[at].event for at in some]))))
                 for number, place in enumerate(some):
                     rows[place] = _row(matrix, number)
                     kept[place].keep_rows({view: rows[place]})
             return _stacked(rows)
 
-        return cls([each.event for each in kept], featurizer, compute)
+        return cls([each.event for each in kept], featurizer, compute, kept.__getitem__)
 
     def __len__(self) -> int:
         return len(self.events)
 
     def __getitem__(self, rows: Rows) -> "Views":
-        events = self.events[rows] if isinstance(rows, slice) else [self.events[at] for at in rows.tolist()]
-        return Views(events, self._featurizer, lambda view: _taken(self.get(view), rows))
+        """A view of these is computed for all the rows, since the others will need it too."""
+        places = range(len(self))[rows] if isinstance(rows, slice) else rows.tolist()
+        events = self.events[rows] if isinstance(rows, slice) else [self.events[at] for at in places]
+        return Views(
+            events,
+            self._featurizer,
+            lambda view: _taken(self.get(view), rows),
+            lambda row: self._kept_at(places[row]),
+        )
+
+    def only(self, rows: NDArray[np.intp]) -> "Views":
+        """For one row or more, whose views the others will not need."""
+        alone = Views.stack(list(map(self._kept_at, rows.tolist())))
+        return Views(
+            alone.events,
+            self._featurizer,
+            lambda view: self._computed[view][rows] if view in self._computed else alone.get(view),
+            alone._kept_at,
+        )
 
     def renamed(self, events: Sequence[Event]) -> "Views":
         """For the same events under other ids."""
-        return Views(events, self._featurizer, self.get)
+        return Views(events, self._featurizer, self.get, self._kept_at)
 
     def keep(self, row: int) -> KeptEvent:
         rows = {view: _row(matrix, row) for view, matrix in self._computed.items()}
-        return KeptEvent(self.events[row], self._featurizer).keep_rows(rows)
+        return KeptEvent(self.events[row], self._featurizer).keep_rows(self._kept_at(row).rows | rows)
 
     def get(self, view: View) -> Matrix:
         """Any view, such as one that a model defines for itself."""
@@ -120,7 +149,11 @@ class Views:
 
     @property
     def ngrams(self) -> Matrix:
-        return self.get(ngrams)
+        return self.get(ngrams) if self._featurizer.reads_text else no_ngrams(len(self))
+
+    @property
+    def words(self) -> Matrix:
+        return self.get(words)
 
     @property
     def table(self) -> Matrix:
@@ -140,10 +173,13 @@ class Views:
 
 def joined_texts(flat: FlatEvents) -> NDArray[np.object_]:
     """Shortest first: the order of an event's keys must not matter, and a subject should outlast a cut."""
-    texts: list[list[str]] = [[] for _ in range(flat.rows)]
-    for row, text in zip(flat.text_rows, flat.texts, strict=True):
-        texts[row].append(text.strip().replace("\r\n", "\n"))
-    return np.array(["\n".join(sorted(parts, key=lambda text: (len(text), text))) for parts in texts], object)
+    texts = [text.strip().replace("\r\n", "\n") for text in flat.texts]
+    if flat.text_rows != list(range(flat.rows)):
+        by_row: list[list[str]] = [[] for _ in range(flat.rows)]
+        for row, text in zip(flat.text_rows, texts, strict=True):
+            by_row[row].append(text)
+        texts = ["\n".join(sorted(parts, key=lambda text: (len(text), text))) for parts in by_row]
+    return np.array(texts, object)
 
 
 def _static(flat: FlatEvents) -> NDArray[np.float32]:
@@ -162,8 +198,7 @@ def _taken(matrix: Matrix, rows: Rows) -> Matrix:
         return matrix[rows]
     offsets = matrix.indptr[rows.start : None if rows.stop is None else rows.stop + 1]
     entries = slice(offsets[0], offsets[-1])
-    parts = matrix.data[entries], matrix.indices[entries], offsets - offsets[0]
-    return sparse.csr_array(parts, (len(offsets) - 1, matrix.shape[1]))
+    return sparse_rows(matrix.data[entries], matrix.indices[entries], offsets - offsets[0], matrix.shape[1])
 
 
 def _row(matrix: Matrix, row: int) -> Any:
@@ -178,7 +213,5 @@ def _stacked(rows: list[Any]) -> Matrix:
     if isinstance(rows[0], np.ndarray):
         return np.concatenate(rows)
     values, indices, widths = zip(*rows, strict=True)
-    offsets = np.fromiter(accumulate(map(len, values), initial=0), indices[0].dtype)
-    return sparse.csr_array(
-        (np.concatenate(values), np.concatenate(indices), offsets), (len(rows), widths[0])
-    )
+    offsets = np.array([0, *map(len, values)]).cumsum(dtype=indices[0].dtype)
+    return sparse_rows(np.concatenate(values), np.concatenate(indices), offsets, widths[0])

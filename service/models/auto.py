@@ -87,6 +87,7 @@ class AutoTrainer(Trainer):
         return {"comparison": comparison, **prefixed(self.family, self._trainer.parts())}
 
     def observe(self, history: History, place: int) -> bool:
+        self._compared = self._compared.after(history, place)
         changed = self._trainer.observe(history, place)
         self.loss = self._trainer.loss
         return changed

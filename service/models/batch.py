@@ -12,11 +12,11 @@ import orjson
 from service.arrays import Floats
 from service.compact_json import pack
 from service.features.views import Views
-from service.models.boundary import History, ModelSettings, Parts, Predictor, Trainer
+from service.models.boundary import History, ModelSettings, Parts, Predictor, Stream, Trainer
 from service.models.calibration import log_losses
 from service.models.novelty import NoveltyPredictor
 from service.models.sample import Sample
-from service.parameters import BATCH
+from service.parameters import BATCH, LONG_STREAM
 
 Tuning = dict[str, Any]
 """A family's hyperparameters, as JSON. They hold nothing of any event."""
@@ -27,15 +27,28 @@ class Mark(NamedTuple):
 
     answers: int = 0
     drift_start: int = 0
+    audits: int | None = None
+    """Those since then, if the stream was long by then. Most only confirm what the model knows."""
 
     @classmethod
     def of(cls, history: History) -> Self:
-        return cls(len(history.examples), history.drift_start)
+        return cls(
+            len(history.examples),
+            history.drift_start,
+            0 if history.stream.events > LONG_STREAM.events else None,
+        )
+
+    def after(self, history: History, place: int) -> Self:
+        """Once the example at `place` has come."""
+        if self.audits is None or history.examples[place].probability == 1 or not history.stream.is_calm:
+            return self
+        return self._replace(audits=self.audits + 1)
 
     def is_outgrown(self, history: History, share: float, min_new: int, max_new: int) -> bool:
         """Whether the answers since the last drift have grown by `share`, or the stream has drifted again."""
         wanted = min(max_new, max(min_new, share * (self.answers - self.drift_start)))
-        return history.drift_start != self.drift_start or len(history.examples) - self.answers >= wanted
+        new = len(history.examples) - self.answers - (1 - LONG_STREAM.audit_worth) * (self.audits or 0)
+        return history.drift_start != self.drift_start or new >= wanted
 
 
 class Untrained(Predictor):
@@ -66,7 +79,7 @@ class BatchTrainer(Trainer):
 
     @staticmethod
     @abstractmethod
-    def fit(sample: Sample, tuning: Tuning) -> Predictor: ...
+    def fit(sample: Sample, tuning: Tuning, stream: Stream) -> Predictor: ...
 
     @staticmethod
     @abstractmethod
@@ -87,6 +100,7 @@ class BatchTrainer(Trainer):
         return {**self._predictor.parts(), "progress": progress}
 
     def observe(self, history: History, place: int) -> bool:
+        self._fitted, self._tuned = self._fitted.after(history, place), self._tuned.after(history, place)
         return False
 
     def wants_fit(self, history: History) -> bool:
@@ -103,12 +117,12 @@ class BatchTrainer(Trainer):
             history, BATCH.tuning_growth, BATCH.min_untuned, BATCH.max_answers
         ):
             successor._tuned, successor._tuning = Mark.of(history), {}
-        return partial(successor._refit, sample, len(history.examples) - self._fitted.answers)
+        return partial(successor._refit, sample, len(history.examples) - self._fitted.answers, history.stream)
 
-    def _refit(self, sample: Sample, unfitted: int) -> Self:
+    def _refit(self, sample: Sample, unfitted: int, stream: Stream) -> Self:
         if unfitted > 0:
             new = sample[np.arange(len(sample))[-unfitted:]]
             self.loss += float(log_losses(self._predictor.logits(new.views), new.labels).clip(0).sum())
         self._tuning = self._tuning or self.tune(sample)
-        self._predictor = NoveltyPredictor.fit(self.fit(sample, self._tuning), sample)
+        self._predictor = NoveltyPredictor.fit(self.fit(sample, self._tuning, stream), sample)
         return self

@@ -40,12 +40,23 @@ class LazyExamples(Sequence[TrainingExample]):
     def take(self, places: Iterable[int]) -> list[TrainingExample]: ...
 
 
+class Stream(NamedTuple):
+    """What the answers came from. A model may spend more on a fit to score a long stream faster."""
+
+    events: int = 0
+    asked_margin: float = 0.0
+    """The log-odds under which events were last asked about."""
+    is_calm: bool = True
+    """Audits have lately found no more than the odd mistake."""
+
+
 class History(NamedTuple):
     """The answers in force, the oldest first. There may be millions, so read only those needed."""
 
     examples: Sequence[TrainingExample]
     drift_start: int = 0
     """The place of the first example since the stream last changed."""
+    stream: Stream = Stream()
 
     def take(self, places: Iterable[int]) -> list[TrainingExample]:
         """Quicker than one at a time."""
@@ -161,7 +172,9 @@ def margins(logits: Floats) -> Floats:
 
 def lead(logits: Floats, label: int) -> Floats:
     """How far `label` is ahead of its best rival; negative where it is behind."""
-    return np.asarray(logits[:, label] - np.delete(logits, label, axis=1).max(axis=1))
+    rivals = logits.copy()
+    rivals[:, label] = -np.inf
+    return np.asarray(logits[:, label] - rivals.max(axis=1))
 
 
 def scores_from(logits: Floats, sensitivities: Floats) -> Scores:

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from service.arrays import Floats, Singles, unit_rows
+from service.arrays import Floats, Singles, sparse_rows, squared_lengths, unit_rows
 from service.features.ngrams import BITS
 from service.features.views import Views
 from service.models.columns import ColumnEncoder
 
 _UNIT, _MAX_LENGTH = 200, 2000
 """Points are whole numbers no longer than this, so single precision gives their distances exactly."""
-_ROWS_AT_ONCE, _BLOCK = 64, 512
+_ROWS_AT_ONCE, _BLOCK = 128, 512
 _DENSE_SHARE = 1 / 20
 """An n-gram that so many answers have is quicker to multiply as a dense column."""
 
@@ -45,13 +45,20 @@ class Ngrams(Term):
 
     def __init__(self, present: csr_array):
         self._present = present
-        counts = np.bincount(present.indices, minlength=1)
-        known = np.flatnonzero(counts)
+        known, counts = np.unique(present.indices, return_counts=True)
         self._columns = np.zeros(2**BITS, np.int32)  # column 0 stands for all that no answer has
         self._columns[known] = np.arange(1, len(known) + 1)
-        self._counts = np.append(0, counts[known])
+        self._counts = np.append(0, counts)
         self._rarities = 1 + np.log((1 + present.shape[0]) / (1 + self._counts))
         self._vectors = self._weigh(present)
+
+    @staticmethod
+    def present(views: Views) -> csr_array:
+        return views.ngrams
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        return cls(cls.present(views))
 
     @classmethod
     def load(cls, *arrays: Any) -> Self:
@@ -73,18 +80,25 @@ class Ngrams(Term):
 
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
         weights = self._vectors.T @ coefficients.astype(np.float32)
-        return lambda views: self._weigh(views.ngrams) @ weights
+        return lambda views: self._weigh(self.present(views)) @ weights
 
     def known_shares(self, views: Views) -> Floats:
-        return _row_means(self._columns[views.ngrams.indices] > 0, views.ngrams.indptr)
+        present = self.present(views)
+        return _row_means(self._columns.take(present.indices) > 0, present.indptr)
 
     def _weigh(self, present: csr_array) -> csr_array:
-        columns = self._columns[present.indices]
-        values = self._rarities[columns]
-        halves = 2 * np.arange(present.shape[0]).repeat(np.diff(present.indptr)) + (present.indices & 1)
-        values /= np.sqrt(2 * np.bincount(halves, values * values))[halves]
-        shape = present.shape[0], len(self._counts)
-        return csr_array((values.astype(np.float32), columns, present.indptr), shape)
+        columns = self._columns.take(present.indices)
+        values = self._rarities.take(columns)
+        halves = np.arange(0, 2 * present.shape[0], 2).repeat(np.diff(present.indptr))
+        halves += present.indices & 1
+        values /= np.sqrt(2 * np.bincount(halves, values * values)).take(halves)
+        return sparse_rows(values.astype(np.float32), columns, present.indptr, len(self._counts))
+
+
+class Words(Ngrams):
+    @staticmethod
+    def present(views: Views) -> csr_array:
+        return views.words
 
 
 class Points:
@@ -122,7 +136,7 @@ class Points:
 
     def _lifted_squares(self, whole: Singles) -> Singles:
         """One product gives 1 + d², in squared units."""
-        own = np.square(whole).sum(axis=1, keepdims=True) + _UNIT**2
+        own = squared_lengths(whole) + _UNIT**2
         return np.asarray(np.hstack([whole, own, np.ones_like(own)]) @ self._factors)
 
     def _likeness(self, whole: Singles) -> Singles:
@@ -165,6 +179,32 @@ class Static(Term):
 
     def _place(self, views: Views) -> Singles:
         return unit_rows(self.embed(views) - self._centre)
+
+
+class Direction(Term):
+    """The product of two static embeddings, less their mean. It folds into one row of weights a label."""
+
+    def __init__(self, embeddings: NDArray[np.float16]):
+        self._embeddings, self._centre = embeddings, embeddings.mean(axis=0, dtype=np.float32)
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        return cls(views.static.astype(np.float16))
+
+    @classmethod
+    def load(cls, *arrays: Any) -> Self:
+        return cls(*arrays)
+
+    def arrays(self) -> list[Any]:
+        return [self._embeddings]
+
+    def gram(self) -> Singles:
+        centred = self._embeddings - self._centre
+        return np.asarray(centred @ centred.T)
+
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        weights = (self._embeddings - self._centre).T @ coefficients
+        return lambda views: views.static @ weights - self._centre @ weights
 
 
 class Transformer(Static):
@@ -210,6 +250,8 @@ TERMS: dict[str, type[Term]] = {
     "static": Static,
     "transformer": Transformer,
     "table": Table,
+    "words": Words,
+    "direction": Direction,
 }
 
 
@@ -225,5 +267,7 @@ def _row_means(values: NDArray[np.bool_], offsets: NDArray[Any]) -> Floats:
 
 def _whole(points: Singles, scale: float) -> Singles:
     points = points * np.float32(scale)
-    lengths = np.linalg.norm(points, axis=1, keepdims=True)
-    return np.asarray(np.rint(points / np.maximum(1, lengths / _MAX_LENGTH)))
+    lengths = np.sqrt(squared_lengths(points))
+    if lengths.max(initial=0) > _MAX_LENGTH:
+        points /= np.maximum(1, lengths / _MAX_LENGTH)
+    return np.rint(points, out=points)

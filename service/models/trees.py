@@ -10,7 +10,7 @@ from service.arrays import Floats, Singles, pack_arrays, unpack_arrays
 from service.errors import UsageError
 from service.features.views import Views
 from service.models.batch import BatchTrainer, Tuning, Untrained
-from service.models.boundary import ModelSettings, Parts, Predictor, prefixed, within
+from service.models.boundary import ModelSettings, Parts, Predictor, Stream, prefixed, within
 from service.models.calibration import calibrate
 from service.models.columns import ColumnEncoder
 from service.models.kernel import trainer as kernel
@@ -86,7 +86,7 @@ class TreesTrainer(BatchTrainer):
         return best
 
     @staticmethod
-    def fit(sample: Sample, tuning: Tuning) -> Predictor:
+    def fit(sample: Sample, tuning: Tuning, stream: Stream) -> Predictor:
         rows, encoder, text = _features(sample, tuning["text"] or kernel.DEFAULTS)
         return TreesPredictor(
             _boost(rows, sample, tuning["shape"], tuning["rounds"]), tuning["factor"], encoder, text
@@ -105,7 +105,7 @@ def _features(sample: Sample, text_tuning: Tuning) -> tuple[Singles, ColumnEncod
     )
     text: Predictor = Untrained(sample.label_count)
     if sample.views.ngrams.nnz:
-        text, support, held_out = kernel.fit(sample, text_tuning, with_table=False, newest=len(sample))
+        text, _, support, held_out = kernel.fit(sample, text_tuning, with_table=False, newest=len(sample))
         scores = text.logits(sample.views) if len(support) < len(sample) else held_out
         scores[support] = held_out
     return _rows(encoder.encode(sample.views.table), scores, sample.is_old), encoder, text

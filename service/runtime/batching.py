@@ -9,7 +9,7 @@ from service.features.reader import EventBatch
 
 STEP_SECONDS = 0.25
 MIN_EVENTS = 128
-MAX_EVENTS = 8192
+MAX_EVENTS = 16_000
 MAX_BYTES = 2_000_000
 """Large events come fewer at a time, which saves memory."""
 

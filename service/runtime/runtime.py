@@ -21,6 +21,7 @@ from service.runtime.guidelines import Guidelines
 from service.runtime.inbox import Submission, UnavailableError
 from service.runtime.rereading import Rereading
 from service.runtime.session import Session
+from service.runtime.spare_cores import SpareCores
 from service.runtime.warm_start import WarmStart
 from service.task.schema import Task
 from service.transport.contract import Transport, TransportError
@@ -63,6 +64,7 @@ class Runtime:
         """Whether it stays open in any case."""
         self.history: Keeper | None = None
         """Only a run with a labelling page has one."""
+        self.spare_cores: SpareCores | None = None
         self.first_status: Status | None = None
         self.last_status: Status | None = None
         self.first_inputs: list[Input] = []
@@ -126,6 +128,8 @@ class Runtime:
                 self.task, self.reader, self._transport, self.vitals, self._seed, self._engine, self.history
             )
             self.vitals.restored()
+            if self.spare_cores:
+                session.inspect(lambda engine: engine.scorer).score_blocks = self.spare_cores.scores
             self.on_restore(session.page_state)
             if self._warm_start:
                 session.learn_once(self._warm_start)

@@ -417,6 +417,7 @@ class Pass(Record):
     revised: int
     missed: int
     returned: CountsByName
+    last_version: int | None = None
 
 
 class Doubt(Record):

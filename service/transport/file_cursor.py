@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from service.errors import UsageError
+from service.events.columns import Columns
 from service.events.csv_rows import CsvRow
 from service.events.event import Message
 from service.events.lines import as_bytes
@@ -55,13 +56,16 @@ class Position:
     numbers: RowNumbers = field(default_factory=RowNumbers)
 
 
+_POSITION = TypeAdapter(Position)
+
+
 class OtherInputError(UsageError):
     """The input is none that the state has met."""
 
 
 def read_position(stored: bytes | None) -> Position:
     saved = orjson.loads(stored or b"{}")
-    return TypeAdapter(Position).validate_python({"inputs": [saved]} if "rows" in saved else saved)
+    return _POSITION.validate_python({"inputs": [saved]} if "rows" in saved else saved)
 
 
 class FileCursor:
@@ -114,7 +118,8 @@ class FileCursor:
 
     def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:
         """These rows are done."""
-        written, current = list(map(_written, rows[: len(rows) - is_unfinished])), self.input
+        whole, current = rows[: len(rows) - is_unfinished], self.input
+        written = whole.fields[0] if isinstance(whole, Columns) else list(map(_written, whole))
         last = _bytes(rows[-1]) if is_unfinished else None
         current.unfinished = None if last is None else (len(last), xxh3_64_hexdigest(last))
         if written and not current.rows:

@@ -21,6 +21,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
 _ORDER = "CREATE TABLE IF NOT EXISTS pool_order (place INTEGER PRIMARY KEY, id TEXT UNIQUE)"
 _PUT = """INSERT OR REPLACE INTO pool (id, payload, digest, record)
     VALUES (?1, ?2, ?3, (SELECT record FROM pool WHERE id = ?1 AND payload = ?2))"""
+_NOTE_ORDER = "INSERT OR IGNORE INTO pool_order (id) SELECT id FROM pool WHERE number > ? ORDER BY number"
 _IDS_AT_ONCE = 900
 
 
@@ -34,10 +35,9 @@ class PoolTable:
         with self._explained():
             self._database.execute(_SCHEMA)
             self._database.execute(_ORDER)
-            self._database.executemany(
-                "INSERT OR IGNORE INTO pool_order (id) VALUES (?)", [event[:1] for event in events]
-            )
+            (last,) = self._database.execute("SELECT coalesce(max(number), 0) FROM pool").fetchone()
             self._database.executemany(_PUT, events)
+            self._database.execute(_NOTE_ORDER, [last])
 
     def put_back(self, rows: Sequence[tuple[Event, CurrentRecord]]) -> None:
         self.put([event for event, _ in rows])
@@ -77,7 +77,7 @@ class PoolTable:
 
     def read(self, numbers: Indices) -> Iterator[Event]:
         query = "SELECT pool.id, payload, digest FROM json_each(?) CROSS JOIN pool ON number = value"
-        return map(Event._make, self._rows(query, _listed(numbers)))
+        return map(partial(tuple.__new__, Event), self._rows(query, _listed(numbers)))
 
     def discard(self, event_id: str) -> None:
         with self._explained():

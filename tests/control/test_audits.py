@@ -68,3 +68,13 @@ def test_precision_and_recall_weigh_audits_by_their_probability():
     accounts.add_answer(1)
     assert accounts.lifetime.precision(0) == pytest.approx(891 / 900)
     assert accounts.lifetime.recall(1) == pytest.approx(91 / 100)
+
+
+def test_a_few_early_audits_say_little_of_the_recall_of_all_that_followed():
+    accounts = Accounts.empty(2)
+    for label in (0, 1):
+        accounts.settle(accounts.open_audit(0.015, label, imputed=True), label)
+    accounts.add_unaudited([50_000, 400_000], 0.0)
+    low, high = accounts.lifetime.recall_interval(0)
+    assert low < 0.2
+    assert high == 1

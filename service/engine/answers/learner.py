@@ -12,7 +12,7 @@ from service.control.error_control import ASK_ALL
 from service.engine.answers.log import AnswerLog, LogEntry
 from service.engine.messages import FitJob
 from service.features.views import KeptEvent, Views
-from service.models.boundary import History, Predictor, Trainer
+from service.models.boundary import History, Predictor, Stream, Trainer
 from service.models.guard import Guard
 from service.models.linear.trainer import vowpal_wabbit_model
 from service.models.registry import trainer_class
@@ -47,9 +47,14 @@ class _RunningFit:
 
 class Learner:
     def __init__(
-        self, task: Task, log: AnswerLog, training: Training, shelved: Callable[[], list[KeptEvent]]
+        self,
+        task: Task,
+        log: AnswerLog,
+        training: Training,
+        stream: Callable[[], Stream],
+        shelved: Callable[[], list[KeptEvent]],
     ):
-        self.log, self.training = log, training
+        self.log, self.training, self._stream = log, training, stream
         self.generation = 0
         """Rises whenever the model or the guard changes."""
         self._task, self._rule, self._shelved = task, task.learner.rule, shelved
@@ -90,7 +95,7 @@ class Learner:
 
     @property
     def history(self) -> History:
-        return History(self.log.examples, self.log.place_of(self.training.drift_serial))
+        return History(self.log.examples, self.log.place_of(self.training.drift_serial), self._stream())
 
     @property
     def unseen_labels(self) -> list[str]:
@@ -201,7 +206,7 @@ class Learner:
 
     def _teach_guard(self, abstained: list[KeptEvent], answered: list[KeptEvent]) -> None:
         if self._guard:
-            pick, (examples, drift_start) = self.training.random.pick, self.history
+            pick, (examples, drift_start, _) = self.training.random.pick, self.history
             start = max(len(examples) - self._task.limits.replay, drift_start % max(1, len(examples)))
             answered += [example.event for example in pick(examples, GUARD.replay, start)]
             self._guard.learn(abstained + pick(self._shelved(), GUARD.replay), answered)

@@ -39,7 +39,7 @@ class Publisher:
         """Return the record's revision."""
         record = self.draft(event, source, label, confidence, reason, oracle)
         self.count_current(event.id, Published(event.digest, record["revision"], source))
-        self._counts.records.setdefault(source, Counter())[label or ""] += 1
+        self._count_records(source, {label or "": 1})
         self.effects.labels.append(record)
         self.recent.append(event, record, answer)
         return record["revision"]
@@ -76,10 +76,9 @@ class Publisher:
     def impute(self, event: Event, score: Score) -> None:
         self.publish(event, "imputed", self._labels[score.label], score.confidence)
 
-    def impute_run(self, events: Columns[Event], scores: Columns[Score]) -> None:
+    def impute_run(self, events: Columns[Event], labels: Sequence[int], confidences: Sequence[float]) -> None:
         """`impute` for distinct events whose ids are not remembered."""
         ids, payloads, digests = events.fields
-        labels, confidences, *_ = scores.fields
         names, version = self._labels, self._models.version
         self.count_imputed(
             ids, digests, {names[label]: labels.count(label) for label in dict.fromkeys(labels)}
@@ -116,7 +115,7 @@ class Publisher:
     def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
         self.ids.put_new(ids, digests, "imputed")
         self._counts.current["imputed"] += len(ids)
-        self._counts.records.setdefault("imputed", Counter()).update(by_label)
+        self._count_records("imputed", by_label)
 
     def erase(self, erasure: Erasure) -> None:
         if last := self.ids.get(erasure.event_id):
@@ -129,3 +128,9 @@ class Publisher:
     def take_effects(self) -> Effects:
         effects, self.effects = self.effects, Effects()
         return effects
+
+    def _count_records(self, source: Source, by_label: Mapping[str, int]) -> None:
+        if (counted := self._counts.records.get(source)) is None:
+            counted = self._counts.records[source] = Counter()
+        for label, count in by_label.items():
+            counted[label] += count

@@ -1,8 +1,10 @@
 """Triage of a pool's rows as they are read. Those that need a label wait on disk until the file has ended."""
 
 from service.engine.intake import Intake
+from service.engine.labels.ids import count_absent
 from service.engine.pool.progress import PoolProgress
 from service.engine.pool.rows import PoolRows
+from service.events.columns import Columns
 from service.events.event import Event
 from service.features.reader import EventBatch
 
@@ -14,9 +16,13 @@ class PoolIntake(Intake):
     def take(self, batch: EventBatch) -> None:
         self._reject(batch)
         events = list(batch.events)
-        self._waiting = self.rows.digests_of([event.id for event in events])
-        new: dict[str, Event] = {}
-        for event in events:
+        ids, _, digests = Columns.of(Event, batch.events).fields
+        self._waiting = self.rows.digests_of(ids)
+        unknown = min(self._count_unknown(ids, digests), count_absent(ids, self._waiting))
+        new = dict(zip(ids, events[:unknown], strict=False))
+        self._waiting.update(zip(ids[:unknown], digests, strict=False))
+        self._counts.events += unknown
+        for event in events[unknown:]:
             counted = self._counts.events
             if self._admit(event):
                 new[event.id], self._waiting[event.id] = event, event.digest

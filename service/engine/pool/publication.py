@@ -1,20 +1,23 @@
 """Gives the rows that are left in a pool their records, in the order of the file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
+import numpy as np
+
+from service.arrays import Indices
 from service.engine.labels.publisher import Publisher
 from service.engine.messages import CurrentRecord, LabelRecord, Reason, Source
 from service.engine.pool.progress import PoolProgress
-from service.engine.pool.rows import PoolRows, first_batch, in_batches
+from service.engine.pool.rows import PoolRows, first_batch, in_batches, rows_at_once
 from service.engine.pool.survey import NO_VOTE, Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.cases import Case, Stage
 from service.engine.queries.moves import Moves
 from service.engine.scorer import Scorer
+from service.events.columns import Columns
 from service.events.event import Event
 from service.features.reader import EventReader
-from service.parameters import POOL
 
 _REASONS: dict[str | None, Reason] = {"budget": "over_budget", "no_answers": "expired"}
 
@@ -66,16 +69,21 @@ class Publication:
     def publish_some(self) -> bool:
         """Return whether any rows were left."""
         progress, survey = self._progress, self._surveyor.survey
-        numbers = self._rows.numbers(after=progress.published_row, limit=POOL.rows_at_once)
+        numbers = self._rows.numbers(after=progress.published_row, limit=rows_at_once(len(survey)))
         numbers = numbers[numbers <= progress.last_row]
         if not len(numbers):
             return False
-        events = first_batch(self._rows, numbers)
+        events = Columns.of(Event, first_batch(self._rows, numbers, len(numbers)))
         numbers = numbers[: len(events)]
         self._records = self._rows.records_of(numbers)
-        entries = survey.find([event.digest for event in events])
-        for event, entry in zip(events, entries.tolist(), strict=True):
-            self._publish(event, entry)
+        ids, _, digests = events.fields
+        entries, first = survey.find(digests), 0
+        for row in [*np.flatnonzero(~self._are_plain(ids, entries)).tolist(), len(events)]:
+            if first < row:
+                self._impute_run(events[first:row], entries[first:row])
+            if row < len(events):
+                self._publish(events[row], int(entries[row]))
+            first = row + 1
         progress.published_row = int(numbers[-1])
         if self.is_final:
             self._rows.remove(numbers)
@@ -101,6 +109,20 @@ class Publication:
                     yield self._publisher.draft(
                         event, "provisional", self._labels[score.label], score.confidence, reason
                     )
+
+    def _are_plain(self, ids: Sequence[str], entries: Indices) -> Indices:
+        """Whether each row simply gets its frozen label, as its first record. Most do, in runs."""
+        survey = self._surveyor.survey
+        are_plain = (survey.places[entries] == Place.REST) & (survey.votes[entries] == NO_VOTE)
+        for find in (self._book.with_event_id, self._publisher.ids.get, self._records.get):
+            are_plain &= ~np.fromiter(map(bool, map(find, ids)), np.bool_, len(ids))
+        return np.asarray(are_plain & ~survey.is_held[entries] & self.is_final)
+
+    def _impute_run(self, events: Columns[Event], entries: Indices) -> None:
+        survey, progress = self._surveyor.survey, self._progress
+        labels, confidences = survey.frozen_labels[entries], survey.frozen_confidences[entries]
+        progress.covered = (progress.covered + np.bincount(labels, minlength=len(self._labels))).tolist()
+        self._publisher.impute_run(events, labels.tolist(), confidences.astype(np.float64).round(4).tolist())
 
     def _has_record(self, event: Event) -> bool:
         case = self._book.current(event.id)

@@ -108,7 +108,7 @@ class Questions:
         vote = case.vote if case.vote and case.vote.oracle == oracle else None
         survey.votes[entry] = vote.label if vote else NO_VOTE
         survey.vote_confidences[entry] = vote.confidence if vote and vote.confidence is not None else np.nan
-        score = self._surveyor.score(np.array([entry]))[0]
+        score = self._surveyor.score(entry)
         if vote and vote.label == score.label and self._is_worth_learning(score, oracle):
             survey.places[entry] = Place.BELIEVED
             self._moves.believe(case, score)

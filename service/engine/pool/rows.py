@@ -39,6 +39,11 @@ class PoolRows(Protocol):
     def remove(self, numbers: Indices) -> None: ...
 
 
+def rows_at_once(pool_size: int) -> int:
+    """Each step of a pool looks over all its rows, so a large one takes larger steps."""
+    return min(POOL.max_rows_at_once, max(POOL.rows_at_once, pool_size // 100))
+
+
 def in_batches(rows: PoolRows) -> Iterator[list[Event]]:
     """The rows that are there now."""
     numbers = rows.numbers()
@@ -47,5 +52,5 @@ def in_batches(rows: PoolRows) -> Iterator[list[Event]]:
         numbers = numbers[len(batch) :]
 
 
-def first_batch(rows: PoolRows, numbers: Indices) -> list[Event]:
-    return first_chunk(rows.read(numbers[: POOL.rows_at_once]), event_bytes, POOL.rows_at_once)
+def first_batch(rows: PoolRows, numbers: Indices, limit: int = POOL.rows_at_once) -> list[Event]:
+    return first_chunk(rows.read(numbers[:limit]), event_bytes, limit)

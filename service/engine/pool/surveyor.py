@@ -14,12 +14,13 @@ from service.engine.answers.learner import Learner
 from service.engine.controller import Controller
 from service.engine.counts import Counts
 from service.engine.pool.progress import PoolProgress
-from service.engine.pool.rows import PoolRows
+from service.engine.pool.rows import PoolRows, rows_at_once
 from service.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place, Survey
-from service.engine.scorer import Score, Scorer
+from service.engine.scorer import MAX_ROWS_AT_ONCE, Score, Scorer
 from service.events.event import Event
+from service.events.sizes import chunks, event_bytes
 from service.features.reader import EventReader
-from service.features.views import KeptEvent
+from service.features.views import KeptEvent, Views
 from service.parameters import GUARD, POOL
 
 _VIEW_BYTES, _VIEW_BYTES_PER_BYTE = 3000, 12
@@ -27,8 +28,13 @@ _VIEW_BYTES, _VIEW_BYTES_PER_BYTE = 3000, 12
 
 def lowest(values: Indices, among: Indices, count: int) -> Indices:
     """So many of the entries `among`, in rising order of their values. Ties keep the survey's order."""
+    if not count:
+        return among[:0]
     if 0 < count < len(among):
-        among = among[values[among] <= np.partition(values[among], count - 1)[count - 1]]
+        own = values[among]
+        is_under, is_tied = own < (last := np.partition(own, count - 1)[count - 1]), own == last
+        is_under[np.flatnonzero(is_tied)[: count - is_under.sum()]] = True
+        among = among[is_under]
     return np.asarray(among[np.argsort(values[among], kind="stable")[:count]])
 
 
@@ -115,22 +121,26 @@ class Surveyor:
 
     def score_due(self) -> None:
         survey = self.survey
-        entries = np.flatnonzero(survey.is_due)[: POOL.rows_at_once]
+        entries = np.flatnonzero(survey.is_due)[: rows_at_once(len(survey))]
         survey.is_due[entries] = False
-        rest = survey.places == Place.REST
-        scores, sample = self.score(entries := entries[rest[entries]]), np.flatnonzero(rest)[: POOL.sample]
-        if len(sample) and np.array_equal(entries[: len(sample)], sample):
-            weights, sensitivities = np.array([score[2:4] for score in scores[: len(sample)]]).T
-            self._controller.evidence.control.add_events(weights, sensitivities)
+        if not len(entries := entries[survey.places[entries] == Place.REST]):
+            return
+        _, _, weights, sensitivities, *_ = self._score(entries)
+        sample = np.flatnonzero(survey.places == Place.REST)[: POOL.sample]
+        if np.array_equal(entries[: len(sample)], sample):
+            self._controller.evidence.control.add_events(weights[: len(sample)], sensitivities[: len(sample)])
 
-    def score(self, entries: Indices) -> list[Score]:
-        if not len(entries):
-            return []
-        survey = self.survey
-        scores = self._scorer.score(self.events(entries), list(map(self.vote, entries.tolist())))
-        labels, confidences, weights, _, guarded, novelties, suspicions = map(
-            np.array, zip(*scores, strict=True)
-        )
+    def score(self, entry: int) -> Score:
+        return Score(*(column.item() for column in self._score(np.array([entry]))))
+
+    def _score(self, entries: Indices) -> list[Indices]:
+        survey, parts = self.survey, list[list[Indices]]()
+        votes = list(map(self.vote, entries.tolist())) if (survey.votes[entries] != NO_VOTE).any() else []
+        for blocks in self._blocks(entries):
+            parts += self._scorer.columns(blocks, votes)
+            votes = votes[sum(map(len, blocks)) :]
+        columns = list(map(np.concatenate, zip(*parts, strict=True)))
+        labels, confidences, weights, _, guarded, novelties, suspicions = columns
         survey.labels[entries], survey.confidences[entries] = labels, confidences
         survey.reverting_weights[entries], survey.novelties[entries] = weights, novelties
         survey.doubts[entries] = (guarded > GUARD.doubtful_margin).astype(int) + (
@@ -138,7 +148,17 @@ class Surveyor:
         )
         survey.suspicions[entries] = suspicions
         survey.scored_at[entries] = self.replies
-        return scores
+        return columns
+
+    def _blocks(self, entries: Indices) -> Iterator[list[Views]]:
+        """As many at a time as memory allows. Only a pool whose views mostly fit keeps them."""
+        if len(self.survey) * _VIEW_BYTES <= POOL.cache_bytes or self._reader.embed:
+            for kept in chunks(self.events(entries), KeptEvent.size, MAX_ROWS_AT_ONCE):
+                yield [Views.stack(kept)]
+            return
+        for events in chunks(self._rows.read(self.survey.numbers[entries]), event_bytes, len(entries)):
+            firsts = range(0, len(events), MAX_ROWS_AT_ONCE)
+            yield [self._reader.views(events[first : first + MAX_ROWS_AT_ONCE]) for first in firsts]
 
     def _keep(self, number: int, event: Event) -> KeptEvent:
         kept = self._reader.keep(event)

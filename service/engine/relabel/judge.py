@@ -57,6 +57,8 @@ class Judge:
             return False
         if source == "provisional":
             return cause != "renewal"
+        if running.last_version is not None and record.model_version > running.last_version:
+            return False
         if source == "abstained":
             return cause == "decision"
         if source == "queried" and not (cause in NEEDS_PROOF and record.oracle in (self._pool_voters or ())):

@@ -169,6 +169,9 @@ class Relabeller:
         if agenda.suspected and (has_alarm or not (level or asks_all)):
             agenda.add("drift", agenda.suspected)
             agenda.suspected, agenda.alarms = None, control.alarms
+        for queued in agenda.queue:
+            if queued.cause == "drift" and queued.last_version is None and not (control.recovering or level):
+                queued.last_version = self._learner.version
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
         if unknown := [label for label in request.redefined if label not in self._task.labels]:

@@ -10,14 +10,26 @@ from numpy.typing import NDArray
 from service.arrays import Floats, Indices, Singles, pack_arrays, unpack_arrays
 from service.features.views import Views
 from service.models.batch import BatchTrainer, Tuning
-from service.models.boundary import ModelSettings, Parts, Predictor, margins
+from service.models.boundary import ModelSettings, Parts, Predictor, Stream, margins
 from service.models.calibration import calibrate, significance
 from service.models.columns import ColumnEncoder
 from service.models.kernel.metric import MetricKind, learn_metric
-from service.models.kernel.ridge import solve
+from service.models.kernel.ridge import Solution, solve
+from service.models.kernel.screen import Screened, settling_level
 from service.models.sample import Sample
-from service.models.terms import TERMS, Ngrams, Points, Static, Table, Term, Transformer, project
-from service.parameters import KERNEL
+from service.models.terms import (
+    TERMS,
+    Direction,
+    Ngrams,
+    Points,
+    Static,
+    Table,
+    Term,
+    Transformer,
+    Words,
+    project,
+)
+from service.parameters import KERNEL, LONG_STREAM, SCREEN
 
 DEFAULTS: Tuning = {
     "ridge": KERNEL.ridges[0],
@@ -29,7 +41,7 @@ DEFAULTS: Tuning = {
 
 class KernelPredictor(Predictor):
     def __init__(self, terms: Mapping[str, Term], weights: Floats, coefficients: Singles, gap_factor: float):
-        self._terms, self._weights, self._coefficients = terms, weights, coefficients
+        self.terms, self._weights, self._coefficients = terms, weights, coefficients
         self._gap_factor = gap_factor
         exact = coefficients.astype(np.float64)
         self._bias = KERNEL.bias * exact.sum(axis=0)
@@ -55,24 +67,26 @@ class KernelPredictor(Predictor):
     def _trust(self, views: Views) -> Floats:
         """The scores of an event that shares almost nothing with the answers repeat the commonest label."""
         known = np.full(len(views), np.nan)
-        for term in self._terms.values():
+        for term in self.terms.values():
             known = np.fmax(known, term.known_shares(views))
         familiarity = np.fmin(1, known / KERNEL.familiar_share).clip(KERNEL.min_familiarity)
-        return np.asarray(familiarity * np.where(_has_gaps(self._terms, views), self._gap_factor, 1.0))
+        return np.asarray(familiarity * np.where(_has_gaps(self.terms, views), self._gap_factor, 1.0))
 
     def parts(self) -> Parts:
         return self._parts
 
     @cached_property
     def _parts(self) -> Parts:
-        terms = {name: pack_arrays(*term.arrays()) for name, term in self._terms.items()}
+        terms = {name: pack_arrays(*term.arrays()) for name, term in self.terms.items()}
         return terms | {"coefficients": pack_arrays(self._weights, self._coefficients, self._gap_factor)}
 
 
 class Fit(NamedTuple):
     predictor: KernelPredictor
+    support: Sample
+    """The answers that it rests on."""
     rows: Indices
-    """The newest rows of the sample that it rests on,"""
+    """The places of their newest in the whole sample,"""
     held_out: Floats
     """and the logits that each would have if it were left out."""
 
@@ -85,12 +99,13 @@ class KernelTrainer(BatchTrainer):
         return tune(sample, with_table=True)
 
     @staticmethod
-    def fit(sample: Sample, tuning: Tuning) -> Predictor:
-        return fit(sample, tuning, with_table=True).predictor
+    def fit(sample: Sample, tuning: Tuning, stream: Stream) -> Predictor:
+        dear = fit(sample, tuning, with_table=True)
+        return _screened(dear, tuning, stream) if _wants_screen(dear, stream.events) else dear.predictor
 
     @staticmethod
     def load(settings: ModelSettings, parts: Parts) -> Predictor:
-        return KernelPredictor.load(parts)
+        return Screened.load(KernelPredictor.load, parts)
 
 
 def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNEL.pilot) -> Fit:
@@ -103,15 +118,41 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
         metric = learn_metric(tuning["metric"], rows[pilot], sample[pilot], tuning["ridge"])
         terms["table"] = Table(encoder, metric, Points.of(project(rows, metric), tuning["narrowness"]))
     weights = _weights(terms, tuning, sample)
-    gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
-    coefficients, held_out = solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
+    coefficients, held_out = _solve(terms, weights, sample, tuning, newest)
     # A gap can hide what decides the label, so events with one are calibrated by themselves.
     labels, is_new = sample.labels[-newest:], np.where(sample.is_old[-newest:], 0.0, 1.0)
     has_gaps = _has_gaps(terms, sample.views)[-newest:]
     factor = calibrate(held_out, labels, KERNEL.usual_factor, is_new * ~has_gaps).factor
     gap_factor = calibrate(factor * held_out, labels, KERNEL.usual_gap_factor, is_new * has_gaps).factor
     predictor = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor)
-    return Fit(predictor, support[-newest:], factor * held_out)
+    return Fit(predictor, sample, support[-newest:], factor * held_out)
+
+
+def _solve(
+    terms: Mapping[str, Term], weights: Floats, sample: Sample, tuning: Tuning, newest: int
+) -> Solution:
+    gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
+    return solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
+
+
+def _screened(dear: Fit, tuning: Tuning, stream: Stream) -> Screened:
+    """The cheap model is a kernel too, of terms that are linear. It is scaled to the dear one's margins."""
+    sample, weights, newest = dear.support, np.array(SCREEN.term_weights), len(dear.rows)
+    terms = {"words": Words.of(sample.views), "direction": Direction.of(sample.views)}
+    coefficients, held_out = _solve(terms, weights, sample, tuning, newest)
+    is_new = ~sample.is_old[-newest:]
+    logits, scores = dear.held_out[is_new], held_out[is_new]
+    factor = float(margins(logits).mean() / max(margins(scores).mean(), 1e-9))
+    cheap = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor=1.0)
+    return Screened(dear.predictor, cheap, settling_level(logits, factor * scores, stream.asked_margin))
+
+
+def _wants_screen(dear: Fit, events: int) -> bool:
+    """Not with columns: a rule on them could be too rare for any comparison to show that it was lost."""
+    names = dear.predictor.terms.keys()
+    is_long = events > (SCREEN.transformer_events if "transformer" in names else LONG_STREAM.events)
+    is_text = "ngrams" in names and "table" not in names
+    return is_long and is_text and (~dear.support.is_old).sum() >= SCREEN.min_answers
 
 
 def tune(sample: Sample, *, with_table: bool) -> Tuning:
@@ -191,7 +232,7 @@ def _has_gaps(terms: Mapping[str, Term], views: Views) -> NDArray[np.bool_]:
 def _text_terms(views: Views) -> dict[str, Term]:
     if not views.ngrams.nnz:
         return {}
-    terms: dict[str, Term] = {"ngrams": Ngrams(views.ngrams), "static": Static.of(views)}
+    terms: dict[str, Term] = {"ngrams": Ngrams.of(views), "static": Static.of(views)}
     return terms | ({"transformer": Transformer.of(views)} if views.dense.shape[1] else {})
 
 

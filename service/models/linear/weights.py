@@ -92,7 +92,8 @@ class Weights:
         G' = G + g^2 x^2,  N' = max(N, |x|),  M = sqrt((T + 1) / (S + sum x^2 / N'^2))
         sensitivity = rate * M * sum x^2 / (sqrt(G') N')
         """
-        indices, starts, lengths = matrix.indices, matrix.indptr[:-1], np.diff(matrix.indptr)
+        indices, starts = matrix.indices.astype(np.intp), matrix.indptr[:-1]
+        lengths = matrix.indptr[1:] - starts
         sizes = np.abs(matrix.data)
         shares = sizes / np.maximum(self.scales.take(indices), sizes)
         norms = np.add.reduceat(shares * shares, starts)

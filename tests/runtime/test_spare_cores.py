@@ -1,0 +1,51 @@
+from contextlib import closing
+
+import pytest
+
+from service.runtime import spare_cores
+from service.runtime.scoring_process import ScoringProcess
+from service.runtime.spare_cores import SpareCores
+from tests.support.core import Driver, requests
+
+EVENTS = requests(12_000)
+
+
+@pytest.fixture
+def answered(monkeypatch):
+    """Whether each block that a process was given came back with scores."""
+    outcomes, score = [], ScoringProcess.score
+
+    def noting(*arguments):
+        outcomes.append((scores := score(*arguments)) is not None)
+        return scores
+
+    monkeypatch.setattr(ScoringProcess, "score", noting)
+    monkeypatch.setattr(spare_cores, "core_count", lambda: 2)
+    monkeypatch.setattr(spare_cores, "_MIN_ROWS", 0)
+    monkeypatch.setattr(spare_cores, "_MIN_ROWS_OF_MODEL", 0)
+    return outcomes
+
+
+def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered):
+    alone, helped = (
+        Driver(model="kernel", learner={"target_error": 0.05, "audit_rate": 0.001}) for _ in "12"
+    )
+    with closing(SpareCores(helped.engine.task, helped.reader)) as cores:
+        helped.engine.scorer.score_blocks = cores.scores
+        cores._threads = cores._start()
+        cores._idle.put(process := cores._idle.get())
+        for driver in (alone, helped):
+            driver.step(driver.batch(EVENTS[:8000]))
+        assert any(answered)
+        cores._threads.submit(process._process.kill).result()
+        for driver in (alone, helped):
+            driver.step(driver.batch(EVENTS[8000:]))
+        assert not answered[-1]
+    assert helped.records == alone.records
+
+
+def test_the_process_ends_with_its_input():
+    task = Driver().engine.task
+    with closing(ScoringProcess((task.input, ()), "kernel", task.model_settings(0))) as process:
+        process._process.stdin.close()
+        assert process._process.wait(60) == 0
