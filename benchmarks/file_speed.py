@@ -1,6 +1,7 @@
 """File to file: `epical label` beside the same job on river and on Vowpal Wabbit, start-up included.
 
-python -m benchmarks.file_speed [--clinc-events 500000] [--mnist-events 500000] [--rounds 3]
+python -m benchmarks.file_speed one-core [JOB ...] [--rounds 3]
+python -m benchmarks.file_speed two-cores [JOB ...]
 """
 
 import os
@@ -8,59 +9,123 @@ import signal
 import subprocess
 import sys
 import time
-from itertools import cycle, islice
+from collections.abc import Iterator
+from itertools import islice, product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Annotated, Any, NamedTuple
 
 import orjson
 import typer
 
-from benchmarks.streams import stream
+from benchmarks.streams import MINILM, stream
 from service.experiments.playback import shuffled
+from tests.support.format_1 import FIRST_RELEASE, check_out_first_release
 
-POSITIVE = {"clinc": "money", "mnist": "five"}
+
+class Job(NamedTuple):
+    stream: str
+    events: int
+    learner: str
+    peers: tuple[str, ...]
+    """The first is the one that the others are measured against."""
+    input: str = ""
+
+
+JOBS = {
+    "linear-text": Job("clinc", 500_000, "mellowness = 0.001", ("river", "vw", "none")),
+    "linear-mnist": Job("mnist", 500_000, "mellowness = 0.001", ("river", "vw", "none")),
+    "text": Job("clinc", 1_000_000, "target_error = 0.02", ("river",)),
+    "domains": Job("clinc10", 500_000, "target_error = 0.02", ()),
+    "adult": Job("adult", 1_000_000, "target_error = 0.05", ("river",)),
+    "transformer": Job(
+        "clinc10", 22_500, "target_error = 0.02", (FIRST_RELEASE,), f', embeddings = "{MINILM}"'
+    ),
+}
 TASK = """name = "speed"
-labels = ["{positive}", "other"]
-input = {{ text = {text}, ignore = ["group"] }}
-learner = {{ mellowness = 0.001 }}
+labels = {labels}
+input = {{ text = {text}, ignore = ["group"]{input} }}
+learner = {{ {learner} }}
 oracles = [{{ kind = "simulated" }}]
 """
+OPENINGS = ("", "hi, ", "hello, ", "ok, ", "so, ", "hey, ", "well, ")
+CLOSINGS = ("", " please", " thanks", " then", " ok", " cheers", " though")
 TURN_SECONDS = 0.5
 WARM_UP_EVENTS = 2000
 
 Command = list[str | Path]
+Jobs = Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(JOBS)}.")]
+
+app = typer.Typer()
 
 
-def write_job(name: str, count: int, folder: Path) -> dict[str, Command]:
-    """Return each program's command for it."""
-    events, task, source = folder / "events.jsonl", folder / "task.toml", stream(name)
-    task.write_text(TASK.format(positive=POSITIVE[name], text=source.settings.text))
+def never_repeating(name: str) -> Iterator[dict[str, Any]]:
+    """The stream again and again, each time with other words around its texts, or a number changed."""
+    events = stream(name).batch.events
+    frames = list(product(OPENINGS, CLOSINGS))
+    for repeat in range(len(frames)):
+        for row in shuffled(events, repeat):
+            event, variant = orjson.loads(events[row].payload), int(row + repeat) % len(frames)
+            opening, closing = frames[variant]
+            if "text" in event:
+                event["text"] = opening + event["text"] + closing
+            elif "pixels" in event:
+                event["pixels"][next(iter(event["pixels"]))] += variant / 1024
+            else:
+                event["fnlwgt"] += variant
+            yield event
+
+
+def write_job(job: Job, count: int, folder: Path) -> tuple[dict[str, Command], dict[str, str]]:
+    """Return each program's command, and the truth by id."""
+    events, task, truth = folder / "events.jsonl", folder / "task.toml", {}
+    labels = sorted(set(stream(job.stream).truth.values()))
+    task.write_text(
+        TASK.format(
+            labels=labels, text=stream(job.stream).settings.text, learner=job.learner, input=job.input
+        )
+    )
     with events.open("wb") as file:
-        for number, row in enumerate(islice(cycle(shuffled(source.batch.events, 0)), count)):
-            event = orjson.loads(source.batch.events[row].payload) | {"id": f"e{number}"}
-            file.write(orjson.dumps(event) + b"\n")
-    peers = [sys.executable, "-m", "benchmarks.peers.file_jobs"]
-    return {
-        "Epical": [Path(sys.executable).with_name("epical"), "label", events, "--task", task],
-        "river": [*peers, "river", POSITIVE[name], events],
-        "vw": [*peers, "vw", POSITIVE[name], events],
-        "No model": [*peers, "none", POSITIVE[name], events],
-    }
+        for number, event in enumerate(islice(never_repeating(job.stream), count)):
+            file.write(orjson.dumps(event | {"id": f"e{number}"}) + b"\n")
+            truth[f"e{number}"] = event["truth"]
+    label: Command = [Path(sys.executable).with_name("epical"), "label", events, "--task", task]
+    commands = {"Epical": [*label, "--in-order"]} | (
+        {"Epical, pool": label} if "target" in job.learner else {}
+    )
+    for peer in job.peers:
+        if peer == FIRST_RELEASE:
+            (release := folder / "release").mkdir(exist_ok=True)
+            commands[peer] = [check_out_first_release(release), *label[1:]]
+            continue
+        commands[peer] = [sys.executable, "-m", "benchmarks.peers.file_jobs", peer, *labels, events]
+    return commands, truth
+
+
+def start(program: str, command: Command, folder: Path, cores: int) -> subprocess.Popen[bytes]:
+    """With buffered output and cached bytecode, whatever the shell has set."""
+    unset = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+    allowed = sorted(os.sched_getaffinity(0))[-cores:]
+    with (folder / program).open("wb") as output, (folder / f"{program}.log").open("wb") as log:
+        return subprocess.Popen(
+            command,
+            stdout=output,
+            stderr=log,
+            env=environment,
+            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        )
 
 
 def race(commands: dict[str, Command], folder: Path) -> dict[str, float]:
-    """Seconds of CPU. The programs run in turns, so that all meet the same load from other work."""
-    # Each has buffered output, cached bytecode and no idle threads, whatever the shell has set.
-    settings = {"PYTHONUNBUFFERED": "", "PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
-    environment = os.environ | settings | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    """Seconds of CPU on one core. The programs run in turns, so that all meet the same load."""
     running, seconds = {}, {}
     try:
         for program, command in commands.items():
-            with (folder / program).open("wb") as output, (folder / f"{program}.log").open("wb") as log:
-                process = subprocess.Popen(command, stdout=output, stderr=log, env=environment)
-            running[program] = process
-            os.kill(process.pid, signal.SIGSTOP)
+            running[program] = start(program, command, folder, cores=1)
+            os.kill(running[program].pid, signal.SIGSTOP)
         while running:
             for program, process in list(running.items()):
                 os.kill(process.pid, signal.SIGCONT)
@@ -77,25 +142,51 @@ def race(commands: dict[str, Command], folder: Path) -> dict[str, float]:
     return seconds
 
 
-def compare(name: str, count: int, rounds: int, folder: Path) -> None:
-    race(write_job(name, WARM_UP_EVENTS, folder), folder)
-    commands = write_job(name, count, folder)
-    races = [race(commands, folder) for _ in range(rounds)]
-    for program in commands:
-        output = (folder / program).read_bytes()
-        assert output.count(b"\n") == count
-        queries, rate = output.count(b'"queried"'), count / median(each[program] for each in races)
-        leads = ", ".join(f"{each[program] / each['Epical']:.2f}" for each in races)
-        print(f"| {name} | {count:,} | {program} | {queries:,} | {rate:,.0f} | {leads} |", flush=True)
+def quality(output: Path, truth: dict[str, str]) -> str:
+    """The events that were asked about, and the share of the imputed labels that is wrong."""
+    newest = {record["id"]: record for record in map(orjson.loads, output.read_bytes().splitlines())}
+    assert newest.keys() == truth.keys()
+    imputed = [record for record in newest.values() if record["source"] == "imputed"]
+    wrong = sum(record["label"] != truth[record["id"]] for record in imputed)
+    return f"{len(truth) - len(imputed):,} | {wrong / max(1, len(imputed)):.2%}"
 
 
-def main(clinc_events: int = 500_000, mnist_events: int = 500_000, rounds: int = 3) -> None:
-    print("| Stream | Events | Program | Queries | Events a second of CPU | Epical's lead, each round |")
-    with TemporaryDirectory() as folder:
-        for name, count in {"clinc": clinc_events, "mnist": mnist_events}.items():
-            if count:
-                compare(name, count, rounds, Path(folder))
+@app.command()
+def one_core(jobs: Jobs = None, rounds: int = 3, events: int | None = None) -> None:
+    print("| Job | Program | Asked | Error | Events a second | Over the first peer's, each round |")
+    for name in jobs or JOBS:
+        with TemporaryDirectory() as temporary:
+            job, folder = JOBS[name], Path(temporary)
+            race(write_job(job, WARM_UP_EVENTS, folder)[0], folder)
+            commands, truth = write_job(job, events or job.events, folder)
+            races = [race(commands, folder) for _ in range(rounds)]
+            for program in commands:
+                rate = len(truth) / median(each[program] for each in races)
+                leads = ", ".join(f"{each[job.peers[0]] / each[program]:.2f}" for each in races if job.peers)
+                figures = quality(folder / program, truth)
+                print(f"| {name} | {program} | {figures} | {rate:,.0f} | {leads} |", flush=True)
+
+
+@app.command()
+def two_cores(jobs: Jobs = None, events: int | None = None) -> None:
+    """By the clock, so nothing else may run."""
+    print("| Job | Program | Events a second on one core | On two | Ratio | Same records |")
+    for name in jobs or ["text"]:
+        with TemporaryDirectory() as temporary:
+            job, folder = JOBS[name]._replace(peers=()), Path(temporary)
+            race(write_job(job, WARM_UP_EVENTS, folder)[0], folder)
+            commands, truth = write_job(job, events or job.events, folder)
+            for program, command in commands.items():
+                rates, outputs = [], set()
+                for cores in (1, 2):
+                    started = time.monotonic()
+                    assert start(program, command, folder, cores).wait() == 0
+                    rates.append(len(truth) / (time.monotonic() - started))
+                    outputs.add((folder / program).read_bytes())
+                one, two = rates
+                figures = f"{one:,.0f} | {two:,.0f} | {two / one:.2f} | {len(outputs) == 1}"
+                print(f"| {name} | {program} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

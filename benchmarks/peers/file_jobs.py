@@ -1,6 +1,6 @@
 """The job of `epical label`, as one would write it on river or on Vowpal Wabbit: JSON Lines in and out.
 
-python -m benchmarks.peers.file_jobs river|vw|none POSITIVE_LABEL FILE
+python -m benchmarks.peers.file_jobs river|vw|none LABEL OTHER_LABEL FILE
 """
 
 import re
@@ -14,9 +14,20 @@ WORD = re.compile(r"\w+")
 WARM_UP_EVENTS = 100
 
 
+def cells(event: dict) -> dict[str, float]:
+    """A table's categories, and its numbers by their size in half octaves, which spares a scaler."""
+    return {
+        f"{name}={value if type(value) is str else (value * value).bit_length()}": 1.0
+        for name, value in event.items()
+        if name not in ("id", "truth", "group")
+    }
+
+
 def features(event: dict) -> dict[str, float]:
     if "pixels" in event:
         return event["pixels"]
+    if "text" not in event:
+        return cells(event)
     words = WORD.findall(event["text"].lower())
     return dict.fromkeys([*words, *map("_".join, pairwise(words))], 1.0)
 
@@ -80,13 +91,13 @@ class NoModel:
 PEERS = {"river": River, "vw": VowpalWabbit, "none": NoModel}
 
 
-def main(peer: str, positive: str, path: str) -> None:
+def main(peer: str, positive: str, negative: str, path: str) -> None:
     learner, write = PEERS[peer](), sys.stdout.buffer.write
     with open(path, "rb") as lines:  # noqa: PTH123
         for number, line in enumerate(lines):
             event = orjson.loads(line)
             chance, wanted = learner.guess(event)
-            label, source = positive if chance > 0.5 else "other", "imputed"
+            label, source = positive if chance > 0.5 else negative, "imputed"
             if wanted or number < WARM_UP_EVENTS:
                 label, source = event["truth"], "queried"
                 learner.learn(label == positive)
