@@ -345,6 +345,7 @@ class _Relabel(NamedTuple):
     max_open_checks: int = 50  # with so many audits unanswered a pass waits,
     max_open: int = 100  # and with so many queries, while nothing is imputed
     suspicious_level: float = 3.0  # of the drift test, from which a pass follows even without an alarm
+    drift_records: int = 50_000  # after a drift, from which new models need no pass for it
     quiet_seconds: float = 60  # without events, after which the pass itself teaches a drift
     min_audits_back: int = 12  # from the first that found a drift, to the guess of when it began,
     searched_audits: int = 40  # and so many more to where the search for the change begins

@@ -8,6 +8,7 @@ import pytest
 from oracle_adapters import Answer, Retraction
 from service.engine.agenda import Pass
 from service.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
+from service.engine.relabel import relabeller
 from service.engine.scorer import Action
 from tests.support.core import HUMAN, SIMULATED, TOPICS, requests
 from tests.support.relabel import Mender
@@ -186,6 +187,16 @@ def test_a_drift_is_mended_back_to_the_change_and_no_further(oracle):
     assert all(driver.story(each)[-1] == f"queried {driver.truth[each]}" for each in probed)
     assert bound_holds(driver)
     assert revisions_rise(driver)
+
+
+def test_a_drift_pass_spares_the_labels_of_models_that_had_long_known_of_it(monkeypatch):
+    monkeypatch.setattr(relabeller, "RELABEL", relabeller.RELABEL._replace(drift_records=2000))
+    after = requests(8000, 1, CARS_ARE_MONEY, first=4000)
+    driver = Mender(learner={"audit_rate": 0.05}).feed(requests(4000) + after)
+    wrong = len(driver.wrong(after[:1500]))
+    driver.restart().mend()
+    assert 0 < sum(driver.status.relabelling.outcomes.values()) < 3500
+    assert len(driver.wrong(after[:1500])) < wrong / 3
 
 
 def test_a_calm_stream_that_comes_to_need_every_answer_gets_a_pass_without_an_alarm():

@@ -169,8 +169,9 @@ class Relabeller:
         if agenda.suspected and (has_alarm or not (level or asks_all)):
             agenda.add("drift", agenda.suspected)
             agenda.suspected, agenda.alarms = None, control.alarms
-        for queued in agenda.queue:
-            if queued.cause == "drift" and queued.last_version is None and not (control.recovering or level):
+        is_long_past = self._counts.published > agenda.last_drift.records + RELABEL.drift_records
+        for queued in agenda.queue if is_long_past and not (control.recovering or level) else ():
+            if queued.cause == "drift" and queued.last_version is None:
                 queued.last_version = self._learner.version
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
