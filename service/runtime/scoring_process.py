@@ -15,6 +15,9 @@ from service.features.reader import EventReader
 from service.models.boundary import ModelSettings, Parts, Scores
 from service.models.registry import trainer_class
 
+_GREETING = b"epical scores\n"
+"""Replies follow it. Whatever Python printed while it started comes before."""
+
 
 class ScoringProcess:
     """If it cannot start, or has gone as when memory ran short, it gives no scores."""
@@ -23,15 +26,8 @@ class ScoringProcess:
         """`reading` are the arguments of an `EventReader`."""
         self._process: subprocess.Popen[bytes] | None = None
         self._parts: Parts | None = None
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
         with suppress(OSError):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=environment,
-                start_new_session=True,  # Ctrl-C is for the command, which finishes its batch first
-            )
+            self._process = _launch()
         self._exchange((reading, family, settings))
 
     def score(self, parts: Parts, payloads: Sequence[bytes]) -> Scores | None:
@@ -56,12 +52,30 @@ class ScoringProcess:
             return None
 
 
+def _launch() -> subprocess.Popen[bytes]:
+    path = os.pathsep.join(each for each in sys.path if isinstance(each, str))  # as imports skip the others
+    process = subprocess.Popen(
+        [sys.executable or "", "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,  # the parent scores what is left, and meets any real error itself
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": path},
+        start_new_session=True,  # Ctrl-C is for the command, which finishes its batch first
+    )
+    for line in process.stdout or ():
+        if line.endswith(_GREETING):
+            break
+    return process
+
+
 def _send(message: object, pipe: IO[bytes]) -> None:
     pipe.write(pickle.dumps(message))
     pipe.flush()
 
 
 def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    replies.write(_GREETING)
+    replies.flush()
     reading, family, settings = pickle.load(requests)
     reader, load = EventReader(*reading), trainer_class(family).load_predictor
     _send("ready", replies)
@@ -75,6 +89,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        _serve(sys.stdin.buffer, sys.stdout.buffer)
-    os._exit(0)  # or Python would try the broken pipe again, and complain
+    own_output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the replies
+    with suppress(EOFError):
+        _serve(sys.stdin.buffer, own_output)

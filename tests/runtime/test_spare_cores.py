@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import pytest
@@ -44,8 +45,17 @@ def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered):
     assert helped.records == alone.records
 
 
-def test_the_process_ends_with_its_input():
-    task = Driver().engine.task
+def test_the_process_starts_in_an_odd_python_says_nothing_and_ends_with_its_input(
+    tmp_path, monkeypatch, capfd
+):
+    """Notebooks put `Path`s in `sys.path`, and an agent for tracing may greet in each process."""
+    greeting = "import os; os.write(1, b'Loading\\nan agent'); os.write(2, b'Loaded')"
+    (tmp_path / "sitecustomize.py").write_text(greeting)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path, tmp_path])
+    driver = Driver(model="kernel")
+    task, parts = driver.engine.task, driver.engine.learner.predictor.parts()
     with closing(ScoringProcess((task.input, ()), "kernel", task.model_settings(0))) as process:
+        assert process.score(parts, [b"{}"]).probabilities.tolist() == [[0.5, 0.5]]
         process._process.stdin.close()
         assert process._process.wait(60) == 0
+    assert capfd.readouterr() == ("", "")
