@@ -80,10 +80,14 @@ class _BulkRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
                 batch.__class__ = _WholeBatch
             return batch
 
-        for seen in super()._unpack_records(
-            partition, SimpleNamespace(next_batch=next_batch), *deserializers
-        ):
-            for record in seen.value.read(partition.partition) if type(seen.value) is _WholeBatch else [seen]:
+        batches = SimpleNamespace(next_batch=next_batch)
+        for seen in super()._unpack_records(partition, batches, *deserializers):
+            records = [seen]
+            if type(batch := seen.value) is _WholeBatch:
+                # The client has moved past the batch already, and would stay there if it cannot be read.
+                self.next_fetch_offset = max(self.fetch_offset, batch.base_offset)
+                records = batch.read(partition.partition)
+            for record in records:
                 self.next_fetch_offset = record.offset + 1
                 yield record
 

@@ -1,9 +1,11 @@
 """Reading and writing in bulk, against the client's own code for single records."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kafka import TopicPartition
+from kafka import IsolationLevel, TopicPartition
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords
 
@@ -59,3 +61,38 @@ def test_a_batch_with_bytes_to_spare_is_refused():
     extend_batch(body := bytearray(), 0, iter([("t", b"k", b"v")] * 2), 100)
     with pytest.raises(ValueError, match="offset 7 is malformed"):
         read_batch(bytes(body), 1, 0, 7, NOW, has_own_times=True)
+
+
+def test_the_position_stops_before_a_batch_that_cannot_be_read():
+    """The client returns the records before it first, and their position is committed."""
+    good, bad = builder(), builder()
+    for batch in (good, bad):
+        batch.append(0, NOW, None, b"value", [])
+    packed = bad.build()
+    packed[7] = 1  # its offset
+    packed[22] |= DefaultRecordBatch.CODEC_GZIP
+    part = _BulkRecords(0, TopicPartition("t", 0), MemoryRecords(good.build() + packed), check_crcs=False)
+    assert ([record.offset for record in part.take(9)], part.next_fetch_offset) == ([0], 1)
+    with pytest.raises(OSError, match="gzip"):
+        part.take(9)
+
+
+def test_aborted_records_and_markers_are_passed_over():
+    abort, commit = b"\0\0\0\0", b"\0\0\0\1"
+    log = b""
+    for offset, key in enumerate([b"lost", abort, b"kept", commit]):
+        batch = DefaultRecordBatchBuilder(2, 0, True, 7, 0, 0, 2**20)
+        batch.append(0, NOW, key, b"", [])
+        packed = batch.build()
+        packed[7] = offset
+        packed[22] |= DefaultRecordBatch.CONTROL_MASK * (key in (abort, commit))
+        log += packed
+    part = _BulkRecords(
+        0,
+        TopicPartition("t", 0),
+        MemoryRecords(log),
+        check_crcs=False,
+        isolation_level=IsolationLevel.READ_COMMITTED,
+        aborted_transactions=[SimpleNamespace(producer_id=7, first_offset=0)],
+    )
+    assert ([record.key for record in part.take(9)], part.next_fetch_offset) == ([b"kept"], 4)
