@@ -205,16 +205,12 @@ class Reporter:
         }
 
     def _sizes(self) -> dict[str, tuple[int, int]]:
-        limits, stages, (examples, drift_start, _) = (
-            self._task.limits,
-            self._book.stages,
-            self._learner.history,
-        )
+        limits, stages, history = self._task.limits, self._book.stages, self._learner.history
         return {
             "open_queries": (self._router.open_count, self._router.capacity),
             "shelf": (len(stages[Stage.SHELVED]), stages[Stage.SHELVED].capacity),
             "provisional": (len(stages[Stage.WAITING]), stages[Stage.WAITING].capacity),
             "copies": (len(stages[Stage.COPY]), stages[Stage.COPY].capacity),
-            "replay": (min(limits.replay, len(examples) - drift_start), limits.replay),
+            "replay": (min(limits.replay, len(history.examples) - history.drift_start), limits.replay),
             "remembered_ids": (len(self._ids.places), limits.remembered_ids),
         }

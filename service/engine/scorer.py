@@ -233,7 +233,8 @@ class Scorer:
         if scoring != self._scored or not 0 <= used < len(self._clearances):
             if views is self._scored[0] and used > 0:
                 self._lookahead = min(MAX_ROWS_AT_ONCE, 4 + self._lookahead // 3 + used)
-            if scoring != self._scored or used != MAX_ROWS_AT_ONCE or len(self._clearances) != used:
+            is_next_block = scoring == self._scored and used == len(self._clearances) == MAX_ROWS_AT_ONCE
+            if not is_next_block:
                 end = len(views) if self._lookahead == MAX_ROWS_AT_ONCE else row + 1
                 firsts = range(row, end, self._lookahead)
                 self._coming = self.columns([views[first : first + self._lookahead] for first in firsts])

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from itertools import islice
 from math import ceil
@@ -105,13 +105,19 @@ def first_records(clients: Clients, topic: str, count: int) -> list[Any]:
         return list(islice(records, count))
 
 
-def read_state(clients: Clients, topic: str, *, as_writer: bool) -> dict[str, bytes]:
-    records: dict[str, bytes] = {}
+def state_changes(clients: Clients, topic: str, *, as_writer: bool) -> Iterator[tuple[str, bytes | None]]:
+    """In their order. None deletes a record."""
     for key, value in read_topic(clients, topic, wait_for_open_transactions=as_writer):
         if key is None:
             raise StateError(f"{topic} holds a record with no key, which Epical never wrote")
+        yield key.decode(errors="replace"), value
+
+
+def read_state(clients: Clients, topic: str, *, as_writer: bool) -> dict[str, bytes]:
+    records: dict[str, bytes] = {}
+    for key, value in state_changes(clients, topic, as_writer=as_writer):
         if value is None:
-            records.pop(key.decode(errors="replace"), None)
+            records.pop(key, None)
         else:
-            records[key.decode(errors="replace")] = value
+            records[key] = value
     return records

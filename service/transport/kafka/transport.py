@@ -22,7 +22,7 @@ from service.transport.kafka.past import KafkaPast, Trail
 from service.transport.kafka.position import MODEL_POSITION_KEY, Position
 from service.transport.kafka.start import starting_position
 from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.topics import existing_topics, first_records, ids_of, read_state, read_topic
+from service.transport.kafka.topics import existing_topics, first_records, ids_of, read_state, state_changes
 from service.transport.kafka.tuning import TUNING
 from service.transport.kafka.writer import Writer
 from service.transport.state_copy import StateCopy
@@ -171,15 +171,8 @@ def state_writer(clients: Clients, task: Task) -> Writer:
 @contextmanager
 def copied_state(clients: Clients, topic: str, *, as_writer: bool) -> Iterator[StateCopy]:
     """`read_state` for a topic that may not fit in memory."""
-
-    def changes() -> Iterator[tuple[str, bytes | None]]:
-        for key, value in read_topic(clients, topic, wait_for_open_transactions=as_writer):
-            if key is None:
-                raise StateError(f"{topic} holds a record with no key, which Epical never wrote")
-            yield key.decode(errors="replace"), value
-
     with closing(StateCopy()) as copy:
-        copy.write(changes())
+        copy.write(state_changes(clients, topic, as_writer=as_writer))
         yield copy
 
 
