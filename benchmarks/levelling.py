@@ -23,7 +23,6 @@ SOURCE = "requests"
 COMPACTION_SECONDS = COMPACTION["min.compaction.lag.ms"] / 1000 + 15
 SETUPS = {
     "Answers, fixed mellowness": (SIMULATED, "learner.mellowness = 0.001"),
-    "Answers, with audits": (SIMULATED, "learner.target_error = 0.02"),
     "Never answers": ('{ kind = "human" }', "learner.target_error = 0.02"),
 }
 

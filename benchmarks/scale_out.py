@@ -1,6 +1,6 @@
 """One process against a learner with two scorers, on a real broker: queries, error and processor time.
 
-python -m benchmarks.scale_out [--seeds 10] [--events 300000]
+python -m benchmarks.scale_out [--seeds 10] [--events 300000] [--rules default linear mellow]
 """
 
 import argparse
@@ -19,13 +19,17 @@ from service.transport.kafka.clients import Clients
 from service.transport.kafka.topic_setup import prepare_topics
 from tests.support.service import Service
 
-RULES = ("target_error = 0.02", "mellowness = 0.001")
+RULES = {
+    "default": ["learner.target_error = 0.02"],
+    "linear": ["learner.target_error = 0.02", 'learner.model = "linear"'],
+    "mellow": ["learner.mellowness = 0.001"],
+}
 LAYOUTS = {"One process": 0, "Two scorers": 2}
 
 
 def start(on: Cluster, rule: str, scorers: int, seed: int) -> list[Service]:
     """The learner comes first."""
-    task_file = on.task(f"learner.{rule}", 'learner.model = "linear"', "kafka.partitions = 2")
+    task_file = on.task(*RULES[rule], "kafka.partitions = 2")
     task = load_task(task_file)
     prepare_topics(Clients(task.kafka), task.topics, task.topics if scorers else task.topics.of_one_process)
     roles = [["--role", "learner"], *[["--role", "scorer"]] * scorers] if scorers else [[]]
@@ -87,10 +91,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--events", type=int, default=300_000, help="for processor time")
+    parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
     options = parser.parse_args()
     with cluster() as on:
         print("| Rule | | Queries | Error of imputed | Error of all | Bound |\n|---|---|---|---|---|---|")
-        for rule in RULES:
+        for rule in options.rules:
             runs = defaultdict(list)
             for seed in range(options.seeds):
                 for name, scorers in LAYOUTS.items():
@@ -102,7 +107,7 @@ def main() -> None:
                 print(f"| `{rule}` | {name} | {' | '.join(figures)} |", flush=True)
         print("\n| Rule | | Asked | Scorers (µs) | Learner (µs) | Learner's limit (events a second) |")
         print("|---|---|---|---|---|---|")
-        for rule in RULES:
+        for rule in options.rules:
             for name, scorers in LAYOUTS.items():
                 learning, scoring, asked = cost(on, rule, scorers, options.events)
                 figures = f"{asked:.2%} | {scoring * 1e6:.0f} | {learning * 1e6:.0f} | {1 / learning:,.0f}"
