@@ -238,7 +238,7 @@ class _Screen(NamedTuple):
     """The cheap model that settles a long stream's surest texts ahead of the kernel."""
 
     min_answers: int = 300
-    transformer_events: int = 5000  # with so dear a model, a stream counts as long from here on
+    transformer_events: int = 2000  # with so dear a model, a stream counts as long from here on
     term_weights: tuple[float, float] = (0.6, 0.4)  # of the words, and of the static embedding
     min_level: float = 2.0  # in log-odds
     headroom: float = 1.0  # over the threshold
