@@ -50,6 +50,8 @@ class Casebook:
         self._cold, self._slots = ColdCases(residence, reader, entries), Slots([])
         self._changed: dict[int, int | None] = {}
         """By slot, the number of the case that has it now."""
+        self._unwritten: set[int] = set()
+        """The slots among those that have no record, and so need no tombstone."""
         self._reader, self._counts, self._entries = reader, counts, entries
 
     def restore(self, stored: Stored) -> None:
@@ -78,6 +80,8 @@ class Casebook:
         number = self._counts.next_serial()
         case = Case(number, kept, self._slots.take(), entered=number, came=came or Moment())
         case.has_stored_embedding = self._reader.embed in kept.rows
+        if case.slot not in self._changed:
+            self._unwritten.add(case.slot)
         self._admit(case)
         self.touch(case)
         return case
@@ -236,11 +240,17 @@ class Casebook:
             self._dismiss(case)
 
     def changes(self) -> Changes:
-        changed, self._changed = sorted(self._changed.items()), {}
-        return {f"{_PREFIX}{slot}": encode_case(self[number]) if number else None for slot, number in changed}
+        changed = {
+            f"{_PREFIX}{slot}": encode_case(self[number]) if number else None
+            for slot, number in sorted(self._changed.items())
+            if number or slot not in self._unwritten
+        }
+        self.forget_changes()
+        return changed
 
     def forget_changes(self) -> None:
         self._changed.clear()
+        self._unwritten.clear()
 
     def _take_back(self, case: Case) -> bool:
         if was_cold := self._cold.take_back(case):
