@@ -14,6 +14,7 @@ from epical.rows import read, require_named_fields
 from epical.settings import build_task
 from service.cli.labelling import check_can_label, labelling
 from service.cli.summary import report
+from service.cores import one_blas_thread
 from service.errors import EpicalError, UsageError
 from service.events.repeated_ids import preview
 from service.events.settings import InputSettings
@@ -53,7 +54,8 @@ def run(
             task, reader, source, state, seed=seed, new_input=new_input, reads_back=True, task_file=task_file
         ) as job:
             try:
-                status = job.runtime.run(line.show)
+                with one_blas_thread():
+                    status = job.runtime.run(line.show)
             except OtherInputError:
                 raise UsageError(
                     f"{state} has labelled other rows. For new ones, add new_input=True"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -19,3 +20,12 @@ def on_every_core(call: Callable[[Item], Result], items: Sequence[Item]) -> list
     """For a call that lets go of Python's lock."""
     with ThreadPoolExecutor(min(_MAX_THREADS, core_count())) as threads:
         return list(threads.map(call, items))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For a process that has loaded numpy already. More threads would spin, and change the results."""
+    from scipy import linalg  # noqa: F401 - it has a library of its own, which must be loaded to be limited
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits

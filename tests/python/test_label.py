@@ -11,6 +11,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import epical
 from tests.support.files import TASK, Folder, requests, table
@@ -161,3 +162,14 @@ def test_progress_shows_in_a_terminal_and_not_in_a_log(capsys, monkeypatch):
 def test_importing_it_loads_no_library():
     code = "import sys, epical; print(sys.modules.keys() & {'numpy', 'pydantic', 'narwhals', 'tqdm'})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_matrix_products_use_one_thread_while_it_runs():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    seen = set()
+    with threadpool_limits(2, "blas"):
+        epical.label(FEW, oracle=lambda row: seen.update(threads()) or row["truth"], **KEYWORDS)
+        assert 2 in threads()
+    assert seen == {1}
