@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -13,9 +14,14 @@ _BLOCK = 2048
 
 
 @lru_cache(maxsize=8)
-def _block(seed: int, stream: int, number: int) -> list[float]:
-    draws: list[float] = np.random.default_rng([seed % 2**64, stream, number]).random(_BLOCK).tolist()
-    return draws
+def _block(seed: int, stream: int, number: int) -> NDArray[np.float64]:
+    return np.random.default_rng([seed % 2**64, stream, number]).random(_BLOCK)
+
+
+@lru_cache(maxsize=8)
+def _hits(seed: int, stream: int, number: int, probability: float) -> bytes:
+    """Whether each draw of the block is under `probability`, and then a one."""
+    return (_block(seed, stream, number) < probability).tobytes() + b"\1"
 
 
 @dataclass(slots=True)
@@ -27,21 +33,20 @@ class RandomStream:
     def draw(self) -> float:
         number, place = divmod(self.drawn, _BLOCK)
         self.drawn += 1
-        return _block(self.seed, self.stream, number)[place]
+        return float(_block(self.seed, self.stream, number)[place])
 
     def draws(self, count: int) -> list[float]:
         found: list[float] = []
         while len(found) < count:
             number, place = divmod(self.drawn + len(found), _BLOCK)
-            found += _block(self.seed, self.stream, number)[place : place + count - len(found)]
+            found += _block(self.seed, self.stream, number)[place : place + count - len(found)].tolist()
         self.drawn += count
         return found
 
     def count_misses(self, limit: int, probability: float) -> int:
         """A number of coming draws, at most `limit`, of which none is under `probability`. It uses none."""
         number, place = divmod(self.drawn, _BLOCK)
-        draws = _block(self.seed, self.stream, number)[place : place + limit]
-        return next((at for at, draw in enumerate(draws) if draw < probability), len(draws))
+        return min(limit, _hits(self.seed, self.stream, number, probability).index(1, place) - place)
 
     def pick(self, items: Sequence[T], count: int, start: int = 0) -> list[T]:
         """Draw from `items[start:]`, with replacement."""

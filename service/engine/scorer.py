@@ -124,6 +124,9 @@ class Scorer:
         """A row for each field of `Score`."""
         self._clearances = np.empty(0)
         """The reverting weights, or minus infinity under the guard."""
+        self._test: tuple[float, ...] = ()
+        self._are_sure = b""
+        """Whether each of those rows passes that test, and then a zero."""
         self._lookahead = 16
 
     def score(self, events: Iterable[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
@@ -157,11 +160,12 @@ class Scorer:
         """
         policy, at = self.state.policy, self._look_ahead(views, row)
         threshold = policy.threshold + policy.log_coefficient * log(events + limit)
-        novelties, suspicions = self._ahead[-2:, at : at + limit]
-        is_sure = (self._clearances[at : at + limit] > threshold) & (novelties <= policy.novel_distance)
-        is_sure &= suspicions <= policy.min_suspicion
-        first_unsure = int(is_sure.argmin())
-        sure = len(is_sure) if is_sure[first_unsure] else first_unsure
+        if (test := (threshold, policy.novel_distance, policy.min_suspicion)) != self._test:
+            novelties, suspicions = self._ahead[-2:]
+            is_sure = (self._clearances > threshold) & (novelties <= policy.novel_distance)
+            is_sure &= suspicions <= policy.min_suspicion
+            self._test, self._are_sure = test, is_sure.tobytes() + b"\0"
+        sure = min(limit, self._are_sure.index(0, at) - at)
         probability = policy.audit_probability
         return self.state.random.count_misses(sure, probability) if probability and sure else sure
 
@@ -239,7 +243,7 @@ class Scorer:
                 firsts = range(row, end, self._lookahead)
                 self._coming = self.columns([views[first : first + self._lookahead] for first in firsts])
             self._scored, self._first_row, used = scoring, row, 0
-            self._ahead = np.array(next(self._coming))
+            self._ahead, self._test = np.array(next(self._coming)), ()
             _, _, reverting_weights, _, guarded, _, _ = self._ahead
             self._clearances = np.where(guarded > GUARD.doubtful_margin, -np.inf, reverting_weights)
         return used

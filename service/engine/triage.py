@@ -19,6 +19,8 @@ from service.features.views import Views
 from service.state.migrations.format_1_cells import had_digest
 from service.task.schema import Task
 
+_LONG_RUN = 5
+
 
 class Triage(ABC):
     def __init__(self, task: Task, scorer: Scorer, publisher: Publisher, counts: Counts):
@@ -27,14 +29,14 @@ class Triage(ABC):
     def take(self, batch: EventBatch) -> None:
         """Most events are simply imputed, and those are taken in runs. The effects are the same."""
         self._reject(batch)
-        events, row, in_run = Columns.of(Event, batch.events), 0, True
+        events, row, tries = Columns.of(Event, batch.events), 0, 1
         while row < len(events):
-            if in_run and (taken := self._impute_run(events, batch.views, row)):
-                row += taken
-            else:
-                in_run = self._take_one(events, batch.views, row)
-                row += 1
-            self._catch_up(in_run)
+            taken = self._impute_run(events, batch.views, row) if tries else 0
+            was_imputed = taken > 0 or self._take_one(events, batch.views, row)
+            # After a long run, one audit or question is no sign that the next run will be short.
+            tries = 1 + (taken >= _LONG_RUN) if was_imputed else max(0, tries - 1)
+            row += taken or 1
+            self._catch_up(was_imputed)
 
     def is_edit(self, event: Event) -> bool:
         """Whether its id is remembered with other content."""

@@ -42,15 +42,12 @@ class _Tokens(dict[str, bytes]):
 _TOKENS = _Tokens()
 
 
-def _words(text: str) -> list[str]:
-    """Case tells a name from a word, but the table knows few words in capitals."""
-    return (text.lower() if text.isupper() else text).split()
-
-
 def embed(texts: Sequence[str]) -> NDArray[np.float32]:
     """Rows of length one, or zero for an empty text."""
     table, tokens_of = _load()[1], _TOKENS.__getitem__
-    tokens = [b"".join(map(tokens_of, _words(text[:_MAX_CHARACTERS]))) for text in texts]
+    cut = [text[:_MAX_CHARACTERS] for text in texts]
+    # Case tells a name from a word, but the table knows few words in capitals.
+    tokens = [b"".join(map(tokens_of, (text.lower() if text.isupper() else text).split())) for text in cut]
     indices = np.frombuffer(b"".join(tokens), np.uint16).astype(np.int32)
     offsets = np.array([0, *map(len, tokens)]).cumsum(dtype=np.int32) // 2
     return unit_rows(sparse_rows(np.ones(len(indices), np.float32), indices, offsets, len(table)) @ table)
