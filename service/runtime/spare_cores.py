@@ -28,7 +28,9 @@ _MIN_ROWS, _MIN_ROWS_OF_MODEL = 50_000, 4000
 class SpareCores:
     def __init__(self, task: Task, reader: EventReader):
         self._task, self._reader = task, reader
-        self._count = 0 if reader.embed else min(_MAX_PROCESSES, core_count() - 1)  # an encoder has threads
+        # An encoder has threads of its own, and the linear model changes with every answer.
+        gains = not reader.embed and task.learner.rule.model != "linear"
+        self._count = min(_MAX_PROCESSES, core_count() - 1) if gains else 0
         self._idle: SimpleQueue[ScoringProcess] = SimpleQueue()
         self._threads: ThreadPoolExecutor | None = None
         self._rows = self._model_began = 0
