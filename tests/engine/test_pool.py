@@ -9,6 +9,7 @@ import pytest
 from oracle_adapters import Answer, Decline, Retraction
 from service.cli.summary import summary
 from service.engine.messages import Correction, EndOfInput, GroupDecision
+from service.engine.pool import strategy
 from service.errors import UsageError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
 
@@ -43,6 +44,17 @@ def test_nothing_is_imputed_before_the_proof_and_it_ends_confirmed(model):
     assert (status.error.verdict, status.answers_to_confirm) == ("confirmed", 0)
     assert status.error.labels == sources(driver)["imputed"] > 2300
     assert not list(driver.engine.unsettled_records())
+
+
+def test_a_large_pool_learns_again_rather_than_mend_a_failing_proof_row_by_row(monkeypatch):
+    monkeypatch.setattr(strategy, "LONG_STREAM", strategy.LONG_STREAM._replace(events=1000))
+    monkeypatch.setattr(strategy, "POOL", strategy.POOL._replace(thaw_ratio=0))
+    driver = pool(HUMAN).feed(requests(5000))
+    work(driver, until=lambda status: status.pool.phase == "proving")
+    driver.truth |= {event["id"]: "money" for event in requests(5000) if event["group"] == "cars"}
+    status = work(driver).status
+    assert status.error.verdict == "confirmed"
+    assert status.queries < 1000
 
 
 def test_the_order_of_the_rows_is_of_no_account():

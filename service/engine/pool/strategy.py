@@ -20,7 +20,7 @@ from service.engine.pool.survey import Place
 from service.engine.pool.surveyor import Surveyor
 from service.engine.queries.moves import Moves
 from service.engine.status import Obstacle
-from service.parameters import CONTROL, POOL
+from service.parameters import CONTROL, LONG_STREAM, POOL
 
 
 class Turn(Enum):
@@ -83,10 +83,8 @@ class Strategy:
         progress.unsettled, progress.expected_error = planner.size, planner.expected_error
         if not (planner.size and (plan.chosen or sought or draws > 0)):
             return None if self._router.open_count else Turn.PUBLISH
-        if plan.questions > POOL.min_thawed_questions and not progress.obstacle:
-            fresh = planner.thawed().plan(progress.attempts, floor=floor)
-            if fresh.questions < POOL.thaw_ratio * plan.questions:
-                return Turn.THAW
+        if not progress.obstacle and self._is_worth_thawing(planner, plan, floor):
+            return Turn.THAW
         if sought:
             self._questions.choose_suspects(planner, min(count, sought))
         elif plan.chosen:
@@ -112,6 +110,15 @@ class Strategy:
         if is_dear and planner.plan(attempt).questions < plan.questions / 2:
             return planner.plan_without_proof(), "noise" if self._noise > floor / 2 else "abstentions"
         return plan if plan.chosen else plan._replace(draws=max(1.0, plan.draws)), None
+
+    def _is_worth_thawing(self, planner: Planner, plan: Plan, floor: float) -> bool:
+        """An answer mends one frozen label. In a large pool, a model that has learned it mends many."""
+        if planner.size > LONG_STREAM.events and plan.chosen > self._answers:
+            return True
+        if plan.questions <= POOL.min_thawed_questions:
+            return False
+        fresh = planner.thawed().plan(self._progress.attempts, floor=floor)
+        return fresh.questions < POOL.thaw_ratio * plan.questions
 
     def _is_converged(self, planner: Planner, plan: Plan) -> bool:
         """Whether asking about the least sure rows no longer pays, and the budget could pay for a proof."""
