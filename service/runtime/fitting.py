@@ -1,13 +1,10 @@
 """Runs a slow fit beside the stream."""
 
-import sys
 from concurrent.futures import Future, wait
 
-from service.background import in_background
+from service.background import in_background, share_lock_often
 from service.engine.messages import FitJob, FittedModel
 from service.models.boundary import Trainer
-
-_SWITCH_SECONDS = 0.0005
 
 
 class Fitter:
@@ -21,8 +18,7 @@ class Fitter:
         return self._running is not None and self._running.done()
 
     def start(self, job: FitJob) -> None:
-        # Each numpy call of the stream lets go of the interpreter, and by default waits 5 ms to get it back.
-        sys.setswitchinterval(_SWITCH_SECONDS)
+        share_lock_often()
         self._running = in_background(job, "fit")
 
     def wait(self) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
+from service.background import share_lock_often
 from service.cores import core_count
 from service.engine.scorer import Models
 from service.events.columns import Columns
@@ -82,6 +83,7 @@ class SpareCores:
 
     def _start(self) -> ThreadPoolExecutor:
         """A thread for each process. Until that has started, all blocks are taken from it."""
+        share_lock_often()
         task, threads = self._task, ThreadPoolExecutor(self._count, "spare core")
         setup = (task.input, task.hidden_fields), task.learner.rule.model, task.model_settings(0)
         for _ in range(self._count):
