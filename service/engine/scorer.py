@@ -130,10 +130,10 @@ class Scorer:
         self._lookahead = 16
 
     def score(self, events: Iterable[KeptEvent], votes: Sequence[Vote | None] = ()) -> list[Score]:
-        blocks = map(Views.stack, chunks(events, KeptEvent.size, MAX_ROWS_AT_ONCE))
         scores: list[Score] = []
-        for block in blocks:  # one at a time, as their views may be large
-            (columns,) = self.columns([block], votes[len(scores) : len(scores) + len(block)])
+        for block in map(Views.stack, chunks(events, KeptEvent.size, MAX_ROWS_AT_ONCE)):
+            own_votes = votes[len(scores) : len(scores) + len(block)]
+            columns = self._completed(block, self.models.predictor.score(block), own_votes)
             scores += map(Score, *(column.tolist() for column in columns))
         return scores
 

@@ -57,6 +57,6 @@ def _characters(flat: FlatEvents) -> list[Integers]:
     for size in range(1, max(_SIZES) + 1):
         hashes *= _PRIME
         hashes[: max(0, len(codes) + 1 - size)] += codes[size - 1 :]
-        wanted = (room >= size) & (is_wide & (size in _WIDE_SIZES) | ~is_wide & (size in _SIZES))
+        wanted = (room >= size) & np.where(is_wide, size in _WIDE_SIZES, size in _SIZES)
         entries.append(rows[wanted] | mix(hashes[wanted], BITS - 1) << 1)
     return entries

@@ -92,7 +92,7 @@ class Views:
         def compute(view: View) -> Matrix:
             rows = [each.rows.get(view) for each in kept]
             missing = [place for place, row in enumerate(rows) if row is None]
-            for some in chunks(missing, lambda place: kept[place].size(), len(missing)) if missing else ():
+            for some in chunks(missing, lambda place: kept[place].size(), len(missing)):
                 matrix = _joined(list(map(view, featurizer.flatten([kept[at].event for at in some]))))
                 for number, place in enumerate(some):
                     rows[place] = _row(matrix, number)

@@ -170,9 +170,10 @@ class Relabeller:
             agenda.add("drift", agenda.suspected)
             agenda.suspected, agenda.alarms = None, control.alarms
         is_long_past = self._counts.published > agenda.last_drift.records + RELABEL.drift_records
-        for queued in agenda.queue if is_long_past and not (control.recovering or level) else ():
-            if queued.cause == "drift" and queued.last_version is None:
-                queued.last_version = self._learner.version
+        if is_long_past and not (control.recovering or level):
+            for queued in agenda.queue:
+                if queued.cause == "drift" and queued.last_version is None:
+                    queued.last_version = self._learner.version
 
     def _take_request(self, request: RelabelRequest) -> Refusal | None:
         if unknown := [label for label in request.redefined if label not in self._task.labels]:
