@@ -11,11 +11,11 @@ import typer
 
 from benchmarks.streams import Row, stream
 from benchmarks.team import Team
+from epical.engine.engine import Engine
+from epical.engine.messages import EndOfInput
+from epical.experiments.parallel import parallel_map
+from epical.experiments.playback import shuffled, take_events
 from oracle_adapters import Answer
-from service.engine.engine import Engine
-from service.engine.messages import EndOfInput
-from service.experiments.parallel import parallel_map
-from service.experiments.playback import shuffled, take_events
 
 ROWS = ["clinc:8000:8000", "clinc:23700:40", "mnist:8000:8000", "mnist:23700:40"]
 TARGET = 0.02

@@ -20,15 +20,15 @@ import orjson
 import typer
 
 from benchmarks.shelf_decisions import Json, read_requests
+from epical.cli.figures import print_table
+from epical.engine.engine import Engine
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.state.checksums import Checksums
+from epical.task.file import load_task
+from epical.transport.contract import POSITION_KEY
+from epical.transport.sqlite_store import Output, SqliteStore
 from oracle_adapters import Answer
-from service.cli.figures import print_table
-from service.engine.engine import Engine
-from service.events.event import Message
-from service.features.build import build_reader
-from service.state.checksums import Checksums
-from service.task.file import load_task
-from service.transport.contract import POSITION_KEY
-from service.transport.sqlite_store import Output, SqliteStore
 from tests.support.commands import eventually
 from tests.support.labelling import Client, PageService
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from benchmarks.streams import play, stream
-from service.cli.figures import print_table
-from service.task.schema import Task
+from epical.cli.figures import print_table
+from epical.task.schema import Task
 
 TARGET_ERROR = 0.02
 CROWD = {"kind": "simulated_crowd", "name": "crowd", "region": "group", "accuracy": [0.8], "vote_cost": 1}

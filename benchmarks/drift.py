@@ -9,10 +9,10 @@ import numpy as np
 import typer
 
 from benchmarks.streams import MONEY, Stream, read, request_rows
-from service.engine.engine import Engine
-from service.engine.messages import EndOfInput
-from service.experiments.playback import EVENTS_AT_ONCE, Rows, shuffled, take_events
-from service.features.reader import EventBatch
+from epical.engine.engine import Engine
+from epical.engine.messages import EndOfInput
+from epical.experiments.playback import EVENTS_AT_ONCE, Rows, shuffled, take_events
+from epical.features.reader import EventBatch
 
 TARGET = 0.02
 WINDOW = 1000

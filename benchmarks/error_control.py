@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from benchmarks.streams import play, stream
-from service.experiments.parallel import parallel_map
+from epical.experiments.parallel import parallel_map
 
 ROWS = ["clinc:0.02:1000", "mnist:0.02:1000"]
 

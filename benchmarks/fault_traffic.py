@@ -13,11 +13,11 @@ import orjson
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.cluster import Event
-from service.task.file import load_task
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients, require_delivered
-from service.transport.kafka.requests import HEADER
-from service.transport.kafka.topics import existing_topics, partitions_of
+from epical.task.file import load_task
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients, require_delivered
+from epical.transport.kafka.requests import HEADER
+from epical.transport.kafka.topics import existing_topics, partitions_of
 from tests.support.commands import epical, records_of
 from tests.support.service import Service
 

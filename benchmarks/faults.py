@@ -26,12 +26,12 @@ import typer
 
 from benchmarks.cluster import Cluster, Event, cluster, distinct_requests
 from benchmarks.fault_traffic import Traffic, discrepancies, steady
-from service.cli.signals import stopping_on_signal
-from service.state.checksums import MANIFEST_KEY
-from service.task.file import load_task
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import existing_topics, read_topic
+from epical.cli.signals import stopping_on_signal
+from epical.state.checksums import MANIFEST_KEY
+from epical.task.file import load_task
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topics import existing_topics, read_topic
 from tests.support.commands import eventually
 from tests.support.format_1 import check_out_first_release
 from tests.support.kafka import EAGER_COMPACTION, Broker

@@ -14,11 +14,11 @@ import typer
 from benchmarks.peers.trial import Outcome, load_data, run_trial
 from benchmarks.peers.tune import SEARCHES, SLOW_BETA, TUNED
 from benchmarks.waiting_oracle import WaitingSettings
-from service.cli.figures import print_table, track
-from service.experiments import mnist
-from service.experiments.parallel import parallel_map
-from service.experiments.quantiles import Spread, shown
-from service.experiments.query_count import count_queries
+from epical.cli.figures import print_table, track
+from epical.experiments import mnist
+from epical.experiments.parallel import parallel_map
+from epical.experiments.quantiles import Spread, shown
+from epical.experiments.query_count import count_queries
 
 BETAS = {"perfect": 1.0, "slow": SLOW_BETA}
 GOLDEN_RATIO = (1 + 5**0.5) / 2

@@ -20,7 +20,7 @@ import orjson
 import typer
 
 from benchmarks.streams import MINILM, stream
-from service.experiments.playback import shuffled
+from epical.experiments.playback import shuffled
 from tests.support.format_1 import FIRST_RELEASE, check_out_first_release
 
 

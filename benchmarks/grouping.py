@@ -13,12 +13,12 @@ import orjson
 import typer
 
 from benchmarks.shelf_decisions import DECISIONS, SHELVED, Json, read_requests
-from service.cli.figures import print_table
-from service.engine.shelf.grouping import group_events
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.reader import EventReader
-from service.features.views import Views
+from epical.cli.figures import print_table
+from epical.engine.shelf.grouping import group_events
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.reader import EventReader
+from epical.features.views import Views
 
 BACKGROUND = 500
 

@@ -18,9 +18,9 @@ import orjson
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from benchmarks.cluster import KNOWING, Cluster, cluster, cpu_seconds, distinct_requests
-from service.task.file import load_task
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_topic
+from epical.task.file import load_task
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topics import read_topic
 from tests.support.commands import EPICAL, eventually
 
 SOURCE = "requests"

@@ -22,7 +22,7 @@ from typing import Any
 import orjson
 import typer
 
-from service.events.settings import InputSettings
+from epical.events.settings import InputSettings
 
 LIMITS = InputSettings()
 TASK = """name = "large"

@@ -28,7 +28,7 @@ COLD_SECONDS = 10
 NOTE_FITS = """
 import os, sys, time
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-from service.runtime.session import Session
+from epical.runtime.session import Session
 
 def commit(session, *inputs, commit=Session.commit):
     was_fitting, started = session.status.fitting, time.monotonic()

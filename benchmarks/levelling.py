@@ -15,7 +15,7 @@ import typer
 from kafka import KafkaAdminClient
 
 from benchmarks.cluster import SIMULATED, Cluster, cluster, cpu_seconds, requests
-from service.transport.kafka.topic_setup import COMPACTION
+from epical.transport.kafka.topic_setup import COMPACTION
 from tests.support.servers import free_port
 from tests.support.service import Service
 

@@ -20,13 +20,13 @@ from kafka import KafkaProducer
 
 from benchmarks.cluster import Cluster, cluster, cpu_seconds
 from benchmarks.levelling import peak_megabytes
-from service.state.checksums import Checksums
-from service.state.records import with_prefix
-from service.task.file import load_task
-from service.transport.contract import POSITION_KEY
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.sqlite_store import SqliteStore
+from epical.state.checksums import Checksums
+from epical.state.records import with_prefix
+from epical.task.file import load_task
+from epical.transport.contract import POSITION_KEY
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topic_setup import prepare_topics
+from epical.transport.sqlite_store import SqliteStore
 from tests.support.commands import EPICAL
 
 NAME = "many"

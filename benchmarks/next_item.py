@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from service.cli.figures import print_table
-from service.demo import tickets
+from epical.cli.figures import print_table
+from epical.demo import tickets
 from tests.support.commands import EPICAL, eventually
 from tests.support.kafka import Broker
 from tests.support.labelling import PageService

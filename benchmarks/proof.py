@@ -17,16 +17,16 @@ from random import Random
 import numpy as np
 import typer
 
+from epical.engine.engine import Engine
+from epical.engine.messages import EndOfInput
+from epical.engine.pool.survey import Place, Survey
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.features.reader import EventBatch
+from epical.state.parts import PartStore
+from epical.task.schema import Task
+from epical.transport.pool_table import PoolTable
 from oracle_adapters import Answer
-from service.engine.engine import Engine
-from service.engine.messages import EndOfInput
-from service.engine.pool.survey import Place, Survey
-from service.events.event import Message
-from service.features.build import build_reader
-from service.features.reader import EventBatch
-from service.state.parts import PartStore
-from service.task.schema import Task
-from service.transport.pool_table import PoolTable
 
 ROWS, TARGET = 800, 0.08
 ABSTAINING, RESTARTING = 0.003, 0.1

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from service.events.event import Message
-from service.events.files import read_messages
-from service.features.build import build_reader
-from service.task.file import load_task
+from epical.events.event import Message
+from epical.events.files import read_messages
+from epical.features.build import build_reader
+from epical.task.file import load_task
 
 EVENTS = 20_000
 BATCH = 1000

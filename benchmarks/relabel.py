@@ -22,17 +22,17 @@ import typer
 from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.cluster import Cluster, Event, cluster, requests
+from epical.engine.messages import GroupDecision, Input, RelabelRequest, Reversal
+from epical.engine.status import Status
+from epical.features.build import build_reader
+from epical.runtime.runtime import Runtime
+from epical.runtime.stored import open_stored
+from epical.task.file import load_task
+from epical.task.schema import Task
+from epical.transport.file_transport import FileTransport
+from epical.transport.kafka.requests import send_request
+from epical.transport.rows import open_rows
 from oracle_adapters import Answer, Oracle, OracleContext, OracleSettings, Query, Reply
-from service.engine.messages import GroupDecision, Input, RelabelRequest, Reversal
-from service.engine.status import Status
-from service.features.build import build_reader
-from service.runtime.runtime import Runtime
-from service.runtime.stored import open_stored
-from service.task.file import load_task
-from service.task.schema import Task
-from service.transport.file_transport import FileTransport
-from service.transport.kafka.requests import send_request
-from service.transport.rows import open_rows
 from tests.support import core
 from tests.support.commands import EPICAL
 from tests.support.relabel import Mender

@@ -14,9 +14,9 @@ from statistics import mean
 from benchmarks.cluster import Cluster, Event, cluster, cpu_seconds, requests
 from benchmarks.fault_traffic import steady
 from benchmarks.streams import request_rows
-from service.task.file import load_task
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topic_setup import prepare_topics
+from epical.task.file import load_task
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topic_setup import prepare_topics
 from tests.support.service import Service
 
 RULES = {

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from service.cli.figures import print_table
+from epical.cli.figures import print_table
 from tests.support.commands import eventually
 from tests.support.labelling import PageService
 

@@ -14,13 +14,13 @@ import orjson
 import typer
 
 from benchmarks.team import Team
+from epical.demo import tickets
+from epical.engine.engine import Engine
+from epical.events.event import Message
+from epical.features.reader import EventReader
+from epical.task.schema import Task
 from oracle_adapters import Answer, Query
 from oracle_adapters.simulated import Epiphanies
-from service.demo import tickets
-from service.engine.engine import Engine
-from service.events.event import Message
-from service.features.reader import EventReader
-from service.task.schema import Task
 
 EVENTS_PER_DAY, ANSWERS_PER_DAY, NOISE, BETA = 5000, 300, 0.05, 0.01
 STEPS_PER_DAY = 40

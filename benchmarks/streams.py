@@ -15,19 +15,19 @@ from typing import Any
 
 import numpy as np
 
-from service.demo import tickets
-from service.engine.engine import Engine
-from service.engine.messages import LabelRecord
-from service.engine.status import Status
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.experiments import playback
-from service.experiments.digits import load_mnist
-from service.experiments.playback import shuffled
-from service.features.build import build_reader
-from service.features.reader import EventBatch, EventReader
-from service.task.schema import Task
-from service.transport.pool_table import temporary_pool
+from epical.demo import tickets
+from epical.engine.engine import Engine
+from epical.engine.messages import LabelRecord
+from epical.engine.status import Status
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.experiments import playback
+from epical.experiments.digits import load_mnist
+from epical.experiments.playback import shuffled
+from epical.features.build import build_reader
+from epical.features.reader import EventBatch, EventReader
+from epical.task.schema import Task
+from epical.transport.pool_table import temporary_pool
 
 DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 MINILM = "Xenova/all-MiniLM-L6-v2"

@@ -13,9 +13,9 @@ import typer
 
 from benchmarks.grouping import views
 from benchmarks.shelf_decisions import Json, read_requests
-from service.cli.figures import print_table
-from service.engine.shelf.grouping import group_events
-from service.engine.shelf.subjects import join_subjects
+from epical.cli.figures import print_table
+from epical.engine.shelf.grouping import group_events
+from epical.engine.shelf.subjects import join_subjects
 
 BACKGROUND = 200
 SHELVES = {

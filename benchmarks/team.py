@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from math import inf
 
+from epical.engine.engine import Engine
+from epical.engine.messages import Input, LabelRecord
 from oracle_adapters import Query
 from oracle_adapters.leases import LeaseQueue
-from service.engine.engine import Engine
-from service.engine.messages import Input, LabelRecord
 
 
 class Team:

@@ -11,16 +11,16 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from service.cli.figures import print_table, track
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.experiments import mnist
-from service.experiments.digits import load_mnist
-from service.experiments.parallel import parallel_map
-from service.experiments.quantiles import Queries, Spread, shown
-from service.experiments.query_count import DataSet, count_queries
-from service.features.reader import EventBatch, EventReader
-from service.task.schema import Task
+from epical.cli.figures import print_table, track
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.experiments import mnist
+from epical.experiments.digits import load_mnist
+from epical.experiments.parallel import parallel_map
+from epical.experiments.quantiles import Queries, Spread, shown
+from epical.experiments.query_count import DataSet, count_queries
+from epical.features.reader import EventBatch, EventReader
+from epical.task.schema import Task
 
 TEST_ERROR = 0.1
 BUDGET = 20_000

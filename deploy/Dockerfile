@@ -6,7 +6,6 @@ FROM ${BASE} AS build
 ARG PACKAGES=.[registry,msk]
 WORKDIR /source
 COPY LICENSE README.md pyproject.toml requirements-dev.txt ./
-COPY epical epical
 COPY oracle_adapters oracle_adapters
 COPY service service
 RUN python3 -m venv /opt/epical \

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array, vstack
 
-from service.arrays import sparse_rows, weibull_quantile
+from epical.arrays import sparse_rows, weibull_quantile
 
 
 def test_unchecked_sparse_rows_behave_as_scipys_own():

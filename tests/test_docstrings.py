@@ -8,9 +8,9 @@ import pytest
 from tests.support.manual import ROOT
 
 MODULES = sorted(
-    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-    for package in ("epical", "service", "oracle_adapters")
-    for path in (ROOT / package).rglob("*.py")
+    ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+    for package in (ROOT / "service/epical", ROOT / "oracle_adapters")
+    for path in package.rglob("*.py")
     if ">>>" in path.read_text(encoding="utf-8")
 )
 

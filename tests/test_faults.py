@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.cluster import cluster
 from benchmarks.faults import SETTINGS, FaultRun
-from service.demo.stream import ticket_messages
+from epical.demo.stream import ticket_messages
 from tests.support.kafka import missing_programs
 
 pytestmark = [pytest.mark.kafka, pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven")]

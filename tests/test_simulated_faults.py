@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.simulated_faults.ledger import ViolationError
 from benchmarks.simulated_faults.simulation import Simulation
-from service.engine.labels.ids import IdMemory
-from service.runtime.session import Session
+from epical.engine.labels.ids import IdMemory
+from epical.runtime.session import Session
 
 TOPIC, POOL = 0, 1
 

@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.peers.trial import Data, Oracle, warm_up
-from service.experiments.digits import PIXELS
+from epical.experiments.digits import PIXELS
 
 CLASSES = [-1, 1]
 

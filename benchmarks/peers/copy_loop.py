@@ -5,8 +5,8 @@ import gc
 import typer
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
-from service.transport.kafka.bulk import deliver
-from service.transport.kafka.internals import reading_in_bulk
+from epical.transport.kafka.bulk import deliver
+from epical.transport.kafka.internals import reading_in_bulk
 
 
 def main(address: str, source: str, target: str, group: str, bulk: bool = False) -> None:

@@ -18,10 +18,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from benchmarks.streams import stream
-from service.engine.engine import Engine
-from service.experiments.playback import play, shuffled
-from service.features.views import Views
-from service.models.columns import ColumnEncoder
+from epical.engine.engine import Engine
+from epical.experiments.playback import play, shuffled
+from epical.features.views import Views
+from epical.models.columns import ColumnEncoder
 
 TARGETS = {"clinc10": 0.02, "letters": 0.05}
 FIRST, BATCH, TUNING_ANSWERS, MAX_ANSWERS = 200, 100, 1200, 5000

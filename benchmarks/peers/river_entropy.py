@@ -6,7 +6,7 @@ import numpy as np
 from river import active, linear_model, optim
 
 from benchmarks.peers.trial import Data, Oracle, warm_up
-from service.experiments.digits import PIXELS
+from epical.experiments.digits import PIXELS
 
 
 class RiverEntropy:

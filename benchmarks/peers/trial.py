@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from service.experiments.digits import load_mnist
-from service.experiments.error_check import ErrorCheck
+from epical.experiments.digits import load_mnist
+from epical.experiments.error_check import ErrorCheck
 
 CHECK_EVERY = 10
 TEST_ERROR = 0.04

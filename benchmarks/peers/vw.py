@@ -8,7 +8,7 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 from benchmarks.peers.trial import Data, Oracle, warm_up
-from service.experiments.digits import PIXELS
+from epical.experiments.digits import PIXELS
 
 CONSTANT_INDEX = 116060
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from epical.engine.messages import Correction, Effects, Erasure, GroupDecision, Input, LabelRecord, Reversal
+from epical.engine.status import Status
 from oracle_adapters import Answer, Decline, Retraction
-from service.engine.messages import Correction, Effects, Erasure, GroupDecision, Input, LabelRecord, Reversal
-from service.engine.status import Status
 
 Row = dict[str, Any]
 Content = tuple[tuple[str, Any], ...]

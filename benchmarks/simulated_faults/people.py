@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from random import Random
 
 from benchmarks.simulated_faults.ledger import Content, Ledger, Row, content_of, require
+from epical.engine.engine import Engine
+from epical.engine.messages import Correction, GroupDecision, Input, RelabelRequest, Reversal
+from epical.runtime.inbox import Submission
 from oracle_adapters import Answer, Decline, Query, Reply, Retraction
-from service.engine.engine import Engine
-from service.engine.messages import Correction, GroupDecision, Input, RelabelRequest, Reversal
-from service.runtime.inbox import Submission
 
 _MAX_ANSWERS_A_STEP = 16
 _MAX_LATE_STEPS = 50

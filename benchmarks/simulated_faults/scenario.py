@@ -12,7 +12,7 @@ import orjson
 
 from benchmarks.simulated_faults.ledger import CORRECTION, Ledger, Question, Row, content_of
 from benchmarks.simulated_faults.storage import Storage
-from service.demo import tickets
+from epical.demo import tickets
 from tests.support.core import requests
 from tests.support.format_1 import unpack
 

@@ -14,21 +14,21 @@ from benchmarks.simulated_faults.people import People
 from benchmarks.simulated_faults.scenario import Scenario
 from benchmarks.simulated_faults.stand_ins import Clock, SlowFits, without_threads
 from benchmarks.simulated_faults.storage import BEFORE_COMMIT, COMMIT_IN_DOUBT, Storage
+from epical.engine.engine import Engine
+from epical.engine.messages import Effects, Erasure, Input
+from epical.engine.status import Status
+from epical.features.build import build_reader
+from epical.history.keeper import Keeper
+from epical.history.words import Words
+from epical.runtime.inbox import Submission
+from epical.runtime.runtime import Runtime
+from epical.runtime.session import Session
+from epical.state import schemas
+from epical.state.checksums import MANIFEST_KEY
+from epical.state.codec import encode
+from epical.task.schema import Task
+from epical.transport.contract import TransportError
 from oracle_adapters import Query
-from service.engine.engine import Engine
-from service.engine.messages import Effects, Erasure, Input
-from service.engine.status import Status
-from service.features.build import build_reader
-from service.history.keeper import Keeper
-from service.history.words import Words
-from service.runtime.inbox import Submission
-from service.runtime.runtime import Runtime
-from service.runtime.session import Session
-from service.state import schemas
-from service.state.checksums import MANIFEST_KEY
-from service.state.codec import encode
-from service.task.schema import Task
-from service.transport.contract import TransportError
 
 BEFORE_HAND_OVER = "crash after a commit, before oracles and people hear of it"
 DURING_FIT = "crash between commits, which loses a fit"

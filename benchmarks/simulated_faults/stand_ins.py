@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from random import Random
 from unittest.mock import patch
 
+from epical.engine.messages import FitJob
+from epical.models.boundary import Trainer
+from epical.runtime.inbox import Inbox, Submission
+from epical.runtime.session import Session
 from oracle_adapters import Query
-from service.engine.messages import FitJob
-from service.models.boundary import Trainer
-from service.runtime.inbox import Inbox, Submission
-from service.runtime.session import Session
 
 HandOver = Callable[[list[Query], list[str]], None]
 
@@ -105,5 +105,5 @@ def without_threads(
     }
     with ExitStack() as patches:
         for name, stand_in in stand_ins.items():
-            patches.enter_context(patch(f"service.{name}", stand_in))
+            patches.enter_context(patch(f"epical.{name}", stand_in))
         yield

@@ -9,13 +9,13 @@ from random import Random
 import orjson
 
 from benchmarks.simulated_faults.ledger import Ledger, Row
-from service.engine.messages import Effects, Erasure, Input, Moment, Places
-from service.events.event import Message
-from service.features.reader import EventBatch, EventReader
-from service.state.codec import Changes
-from service.task.schema import Task
-from service.transport.past import Chunk, Size
-from service.transport.pool_table import PoolTable
+from epical.engine.messages import Effects, Erasure, Input, Moment, Places
+from epical.events.event import Message
+from epical.features.reader import EventBatch, EventReader
+from epical.state.codec import Changes
+from epical.task.schema import Task
+from epical.transport.past import Chunk, Size
+from epical.transport.pool_table import PoolTable
 
 BEFORE_COMMIT = "crash before a commit"
 COMMIT_IN_DOUBT = "commit succeeded, but was reported as failed"

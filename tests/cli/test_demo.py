@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from service.demo.story import Story
-from service.demo.stream import PacedRows, demo_task, ticket_messages
-from service.demo.view import picture
-from service.features.build import build_reader
-from service.runtime.runtime import Runtime
-from service.transport.file_transport import FileTransport
+from epical.demo.story import Story
+from epical.demo.stream import PacedRows, demo_task, ticket_messages
+from epical.demo.view import picture
+from epical.features.build import build_reader
+from epical.runtime.runtime import Runtime
+from epical.transport.file_transport import FileTransport
 
 ROOT = Path(__file__).parents[2]
 

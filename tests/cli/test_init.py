@@ -3,10 +3,10 @@ from itertools import islice
 
 import pytest
 
-from service.cli.init import init
-from service.demo.tickets import LABELS, TEXT_FIELDS, tickets
-from service.errors import UsageError
-from service.task.file import load_task
+from epical.cli.init import init
+from epical.demo.tickets import LABELS, TEXT_FIELDS, tickets
+from epical.errors import UsageError
+from epical.task.file import load_task
 from tests.support.data import data_file
 
 

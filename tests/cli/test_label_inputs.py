@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service.errors import UsageError
+from epical.errors import UsageError
 from tests.support.commands import epical, records_of
 from tests.support.files import TASK, Folder, requests, table
 

@@ -21,7 +21,7 @@ kind = "simulated"
 ROWS = sorted(blurred(1200, spread=0.3), key=lambda row: row["truth"])
 DIE_IN_THE_PROOF = """
 import signal
-from service.transport.sqlite_store import SqliteStore
+from epical.transport.sqlite_store import SqliteStore
 def commit(store, records, output, commit=SqliteStore.commit):
     if (records.get("core/pool") or b"").count(b"stake") > 15:
         signal.raise_signal(signal.SIGKILL)

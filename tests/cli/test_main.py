@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from service.cli.main import COMMANDS, app
+from epical.cli.main import COMMANDS, app
 from tests.support.commands import epical
 
 
@@ -21,7 +21,7 @@ def test_a_wrong_call_exits_with_2():
 
 def test_label_loads_no_library_that_it_does_not_need():
     heavy = "{'kafka', 'fastapi', 'matplotlib', 'prometheus_client', 'docker', 'pyarrow', 'openpyxl'}"
-    code = f"import sys, service.cli.main, service.cli.label; print(sys.modules.keys() & {heavy})"
+    code = f"import sys, epical.cli.main, epical.cli.label; print(sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -14,13 +14,13 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.cli.export import export
-from service.errors import EpicalError, UsageError
-from service.runtime.runtime import Runtime
-from service.runtime.stored import open_stored
-from service.task.file import load_task
-from service.transport.output.added import ADDED_COLUMNS
-from service.transport.output.file import TableOutput
+from epical.cli.export import export
+from epical.errors import EpicalError, UsageError
+from epical.runtime.runtime import Runtime
+from epical.runtime.stored import open_stored
+from epical.task.file import load_task
+from epical.transport.output.added import ADDED_COLUMNS
+from epical.transport.output.file import TableOutput
 from tests.support.files import TASK, Folder, requests, table
 from tests.support.formats import SUFFIXES, loaded, saved, tickets_in_two
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from service.cli.export import Format, export
-from service.cli.predict import predict
-from service.errors import EpicalError
-from service.features.build import build_reader
-from service.runtime.warm_start import read_warm_start
-from service.task.file import load_task
+from epical.cli.export import Format, export
+from epical.cli.predict import predict
+from epical.errors import EpicalError
+from epical.features.build import build_reader
+from epical.runtime.warm_start import read_warm_start
+from epical.task.file import load_task
 from tests.support.commands import records_of
 from tests.support.files import TASK, Folder, requests, table
 from tests.support.formats import loaded, saved, tickets_in_two

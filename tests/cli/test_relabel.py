@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import orjson
 import pytest
 
-from service.cli.relabel import relabel
-from service.errors import UsageError
+from epical.cli.relabel import relabel
+from epical.errors import UsageError
 from tests.support.commands import records_of
 from tests.support.core import TOPICS, requests
 from tests.support.files import Folder, table

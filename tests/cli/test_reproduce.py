@@ -4,8 +4,8 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from service.cli.reproduce import app
-from service.errors import UsageError
+from epical.cli.reproduce import app
+from epical.errors import UsageError
 from tests.support.digits import write_digits
 
 

@@ -6,8 +6,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from service.cli.simulate import simulate
-from service.errors import UsageError
+from epical.cli.simulate import simulate
+from epical.errors import UsageError
 
 SIMULATED = 'kind = "simulated"\ncost = 0.5'
 
@@ -89,7 +89,7 @@ def test_too_few_labelled_events_is_an_error_that_names_the_cause(run):
 
 
 def test_too_long_a_file_is_refused(run, monkeypatch):
-    monkeypatch.setattr("service.experiments.history.MAX_ROWS", 100)
+    monkeypatch.setattr("epical.experiments.history.MAX_ROWS", 100)
     assert run(history(100))["events"] == 80
     with pytest.raises(UsageError, match="over 100 rows"):
         run(history(101))

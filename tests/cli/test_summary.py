@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from service.cli.summary import summary
-from service.task.schema import Task
+from epical.cli.summary import summary
+from epical.task.schema import Task
 from tests.support.core import HUMAN, Driver
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from service.control.audits import Accounts
+from epical.control.audits import Accounts
 
 
 def audit_run(seed, error, probability_of, rounds=40, events=500):

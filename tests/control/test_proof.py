@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from service.control.plan import Goal, Outlook, cheapest_plan
-from service.control.proof import Bets, risk_of
-from service.control.recall import count_interval
+from epical.control.plan import Goal, Outlook, cheapest_plan
+from epical.control.proof import Bets, risk_of
+from epical.control.recall import count_interval
 
 
 def bounds_while_asking(random, wrong, tilt, chosen_share):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.control.audits import NO_LABEL, Account, Accounts, joint_estimate
+from epical.control.audits import NO_LABEL, Account, Accounts, joint_estimate
 
 RIGHT, WRONG = 0, 1
 

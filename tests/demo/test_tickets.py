@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 
-from service.demo.tickets import AMBIGUOUS_AFTER_EVENTS, AMBIGUOUS_GROUP, LABELS, tickets
+from epical.demo.tickets import AMBIGUOUS_AFTER_EVENTS, AMBIGUOUS_GROUP, LABELS, tickets
 
 
 def sample(seed, size):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from service.task.file import load_task
+from epical.task.file import load_task
 from tests.deploy.compose import REPOSITORY, copy_stack, overrides, services
 from tests.support.kafka import VERSION as TESTED_KAFKA
 

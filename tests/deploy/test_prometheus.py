@@ -6,11 +6,11 @@ import pytest
 import yaml
 from prometheus_client import generate_latest
 
-from service.engine.engine import Engine
-from service.features.build import build_reader
-from service.monitoring.metrics import Metrics
-from service.monitoring.vitals import OracleVitals, Vitals
-from service.task.file import load_task
+from epical.engine.engine import Engine
+from epical.features.build import build_reader
+from epical.monitoring.metrics import Metrics
+from epical.monitoring.vitals import OracleVitals, Vitals
+from epical.task.file import load_task
 from tests.deploy.compose import DEPLOY, REPOSITORY
 from tests.deploy.dashboards import ANNOTATIONS, QUERIES
 

@@ -22,7 +22,7 @@ def variables(tmp_path):
     """A project and ports of its own, and no `.env`, so that a developer's stack is left alone."""
     chosen = {name: str(free_port()) for name in HOST_PORTS} | {"COMPOSE_PROJECT_NAME": "epical-smoke-test"}
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EPICAL_")}
-    for name in ("epical", "service", "oracle_adapters", "deploy"):
+    for name in ("service", "oracle_adapters", "deploy"):
         shutil.copytree(REPOSITORY / name, tmp_path / name)
     for name in ("docker-compose.yml", "pyproject.toml", "requirements-dev.txt", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, tmp_path)

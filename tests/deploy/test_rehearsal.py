@@ -8,9 +8,9 @@ from collections import Counter
 import orjson
 import pytest
 
-from service.task.kafka import KafkaSettings
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_topic
+from epical.task.kafka import KafkaSettings
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topics import read_topic
 from tests.deploy.compose import copy_stack
 from tests.deploy.dashboards import ANNOTATIONS, QUERIES, SOURCE, Viewer
 from tests.deploy.rehearsal import Rehearsal

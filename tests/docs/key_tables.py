@@ -3,10 +3,10 @@
 import json
 import re
 
+from epical.task.keys import is_table
+from epical.task.schema import Task
 from oracle_adapters import OracleSettings
 from oracle_adapters.registry import settings_class
-from service.task.keys import is_table
-from service.task.schema import Task
 from tests.support.manual import ROOT
 
 PAGE = ROOT / "docs/task-file.md"

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 import pytest
 import typer
 
-from service.cli.main import app
-from service.task.schema import Task
+from epical.cli.main import app
+from epical.task.schema import Task
 from tests.support.manual import PAGES, ROOT, blocks, name_of, prose
 
 MIN_TASK = {"name": "example", "labels": ["money", "other"], "oracles": [{"kind": "human"}]}

@@ -30,7 +30,7 @@ def installed(tmp_path_factory):
     target, uv = tmp_path_factory.mktemp("wheel"), Path(sys.executable).with_name("uv")
     install = [uv, "pip", "install", "--quiet", "--system-certs", "--no-deps", "--python", sys.executable]
     subprocess.run([*install, "--target", target, ROOT], check=True)
-    assert [(target / each / "py.typed").exists() for each in ("epical", "service")] == [True, True]
+    assert [(target / each / "py.typed").exists() for each in ("epical", "oracle_adapters")] == [True, True]
     return os.environ | {
         "PYTHONPATH": str(target),
         "PATH": f"{target / 'bin'}{os.pathsep}{os.environ['PATH']}",
@@ -90,3 +90,10 @@ def answer_some(page):
             page.post(
                 "oracles/human/answer", json={"item_id": item["id"], "label": TRUTH[item["fields"]["text"]]}
             )
+
+
+def test_the_package_is_imported_beside_a_users_own_service_module(installed, tmp_path):
+    (tmp_path / "service.py").write_text("PORT = 80\n")
+    assert run_python("import epical.api.run, service; print(service.PORT)", tmp_path, installed) == ["80"]
+    packages = {each.parent.name for each in Path(installed["PYTHONPATH"]).glob("*/__init__.py")}
+    assert packages == {"epical", "oracle_adapters"}

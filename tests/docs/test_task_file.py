@@ -1,7 +1,7 @@
 import re
 
+from epical.task.file import load_task
 from oracle_adapters.registry import BUILT_IN
-from service.task.file import load_task
 from tests.docs.key_tables import PAGE, with_current_tables
 from tests.support.manual import blocks
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from service.demo.tickets import AMBIGUOUS_GROUP, tickets
+from epical.demo.tickets import AMBIGUOUS_GROUP, tickets
 from tests.support.commands import EPICAL, eventually
 from tests.support.manual import ROOT, blocks
 from tests.support.servers import free_port

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service.doctor.containers import check_containers
+from epical.doctor.containers import check_containers
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer
 from tests.support.tickets import write_task

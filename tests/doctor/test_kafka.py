@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from kafka import KafkaAdminClient
 
-from service.doctor.broker import check_kafka
-from service.task.file import load_task
+from epical.doctor.broker import check_kafka
+from epical.task.file import load_task
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer
 from tests.support.kafka import START_SECONDS, Broker, missing_programs

@@ -2,9 +2,9 @@
 
 import pytest
 
+from epical.doctor.oracles import check_oracles
+from epical.task.schema import Task
 from oracle_adapters.choices import DONT_KNOW
-from service.doctor.oracles import check_oracles
-from service.task.schema import Task
 from tests.support import prolific
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer

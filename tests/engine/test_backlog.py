@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
+from epical.engine.messages import EndOfInput, KnownLabels
 from oracle_adapters import Answer
-from service.engine.messages import EndOfInput, KnownLabels
 from tests.support.core import HUMAN, Driver, blurred, requests
 
 Driver = partial(Driver, model="auto")

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from epical.engine.messages import Correction, Erasure, FittedModel, GroupDecision, Reversal
+from epical.engine.queries.cases import Stage
+from epical.features.reader import EventReader
 from oracle_adapters import Answer, Retraction
-from service.engine.messages import Correction, Erasure, FittedModel, GroupDecision, Reversal
-from service.engine.queries.cases import Stage
-from service.features.reader import EventReader
 from tests.support import core
 from tests.support.core import HUMAN, Driver, requests
 

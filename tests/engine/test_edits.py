@@ -6,9 +6,9 @@ import orjson
 import pytest
 from xxhash import xxh3_64_intdigest
 
+from epical.engine.labels.ids import Published
+from epical.engine.messages import Correction
 from oracle_adapters import Answer, Retraction
-from service.engine.labels.ids import Published
-from service.engine.messages import Correction
 from tests.support.core import HUMAN, Driver
 from tests.support.scale_out import Cluster
 from tests.support.topics import change, cloud_event, make_task

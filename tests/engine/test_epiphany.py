@@ -1,4 +1,4 @@
-from service.engine.messages import GroupDecision, Reversal
+from epical.engine.messages import GroupDecision, Reversal
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
 FIXED = {"mellowness": 0.003}

@@ -1,6 +1,6 @@
+from epical.cli.summary import report
+from epical.engine.messages import Correction, GroupDecision, Reversal
 from oracle_adapters import Answer
-from service.cli.summary import report
-from service.engine.messages import Correction, GroupDecision, Reversal
 from tests.support.core import HUMAN, Driver, requests
 
 

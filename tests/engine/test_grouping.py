@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from service.engine.shelf.grouping import group_events, telling_words
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.reader import EventReader
-from service.parameters import SHELF
+from epical.engine.shelf.grouping import group_events, telling_words
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.reader import EventReader
+from epical.parameters import SHELF
 from tests.support.data import data_file
 
 READER = EventReader(InputSettings(text=["text"]))

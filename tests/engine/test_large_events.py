@@ -2,11 +2,11 @@
 
 import pytest
 
-from service.engine.queries.cases import Stage
-from service.events import sizes
-from service.features import views
-from service.features.row_cache import RowCache
-from service.parameters import MEMORY
+from epical.engine.queries.cases import Stage
+from epical.events import sizes
+from epical.features import views
+from epical.features.row_cache import RowCache
+from epical.parameters import MEMORY
 from tests.support.core import HUMAN, Driver, requests
 from tests.support.relabel import Mender
 

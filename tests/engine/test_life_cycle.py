@@ -2,8 +2,8 @@
 
 import pytest
 
+from epical.engine.messages import Correction, Erasure, KnownLabels
 from oracle_adapters import Answer, Decline, Retraction
-from service.engine.messages import Correction, Erasure, KnownLabels
 from tests.support.core import HUMAN, Driver, requests
 
 EVENT = {"id": "a", "text": "freeze my card"}

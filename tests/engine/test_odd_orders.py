@@ -2,8 +2,8 @@
 
 import pytest
 
+from epical.engine.messages import Erasure, GroupDecision, KnownLabels, Reversal
 from oracle_adapters import Answer, Retraction
-from service.engine.messages import Erasure, GroupDecision, KnownLabels, Reversal
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
 EVENT = {"id": "a", "text": "freeze my card"}

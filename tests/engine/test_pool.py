@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
+from epical.cli.summary import summary
+from epical.engine.messages import Correction, EndOfInput, GroupDecision
+from epical.engine.pool import strategy
+from epical.errors import UsageError
 from oracle_adapters import Answer, Decline, Retraction
-from service.cli.summary import summary
-from service.engine.messages import Correction, EndOfInput, GroupDecision
-from service.engine.pool import strategy
-from service.errors import UsageError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
 
 LOOSE = {"target_error": 0.05}

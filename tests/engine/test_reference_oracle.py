@@ -2,8 +2,8 @@
 
 import pytest
 
+from epical.cli.summary import report, summary
 from oracle_adapters import Answer, Decline
-from service.cli.summary import report, summary
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
 CHEAP, EXPERT = SIMULATED | {"name": "cheap", "truth": "cheap"}, SIMULATED | {"name": "expert"}

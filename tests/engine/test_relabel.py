@@ -5,11 +5,11 @@ from random import Random
 
 import pytest
 
+from epical.engine.agenda import Pass
+from epical.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
+from epical.engine.relabel import relabeller
+from epical.engine.scorer import Action
 from oracle_adapters import Answer, Retraction
-from service.engine.agenda import Pass
-from service.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
-from service.engine.relabel import relabeller
-from service.engine.scorer import Action
 from tests.support.core import HUMAN, SIMULATED, TOPICS, requests
 from tests.support.relabel import Mender
 

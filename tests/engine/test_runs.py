@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from service.engine.messages import Erasure
-from service.engine.triage import Triage
+from epical.engine.messages import Erasure
+from epical.engine.triage import Triage
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests, untidy
 
 MELLOW = {"mellowness": 0.001}

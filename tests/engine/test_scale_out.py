@@ -7,15 +7,15 @@ import numpy as np
 import orjson
 import pytest
 
-from service.control import bound
-from service.engine.messages import Erasure, KnownLabels
-from service.engine.scale_out.model_updates import UPDATE_KEY, Mirror
-from service.engine.scale_out.referrals import read_referrals
-from service.engine.scale_out.scorer import PartitionScorer
-from service.errors import StateError
-from service.events.event import Message
-from service.models.linear import weights
-from service.task.file import load_task
+from epical.control import bound
+from epical.engine.messages import Erasure, KnownLabels
+from epical.engine.scale_out.model_updates import UPDATE_KEY, Mirror
+from epical.engine.scale_out.referrals import read_referrals
+from epical.engine.scale_out.scorer import PartitionScorer
+from epical.errors import StateError
+from epical.events.event import Message
+from epical.models.linear import weights
+from epical.task.file import load_task
 from tests.support.core import untidy
 from tests.support.scale_out import Cluster
 from tests.support.tickets import ticket_lines, write_task

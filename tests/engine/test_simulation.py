@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
+from epical.engine.messages import Correction, Erasure, GroupDecision, Reversal
 from oracle_adapters import Answer, Decline, Retraction
-from service.engine.messages import Correction, Erasure, GroupDecision, Reversal
 from tests.support.core import HUMAN, Driver, requests
 
 CHAIN = [HUMAN | {"name": "cheap", "timeout_seconds": 40}, HUMAN | {"name": "expert", "audits": True}]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from epical.errors import StateError
 from oracle_adapters import Answer
-from service.errors import StateError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
 
 DOUBTING = SIMULATED | {"unknown": ["cards"], "beta": 0.02, "noise": 0.03}

@@ -2,8 +2,8 @@
 
 import pytest
 
+from epical.errors import UsageError
 from oracle_adapters import Answer
-from service.errors import UsageError
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
 
 THREE = {"labels": ["money", "other", "music"]}

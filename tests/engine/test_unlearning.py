@@ -2,10 +2,10 @@
 
 import pytest
 
+from epical.engine.messages import Correction, Erasure, FittedModel
+from epical.engine.scale_out.learner import RemoteLearner
+from epical.parameters import LEARNING
 from oracle_adapters import Answer, Retraction
-from service.engine.messages import Correction, Erasure, FittedModel
-from service.engine.scale_out.learner import RemoteLearner
-from service.parameters import LEARNING
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
 
 ODD = {"id": "odd", "text": "zebra quartz", "truth": "other"}

@@ -1,8 +1,8 @@
 import pytest
 
-from service.events.absent import absent_fields
-from service.events.event import Event
-from service.events.settings import InputSettings
+from epical.events.absent import absent_fields
+from epical.events.event import Event
+from epical.events.settings import InputSettings
 from tests.support.oracles import table as oracle_table
 
 SAMPLE = [

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import UsageError
-from service.events.event import Message, Rejection
-from service.events.files import read_blocks, read_messages
-from service.events.lines import Lines
-from service.events.settings import InputSettings
-from service.transport.rows import FileRows
+from epical.errors import UsageError
+from epical.events.event import Message, Rejection
+from epical.events.files import read_blocks, read_messages
+from epical.events.lines import Lines
+from epical.events.settings import InputSettings
+from epical.transport.rows import FileRows
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
@@ -145,7 +145,7 @@ def test_stray_quotes_do_not_make_it_read_lines_over_and_over(read, monkeypatch)
 
 
 def test_a_quote_that_stays_open_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr("service.events.csv_rows.MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr("epical.events.csv_rows.MAX_ROW_CHARACTERS", 100)
     with pytest.raises(UsageError, match="row 2 opens a quote"):
         read('id,truth\n1,a\n2,"b\n' + "3,c\n" * 100)
 

@@ -17,11 +17,11 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import UsageError
-from service.events import json_rows
-from service.events.event import Message
-from service.events.files import read_messages
-from service.events.settings import InputSettings
+from epical.errors import UsageError
+from epical.events import json_rows
+from epical.events.event import Message
+from epical.events.files import read_messages
+from epical.events.settings import InputSettings
 from tests.support.formats import SUFFIXES, saved, workbook
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)

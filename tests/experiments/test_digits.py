@@ -6,8 +6,8 @@ from threading import Thread
 import numpy as np
 import pytest
 
-from service.errors import EpicalError, UsageError
-from service.experiments.digits import download_mnist, load_mnist
+from epical.errors import EpicalError, UsageError
+from epical.experiments.digits import download_mnist, load_mnist
 
 IMAGES = np.arange(3 * 784).astype(np.uint8).reshape(3, 28, 28)
 ARRAYS = {"x_train": IMAGES, "y_train": [5, 0, 4], "x_test": IMAGES[:1].reshape(1, 784), "y_test": [7]}

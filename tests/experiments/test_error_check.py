@@ -1,6 +1,6 @@
 import numpy as np
 
-from service.experiments.error_check import ErrorCheck
+from epical.experiments.error_check import ErrorCheck
 
 ROWS = np.arange(1000)
 TRUTH = np.zeros(1000, bool)

@@ -3,12 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from service.engine.engine import Engine
-from service.experiments import mnist
-from service.experiments.digits import load_mnist
-from service.experiments.playback import shuffled, take_events
-from service.experiments.quantiles import Spread
-from service.task.schema import Task
+from epical.engine.engine import Engine
+from epical.experiments import mnist
+from epical.experiments.digits import load_mnist
+from epical.experiments.playback import shuffled, take_events
+from epical.experiments.quantiles import Spread
+from epical.task.schema import Task
 from tests.support.data import data_file
 from tests.support.digits import write_digits
 

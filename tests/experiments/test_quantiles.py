@@ -1,4 +1,4 @@
-from service.experiments.quantiles import Spread
+from epical.experiments.quantiles import Spread
 
 
 def test_quantiles_are_nearest_ranks():

@@ -2,8 +2,8 @@ from functools import partial
 
 import pytest
 
-from service.experiments.parallel import parallel_map
-from service.experiments.thresholds import SETTINGS, Setting, measure
+from epical.experiments.parallel import parallel_map
+from epical.experiments.thresholds import SETTINGS, Setting, measure
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,14 @@ import numpy as np
 import onnx
 import pytest
 
-from service.engine.engine import Engine
-from service.engine.messages import EndOfInput
-from service.errors import UsageError
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features import embeddings
-from service.features.build import build_reader
-from service.task.schema import Task
+from epical.engine.engine import Engine
+from epical.engine.messages import EndOfInput
+from epical.errors import UsageError
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features import embeddings
+from epical.features.build import build_reader
+from epical.task.schema import Task
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384
@@ -160,7 +160,7 @@ def test_a_folder_without_a_model_is_named(tmp_path):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "service.features.embeddings", raising=False)
+    monkeypatch.delitem(sys.modules, "epical.features.embeddings", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(UsageError, match=r"needs onnxruntime.*epical\[embeddings\]"):
         build_reader(InputSettings(text=["text"], embeddings=MODEL))

@@ -2,11 +2,11 @@ import numpy as np
 import orjson
 import pytest
 
-from service.events.csv_cells import cell_value
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.flatten import FlatEvents
-from service.features.reader import EventReader
+from epical.events.csv_cells import cell_value
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.flatten import FlatEvents
+from epical.features.reader import EventReader
 
 
 def seen_by_the_model(cells, decimal=None):

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.hashing import MAX_VALUE
-from service.features.reader import EventReader
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.hashing import MAX_VALUE
+from epical.features.reader import EventReader
 
 
 def read(*events, hidden=(), **settings):
@@ -150,9 +150,9 @@ def test_the_fingerprint_changes_with_the_features_alone():
 
 
 _PRINT_VECTOR = """
-from service.events.event import Message
-from service.features.reader import EventReader
-from service.events.settings import InputSettings
+from epical.events.event import Message
+from epical.features.reader import EventReader
+from epical.events.settings import InputSettings
 reader = EventReader(InputSettings(text=["a", "b.c"], ignore=["x", "y"]))
 batch = reader.read([Message(b'{"a": "one two", "b": {"c": "three", "d": 4}, "e": ["f", "g"]}', "1")])
 print(reader.fingerprint, batch.events[0].digest, batch.views.sparse(18).indices.tolist())

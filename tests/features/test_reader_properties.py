@@ -6,10 +6,10 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.events.event import REJECTION_REASONS, Message
-from service.events.settings import InputSettings
-from service.features.hashing import CONSTANT_INDEX, MAX_VALUE
-from service.features.reader import EventReader
+from epical.events.event import REJECTION_REASONS, Message
+from epical.events.settings import InputSettings
+from epical.features.hashing import CONSTANT_INDEX, MAX_VALUE
+from epical.features.reader import EventReader
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

@@ -1,8 +1,8 @@
 import numpy as np
 
-from service.arrays import unit_rows
-from service.features import static_embedding
-from service.features.static_embedding import embed
+from epical.arrays import unit_rows
+from epical.features import static_embedding
+from epical.features.static_embedding import embed
 
 TEXTS = ["Can't pay, my card's frozen!", "退款 失败了", "Привет,  мир 😀\nx", "a" * 300]
 

@@ -2,12 +2,12 @@
 
 import pytest
 
+from epical.engine.messages import Correction, Erasure
+from epical.history import keeper
+from epical.history.keeper import Keeper
+from epical.history.lookup import Lookup
+from epical.history.words import Words
 from oracle_adapters import Answer, Retraction
-from service.engine.messages import Correction, Erasure
-from service.history import keeper
-from service.history.keeper import Keeper
-from service.history.lookup import Lookup
-from service.history.words import Words
 from tests.support.core import HUMAN, Driver, requests
 
 

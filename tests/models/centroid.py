@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from service.arrays import pack_arrays, unpack_arrays
-from service.features.views import Views
-from service.models.boundary import Predictor, Trainer
+from epical.arrays import pack_arrays, unpack_arrays
+from epical.features.views import Views
+from epical.models.boundary import Predictor, Trainer
 
 BITS = 12
 

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
+from epical.engine.messages import FittedModel
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.build import build_reader
+from epical.models.boundary import History, ModelSettings, TrainingExample
+from epical.models.registry import FAMILIES, trainer_class
+from epical.task.file import load_task
 from oracle_adapters import Answer
-from service.engine.messages import FittedModel
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.build import build_reader
-from service.models.boundary import History, ModelSettings, TrainingExample
-from service.models.registry import FAMILIES, trainer_class
-from service.task.file import load_task
 from tests.support.core import HUMAN, TOPICS, Driver, requests
 from tests.support.scale_out import Cluster
 from tests.support.tickets import ticket_lines, write_task

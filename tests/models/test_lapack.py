@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from service.models.kernel.lapack import cholesky, cholesky_solve, triangular_inverse
+from epical.models.kernel.lapack import cholesky, cholesky_solve, triangular_inverse
 
 
 @pytest.mark.parametrize("size", [1, 7, 300])

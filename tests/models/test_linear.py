@@ -3,9 +3,9 @@ import pytest
 from scipy.sparse import csr_array
 from vowpalwabbit import Workspace
 
-from service.models.boundary import margins
-from service.models.linear.regression import Regression, Update
-from service.paper.threshold import mellowness_for, threshold
+from epical.models.boundary import margins
+from epical.models.linear.regression import Regression, Update
+from epical.paper.threshold import mellowness_for, threshold
 
 
 def examples(count, labels=2, seed=0):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from service.features.ngrams import ngrams
-from service.models.boundary import History, ModelSettings, Stream, TrainingExample, margins
-from service.models.kernel.screen import settling_level
-from service.models.kernel.trainer import KernelTrainer
-from service.parameters import LONG_STREAM, SCREEN
+from epical.features.ngrams import ngrams
+from epical.models.boundary import History, ModelSettings, Stream, TrainingExample, margins
+from epical.models.kernel.screen import settling_level
+from epical.models.kernel.trainer import KernelTrainer
+from epical.parameters import LONG_STREAM, SCREEN
 from tests.models.test_families import examples_of, labelled, same_scores, views_of
 from tests.support.core import requests
 

@@ -9,16 +9,16 @@ from random import Random
 import numpy as np
 import pytest
 
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.build import build_reader
-from service.models import auto, sample
-from service.models.boundary import History, ModelSettings, TrainingExample
-from service.models.columns import ColumnEncoder
-from service.models.guard import Guard, abstention_margins
-from service.models.kernel import trainer as kernel
-from service.models.registry import trainer_class
-from service.randomness import RandomStream
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.build import build_reader
+from epical.models import auto, sample
+from epical.models.boundary import History, ModelSettings, TrainingExample
+from epical.models.columns import ColumnEncoder
+from epical.models.guard import Guard, abstention_margins
+from epical.models.kernel import trainer as kernel
+from epical.models.registry import trainer_class
+from epical.randomness import RandomStream
 
 READER = build_reader(InputSettings(text=["text"]))
 BOTH = pytest.mark.parametrize("family", ["kernel", "trees"])

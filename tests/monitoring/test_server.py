@@ -6,14 +6,14 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from service.demo.stream import demo_task, ticket_messages
-from service.engine.engine import Engine
-from service.errors import EpicalError
-from service.events.event import Message
-from service.features.build import build_reader
-from service.monitoring.server import serving_metrics
-from service.monitoring.vitals import Vitals
-from service.task.monitoring import MonitoringSettings
+from epical.demo.stream import demo_task, ticket_messages
+from epical.engine.engine import Engine
+from epical.errors import EpicalError
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.monitoring.server import serving_metrics
+from epical.monitoring.vitals import Vitals
+from epical.task.monitoring import MonitoringSettings
 
 
 def on_port(port):

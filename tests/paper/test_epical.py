@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from service.paper.epical import epical
-from service.paper.hypotheses import FiniteClass, Thresholds
-from service.paper.oracle import EpiphanyOracle
+from epical.paper.epical import epical
+from epical.paper.hypotheses import FiniteClass, Thresholds
+from epical.paper.oracle import EpiphanyOracle
 
 EPSILON = 0.05
 DELTA = 0.2

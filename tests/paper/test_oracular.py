@@ -11,8 +11,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from service.paper.oracle import EpiphanyOracle
-from service.paper.oracular import C1, C2, OracularEpical, eta
+from epical.paper.oracle import EpiphanyOracle
+from epical.paper.oracular import C1, C2, OracularEpical, eta
 
 DELTA = 0.1
 ROUNDS = 60_000

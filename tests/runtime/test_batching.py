@@ -1,7 +1,7 @@
-from service.events.event import Message
-from service.events.settings import InputSettings
-from service.features.reader import EventReader
-from service.runtime.batching import MAX_BYTES, MAX_EVENTS, MIN_EVENTS, STEP_SECONDS, BatchSize
+from epical.events.event import Message
+from epical.events.settings import InputSettings
+from epical.features.reader import EventReader
+from epical.runtime.batching import MAX_BYTES, MAX_EVENTS, MIN_EVENTS, STEP_SECONDS, BatchSize
 
 
 def events_with(size, count=1000):

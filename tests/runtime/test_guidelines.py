@@ -1,5 +1,5 @@
-from service.runtime.guidelines import Guidelines, Version
-from service.task.schema import Task
+from epical.runtime.guidelines import Guidelines, Version
+from epical.task.schema import Task
 
 
 def task(**keys):

@@ -10,16 +10,16 @@ from typing import Any
 import orjson
 import pytest
 
+from epical.demo.stream import demo_task, ticket_messages
+from epical.engine.engine import Engine
+from epical.errors import EpicalError
+from epical.features.build import build_reader
+from epical.monitoring.server import health
+from epical.runtime.inbox import UnavailableError
+from epical.runtime.runtime import Runtime
+from epical.task.learner import BudgetSettings
+from epical.transport.contract import TransportError
 from oracle_adapters import Answer, Oracle, OracleError, OracleSettings
-from service.demo.stream import demo_task, ticket_messages
-from service.engine.engine import Engine
-from service.errors import EpicalError
-from service.features.build import build_reader
-from service.monitoring.server import health
-from service.runtime.inbox import UnavailableError
-from service.runtime.runtime import Runtime
-from service.task.learner import BudgetSettings
-from service.transport.contract import TransportError
 from tests.support.commands import eventually
 
 

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from service.runtime import spare_cores
-from service.runtime.scoring_process import ScoringProcess
-from service.runtime.spare_cores import SpareCores
+from epical.runtime import spare_cores
+from epical.runtime.scoring_process import ScoringProcess
+from epical.runtime.spare_cores import SpareCores
 from tests.support.core import Driver, requests
 
 EVENTS = requests(12_000)

@@ -1,7 +1,7 @@
 import pytest
 
-from service.errors import UsageError
-from service.runtime.warm_start import read_warm_start
+from epical.errors import UsageError
+from epical.runtime.warm_start import read_warm_start
 from tests.support.core import Driver
 
 

@@ -1,6 +1,6 @@
+from epical.monitoring.vitals import OracleVitals
+from epical.runtime.worker import MAX_QUERIES_PER_CALL, Worker
 from oracle_adapters import Oracle, Query
-from service.monitoring.vitals import OracleVitals
-from service.runtime.worker import MAX_QUERIES_PER_CALL, Worker
 from tests.support.commands import eventually
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from service.errors import StateError
-from service.state import checksums
-from service.state.checksums import MANIFEST_KEY, Checksums
+from epical.errors import StateError
+from epical.state import checksums
+from epical.state.checksums import MANIFEST_KEY, Checksums
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ from dataclasses import asdict
 import orjson
 import pytest
 
+from epical.engine.engine import Engine
+from epical.engine.messages import Reversal
+from epical.engine.queries.cases import Stage
+from epical.features.build import build_reader
+from epical.state.checksums import MANIFEST_KEY, Checksums, core_state
+from epical.task.file import load_task
 from oracle_adapters import Answer
-from service.engine.engine import Engine
-from service.engine.messages import Reversal
-from service.engine.queries.cases import Stage
-from service.features.build import build_reader
-from service.state.checksums import MANIFEST_KEY, Checksums, core_state
-from service.task.file import load_task
 from tests.support.commands import records_of
 from tests.support.format_1 import unpack
 

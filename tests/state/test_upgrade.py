@@ -12,8 +12,8 @@ import httpx
 import orjson
 import pytest
 
-from service.demo.tickets import tickets
-from service.state.checksums import Checksums
+from epical.demo.tickets import tickets
+from epical.state.checksums import Checksums
 from tests.support.commands import EPICAL, epical, records_of, write_program
 from tests.support.files import table
 from tests.support.format_1 import OldTeam, unpack

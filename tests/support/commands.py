@@ -24,10 +24,10 @@ def epical(*arguments, stdin=b"", status=0, environment=None, program=EPICAL):
     return done
 
 
-def write_program(path, prelude=""):
+def write_program(path, prelude="", package="epical"):
     """An `epical` that runs `prelude` first, and prefers the packages in its own folder."""
     path.write_text(
-        f"#!{sys.executable}\n{prelude}\nfrom service.cli.main import main\nraise SystemExit(main())"
+        f"#!{sys.executable}\n{prelude}\nfrom {package}.cli.main import main\nraise SystemExit(main())"
     )
     path.chmod(0o755)
     return path

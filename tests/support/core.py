@@ -6,14 +6,14 @@ import weakref
 from contextlib import nullcontext
 from random import Random
 
+from epical.engine.engine import Engine
+from epical.engine.messages import EndOfInput, Erasure
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.task.schema import Task
+from epical.transport.cold_tables import ColdTables
+from epical.transport.pool_table import PoolTable
 from oracle_adapters import Answer
-from service.engine.engine import Engine
-from service.engine.messages import EndOfInput, Erasure
-from service.events.event import Message
-from service.features.build import build_reader
-from service.task.schema import Task
-from service.transport.cold_tables import ColdTables
-from service.transport.pool_table import PoolTable
 
 HUMAN = {"kind": "human"}
 SIMULATED = {"kind": "simulated", "region": "group"}

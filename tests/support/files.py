@@ -4,8 +4,8 @@ import csv
 import io
 from contextlib import redirect_stdout
 
-from service.cli.export import Format, export
-from service.cli.label import label
+from epical.cli.export import Format, export
+from epical.cli.label import label
 from tests.support.commands import records_of
 
 TASK = """\

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from service.demo.tickets import AMBIGUOUS_GROUP
+from epical.demo.tickets import AMBIGUOUS_GROUP
 from tests.support.commands import eventually, records_of, write_program
 from tests.support.labelling import Client
 from tests.support.manual import ROOT
@@ -37,7 +37,7 @@ def check_out_first_release(folder):
     if archive.returncode:
         pytest.skip(f"needs commit {FIRST_RELEASE}, which this clone lacks")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    return write_program(folder / "epical")
+    return write_program(folder / "epical", package="service")
 
 
 class OldTeam:

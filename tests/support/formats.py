@@ -11,7 +11,7 @@ import polars
 import xlsxwriter
 import zstandard
 
-from service.demo.tickets import tickets
+from epical.demo.tickets import tickets
 from tests.support.files import table
 
 SUFFIXES = ["csv", "xlsx", "parquet", "jsonl.gz", "json", "csv.zst"]

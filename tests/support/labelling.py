@@ -7,7 +7,7 @@ import uuid
 
 import httpx
 
-from service.web.labellers import Labeller, editing_labellers, new_token, token_hash
+from epical.web.labellers import Labeller, editing_labellers, new_token, token_hash
 from tests.support.commands import EPICAL, eventually
 from tests.support.servers import free_port
 

@@ -2,10 +2,10 @@
 
 import orjson
 
-from service.engine.messages import EndOfInput, Erasure
-from service.features.reader import EventBatch
-from service.runtime.rereading import Rereading
-from service.transport.past import Chunk
+from epical.engine.messages import EndOfInput, Erasure
+from epical.features.reader import EventBatch
+from epical.runtime.rereading import Rereading
+from epical.transport.past import Chunk
 from tests.support.core import Driver
 
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from service.engine.messages import Erasure
-from service.engine.scale_out.learner import RemoteLearner
-from service.engine.scale_out.model_updates import Mirror
-from service.engine.scale_out.referrals import pack_referral, read_referrals
-from service.engine.scale_out.scorer import PartitionScorer
-from service.events.event import Message
-from service.features.build import build_reader
+from epical.engine.messages import Erasure
+from epical.engine.scale_out.learner import RemoteLearner
+from epical.engine.scale_out.model_updates import Mirror
+from epical.engine.scale_out.referrals import pack_referral, read_referrals
+from epical.engine.scale_out.scorer import PartitionScorer
+from epical.events.event import Message
+from epical.features.build import build_reader
 
 
 class Cluster:

@@ -8,7 +8,7 @@ from http.client import HTTPConnection, HTTPException
 import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
-from service.task.file import load_task
+from epical.task.file import load_task
 from tests.support.commands import EPICAL, eventually
 from tests.support.servers import free_port
 

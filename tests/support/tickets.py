@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from service.demo.stream import ticket_messages
+from epical.demo.stream import ticket_messages
 
 SIMULATED = 'kind = "simulated"\nregion = "group"\nunknown = ["gift_vouchers"]\nbeta = 0.05'
 

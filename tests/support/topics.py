@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import orjson
 
-from service.engine.engine import Engine
-from service.engine.messages import Erasure
-from service.engine.scale_out.learner import RemoteLearner
-from service.features.build import build_reader
-from service.monitoring.vitals import Vitals
-from service.runtime.runtime import Runtime
-from service.runtime.scorer.loop import Scoring
-from service.task.schema import Task
-from service.transport.kafka.event_records import EventRecords
-from service.transport.kafka.transport import KafkaTransport
+from epical.engine.engine import Engine
+from epical.engine.messages import Erasure
+from epical.engine.scale_out.learner import RemoteLearner
+from epical.features.build import build_reader
+from epical.monitoring.vitals import Vitals
+from epical.runtime.runtime import Runtime
+from epical.runtime.scorer.loop import Scoring
+from epical.task.schema import Task
+from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.transport import KafkaTransport
 from tests.support.commands import eventually
 
 

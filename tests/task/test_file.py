@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from service.errors import UsageError
-from service.task.file import load_task
+from epical.errors import UsageError
+from epical.task.file import load_task
 
 TOP = 'name = "money"\nlabels = ["café", "Other"]\n'
 ORACLE = '[[oracles]]\nkind = "simulated"\n'
@@ -115,9 +115,9 @@ def test_a_label_that_is_a_number_is_no_index(load):
 
 def test_without_variables_their_library_is_not_loaded(load, tmp_path):
     load()
-    code = "import sys, service.task.file as f; f.load_task(sys.argv[1], {}); print(sorted(sys.modules))"
+    code = "import sys, epical.task.file as f; f.load_task(sys.argv[1], {}); print(sorted(sys.modules))"
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "task.toml"], text=True)
-    assert "service.task.file" in loaded
+    assert "epical.task.file" in loaded
     assert "pydantic_settings" not in loaded
 
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from service.task.schema import Task
+from epical.task.schema import Task
 
 SIMULATED = {"kind": "simulated"}
 TASK = {"name": "t", "labels": ["a", "b"], "oracles": [SIMULATED]}

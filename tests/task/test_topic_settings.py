@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 import pytest
 from pydantic import ValidationError
 
-from service.task.guess_topic import Sampled, guess_topic
-from service.task.kafka import KafkaSettings
+from epical.task.guess_topic import Sampled, guess_topic
+from epical.task.kafka import KafkaSettings
 from tests.support.core import requests
 
 SASL = {"security_protocol": "SASL_SSL", "sasl_username": "u", "sasl_password": "p"}

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from service.features.build import build_reader
-from service.runtime.runtime import Runtime
-from service.transport.file_transport import FileTransport
-from service.transport.folder_transport import FolderTransport
-from service.transport.rows import open_rows
+from epical.features.build import build_reader
+from epical.runtime.runtime import Runtime
+from epical.transport.file_transport import FileTransport
+from epical.transport.folder_transport import FolderTransport
+from epical.transport.rows import open_rows
 from tests.support.core import Driver, requests
 
 

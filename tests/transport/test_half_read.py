@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from service.compact_json import pack
-from service.errors import UsageError
-from service.events.event import Message
-from service.events.files import read_messages
-from service.events.settings import InputSettings
-from service.features.reader import EventReader
-from service.state.migrations.format_1_cells import had_digest
+from epical.compact_json import pack
+from epical.errors import UsageError
+from epical.events.event import Message
+from epical.events.files import read_messages
+from epical.events.settings import InputSettings
+from epical.features.reader import EventReader
+from epical.state.migrations.format_1_cells import had_digest
 from tests.support.files import Folder
 
 FIXTURE = Path(__file__).with_name("half_read")

@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from service.transport.records import json_lines
+from epical.transport.records import json_lines
 
 AWKWARD = [{"id": ",\n,"}, {"event": {"list": [{"id": 1}, {"id": 2}]}}, {}]
 

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from service.events.absent import FirstEvents
-from service.events.event import Event, Message
-from service.parameters import MEMORY
-from service.transport.rows import FileRows, PipedRows
+from epical.events.absent import FirstEvents
+from epical.events.event import Event, Message
+from epical.parameters import MEMORY
+from epical.transport.rows import FileRows, PipedRows
 
 PAYLOAD = b" " * (MEMORY.chunk_bytes // 4)
 ROWS = [Message(PAYLOAD, str(number)) for number in range(30)]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from service.engine.queries.cold_cases import ColdCase
-from service.transport.cold_tables import ColdTables
-from service.transport.state_copy import StateCopy
+from epical.engine.queries.cold_cases import ColdCase
+from epical.transport.cold_tables import ColdTables
+from epical.transport.state_copy import StateCopy
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="the file has no name")
 

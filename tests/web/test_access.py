@@ -1,12 +1,12 @@
 import pytest
 from typer.testing import CliRunner
 
-from service.cli.labellers import app
-from service.errors import UsageError
-from service.runtime.inbox import UnavailableError
-from service.task.web import WebSettings
-from service.web.access import MAX_SESSIONS_PER_WORKER, WORKER_SESSION_SECONDS, Access, Person
-from service.web.rates import RateLimiter
+from epical.cli.labellers import app
+from epical.errors import UsageError
+from epical.runtime.inbox import UnavailableError
+from epical.task.web import WebSettings
+from epical.web.access import MAX_SESSIONS_PER_WORKER, WORKER_SESSION_SECONDS, Access, Person
+from epical.web.rates import RateLimiter
 from tests.support.labelling import PageService
 
 

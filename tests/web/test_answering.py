@@ -5,7 +5,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from service.web.labellers import editing_labellers
+from epical.web.labellers import editing_labellers
 from tests.support.browsing import check_accessible, fill_in, tab_to, use
 from tests.support.commands import eventually
 from tests.support.labelling import PageService

@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from service.web.gate import MAX_BODY_BYTES
+from epical.web.gate import MAX_BODY_BYTES
 from tests.support.commands import eventually
 from tests.support.labelling import Client, PageService
 

@@ -2,13 +2,13 @@ from itertools import count
 
 import pytest
 
+from epical.engine.engine import Engine
+from epical.engine.messages import Erasure
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.task.schema import Task
+from epical.web.shelf_cache import REST_FACTOR, ShelfCache
 from oracle_adapters import Answer
-from service.engine.engine import Engine
-from service.engine.messages import Erasure
-from service.events.event import Message
-from service.features.build import build_reader
-from service.task.schema import Task
-from service.web.shelf_cache import REST_FACTOR, ShelfCache
 
 TASK = Task.model_validate({"name": "t", "labels": ["a", "b"], "oracles": [{"kind": "human"}]})
 

@@ -1,9 +1,9 @@
 import pytest
 
+from epical.errors import UsageError
+from epical.state.checksums import Checksums
+from epical.transport.kafka.backup import backup_lines, read_backup
 from oracle_adapters.text import decode
-from service.errors import UsageError
-from service.state.checksums import Checksums
-from service.transport.kafka.backup import backup_lines, read_backup
 
 RECORDS = Checksums().seal({"model/0": b"\x00\xff\n", "adapter/é/x": b"{}"})
 LINES = list(backup_lines(RECORDS))

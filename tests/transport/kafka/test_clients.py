@@ -4,10 +4,10 @@ import threading
 import pytest
 from kafka.errors import KafkaError
 
-from service.errors import UsageError
-from service.task.kafka import KafkaSettings
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients
+from epical.errors import UsageError
+from epical.task.kafka import KafkaSettings
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients
 from tests.support.commands import eventually
 from tests.support.servers import free_port
 

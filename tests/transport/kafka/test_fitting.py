@@ -5,12 +5,12 @@ import re
 import orjson
 import pytest
 
-from service.arrays import unpack_arrays
-from service.engine.scale_out.model_updates import Mirror
-from service.events.event import Message
-from service.features.build import build_reader
-from service.state.parts import PartStore
-from service.task.file import load_task
+from epical.arrays import unpack_arrays
+from epical.engine.scale_out.model_updates import Mirror
+from epical.events.event import Message
+from epical.features.build import build_reader
+from epical.state.parts import PartStore
+from epical.task.file import load_task
 from tests.support.commands import write_program
 from tests.support.labelling import Client
 from tests.support.tickets import ticket_lines
@@ -19,9 +19,9 @@ pytestmark = pytest.mark.kafka
 
 HOLD_FITS = """
 import pathlib, time
-from service import parameters
+from epical import parameters
 parameters.LEARNING = parameters.LEARNING._replace(erasure_seconds=0.5)
-from service.runtime.fitting import Fitter
+from epical.runtime.fitting import Fitter
 def start(fitter, job, start=Fitter.start):
     def held():
         while pathlib.Path(__file__).with_name("hold").exists():

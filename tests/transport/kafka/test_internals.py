@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.manual import ROOT
 
-MEND = "kafka-python has moved {}; mend service/transport/kafka/internals.py"
+MEND = "kafka-python has moved {}; mend service/epical/transport/kafka/internals.py"
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from random import Random
 import pytest
 from kafka import KafkaProducer
 
+from epical.cli.init import init
+from epical.engine.engine import Engine
+from epical.errors import UsageError
+from epical.task.file import load_task
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.start import starting_position
 from oracle_adapters import Answer
-from service.cli.init import init
-from service.engine.engine import Engine
-from service.errors import UsageError
-from service.task.file import load_task
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.start import starting_position
 from tests.support.commands import eventually
 from tests.support.core import requests
 from tests.support.registry import PASSWORD, USER, avro_record

@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from service.task.kafka import KafkaSettings
-from service.transport.contract import TransportError
-from service.transport.kafka.login import security_options
+from epical.task.kafka import KafkaSettings
+from epical.transport.contract import TransportError
+from epical.transport.kafka.login import security_options
 from tests.support.oauth import FakeTokenServer
 
 

@@ -18,16 +18,16 @@ from kafka.admin import (
     ResourceType,
 )
 
-from service.doctor.broker import check_kafka
-from service.engine.messages import Effects
-from service.errors import EpicalError, UsageError
-from service.events.event import Rejection
-from service.features.build import build_reader
-from service.monitoring.vitals import Vitals
-from service.task.file import load_task
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.transport import KafkaTransport
+from epical.doctor.broker import check_kafka
+from epical.engine.messages import Effects
+from epical.errors import EpicalError, UsageError
+from epical.events.event import Rejection
+from epical.features.build import build_reader
+from epical.monitoring.vitals import Vitals
+from epical.task.file import load_task
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topic_setup import prepare_topics
+from epical.transport.kafka.transport import KafkaTransport
 from tests.support.commands import epical, eventually
 from tests.support.kafka import Broker, missing_programs
 from tests.support.manual import ROOT
@@ -83,7 +83,7 @@ def faults(task):
 
 
 def warnings(caplog):
-    ours = (each for each in caplog.records if each.name.startswith("service"))
+    ours = (each for each in caplog.records if each.name.startswith("epical"))
     return [each.message for each in ours if each.levelno == logging.WARNING]
 
 

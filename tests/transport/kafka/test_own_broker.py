@@ -6,10 +6,10 @@ import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
-from service.errors import UsageError
-from service.task.kafka import KafkaSettings
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients
+from epical.errors import UsageError
+from epical.task.kafka import KafkaSettings
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients
 from tests.support.commands import epical, records_of
 from tests.support.kafka import Broker, missing_programs
 from tests.support.oauth import FakeTokenServer

@@ -1,7 +1,7 @@
 from hypothesis import given, strategies
 from kafka.partitioner import murmur2
 
-from service.transport.kafka.partitioner import partition_numbers
+from epical.transport.kafka.partitioner import partition_numbers
 
 
 @given(strategies.lists(strategies.binary(max_size=50)), strategies.integers(1, 2**31 - 1))

@@ -8,9 +8,9 @@ from itertools import islice
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
-from service.task.file import load_task
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_topic
+from epical.task.file import load_task
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topics import read_topic
 from tests.support.commands import eventually
 from tests.support.kafka import EAGER_COMPACTION
 from tests.support.tickets import ticket_lines

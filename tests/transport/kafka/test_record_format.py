@@ -9,8 +9,8 @@ from kafka import IsolationLevel, TopicPartition
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords
 
-from service.transport.kafka.internals import _BulkRecords
-from service.transport.kafka.record_format import Fetched, extend_batch, read_batch
+from epical.transport.kafka.internals import _BulkRecords
+from epical.transport.kafka.record_format import Fetched, extend_batch, read_batch
 
 NOW = 1_800_000_000_000
 BYTES = st.none() | st.binary(max_size=5) | st.sampled_from([63, 64, 8191, 8192]).map(bytes)

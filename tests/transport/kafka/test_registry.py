@@ -12,12 +12,12 @@ import orjson
 import pytest
 from confluent_kafka.schema_registry import header_schema_id_serializer
 
+from epical.doctor.registry import check_registry
+from epical.engine.engine import Engine
+from epical.errors import UsageError
+from epical.monitoring.server import health
+from epical.task.kafka import KafkaSettings
 from oracle_adapters import Answer
-from service.doctor.registry import check_registry
-from service.engine.engine import Engine
-from service.errors import UsageError
-from service.monitoring.server import health
-from service.task.kafka import KafkaSettings
 from tests.support.commands import eventually
 from tests.support.core import requests
 from tests.support.registry import PASSWORD, avro_record, proto_message
@@ -264,6 +264,6 @@ def test_a_registry_that_gives_protobuf_only_as_text_rejects_nothing(registry):
 
 
 def test_the_missing_extra_is_named(registry, monkeypatch):
-    monkeypatch.setitem(sys.modules, "service.transport.kafka.registry", None)
+    monkeypatch.setitem(sys.modules, "epical.transport.kafka.registry", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[registry\]'"):
         read(kafka=registry.settings)

@@ -7,11 +7,11 @@ import orjson
 import pytest
 from kafka import TopicPartition
 
-from service.engine.messages import RelabelRequest
-from service.runtime.dry_run import DryRun
-from service.runtime.stored import open_stored
-from service.transport.kafka.past import Trail
-from service.transport.kafka.requests import send_request
+from epical.engine.messages import RelabelRequest
+from epical.runtime.dry_run import DryRun
+from epical.runtime.stored import open_stored
+from epical.transport.kafka.past import Trail
+from epical.transport.kafka.requests import send_request
 from tests.support.commands import eventually
 from tests.support.core import requests
 from tests.support.topics import current_labels, make_task, serving

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from kafka import KafkaAdminClient
 
-from service.task.file import load_task
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.handover import scorer_writer
+from epical.task.file import load_task
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.handover import scorer_writer
 from tests.support.commands import epical
 from tests.support.tickets import ticket_lines, write_task
 

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from service.task.file import load_task
-from service.transport.contract import TransportError
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topic_setup import prepare_topics
-from service.transport.kafka.transport import state_lease
+from epical.task.file import load_task
+from epical.transport.contract import TransportError
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topic_setup import prepare_topics
+from epical.transport.kafka.transport import state_lease
 from tests.support.commands import epical, eventually
 from tests.support.tickets import ticket_lines
 

@@ -12,17 +12,17 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.future import Future
 
-from service.engine.messages import Effects, Erasure
-from service.errors import EpicalError, StateError, UsageError
-from service.features.build import build_reader
-from service.monitoring.vitals import Vitals
-from service.task.file import load_task
-from service.transport.contract import TransportError
-from service.transport.kafka import cursor
-from service.transport.kafka.clients import Clients
-from service.transport.kafka.topics import read_state
-from service.transport.kafka.transport import KafkaTransport, state_writer
-from service.transport.kafka.tuning import TUNING
+from epical.engine.messages import Effects, Erasure
+from epical.errors import EpicalError, StateError, UsageError
+from epical.features.build import build_reader
+from epical.monitoring.vitals import Vitals
+from epical.task.file import load_task
+from epical.transport.contract import TransportError
+from epical.transport.kafka import cursor
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.topics import read_state
+from epical.transport.kafka.transport import KafkaTransport, state_writer
+from epical.transport.kafka.tuning import TUNING
 from tests.support.commands import eventually
 from tests.support.kafka import EAGER_COMPACTION
 
@@ -202,7 +202,7 @@ def test_state_is_restored_after_compaction(broker, make_task, make_rig, admin):
 
 
 def test_an_overwritten_value_leaves_an_idle_topic(broker, make_task, make_rig, admin, monkeypatch):
-    monkeypatch.setattr("service.transport.kafka.transport.TUNING", replace(TUNING, segment_roll_seconds=0.5))
+    monkeypatch.setattr("epical.transport.kafka.transport.TUNING", replace(TUNING, segment_roll_seconds=0.5))
     task_file = make_task()
     configs = {"cleanup.policy": "compact", "max.compaction.lag.ms": "2000"}
     admin.create_topics({load_task(task_file).topics.state: {"configs": configs}}, wait_for_metadata=True)
@@ -322,7 +322,7 @@ def test_events_of_an_aborted_transaction_are_not_read(broker, make_rig):
 
 
 def test_a_new_partition_is_taken_up(broker, make_rig, admin, monkeypatch):
-    monkeypatch.setattr("service.transport.kafka.cursor.TUNING", replace(TUNING, metadata_seconds=0.1))
+    monkeypatch.setattr("epical.transport.kafka.cursor.TUNING", replace(TUNING, metadata_seconds=0.1))
     rig = make_rig()
     admin.create_partitions({rig.topics.events: 2})
     eventually(lambda: len(admin.describe_topics([rig.topics.events])[0]["partitions"]) == 2)

@@ -8,8 +8,8 @@ from itertools import islice
 import orjson
 import pytest
 
-from service.demo.tickets import tickets
-from service.transport.kafka.backup import read_backup
+from epical.demo.tickets import tickets
+from epical.transport.kafka.backup import read_backup
 from tests.support.commands import epical, eventually, records_of, write_program
 from tests.support.format_1 import OldTeam, unpack
 
@@ -19,7 +19,7 @@ TASK = "--task", "task.toml"
 DIE_BEFORE_COMMIT = """
 import signal
 from kafka import KafkaProducer
-from service.transport.kafka.transport import KafkaTransport
+from epical.transport.kafka.transport import KafkaTransport
 def commit(*arguments, commit=KafkaTransport.commit):
     KafkaProducer.commit_transaction = lambda _: signal.raise_signal(signal.SIGKILL)
     commit(*arguments)

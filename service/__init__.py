@@ -1,1 +1,0 @@
-"""Epical labels every event of a stream and asks an oracle about as few as it can."""

@@ -1,0 +1,51 @@
+"""The one function. It loads the service only when it is called, so that importing the package is quick."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from epical.api.result import Result, Rows
+
+
+def label(
+    rows: Rows,
+    *,
+    labels: Sequence[str] | None = None,
+    text: Sequence[str] | None = None,
+    oracle: Callable[[dict[str, Any]], object] | None = None,
+    target_error: float | None = None,
+    ignore: Sequence[str] | None = None,
+    id: str | None = None,
+    task: str | PathLike[str] | None = None,
+    state: str | PathLike[str] | None = None,
+    new_input: bool = False,
+    seed: int = 0,
+    progress: bool = True,
+) -> Result:
+    """Label every row, and ask `oracle` about as few as will keep the target.
+
+    Args:
+        rows: A pandas or polars data frame, an Arrow table, or an iterable of dicts.
+        labels: The possible labels.
+        text: The columns to split into words. Any other is a number or a category.
+        oracle: Takes a row as a dict, and returns its label, or None for "I don't know".
+        target_error: The share of the model's labels that may be wrong; 0.02 by default.
+        ignore: Columns that the model must not see, such as any that gives the label away.
+        id: The column that identifies a row; "id" by default, and "" for none.
+        task: A task file, in place of `labels`, `text`, `target_error`, `ignore` and `id`.
+            With `oracle` as well, the function replaces the task's oracles.
+        state: A folder that keeps every answer, and from which the same call resumes.
+        new_input: These rows are not those that `state` has met.
+        seed: Fixes every random choice.
+        progress: Whether to show it in a terminal or a notebook.
+
+    Raises:
+        UsageError: For a wrong call, task file or input. What `oracle` raises is passed on as it is.
+    """
+    from epical.api.run import run
+
+    task_file, folder = (None if each is None else Path(each).expanduser() for each in (task, state))
+    keywords = {"labels": labels, "text": text, "target_error": target_error, "ignore": ignore, "id": id}
+    given = {name: value for name, value in keywords.items() if value is not None}
+    return run(rows, task_file, given, oracle, folder, new_input=new_input, seed=seed, progress=progress)

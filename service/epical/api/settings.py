@@ -1,0 +1,42 @@
+"""The task, from the keywords of `label` or from a task file."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from epical.api.oracle import FunctionSettings
+from epical.errors import UsageError
+from epical.task.file import load_task
+from epical.task.schema import Task
+
+_TABLES = {"text": "input", "ignore": "input", "id": "input", "target_error": "learner"}
+
+
+def build_task(task_file: Path | None, keywords: dict[str, Any], function: FunctionSettings | None) -> Task:
+    if task_file is None:
+        if function is None or "labels" not in keywords:
+            raise UsageError("give labels= and oracle=, or task=")
+        return _from_keywords(keywords, function)
+    if keywords:
+        raise UsageError(f"with task=, set {' and '.join(keywords)} in the task file")
+    task = load_task(task_file)
+    if function is None:
+        return task
+    # What the task's own oracles hid, such as the true label, stays hidden.
+    settings = task.input.model_copy(update={"ignore": [*task.input.ignore, *task.hidden_fields]})
+    return task.model_copy(update={"input": settings, "oracles": [function]})
+
+
+def _from_keywords(keywords: dict[str, Any], function: FunctionSettings) -> Task:
+    document: dict[str, Any] = {"name": "python", "oracles": [function], "input": {}, "learner": {}}
+    for name, value in keywords.items():
+        table = document[_TABLES[name]] if name in _TABLES else document
+        table[name] = [value] if name in ("text", "ignore") and isinstance(value, str) else value
+    try:
+        return Task.model_validate(document)
+    except ValidationError as invalid:
+        mistakes = {
+            key: error["msg"] for error in invalid.errors() for key in error["loc"] if key in keywords
+        }
+        raise UsageError("\n".join(f"{key}: {cause}" for key, cause in mistakes.items())) from None

@@ -1,0 +1,40 @@
+"""`epical doctor`."""
+
+import os
+from itertools import chain
+from typing import Annotated
+
+import typer
+
+from epical.cli.options import TaskFile
+from epical.cli.terminal import printable
+from epical.doctor.broker import check_kafka
+from epical.doctor.containers import check_containers
+from epical.doctor.oracles import check_oracles
+from epical.doctor.task_files import check_task
+from epical.errors import EpicalError
+from epical.task.file import load_task
+
+
+def doctor(
+    task_file: TaskFile,
+    compose: Annotated[
+        bool, typer.Option("--compose", help="Check the Compose stack's containers too.")
+    ] = False,
+) -> None:
+    """Check the task, its broker, topics and oracles, and say how to mend each. Changes nothing."""
+    task = load_task(task_file)
+    containers = check_containers(os.environ.get("COMPOSE_PROJECT_NAME") or "epical") if compose else ()
+    problems = 0
+    for finding in chain(check_task(task), containers, check_kafka(task), check_oracles(task)):
+        _show(finding.level, f"{finding.subject}: {finding.seen}")
+        if finding.mend:
+            _show("", finding.mend)
+        problems += finding.level == "problem"
+    if problems:
+        raise EpicalError(f"{problems} problem{'s' * (problems > 1)} to mend")
+
+
+def _show(level: str, text: str) -> None:
+    """On one line, so that a server's words cannot pass for a finding."""
+    print(f"{level:<9}{printable(' '.join(text.splitlines()))}", flush=True)

@@ -1,0 +1,90 @@
+"""`epical export`."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from epical.cli.options import OutputFile, StoredFolder, TaskFile
+from epical.cli.terminal import printable, write_output
+from epical.errors import UsageError
+from epical.runtime.stored import StoredTask, open_stored
+from epical.state.checksums import Checksums
+from epical.task.file import load_task
+from epical.transport.file_cursor import OtherInputError
+from epical.transport.output.file import TableOutput
+from epical.transport.records import json_lines
+from epical.transport.rows import open_rows
+from epical.transport.table import as_csv
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    ANSWERS = "answers"
+    MODEL = "model"
+    STATE = "state"
+
+
+def export(
+    task_file: TaskFile,
+    form: Annotated[
+        Format,
+        typer.Option("--format", help="The newest labels, the answer log, a linear model, or a backup."),
+    ] = Format.JSONL,
+    state: StoredFolder = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="For --output: the input. By default, the last that --state read.")
+    ] = None,
+    output: OutputFile = None,
+) -> None:
+    """Write the labels, the answers, the model or a backup to standard output, or your table to OUT."""
+    task = load_task(task_file)
+    if (file and not output) or (output and form not in (Format.JSONL, Format.CSV)):
+        raise UsageError("FILE and --output are for your own table. Redirect any other export with >")
+    if form is Format.MODEL and sys.stdout.isatty():
+        raise UsageError("the model is binary; redirect it to a file")
+    if form is Format.STATE and state:
+        raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
+    with open_stored(task, state) as stored:
+        if output:
+            if not (file := file or stored.last_file()):
+                raise UsageError("name the FILE whose rows --output is to hold")
+            write_table(TableOutput(output, file, task, [task_file]), stored)
+        elif form is Format.ANSWERS:
+            sys.stdout.buffer.writelines(json_lines([answer]) for answer in stored.answers())
+        elif form is Format.MODEL:
+            write_output(_linear_model(stored))
+        elif form is Format.STATE:
+            from epical.transport.kafka.backup import backup_lines
+
+            Checksums(stored.sealed_state).open(stored.sealed_state)
+            sys.stdout.buffer.writelines(backup_lines(stored.sealed_state))
+        elif form is Format.CSV:
+            sys.stdout.buffer.writelines(as_csv(stored.newest_labels(), with_event=task.output.include_event))
+        else:
+            sys.stdout.buffer.writelines(record + b"\n" for record in stored.newest_labels())
+    sys.stdout.buffer.flush()
+
+
+def write_table(table: TableOutput, stored: StoredTask) -> None:
+    try:
+        table.write(stored.row_labels(partial(open_rows, table.source, table.task, checks_ids=False)))
+    except OtherInputError:
+        raise UsageError(
+            f"{table.path} was not written: the rows of {table.source} are not those that were labelled"
+        ) from None
+    print(printable(f"Wrote {table.path}."), file=sys.stderr)
+
+
+def _linear_model(stored: StoredTask) -> bytes:
+    learner = stored.engine.learner
+    if (family := learner.trainer.family) != "linear":
+        print(
+            f"This is a linear model, trained from the answer log. The one in use is {family}.",
+            file=sys.stderr,
+        )
+    return learner.export()

@@ -1,0 +1,87 @@
+"""Labels rows to their end. `epical label` and the Python package both go through this."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from epical.cli.page import asks_people, page_if_wanted
+from epical.errors import UsageError
+from epical.events.absent import absent_fields
+from epical.events.repeated_ids import RepeatedIds
+from epical.features.reader import EventReader
+from epical.runtime.runtime import Runtime
+from epical.runtime.spare_cores import SpareCores
+from epical.runtime.warm_start import WarmStart
+from epical.task.schema import Task
+from epical.transport.file_transport import Destination, FileTransport
+from epical.transport.rows import Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Labelling:
+    runtime: Runtime
+    transport: FileTransport
+    folder: Path | None
+    """Where the state is, until the `with` block ends."""
+
+    def remarks(self) -> list[str]:
+        """On what the first events have shown to be amiss."""
+        task, sample = self.runtime.task, self.transport.first.events
+        events = (orjson.loads(each.payload) for each in sample)
+        repeats = RepeatedIds(task.input, events, task.hidden_fields)
+        return absent_fields(task.input, sample, task.oracles) + repeats.remarks()
+
+
+def check_can_label(task: Task, state: Path | None, *, new_input: bool) -> None:
+    if any(oracle.kind == "topic" for oracle in task.oracles):
+        raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
+    if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
+        raise UsageError("Prolific needs `epical serve`: this command would end before its workers are paid")
+    if state:
+        return
+    if asks_people(task) or any(oracle.kind == "label_studio" for oracle in task.oracles):
+        raise UsageError("this task asks people, so add --state DIR: their answers must outlast the run")
+    for oracle in task.oracles:
+        if not oracle.pure and getattr(oracle, "max_cost", None) is not None:
+            raise UsageError(
+                f"oracle {oracle.name} has a max_cost, so add --state DIR to keep what it spends"
+            )
+    if new_input:
+        raise UsageError("--new-input needs --state")
+
+
+@contextmanager
+def labelling(
+    task: Task,
+    reader: EventReader,
+    rows: Rows,
+    state: Path | None,
+    *,
+    destinations: Sequence[Destination] = (),
+    seed: int = 0,
+    new_input: bool = False,
+    in_order: bool = False,
+    warm_start: WarmStart | None = None,
+    reads_back: bool = False,
+    task_file: Path | None = None,
+) -> Iterator[Labelling]:
+    """Ready to run. A caller that `reads_back` the state gets a temporary folder if it names none."""
+    with ExitStack() as stack:
+        folder = state
+        if reads_back and not state:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="epical-")))
+        transport = FileTransport(
+            rows, reader, destinations, folder, task_name=task.name, new_input=new_input, in_order=in_order
+        )
+        transport.is_resumable = bool(state)
+        runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
+        runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))
+        if state:
+            stack.enter_context(page_if_wanted(task, runtime, task_file, state))
+        yield Labelling(runtime, transport, folder)

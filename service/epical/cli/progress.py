@@ -1,0 +1,54 @@
+"""Shows on standard error how a long run is going."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from epical.cli.summary import halving_advice, rounded
+from epical.engine.status import Status
+
+SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Status], None]]:
+    """One line that is redrawn on a terminal. In a log, or among the labels, a line now and then."""
+    if sys.stderr.isatty() and not sys.stdout.isatty():
+        from rich.console import Console
+
+        with Console(stderr=True).status("Starting") as line:
+            yield _advising(lambda status: line.update(_in_words(status)))
+        return
+
+    due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    def print_if_due(status: Status) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+            print(_in_words(status), file=sys.stderr)
+
+    yield _advising(print_if_due)
+
+
+def _advising(show: Callable[[Status], None]) -> Callable[[Status], None]:
+    """Also says, once, that the target is a dear one."""
+    has_advised = False
+
+    def advise_and_show(status: Status) -> None:
+        nonlocal has_advised
+        if status.halving_target and not has_advised:
+            has_advised = True
+            print(halving_advice(status.halving_target), file=sys.stderr)
+        show(status)
+
+    return advise_and_show
+
+
+def _in_words(status: Status) -> str:
+    left = status.answers_to_confirm if status.pool else None
+    return (
+        f"{status.events:,} events, {status.current.get('imputed', 0):,} imputed, "
+        f"{status.asked_events:,} asked about, {status.open_queries:,} awaiting an answer"
+    ) + (f", about {rounded(left):,} answers to go" if left else "")

@@ -1,0 +1,61 @@
+"""`epical serve`."""
+
+import logging
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from epical.cli.options import KnownField, KnownFile, Seed, TaskFile
+from epical.cli.page import page_if_wanted
+from epical.cli.signals import stopping_on_signal
+from epical.engine.engine import Engine
+from epical.engine.scale_out.learner import RemoteLearner
+from epical.errors import UsageError
+from epical.features.build import build_reader
+from epical.monitoring.server import serving_metrics
+from epical.monitoring.vitals import Vitals
+from epical.runtime.runtime import Runtime
+from epical.runtime.scorer.loop import Scoring
+from epical.runtime.warm_start import read_warm_start
+from epical.task.file import load_task
+from epical.transport.kafka.transport import KafkaTransport
+
+log = logging.getLogger(__name__)
+
+
+class Role(StrEnum):
+    LEARNER = "learner"
+    SCORER = "scorer"
+
+
+def serve(
+    task_file: TaskFile,
+    role: Annotated[
+        Role | None, typer.Option(help="Scale out: run one learner and any number of scorers.")
+    ] = None,
+    seed: Seed = 0,
+    known_file: KnownFile = None,
+    known_field: KnownField = "label",
+) -> None:
+    """Label a Kafka topic, until stopped. A second process for the same task stands by."""
+    task = load_task(task_file)
+    if role and task.learner.rule.imputed_weight:
+        raise UsageError("--role cannot go with learning from imputed labels: set learner.imputed_weight = 0")
+    if role is Role.SCORER and known_file:
+        raise UsageError("a scorer learns nothing: give the known labels to the learner")
+    reader, vitals = build_reader(task.input, task.hidden_fields), Vitals()
+    if role is Role.SCORER:
+        scoring = Scoring(task, reader, vitals, seed)
+        with stopping_on_signal(scoring.stop), serving_metrics(task, vitals):
+            scoring.run()
+    else:
+        warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
+        transport = KafkaTransport(task, reader, vitals, lambda: runtime.stopping, scaled=bool(role))
+        runtime: Runtime = Runtime(
+            task, reader, transport, vitals, seed, warm_start, RemoteLearner if role else Engine
+        )
+        page = page_if_wanted(task, runtime, task_file, on_kafka=True)
+        with stopping_on_signal(runtime.stop), serving_metrics(task, vitals), page:
+            runtime.run()
+    log.info("Stopped")

@@ -1,0 +1,202 @@
+"""What a run came to: as a report for programs, and in words."""
+
+from dataclasses import asdict
+from typing import Any
+
+from epical.engine.status import Status
+from epical.task.schema import Task
+
+_MEANINGS = {
+    "imputed": "labelled by the model",
+    "queried": "labelled by an oracle",
+    "abstained": "no oracle knew",
+    "provisional": "the model's guess, with no promise",
+}
+
+
+_OBSTACLES = {
+    "noise": "No proof is possible: the reference oracle too often changes its own answer when asked again.",
+    "abstentions": "No proof is possible: too many of the rows drawn for it got no label.",
+    "budget": "The budget is spent. Run again with the same --state to go on, once there is more.",
+    "no_answers": "The reference oracle has stopped giving labels. Run again with the same --state to go on.",
+}
+_OUTSIDE_THE_PROOF = (
+    "The bound also covers labels that this pool's proof does not: "
+    "those of an earlier stream or pool in this state, or of an oracle after the reference."
+)
+_MAX_LISTED_LABELS = 12
+
+
+def report(status: Status, task: Task) -> dict[str, Any]:
+    of_unchecked, of_all = task.learner.target or (None, None)
+    return {
+        "events": status.events,
+        "rejected": sum(status.rejections.values()),
+        "duplicates": status.duplicates,
+        "asked_events": status.asked_events,
+        "queries": status.queries,
+        "withdrawn": status.withdrawn,
+        "audits": status.audits,
+        "answers": status.answers,
+        "abstentions": status.abstentions,
+        "epiphanies": status.epiphanies - status.reversals,
+        **{source: status.current.get(source, 0) for source in _MEANINGS},
+        "model": status.model,
+        "model_losses": status.model_losses,
+        "b_t": status.b_t,
+        "mellowness": status.mellowness,
+        "target_error": of_unchecked,
+        "overall_error": of_all,
+        "target_verdict": status.error.verdict,
+        "answers_to_confirm": status.answers_to_confirm,
+        "halving_target": status.halving_target,
+        "pool": status.pool and asdict(status.pool),
+        "relabelling": asdict(status.relabelling),
+        "reference_oracle": status.reference_oracle,
+        "error_estimate": status.error.estimate,
+        "error_bound": status.error.bound,
+        "uncovered": status.uncovered,
+        "imputed_error_estimate": status.imputed_error.estimate,
+        "imputed_error_bound": status.imputed_error.bound,
+        "labels": {label: asdict(each) for label, each in status.labels.items()},
+        "oracles": {
+            name: {
+                key: getattr(each, key) for key in ("queries", "answers", "abstentions", "declines", "cost")
+            }
+            for name, each in status.oracles.items()
+        },
+    }
+
+
+def summary(status: Status, task: Task) -> str:
+    events, questions = max(status.events, 1), status.queries - status.withdrawn - status.open_queries
+    lines = [
+        f"{_some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
+        f"in {_some(questions, 'question')} with {_some(status.audits, 'audit')}."
+    ]
+    for source, meaning in _MEANINGS.items():
+        if count := status.current.get(source):
+            lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
+    if status.error.labels:
+        lines += [_error_in_words(status, task), *_recalls(status)]
+    return "\n".join([*lines, *_outlook(status), *_second_pass(status), *_remarks(status)])
+
+
+def halving_advice(target: float) -> str:
+    return f"This target means asking about most events. A target of {target * 100:g}% would halve the work."
+
+
+def model_in_words(model: str, losses: dict[str, float]) -> str:
+    compared = ", ".join(
+        f"{family} {losses[family]:.2f}" for family in sorted(losses, key=losses.__getitem__)
+    )
+    return f"The model in use is {model}." + (f" Loss on held-out answers: {compared}." if losses else "")
+
+
+def missed_in_words(missed: int) -> str:
+    return f"{_some(missed, 'label')} could not be revisited: the events are gone, or came through a pipe."
+
+
+def _second_pass(status: Status) -> list[str]:
+    passes, lines = status.relabelling, []
+    if passes.outcomes or (passes.passes and not any(passes.missed.values())):
+        lines.append(
+            f"The second pass revisited {_some(sum(passes.outcomes.values()), 'event')}: "
+            f"it relabelled {passes.outcomes.get('relabelled', 0):,} "
+            f"and reopened {passes.outcomes.get('reopened', 0):,}."
+        )
+    if passes.rechecks:
+        lines.append(f"A change of the labels put {_some(passes.rechecks, 'earlier answer')} in doubt.")
+    if missed := max(passes.missed.values(), default=0):
+        lines.append(missed_in_words(missed))
+    if passes.running or passes.queued:
+        lines.append("A second pass is not finished. The next run goes on, given answers and budget.")
+    return lines
+
+
+def _error_in_words(status: Status, task: Task) -> str:
+    error, reference = status.error, status.reference_oracle
+    labels = f"{_some(error.labels, 'label')} that oracle {reference} did not give"
+    if error.estimate is None:
+        return f"Too few audits have been answered to tell the error of the {labels}."
+    words = (
+        f"Of the {labels}, audits say that it would change {error.estimate:.1%}, at most {error.bound:.1%}."
+    )
+    if not (target := task.learner.target):
+        return words
+    shares = zip(target, ("", " of all labels"), strict=True)
+    wanted = ", and ".join(f"{share * 100:g}%{scope}" for share, scope in shares if share)
+    return f"{words} The target of {wanted} is {error.verdict}."
+
+
+def _recalls(status: Status) -> list[str]:
+    """With many labels, the lowest."""
+    known = [(name, each) for name, each in status.labels.items() if each.recall is not None]
+    lowest = sorted(known, key=lambda entry: (entry[1].recall, entry[1].recall_low))[:_MAX_LISTED_LABELS]
+    width = max((len(name) for name, _ in lowest), default=0)
+    lines = [
+        f"  {name:<{width}} {each.recall:>7.1%}  ({each.recall_low:.0%} to {each.recall_high:.0%})"
+        for name, each in lowest
+    ]
+    more = [f"  and {len(known) - len(lowest)} more, in the report"] * (len(known) > len(lowest))
+    return ["Recall, the share of each label's events that got it:", *lines, *more] if lines else []
+
+
+def _outlook(status: Status) -> list[str]:
+    pool, lines = status.pool, []
+    if pool and pool.obstacle:
+        lines.append(_OBSTACLES[pool.obstacle])
+    elif pool and pool.phase == "closed" and status.error.labels and status.error.verdict != "confirmed":
+        lines.append(_OUTSIDE_THE_PROOF)
+    if pool and pool.unsettled:
+        guess = "" if pool.expected_error is None else f", of which about {pool.expected_error:.1%} are wrong"
+        lines.append(f"The model has only guesses for {_some(status.unlabelled, 'row')}{guess}.")
+    if status.answers_to_confirm:
+        lines.append(
+            f"About {_some(rounded(status.answers_to_confirm), 'more answer')} would confirm the target."
+        )
+    if status.halving_target:
+        lines.append(halving_advice(status.halving_target))
+    return lines
+
+
+def _remarks(status: Status) -> list[str]:
+    remarks = []
+    if status.uncovered:
+        remarks.append(
+            f"The error of {_some(status.uncovered, 'earlier label')} is not known: "
+            "the labels or the reference oracle have changed since."
+        )
+    if status.answers:
+        remarks.append(model_in_words(status.model, status.model_losses))
+    if epiphanies := status.epiphanies - status.reversals:
+        remarks.append(f"Undecided groups settled by an epiphany: {epiphanies:,}.")
+    if status.target_out_of_reach:
+        remarks.append("The target is out of reach: asking more would not meet it.")
+    if status.events and status.unseen_labels:
+        remarks.append(f"Too few answers to learn these labels: {', '.join(status.unseen_labels)}.")
+    for name, oracle in status.oracles.items():
+        if oracle.cost:
+            remarks.append(f"Oracle {name} cost {oracle.cost:,.2f}.")
+        if oracle.withdrawn:
+            remarks.append(
+                f"Oracle {name} answered {_some(oracle.answers + oracle.abstentions, 'question')}, "
+                f"and was spared {oracle.withdrawn:,} that were withdrawn."
+            )
+        if oracle.declines:
+            remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")
+    if status.duplicates:
+        remarks.append(f"Left out {_some(status.duplicates, 'duplicate')}.")
+    if rejected := sum(status.rejections.values()):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.rejections.items() if count)
+        remarks.append(f"Rejected {_some(rejected, 'row')}: {reasons}.")
+    return remarks
+
+
+def rounded(count: int) -> int:
+    """To the two digits that a forecast deserves."""
+    return round(count, 2 - len(str(count)))
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

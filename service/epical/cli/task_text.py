@@ -1,0 +1,97 @@
+"""The text of the task file that `epical init` writes."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+
+from epical.events.settings import InputSettings
+from epical.task.guess import Guess
+from epical.task.kafka import KafkaSettings
+
+PLACEHOLDER_LABELS = ["yes", "no"]
+
+_TEMPLATE = """\
+name = {name}  # the prefix of the Kafka topics
+question = "Which label fits?"  # what an oracle is asked
+labels = {labels}  # two or more
+
+[input]
+# What identifies an event. One without this field is named by its place in the stream.
+id = {id}
+{id_from}# Split into words. Any other value is a number or a category.
+text = {text}
+{fields}# Hidden from the learner and from labellers. Add any field that gives the label away.
+ignore = {ignore}
+{file_settings}
+[learner]
+target_error = 0.02  # the share of imputed labels that may be wrong
+
+{kafka}# Oracles are asked in order: what one cannot answer goes to the next.
+{oracles}"""
+
+_ID_FROM_KEY = 'id_from = "key"  # on Kafka, the message\'s key is the id instead\n'
+_FIELDS = """\
+# The learner and labellers see only these. A change of any other field, or a new field, is no edit.
+fields = {fields}
+"""
+_KAFKA = """\
+[kafka]
+{keys}start = {start}  # where a new task begins: "earliest", "latest" or a time
+{secrets}
+"""
+_SIMULATED = """\
+[[oracles]]
+kind = "simulated"  # answers from a field of the event, which the learner never sees
+truth = {truth}
+"""
+_HUMAN = """\
+[[oracles]]
+kind = "human"  # people answer on the labelling page
+"""
+
+
+def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None) -> str:
+    oracles = [] if guessed.truth is None else [_SIMULATED.format(truth=toml(guessed.truth))]
+    oracles += [_HUMAN] * guessed.truth_has_gaps
+    needed = settings.model_dump(exclude_defaults=True, exclude={"id", "id_from", "text", "fields", "ignore"})
+    needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
+    return _TEMPLATE.format(
+        name=toml(re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60].lower() or "events"),
+        labels=toml(guessed.labels or PLACEHOLDER_LABELS),
+        id=toml(guessed.id or ("" if guessed.id_repeats or guessed.id_from == "key" else "id")),
+        id_from=_ID_FROM_KEY * (guessed.id_from == "key"),
+        text=toml(guessed.text),
+        fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
+        ignore=toml(guessed.ignore),
+        file_settings=_lines(needed),
+        kafka=_kafka_table(kafka) if kafka else "",
+        oracles="\n".join(oracles),
+    )
+
+
+def toml(value: Any) -> str:
+    """JSON's spelling is TOML's too, once what cannot be seen is escaped. It is safe on a terminal."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{toml(key)} = {toml(each)}" for key, each in value.items()) + " }"
+    text = json.dumps(str(value.absolute()) if isinstance(value, Path) else value, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08X}" for letter in text)
+
+
+def _kafka_table(kafka: KafkaSettings) -> str:
+    given = {"bootstrap_servers": kafka.bootstrap_servers}
+    given |= kafka.model_dump(exclude_defaults=True, exclude={"start"})
+    secrets = [key for key, value in given.items() if isinstance(value, SecretStr)]
+    return _KAFKA.format(
+        keys=_lines({key: value for key, value in given.items() if key not in secrets}),
+        start=toml(str(kafka.start)),
+        secrets="".join(
+            f"# Keep EPICAL_KAFKA__{key.upper()} set: it is not written here.\n" for key in secrets
+        ),
+    )
+
+
+def _lines(keys: dict[str, Any]) -> str:
+    return "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())

@@ -1,0 +1,240 @@
+"""What the audits say about labels that the reference oracle did not give, in all and in a recent window."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Self
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.control import bound
+from epical.control.recall import count_interval
+
+PAGES_IN_WINDOW = 10
+NO_LABEL = -1
+
+
+@dataclass(slots=True)
+class Audit:
+    probability: float
+    label: int
+    page: int
+    imputed: bool
+    """Otherwise another oracle gave the label."""
+    outcome: int | None = None
+    is_revision: bool = False
+    """A second pass gave the label. With NO_LABEL it only took one back, and nothing needs an answer."""
+    former: int | None = None
+    """The label that it took off."""
+
+
+@dataclass(slots=True)
+class Account:
+    """Sums over a span of the stream. An audit stands for the (1 - p) / p like it that were not drawn."""
+
+    unaudited: Floats
+    answered: Floats
+    wrongly_given: Floats
+    """By label: the estimated unaudited events that got it and should not have."""
+    missed: Floats
+    missed_squares: Floats
+    unwatched: Floats
+    """This and the next two are by stake; see `bound`."""
+    losses: Floats
+    gains: Floats
+    events: int = 0
+    audits: int = 0
+    represented: float = 0.0
+    represented_squares: float = 0.0
+    pools: int = 0
+    pooled: int = 0
+    """The unaudited labels that came from pools, whose proofs allow so many of them to be wrong:"""
+    pooled_wrong: int = 0
+    replaced: int = 0
+    """The labels of other accounts that second passes took off. Their own account holds differences."""
+
+    @classmethod
+    def empty(cls, label_count: int) -> Self:
+        return cls(*np.zeros((5, label_count)), *np.zeros((3, len(bound.STAKES))))
+
+    @classmethod
+    def total(cls, accounts: Sequence["Account"]) -> Self:
+        """The bets of the bound add up, whatever each audit's probability was."""
+        return cls(*map(sum, zip(*map(attrgetter(*cls.__slots__), accounts), strict=True)))  # type: ignore[arg-type]
+
+    @property
+    def estimate(self) -> float | None:
+        if self.audits <= 0:
+            return None
+        return min(1.0, max(0.0, float(self.missed.sum()) / max(self.represented, 1e-9)))
+
+    @property
+    def upper_bound(self) -> float:
+        labels = float(self.unaudited.sum())
+        has_stream = labels + self.replaced > self.pooled or not self.pools
+        wrong = self.pooled_wrong + (bound.max_wrong(self.losses, self.unwatched) if has_stream else 0)
+        # Where passes mend more mistakes than audits had found, the oracle may have changed its mind. The
+        # bound never counted those, so it does not fall for them.
+        wrong += max(0.0, -float(self.missed.sum()))
+        return min(1.0, max(0.0, wrong) / max(1.0, labels))
+
+    @property
+    def lower_bound(self) -> float:
+        wrong = max(0.0, bound.min_wrong(self.gains) - self.replaced)
+        return min(1.0, wrong / max(1.0, float(self.unaudited.sum())))
+
+    @property
+    def found(self) -> Floats:
+        """By label: the estimated events that rightly have it, answered or not."""
+        return np.asarray((self.unaudited - self.wrongly_given.clip(0)).clip(0) + self.answered)
+
+    def precision(self, label: int) -> float | None:
+        return self._share(label, self.unaudited[label] + self.answered[label])
+
+    def recall(self, label: int) -> float | None:
+        return self._share(label, self.found[label] + max(0.0, self.missed[label]))
+
+    def recall_interval(self, label: int) -> tuple[float, float] | None:
+        """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
+        if self.recall(label) is None:
+            return None
+        # Where audits have stopped, their own chances do not show how many labels each must speak for.
+        weight = max(
+            self.represented_squares / max(self.represented, 1e-9), self.unaudited.sum() / (self.audits + 1)
+        )
+        fewest, most = count_interval(max(0.0, self.missed[label]), self.missed_squares[label], weight)
+        found = float(self.found[label])
+        return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)
+
+    def reorder(self, labels: list[int]) -> None:
+        for by_label in (self.unaudited, self.answered, self.wrongly_given, self.missed, self.missed_squares):
+            by_label[:] = by_label[labels]
+
+    def take_off(self, label: int, count: int = 1) -> None:
+        """If the label was wrong, that still counts until an audit of its revision shows it."""
+        self.unaudited[label] -= count
+        self.replaced += count
+
+    def add_revision(self, label: int, audit_probability: float) -> None:
+        self.unaudited[label] += 1
+        self.unwatched += bound.too_high(audit_probability)
+
+    def audit_revision(self, probability: float, label: int, former: int | None) -> Audit:
+        self.losses += bound.losses_if_wrong(probability)
+        return Audit(probability, label, 0, imputed=False, is_revision=True, former=former)
+
+    def settle(self, audit: Audit, label: int | None) -> None:
+        """As `Accounts.settle`, for the audit of a revision."""
+        for outcome, sign in ((audit.outcome, -1), (label, 1)):
+            if outcome is not None:
+                _post_revision(self, audit, outcome, sign)
+        audit.outcome = label
+
+    def _share(self, label: int, whole: float) -> float | None:
+        return min(1.0, float(self.found[label] / whole)) if self.audits > 0 and whole > 0 else None
+
+
+@dataclass(slots=True)
+class Accounts:
+    lifetime: Account
+    pages: list[Account]
+    page: int = 0
+    """The number of the newest page."""
+
+    @classmethod
+    def empty(cls, label_count: int) -> Self:
+        return cls(Account.empty(label_count), [Account.empty(label_count)])
+
+    @property
+    def recent(self) -> Account:
+        return Account.total(self.pages)
+
+    def pass_events(self, count: int, window_events: int) -> None:
+        for account in self._accounts(self.page):
+            account.events += count
+        if self.pages[-1].events >= window_events / PAGES_IN_WINDOW:
+            self.pages = [*self.pages[-PAGES_IN_WINDOW:], Account.empty(len(self.lifetime.unaudited))]
+            self.page += 1
+
+    def add_unaudited(self, counts: Sequence[int], audit_probability: float) -> None:
+        unwatched, by_label = sum(counts) * bound.too_high(audit_probability), np.array(counts)
+        for account in self._accounts(self.page):
+            account.unaudited += by_label
+            account.unwatched += unwatched
+
+    def reorder(self, labels: list[int]) -> None:
+        for each in (self.lifetime, *self.pages):
+            each.reorder(labels)
+
+    def add_answer(self, label: int) -> None:
+        for account in self._accounts(self.page):
+            account.answered[label] += 1
+
+    def open_audit(self, probability: float, label: int, *, imputed: bool) -> Audit:
+        """Until it has a label, and for ever if it gets none, an audit counts against the upper bound."""
+        for account in self._accounts(self.page):
+            account.losses += bound.losses_if_wrong(probability)
+        return Audit(probability, label, self.page, imputed)
+
+    def settle(self, audit: Audit, label: int | None) -> None:
+        """Give an audit its outcome, change it, or with None take it back."""
+        for outcome, sign in ((audit.outcome, -1), (label, 1)):
+            if outcome is not None:
+                for account in self._accounts(audit.page):
+                    _post(account, audit, outcome, sign)
+        audit.outcome = label
+
+    def _accounts(self, page: int) -> Iterator[Account]:
+        yield self.lifetime
+        if (age := self.page - page) < len(self.pages):
+            yield self.pages[-1 - age]
+
+
+def joint_estimate(accounts: Sequence[Account]) -> float | None:
+    """None while some of the labels have had no audit."""
+    estimates = [(each.estimate, float(each.unaudited.sum())) for each in accounts if not each.replaced]
+    known = [(estimate, count) for estimate, count in estimates if estimate is not None]
+    if not known or any(estimate is None and count for estimate, count in estimates):
+        return None
+    wrong = sum(estimate * count for estimate, count in known)
+    wrong += sum(float(each.missed.sum()) for each in accounts if each.replaced)
+    return min(1.0, max(0.0, wrong) / max(1.0, sum(float(each.unaudited.sum()) for each in accounts)))
+
+
+def _post_revision(account: Account, audit: Audit, outcome: int, sign: int) -> None:
+    """The bet of `bound`, on the difference d that a revision makes to the number of wrong labels.
+
+    Unaudited, the wealth is multiplied by e^(stake d), and audited by 1 - (1 - p)(e^(stake d) - 1) / p. That
+    is fair for d = -1 too. So one bet runs through any number of passes, over whatever range they choose.
+    """
+    probability, is_wrong = audit.probability, audit.label not in (NO_LABEL, outcome)
+    was_wrong, represented = audit.former not in (None, outcome), (1 - probability) / probability
+    account.audits += sign * (audit.label != NO_LABEL)
+    if was_wrong or not is_wrong:
+        account.losses -= sign * bound.losses_if_wrong(probability)
+    if was_wrong and not is_wrong:
+        account.losses -= sign * bound.gains_if_wrong(probability)
+    if was_wrong:
+        account.losses -= sign * bound.STAKES  # this mistake itself is known to be gone
+        account.wrongly_given[audit.former] -= sign / probability
+        account.missed[outcome] -= sign / probability
+    if is_wrong:
+        account.gains += sign * bound.gains_if_wrong(probability)
+        account.wrongly_given[audit.label] += sign * represented
+        account.missed[outcome] += sign * represented
+        account.missed_squares[outcome] += sign * represented**2
+
+
+def _post(account: Account, audit: Audit, outcome: int, sign: int) -> None:
+    represented = sign * (1 - audit.probability) / audit.probability
+    account.audits += sign
+    account.represented += represented
+    account.represented_squares += sign * represented**2
+    if outcome == audit.label:
+        account.losses -= sign * bound.losses_if_wrong(audit.probability)
+    else:
+        account.gains += sign * bound.gains_if_wrong(audit.probability)
+        account.wrongly_given[audit.label] += represented
+        account.missed[outcome] += represented
+        account.missed_squares[outcome] += sign * represented**2

@@ -1,0 +1,45 @@
+"""What a target will cost."""
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.control import bound
+from epical.control.audits import Account
+from epical.control.target import Target
+from epical.parameters import CONTROL
+
+MOST = 0.5
+"""The share of events from which asking about them is worth a warning."""
+
+_EVENTS = np.geomspace(100, 1e9, 170)
+
+
+def audits_to_confirm(account: Account, labels: int, target: Target, probability: float) -> int | None:
+    """If a stream goes on as it has. None if its error is over the target, or too near it to tell."""
+    unchecked, error = float(account.unaudited.sum()), account.estimate
+    if error is None or not unchecked or not 0 < probability < 1:
+        return None
+    error += 0.5 / (account.audits + 1)  # a clean record so far is partly luck
+    audits = _EVENTS * probability / (1 - probability)
+    losses = account.losses + np.outer(audits * error, bound.losses_if_wrong(probability))
+    unwatched = account.unwatched + np.outer(_EVENTS, bound.too_high(probability))
+    growth = 1 + _EVENTS / unchecked
+    allowed = np.array([target.allowed(unchecked * each, labels * each) for each in growth])
+    confirmed = np.flatnonzero(bound.refutes(allowed - account.pooled_wrong, losses, unwatched))
+    return int(np.ceil(audits[confirmed[0]])) if len(confirmed) else None
+
+
+def halving_target(
+    events: Floats, chances: Floats, asked: float, target: Target, spent: float = 0.0
+) -> float | None:
+    """The target that would halve the `asked` share of events, of which `spent` is gone already.
+
+    The arrays are for the other events by bin, the least sure first.
+    """
+    if asked <= MOST or not events.any():
+        return None
+    shares = (1 - spent) * events / events.sum()
+    left = np.clip(shares.cumsum() - max(0.0, asked / 2 - spent), 0, shares)
+    wrong = float(left @ chances) / (1.0 if target.of_all else float(left.sum()))
+    halving = float(np.ceil(100 * wrong / CONTROL.usual_share_of_target)) / 100
+    return halving if target.strictest < halving < 0.5 else None

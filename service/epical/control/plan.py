@@ -1,0 +1,108 @@
+"""The cheapest way to a proof: how many of the least sure rows to ask about, and how to draw from the rest.
+
+It rests on a model of error. A wrong plan costs questions, and never the proof's validity.
+"""
+
+from collections.abc import Callable
+from math import floor, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from epical.arrays import Floats
+
+_TILTS = np.array([0.0, 1.5, 4, 9, 20])[:, None, None]
+_BOLDNESS = np.array([0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9])[None, :, None]
+_ROUNDS, _CLOSE_ENOUGH = 5, 0.02
+
+
+class Plan(NamedTuple):
+    cut: int
+    """The rows in the bins before this one are asked about."""
+    chosen: float
+    draws: float
+    tilt: float = 0.0
+    boldness: float = 0.1
+    """The stake, as a share of the one that a single draw could ruin."""
+
+    @property
+    def questions(self) -> float:
+        return self.chosen + self.draws
+
+
+class Outlook(NamedTuple):
+    """The pool's rows in bins, the least sure first."""
+
+    questions: Floats
+    rows: Floats
+    """More than the questions, where rows have the same content."""
+    chances: Floats
+    """That a row's label is wrong."""
+
+
+def draw_weights(chances: Floats, tilt: Floats | float) -> Floats:
+    """A doubtful row is drawn more often, so that its mistake costs the gambler less."""
+    return np.asarray(1 + tilt * np.sqrt(chances))
+
+
+class Goal(NamedTuple):
+    allowed: Callable[[float], float]
+    """The wrong labels that so many remaining rows may hold."""
+    shortfall: Callable[[float], float]
+    """The log wealth that is still needed to refute that so many wrong labels are in the pool now."""
+
+
+def cheapest_plan(outlook: Outlook, goal: Goal, chosen_cost: float = 1.0) -> Plan:
+    """A draw costs 1. The last resort is to ask about every row."""
+    questions, rows, chances = outlook
+    chosen, found = np.append(0, questions.cumsum()), np.append(0, (rows * chances).cumsum())
+    best = Plan(len(rows), float(chosen[-1]), 0.0)
+    for cut in np.flatnonzero(rows).tolist():
+        if (affordable := chosen_cost * (best.chosen - chosen[cut]) + best.draws) <= 0:
+            break
+        rest = Outlook(*(column[cut:][rows[cut:] > 0] for column in outlook))
+        draws, tilt, boldness = _draws_needed(rest, goal, found[cut], affordable)
+        if draws < affordable:
+            best = Plan(cut, float(chosen[cut]), draws, tilt, boldness)
+    return best
+
+
+def long_shot(outlook: Outlook, goal: Goal) -> Plan | None:
+    """For when no proof is expected to succeed. If every row is asked about anyway, draws cost nothing.
+
+    So only the rows that spend more than their part of the allowed mistakes are chosen.
+    """
+    questions, rows, chances = outlook
+    left, wrong = rows[::-1].cumsum()[::-1], (rows * chances)[::-1].cumsum()[::-1]
+    margins = np.array([goal.allowed(size) for size in left]) - wrong
+    if margins[cut := int(margins.argmax())] <= 0 or not left[cut]:
+        return None
+    is_left = (np.arange(len(rows)) >= cut) & (rows > 0)
+    _, tilt, boldness = _best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]))
+    return Plan(cut, float(questions[:cut].sum()), float(questions[cut:].sum()), tilt, boldness)
+
+
+def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tuple[float, float, float]:
+    """The draws shrink the pool, and so the mistakes that it may hold. This finds their number in rounds."""
+    size, wrong, share = float(rest.rows.sum()), float(rest.rows @ rest.chances), 0.0
+    for _ in range(_ROUNDS):
+        excess = floor(goal.allowed(size * (1 - share))) + 1 - wrong * (1 - share)
+        growth, tilt, boldness = _best_bet(rest.rows, rest.chances, wrong + excess / (1 - share / 2))
+        draws = max(0.0, goal.shortfall(found + wrong + excess)) / max(growth, 1e-9)
+        share, before = draws / float(rest.questions.sum()), share
+        if share >= 1 or draws > 2 * limit:
+            return inf, tilt, boldness
+        if abs(share - before) < _CLOSE_ENOUGH:
+            break
+    return draws, tilt, boldness
+
+
+def _best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
+    """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
+    weights = draw_weights(chances, _TILTS)
+    shares = weights / (weights @ rows)[..., None]
+    stakes = _BOLDNESS * shares.min(axis=-1, keepdims=True)
+    if_right, if_wrong = np.log1p(stakes * supposed), np.log1p(stakes * (supposed - 1 / shares))
+    growth = (shares * (if_right + chances * (if_wrong - if_right))) @ rows
+    tilt, boldness = np.unravel_index(growth.argmax(), growth.shape)
+    return float(growth.max()), float(_TILTS.flat[tilt]), float(_BOLDNESS.flat[boldness])

@@ -1,0 +1,110 @@
+"""Each label's recall: the search for the labels that the target alone would not protect, and an interval.
+
+Of the events that would be imputed, the search asks about those that look most like such a label. Each audit
+that finds the label missed raises their share, and each other audit lowers it a little.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import exp, sqrt
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from epical.arrays import weibull_quantile
+from epical.control.bound import RISK
+from epical.control.target import Target
+from epical.parameters import RECALL
+
+NOTHING_IS_SUSPECT = 1e30
+
+
+@dataclass(slots=True)
+class SoughtLabel:
+    share: float
+    """Of all events, those that have the label,"""
+    allowed_misses: float
+    """and of the unchecked ones, those that have it and may get another."""
+    threat: float
+    """From 0 to 1: the part of its likely misses that its recall does not allow."""
+    level: float
+    """The audits' correction, as a logarithm."""
+
+    @property
+    def asked_share(self) -> float:
+        usual = min(RECALL.max_usual_share, RECALL.usual_multiple * max(self.share, RECALL.min_share))
+        return usual * self.threat * exp(self.level)
+
+
+@dataclass(slots=True)
+class Search:
+    labels: dict[str, SoughtLabel] = field(default_factory=dict)
+    missed: dict[str, float] = field(default_factory=dict)
+    """The model's recent mistakes, by their true label."""
+    min_suspicion: float = NOTHING_IS_SUSPECT
+    model_version: int = 0
+
+    @property
+    def asked_share(self) -> float:
+        return min(RECALL.max_asked_share, sum(each.asked_share for each in self.labels.values()))
+
+    def choose(
+        self, wanted: Mapping[str, float], shares: Mapping[str, float], target: Target, unchecked: float
+    ) -> None:
+        """Seek each label whose `wanted` recall would fail with its usual part of the allowed mistakes.
+
+        `unchecked` is the share of events that the reference oracle does not label.
+        """
+        before, self.labels, even = self.labels, {}, RECALL.prior_mistakes / len(shares)
+        error = RECALL.usual_error * target.share(unchecked)
+        for label, recall in wanted.items():
+            likely = (
+                error
+                * (self.missed.get(label, 0) + even)
+                / (sum(self.missed.values()) + RECALL.prior_mistakes)
+            )
+            allowed = shares[label] * (1 - recall) / max(unchecked, 1e-9)
+            level = before[label].level if label in before else 0.0
+            if likely > allowed or level > 0:
+                threat = max(RECALL.min_threat, 1 - allowed / likely)
+                self.labels[label] = SoughtLabel(shares[label], allowed, threat, level)
+
+    def add_mistake(self, label: str, amount: float) -> None:
+        self.missed[label] = max(0.0, self.missed.get(label, 0.0) + amount)
+        if sum(self.missed.values()) > RECALL.memory_mistakes:
+            self.missed = {label: count / 2 for label, count in self.missed.items()}
+
+    def add_audit(self, answer: str, mistake: float) -> None:
+        for label, each in self.labels.items():
+            step = RECALL.step / sqrt(1 + each.allowed_misses / RECALL.min_share)
+            each.level += step * (mistake * (label == answer) - RECALL.aim * each.allowed_misses)
+            each.level = min(RECALL.max_level, max(RECALL.min_level, each.level))
+
+    def follow(self, suspicions: Sequence[float]) -> None:
+        """Set the suspicion from which an event is asked about, if these are enough to tell."""
+        if not self.labels:
+            self.min_suspicion = NOTHING_IS_SUSPECT
+        elif len(suspicions) * self.asked_share >= 1:
+            self.min_suspicion = weibull_quantile(np.array(suspicions), 1 - self.asked_share)
+
+    def audit_rate(self, events: int, label_count: int) -> float:
+        """Enough that some events of each rare label are audited. It falls as the events mount up."""
+        rarest = min((each.share for each in self.labels.values()), default=1.0)
+        if rarest >= RECALL.rare_share / label_count:
+            return 0.0
+        return min(
+            RECALL.max_audit_rate, RECALL.audited_events / max(rarest, RECALL.min_share) / max(1, events)
+        )
+
+
+def count_interval(total: float, squares: float, weight: float) -> tuple[float, float]:
+    """Fay and Feuer's gamma interval for a sum of weighted counts. One more would have had `weight`."""
+    return _gamma_quantile(total, squares, RISK / 2), _gamma_quantile(
+        total + weight, squares + weight**2, 1 - RISK / 2
+    )
+
+
+def _gamma_quantile(mean: float, variance: float, level: float) -> float:
+    if min(mean, variance) < 1e-6:
+        return 0.0
+    return float(gammaincinv(mean**2 / variance, level) * variance / mean)

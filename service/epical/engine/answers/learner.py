@@ -1,0 +1,217 @@
+"""Keeps the model and the guard true to the answer log.
+
+A new answer is observed at once. Any other change of the log has one remedy, a fit. The slow part of a fit
+is a job that may run elsewhere while the stream goes on, and what comes up meanwhile shares the next one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from epical.control.error_control import ASK_ALL
+from epical.engine.answers.log import AnswerLog, LogEntry
+from epical.engine.messages import FitJob
+from epical.features.views import KeptEvent, Views
+from epical.models.boundary import History, Predictor, Stream, Trainer
+from epical.models.guard import Guard
+from epical.models.linear.trainer import vowpal_wabbit_model
+from epical.models.registry import trainer_class
+from epical.parameters import GUARD, LEARNING
+from epical.randomness import RandomStream
+from epical.state.codec import Changes, Stored
+from epical.state.parts import PartStore
+from epical.task.schema import Task
+
+
+@dataclass(slots=True)
+class Training:
+    random: RandomStream
+    version: int = 0
+    drift_serial: int = 0
+    """Answers from before this are from before the last drift."""
+    rebuild_at: float | None = None
+    rebuild_at_answers: int | None = None
+    """The model holds something that has left the log. It is rebuilt when either of these is reached."""
+    guard_has_strays: bool = False
+    """The guard has learned from events that the core no longer keeps."""
+
+
+@dataclass(slots=True)
+class _RunningFit:
+    next_serial: int
+    drift_serial: int
+    rebuild_at: float | None = None
+    rebuild_at_answers: int | None = None
+    """As in `Training`, for what has left the log since this fit began."""
+
+
+class Learner:
+    def __init__(
+        self,
+        task: Task,
+        log: AnswerLog,
+        training: Training,
+        stream: Callable[[], Stream],
+        shelved: Callable[[], list[KeptEvent]],
+    ):
+        self.log, self.training, self._stream = log, training, stream
+        self.generation = 0
+        """Rises whenever the model or the guard changes."""
+        self._task, self._rule, self._shelved = task, task.learner.rule, shelved
+        self.learns_imputed = self._rule.imputed_weight > 0
+        self.uses_static = trainer_class(self._rule.model).reads_static_embedding and bool(task.input.text)
+        """The guard and the shelf's groups read the static embedding if the model loads it anyway."""
+        self._fit: _RunningFit | None = None
+
+    def open(self, stored: Stored, *, rebuild: bool) -> None:
+        """With `rebuild`, the stored models are of no use to the task as it is now."""
+        family, settings = (
+            trainer_class(self._rule.model),
+            self._task.model_settings(self.training.random.seed),
+        )
+        self._stores = PartStore("model", stored), PartStore("guard", stored)
+        model_parts, guard_parts = (None if rebuild else store.parts for store in self._stores)
+        self.trainer = family(settings, model_parts or None)
+        self._guard = Guard(guard_parts) if guard_parts and self._rule.guard else None
+        if rebuild:
+            self.training.rebuild_at = 0.0
+            self.finish_fit(self._start_fit()())
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.trainer.predictor
+
+    @property
+    def guard(self) -> Predictor | None:
+        return self._guard.predictor if self._guard else None
+
+    @property
+    def version(self) -> int:
+        return self.training.version
+
+    @property
+    def is_fitting(self) -> bool:
+        return self._fit is not None
+
+    @property
+    def history(self) -> History:
+        return History(self.log.examples, self.log.place_of(self.training.drift_serial), self._stream())
+
+    @property
+    def unseen_labels(self) -> list[str]:
+        counts = self.log.trusted_counts
+        return [label for label in self._task.labels if counts[label] < LEARNING.warm_up_answers]
+
+    @property
+    def min_threshold(self) -> float:
+        """A warm-up asks about everything. A quick start eases off as the rarest label gets its answers.
+
+        Most events have the common label, and teach little. But with no floor at all, some runs stall.
+        """
+        labels, counts = self._task.labels, self.log.trusted_counts
+        longest = max(LEARNING.max_warm_up_answers, LEARNING.max_warm_up_answers_per_label * len(labels))
+        if counts.total() >= longest:
+            return 0.0
+        fewest = min(counts[label] for label in labels)
+        if self._rule.quick_start and fewest:
+            return LEARNING.quick_start_threshold / fewest
+        return ASK_ALL if fewest < LEARNING.warm_up_answers else 0.0
+
+    @property
+    def warming_up(self) -> bool:
+        return self.min_threshold == ASK_ALL
+
+    def learn(self, entry: LogEntry, event: KeptEvent, *, is_new: bool = True) -> None:
+        """An entry that only confirms the event's label is not new, and teaches nothing."""
+        self.log.append(entry, event)
+        if is_new:
+            self._note_change(self.trainer.observe(self.history, len(self.log) - 1))
+            self._teach_guard([], [event])
+
+    def learn_imputed(self, views: Views, label: int) -> None:
+        self.trainer.learn_imputed(views, label, self._rule.imputed_weight)
+        self._note_change(True)
+
+    def learn_abstention(self, event: KeptEvent) -> None:
+        """The model itself never learns from an abstention."""
+        if self._guard:
+            self._teach_guard([event], [])
+        else:
+            self.rebuild_guard()
+
+    def unlearn(self, *, by: float | None) -> None:
+        """Rebuild by that time. Without one it can wait, as a noisy oracle is overruled all the time."""
+        for each in (self.training, self._fit) if self._fit else (self.training,):
+            if by is not None:
+                each.rebuild_at = by if each.rebuild_at is None else min(by, each.rebuild_at)
+            elif each.rebuild_at_answers is None:
+                each.rebuild_at_answers = ceil(LEARNING.overruled_growth * len(self.log))
+
+    def erase(self, event_id: str, now: float) -> None:
+        if self.log.entries.erase(event_id) or self.training.guard_has_strays or self.learns_imputed:
+            self.unlearn(by=now + LEARNING.erasure_seconds)
+
+    def adapt_to_drift(self, since_serial: int) -> None:
+        self.training.drift_serial = since_serial
+        self.trainer.adapt_to_drift()
+        self.generation += 1
+
+    def rebuild_guard(self) -> None:
+        """Start it again from what is still on the shelf."""
+        shelved = self._shelved()[-GUARD.examples :]
+        self._guard, self.training.guard_has_strays = None, False
+        if self._rule.guard and shelved and self.log:
+            answered = self.history.newest_events(GUARD.examples)
+            self._guard = Guard.fit(shelved, answered, self.training.random, self.uses_static)
+        self.generation += 1
+
+    def start_fit_if_due(self, now: float) -> FitJob | None:
+        at, at_answers = self.training.rebuild_at, self.training.rebuild_at_answers
+        is_due = (at is not None and now >= at) or (at_answers is not None and len(self.log) >= at_answers)
+        return (
+            self._start_fit() if not self._fit and (is_due or self.trainer.wants_fit(self.history)) else None
+        )
+
+    def finish_fit(self, trainer: Trainer) -> None:
+        fit, self._fit, training, history = self._fit, None, self.training, self.history
+        assert fit
+        self.log.drop_snapshot()
+        self.trainer = trainer
+        if fit.drift_serial != training.drift_serial:
+            trainer.adapt_to_drift()
+        for place in range(self.log.place_of(fit.next_serial), len(self.log)):
+            trainer.observe(history, place)
+        if training.rebuild_at is not None:
+            self.rebuild_guard()
+        training.rebuild_at, training.rebuild_at_answers = fit.rebuild_at, fit.rebuild_at_answers
+        self._note_change(True)
+
+    def export(self) -> bytes:
+        """A Vowpal Wabbit model of the answers in force, whichever family is in use."""
+        is_stale = self.training.rebuild_at is not None or self.training.rebuild_at_answers is not None
+        return vowpal_wabbit_model(self.trainer, self.history, afresh=is_stale)
+
+    def changes(self) -> Changes:
+        model_store, guard_store = self._stores
+        guard_parts = self._guard.parts() if self._guard else {}
+        return (
+            self.log.entries.changes()
+            | model_store.changes(self.trainer.parts())
+            | guard_store.changes(guard_parts)
+        )
+
+    def _start_fit(self) -> FitJob:
+        self._fit = _RunningFit(self.log.newest_serial + 1, self.training.drift_serial)
+        return self.trainer.prepare_fit(self.history._replace(examples=self.log.snapshot()))
+
+    def _teach_guard(self, abstained: list[KeptEvent], answered: list[KeptEvent]) -> None:
+        if self._guard:
+            pick, (examples, drift_start, _) = self.training.random.pick, self.history
+            start = max(len(examples) - self._task.limits.replay, drift_start % max(1, len(examples)))
+            answered += [example.event for example in pick(examples, GUARD.replay, start)]
+            self._guard.learn(abstained + pick(self._shelved(), GUARD.replay), answered)
+            self.generation += 1
+
+    def _note_change(self, changed: bool) -> None:
+        self.training.version += changed
+        self.generation += changed

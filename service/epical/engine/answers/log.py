@@ -1,0 +1,122 @@
+"""The answer log: every label that was ever given. Each model can be rebuilt from it.
+
+Memory holds the serial of each entry in force, which takes eight bytes. All else is bounded.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from epical.engine.answers.entries import Entries, LogEntry
+from epical.errors import UsageError
+from epical.features.views import KeptEvent
+from epical.models.boundary import TrainingExample
+from epical.models.examples import ExampleCache, Examples
+from epical.state.codec import Stored
+
+__all__ = ["AnswerLog", "LogEntry"]
+
+
+class AnswerLog:
+    def __init__(
+        self,
+        labels: Sequence[str],
+        entries: Entries,
+        event_of: Callable[[int], KeptEvent | None],
+        cache: ExampleCache,
+    ):
+        """`event_of` takes a case's number."""
+        self.label_numbers = {label: number for number, label in enumerate(labels)}
+        self.entries, self._event_of = entries, event_of
+        self.counts: Counter[str] = Counter()
+        self.trusted_counts: Counter[str] = Counter()
+        self._serials, self._cache = array("q"), cache
+        self.examples = Examples(self._serials, self._cache, partial(self._example, {}))
+        """One for each entry in force."""
+        self._left_snapshot: dict[int, TrainingExample] | None = None
+        """By serial, those that have been retracted since the snapshot was taken."""
+
+    def restore(self, stored: Stored, renames: Mapping[str, str], new_reference: str | None) -> None:
+        def take(entry: LogEntry) -> bool:
+            before = entry.label, entry.retracted, entry.trusted
+            if entry.label in renames:
+                entry.retracted |= not renames[entry.label]
+                entry.label = renames[entry.label] or entry.label
+            if not entry.retracted:
+                if new_reference:
+                    entry.trusted = entry.query_id is None or entry.oracle == new_reference
+                self._enforce(entry)
+            return before != (entry.label, entry.retracted, entry.trusted)
+
+        self.entries.restore(stored, take)
+        np.frombuffer(self._serials, np.int64).sort()
+        _require_labels(self.counts, list(self.label_numbers))
+
+    def __len__(self) -> int:
+        return len(self._serials)
+
+    @property
+    def newest_serial(self) -> int:
+        return self._serials[-1] if self._serials else 0
+
+    def in_force(self, places: slice = slice(None)) -> Iterator[LogEntry]:
+        """The oldest first. The log may change meanwhile."""
+        return filter(None, map(self.entries.in_force, self._serials[places]))
+
+    def append(self, entry: LogEntry, event: KeptEvent) -> None:
+        self.entries.put(entry)
+        self._enforce(entry)
+        self._cache.put(entry.serial, self._example_of(entry, event))
+
+    def retract(self, entry: LogEntry) -> None:
+        place = self.place_of(entry.serial)
+        if self._left_snapshot is not None:
+            self._left_snapshot[entry.serial] = self.examples[place]
+        del self._serials[place]
+        self._cache.discard(entry.serial)
+        self._count(entry, -1)
+        entry.retracted = True
+        self.entries.put(entry)
+
+    def snapshot(self) -> Examples:
+        """The examples as they are now, for any thread to read until `drop_snapshot`."""
+        self._left_snapshot = {}
+        return Examples(self._serials[:], self._cache, partial(self._example, self._left_snapshot))
+
+    def drop_snapshot(self) -> None:
+        for serial in self._left_snapshot or ():
+            self._cache.discard(serial)
+        self._left_snapshot = None
+
+    def place_of(self, serial: int) -> int:
+        """That of the first entry in force whose serial is at least this one."""
+        return bisect_left(self._serials, serial) if serial else 0
+
+    def _example(self, retracted: Mapping[int, TrainingExample], serial: int) -> TrainingExample:
+        entry = self.entries.get(serial)
+        event = self._event_of(entry.case) if entry else None
+        return self._example_of(entry, event) if entry and event else retracted[serial]
+
+    def _example_of(self, entry: LogEntry, event: KeptEvent) -> TrainingExample:
+        return TrainingExample(event, self.label_numbers[entry.label], entry.probability)
+
+    def _enforce(self, entry: LogEntry) -> None:
+        self._serials.append(entry.serial)
+        self._count(entry, 1)
+
+    def _count(self, entry: LogEntry, sign: int) -> None:
+        self.counts[entry.label] += sign
+        self.trusted_counts[entry.label] += sign * entry.trusted
+
+
+def _require_labels(answers: Counter[str], labels: Sequence[str]) -> None:
+    if missing := [f"{count:,} for {label!r}" for label, count in answers.items() if label not in labels]:
+        raise UsageError(
+            f"the state holds answers for labels that the task no longer has: {', '.join(missing)}. "
+            'Put the labels back, or add a table [renamed_labels] with a line for each: old = "new" '
+            'renames or merges a label, and old = "" drops its answers.'
+        )

@@ -1,0 +1,290 @@
+"""Sets the scorer's policy from the rule, the reference oracle's answers and the budget."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.control.audits import Account, Accounts, Audit
+from epical.control.curve import expected_errors
+from epical.control.error_control import ASK_ALL, ErrorControl
+from epical.control.forecast import MOST, halving_target
+from epical.control.novelty import NoveltyControl
+from epical.control.recall import Search
+from epical.control.target import Target
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.counts import Counts
+from epical.engine.scorer import Policy, Score, Scoring
+from epical.engine.store import Store
+from epical.models.guard import explore_probability
+from epical.paper.threshold import mellowness_for, threshold
+from epical.parameters import AUDITS, CONTROL, NOISE, RECALL
+from epical.task.learner import DEFAULT_AUDIT_RATE, MAX_MELLOWNESS
+from epical.task.schema import Task
+
+
+@dataclass(slots=True)
+class Evidence:
+    imputed: Accounts
+    delegated: Accounts
+    """Of the labels that oracles other than the reference gave."""
+    pooled: Account
+    """Of the labels that pools have left unchecked."""
+    revised: Account
+    """Of the differences that second passes have made to those three."""
+    pooled_believed: int = 0
+    """The labels of pools that other oracles than the reference gave."""
+    control: ErrorControl = field(default_factory=ErrorControl)
+    novelty: NoveltyControl = field(default_factory=NoveltyControl)
+    search: Search = field(default_factory=Search)
+    threshold: float | None = None
+    """What error control last asked for."""
+    halving_target: float | None = None
+    new_answers: int = 0
+    calm_serial: int = 0
+    """When nothing was last suspected. A drift is taken to begin there."""
+    uncovered: int = 0
+    """Labels from before the reference oracle or the set of labels last changed. No audit speaks of them."""
+
+    def void_audits(self, label_count: int) -> None:
+        """What counts as wrong has changed. The caller drops the audits that cases hold."""
+        accounts = self.imputed.lifetime, self.delegated.lifetime, self.pooled, self.revised
+        self.uncovered += int(Account.total(accounts).unaudited.sum())
+        self.imputed, self.delegated = Accounts.empty(label_count), Accounts.empty(label_count)
+        self.pooled, self.revised = Account.empty(label_count), Account.empty(label_count)
+        self.pooled_believed = 0
+
+
+@dataclass(slots=True)
+class Prediction:
+    """What the model said of an event before it had learned any answer about it."""
+
+    label: int
+    strength: float
+    confident: bool
+    is_check: bool
+    """The test for drift hears of it."""
+    weighed: bool = False
+    answer: int | None = None
+    mistake: float = 0.0
+    """How much of a mistake error control has counted, given that answer."""
+    is_novel: bool = False
+    """Only its novelty kept it from being imputed."""
+    is_past: bool = False
+    """A second pass picked its event out, so it says nothing of drift."""
+
+
+class Controller:
+    def __init__(
+        self,
+        task: Task,
+        evidence: Evidence,
+        counts: Counts,
+        scoring: Scoring,
+        learner: Learner,
+        budget: Budget,
+        shelf: Store[Any],
+        *,
+        is_pool: bool,
+    ):
+        """In a pool nothing is imputed by a threshold, and the proof takes the place of the audits."""
+        self.evidence, self.is_pool = evidence, is_pool
+        self._task, self._rule = task, task.learner.rule
+        self._counts, self._scoring, self._learner = counts, scoring, learner
+        self._budget, self._shelf = budget, shelf
+
+    @property
+    def mellowness(self) -> float:
+        if self._rule.target is None:
+            return self._rule.mellowness
+        wanted, loss = self._scoring.policy.threshold, self._learner.trainer.loss
+        return min(MAX_MELLOWNESS, mellowness_for(wanted, loss, self._abstentions, self._counts.events))
+
+    @property
+    def delta(self) -> float:
+        events = max(1, self._counts.events)
+        return threshold(self.mellowness, self._learner.trainer.loss, self._abstentions, events) / events
+
+    @property
+    def explore_probability(self) -> float:
+        """A shelf of large events is soon full, so those that it has lost to their size count too."""
+        shelf = self._shelf
+        if_small = len(shelf) * shelf.max_count // shelf.capacity
+        return explore_probability(min(if_small, len(shelf) + self._counts.evictions["shelf"]))
+
+    def update(self, *, afresh: bool = False) -> None:
+        """Set the policy. Error control is consulted after enough new answers, or if `afresh`."""
+        self.count_imputed()
+        policy = Policy(ASK_ALL, explore_probability=self.explore_probability)
+        if not self.is_pool:
+            self._set_rule(policy, afresh=afresh)
+        policy.sought_labels = list(
+            map(self._learner.log.label_numbers.__getitem__, self.evidence.search.labels)
+        )
+        self._scoring.policy = policy
+
+    def count_imputed(self) -> None:
+        tally = self._scoring.tally
+        if any(tally.imputed):
+            self.evidence.imputed.add_unaudited(tally.imputed, self._scoring.policy.audit_probability)
+            tally.imputed = [0] * len(tally.imputed)
+
+    def take_scores(self) -> None:
+        tally = self._scoring.tally
+        if tally.sensitivities and self._rule.target is not None:
+            weights, sensitivities = np.array(tally.reverting_weights), np.array(tally.sensitivities)
+            self.evidence.control.add_events(weights, sensitivities, tally.replaced)
+        tally.reverting_weights, tally.sensitivities, tally.replaced = [], [], []
+
+    def pass_events(self, count: int) -> None:
+        self.count_imputed()
+        self.take_scores()
+        novelties, self._scoring.tally.novelties = self._scoring.tally.novelties, []
+        if novelties:
+            self.evidence.novelty.add_events(np.array(novelties))
+        self.evidence.imputed.pass_events(count, self._task.limits.window_events)
+        if self.evidence.delegated.lifetime.unaudited.any():
+            self.evidence.delegated.pass_events(count, self._task.limits.window_events)
+
+    def predict(self, score: Score, *, audited: bool = False) -> Prediction:
+        strength, policy = self.evidence.control.strength(score.reverting_weight), self._scoring.policy
+        is_sure = score.reverting_weight > policy.threshold
+        is_novel = is_sure and not audited and score.novelty > policy.novel_distance
+        confident = audited or score.confidence >= NOISE.confident
+        return Prediction(score.label, strength, confident, audited or is_novel, is_novel=is_novel)
+
+    def choose_sought(self, found: Floats, target: Target, unchecked: float) -> None:
+        """`found` are the events that have each label. One that nobody has given yet cannot be sought."""
+        rule, labels, answers = self._rule, self._task.labels, self._learner.log.trusted_counts
+        shares = dict(zip(labels, ((found + 1) / (found.sum() + 2)).tolist(), strict=True))
+        recalls = dict.fromkeys(labels, rule.default_recall) | rule.min_recall
+        self.evidence.search.choose(
+            {name: each for name, each in recalls.items() if each and answers[name]},
+            shares,
+            target,
+            unchecked,
+        )
+
+    def audit_imputed(self, score: Score, probability: float) -> Audit:
+        self._counts.audits += 1
+        return self.evidence.imputed.open_audit(probability, score.label, imputed=True)
+
+    def audit_delegated(self, label: int, draws: list[float], *, is_weighed: bool) -> list[Audit]:
+        """Count labels that another oracle than the reference gave, and return those drawn for audit."""
+        control, accounts = self.evidence.control, self.evidence.delegated
+        probability = self._scoring.policy.audit_probability
+        if not is_weighed:
+            probability = control.oracle_audit_probability(AUDITS.oracle_rate)
+        probability *= self._budget.room(reserved=True) > 0
+        drawn = sum(draw < probability for draw in draws)
+        control.oracle_audits_since_alarm += drawn > 0
+        unaudited = [(len(draws) - drawn) * (each == label) for each in range(len(self._task.labels))]
+        accounts.add_unaudited(unaudited, probability)
+        return [accounts.open_audit(probability, label, imputed=False) for _ in range(drawn)]
+
+    def settle(self, audits: list[Audit], label: int | None) -> None:
+        for audit in audits:
+            accounts = self.evidence.imputed if audit.imputed else self.evidence.delegated
+            (self.evidence.revised if audit.is_revision else accounts).settle(audit, label)
+
+    def weigh(self, prediction: Prediction, label: int) -> bool:
+        """Take the reference oracle's first answer. Return whether it contradicts a confident model."""
+        control, wrong = self.evidence.control, label != prediction.label
+        if prediction.confident:
+            control.noise.add_answer(wrong)
+            mistake = wrong * (1 - control.noise.slip_share)
+        else:
+            noise = min(NOISE.max_noise, control.noise.estimate)
+            mistake = (wrong - noise) / (1 - 2 * noise)
+        control.add_answer(prediction.strength, wrong)
+        self.evidence.new_answers += 1
+        if prediction.is_novel:
+            self.evidence.novelty.add_answer(wrong)
+        elif prediction.is_check:
+            self.evidence.search.add_audit(self._task.labels[label], mistake)
+        prediction.weighed = True
+        prediction.is_check |= control.tests_for_drift(prediction.strength) and not prediction.is_past
+        self._count_mistake(prediction, label, mistake, new_checks=1)
+        return prediction.confident and wrong
+
+    def revise(self, prediction: Prediction | None, label: int | None) -> None:
+        """The answer that was weighed has been confirmed, changed, or with None taken back."""
+        if prediction and prediction.weighed:
+            self._count_mistake(prediction, label, label not in (None, prediction.label), new_checks=0)
+
+    def _count_mistake(
+        self, prediction: Prediction, label: int | None, amount: float, new_checks: int
+    ) -> None:
+        evidence, target = self.evidence, self._rule.target
+        for answer, counted in ((prediction.answer, -prediction.mistake), (label, amount)):
+            evidence.control.add_mistake(prediction.strength, counted)
+            if answer is not None and answer != prediction.label:
+                evidence.search.add_mistake(self._task.labels[answer], counted)
+        change, prediction.answer, prediction.mistake = amount - prediction.mistake, label, float(amount)
+        if target is None or self.is_pool or not prediction.is_check:
+            return
+        if evidence.control.cusum.level == 0:
+            evidence.calm_serial = self._counts.serial
+        if evidence.control.weigh_audits(new_checks, change, target.share(1 - evidence.control.asked_share)):
+            evidence.threshold = None
+            self._learner.adapt_to_drift(evidence.calm_serial)
+
+    def _set_rule(self, policy: Policy, *, afresh: bool) -> None:
+        rule, evidence, learner = self._rule, self.evidence, self._learner
+        audit_rate = rule.audit_rate
+        if rule.target is not None:
+            enough = max(CONTROL.min_answers_per_update, evidence.control.answers_since_alarm // 100)
+            if afresh or evidence.new_answers >= min(CONTROL.max_answers_per_update, enough):
+                self._find_threshold(rule.target)
+            for_recall = evidence.search.audit_rate(self._counts.events, len(self._task.labels))
+            audit_rate = max(for_recall, evidence.control.audit_probability(audit_rate))
+            policy.min_suspicion = self._min_suspicion()
+            policy.novel_distance = evidence.novelty.distance
+            policy.asks_in_surge = evidence.novelty.allowance > 0
+        if not (rule.passive or learner.warming_up):
+            if rule.target is None:
+                wanted = threshold(rule.mellowness, learner.trainer.loss, self._abstentions, 1)
+                policy.threshold, policy.log_coefficient = (
+                    max(wanted, learner.min_threshold),
+                    4 * rule.mellowness,
+                )
+            elif evidence.threshold is not None:
+                policy.threshold = evidence.threshold
+            if learner.unseen_labels:  # nothing else could find a label that the model does not know
+                audit_rate = max(audit_rate, DEFAULT_AUDIT_RATE)
+        policy.audit_probability = min(audit_rate, self._budget.max_audit_probability)
+
+    def _min_suspicion(self) -> float:
+        """Each fit gives suspicions another scale, so only those since the last one count."""
+        search, suspicions = self.evidence.search, self._scoring.tally.suspicions
+        del suspicions[: -RECALL.memory_events]
+        search.follow(suspicions)
+        if search.model_version != self._learner.version and len(suspicions) * search.asked_share >= 1:
+            search.model_version = self._learner.version
+            suspicions.clear()
+        return search.min_suspicion
+
+    def _find_threshold(self, target: Target) -> None:
+        self.take_scores()
+        evidence, control, calibrated = (
+            self.evidence,
+            self.evidence.control,
+            self._learner.trainer.is_calibrated,
+        )
+        evidence.threshold = control.threshold(
+            target, lagging=self._budget.answers_lag, calibrated=calibrated
+        )
+        evidence.new_answers, evidence.halving_target = 0, None
+        if not self._learner.warming_up:
+            recent = Account.total([evidence.imputed.recent, evidence.delegated.recent])
+            self.choose_sought(recent.found + recent.missed, target, 1 - control.asked_share)
+        if control.asked_share > MOST and control.answers_since_alarm >= CONTROL.min_answers_to_foresee:
+            chances = expected_errors(control.answers, control.mistakes)
+            evidence.halving_target = halving_target(control.events, chances, control.asked_share, target)
+
+    @property
+    def _abstentions(self) -> int:
+        """The paper counts every abstention for ever. Otherwise an epiphany takes them off."""
+        return self._counts.abstentions if self._task.learner.preset else len(self._shelf)

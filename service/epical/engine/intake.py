@@ -1,0 +1,136 @@
+"""Triage in the process that keeps the cases, and the other ways in: erasures and known labels."""
+
+from collections.abc import Callable, Sequence
+
+from epical.engine.answers.learner import Learner
+from epical.engine.answers.log import LogEntry
+from epical.engine.counts import Counts
+from epical.engine.labels.ids import count_absent
+from epical.engine.labels.publisher import Publisher
+from epical.engine.messages import Erasure, KnownLabels, Moment, Refusal
+from epical.engine.queries.cases import Case
+from epical.engine.queries.moves import Moves
+from epical.engine.scorer import Action, Score, Scorer
+from epical.engine.triage import Triage
+from epical.events.columns import Columns
+from epical.events.event import Event
+from epical.features.views import KeptEvent, Views
+from epical.task.schema import Task
+
+WARM_START = "warm_start"
+_KINDS_OF_PEOPLE = ("human", "crowd", "label_studio")
+
+
+class Intake(Triage):
+    def __init__(
+        self,
+        task: Task,
+        scorer: Scorer,
+        publisher: Publisher,
+        counts: Counts,
+        moves: Moves,
+        learner: Learner,
+        upkeep: Callable[[], int],
+    ):
+        """`upkeep` does whatever is due, and returns the count of events at which it is next needed."""
+        super().__init__(task, scorer, publisher, counts)
+        self._moves, self._book, self._learner = moves, moves.book, learner
+        self._upkeep, self._upkeep_at = upkeep, 0
+
+    def erase(self, erasure: Erasure, now: float) -> None:
+        for case in self._book.with_event_id(erasure.event_id):
+            self._moves.erase(case)
+        self._learner.erase(erasure.event_id, now)
+        self._publisher.erase(erasure)
+
+    def warm_start(self, known: KnownLabels) -> Refusal | None:
+        """All or nothing. A label that is already in the answer log is not learned again.
+
+        An event's last row counts. It replaces an earlier warm start's label, but never an oracle's.
+        """
+        if unknown := [label for label in known.labels if label not in self._learner.log.label_numbers]:
+            return Refusal.of_label(known, unknown[0])
+        last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
+        # Such files are often sorted by label, which an online learner takes for drift.
+        for row in self._learner.training.random.shuffled(list(last_rows.values())):
+            if not (case := self._book.answered(known.batch.events[row])):
+                case = self._book.add(known.batch.views.keep(row))
+                case.current = False
+            if not case.answer or (
+                case.answer.oracle == WARM_START and case.answer.label != known.labels[row]
+            ):
+                self._moves.answer(case, LogEntry(known.labels[row], WARM_START))
+        return None
+
+    def upkeep(self) -> None:
+        self._upkeep_at = self._upkeep()
+
+    def _catch_up(self, was_imputed: bool) -> None:
+        if not was_imputed or self._counts.events >= self._upkeep_at:
+            self.upkeep()
+
+    def _run_limit(self) -> int:
+        return 0 if self._learner.learns_imputed else self._upkeep_at - self._counts.events
+
+    def _last_digest(self, event_id: str) -> int | None:
+        case = self._book.current(event_id)
+        return case.digest if case else super()._last_digest(event_id)
+
+    def _count_unknown(self, ids: Sequence[str], digests: Sequence[int]) -> int:
+        kept = self._book.count_absent(ids), count_absent(digests, self._book.by_content)
+        return min(super()._count_unknown(ids, digests), *kept)
+
+    def _has_content(self, event: Event, digest: int) -> bool:
+        """Once a person has labelled a text, a change of the fields around it is no edit."""
+        return super()._has_content(event, digest) or bool(
+            (case := self._labelled_by_person(event)) and case.current
+        )
+
+    def _labelled_by_person(self, event: Event) -> Case | None:
+        """The case with a person's newest label for this id and this text."""
+        labelled = {
+            case.answer.serial: case
+            for case in self._book.with_event_id(event.id)
+            if case.answer and self._is_from_person(case.answer) and _have_same_text(case.kept, event)
+        }
+        return labelled[max(labelled)] if labelled else None
+
+    def _is_from_person(self, answer: LogEntry) -> bool:
+        """Other kinds of oracle say so by naming who answered, except that a language model names itself."""
+        kind = next((oracle.kind for oracle in self._task.oracles if oracle.name == answer.oracle), None)
+        return answer.query_id is None or kind in _KINDS_OF_PEOPLE or (bool(answer.by) and kind != "llm")
+
+    def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
+        """Its content may have an answer already, from a warm start or from before an edit."""
+        if not self._book.with_event_id(event.id):
+            return False
+        self._moves.supersede(event.id)
+        if case := self._labelled_by_person(event) or self._book.answered(event):
+            self._book.touch(case)
+            # A scorer tells only the id and the digest of what it has imputed.
+            if event.payload and event.digest == case.digest:
+                case.kept.event = event
+            case.current, case.source = True, None
+            self._moves.announce_answer(case)
+        return case is not None
+
+    def _judge(self, event: Event, score: Score) -> Action:
+        return Action.FOLLOW if event.digest in self._book.by_content else super()._judge(event, score)
+
+    def _hand_on(self, views: Views, row: int, score: Score, action: Action) -> None:
+        self._moves.place(self._book.add(views.keep(row), self._now()), score, action)
+
+    def _now(self) -> Moment:
+        return Moment(self._moves.router.now, self._counts.published, self._learner.version)
+
+    def _imputed(self, views: Views, row: int, scores: Columns[Score]) -> None:
+        if self._learner.learns_imputed:
+            self._learner.learn_imputed(views[row : row + 1], scores[0].label)
+            self._moves.controller.update()
+
+
+def _have_same_text(kept: KeptEvent, event: Event) -> bool:
+    if not event.payload:
+        return False
+    before, now = (sorted(kept.featurizer.flatten([each])[0].texts) for each in (kept.event, event))
+    return before == now and any(now)

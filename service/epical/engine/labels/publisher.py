@@ -1,0 +1,136 @@
+"""Writes label records, and keeps each id's revisions rising."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import orjson
+
+from epical.engine.answers.log import LogEntry
+from epical.engine.counts import Counts
+from epical.engine.labels.ids import IdMemory, Published
+from epical.engine.labels.recent import Recent
+from epical.engine.messages import CurrentRecord, Effects, Erasure, LabelRecord, Reason, Source
+from epical.engine.scorer import Models, Score
+from epical.events.columns import Columns
+from epical.events.event import Event
+from epical.task.schema import Task
+
+
+class Publisher:
+    def __init__(self, task: Task, ids: IdMemory, counts: Counts, models: Models):
+        self.effects = Effects()
+        """What the current step has produced."""
+        self.ids, self.recent = ids, Recent(ids)
+        self._labels, self._include_event = task.labels, task.output.include_event
+        self._counts, self._models = counts, models
+        self._blind_confidence = round(1 / len(task.labels), 4)
+        """That of a model which knows nothing."""
+
+    def publish(
+        self,
+        event: Event,
+        source: Source,
+        label: str | None,
+        confidence: float | None,
+        reason: Reason | None = None,
+        oracle: str | None = None,
+        answer: LogEntry | None = None,
+    ) -> int:
+        """Return the record's revision."""
+        record = self.draft(event, source, label, confidence, reason, oracle)
+        self.count_current(event.id, Published(event.digest, record["revision"], source))
+        self._count_records(source, {label or "": 1})
+        self.effects.labels.append(record)
+        self.recent.append(event, record, answer)
+        return record["revision"]
+
+    def draft(
+        self,
+        event: Event,
+        source: Source,
+        label: str | None,
+        confidence: float | None,
+        reason: Reason | None = None,
+        oracle: str | None = None,
+    ) -> LabelRecord:
+        """What would be the id's next record."""
+        last = self.ids.get(event.id)
+        if source == "provisional" and confidence and confidence <= self._blind_confidence:
+            confidence = None
+        record: LabelRecord = {
+            "id": event.id,
+            "label": label,
+            "source": source,
+            "revision": last.revision + 1 if last else 0,
+            "confidence": confidence,
+            "model_version": self._models.version,
+        }
+        if self._include_event:
+            record["event"] = orjson.loads(event.payload)
+        if reason:
+            record["reason"] = reason
+        if oracle:
+            record["oracle"] = oracle
+        return record
+
+    def impute(self, event: Event, score: Score) -> None:
+        self.publish(event, "imputed", self._labels[score.label], score.confidence)
+
+    def impute_run(self, events: Columns[Event], labels: Sequence[int], confidences: Sequence[float]) -> None:
+        """`impute` for distinct events whose ids are not remembered."""
+        ids, payloads, digests = events.fields
+        names, version = self._labels, self._models.version
+        self.count_imputed(
+            ids, digests, {names[label]: labels.count(label) for label in dict.fromkeys(labels)}
+        )
+        records: list[LabelRecord] = [
+            {
+                "id": event_id,
+                "label": names[label],
+                "source": "imputed",
+                "revision": 0,
+                "confidence": confidence,
+                "model_version": version,
+            }
+            for event_id, label, confidence in zip(ids, labels, confidences, strict=True)
+        ]
+        if self._include_event:
+            for record, payload in zip(records, payloads, strict=True):
+                record["event"] = orjson.loads(payload)
+        self.effects.labels += records
+        self.recent.extend(events, records)
+
+    def resume(self, event: Event, record: CurrentRecord) -> None:
+        """Let the id's revisions go on from this record, even if the id has been forgotten."""
+        last = self.ids.get(event.id)
+        if not last or last.revision <= record.revision:
+            self.ids.put(event.id, Published(event.digest, record.revision, record.source))
+
+    def count_current(self, event_id: str, published: Published) -> None:
+        if last := self.ids.get(event_id):
+            self._counts.current[last.source] -= 1
+        self.ids.put(event_id, published)
+        self._counts.current[published.source] += 1
+
+    def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
+        self.ids.put_new(ids, digests, "imputed")
+        self._counts.current["imputed"] += len(ids)
+        self._count_records("imputed", by_label)
+
+    def erase(self, erasure: Erasure) -> None:
+        if last := self.ids.get(erasure.event_id):
+            self._counts.current[last.source] -= 1
+        self.recent.erase(erasure.event_id)
+        self.ids.forget(erasure.event_id)
+        self._counts.erasures += 1
+        self.effects.labels.append(erasure)
+
+    def take_effects(self) -> Effects:
+        effects, self.effects = self.effects, Effects()
+        return effects
+
+    def _count_records(self, source: Source, by_label: Mapping[str, int]) -> None:
+        if (counted := self._counts.records.get(source)) is None:
+            counted = self._counts.records[source] = Counter()
+        for label, count in by_label.items():
+            counted[label] += count

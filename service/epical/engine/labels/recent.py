@@ -1,0 +1,64 @@
+"""The records that the history has yet to take, with their events. Without a history it keeps nothing."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import NamedTuple, Protocol
+
+from epical.engine.answers.log import LogEntry
+from epical.engine.labels.ids import IdMemory, Published
+from epical.engine.messages import Erasure, LabelRecord
+from epical.events.columns import Columns
+from epical.events.event import Event
+
+
+class Publication(NamedTuple):
+    event: Event
+    record: LabelRecord
+    answer: LogEntry | None
+
+
+class Archive(Protocol):
+    """Holds what has been taken from `Recent`."""
+
+    def find(self, event_id: str) -> Publication | None:
+        """The event with its newest record."""
+
+
+class Recent:
+    def __init__(self, ids: IdMemory):
+        self.archive: Archive | None = None
+        self._ids = ids
+        self._entries: list[Publication | Erasure] = []
+
+    def append(self, event: Event, record: LabelRecord, answer: LogEntry | None) -> None:
+        if self.archive:
+            self._entries.append(Publication(event, record, answer))
+
+    def extend(self, events: Columns[Event], records: Sequence[LabelRecord]) -> None:
+        if self.archive:
+            self._entries += map(Publication, map(Event, *events.fields), records, repeat(None))
+
+    def erase(self, event_id: str) -> None:
+        if self.archive:
+            self._entries.append(Erasure(event_id))
+
+    def take(self) -> list[Publication | Erasure]:
+        entries, self._entries = self._entries, []
+        return entries
+
+    def recall(self, event_id: str) -> Event | None:
+        """An event that the core no longer keeps, with its id remembered again so that revisions rise."""
+        if (found := self._find(event_id)) is None:
+            return None
+        event, record, _ = found
+        last = self._ids.get(event_id) or Published(event.digest, record["revision"], record["source"])
+        self._ids.put(event_id, last)
+        return event if last.digest == event.digest else None  # A scorer may have labelled an edit of it.
+
+    def _find(self, event_id: str) -> Publication | None:
+        for entry in self._entries[::-1]:
+            if entry == Erasure(event_id):
+                return None
+            if isinstance(entry, Publication) and entry.event.id == event_id:
+                return entry
+        return self.archive.find(event_id) if self.archive else None

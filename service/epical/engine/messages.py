@@ -1,0 +1,191 @@
+"""What goes into the core and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
+
+from epical.events.event import Rejection
+from epical.features.reader import EventBatch
+from epical.features.views import Views
+from epical.models.boundary import Trainer
+from oracle_adapters import Query, Reply
+
+Source = Literal["imputed", "queried", "abstained", "provisional"]
+Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
+Places = dict[str, int]
+"""An offset for each partition of a topic, or a count of rows for each file."""
+
+
+class Moment(NamedTuple):
+    """A point in the stream's past. By default, its beginning."""
+
+    at: float = 0.0
+    records: int = 0
+    """The label records that had been published, if that is known."""
+    model_version: int = 0
+
+    def earliest(self, other: "Moment") -> "Moment":
+        return Moment(*map(min, self, other))  # type: ignore[arg-type]
+
+
+class CurrentRecord(NamedTuple):
+    """What an id's newest label record says."""
+
+    label: str | None
+    source: Source
+    revision: int
+    confidence: float | None
+    model_version: int
+    oracle: str | None
+    reason: Reason | None
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """A keyed tombstone: forget this event everywhere."""
+
+    event_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class KnownLabels:
+    """A warm start: labels that the user already has. They are learned and logged, and get no record."""
+
+    batch: EventBatch
+    labels: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A person labels a recent event that nobody asked them about."""
+
+    event_id: str
+    label: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class GroupDecision:
+    """A person settles shelved events at once. The caller's `id` makes a double submit count once."""
+
+    id: str
+    event_ids: tuple[str, ...]
+    label: str
+    reason: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reversal:
+    decision_id: str
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class EndOfInput:
+    """A file has ended: deliver simulated answers that are still on their way, and settle what waits."""
+
+
+@dataclass(frozen=True, slots=True)
+class FittedModel:
+    """What the job in `Effects.fit` returned."""
+
+    trainer: Trainer
+
+
+@dataclass(frozen=True, slots=True)
+class RelabelRequest:
+    """Someone asks for a second pass: since a time, or else since the last drift."""
+
+    since: float | None = None
+    redefined: tuple[str, ...] = ()
+    """Labels that have changed their meaning. The pass then covers everything."""
+
+
+@dataclass(frozen=True, slots=True)
+class PassBegins:
+    """The pass that is due begins. This and the next two must be the first input after a commit."""
+
+    end: Places
+
+
+@dataclass(frozen=True, slots=True)
+class Reread:
+    """Past events that concern the running pass, each with its id's last content and newest record."""
+
+    views: Views
+    records: list[CurrentRecord]
+    contested: set[str]
+    """Ids of which the input cannot tell whether this is the last content."""
+    reached: Places
+
+
+@dataclass(frozen=True, slots=True)
+class PassEnds:
+    missed: int
+    """The labels whose events are gone."""
+
+
+FitJob = Callable[[], Trainer]
+Input = (
+    EventBatch
+    | Reply
+    | Erasure
+    | KnownLabels
+    | Correction
+    | GroupDecision
+    | Reversal
+    | EndOfInput
+    | FittedModel
+    | RelabelRequest
+    | PassBegins
+    | Reread
+    | PassEnds
+)
+
+
+class LabelRecord(TypedDict):
+    id: str
+    label: str | None
+    source: Source
+    revision: int
+    confidence: float | None
+    model_version: int
+    oracle: NotRequired[str]
+    reason: NotRequired[Reason]
+    event: NotRequired[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """An input that changed nothing, and why: an unknown label, say."""
+
+    input: Input
+    reason: Literal["unknown_label", "unknown_query", "unknown_event", "unknown_decision"]
+    detail: str
+
+    @classmethod
+    def of_label(cls, given: Input, label: object) -> Self:
+        return cls(given, "unknown_label", f"{repr(label)[:80]} is not one of the labels")
+
+
+@dataclass(slots=True)
+class Effects:
+    """All that one step asks of the world. It becomes durable together with `Engine.changes()`."""
+
+    labels: list[LabelRecord | Erasure] = field(default_factory=list)
+    """In order. An erasure is passed downstream as a tombstone."""
+    queries: list[Query] = field(default_factory=list)
+    """Every query put. Those for a pure oracle need no adapter."""
+    withdrawn: list[tuple[str, str]] = field(default_factory=list)
+    """Oracle name and query id, for queries that are no longer wanted or whose event is erased."""
+    priorities: dict[str, float] = field(default_factory=dict)
+    """By query id, how useful open queries are now. They are hints, and are not stored."""
+    rejections: list[Rejection] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    broadcasts: list[tuple[str, bytes | None]] = field(default_factory=list)
+    """Keyed records for scorers in other processes."""
+    fit: FitJob | None = None
+    """Slow work for another thread. No other is asked for until its result has come back."""
+    has_more: bool = False
+    """A pool has work that waits only for the next step."""

@@ -1,0 +1,43 @@
+"""About how many answers a pool still needs, if its model goes on learning as it has."""
+
+from math import ceil, log
+
+from epical.control.forecast import halving_target
+from epical.control.plan import Plan
+from epical.engine.pool.planner import Planner
+from epical.engine.pool.progress import PoolProgress
+from epical.parameters import CONTROL, POOL
+
+_GROWTHS = (1.25, 1.6, 2.2, 3, 4.5, 7, 12, 20)
+_INTERVAL, _LOOK_BACK = 1.15, 2.5
+
+
+def foresee(progress: PoolProgress, planner: Planner, plan: Plan, answers: int, for_recall: int) -> None:
+    """The total is forecast anew each time that the answers have grown by a little."""
+    progress.unsettled, past = planner.size, progress.past_errors
+    if answers < CONTROL.min_answers or not len(planner.rest):
+        return
+    progress.expected_error = planner.expected_error
+    if not past or answers >= _INTERVAL * past[-1][0]:
+        past.append((answers, planner.expected_error))
+        total = answers + min(plan.questions, _cost_with_learning(progress, planner, answers))
+        # One forecast rests on few random answers, so it is blended with the last.
+        progress.foreseen = (total * (progress.foreseen or total)) ** 0.5
+        if answers >= CONTROL.min_answers_to_foresee:
+            asked, (_, rows, chances) = progress.foreseen / (answers + planner.size), planner.outlook
+            progress.halving_target = halving_target(
+                rows, chances, asked, planner.target, answers / planner.labels
+            )
+    left = min(plan.questions, max(progress.foreseen - answers, plan.draws / 2))
+    progress.answers_to_confirm = min(planner.size, ceil(max(left, for_recall)))
+
+
+def _cost_with_learning(progress: PoolProgress, planner: Planner, answers: int) -> float:
+    """The error falls as a power of the answers: the mean of the usual power and this pool's own."""
+    then, error_then = min(progress.past_errors, key=lambda point: abs(log(_LOOK_BACK * point[0] / answers)))
+    own = (
+        log(error_then / planner.expected_error) / log(answers / then) if then < answers else POOL.usual_pace
+    )
+    pace = max(0.0, (POOL.usual_pace + own) / 2)
+    plans = {growth: planner.plan(progress.attempts, scale=growth**-pace) for growth in _GROWTHS}
+    return min((growth - 1) * answers + plan.questions for growth, plan in plans.items())

@@ -1,0 +1,42 @@
+"""Triage of a pool's rows as they are read. Those that need a label wait on disk until the file has ended."""
+
+from epical.engine.intake import Intake
+from epical.engine.labels.ids import count_absent
+from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.rows import PoolRows
+from epical.events.columns import Columns
+from epical.events.event import Event
+from epical.features.reader import EventBatch
+
+
+class PoolIntake(Intake):
+    rows: PoolRows
+    progress: PoolProgress
+
+    def take(self, batch: EventBatch) -> None:
+        self._reject(batch)
+        events = list(batch.events)
+        ids, _, digests = Columns.of(Event, batch.events).fields
+        self._waiting = self.rows.digests_of(ids)
+        unknown = min(self._count_unknown(ids, digests), count_absent(ids, self._waiting))
+        new = dict(zip(ids, events[:unknown], strict=False))
+        self._waiting.update(zip(ids[:unknown], digests, strict=False))
+        self._counts.events += unknown
+        for event in events[unknown:]:
+            counted = self._counts.events
+            if self._admit(event):
+                new[event.id], self._waiting[event.id] = event, event.digest
+            elif self._counts.events > counted and self._waiting.pop(event.id, None) is not None:
+                new.pop(event.id, None)  # an edit, to a content that has its answer already
+                self.rows.discard(event.id)
+                self.progress.has_new_rows = True
+        if new:
+            self.rows.put(list(new.values()))
+            self.progress.has_new_rows = True
+
+    def is_edit(self, event: Event) -> bool:
+        self._waiting = self.rows.digests_of([event.id])
+        return super().is_edit(event)
+
+    def _last_digest(self, event_id: str) -> int | None:
+        return self._waiting[event_id] if event_id in self._waiting else super()._last_digest(event_id)

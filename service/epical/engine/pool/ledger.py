@@ -1,0 +1,89 @@
+"""Reads the outcomes of a proof's questions from their cases, so that an undo changes them too."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.control.audits import Account
+from epical.control.proof import Bets
+from epical.engine.pool.progress import Question
+from epical.engine.queries.casebook import Casebook
+from epical.engine.queries.cases import Case
+from epical.parameters import POOL
+
+_UNANSWERED = -1
+
+
+class Ledger:
+    """A drawn row that gets no label counts against the proof. Only a mistake that is seen is found."""
+
+    def __init__(self, proof: Sequence[Question], book: Casebook, reference: str, labels: dict[str, int]):
+        rows, self.pending = [], 0
+        for question in proof:
+            case = book.by_number.get(question.case)
+            answer = _first_label(case, reference) if case else None
+            if answer is None and case and case.open_query:
+                self.pending += 1
+            else:
+                outcome = labels.get(answer or "", _UNANSWERED)
+                rows.append(
+                    (question.label, outcome, question.copies, question.weight, question.stake, question.bin)
+                )
+        self._labels, self._outcomes, copies, self._weights, stakes, self._bins = (
+            np.array(rows).reshape(-1, 6).T
+        )
+        self._label_count = len(labels)
+        failed = self._outcomes != self._labels
+        self.bets = Bets(stakes, self._weights * failed, copies * (failed & (self._outcomes != _UNANSWERED)))
+
+    @property
+    def draws(self) -> int:
+        return int(np.count_nonzero(self._weights))
+
+    @property
+    def unanswered_share(self) -> float:
+        """One draw with no label may be chance."""
+        unanswered = np.count_nonzero(self._weights[self._outcomes == _UNANSWERED])
+        return max(0, int(unanswered) - 1) / max(1, self.draws)
+
+    def correction(self, chances: Floats, floor: float) -> float:
+        """The mistakes that the draws have found, over those that `chances` by bin would expect."""
+        is_drawn = (self._weights > 0) & (self._outcomes != _UNANSWERED)
+        found = np.count_nonzero(self.bets.found[is_drawn]) - floor * is_drawn.sum()
+        expected = chances[self._bins[is_drawn].astype(int)].sum()
+        return float((max(0, found) + POOL.optimism * POOL.prior_mistakes) / (expected + POOL.prior_mistakes))
+
+    def account(self, covered: Sequence[int], risk: float) -> Account:
+        """Of the labels that were left in the pool."""
+        account, rows = Account.empty(self._label_count), sum(covered)
+        account.unaudited += covered
+        account.pools, account.pooled = 1, rows
+        account.pooled_wrong = self.bets.max_wrong(rows, risk)
+        answered = self._weights[(self._weights > 0) & (self._outcomes != _UNANSWERED)]
+        if len(answered) and rows:
+            account.audits, account.represented = len(answered), rows
+            account.represented_squares = rows * float(answered @ answered / answered.sum() / len(answered))
+            account.missed, account.missed_squares = self._left(self._outcomes, len(answered))
+            account.wrongly_given = self._left(self._labels, len(answered))[0]
+            scale = min(1.0, account.pooled_wrong / max(float(account.missed.sum()), 1e-9))
+            account.missed *= scale
+        return account
+
+    def _left(self, labels: Floats, draws: int) -> tuple[Floats, Floats]:
+        """By label: the mistakes that the draws stand for, less those found since; and their variance."""
+        found, is_drawn = self.bets.found, self._weights > 0
+        weights = self._weights * (found > 0) / draws
+        found_since = found * is_drawn.cumsum() / is_drawn.sum()
+
+        def by_label(values: Floats) -> Floats:
+            return np.asarray(np.bincount(labels.clip(0).astype(int), values, self._label_count), np.float64)
+
+        left = (by_label(weights) - by_label(found_since)).clip(0)
+        return left, by_label(weights**2) * left / by_label(weights).clip(1e-9)
+
+
+def _first_label(case: Case, reference: str) -> str | None:
+    """A second opinion does not count: it is sought only where the first disagrees with the model."""
+    first = next((query.label for query in case.queries if query.oracle == reference and query.label), None)
+    return first or (case.answer.label if case.answer and case.answer.trusted else None)

@@ -1,0 +1,88 @@
+"""From the survey and the curve of errors to a plan for the rest of a pool."""
+
+from copy import copy
+from math import log
+from typing import Self
+
+import numpy as np
+
+from epical.arrays import Floats, Indices
+from epical.control.curve import BINS, bins_of, expected_errors
+from epical.control.error_control import ErrorControl
+from epical.control.plan import Goal, Outlook, Plan, cheapest_plan, long_shot
+from epical.control.proof import Bets, risk_of
+from epical.control.target import Target
+from epical.engine.pool.ledger import Ledger
+from epical.engine.pool.survey import UNSCORED, Doubt, Place, Survey
+from epical.parameters import POOL
+
+
+class Planner:
+    """For one moment. Bin 0 holds the frozen labels about which the model has changed its mind."""
+
+    def __init__(
+        self, survey: Survey, control: ErrorControl, target: Target, answered: Floats, ledger: Ledger | None
+    ):
+        """`answered` are the reference's rows, by label. With a `ledger`, the labels are frozen."""
+        is_left_out = survey.doubts == Doubt.UNDECIDED if ledger is None else survey.is_held
+        unsettled = (survey.places != Place.ASKED) & ~is_left_out
+        self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
+        self.size = int(survey.copies[unsettled].sum())
+        copies, labels = survey.copies[self.rest], survey.labels[self.rest]
+        self.bins = 1 + bins_of(survey.reverting_weights[self.rest] * np.float64(control.typical_sensitivity))
+        if ledger:
+            self.bins[labels != survey.frozen_labels[self.rest]] = 0
+        # Rows that have not been scored yet are taken to be like those that have.
+        scale = self.size / max(1, int(copies.sum()))
+        chances = np.append(POOL.changed_chance, expected_errors(control.answers, control.mistakes))
+        noise = control.noise.convincing_estimate
+        chances[1:] *= ledger.correction(chances, noise) if ledger else POOL.optimism
+        self.outlook = Outlook(
+            np.asarray(scale * np.bincount(self.bins, minlength=BINS + 1), np.float64),
+            np.asarray(scale * np.bincount(self.bins, copies, BINS + 1), np.float64),
+            chances.clip(max=POOL.changed_chance),
+        )
+        self.found: Floats = answered + scale * np.bincount(labels, copies, len(answered))
+        """By label: the rows that have it, or would get it now."""
+        self.labels = self.size + int(answered.sum())
+        self.target = target
+
+    @property
+    def expected_error(self) -> float:
+        return float(self.outlook.rows @ self.outlook.chances) / max(1, self.size) + 1e-9
+
+    def allowed(self, rows: float) -> float:
+        return float(self.target.allowed(rows, self.labels))
+
+    def plan(
+        self,
+        attempt: int,
+        bets: Bets | None = None,
+        *,
+        floor: float = 0.0,
+        scale: float = 1.0,
+        chosen_cost: float = 1.0,
+    ) -> Plan:
+        """A `floor` of the draws fails however sure the model is. `scale` multiplies the other chances."""
+
+        def shortfall(wrong: float) -> float:
+            return -log(risk_of(attempt)) - (bets.log_wealth(wrong) if bets else 0.0)
+
+        outlook = self.outlook._replace(chances=floor + (1 - floor) * scale * self.outlook.chances)
+        plan = cheapest_plan(outlook, goal := Goal(self.allowed, shortfall), chosen_cost)
+        return (long_shot(outlook, goal) if bets and plan.cut == len(outlook.rows) else None) or plan
+
+    def thawed(self) -> Self:
+        """If the labels were frozen anew: where the model has changed its mind, it is then unsure."""
+        thawed, (questions, rows, chances) = copy(self), self.outlook
+        thawed.outlook = Outlook(questions, rows, np.append(chances[1] / 2, chances[1:]))
+        return thawed
+
+    def plan_without_proof(self) -> Plan:
+        """Ask until the model's own mistakes are expected to be within the target."""
+        questions, rows, chances = self.outlook
+        left, wrong = rows[::-1].cumsum()[::-1], (rows * chances)[::-1].cumsum()[::-1]
+        cut = int(
+            np.append(wrong <= POOL.unproven_aim * self.target.allowed(left, self.labels), True).argmax()
+        )
+        return Plan(cut, float(questions[:cut].sum()), 0.0)

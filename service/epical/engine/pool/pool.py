@@ -1,0 +1,227 @@
+"""The life of a pool. Each call of `advance` does a small part of it, so that answers never wait long.
+
+It goes from learning to proving, and back if the model has come to know much better. Then it publishes, and
+is closed. If the budget or the oracle gives out first, it publishes guesses and is paused until the next run.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from epical.control.audits import Account
+from epical.control.proof import risk_of
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.counts import Counts
+from epical.engine.labels.publisher import Publisher
+from epical.engine.messages import LabelRecord
+from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.publication import Publication
+from epical.engine.pool.questions import Questions
+from epical.engine.pool.rows import PoolRows, in_batches
+from epical.engine.pool.strategy import Strategy, Turn
+from epical.engine.pool.survey import Doubt, Place, Survey
+from epical.engine.pool.surveyor import Surveyor
+from epical.engine.queries.cases import Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.scorer import Scorer
+from epical.engine.status import Obstacle
+from epical.features.reader import EventReader
+from epical.parameters import GUARD, POOL
+from epical.state.codec import Changes, Stored
+from epical.state.parts import PartStore
+from epical.task.schema import Task
+
+
+class Pool:
+    def __init__(
+        self,
+        task: Task,
+        progress: PoolProgress,
+        rows: PoolRows,
+        reader: EventReader,
+        moves: Moves,
+        scorer: Scorer,
+        learner: Learner,
+        publisher: Publisher,
+        budget: Budget,
+        counts: Counts,
+        stored: Stored,
+    ):
+        assert task.learner.target
+        self._labels, self._progress = task.labels, progress
+        self._rows, self._reader, self._moves = rows, reader, moves
+        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._learner, self._budget, self._counts = learner, budget, counts
+        self._store, self._seed = PartStore("pool", stored), progress.random.seed
+        survey = Survey.load(self._seed, self._store.parts if progress.phase != "closed" else {})
+        self._surveyor = Surveyor(
+            survey, progress, rows, reader, scorer, learner, moves.controller, counts, moves.votes.voters
+        )
+        self.questions = Questions(progress, self._surveyor, moves, learner, budget, counts, rows, publisher)
+        self._strategy = Strategy(
+            task.learner.target, progress, self._surveyor, self.questions, moves, learner, budget
+        )
+        self._publication = Publication(
+            task.labels, progress, rows, reader, self._surveyor, scorer, moves, publisher
+        )
+        self._silence_began, self._waiting_seen = self._replies_of_reference(), (0, 0, 0)
+        self._first_serial = counts.serial
+        """Queries that expired in an earlier run are given another chance."""
+        if progress.phase == "paused":
+            progress.phase, progress.obstacle = "proving" if progress.is_frozen else "learning", None
+
+    def advance(self) -> bool:
+        """Return whether there may be more to do at once."""
+        progress, surveyor = self._progress, self._surveyor
+        if progress.phase in ("closed", "learning"):
+            self._take_back()
+        if progress.has_new_rows and progress.phase != "publishing":
+            self._open()
+        if progress.phase in ("closed", "paused"):
+            return False
+        has_asked = False
+        if progress.phase != "publishing":
+            surveyor.follow_model()
+            has_asked = not self._is_ahead_of_model() and self._decide()
+        if surveyor.is_scoring:
+            surveyor.score_due()
+            return True
+        if progress.phase == "publishing":
+            if not self._publication.publish_some():
+                self._close()
+            return True
+        return has_asked or not (self._router.open_count or self._learner.is_fitting)
+
+    def changes(self) -> Changes:
+        """The empty part stays when the pool is closed, and tells that the state has held one."""
+        return self._store.changes({**self._surveyor.survey.parts(), "used": b""})
+
+    def unsettled_records(self) -> Iterator[LabelRecord]:
+        return self._publication.guesses()
+
+    def _open(self) -> None:
+        """A row whose content has been put to the reference, under any id, gets the same reply."""
+        progress, stages = self._progress, self._book.stages
+        if progress.has_stale_digests:
+            for events in in_batches(self._rows):
+                self._rows.put([event._replace(digest=self._reader.digest(event)) for event in events])
+        self._surveyor.open(self._seed)
+        survey, asked, believed = self._surveyor.survey, list[int](), list[int]()
+        for stage in (Stage.ASKED, Stage.SHELVED, Stage.ANSWERED):
+            for case in stages[stage].values():
+                is_vote = case.answer and not (case.answer.trusted or case.open_query)
+                (believed if is_vote else asked).extend([case.digest] * case.current)
+        is_believed = (survey.places == Place.BELIEVED) & np.isin(survey.keys, survey.keys_of(believed))
+        survey.places[:] = np.where(is_believed, Place.BELIEVED, Place.REST)
+        survey.places[np.isin(survey.keys, survey.keys_of(asked))] = Place.ASKED
+        progress.has_new_rows = progress.has_stale_digests = False
+        progress.obstacle, progress.guessed_replies, progress.unsettled = None, -1, int(survey.copies.sum())
+        self._thaw()
+
+    def _take_back(self) -> None:
+        """Provisional events that could be labelled now, as after an epiphany, join the rows again."""
+        waiting = self._book.stages[Stage.WAITING]
+        if (seen := (len(waiting), len(self._book.shelf), self._counts.epiphanies)) == self._waiting_seen:
+            return
+        cases = [
+            case
+            for case in waiting.values()
+            if case.current and (case.reason != "expired" or case.entered <= self._first_serial)
+        ]
+        free = [
+            case
+            for case, score in zip(cases, self._moves.scores(cases), strict=True)
+            if case.reason != "undecided_region" or score.guard_margin < GUARD.doubtful_margin
+        ]
+        for case in free:
+            self._moves.set_aside(case)
+        if free:
+            self._rows.put([case.event for case in free])
+            self._surveyor.survey.scored_at[:] = self._surveyor.survey.scored_at.clip(max=0)
+            self._progress.has_new_rows = True
+        self._waiting_seen = len(waiting), *seen[1:]
+
+    def _is_ahead_of_model(self) -> bool:
+        """People are never this fast. A program would spend its questions on an outdated ranking."""
+        surveyor, router = self._surveyor, self._router
+        if len(router.simulated) == len(router.chain):
+            return surveyor.is_scoring
+        lead = surveyor.replies - self._progress.surveyed_replies
+        return self._learner.is_fitting and lead > max(POOL.max_lead, POOL.max_lead_share * surveyor.replies)
+
+    def _decide(self) -> bool:
+        router, progress = self._router, self._progress
+        wanted = max(POOL.min_batch, int(POOL.batch_share * self._surveyor.replies))
+        if router.reference not in router.simulated:
+            wanted = max(POOL.min_open_queries, 2 * wanted)
+        if len(router.open[router.reference]) > wanted * POOL.refill_share:
+            return False
+        count = min(wanted - len(router.open[router.reference]), self._budget.room(reserved=True))
+        queries, obstacle = self._counts.queries, self._silence()
+        count *= not obstacle
+        if self.questions.repeat_expired(count, before=self._first_serial):
+            return True
+        match self._strategy.prove(count) if progress.is_frozen else self._strategy.learn(count):
+            case Turn.FREEZE:
+                self._freeze()
+            case Turn.THAW:
+                self._thaw()
+            case Turn.PUBLISH:
+                self._begin_publishing(progress.obstacle and (obstacle or progress.obstacle))
+            case None if not (count or router.open_count or self._learner.is_fitting):
+                if progress.is_frozen or not self._surveyor.mark_stale():
+                    self._begin_publishing(obstacle or "budget")
+        return self._counts.queries > queries
+
+    def _freeze(self) -> None:
+        survey, progress = self._surveyor.survey, self._progress
+        survey.frozen_labels[:], survey.frozen_confidences[:] = survey.labels, survey.confidences
+        survey.is_held[:] = (survey.doubts == Doubt.UNDECIDED) & (survey.places == Place.REST)
+        progress.phase, progress.is_frozen, progress.attempts = "proving", True, progress.attempts + 1
+
+    def _thaw(self) -> None:
+        self._progress.phase, self._progress.is_frozen, self._progress.proof = "learning", False, []
+
+    def _begin_publishing(self, obstacle: Obstacle | None) -> None:
+        progress, replies = self._progress, self._surveyor.replies
+        progress.obstacle, progress.covered, progress.believed = obstacle, [0] * len(self._labels), 0
+        if self._publication.is_final:
+            self._publication.drop_unproved_votes()
+        self._publication.find_leaders()
+        progress.phase, progress.published_row = "publishing", 0
+        if not self._publication.is_final:
+            progress.published_row = progress.last_row if progress.guessed_replies == replies else 0
+            progress.guessed_replies = replies
+
+    def _close(self) -> None:
+        progress, evidence = self._progress, self._controller.evidence
+        if not self._publication.is_final:
+            progress.phase = "paused"
+            return
+        account = self._strategy.ledger().account(progress.covered, risk_of(progress.attempts - 1))
+        if progress.is_renewal:
+            self._moves.void_audits()
+            evidence.uncovered, progress.is_renewal = 0, False
+        evidence.pooled = Account.total([evidence.pooled, account])
+        evidence.pooled_believed += progress.believed
+        self._thaw()
+        progress.phase, progress.past_errors = "closed", []
+        progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0
+        progress.foreseen, progress.expected_error = 0.0, None
+        self._surveyor.close(self._seed)
+
+    def _replies_of_reference(self) -> tuple[int, int, int]:
+        counts = self._counts.oracles[self._router.reference]
+        return counts.answers, counts.declines + counts.timeouts, counts.abstentions
+
+    def _silence(self) -> Obstacle | None:
+        """Whether the reference has stopped giving labels, as when its money is spent."""
+        now = self._replies_of_reference()
+        if now[0] != self._silence_began[0]:
+            self._silence_began = now
+        passes, abstentions = now[1] - self._silence_began[1], now[2] - self._silence_began[2]
+        is_silent = passes >= POOL.max_silence or (
+            abstentions >= POOL.max_abstentions and not self._learner.log
+        )
+        return "no_answers" if is_silent else None

@@ -1,0 +1,58 @@
+"""Where a pool stands."""
+
+from dataclasses import dataclass, field
+
+from epical.engine.status import Obstacle, Phase
+from epical.randomness import RandomStream
+
+
+@dataclass(slots=True)
+class Question:
+    """One that was put to the reference oracle after the labels were frozen."""
+
+    case: int
+    label: int
+    copies: int
+    weight: float = 0.0
+    """One over the chance with which its row was drawn; 0 if it was chosen."""
+    stake: float = 0.0
+    bin: int = 0
+    """Of the row, in the plan of that time."""
+
+
+@dataclass(slots=True)
+class PoolProgress:
+    random: RandomStream
+    phase: Phase = "closed"
+    has_new_rows: bool = False
+    has_stale_digests: bool = False
+    is_renewal: bool = False
+    """Every label of the earlier pools has come back, so this proof takes the place of theirs."""
+    last_row: int = 0
+    """The number of the last row that is in the survey,"""
+    published_row: int = 0
+    """and of the last that has been published."""
+    attempts: int = 0
+    sought: int = 0
+    """The questions that have served the search for rare labels."""
+    doubted: int = 0
+    """And those about the border of the guard."""
+    is_frozen: bool = False
+    proof: list[Question] = field(default_factory=list)
+    surveyed_version: int = -1
+    surveyed_replies: int = 0
+    guessed_replies: int = -1
+    """The replies that there had been when the rest was last published as provisional."""
+    obstacle: Obstacle | None = None
+    covered: list[int] = field(default_factory=list)
+    """By label: the published labels that the proof speaks of,"""
+    believed: int = 0
+    """and how many of them another oracle gave."""
+    unsettled: int = 0
+    expected_error: float | None = None
+    answers_to_confirm: int | None = None
+    foreseen: float = 0.0
+    """The answers that it should take in all."""
+    halving_target: float | None = None
+    past_errors: list[tuple[int, float]] = field(default_factory=list)
+    """As the answers grew: their number, and the model's expected error on the whole pool."""

@@ -1,0 +1,209 @@
+"""Puts a pool's questions: those for learning, those for the proof, and those to the cheaper oracles."""
+
+import numpy as np
+
+from epical.arrays import Indices
+from epical.control.plan import Plan, draw_weights
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.counts import Counts
+from epical.engine.labels.publisher import Publisher
+from epical.engine.pool.planner import Planner
+from epical.engine.pool.progress import PoolProgress, Question
+from epical.engine.pool.rows import PoolRows
+from epical.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place
+from epical.engine.pool.surveyor import Surveyor, lowest
+from epical.engine.queries.cases import Case, Purpose, Stage
+from epical.engine.queries.moves import Moves, usefulness
+from epical.engine.queries.router import CHECK_PRIORITY
+from epical.engine.scorer import Score
+from epical.events.sizes import first_chunk
+from epical.features.views import KeptEvent
+from epical.parameters import POOL
+
+
+class Questions:
+    def __init__(
+        self,
+        progress: PoolProgress,
+        surveyor: Surveyor,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+        counts: Counts,
+        rows: PoolRows,
+        publisher: Publisher,
+    ):
+        self._progress, self._surveyor, self._learner, self._counts = progress, surveyor, learner, counts
+        self._budget, self._rows, self._publisher = budget, rows, publisher
+        self._moves, self._book, self._router, self._votes = moves, moves.book, moves.router, moves.votes
+        moves.votes.on_withdrawal = self._drop_vote
+
+    def explore(self, count: int) -> int:
+        """Ask where the guard expects abstentions, since only questions bring an epiphany on."""
+        entries = self.unexplored()[:count]
+        self._progress.doubted += int((self._surveyor.survey.doubts[entries] == Doubt.SOME).sum())
+        self._ask(entries, self._router.reference)
+        return len(entries)
+
+    def unexplored(self) -> Indices:
+        survey = self._surveyor.survey
+        share = slice(int(self._moves.controller.explore_probability * len(survey)))
+        # Where abstentions follow no pattern, the border is everywhere.
+        least = Doubt.SOME if self._progress.doubted < POOL.max_doubted else Doubt.UNDECIDED
+        return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] >= least))
+
+    def ask_to_learn(self, count: int, sought: int, *, needs_votes: bool) -> int:
+        """The least sure rows, and some at random. So many are `sought` for a label that they might have.
+
+        While a label has had no answer, more are random and some are the most novel.
+        """
+        survey, log = self._surveyor.survey, self._learner.log
+        rest = np.flatnonzero((survey.places != Place.ASKED) & (survey.doubts != Doubt.UNDECIDED))
+        scored = rest[survey.scored_at[rest] != UNSCORED]
+        ready = scored[~self._lacks_vote(scored)] if needs_votes else scored
+        lacks_label = self._learner.warming_up and len(+log.counts) < len(log.label_numbers)
+        share = POOL.seeking_share if lacks_label else POOL.random_share
+        others = min(len(rest), sum(draw < share for draw in self._progress.random.draws(count)))
+        suspects = lowest(-survey.suspicions, scored, min(count, sought))
+        picks = [
+            self._generator().choice(rest, others, replace=False),
+            lowest(-survey.novelties, scored, others * lacks_label),
+            suspects,
+            lowest(survey.reverting_weights, ready, count) if len(scored) else rest[:count],
+        ]
+        entries = np.array(list(dict.fromkeys(np.concatenate(picks).tolist()))[:count], np.intp)
+        self._progress.sought += int(np.isin(entries, suspects).sum())
+        self._ask(entries, self._router.reference)
+        return len(entries)
+
+    def unvoted(self, planner: Planner, plan: Plan) -> Indices:
+        """The rows about which a cheaper oracle should be asked, the least sure first."""
+        chances = planner.outlook.chances
+        worthwhile = chances[min(max(plan.cut, 1), len(chances) - 1)] / POOL.vote_worth
+        entries = planner.rest[chances[planner.bins] >= worthwhile]
+        affordable = POOL.vote_share * (self._budget.left + self._counts.queries) - self._votes_sought
+        count = int(max(0, min(POOL.rows_at_once, affordable)))
+        return lowest(self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], count)
+
+    def seek_votes(self, entries: Indices, count: int, *, may_lead: bool) -> bool:
+        """Ask about the first few for each of the reference's `count` questions. Return whether any were."""
+        asked, room = self._counts.oracles[self._router.reference].queries, POOL.votes_per_answer * count
+        if not may_lead:
+            room = min(room, POOL.votes_per_answer * (asked + count) - self._votes_sought)
+        entries = entries[: max(0, min(room, self._budget.room(reserved=True)))]
+        entries = entries[: len(first_chunk(self._surveyor.events(entries), KeptEvent.size, len(entries)))]
+        voters = self._surveyor.survey.voters[entries]
+        for last in np.unique(voters).tolist():
+            self._ask(entries[voters == last], self._votes.useful_after(last))
+        return bool(len(entries))
+
+    def take_vote(self, case: Case, oracle: str) -> bool:
+        """The row goes back to the rest, whatever the reply was. Return False if it is too late for that."""
+        survey = self._surveyor.survey
+        entry = int(survey.find([case.digest])[0])
+        if entry < 0 or self._progress.is_frozen or not case.current:
+            return False
+        survey.places[entry], survey.voters[entry] = Place.REST, self._votes.voters.index(oracle)
+        vote = case.vote if case.vote and case.vote.oracle == oracle else None
+        survey.votes[entry] = vote.label if vote else NO_VOTE
+        survey.vote_confidences[entry] = vote.confidence if vote and vote.confidence is not None else np.nan
+        score = self._surveyor.score(entry)
+        if vote and vote.label == score.label and self._is_worth_learning(score, oracle):
+            survey.places[entry] = Place.BELIEVED
+            self._moves.believe(case, score)
+        else:
+            self._moves.set_aside(case)
+        return True
+
+    def repeat_expired(self, count: int, before: int) -> bool:
+        """Put the proof's questions again that got no reply in an earlier run. Return whether any were."""
+        waiting = self._book.stages[Stage.WAITING]
+        cases = [waiting[each.case] for each in self._progress.proof if each.case in waiting]
+        cases = [case for case in cases if case.entered <= before][:count]
+        for case in cases:
+            self._moves.ask(case, CHECK_PRIORITY, self._router.reference)
+        return bool(cases)
+
+    def choose_unsure(self, planner: Planner, count: int) -> None:
+        ranks = np.where(planner.bins, self._surveyor.survey.reverting_weights[planner.rest], -1)
+        self._choose(planner.rest[lowest(ranks, np.arange(len(ranks)), count)])
+
+    def choose_suspects(self, planner: Planner, count: int) -> None:
+        ranks = np.where(planner.bins, -self._surveyor.survey.suspicions[planner.rest], -np.inf)
+        self._choose(entries := planner.rest[lowest(ranks, np.arange(len(ranks)), count)])
+        self._progress.sought += len(entries)
+
+    def draw(self, planner: Planner, plan: Plan, count: int) -> None:
+        """Without replacement: each draw's chances are those among the rows that the earlier ones left."""
+        copies = self._surveyor.survey.copies[planner.rest]
+        weights = draw_weights(planner.outlook.chances, plan.tilt)[planner.bins]
+        times = self._generator().exponential(size=len(weights)) / (weights * copies)
+        drawn = lowest(times, np.arange(len(times)), count)
+        taken = weights[drawn] * copies[drawn]
+        totals = weights @ copies - (taken.cumsum() - taken)
+        entries = planner.rest[drawn]
+        cases = self._ask(entries, self._router.reference, CHECK_PRIORITY)
+        self._enter(
+            entries,
+            cases,
+            totals / weights[drawn],
+            plan.boldness * weights.min() / totals,
+            planner.bins[drawn],
+        )
+        self._counts.audits += len(entries)
+        for case, score in zip(cases, self._moves.scores(cases), strict=True):
+            case.prediction = case.prediction or self._moves.controller.predict(score)
+            case.prediction.is_check = case.prediction.confident = True
+
+    def _drop_vote(self, case: Case, oracle: str) -> None:
+        """A frozen label stays, but is no longer published as that oracle's."""
+        survey = self._surveyor.survey
+        entry = int(survey.find([case.digest])[0])
+        if entry >= 0 and (vote := self._surveyor.vote(entry)) and vote.oracle == oracle:
+            survey.votes[entry] = NO_VOTE
+
+    def _choose(self, entries: Indices) -> None:
+        self._enter(entries, self._ask(entries, self._router.reference))
+
+    def _enter(self, entries: Indices, cases: list[Case], *of_draw: Indices) -> None:
+        survey = self._surveyor.survey
+        columns = survey.frozen_labels[entries], survey.copies[entries], *of_draw
+        for case, *fields in zip(cases, *(column.tolist() for column in columns), strict=True):
+            self._progress.proof.append(Question(case.number, *fields))
+
+    def _ask(self, entries: Indices, oracle: str, priority: float | None = None) -> list[Case]:
+        cases = list(map(self._case, entries.tolist(), self._surveyor.events(entries)))
+        records = self._rows.records_of(self._surveyor.survey.numbers[entries])
+        for case in cases:
+            if case.event_id in records:
+                self._publisher.resume(case.event, records[case.event_id])
+        self._surveyor.survey.places[entries] = Place.ASKED
+        for case, score in zip(cases, self._moves.scores(cases), strict=True):
+            if case.stage is not Stage.ANSWERED:
+                self._moves.ask(case, priority or usefulness(score), oracle, score)
+            elif case.answer and not case.answer.trusted:
+                self._router.ask(case, Purpose.COMPARE, priority or usefulness(score), oracle)
+        return cases
+
+    def _case(self, entry: int, kept: KeptEvent) -> Case:
+        case = self._book.current(kept.event.id) or self._book.add(kept.copy())
+        if not case.answer and (vote := case.vote or self._surveyor.vote(entry)):
+            self._votes.attach(case, vote)
+        return case
+
+    @property
+    def _votes_sought(self) -> int:
+        return self._counts.queries - self._counts.oracles[self._router.reference].queries
+
+    def _lacks_vote(self, entries: Indices) -> Indices:
+        survey = self._surveyor.survey
+        return np.asarray(
+            (survey.voters[entries] < self._votes.last_useful) & (survey.places[entries] == Place.REST)
+        )
+
+    def _is_worth_learning(self, score: Score, oracle: str) -> bool:
+        return score.confidence >= POOL.learned_vote_confidence and self._votes.trust(oracle).is_mature
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(int(self._progress.random.draw() * 2**53))

@@ -1,0 +1,163 @@
+"""Decides a pool's next step: what to ask, when to freeze the labels, and when the proof is complete."""
+
+from enum import Enum, auto
+from math import ceil
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.control.plan import Plan
+from epical.control.proof import risk_of
+from epical.control.target import Target
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.pool.foresight import foresee
+from epical.engine.pool.ledger import Ledger
+from epical.engine.pool.planner import Planner
+from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.questions import Questions
+from epical.engine.pool.survey import Place
+from epical.engine.pool.surveyor import Surveyor
+from epical.engine.queries.moves import Moves
+from epical.engine.status import Obstacle
+from epical.parameters import CONTROL, LONG_STREAM, POOL
+
+
+class Turn(Enum):
+    FREEZE = auto()
+    THAW = auto()
+    PUBLISH = auto()
+
+
+class Strategy:
+    """`learn` and `prove` put up to `count` questions to the reference, or else return the turn to take."""
+
+    def __init__(
+        self,
+        target: Target,
+        progress: PoolProgress,
+        surveyor: Surveyor,
+        questions: Questions,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+    ):
+        self._target, self._progress, self._surveyor, self._questions = target, progress, surveyor, questions
+        self._book, self._router, self._controller = moves.book, moves.router, moves.controller
+        self._learner, self._budget = learner, budget
+
+    def learn(self, count: int) -> Turn | None:
+        questions, planner = self._questions, self._planner()
+        plan = planner.plan(self._progress.attempts, chosen_cost=POOL.learning_cost)
+        is_converged = self._is_converged(planner, plan)
+        sought = self._still_sought(planner) if is_converged else 0
+        foresee(self._progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
+        is_learned = is_converged and not sought
+
+        # Votes come first, as they change which rows are the least sure.
+        unvoted = questions.unvoted(planner, plan)
+        if not self._is_voting and questions.seek_votes(unvoted, count, may_lead=is_learned):
+            return None
+
+        if is_learned and not len(questions.unexplored()):
+            if not (self._is_voting or self._surveyor.mark_stale()):
+                return Turn.FREEZE
+            if self._is_voting or not self._router.backlog:  # people are kept busy while rows are scored
+                return None
+
+        asked = questions.explore(count if is_learned else count // 2)
+        asked += questions.ask_to_learn(
+            count - asked, sought, needs_votes=len(unvoted) > 0 or self._is_voting
+        )
+        if not (asked or self._is_voting) and not questions.seek_votes(unvoted, count, may_lead=True):
+            questions.ask_to_learn(count, sought, needs_votes=False)
+        return None
+
+    def prove(self, count: int) -> Turn | None:
+        progress, planner = self._progress, self._planner(ledger := self.ledger())
+        floor = self._noise + ledger.unanswered_share
+        plan, progress.obstacle = self._plan_proof(planner, ledger, floor)
+        min_draws = max(self._draws_for_recall(planner), POOL.min_draws if progress.obstacle else 0)
+        draws, sought = max(plan.draws, min_draws - ledger.draws), self._still_sought(planner)
+        progress.answers_to_confirm = None if progress.obstacle else ceil(plan.chosen + draws + sought)
+        progress.unsettled, progress.expected_error = planner.size, planner.expected_error
+        if not (planner.size and (plan.chosen or sought or draws > 0)):
+            return None if self._router.open_count else Turn.PUBLISH
+        if not progress.obstacle and self._is_worth_thawing(planner, plan, floor):
+            return Turn.THAW
+        if sought:
+            self._questions.choose_suspects(planner, min(count, sought))
+        elif plan.chosen:
+            self._questions.choose_unsure(planner, min(count, ceil(plan.chosen)))
+        else:
+            boldest = POOL.first_boldness + POOL.boldness_per_draw * ledger.draws
+            plan = plan._replace(boldness=min(plan.boldness, boldest))
+            self._questions.draw(
+                planner, plan, min(count, max(0, ceil(draws * POOL.step_share) - ledger.pending))
+            )
+        return None
+
+    def ledger(self) -> Ledger:
+        numbers = self._learner.log.label_numbers
+        return Ledger(self._progress.proof, self._book, self._router.reference, numbers)
+
+    def _plan_proof(self, planner: Planner, ledger: Ledger, floor: float) -> tuple[Plan, Obstacle | None]:
+        attempt = self._progress.attempts - 1
+        if ledger.bets.max_wrong(planner.size, risk_of(attempt)) <= planner.allowed(planner.size):
+            return Plan(0, 0.0, 0.0), None
+        plan = planner.plan(attempt, ledger.bets, floor=floor)
+        is_dear = floor and plan.questions > POOL.hopeless_share * planner.size
+        if is_dear and planner.plan(attempt).questions < plan.questions / 2:
+            return planner.plan_without_proof(), "noise" if self._noise > floor / 2 else "abstentions"
+        return plan if plan.chosen else plan._replace(draws=max(1.0, plan.draws)), None
+
+    def _is_worth_thawing(self, planner: Planner, plan: Plan, floor: float) -> bool:
+        """An answer mends one frozen label. In a large pool, a model that has learned it mends many."""
+        if planner.size > LONG_STREAM.events and plan.chosen > self._answers:
+            return True
+        if plan.questions <= POOL.min_thawed_questions:
+            return False
+        fresh = planner.thawed().plan(self._progress.attempts, floor=floor)
+        return fresh.questions < POOL.thaw_ratio * plan.questions
+
+    def _is_converged(self, planner: Planner, plan: Plan) -> bool:
+        """Whether asking about the least sure rows no longer pays, and the budget could pay for a proof."""
+        if self._learner.warming_up or self._answers < CONTROL.min_answers or not len(planner.rest):
+            return not planner.size
+        return plan.chosen < POOL.min_batch and 0 < plan.draws <= self._budget.left
+
+    def _still_sought(self, planner: Planner) -> int:
+        """The questions that the search for rare labels has yet to put. Their shares are known by now."""
+        self._controller.choose_sought(planner.found, self._target, planner.size / max(1, planner.labels))
+        search = self._controller.evidence.search
+        wanted = int(search.asked_share * planner.labels) - self._progress.sought
+        return max(0, min(wanted, len(planner.rest)))
+
+    def _draws_for_recall(self, planner: Planner) -> int:
+        rate = self._controller.evidence.search.audit_rate(planner.labels, len(planner.found))
+        return int(rate * planner.size)
+
+    def _planner(self, ledger: Ledger | None = None) -> Planner:
+        control = self._controller.evidence.control
+        return Planner(self._surveyor.survey, control, self._target, self._answered(), ledger)
+
+    def _answered(self) -> Floats:
+        """By label: the pool's rows whose content the reference has labelled."""
+        survey, log = self._surveyor.survey, self._learner.log
+        entries = survey.find([example.event.event.digest for example in log.examples])
+        labels = np.array([example.label for example in log.examples], np.intp)[entries >= 0]
+        entries, first = np.unique(entries[entries >= 0], return_index=True)
+        rows = survey.copies[entries] * (survey.places[entries] == Place.ASKED)
+        return np.asarray(np.bincount(labels[first], rows, len(log.label_numbers)), np.float64)
+
+    @property
+    def _is_voting(self) -> bool:
+        return self._router.open_count > len(self._router.open[self._router.reference])
+
+    @property
+    def _answers(self) -> int:
+        return self._learner.log.trusted_counts.total()
+
+    @property
+    def _noise(self) -> float:
+        return self._controller.evidence.control.noise.convincing_estimate

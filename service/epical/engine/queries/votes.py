@@ -1,0 +1,87 @@
+"""With a target, the label of an oracle before the reference is a vote: evidence, and not yet an answer."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from epical.control.trust import Trust, Vote, Votes
+from epical.engine.answers.log import AnswerLog
+from epical.engine.queries.casebook import Casebook
+from epical.engine.queries.cases import Case, IssuedQuery
+from epical.engine.scorer import Scorer
+from epical.parameters import TRUST
+from epical.randomness import RandomStream
+from epical.task.schema import Task
+
+
+class VoteKeeper:
+    def __init__(self, task: Task, book: Casebook, scorer: Scorer, log: AnswerLog, random: RandomStream):
+        self._chain = [oracle.name for oracle in task.oracles]
+        self.voters = (
+            self._chain[: self._chain.index(task.reference_oracle.name)] if task.learner.target else []
+        )
+        self._book, self._scorer, self._log, self._random = book, scorer, log, random
+        self.on_withdrawal: Callable[[Case, str], None] = lambda case, oracle: None
+        trusts = scorer.state.trusts
+        scorer.state.trusts = {name: trusts.get(name) or Trust.new(len(task.labels)) for name in self.voters}
+
+    @property
+    def last_useful(self) -> int:
+        """The place in the chain of the last oracle whose votes are worth having, or -1."""
+        return max(
+            (at for at, name in enumerate(self.voters) if not self.trust(name).adds_nothing), default=-1
+        )
+
+    def trust(self, oracle: str) -> Trust:
+        return self._scorer.state.trusts[oracle]
+
+    def useful_after(self, place: int) -> str:
+        return next(name for name in self._chain[place + 1 :] if not self._adds_nothing(name))
+
+    def next_oracle(self, after: str | None = None) -> str:
+        """One that adds nothing is passed over, but for a few trials in case that changes."""
+        place = self._chain.index(after) if after else -1
+        if self._adds_nothing(self._chain[place + 1]) and self._random.draw() < TRUST.trial_rate:
+            return self._chain[place + 1]
+        return self.useful_after(place)
+
+    def take(self, case: Case, vote: Vote) -> None:
+        self.attach(case, vote)
+        self.trust(vote.oracle).note(Votes.of([vote]), np.array([vote.odds]))
+
+    def attach(self, case: Case, vote: Vote) -> None:
+        """With the model's opinion of it, which must be taken before the event is learned."""
+        vote.odds = self._scorer.odds(case.kept, vote)
+        case.votes = [*(each for each in case.votes if each.oracle != vote.oracle), vote]
+        self._book.touch(case)
+
+    def withdraw(self, case: Case, query: IssuedQuery) -> bool:
+        """The query's answer was undone or changed. Return whether it had been a vote."""
+        others = [vote for vote in case.votes if vote.query_id != query.id]
+        if was_vote := others != case.votes:
+            case.votes = others
+            self._book.touch(case)
+            self.on_withdrawal(case, query.oracle)
+        return was_vote
+
+    def compare(self, case: Case) -> None:
+        """The reference has labelled it."""
+        for oracle in {vote.oracle for vote in case.votes}.intersection(self.voters):
+            trust = self.trust(oracle)
+            trust.comparisons += 1
+            if trust.wants_fit:
+                self._fit(oracle)
+
+    def _fit(self, oracle: str) -> None:
+        votes, agreed = [], []
+        for entry in self._log.in_force(slice(-TRUST.max_answers, None)):
+            for vote in self._book[entry.case].votes if entry.trusted else ():
+                if vote.oracle == oracle:
+                    votes.append(vote)
+                    agreed.append(vote.label == self._log.label_numbers[entry.label])
+        self.trust(oracle).fit(
+            Votes.of(votes), np.array([vote.odds for vote in votes]), np.array(agreed, float)
+        )
+
+    def _adds_nothing(self, oracle: str) -> bool:
+        return oracle in self.voters and self.trust(oracle).adds_nothing

@@ -1,0 +1,180 @@
+"""Asks again about the old answers that a new or redefined label puts in doubt.
+
+An answer has *moved* if it shows the change: it has a new label, or it overturns an earlier answer or the
+model's guess, to or from a redefined one. The old answers that are most like those are asked about first, in
+rounds, until the rounds find nothing more.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from epical.arrays import Floats
+from epical.engine.agenda import Agenda, Doubt
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.counts import Counts
+from epical.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
+from epical.engine.queries.moves import Moves
+from epical.events.sizes import chunks
+from epical.features.views import KeptEvent, Views
+from epical.models.guard import Guard, abstention_margins
+from epical.parameters import GUARD, RELABEL
+
+
+class Doubts:
+    def __init__(self, agenda: Agenda, moves: Moves, learner: Learner, budget: Budget, counts: Counts):
+        self._agenda, self._moves, self._book, self._router = agenda, moves, moves.book, moves.router
+        self._learner, self._log, self._budget, self._counts = learner, learner.log, budget, counts
+        if agenda.doubt and agenda.doubt.fruitless_rounds < RELABEL.fruitless_rounds:
+            agenda.doubt.looked_at = -1  # a round that nobody answered gets another chance in a new run
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._agenda.doubt and self._agenda.doubt.asked)
+
+    def raise_for(self, added: list[str], redefined: list[str]) -> None:
+        if (added or redefined) and self._log:
+            earlier = self._agenda.doubt or Doubt(0, [], [])
+            self._agenda.doubt = Doubt(
+                self._counts.serial, earlier.added + added, earlier.redefined + redefined
+            )
+
+    def follow_up(self) -> bool:
+        """Return whether a round has ended or begun."""
+        doubt, book = self._agenda.doubt, self._book
+        if not doubt or any(case.open_query for case in self._asked(doubt)):
+            return False
+        has_ended = bool(doubt.asked)
+        if not has_ended and (doubt.looked_at == self._counts.answers or not self._budget.room()):
+            return False
+        first = self._log.place_of(doubt.serial + 1)
+        recent = list(book.of_entries(self._log.in_force(slice(first, None))))
+        moved = [case for case in recent if self._has_moved(doubt, case)]
+        if has_ended:
+            if not self._end_round(doubt, moved):
+                doubt.looked_at = self._counts.answers  # the asking goes on once somebody answers again
+                return True
+        elif moved and not doubt.moved:
+            doubt.fruitless_rounds = 0  # the rounds so far had nothing to go by
+        elif len(moved) > RELABEL.waking_growth * doubt.moved:
+            doubt.fruitless_rounds = min(doubt.fruitless_rounds, RELABEL.fruitless_rounds - 1)
+        if doubt.fruitless_rounds >= RELABEL.fruitless_rounds:
+            doubt.looked_at = self._counts.answers
+            if len(recent) > RELABEL.doubt_answers:
+                self._agenda.doubt = None
+        elif room := self._budget.room():
+            self._begin_round(doubt, first, moved, recent, room)
+        return has_ended or self.is_asking
+
+    def _asked(self, doubt: Doubt) -> Iterator[Case]:
+        return filter(None, map(self._book.get, doubt.asked))
+
+    def _end_round(self, doubt: Doubt, moved: list[Case]) -> bool:
+        """Return whether it had any answer. With too few, it does not show that nothing has changed."""
+        asked = list(self._asked(doubt))
+        answered = sum(_was_rechecked(case, doubt) for case in asked)
+        doubt.found = sum(case.number in doubt.asked for case in moved)
+        if doubt.found:
+            doubt.fruitless_rounds = 0
+            self._learner.unlearn(by=self._router.now)
+            self._agenda.add("decision")
+        elif 2 * answered >= len(asked):
+            doubt.fruitless_rounds += 1
+        doubt.asked = []
+        return answered > 0 or not asked
+
+    def _begin_round(
+        self, doubt: Doubt, first: int, moved: list[Case], recent: list[Case], room: int
+    ) -> None:
+        entries = self._log.in_force(slice(max(0, first - RELABEL.max_doubted), first))
+        old = list(self._book.of_entries(entry for entry in entries if entry.query_id))
+        confirmed = [case for case in old if _was_rechecked(case, doubt)]
+        open_to_doubt = [case for case in old if _may_be_rechecked(case, doubt)]
+        if not open_to_doubt:
+            self._agenda.doubt = None
+            return
+        unmoved = set(recent).difference(moved)
+        ranked = self._ranked(
+            doubt, open_to_doubt, moved, [*filter(unmoved.__contains__, recent), *confirmed]
+        )
+        chosen = ranked[: min(room, RELABEL.round_queries + doubt.found)]
+        for place, case in enumerate(chosen):
+            case.prediction = None  # a change of meaning is no mistake of the model's
+            self._router.ask(case, Purpose.RECHECK, 1 + 1 / (2 + place), self._router.reference)
+        doubt.asked, doubt.moved = [case.number for case in chosen], len(moved)
+        self._agenda.rechecks += len(chosen)
+
+    def _ranked(self, doubt: Doubt, cases: list[Case], moved: list[Case], unmoved: list[Case]) -> list[Case]:
+        """The most doubtful first."""
+        if moved:
+            # Most old answers stand, so a sample of them serves as counter-examples too.
+            others = unmoved[-GUARD.examples :] + self._moves.random.pick(cases, RELABEL.round_queries)
+            likeness = Guard.fit(
+                [case.kept for case in moved[-GUARD.examples :]],
+                [case.kept for case in others],
+                self._moves.random,
+                self._learner.uses_static,
+            ).predictor
+            alike = _by_falling(
+                np.concatenate([abstention_margins(likeness, v) for v in _views(cases)]), cases
+            )
+            # A few examples may teach little, as in a table. The labels that they had are a surer guide.
+            former = set().union(*map(self._former_labels, moved))
+            suspects = [case for case in alike if case.answer and case.answer.label in former]
+            return _in_turns(alike, suspects[::2], suspects[1::2], self._moves.random.shuffled(suspects))
+        scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
+        if not doubt.redefined:
+            # An added label may have been split off anywhere, or be what the model finds hard to place.
+            unsure = _by_falling(np.concatenate([-each.max(axis=1) for each in scored]), cases)
+            return _in_turns(self._moves.random.shuffled(cases), unsure)
+        # Nothing tells yet whether the label has narrowed or widened, so both sides of its border are tried.
+        numbers = [
+            self._log.label_numbers[each] for each in doubt.redefined if each in self._log.label_numbers
+        ]
+        nearest = _by_falling(np.concatenate([each[:, numbers].sum(axis=1) for each in scored]), cases)
+        inside = [case for case in nearest if case.answer and case.answer.label in doubt.redefined]
+        outside = [case for case in nearest if case.answer and case.answer.label not in doubt.redefined]
+        return _in_turns(self._moves.random.shuffled(inside), outside, self._moves.random.shuffled(outside))
+
+    def _has_moved(self, doubt: Doubt, case: Case) -> bool:
+        assert case.answer
+        label, former = case.answer.label, self._former_labels(case)
+        return label in doubt.added or (bool(former) and not {label, *former}.isdisjoint(doubt.redefined))
+
+    def _former_labels(self, case: Case) -> set[str]:
+        """Those that its answer has overturned."""
+        assert case.answer
+        labels = {
+            entry.label for entry in self._log.entries.of_event(case.event_id) if entry.case == case.number
+        }
+        if case.prediction:
+            labels.add(list(self._log.label_numbers)[case.prediction.label])
+        return labels - {case.answer.label}
+
+
+def _rechecks(case: Case, doubt: Doubt) -> list[IssuedQuery]:
+    return [query for query in case.queries if query.serial > doubt.serial]
+
+
+def _was_rechecked(case: Case, doubt: Doubt) -> bool:
+    """A query that timed out, was declined or had its answer undone confirms nothing."""
+    return any(query.status is QueryStatus.ANSWERED for query in _rechecks(case, doubt))
+
+
+def _may_be_rechecked(case: Case, doubt: Doubt) -> bool:
+    has_attempts = len(_rechecks(case, doubt)) < RELABEL.recheck_attempts
+    return has_attempts and not (case.open_query or _was_rechecked(case, doubt))
+
+
+def _views(cases: list[Case]) -> Iterator[Views]:
+    return map(Views.stack, chunks((case.kept for case in cases), KeptEvent.size, 1000))
+
+
+def _in_turns(*rankings: list[Case]) -> list[Case]:
+    return [case for case in dict.fromkeys(chain.from_iterable(zip_longest(*rankings))) if case]
+
+
+def _by_falling(values: Floats, cases: list[Case]) -> list[Case]:
+    return [cases[row] for row in np.argsort(-values, kind="stable")]

@@ -1,0 +1,263 @@
+"""Decides when a pass is due, and when it must wait. The runtime reads the events for it."""
+
+from epical.control.error_control import ASK_ALL, ErrorControl
+from epical.engine.agenda import Pass
+from epical.engine.answers.learner import Learner
+from epical.engine.budget import Budget
+from epical.engine.messages import Moment, PassBegins, PassEnds, Refusal, RelabelRequest, Reread
+from epical.engine.queries.cases import Case, Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.queries.router import CHECK_PRIORITY
+from epical.engine.relabel.change_point import ChangeSearch, change_points
+from epical.engine.relabel.doubts import Doubts
+from epical.engine.relabel.judge import Judge
+from epical.engine.relabel.revisit import Revisit
+from epical.engine.state import State
+from epical.engine.task_change import TaskChange
+from epical.parameters import CONTROL, RELABEL
+from epical.task.schema import Task
+
+
+class Relabeller:
+    def __init__(
+        self,
+        task: Task,
+        state: State,
+        judge: Judge,
+        revisit: Revisit,
+        moves: Moves,
+        learner: Learner,
+        budget: Budget,
+    ):
+        self.agenda, self.judge, self.revisit = state.agenda, judge, revisit
+        self._task, self._state, self._counts = task, state, state.counts
+        self._moves, self._router, self._controller = moves, moves.router, moves.controller
+        self._book = moves.book
+        self._learner, self._budget = learner, budget
+        self._doubts = Doubts(state.agenda, moves, learner, budget, state.counts)
+        self._search = ChangeSearch(revisit, moves.book)
+        self._quiet_since = -1, 0.0
+        """The count of events, and the time since which it has stood."""
+        self.has_ended = False
+        moves.on_eviction, moves.on_overturn = self._note_eviction, self._note_overturn
+
+    @property
+    def due(self) -> Pass | None:
+        """The pass that would begin now."""
+        agenda = self.agenda
+        if agenda.running or not (agenda.queue or agenda.stranded):
+            return None
+        queued = [*agenda.queue, *([Pass("backlog", agenda.stranded)] if agenda.stranded else [])]
+        if queued[0].cause == "meaning":
+            # It knows the labels that no audit covers by their model version, which other passes would raise.
+            del queued[1:]
+        return next((each for each in queued if self._is_ready(each) and not self.must_wait(each)), None)
+
+    @property
+    def holds_pool(self) -> bool:
+        is_busy = bool(self.agenda.running) or self.agenda.is_queued("renewal") or self._doubts.is_asking
+        return is_busy and self._state.pool.phase != "publishing"
+
+    def must_wait(self, running: Pass) -> bool:
+        """A pass keeps to the pace of its audits, so that they can correct it."""
+        router, policy = self._router, self._state.scoring.policy
+        rebuild_at = self._learner.training.rebuild_at
+        if self._controller.is_pool and self._state.pool.phase == "publishing":
+            return True
+        if running.cause in ("names", "renewal"):
+            return False
+        if self._doubts.is_asking or (rebuild_at is not None and rebuild_at <= router.now):
+            return True
+        if self._controller.is_pool:
+            return False
+        if self._search.is_waiting(running):
+            return True
+        if policy.threshold >= ASK_ALL and (router.backlog >= RELABEL.max_open or not self._budget.room()):
+            return True
+        if policy.audit_probability and not self._budget.has_spare_audit:
+            return True
+        awaited = () if router.reference in router.simulated else router.open[router.reference].values()
+        return sum(case.queries[-1].priority >= CHECK_PRIORITY for case in awaited) >= RELABEL.max_open_checks
+
+    def take(self, given: RelabelRequest | PassBegins | Reread | PassEnds) -> Refusal | None:
+        agenda, running = self.agenda, self.agenda.running
+        match given:
+            case RelabelRequest():
+                return self._take_request(given)
+            case PassBegins():
+                self._begin(given)
+            case Reread() if running and running.search is not None:
+                running.done |= given.reached
+                if self._search.take(running, given):
+                    agenda.running = self._search.conclude(running)
+            case PassEnds() if running and running.search is not None:
+                agenda.running = self._search.conclude(running)
+            case Reread() if running:
+                self.revisit.take(running, given)
+                running.done |= given.reached
+            case PassEnds() if running:
+                running.missed += given.missed
+                if running.cause == "request" and running.since == Moment():
+                    agenda.missed.clear()  # it has been wherever the others could not go
+                agenda.running, agenda.missed[running.cause] = None, running.missed
+                agenda.passes += 1
+                self.revisit.finish(running)
+        return None
+
+    def range_of(self, request: RelabelRequest) -> Moment:
+        """A pool has no order of time."""
+        if self._controller.is_pool:
+            return Moment()
+        return self.agenda.last_drift if request.since is None else Moment(request.since)
+
+    def count_concerned(self, running: Pass) -> int:
+        """About how many labels a pass would revisit, for when there are no records to tell."""
+        counts = self._counts
+        if running.cause == "backlog":
+            return counts.evictions["provisional"]
+        return min(counts.current["imputed"], counts.published - running.since.records)
+
+    def follow_task(self, change: TaskChange) -> None:
+        """Before any record is published under the new task."""
+        agenda, renames = self.agenda, change.new_renames
+        if agenda.doubt:
+            for labels in (agenda.doubt.added, agenda.doubt.redefined):
+                labels[:] = [renames.get(label, label) for label in labels]
+        self._doubts.raise_for(change.added_labels, [])
+        if not (self._has_past and (renames or change.voids_audits)):
+            return
+        self._learner.training.version += 1
+        if renames:
+            agenda.renames.append((self._learner.version, renames))
+        if change.voids_audits:
+            self._uncover()
+        if change.changes_labels:
+            agenda.add("meaning")
+        elif renames:
+            agenda.add("names")
+
+    def notice(self, decision_id: str | None = None) -> None:
+        """Queue the passes that the last reply or decision calls for."""
+        agenda, counts = self.agenda, self._counts
+        self._notice_drift()
+        if counts.epiphanies + counts.reversals > agenda.changes_of_mind:
+            agenda.changes_of_mind = counts.epiphanies + counts.reversals
+            if self._has_past:
+                agenda.add("decision", decisions=[decision_id] if decision_id else [])
+
+    def tend(self) -> bool:
+        """At the end of each step. Return whether that may have left more to do."""
+        agenda = self.agenda
+        if self._counts.events != self._quiet_since[0]:
+            self._quiet_since = self._counts.events, self._router.now
+        if agenda.redefined and self._state.pool.phase != "publishing":
+            self._redefine()
+        if agenda.running and agenda.running.cause == "backlog" and any(map(self._is_ready, agenda.queue)):
+            agenda.interrupt()  # it may take as long as its audits do
+        return self._doubts.follow_up()
+
+    def _notice_drift(self) -> None:
+        """A model often learns a drift before it raises the alarm, and its earlier labels are wrong too."""
+        agenda, evidence = self.agenda, self._state.evidence
+        control, asks_all = evidence.control, (evidence.threshold or 0) >= ASK_ALL
+        level, has_alarm = control.cusum.level, control.alarms > agenda.alarms
+        has_stopped = agenda.was_calm and asks_all and control.answers_since_alarm >= CONTROL.min_answers
+        agenda.was_calm = not asks_all and (agenda.was_calm or control.asked_share < RELABEL.calm_share)
+        if not agenda.suspected and (has_alarm or has_stopped or level >= RELABEL.suspicious_level):
+            calm_serial = evidence.calm_serial
+            agenda.suspected, agenda.last_drift = change_points(self._learner.log, self._book, calm_serial)
+        if agenda.suspected and (has_alarm or not (level or asks_all)):
+            agenda.add("drift", agenda.suspected)
+            agenda.suspected, agenda.alarms = None, control.alarms
+        is_long_past = self._counts.published > agenda.last_drift.records + RELABEL.drift_records
+        if is_long_past and not (control.recovering or level):
+            for queued in agenda.queue:
+                if queued.cause == "drift" and queued.last_version is None:
+                    queued.last_version = self._learner.version
+
+    def _take_request(self, request: RelabelRequest) -> Refusal | None:
+        if unknown := [label for label in request.redefined if label not in self._task.labels]:
+            return Refusal.of_label(request, unknown[0])
+        agenda, running, since = self.agenda, self.agenda.running, self.range_of(request)
+        if request.redefined:
+            agenda.redefined += request.redefined
+        elif not (running and running.cause == "request" and running.since == since):
+            agenda.add("request", since)
+            if since != Moment() and (agenda.missed.get("names") or agenda.missed.get("meaning")):
+                agenda.add("names")  # an input may be back, with old names from before that range
+        return None
+
+    def _begin(self, begins: PassBegins) -> None:
+        agenda = self.agenda
+        if not (due := self.due):
+            return
+        if due.cause == "backlog":
+            agenda.stranded, agenda.backlog_replies = None, self._replies
+        else:
+            agenda.queue.remove(due)
+        if due.cause == "decision":
+            self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
+        if due.cause == "drift" and self._state.evidence.control.recovering:
+            due.since = agenda.last_drift  # no model could guide a search yet
+        elif due.cause == "drift" and not self._controller.is_pool:
+            due.search = {}
+        agenda.running, due.end = due, begins.end
+
+    def _is_ready(self, queued: Pass) -> bool:
+        if queued.cause == "drift":  # New events teach the model what has changed, if any come.
+            is_quiet = self.has_ended or self._router.now - self._quiet_since[1] > RELABEL.quiet_seconds
+            return is_quiet or not self._state.evidence.control.recovering
+        if queued.cause != "backlog":
+            return True
+        gained, budget = self._replies - self.agenda.backlog_replies, self._budget
+        waiting = self._book.stages[Stage.WAITING]
+        has_room = 2 * len(waiting) <= waiting.capacity
+        is_idle = not (self._router.backlog or budget.spending.contended) and budget.room() > 0
+        return (
+            (is_idle and gained > 0)
+            or (has_room and gained >= RELABEL.backlog_replies)
+            or gained >= max(RELABEL.crowded_backlog_replies, self.agenda.backlog_replies)
+        )
+
+    def _redefine(self) -> None:
+        """As when a label is added, all that was concluded from the old answers is void."""
+        agenda, evidence, pool = self.agenda, self._state.evidence, self._state.pool
+        self._moves.void_audits()
+        evidence.control, evidence.threshold = ErrorControl(alarms=evidence.control.alarms), None
+        pool.has_new_rows |= pool.phase != "closed"
+        pool.is_renewal = False
+        self._doubts.raise_for([], agenda.redefined)
+        agenda.redefined = []
+        if self._has_past:
+            self._learner.training.version += 1
+            self._uncover()
+            agenda.add("meaning")
+        self._controller.update()
+
+    def _uncover(self) -> None:
+        """No audit speaks of any label so far. The model must have a version that no record has."""
+        self.agenda.covered_from, self.agenda.covered_serial = self._learner.version, self._counts.serial
+        self.agenda.interrupt()
+
+    def _note_eviction(self, case: Case) -> None:
+        """An event that the guard holds waits for a decision, which has a pass of its own."""
+        if case.current and case.source == "provisional" and case.reason != "undecided_region":
+            self.agenda.strand(case.came)
+
+    def _note_overturn(self, case: Case) -> None:
+        if case.has_lost_copies:
+            self.agenda.add("decision")
+
+    @property
+    def _has_past(self) -> bool:
+        """Whether any record may be beyond the reach of the cases."""
+        counts = self._counts
+        return sum(counts.current.values()) > 0 and (
+            counts.current["imputed"] > 0
+            or any(counts.evictions[store] for store in ("provisional", "copies", "shelf"))
+            or self._state.evidence.pooled_believed + self._state.evidence.uncovered > 0
+        )
+
+    @property
+    def _replies(self) -> int:
+        return self._counts.answers + self._counts.abstentions

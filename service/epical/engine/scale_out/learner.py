@@ -1,0 +1,149 @@
+"""The core with scorers in front of it. Its counts cover their events too, and so does the error bound."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import repeat
+
+from epical.engine.engine import Engine
+from epical.engine.intake import Intake
+from epical.engine.labels.ids import UNKNOWN_CONTENT, Published
+from epical.engine.messages import Effects, Erasure, Input, Moment, Source
+from epical.engine.queries.cases import Case
+from epical.engine.scale_out.model_updates import Broadcaster, ModelUpdate
+from epical.engine.scale_out.referrals import Imputed, ImputedRow, Progress, Referrals, Referred
+from epical.engine.scorer import Action, Score
+from epical.events.event import Event
+from epical.features.reader import EventBatch
+from epical.features.views import Views
+
+HEARTBEAT_SECONDS = 1
+_COMMIT_SECONDS = 0.1
+
+
+class ReferralIntake(Intake):
+    """Triage of events whose first record a scorer may have published already."""
+
+    def take(self, batch: EventBatch) -> None:
+        assert isinstance(batch, Referrals)
+        row, self._sent_at = 0, batch.sent_at
+        for item in batch.items:
+            match item:
+                case Imputed():
+                    self._count_imputed(item)
+                case Referred():
+                    self._take_referred(item, batch.views, row)
+                    row += 1
+                    self.upkeep()
+                case Progress():
+                    self._counts.duplicates += item.duplicates
+                    self._counts.rejections.update(item.rejections)
+                case Erasure():
+                    self.erase(item, self._moves.router.now)
+
+    def _now(self) -> Moment:
+        """Scorers publish ahead of the learner, just before they refer, and with an older model."""
+        return Moment(max(0.0, self._sent_at - _COMMIT_SECONDS))
+
+    def _count_imputed(self, run: Imputed) -> None:
+        numbers, scoring = self._learner.log.label_numbers, self._scorer.state
+        by_label, row = [0] * len(numbers), 0
+        while row < len(run.rows):
+            standing = self._adopt_run(run.rows[row : row + max(1, self._run_limit())])
+            if not standing:
+                event_id, digest, label, _, _ = run.rows[row]
+                standing = run.rows[row : row + self._adopt(Event(event_id, b"", digest), "imputed", label)]
+            signs = run.signs[row : row + len(standing)] or repeat((0.0, 0.0))  # older records have none
+            row += len(standing) or 1
+            # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
+            imputed = (
+                scoring.tally.imputed
+                if scoring.policy.audit_probability <= run.audit_probability
+                else by_label
+            )
+            for (_, _, label, reverting_weight, sensitivity), own in zip(standing, signs, strict=False):
+                if label in numbers:
+                    imputed[numbers[label]] += 1
+                    self._scorer.note(reverting_weight, sensitivity, *own)
+            self._catch_up(was_imputed=True)
+        self._moves.controller.evidence.imputed.add_unaudited(by_label, run.audit_probability)
+
+    def _take_referred(self, referred: Referred, views: Views, row: int) -> None:
+        event, guess, numbers = referred.event, referred.guess, self._learner.log.label_numbers
+        if guess is None:
+            super().take(EventBatch(views[row : row + 1]))
+        elif self._adopt(event, "provisional", guess):
+            # Judged again by the newest model, so a scorer's lag costs a record and not a query.
+            score = self._scorer.score_row(views, row)
+            case = self._book.add(views.keep(row), self._now())
+            case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
+            if referred.audit and guess in numbers:
+                probability, confidence, reverting_weight, sensitivity = referred.audit
+                audited = Score(
+                    numbers[guess],
+                    confidence,
+                    reverting_weight,
+                    sensitivity,
+                    0.0,
+                    score.novelty,
+                    score.suspicion,
+                )
+                self._audit(case, audited, probability)
+            else:
+                self._moves.place(case, score, self._judge(event, score))
+
+    def _audit(self, case: Case, score: Score, drawn_with: float) -> None:
+        """The bound needs the scorer's own guess, and the event's whole chance of being audited.
+
+        A scorer hears late that fewer audits will do, so its draws are thinned to the present policy.
+        """
+        scoring = self._scorer.state
+        self._scorer.note(score.reverting_weight, score.sensitivity, score.novelty, score.suspicion)
+        if self._moves.random.draw() * drawn_with < scoring.policy.audit_probability:
+            self._moves.audit(case, score, min(drawn_with, scoring.policy.audit_probability))
+        else:
+            scoring.tally.imputed[score.label] += 1
+            self._moves.place(case, score, Action.IMPUTE)
+
+    def _adopt_run(self, rows: list[ImputedRow]) -> list[ImputedRow]:
+        """`_adopt` for the rows before the first that has to do with an earlier event. Return those."""
+        ids, digests, labels, _, _ = zip(*rows, strict=True)
+        if new := self._count_unknown(ids, digests):
+            self._publisher.count_imputed(ids[:new], digests[:new], Counter(labels[:new]))
+            self._counts.events += new
+        return rows[:new]
+
+    def _adopt(self, event: Event, source: Source, label: str) -> bool:
+        """Count the record that a scorer has published, and return whether it stands.
+
+        More may be known of the id here than the scorer remembers. Then that is published over the guess.
+        """
+        case, ids = self._book.current(event.id), self._publisher.ids
+        self._counts.records.setdefault(source, Counter())[label] += 1
+        if case and case.digest == event.digest:
+            self._moves.remember_record(case)
+            self._moves.publish(case)
+        else:
+            self._moves.supersede(event.id)
+            self._publisher.count_current(event.id, Published(UNKNOWN_CONTENT, 0, source))
+        if stands := self._admit(event):
+            ids.put(event.id, Published(event.digest, 0, source))
+        return stands
+
+
+class RemoteLearner(Engine):
+    intake_class = ReferralIntake
+    _broadcast_at = 0.0
+
+    def step(self, inputs: Iterable[Input], now: float) -> Effects:
+        inputs = list(inputs)
+        effects, state = super().step(inputs, now), self.state
+        if inputs or abs(now - self._broadcast_at) >= HEARTBEAT_SECONDS:
+            about = self.task.labels, state.setup.features, self.task.learner.rule.model
+            update = ModelUpdate(*about, now, state.counts.events, self.learner.version, state.scoring.policy)
+            effects.broadcasts, self._broadcast_at = self._broadcaster.records(update), now
+        return effects
+
+    @cached_property
+    def _broadcaster(self) -> Broadcaster:
+        return Broadcaster(self.learner)

@@ -1,0 +1,104 @@
+"""Triage for one partition of the events topic.
+
+A scorer publishes only an id's first record. Every later one is the learner's, which hears of the id only
+once that first record is committed. So two processes never race for a key.
+"""
+
+from collections.abc import Iterable
+
+from epical.control.error_control import ASK_ALL
+from epical.engine.counts import Counts
+from epical.engine.labels.ids import UNKNOWN_CONTENT, IdMemory, Published
+from epical.engine.labels.publisher import Publisher
+from epical.engine.messages import Effects, Erasure
+from epical.engine.scale_out.model_updates import Mirror
+from epical.engine.scale_out.referrals import Imputed, Progress, Referral, Referred
+from epical.engine.scorer import Action, Policy, Score, Scorer, Scoring, Tally
+from epical.engine.triage import Triage
+from epical.events.columns import Columns
+from epical.events.event import Event
+from epical.features.reader import EventBatch
+from epical.features.views import Views
+from epical.parameters import REVIEW
+from epical.randomness import RandomStream
+from epical.state import schemas
+from epical.state.codec import Changes, Stored, decode, encode
+from epical.task.schema import Task
+
+_RANDOM_KEY = "random"
+_FIRST_RANDOM_STREAM = 100
+"""Clear of the core's own."""
+_RECORD_BYTES = 800_000
+
+
+class PartitionScorer(Triage):
+    def __init__(self, task: Task, mirror: Mirror, number: int, partitions: int, seed: int, stored: Stored):
+        counts, random = Counts(), RandomStream(seed, _FIRST_RANDOM_STREAM + number)
+        if _RANDOM_KEY in stored:
+            random = decode(schemas.RandomStream, RandomStream, stored[_RANDOM_KEY])
+        ids = IdMemory(max(1000, task.limits.remembered_ids // partitions), counts, stored)
+        scorer = Scorer(mirror, Scoring(Policy(ASK_ALL), Tally([]), random))
+        super().__init__(task, scorer, Publisher(task, ids, counts, mirror), counts)
+        self._labels, self._mirror, self._may_impute = task.labels, mirror, True
+        self._referrals: list[Referral] = []
+        # Escaping can make a character six bytes.
+        row_bytes = 160 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
+        self._max_rows = max(1, _RECORD_BYTES // row_bytes)
+
+    def step(self, inputs: Iterable[EventBatch | Erasure], *, may_impute: bool) -> Effects:
+        update, scoring = self._mirror.update, self._scorer.state
+        assert update
+        scoring.policy, scoring.tally = update.policy, Tally([0] * len(self._labels))
+        self._counts.events, self._may_impute = update.events, may_impute
+        for given in inputs:
+            if isinstance(given, Erasure):
+                # The id stays known, or the event's return could overtake the learner's tombstone.
+                self._leave_to_learner(given.event_id, UNKNOWN_CONTENT, given)
+            else:
+                self.take(given)
+        return self._publisher.take_effects()
+
+    def take_referrals(self, partition: str, offset: int) -> list[Referral]:
+        counts, referrals, self._referrals = self._counts, self._referrals, []
+        progress = Progress(partition, offset, counts.duplicates, dict(counts.rejections))
+        counts.duplicates = 0
+        counts.rejections.clear()
+        return [*referrals, progress]
+
+    def changes(self) -> Changes:
+        random = encode(schemas.RandomStream, self._scorer.state.random)
+        return self._publisher.ids.changes() | {_RANDOM_KEY: random}
+
+    def _run_limit(self) -> int:
+        return min(REVIEW.tick_events, self._max_rows) if self._may_impute else 0
+
+    def _judge(self, event: Event, score: Score) -> Action:
+        return super()._judge(event, score) if self._may_impute else Action.ASK
+
+    def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
+        if is_edit:
+            self._leave_to_learner(event.id, event.digest, Referred(event))
+        return is_edit
+
+    def _leave_to_learner(self, event_id: str, digest: int, referral: Referral) -> None:
+        self._publisher.ids.put(event_id, Published(digest, 0, "provisional"))
+        self._referrals.append(referral)
+
+    def _hand_on(self, views: Views, row: int, score: Score, action: Action) -> None:
+        event, label = views.events[row], self._labels[score.label]
+        self._publisher.publish(event, "provisional", label, score.confidence, "awaiting_answer")
+        probability = self._scorer.state.policy.audit_probability
+        audit = probability, score.confidence, score.reverting_weight, score.sensitivity
+        self._referrals.append(Referred(event, label, audit if action is Action.AUDIT else None))
+
+    def _imputed(self, views: Views, row: int, scores: Columns[Score]) -> None:
+        run = self._referrals[-1] if self._referrals else None
+        probability = self._scorer.state.policy.audit_probability
+        is_open = isinstance(run, Imputed) and len(run.rows) + len(scores) <= self._max_rows
+        if not (isinstance(run, Imputed) and is_open and run.audit_probability == probability):
+            self._referrals.append(run := Imputed(probability))
+        ids, _, digests = Columns.of(Event, views.events[row : row + len(scores)]).fields
+        labels, _, reverting_weights, sensitivities, _, novelties, suspicions = scores.fields
+        run.signs += zip(novelties, suspicions, strict=True)
+        names = map(self._labels.__getitem__, labels)
+        run.rows += zip(ids, digests, names, reverting_weights, sensitivities, strict=True)

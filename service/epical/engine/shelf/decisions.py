@@ -1,0 +1,157 @@
+"""What people decide unasked: corrections, group decisions and their reversals."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from epical.engine.answers.learner import Learner
+from epical.engine.answers.log import LogEntry
+from epical.engine.labels.recent import Recent
+from epical.engine.messages import Correction, GroupDecision, Refusal, Reversal
+from epical.engine.queries.casebook import Casebook
+from epical.engine.queries.cases import Case, Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.shelf.epiphany import EpiphanyWatch
+from epical.events.event import Event
+from epical.features.reader import EventReader
+from epical.state import schemas
+from epical.state.codec import Changes, Stored, decode, encode, under
+from epical.task.schema import Task
+
+_PREFIX = "decision/"
+
+
+@dataclass(slots=True)
+class Decision:
+    id: str
+    label: str
+    reason: str
+    by: str
+    at: float
+    size: int
+    reversed_by: str | None = None
+    reversed_at: float | None = None
+    relabelled: int = 0
+    """The earlier events that the second pass has given its label,"""
+    taken_back: int = 0
+    """and those from which it took the label after the reversal."""
+
+
+class Decisions:
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        moves: Moves,
+        learner: Learner,
+        watch: EpiphanyWatch,
+        recent: Recent,
+        stored: Stored,
+    ):
+        self.made = [decode(schemas.Decision, Decision, packed) for packed in under(_PREFIX, stored).values()]
+        self._task, self._reader, self._moves, self._book = task, reader, moves, moves.book
+        self._learner, self._watch, self._recent = learner, watch, recent
+        self._oracle = next(iter(task.human_oracles), "human")
+        self._changed: set[int] = set()
+        self._count_reversals()
+
+    def guidelines(self) -> list[str]:
+        own = self._task.guidelines
+        return [own, *self.reasons()] if own else self.reasons()
+
+    def reasons(self) -> list[str]:
+        in_force = [
+            made for made in self.made if made.reversed_by is None and made.label in self._task.labels
+        ]
+        return [f"{made.label}: {made.reason}" for made in in_force if made.reason]
+
+    def correct(self, correction: Correction, was_edited: Callable[[Event], bool]) -> Refusal | None:
+        if correction.label not in self._task.labels:
+            return Refusal.of_label(correction, correction.label)
+        if (case := self._book.current(correction.event_id)) is None:
+            if (event := self._recent.recall(correction.event_id)) is None:
+                return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
+            if was_edited(event):  # in a pool, the new content has no record at first
+                return Refusal(correction, "unknown_event", "the event has been edited since this record")
+            case = self._book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))
+        last = case.answer
+        if not last or (last.label, last.by, last.query_id or last.decision_id) != (
+            correction.label,
+            correction.by,
+            None,
+        ):
+            self._moves.answer(case, LogEntry(correction.label, self._oracle, correction.by))
+        return None
+
+    def decide(self, decision: GroupDecision) -> Refusal | None:
+        if decision.label not in self._task.labels:
+            return Refusal.of_label(decision, decision.label)
+        if any(made.id == decision.id for made in self.made):
+            return None
+        found = map(self._book.with_event_id, dict.fromkeys(decision.event_ids))
+        cases = [case for same_id in found for case in same_id if _awaits_decision(case)]
+        if not cases:
+            return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
+        size = sum(count_events(case, self._book) for case in cases)
+        for case in cases:
+            self._moves.answer(case, LogEntry(decision.label, self._oracle, decision.by, None, decision.id))
+        self._changed.add(len(self.made))
+        now = self._moves.router.now
+        self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, size))
+        self._watch.count_epiphany()
+        self._learner.rebuild_guard()
+        return None
+
+    def reverse(self, reversal: Reversal) -> Refusal | None:
+        place = next((place for place, made in enumerate(self.made) if made.id == reversal.decision_id), None)
+        if place is None:
+            return Refusal(reversal, "unknown_decision", "no decision has this id")
+        decision, moves = self.made[place], self._moves
+        if decision.reversed_by is None:
+            decision.reversed_by, decision.reversed_at = reversal.by, moves.router.now
+            self._changed.add(place)
+            self._count_reversals()
+            entries = self._learner.log.entries.of_decision(decision.id)
+            for case in self._book.of_entries([entry for entry in entries if not entry.retracted]):
+                moves.retract(case)
+                (moves.shelve if case.current or self._book.copies(case) else moves.release)(case)
+            self._learner.rebuild_guard()
+        return None
+
+    def count_revision(self, decision_ids: list[str], before: str | None, after: str | None) -> None:
+        """The pass after these decisions has changed a label. It counts for the newest that explains it."""
+        for place, decision in reversed(list(enumerate(self.made))):
+            is_reversed = decision.reversed_by is not None
+            if (
+                decision.id in decision_ids
+                and before != after
+                and decision.label == (after, before)[is_reversed]
+            ):
+                decision.taken_back += is_reversed
+                decision.relabelled += not is_reversed
+                self._changed.add(place)
+                return
+
+    def rename(self, renames: Mapping[str, str]) -> None:
+        for place, decision in enumerate(self.made):
+            if renames.get(decision.label):
+                decision.label = renames[decision.label]
+                self._changed.add(place)
+
+    def changes(self) -> Changes:
+        changed, self._changed = sorted(self._changed), set()
+        return {f"{_PREFIX}{place}": encode(schemas.Decision, self.made[place]) for place in changed}
+
+    def _count_reversals(self) -> None:
+        self._watch.count_reversals(sum(made.reversed_by is not None for made in self.made))
+
+
+def count_events(case: Case, book: Casebook) -> int:
+    """Those that a label for this case would go to: its own event, and the identical copies."""
+    return sum(member.current for member in (case, *book.copies(case)))
+
+
+def _awaits_decision(case: Case) -> bool:
+    """An edited event's old content may be on the shelf still, for the sake of its copies."""
+    if case.stage is Stage.SHELVED:
+        return True
+    return case.current and case.source == "abstained" and case.stage is not Stage.COPY

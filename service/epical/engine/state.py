@@ -1,0 +1,97 @@
+"""The small part of the core's state: all but cases, answers, ids, decisions and models."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import orjson
+
+from epical.compact_json import pack
+from epical.control.audits import Account, Accounts
+from epical.control.error_control import ASK_ALL
+from epical.engine.agenda import Agenda
+from epical.engine.answers.learner import Training
+from epical.engine.budget import Spending
+from epical.engine.controller import Evidence
+from epical.engine.counts import Counts
+from epical.engine.pool.progress import PoolProgress
+from epical.engine.queries.review import Backlog
+from epical.engine.scorer import Policy, Scoring, Tally
+from epical.engine.shelf.epiphany import Probing
+from epical.engine.status import Sample
+from epical.errors import StateError
+from epical.features.reader import EventReader
+from epical.randomness import RandomStream
+from epical.state import schemas
+from epical.state.codec import Changes, Stored, build
+from epical.task.schema import Task, identity
+
+_PREFIX = "core/"
+
+
+@dataclass(slots=True)
+class Setup:
+    """The task that the rest of the state was made for."""
+
+    labels: list[str]
+    renamed_labels: dict[str, str]
+    features: str
+    model: str
+    reference: str
+    settings: str
+    chain: list[str]
+
+    @classmethod
+    def of(cls, task: Task, reader: EventReader) -> Self:
+        rule, reference = task.learner.rule, task.reference_oracle
+        model = f"{rule.model} {rule.replay} {rule.quick_start} {rule.imputed_weight}"
+        settings = task.learner.model_dump_json() + task.budget.model_dump_json()
+        return cls(
+            task.labels,
+            task.renamed_labels,
+            reader.fingerprint,
+            model,
+            identity(reference),
+            settings,
+            [identity(oracle) for oracle in task.oracles],
+        )
+
+
+@dataclass(slots=True)
+class State:
+    setup: Setup
+    counts: Counts
+    training: Training
+    evidence: Evidence
+    scoring: Scoring
+    check_random: RandomStream
+    pool: PoolProgress
+    spending: Spending = field(default_factory=Spending)
+    backlog: Backlog = field(default_factory=Backlog)
+    probing: Probing = field(default_factory=Probing)
+    agenda: Agenda = field(default_factory=Agenda)
+    history: list[Sample] = field(default_factory=list)
+    simulated: dict[str, dict[str, Any]] = field(default_factory=dict)
+    saved: dict[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def new(cls, setup: Setup, seed: int) -> Self:
+        labels = len(setup.labels)
+        evidence = Evidence(
+            Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels), Account.empty(labels)
+        )
+        scoring = Scoring(Policy(ASK_ALL), Tally([0] * labels), RandomStream(seed, 1))
+        training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
+        return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool)
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        keys = {name: _PREFIX + name for name in schemas.Core.model_fields}
+        if missing := [key for key in keys.values() if key not in stored]:
+            raise StateError(f"the state lacks its record {missing[0]}: restore a backup")
+        record = schemas.Core.model_validate({name: orjson.loads(stored[key]) for name, key in keys.items()})
+        return build(cls, record.model_dump() | {"saved": {key: stored[key] for key in keys.values()}})
+
+    def changes(self) -> Changes:
+        fields = schemas.Core.model_validate(self).model_dump()
+        before, self.saved = self.saved, {_PREFIX + name: pack(value) for name, value in fields.items()}
+        return {key: value for key, value in self.saved.items() if before.get(key) != value}

@@ -1,0 +1,110 @@
+"""What a change of the task file does to the state. Every answer is kept."""
+
+from epical.control.audits import NO_LABEL
+from epical.control.error_control import ErrorControl
+from epical.control.novelty import NoveltyControl
+from epical.control.recall import Search
+from epical.engine.queries.casebook import Casebook
+from epical.engine.queries.cases import Move, Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.scorer import Tally
+from epical.engine.state import Setup, State
+
+
+class TaskChange:
+    def __init__(self, before: Setup, now: Setup, reference_name: str):
+        self.any = before != now
+        # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
+        self.renames = {
+            old: new
+            for old, new in now.renamed_labels.items()
+            if before.renamed_labels.get(old) != new or old not in now.labels
+        }
+        self.new_renames = {old: new for old, new in self.renames.items() if old in before.labels}
+        """Without the lines that an earlier start has applied."""
+        renamed = [self.renames.get(label, label) for label in before.labels]
+        self._features, self._now = before.features != now.features, now
+        self._reference = before.reference != now.reference
+        self.new_reference = reference_name if self._reference else None
+        self._chain_changed = before.chain != now.chain
+        self.added_labels = [label for label in now.labels if label not in renamed]
+        self.changes_labels = sorted(renamed) != sorted(now.labels)
+        self.voids_audits = self._reference or self.changes_labels
+        self._places = [] if self.voids_audits else list(map(now.labels.index, renamed))
+        """Where each of the old labels is in the list now."""
+        self.needs_rebuild = renamed != now.labels or self._features or before.model != now.model
+
+    def apply_to_state(self, state: State) -> None:
+        """Error control measured another model. Audits speak of published labels, so their account holds,
+        unless "wrong" has changed its meaning."""
+        state.setup, new = self._now, State.new(self._now, 0)
+        if self.needs_rebuild or self._reference:
+            state.evidence.control = ErrorControl(alarms=state.evidence.control.alarms)
+            state.evidence.threshold = None
+            state.evidence.novelty, state.evidence.search = NoveltyControl(), Search()
+            state.scoring.tally = Tally(state.scoring.tally.imputed)
+            state.scoring.policy.sought_labels = []
+        if self._voids_votes:
+            state.scoring.trusts = {}
+            self._restart_pool(state)
+        evidence, tally = state.evidence, state.scoring.tally
+        if self.voids_audits:
+            evidence.void_audits(len(self._now.labels))
+            evidence.uncovered += sum(tally.imputed)
+            state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
+        else:
+            order = sorted(range(len(self._places)), key=self._places.__getitem__)
+            evidence.imputed.reorder(order)
+            evidence.delegated.reorder(order)
+            evidence.pooled.reorder(order)
+            evidence.revised.reorder(order)
+            tally.imputed = [tally.imputed[place] for place in order]
+        if self.any:
+            state.backlog.finished_at = -1
+            state.evidence.control.fading_strength = 0.0
+
+    @property
+    def _voids_votes(self) -> bool:
+        return self.needs_rebuild or self._reference or self._chain_changed
+
+    def _restart_pool(self, state: State) -> None:
+        """Its survey holds the old model's guesses, and votes by their place in the old chain."""
+        pool = state.pool
+        if pool.phase == "publishing":
+            state.evidence.uncovered += sum(pool.covered)
+        pool.is_renewal &= pool.phase != "publishing" and not self.voids_audits
+        if pool.phase != "closed" or pool.has_new_rows:
+            pool.phase, pool.has_new_rows = "closed", True
+            pool.has_stale_digests |= self._features
+
+    def apply_to_cases(self, book: Casebook) -> None:
+        if self._features:
+            book.refresh_features()
+        if self.voids_audits:
+            book.drop_audits()
+        if self._voids_votes:
+            for case in book:
+                if not (case.prediction or case.votes or case.audits):
+                    continue
+                case.prediction, case.votes = None, []
+                for audit in case.audits:
+                    audit.label = NO_LABEL if audit.label == NO_LABEL else self._places[audit.label]
+                    audit.former = None if audit.former is None else self._places[audit.former]
+                    audit.outcome = None if audit.outcome is None else self._places[audit.outcome]
+                book.touch(case)
+
+    def republish(self, moves: Moves) -> None:
+        """Answered events get their label's new name. Those whose label was dropped are labelled again."""
+        for case in moves.book if self.renames else ():
+            for query in case.queries:
+                if query.label in self.renames:
+                    query.label = self.renames[query.label] or query.label
+                    moves.book.touch(case)
+            if case.stage is Stage.ANSWERED and not case.answer:
+                moves.router.withdraw(case)
+                moves.book.move(case, Move.RETRACT)
+                moves.guess(case, "awaiting_answer", moves.score(case))
+            elif case.answer and case.label in self.renames:
+                moves.announce_answer(case)
+            elif case.reason and case.label in self.renames and case.stage in (Stage.WAITING, Stage.ASKED):
+                moves.guess(case, case.reason, moves.score(case))

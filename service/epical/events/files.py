@@ -1,0 +1,132 @@
+"""Tells a file's format from its content, and reads it as messages."""
+
+import io
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import dropwhile, islice
+from pathlib import Path
+
+from epical.errors import UsageError
+from epical.events.csv_header import LINES_TO_JUDGE_BY, Header, header_by_names, header_by_shape
+from epical.events.csv_rows import CsvTable
+from epical.events.json_rows import ARRAY_START, JsonArray, JsonLines
+from epical.events.lines import ExactLines, Lines, require_text
+from epical.events.settings import InputSettings
+from epical.events.table import OnUnfinished, Row, Table
+from epical.events.unpacking import is_pipe, naming, open_bytes, seekable
+from oracle_adapters.text import text_stream
+
+PACKED_SUFFIXES = (".gz", ".zst")
+
+_CSV_SUFFIXES = (".csv", ".tsv")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_PARQUET, _ZIP, _OLD_OFFICE = b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_HEAD_BYTES = 2**20
+
+
+def read_messages(
+    path: Path | str, settings: InputSettings, hidden: Collection[str] = (), *, typed_cells: bool = True
+) -> Generator[Row, None, None]:
+    """One item for each row, as soon as it has arrived. `-` is standard input.
+
+    Rows are numbered from 1, not counting blank lines, a title or a header, so that an event without
+    an id gets the same one however the file was saved. A file that cannot be read raises UsageError.
+    Without `typed_cells`, every CSV cell stays text, as those of the id, text and hidden fields always do.
+    """
+    for block in read_blocks(path, settings, hidden, typed_cells=typed_cells):
+        yield from block
+
+
+def read_blocks(
+    path: Path | str,
+    settings: InputSettings,
+    hidden: Collection[str] = (),
+    *,
+    typed_cells: bool = True,
+    on_unfinished: OnUnfinished = lambda _: None,
+) -> Generator[Sequence[Row], None, None]:
+    """The same rows, as many at a time as are cheap to read together."""
+    with naming(path), open_table(Path(path), settings, hidden, typed_cells=typed_cells) as table:
+        yield from table.blocks(on_unfinished)
+
+
+@contextmanager
+def open_table(
+    path: Path,
+    settings: InputSettings,
+    hidden: Collection[str],
+    *,
+    typed_cells: bool = True,
+    exact: bool = False,
+) -> Iterator[Table]:
+    """`exact` is for reading the rows as they were written. The larger libraries load only when needed."""
+    named = [name for name in (settings.id, *settings.text, *settings.ignore, *hidden) if name]
+    with open_bytes(path, settings) as source:
+        head = source.peek()[:_HEAD_BYTES]
+        if head.startswith(_PARQUET):
+            from epical.events.parquet import ParquetTable
+
+            with seekable(source) as whole:
+                yield ParquetTable(whole, named, settings)
+        elif head.startswith(_ZIP):
+            from epical.events.workbook import SheetTable
+
+            with seekable(source) as whole:
+                yield SheetTable(whole, named, settings, typed_cells=typed_cells)
+        elif head.startswith(_OLD_OFFICE):
+            raise UsageError("this is an xls workbook, or one with a password. Save it as plain xlsx")
+        else:
+            text = text_stream(source, settings.encoding, "surrogateescape")
+            if _is_array(head, settings):
+                yield JsonArray(text, settings)
+                return
+            lines = ExactLines(text, head) if exact else Lines(text, reads_ahead=not is_pipe(path))
+            if header := _csv_header(lines, format_suffix(path), named, settings):
+                yield CsvTable(lines, header, settings, named if typed_cells else header.names)
+            else:
+                yield JsonLines(lines, settings)
+
+
+def format_suffix(path: Path) -> str:
+    """
+    >>> format_suffix(Path("May.CSV.gz")), format_suffix(Path("v1.2.xlsx"))
+    ('.csv', '.xlsx')
+    """
+    return Path(path.stem if path.suffix.lower() in PACKED_SUFFIXES else path).suffix.lower()
+
+
+def _is_array(head: bytes, settings: InputSettings) -> bool:
+    beginning = text_stream(io.BufferedReader(io.BytesIO(head)), settings.encoding, "ignore").read()
+    return bool(ARRAY_START.match(beginning))
+
+
+def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: InputSettings) -> Header | None:
+    """None for JSON Lines. It takes as few lines as will do, because a pipe may be slow."""
+    seen: list[str] = []
+    beginnings: list[str] = []
+    for line in islice(dropwhile(str.isspace, lines), LINES_TO_JUDGE_BY):
+        seen.append(line)
+        beginnings.append(line[: settings.max_bytes + 1])
+        is_in_doubt = suffix not in _CSV_SUFFIXES and seen[0].strip() != "["
+        if _is_object(line) and (len(seen) == 1 or is_in_doubt):
+            lines.give_back(seen)
+            return None
+        if header := header_by_names(beginnings, named, settings.text):
+            return header
+    if not seen:
+        return None
+
+    first = seen[0].strip()
+    require_text(first)
+    if suffix not in _CSV_SUFFIXES and (first == "{" or first.startswith("[") or "[" in map(str.strip, seen)):
+        raise UsageError("JSON must be an array of objects and nothing else, or have one object on each line")
+    if suffix in _JSON_SUFFIXES or first.startswith("{"):
+        lines.give_back(seen)
+        return None
+    header, at = header_by_shape(beginnings, named, settings.text)
+    lines.give_back(seen[at + 1 :])
+    return header
+
+
+def _is_object(line: str) -> bool:
+    return line.startswith("{") and line.rstrip().endswith("}")

@@ -1,0 +1,94 @@
+"""The lines of a file or a pipe, each as soon as it is whole, and none longer than a bound."""
+
+import re
+from codecs import BOM_UTF8
+from collections import deque
+from collections.abc import Iterator, Sequence
+from io import TextIOWrapper
+
+from epical.errors import UsageError
+
+MAX_ROW_CHARACTERS = 2**26
+"""How far a row is followed to find its end."""
+
+_BLOCK_CHARACTERS = 2**16
+_BINARY = re.compile("[\x00-\x08]")
+
+
+class Lines:
+    """An iterator that takes lines back. Only a last line that has no end comes without a newline."""
+
+    def __init__(self, text: TextIOWrapper, *, reads_ahead: bool = False):
+        self.longest = MAX_ROW_CHARACTERS
+        """A line is cut one character past this, so a cut shows."""
+        self._text, self._ahead = text, _BLOCK_CHARACTERS * reads_ahead
+        self._given_back: deque[str] = deque()
+        self._ended = False
+
+    def __iter__(self) -> "Lines":
+        return self
+
+    def __next__(self) -> str:
+        if self._given_back:
+            return self._given_back.popleft()
+        line = rest = "" if self._ended else self._read_line()
+        while len(rest) > self.longest and rest[-1] != "\n":
+            rest = self._read_line()
+        # If the file grows from here on, the rest of its last line must not be taken for another.
+        self._ended = not rest.endswith("\n")
+        if not line:
+            raise StopIteration
+        return line if self._ended or line is rest else line + "\n"
+
+    def blocks(self) -> Iterator[list[bytes]]:
+        """The remaining lines, many at a time, split at their ends. A block's last item is what had none.
+
+        A pipe gives one at a time, since waiting for a whole block would hold back lines that have come.
+        """
+        for line in self:
+            if self._ahead and not self._ended and not self._given_back:
+                line += self._text.read(self._ahead) + next(self, "")
+            yield as_bytes(line).split(b"\n")
+
+    def give_back(self, lines: Sequence[str]) -> None:
+        self._given_back.extendleft(reversed(lines))
+
+    def _read_line(self) -> str:
+        return self._text.readline(self.longest + 1)
+
+
+class ExactLines(Lines):
+    """It also keeps the lines as they were written, each with its own end, until they are taken."""
+
+    def __init__(self, text: TextIOWrapper, first_bytes: bytes):
+        super().__init__(text)
+        text.reconfigure(newline="")
+        self.encoding = "utf-8-sig" if first_bytes.startswith(BOM_UTF8) else text.encoding
+        self._written: deque[str] = deque()
+
+    def take_written(self) -> list[str]:
+        """Those read since the last call, and not given back."""
+        return [self._written.popleft() for _ in range(len(self._written) - len(self._given_back))]
+
+    def _read_line(self) -> str:
+        if len(line := super()._read_line()) > self.longest:
+            raise UsageError(f"a line of over {self.longest:,} characters cannot be copied")
+        self._written += [line] * bool(line)
+        return line.rstrip("\r\n") + "\n" * line.endswith(("\r", "\n"))
+
+
+def as_bytes(text: str) -> bytes:
+    """UTF-8, with any bytes that could not be decoded as they were."""
+    return text.encode(errors="surrogateescape")
+
+
+def from_bytes(line: bytes) -> str:
+    return line.decode(errors="surrogateescape")
+
+
+def require_text(line: str) -> None:
+    if _BINARY.search(line):
+        raise UsageError(
+            "this is not CSV, xlsx, Parquet or JSON, plain or packed with gzip or zstd. "
+            "For UTF-16 with no byte order mark, set input.encoding"
+        )

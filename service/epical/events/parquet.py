@@ -1,0 +1,102 @@
+"""The rows of a Parquet file, a few at a time."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from epical.errors import UsageError
+from epical.events.csv_header import field_names, require_columns, require_distinct
+from epical.events.settings import InputSettings
+from epical.events.table import OnUnfinished, Row
+from epical.events.unpacking import check_unpacked_size
+from epical.events.values import as_message
+from epical.parameters import MEMORY
+
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_BUFFER_BYTES = 2**20
+_MIN_BATCH_ROWS, _MAX_BATCH_ROWS, _MAX_BATCH_BYTES = 16, 1024, 2**28
+
+
+class ParquetTable:
+    def __init__(self, source: IO[bytes], named: Collection[str], settings: InputSettings):
+        self._settings, self._packed_bytes = settings, source.seek(0, os.SEEK_END)
+        with _explained():
+            self._file = pq.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            self.schema, metadata = self._file.schema_arrow, self._file.metadata
+        self.columns = self.schema.names
+        self._names = field_names(self.columns, named)
+        require_distinct(self._names)
+        nested = [path for path in settings.text if path.partition(".")[0] in self._names]
+        require_columns(self._names, [path for path in settings.text if path not in nested])
+
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        sizes = [
+            group.column(at).total_uncompressed_size for group in groups for at in range(group.num_columns)
+        ]
+        check_unpacked_size(sum(sizes), self._packed_bytes, settings)
+        # At worst a column stores one huge value, which every row repeats.
+        safe_rows = _MAX_BATCH_BYTES // max(1, *sizes, 0)
+        fitting_rows = MEMORY.chunk_bytes * metadata.num_rows // max(1, sum(sizes))
+        self._batch_rows = min(max(min(safe_rows, fitting_rows), _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        unpacked_bytes = 0
+        with _explained():
+            for batch in self._file.iter_batches(self._batch_rows, use_threads=False):
+                unpacked_bytes += batch.nbytes
+                check_unpacked_size(unpacked_bytes, self._packed_bytes, self._settings)
+                yield batch
+
+    def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
+        names = ["" if _PANDAS_INDEX.fullmatch(name) else name for name in self._names]
+        numbers = map(str, count(1))
+        for batch in self.batches():
+            named = (zip(names, values, strict=False) for values in _rows(batch))
+            events = ({name: value for name, value in row if name and value is not None} for row in named)
+            yield list(map(as_message, events, numbers))
+
+    def originals(self) -> Iterator[dict[str, Any]]:
+        for batch in self.batches():
+            yield from (dict(zip(self.columns, values, strict=True)) for values in _rows(batch))
+
+
+def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    with _explained():
+        return zip(*map(_values, batch.columns), strict=True)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_float32(column.type):
+        column = column.cast(pa.string()).cast(pa.float64())  # or 0.1 would become 0.10000000149011612
+    column = column.cast(_in_microseconds(column.type), safe=False)
+    return list(column.to_pylist(maps_as_pydicts="lossy"))
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    """Python's times hold no nanoseconds."""
+    match kind:
+        case pa.TimestampType(unit="ns"):
+            return pa.timestamp("us", kind.tz)
+        case pa.DurationType(unit="ns"):
+            return pa.duration("us")
+        case pa.Time64Type():
+            return pa.time64("us")
+        case pa.ListType() | pa.LargeListType():
+            return pa.large_list(_in_microseconds(kind.value_type))
+        case pa.StructType():
+            return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
+    return kind
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
+        raise UsageError(f"cannot read this Parquet file: {error}") from None

@@ -1,0 +1,59 @@
+"""The `[input]` table."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from epical.settings import Table
+
+DEEPEST_NESTING = 100
+LARGEST_EVENT_BYTES = 2**26
+
+
+class InputSettings(Table):
+    id: str = Field("id", description="The field that identifies an event, or empty if none does.")
+    id_from: Literal["field", "key"] = Field(
+        "field", description="On Kafka, whether the id is that field or the message's key."
+    )
+    text: list[str] = Field([], description="Fields to split into words and word pairs.")
+    fields: list[str] | None = Field(
+        None, min_length=1, description="With `text`, the only fields that are content; by default, all."
+    )
+    ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
+    embeddings: str | None = Field(
+        None,
+        min_length=1,
+        description="A Hugging Face model, or a folder that holds one, to add a dense vector of the text.",
+    )
+    encoding: str = Field("utf-8", description="The encoding of a file that has no byte order mark.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark of numbers such as 1.234, which can be read in two ways."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook; by default, the first that fits.")
+    max_unpack_ratio: int = Field(
+        200, ge=1, description="How many times its own size a packed file may unpack to, beyond 8 MiB."
+    )
+    # Escaping can make bytes six times as long, and a Kafka record holds 1 MiB.
+    max_bytes: int = Field(
+        131_072, ge=2, le=LARGEST_EVENT_BYTES, description="The size of the largest event accepted."
+    )
+    max_depth: int = Field(
+        16, ge=1, le=DEEPEST_NESTING, description="How deeply an event's objects and arrays may nest."
+    )
+    max_id_length: int = Field(256, ge=1, le=4096, description="The longest id accepted, in characters.")
+    max_features: int = Field(20_000, ge=1, description="The most features that one event may have.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"unknown encoding {name!r}; Excel on Windows often writes 'cp1252'") from None
+        return name
+
+    @model_validator(mode="after")
+    def _embeddings_need_text(self) -> Self:
+        if self.embeddings and not self.text:
+            raise ValueError("`embeddings` needs `text`, the fields to embed")
+        return self

@@ -1,0 +1,62 @@
+"""From the values of a data frame, a Parquet file or a workbook to JSON."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from epical.events.decimals import json_number
+from epical.events.event import Message, Rejection
+from epical.events.table import Row
+
+_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+_MISSING_IN_PANDAS = ("NAType", "NaTType")
+_RANGES_IN_PANDAS = ("Interval", "Period")
+
+
+def as_message(fields: Mapping[Any, Any], origin: str) -> Row:
+    try:
+        # Copied, since what orjson returns holds on to 4 KB.
+        return Message(bytes(memoryview(orjson.dumps(fields, json_value, _OPTIONS))), origin)
+    except orjson.JSONEncodeError as error:
+        original = ascii(fields)[:1000].encode()
+        return Rejection(origin, "bad_row", f"a value has no form in JSON: {error}", original)
+
+
+def json_value(value: Any) -> Any:
+    """For a value that JSON has no type for.
+
+    >>> [json_value(each) for each in (date(2025, 1, 2), Decimal("7.0"), Decimal("1.5"), b"caf\\xc3\\xa9")]
+    ['2025-01-02', 7, 1.5, 'café']
+    """
+    match value:
+        case _ if type(value).__name__ in _MISSING_IN_PANDAS:
+            return None
+        case _ if type(value).__name__ in _RANGES_IN_PANDAS:
+            return str(value)
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
+        case Decimal() if value.is_finite():
+            return json_number(value)
+        case Decimal() | float():
+            return float(value)
+        case bytes():
+            return (
+                value.decode()
+                if value.decode(errors="ignore").encode() == value
+                else b64encode(value).decode()
+            )
+        case Mapping():
+            return dict(value)
+        case tuple():
+            return list(value)
+        case set() | frozenset():
+            return sorted(value, key=repr)
+        case _ if hasattr(value, "tolist"):  # numpy's arrays and numbers
+            return value.tolist()
+    raise TypeError

@@ -1,0 +1,119 @@
+"""Reads messages as events with their views."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Protocol
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
+
+from epical.events.columns import Columns, joined
+from epical.events.content import Content, ContentFilter
+from epical.events.event import Event, Message, Rejection
+from epical.events.parsing import parse_messages
+from epical.events.settings import InputSettings
+from epical.features.flatten import FlatEvents
+from epical.features.hashing import MAX_BITS, MAX_ROWS
+from epical.features.views import KeptEvent, View, Views, joined_texts
+from epical.features.words import split_words
+
+# Raise this whenever the same event and settings would give other views or another digest.
+FEATURE_SCHEME = 3
+
+_BYTES_AT_ONCE = 2**17
+"""What one pass reads stays in the processor's cache."""
+_MAX_FEATURES_PER_BYTE = 3
+"""One Arabic ligature of three bytes stands for four words."""
+
+
+@dataclass(frozen=True, slots=True)
+class EventBatch:
+    views: Views
+    rejections: list[Rejection] = field(default_factory=list)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.views.events
+
+
+class Embedder(Protocol):
+    fingerprint: str
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row for each text, which depends on that text alone."""
+
+
+class EventReader:
+    """Pure: an event's id, digest and views depend on that event and the settings, never on its batch."""
+
+    def __init__(
+        self, settings: InputSettings, hidden: Collection[str] = (), embedder: Embedder | None = None
+    ):
+        self._settings = settings
+        self.embed: View | None = (
+            (lambda flat: embedder.embed(joined_texts(flat).tolist())) if embedder else None
+        )
+        self._filter = ContentFilter(settings, hidden)
+        self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
+        self.reads_text = bool(self._text_fields)
+        scheme = [FEATURE_SCHEME, self._filter.scheme, sorted(self._text_fields), settings.decimal]
+        self.fingerprint = xxh3_64_hexdigest(orjson.dumps([*scheme, embedder and embedder.fingerprint]))
+        """Changes whenever views or digests would."""
+
+    def read(self, messages: Sequence[Message]) -> EventBatch:
+        messages = Columns.of(Message, messages)
+        passes = [self._read_some(messages[some]) for some in _passes(messages.fields[0])]
+        events, flats, rejections = zip(*passes, strict=True)
+        return EventBatch(Views.of(joined(events), self, lambda: flats), [*joined(rejections)])
+
+    def views(self, events: Sequence[Event]) -> Views:
+        """Of events that were accepted earlier. No limit applies to them."""
+        return Views.of(events, self, cache(partial(self.flatten, events)))
+
+    def keep(self, event: Event) -> KeptEvent:
+        return KeptEvent(event, self)
+
+    def content(self, event: Event) -> Content:
+        """What a labeller may see: the event without its id, ignored fields and hidden fields."""
+        return self._filter.contents([event])[0]
+
+    def digest(self, event: Event) -> int:
+        """The event's digest under the current settings, which may not be those that it was read with."""
+        return self._filter.digests([self.content(event)])[0]
+
+    def words(self, content: Content) -> list[str]:
+        """Its words in order, then `field=value` for each category."""
+        flat = self._flat([content])
+        return [word.decode() for text in flat.texts for word in split_words(text)] + flat.categories
+
+    def flatten(self, events: Sequence[Event]) -> list[FlatEvents]:
+        passes = _passes(Columns.of(Event, events).fields[1])
+        return [self._flat(self._filter.contents(events[some])) for some in passes]
+
+    def _flat(self, contents: Sequence[Content]) -> FlatEvents:
+        return FlatEvents(contents, self._text_fields, self._settings.decimal)
+
+    def _read_some(self, messages: Sequence[Message]) -> tuple[Sequence[Event], FlatEvents, list[Rejection]]:
+        accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
+        self._filter.withhold(objects)
+        events, flat = Columns(Event, ids, payloads, self._filter.digests(objects)), self._flat(objects)
+        limit = self._settings.max_features
+        if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
+            return events, flat, rejections
+        counts = (np.diff(Views.of(events, self, lambda: [flat]).sparse(MAX_BITS).indptr) - 1).tolist()
+        for (sent, origin), count in zip(accepted, counts, strict=True):
+            if count > limit:
+                detail = f"{count} features, over {limit} (input.max_features)"
+                rejections.append(Rejection(origin, "too_many_features", detail, sent))
+        kept = [row for row, count in enumerate(counts) if count <= limit]
+        return [events[row] for row in kept], self._flat([objects[row] for row in kept]), rejections
+
+
+def _passes(payloads: Sequence[bytes]) -> list[slice]:
+    """At least one, so that a batch with no events has empty views."""
+    fitting = _BYTES_AT_ONCE * len(payloads) // (1 + sum(map(len, payloads)))
+    rows = min(MAX_ROWS, max(1, fitting))
+    return [slice(first, first + rows) for first in range(0, len(payloads) or 1, rows)]

@@ -1,0 +1,40 @@
+"""Scales a model's scores to log-odds, so that a margin means the same in every family."""
+
+from math import exp, log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from epical.arrays import Floats, Indices
+from epical.parameters import BATCH
+
+
+class Calibration(NamedTuple):
+    factor: float
+    losses: Floats
+    """The logistic loss of each example under that factor."""
+
+
+def log_losses(logits: Floats, labels: Indices) -> Floats:
+    """Capped, so that one slip of an oracle cannot decide a comparison."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    losses = np.log(np.exp(logits).sum(axis=1)) - logits[np.arange(len(labels)), labels]
+    return np.asarray(-np.logaddexp(-losses, -BATCH.max_loss - log(logits.shape[1] - 1)))
+
+
+def calibrate(scores: Floats, labels: Indices, usual: float, weights: Floats | float = 1.0) -> Calibration:
+    """Temperature scaling, on examples that the model has not learned. With few, `usual` prevails."""
+
+    def cost(shift: float) -> float:
+        losses = log_losses(usual * exp(shift) * scores, labels)
+        return float((weights * losses).sum()) + BATCH.calibration_prior * shift**2
+
+    factor = usual * exp(minimize_scalar(cost, bounds=(-1.5, 2), options={"xatol": 0.01}).x)
+    return Calibration(factor, log_losses(factor * scores, labels))
+
+
+def significance(gains: Floats, weights: Floats) -> float:
+    """The weighted mean gain, in standard errors."""
+    mean = gains @ weights / weights.sum()
+    return float(mean * weights.sum() / (np.linalg.norm(weights * (gains - mean)) + 1e-9))

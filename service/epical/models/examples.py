@@ -1,0 +1,89 @@
+"""The answers in force as training examples, of which only those in use are in memory."""
+
+import threading
+from array import array
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import compress
+from typing import overload
+
+from epical.models.boundary import LazyExamples, TrainingExample
+from epical.parameters import MEMORY
+
+Loader = Callable[[int], TrainingExample]
+
+
+class ExampleCache:
+    """The examples that were used last, by serial. The stream's thread and a fit's both use it.
+
+    One that leaves loses its views, all but the encoder's, which is stored with its case.
+    """
+
+    def __init__(self, max_count: int, *, keeps_all: bool):
+        """Where all events are in memory anyway, it `keeps_all` examples, and bounds only their views."""
+        self._max_count, self._bytes, self._keeps_all = max_count, 0, keeps_all
+        self._examples: OrderedDict[int, TrainingExample] = OrderedDict()
+        self._all: dict[int, TrainingExample] = {}
+        self._lock = threading.Lock()
+
+    def take(self, serials: list[int], load: Loader) -> list[TrainingExample]:
+        with self._lock:
+            found = list(map(self._examples.get, serials))
+            for serial in compress(serials, found):
+                self._examples.move_to_end(serial)
+        return [each or self.put(serial, load(serial)) for serial, each in zip(serials, found, strict=True)]
+
+    def scan(self, serials: Iterable[int], load: Loader) -> Iterator[TrainingExample]:
+        """It pushes none out."""
+        held = self._all if self._keeps_all else self._examples
+        return (held.get(serial) or self._kept(serial, load(serial)) for serial in serials)
+
+    def put(self, serial: int, example: TrainingExample) -> TrainingExample:
+        examples = self._examples
+        with self._lock:
+            self._bytes += 0 if serial in examples else example.event.size()
+            examples[serial] = example
+            while examples and (len(examples) > self._max_count or self._bytes > MEMORY.resident_bytes):
+                event = examples.popitem(last=False)[1].event
+                self._bytes -= event.size()
+                for view in set(event.rows) - {event.featurizer.embed}:
+                    event.rows.pop(view, None)
+        return self._kept(serial, example)
+
+    def discard(self, serial: int) -> None:
+        with self._lock:
+            self._all.pop(serial, None)
+            if example := self._examples.pop(serial, None):
+                self._bytes -= example.event.size()
+
+    def _kept(self, serial: int, example: TrainingExample) -> TrainingExample:
+        if self._keeps_all:
+            self._all[serial] = example
+        return example
+
+
+class Examples(LazyExamples):
+    """One for each serial. A slice loads nothing."""
+
+    def __init__(self, serials: "array[int]", cache: ExampleCache, load: Loader):
+        self._serials, self._cache, self._load = serials, cache, load
+
+    def __len__(self) -> int:
+        return len(self._serials)
+
+    def __iter__(self) -> Iterator[TrainingExample]:
+        return self._cache.scan(self._serials, self._load)
+
+    @overload
+    def __getitem__(self, place: int) -> TrainingExample: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> "Examples": ...
+
+    def __getitem__(self, place: int | slice) -> "TrainingExample | Examples":
+        if isinstance(place, slice):
+            return Examples(self._serials[place], self._cache, self._load)
+        return self.take([place])[0]
+
+    def take(self, places: Iterable[int]) -> list[TrainingExample]:
+        return self._cache.take(list(map(self._serials.__getitem__, places)), self._load)

@@ -1,0 +1,49 @@
+"""A cheap model settles the surest events, and leaves the rest to the dear one.
+
+Both give log-odds, and an audit speaks of a label whichever gave it. So error control need not know of this.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from epical.arrays import Floats, pack_arrays, unpack_arrays
+from epical.features.views import Views
+from epical.models.boundary import Parts, Predictor, margins, prefixed, within
+from epical.parameters import SCREEN
+
+_PREFIX = "screen"
+
+
+class Screened(Predictor):
+    def __init__(self, dear: Predictor, cheap: Predictor, level: float):
+        """The cheap model settles an event if its margin is over `level`."""
+        self._dear, self._cheap, self._level = dear, cheap, level
+
+    @staticmethod
+    def load(load: Callable[[Parts], Predictor], parts: Parts) -> Predictor:
+        """`load` reads either model. Without a screen among the parts, it is the dear one alone."""
+        if not (own := within(_PREFIX, parts)):
+            return load(parts)
+        return Screened(load(parts), load(own), float(*unpack_arrays(own["level"])))
+
+    def logits(self, views: Views) -> Floats:
+        logits = self._cheap.logits(views)
+        if len(unsettled := np.flatnonzero(margins(logits) <= self._level)):
+            logits[unsettled] = self._dear.logits(views.only(unsettled))
+        return logits
+
+    def parts(self) -> Parts:
+        own = {**self._cheap.parts(), "level": pack_arrays(self._level)}
+        return {**self._dear.parts(), **prefixed(_PREFIX, own)}
+
+
+def settling_level(dear: Floats, cheap: Floats, asked_margin: float) -> float:
+    """From both models' logits for answers that they had not learned.
+
+    Over it, the dear model is all but always sure of the cheap one's label too. It lies past the threshold,
+    so that the dear model still chooses the questions.
+    """
+    is_disputed = (dear.argmax(axis=1) != cheap.argmax(axis=1)) | (margins(dear) < SCREEN.agreeing_margin)
+    disputed = np.sort(margins(cheap)[is_disputed])[: -SCREEN.tolerated_disputes]
+    return float(disputed.max(initial=max(SCREEN.min_level, asked_margin + SCREEN.headroom)))

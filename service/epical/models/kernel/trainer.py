@@ -1,0 +1,253 @@
+"""Fits the kernel: chooses its terms and their weights, and the answers that it rests on."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epical.arrays import Floats, Indices, Singles, pack_arrays, unpack_arrays
+from epical.features.views import Views
+from epical.models.batch import BatchTrainer, Tuning
+from epical.models.boundary import ModelSettings, Parts, Predictor, Stream, margins
+from epical.models.calibration import calibrate, significance
+from epical.models.columns import ColumnEncoder
+from epical.models.kernel.metric import MetricKind, learn_metric
+from epical.models.kernel.ridge import Solution, solve
+from epical.models.kernel.screen import Screened, settling_level
+from epical.models.sample import Sample
+from epical.models.terms import (
+    TERMS,
+    Direction,
+    Ngrams,
+    Points,
+    Static,
+    Table,
+    Term,
+    Transformer,
+    Words,
+    project,
+)
+from epical.parameters import KERNEL, LONG_STREAM, SCREEN
+
+DEFAULTS: Tuning = {
+    "ridge": KERNEL.ridges[0],
+    "narrowness": KERNEL.narrownesses[0],
+    "carry_over": KERNEL.carry_overs[0],
+    "metric": "plain",
+} | dict.fromkeys(TERMS, KERNEL.term_factors[0])
+
+
+class KernelPredictor(Predictor):
+    def __init__(self, terms: Mapping[str, Term], weights: Floats, coefficients: Singles, gap_factor: float):
+        self.terms, self._weights, self._coefficients = terms, weights, coefficients
+        self._gap_factor = gap_factor
+        exact = coefficients.astype(np.float64)
+        self._bias = KERNEL.bias * exact.sum(axis=0)
+        self._scorers = [
+            term.scorer(weight * exact) for term, weight in zip(terms.values(), weights, strict=True)
+        ]
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        terms = {
+            name: term.load(*unpack_arrays(parts[name])) for name, term in TERMS.items() if name in parts
+        }
+        weights, coefficients, gap_factor = unpack_arrays(parts["coefficients"])
+        return cls(terms, weights, coefficients, float(gap_factor))
+
+    def logits(self, views: Views) -> Floats:
+        """Rounded, because the last bits of a matrix product depend on the size of the batch."""
+        logits = np.tile(self._bias, (len(views), 1))
+        for scorer in self._scorers:
+            logits += scorer(views)
+        return np.asarray(logits * self._trust(views)[:, None]).round(4)
+
+    def _trust(self, views: Views) -> Floats:
+        """The scores of an event that shares almost nothing with the answers repeat the commonest label."""
+        known = np.full(len(views), np.nan)
+        for term in self.terms.values():
+            known = np.fmax(known, term.known_shares(views))
+        familiarity = np.fmin(1, known / KERNEL.familiar_share).clip(KERNEL.min_familiarity)
+        return np.asarray(familiarity * np.where(_has_gaps(self.terms, views), self._gap_factor, 1.0))
+
+    def parts(self) -> Parts:
+        return self._parts
+
+    @cached_property
+    def _parts(self) -> Parts:
+        terms = {name: pack_arrays(*term.arrays()) for name, term in self.terms.items()}
+        return terms | {"coefficients": pack_arrays(self._weights, self._coefficients, self._gap_factor)}
+
+
+class Fit(NamedTuple):
+    predictor: KernelPredictor
+    support: Sample
+    """The answers that it rests on."""
+    rows: Indices
+    """The places of their newest in the whole sample,"""
+    held_out: Floats
+    """and the logits that each would have if it were left out."""
+
+
+class KernelTrainer(BatchTrainer):
+    family = "kernel"
+
+    @staticmethod
+    def tune(sample: Sample) -> Tuning:
+        return tune(sample, with_table=True)
+
+    @staticmethod
+    def fit(sample: Sample, tuning: Tuning, stream: Stream) -> Predictor:
+        dear = fit(sample, tuning, with_table=True)
+        return _screened(dear, tuning, stream) if _wants_screen(dear, stream.events) else dear.predictor
+
+    @staticmethod
+    def load(settings: ModelSettings, parts: Parts) -> Predictor:
+        return Screened.load(KernelPredictor.load, parts)
+
+
+def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNEL.pilot) -> Fit:
+    """It is calibrated on so many of the newest answers."""
+    support = _support(sample, tuning, with_table)
+    sample = sample[support]
+    terms = _text_terms(sample.views)
+    if with_table and (encoder := ColumnEncoder.fit(sample.views.table, sample.labels)).width:
+        rows, pilot = encoder.encode(sample.views.table), sample.spread(KERNEL.pilot)
+        metric = learn_metric(tuning["metric"], rows[pilot], sample[pilot], tuning["ridge"])
+        terms["table"] = Table(encoder, metric, Points.of(project(rows, metric), tuning["narrowness"]))
+    weights = _weights(terms, tuning, sample)
+    coefficients, held_out = _solve(terms, weights, sample, tuning, newest)
+    # A gap can hide what decides the label, so events with one are calibrated by themselves.
+    labels, is_new = sample.labels[-newest:], np.where(sample.is_old[-newest:], 0.0, 1.0)
+    has_gaps = _has_gaps(terms, sample.views)[-newest:]
+    factor = calibrate(held_out, labels, KERNEL.usual_factor, is_new * ~has_gaps).factor
+    gap_factor = calibrate(factor * held_out, labels, KERNEL.usual_gap_factor, is_new * has_gaps).factor
+    predictor = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor)
+    return Fit(predictor, sample, support[-newest:], factor * held_out)
+
+
+def _solve(
+    terms: Mapping[str, Term], weights: Floats, sample: Sample, tuning: Tuning, newest: int
+) -> Solution:
+    gram = _weighted_sum((term.gram() for term in terms.values()), weights, len(sample))
+    return solve(gram, sample, tuning["ridge"], tuning["carry_over"], newest)
+
+
+def _screened(dear: Fit, tuning: Tuning, stream: Stream) -> Screened:
+    """The cheap model is a kernel too, of terms that are linear. It is scaled to the dear one's margins."""
+    sample, weights, newest = dear.support, np.array(SCREEN.term_weights), len(dear.rows)
+    terms = {"words": Words.of(sample.views), "direction": Direction.of(sample.views)}
+    coefficients, held_out = _solve(terms, weights, sample, tuning, newest)
+    is_new = ~sample.is_old[-newest:]
+    logits, scores = dear.held_out[is_new], held_out[is_new]
+    factor = float(margins(logits).mean() / max(margins(scores).mean(), 1e-9))
+    cheap = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor=1.0)
+    return Screened(dear.predictor, cheap, settling_level(logits, factor * scores, stream.asked_margin))
+
+
+def _wants_screen(dear: Fit, events: int) -> bool:
+    """Not with columns: a rule on them could be too rare for any comparison to show that it was lost."""
+    names = dear.predictor.terms.keys()
+    is_long = events > (SCREEN.transformer_events if "transformer" in names else LONG_STREAM.events)
+    is_text = "ngrams" in names and "table" not in names
+    return is_long and is_text and (~dear.support.is_old).sum() >= SCREEN.min_answers
+
+
+def tune(sample: Sample, *, with_table: bool) -> Tuning:
+    """Try one hyperparameter at a time on a part of the answers, by the loss of each when it is left out."""
+    sample = sample[sample.spread(KERNEL.pilot)]
+    grams = {name: term.gram() for name, term in _text_terms(sample.views).items()}
+    rows = ColumnEncoder.fit(sample.views.table, sample.labels).encode(sample.views.table)
+    names = [*grams, "table"] if with_table and rows.shape[1] else [*grams]
+    folds, weights = np.arange(len(sample)) % 2, sample.tuning_weights
+
+    @cache
+    def points(kind: MetricKind, fold: int) -> Singles:
+        others = np.flatnonzero(folds != fold)
+        return project(rows, learn_metric(kind, rows[others], sample[others], best["ridge"]))
+
+    def held_out(tuning: Tuning, fold: int) -> Floats:
+        terms = [gram.copy() for gram in grams.values()]
+        if "table" in names:
+            terms.append(Points.of(points(tuning["metric"], fold), tuning["narrowness"]).gram())
+        gram = _weighted_sum(terms, _weights(names, tuning, sample), len(sample))
+        return solve(gram, sample, tuning["ridge"], tuning["carry_over"], len(sample)).held_out
+
+    def losses(tuning: Tuning) -> Floats:
+        scores = held_out(tuning, 0)
+        if tuning["metric"] != "plain":  # an answer must not judge a metric that was learned from it
+            scores[folds == 1] = held_out(tuning, 1)[folds == 1]
+        return calibrate(scores, sample.labels, KERNEL.usual_factor, weights).losses
+
+    choices: dict[str, Iterable[Any]] = {"carry_over": KERNEL.carry_overs if sample.is_old.any() else ()}
+    choices["ridge"] = KERNEL.ridges
+    if len(names) > 1:
+        choices |= dict.fromkeys(names[1:], KERNEL.term_factors)
+    if "table" in names:
+        choices["narrowness"] = KERNEL.narrownesses
+        choices["metric"] = (
+            ("weighted", "mixed") if rows.shape[1] <= KERNEL.max_mixed_columns else ("weighted",)
+        )
+    best = DEFAULTS
+    if len(sample) < KERNEL.min_tuning_answers:
+        return best
+    lowest = losses(best)
+    for name, values in choices.items():
+        to_beat = lowest
+        for trial in [best | {name: value} for value in values if value != best[name]]:
+            found = losses(trial)
+            if (
+                significance(to_beat - found, weights) > KERNEL.standard_errors
+                and (lowest - found) @ weights > 0
+            ):
+                best, lowest = trial, found
+    return best
+
+
+def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
+    """With too many answers: an even spread, the newest of each label, and those nearest the boundary.
+
+    A fit on the spread tells which those are. It looks at the margin alone, as choosing mistakes would
+    choose the oracle's slips.
+    """
+    if len(sample) <= KERNEL.max_support:
+        return np.arange(len(sample))
+    spread = sample.spread(KERNEL.pilot)
+    ranks = margins(fit(sample[spread], tuning, with_table=with_table).predictor.logits(sample.views))
+    ranks[sample.is_old] = np.inf
+    ranks[spread] = ranks[-KERNEL.newest_support :] = -1
+    for label in range(sample.label_count):
+        ranks[np.flatnonzero(sample.labels == label)[-KERNEL.support_per_label :]] = -1
+    newest_first = np.argsort(ranks[::-1], kind="stable")[: KERNEL.max_support]
+    return np.sort(len(sample) - 1 - newest_first)
+
+
+def _has_gaps(terms: Mapping[str, Term], views: Views) -> NDArray[np.bool_]:
+    table = terms.get("table")
+    return table.has_gaps(views) if isinstance(table, Table) else np.zeros(len(views), np.bool_)
+
+
+def _text_terms(views: Views) -> dict[str, Term]:
+    if not views.ngrams.nnz:
+        return {}
+    terms: dict[str, Term] = {"ngrams": Ngrams.of(views), "static": Static.of(views)}
+    return terms | ({"transformer": Transformer.of(views)} if views.dense.shape[1] else {})
+
+
+def _weights(names: Iterable[str], tuning: Tuning, sample: Sample) -> Floats:
+    """The mean of many token vectors is a blur, so the static embedding counts for less in long texts."""
+    brevity = KERNEL.typical_ngrams * len(sample) / (sample.views.ngrams.nnz + 1)
+    usual = {"ngrams": 1.0, "static": float(np.sqrt(brevity).clip(0.5, 1.5)), **KERNEL.term_weights}
+    weights = np.array([tuning[name] * usual[name] for name in names])
+    return np.asarray(weights / weights.sum())
+
+
+def _weighted_sum(grams: Iterable[Singles], weights: Floats, size: int) -> Singles:
+    """It overwrites them, to save memory."""
+    total = None
+    for gram, weight in zip(grams, weights.tolist(), strict=True):
+        gram *= weight
+        total = gram if total is None else np.add(total, gram, out=total)
+    return np.zeros((size, size), np.float32) if total is None else total

@@ -1,0 +1,115 @@
+"""The linear family. It learns each answer at once, with a few past ones from near the boundary."""
+
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+from typing import Self
+from zipfile import ZipFile
+
+import numpy as np
+import orjson
+
+from epical.compact_json import pack
+from epical.features.views import Views
+from epical.models.boundary import History, ModelSettings, Parts, Predictor, Trainer, lead, margins
+from epical.models.linear.regression import Regression, updates
+from epical.models.linear.weights import LinearPredictor, Weights, features
+from epical.parameters import LINEAR
+from epical.randomness import RandomStream
+
+_MAX_LOSS = 50.0
+
+
+class LinearTrainer(Trainer):
+    family = "linear"
+    is_calibrated = reads_static_embedding = False
+
+    def __init__(self, settings: ModelSettings, parts: Parts | None = None):
+        super().__init__(settings)
+        self._regression = Regression(settings.label_count, LINEAR.damping if settings.replay else 0.0, parts)
+        self._random, self._label_counts = RandomStream(settings.seed, 0), [0] * settings.label_count
+        if parts:
+            self.loss, self._random.drawn, self._label_counts = orjson.loads(parts["counters"])
+
+    @classmethod
+    def load_predictor(cls, settings: ModelSettings, parts: Parts) -> Predictor:
+        return LinearPredictor(Weights.load(settings.label_count, parts))
+
+    @classmethod
+    def fit(cls, settings: ModelSettings, history: History) -> Self:
+        """Vowpal Wabbit cannot unlearn, so it starts again."""
+        trainer = cls(settings)
+        for place in range(len(history.examples)):
+            if place and place == history.drift_start:
+                trainer.adapt_to_drift()
+            trainer.observe(history, place)
+        return trainer
+
+    @property
+    def predictor(self) -> Predictor:
+        return self._regression.predictor
+
+    def parts(self) -> Parts:
+        counters = pack([self.loss, self._random.drawn, self._label_counts])
+        return {**self._regression.parts(), "counters": counters}
+
+    def prepare_fit(self, history: History) -> Callable[[], Self]:
+        return partial(self.fit, self.settings, history)
+
+    def observe(self, history: History, place: int) -> bool:
+        """It replays those of a random sample that are nearest the boundary. Clear mistakes may be slips."""
+        examples = history.take([place, *self._replay_candidates(history, place + 1)])
+        matrix = features(Views.stack([example.event for example in examples]))
+        logits = self._regression.weights.logits(matrix)
+        count, rows = self.settings.replay, list(range(1, len(examples)))
+        if self.settings.quick_start:
+            count = int(
+                count * min(LINEAR.max_young_replay_factor, max(1, LINEAR.young_answers / (place + 1)))
+            )
+        if len(rows) > count:
+            rows = (1 + margins(logits[1:]).argsort(kind="stable")[:count]).tolist()
+        new, *replays = updates(matrix, ((row, examples[row].label) for row in (0, *rows)))
+        self._add_loss(float(lead(logits[:1], new.label)[0]))
+        self._label_counts[new.label] += 1
+        self._regression.learn([new._replace(weight=self._weight(new.label)), *replays])
+        return True
+
+    def learn_imputed(self, views: Views, label: int, weight: float) -> None:
+        matrix = features(views)
+        self._add_loss(float(margins(self._regression.weights.logits(matrix))[0]))
+        self._regression.learn([updates(matrix, [(0, label)])[0]._replace(weight=weight)])
+
+    def adapt_to_drift(self) -> None:
+        self._regression.loosen(LINEAR.loosening)
+
+    def export(self) -> bytes:
+        """A Vowpal Wabbit model. For more than two labels, a zip of one for each, numbered in their order."""
+        models = self._regression.models()
+        if len(models) == 1:
+            return models[0]
+        with ZipFile(file := BytesIO(), "w") as archive:
+            for number, model in enumerate(models):
+                archive.writestr(f"{number}.vw", model)
+        return file.getvalue()
+
+    def _replay_candidates(self, history: History, end: int) -> list[int]:
+        settings, two_labels = self.settings, self.settings.label_count == 2
+        start = max(end - settings.replay_limit, history.drift_start if history.drift_start < end else 0)
+        choice = LINEAR.candidates_per_replay if two_labels else LINEAR.candidates_per_replay_with_many_labels
+        return list(dict.fromkeys(self._random.pick(range(start, end), settings.replay * choice)))
+
+    def _add_loss(self, label_lead: float) -> None:
+        self.loss += min(_MAX_LOSS, float(np.logaddexp(0, -label_lead)))
+
+    def _weight(self, label: int) -> float:
+        """Replay would drown the first answers of a label that turns up late or seldom."""
+        if not self.settings.replay:
+            return 1.0
+        even_share = sum(self._label_counts) / len(self._label_counts)
+        return min(LINEAR.max_weight, max(1.0, LINEAR.rare_share * even_share / self._label_counts[label]))
+
+
+def vowpal_wabbit_model(trainer: Trainer, history: History, *, afresh: bool) -> bytes:
+    if afresh or not isinstance(trainer, LinearTrainer):
+        trainer = LinearTrainer.fit(trainer.settings, history)
+    return trainer.export()

@@ -1,0 +1,56 @@
+"""How far an event lies from the nearest answer, by its text and by its columns."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from epical.arrays import Floats, pack_arrays, unpack_arrays
+from epical.features.views import Views
+from epical.models.boundary import Parts, Predictor, Scores, prefixed, within
+from epical.models.columns import ColumnEncoder
+from epical.models.sample import Sample
+from epical.models.terms import Points, Static, Table
+from epical.parameters import NOVELTY
+
+_PREFIX = "landmarks"
+
+
+class NoveltyPredictor(Predictor):
+    """Adds novelty to a family's scores. It is the same for each family, so it outlasts a change of them."""
+
+    def __init__(self, predictor: Predictor, terms: dict[str, Static | Table]):
+        self._predictor, self._terms = predictor, terms
+
+    @classmethod
+    def fit(cls, predictor: Predictor, sample: Sample) -> Self:
+        newest = np.arange(len(sample))[-NOVELTY.newest_landmarks :]
+        sample = sample[np.union1d(sample.spread(NOVELTY.landmarks), newest)]
+        terms: dict[str, Static | Table] = (
+            {"static": Static.of(sample.views)} if sample.views.ngrams.nnz else {}
+        )
+        if (encoder := ColumnEncoder.fit(sample.views.table, sample.labels)).width:
+            points = Points.of(encoder.encode(sample.views.table))
+            terms["table"] = Table(encoder, np.ones(encoder.width, np.float32), points)
+        return cls(predictor, terms)
+
+    @classmethod
+    def load(cls, predictor: Predictor, parts: Parts) -> Self:
+        kinds: dict[str, type[Static | Table]] = {"static": Static, "table": Table}
+        own = within(_PREFIX, parts)
+        return cls(predictor, {name: kinds[name].load(*unpack_arrays(own[name])) for name in sorted(own)})
+
+    def logits(self, views: Views) -> Floats:
+        return self._predictor.logits(views)
+
+    def score(self, views: Views) -> Scores:
+        squares = sum((term.nearest(views) for term in self._terms.values()), np.zeros(len(views)))
+        return self._predictor.score(views)._replace(novelties=np.sqrt(squares))
+
+    def parts(self) -> Parts:
+        return self._parts
+
+    @cached_property
+    def _parts(self) -> Parts:
+        own = {name: pack_arrays(*term.arrays()) for name, term in self._terms.items()}
+        return {**self._predictor.parts(), **prefixed(_PREFIX, own)}

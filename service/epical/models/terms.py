@@ -1,0 +1,273 @@
+"""The terms whose sum is the kernel. Each compares events with the answers, in one view."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from epical.arrays import Floats, Singles, sparse_rows, squared_lengths, unit_rows
+from epical.features.ngrams import BITS
+from epical.features.views import Views
+from epical.models.columns import ColumnEncoder
+
+_UNIT, _MAX_LENGTH = 200, 2000
+"""Points are whole numbers no longer than this, so single precision gives their distances exactly."""
+_ROWS_AT_ONCE, _BLOCK = 128, 512
+_DENSE_SHARE = 1 / 20
+"""An n-gram that so many answers have is quicker to multiply as a dense column."""
+
+
+class Term(ABC):
+    @classmethod
+    @abstractmethod
+    def load(cls, *arrays: Any) -> Self: ...
+
+    @abstractmethod
+    def arrays(self) -> list[Any]: ...
+
+    @abstractmethod
+    def gram(self) -> Singles:
+        """How alike each two answers are."""
+
+    @abstractmethod
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]: ...
+
+    def known_shares(self, views: Views) -> Floats:
+        """How much of each event's features the answers have too; NaN if it has none to count."""
+        return np.full(len(views), np.nan)
+
+
+class Ngrams(Term):
+    """The cosine of TF-IDF vectors: the mean of one over characters and one over words."""
+
+    def __init__(self, present: csr_array):
+        self._present = present
+        known, counts = np.unique(present.indices, return_counts=True)
+        self._columns = np.zeros(2**BITS, np.int32)  # column 0 stands for all that no answer has
+        self._columns[known] = np.arange(1, len(known) + 1)
+        self._counts = np.append(0, counts)
+        self._rarities = 1 + np.log((1 + present.shape[0]) / (1 + self._counts))
+        self._vectors = self._weigh(present)
+
+    @staticmethod
+    def present(views: Views) -> csr_array:
+        return views.ngrams
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        return cls(cls.present(views))
+
+    @classmethod
+    def load(cls, *arrays: Any) -> Self:
+        indices, offsets = arrays
+        return cls(csr_array((np.ones(len(indices), np.int8), indices, offsets), (len(offsets) - 1, 2**BITS)))
+
+    def arrays(self) -> list[Any]:
+        return [self._present.indices, self._present.indptr]
+
+    def gram(self) -> Singles:
+        is_common = self._counts > max(1, _DENSE_SHARE * self._vectors.shape[0])
+        common, rare = self._vectors[:, is_common].toarray(), self._vectors[:, ~is_common]
+        gram: Singles = common @ common.T
+        for first in range(0, len(gram), _BLOCK):
+            end = first + _BLOCK
+            gram[:end, first:end] += (rare[:end] @ rare[first:end].T).toarray()
+            gram[first:end, :first] = gram[:first, first:end].T
+        return gram
+
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        weights = self._vectors.T @ coefficients.astype(np.float32)
+        return lambda views: self._weigh(self.present(views)) @ weights
+
+    def known_shares(self, views: Views) -> Floats:
+        present = self.present(views)
+        return _row_means(self._columns.take(present.indices) > 0, present.indptr)
+
+    def _weigh(self, present: csr_array) -> csr_array:
+        columns = self._columns.take(present.indices)
+        values = self._rarities.take(columns)
+        halves = np.arange(0, 2 * present.shape[0], 2).repeat(np.diff(present.indptr))
+        halves += present.indices & 1
+        values /= np.sqrt(2 * np.bincount(halves, values * values)).take(halves)
+        return sparse_rows(values.astype(np.float32), columns, present.indptr, len(self._counts))
+
+
+class Words(Ngrams):
+    @staticmethod
+    def present(views: Views) -> csr_array:
+        return views.words
+
+
+class Points:
+    """The answers as points, under the rational quadratic kernel 1 / (1 + d²)².
+
+    Its long tails forgive a badly chosen width, as a Gaussian's do not.
+    """
+
+    def __init__(self, whole: NDArray[Any], scale: float):
+        self._whole, self._scale = whole.astype(np.float32), float(scale)
+        squares = np.square(self._whole).sum(axis=1)
+        self._factors = np.vstack([-2 * self._whole.T, np.ones_like(squares), squares])
+
+    @classmethod
+    def of(cls, points: Singles, narrowness: float = 1.0) -> Self:
+        """The unit of distance is the typical one, over `narrowness`."""
+        typical = float(np.sqrt(2 * points.var(axis=0).sum()))
+        scale = _UNIT * narrowness / (typical if typical > 1e-6 else 1.0)
+        return cls(_whole(points, scale), scale)
+
+    def arrays(self) -> list[Any]:
+        return [self._whole.astype(np.int16), self._scale]
+
+    def gram(self) -> Singles:
+        return self._likeness(self._whole)
+
+    def scores(self, points: Singles, coefficients: Floats) -> Floats:
+        whole, starts = _whole(points, self._scale), range(0, len(points) or 1, _ROWS_AT_ONCE)
+        return np.vstack([self._likeness(whole[at : at + _ROWS_AT_ONCE]) @ coefficients for at in starts])
+
+    def nearest(self, points: Singles) -> Floats:
+        """d² to the nearest answer."""
+        lowest = self._lifted_squares(_whole(points, self._scale)).min(axis=1)
+        return np.asarray(lowest.astype(np.float64) / _UNIT**2 - 1)
+
+    def _lifted_squares(self, whole: Singles) -> Singles:
+        """One product gives 1 + d², in squared units."""
+        own = squared_lengths(whole) + _UNIT**2
+        return np.asarray(np.hstack([whole, own, np.ones_like(own)]) @ self._factors)
+
+    def _likeness(self, whole: Singles) -> Singles:
+        result = self._lifted_squares(whole)
+        np.divide(_UNIT**2, result, out=result)
+        result *= result
+        return result
+
+
+class Static(Term):
+    """Compares the directions in which the static embeddings of texts lie from their mean."""
+
+    def __init__(self, centre: Singles, points: Points):
+        self._centre, self._points = centre, points
+
+    @staticmethod
+    def embed(views: Views) -> Singles:
+        return views.static
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        centre = cls.embed(views).mean(axis=0)
+        return cls(centre, Points.of(unit_rows(cls.embed(views) - centre)))
+
+    @classmethod
+    def load(cls, *arrays: Any) -> Self:
+        return cls(arrays[0], Points(*arrays[1:]))
+
+    def arrays(self) -> list[Any]:
+        return [self._centre, *self._points.arrays()]
+
+    def gram(self) -> Singles:
+        return self._points.gram()
+
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        return lambda views: self._points.scores(self._place(views), coefficients)
+
+    def nearest(self, views: Views) -> Floats:
+        return self._points.nearest(self._place(views))
+
+    def _place(self, views: Views) -> Singles:
+        return unit_rows(self.embed(views) - self._centre)
+
+
+class Direction(Term):
+    """The product of two static embeddings, less their mean. It folds into one row of weights a label."""
+
+    def __init__(self, embeddings: NDArray[np.float16]):
+        self._embeddings, self._centre = embeddings, embeddings.mean(axis=0, dtype=np.float32)
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        return cls(views.static.astype(np.float16))
+
+    @classmethod
+    def load(cls, *arrays: Any) -> Self:
+        return cls(*arrays)
+
+    def arrays(self) -> list[Any]:
+        return [self._embeddings]
+
+    def gram(self) -> Singles:
+        centred = self._embeddings - self._centre
+        return np.asarray(centred @ centred.T)
+
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        weights = (self._embeddings - self._centre).T @ coefficients
+        return lambda views: views.static @ weights - self._centre @ weights
+
+
+class Transformer(Static):
+    @staticmethod
+    def embed(views: Views) -> Singles:
+        return views.dense
+
+
+class Table(Term):
+    """Compares rows of columns. The metric is a weight for each column, or a matrix that also mixes them."""
+
+    def __init__(self, encoder: ColumnEncoder, metric: Singles, points: Points):
+        self._encoder, self._metric, self._points = encoder, metric, points
+
+    @classmethod
+    def load(cls, *arrays: Any) -> Self:
+        return cls(ColumnEncoder(*arrays[:-3]), arrays[-3], Points(*arrays[-2:]))
+
+    def arrays(self) -> list[Any]:
+        return [*self._encoder, self._metric, *self._points.arrays()]
+
+    def gram(self) -> Singles:
+        return self._points.gram()
+
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        return lambda views: self._points.scores(self._place(views), coefficients)
+
+    def nearest(self, views: Views) -> Floats:
+        return self._points.nearest(self._place(views))
+
+    def known_shares(self, views: Views) -> Floats:
+        return _row_means(np.isin(views.table.indices, self._encoder.names), views.table.indptr)
+
+    def has_gaps(self, views: Views) -> NDArray[np.bool_]:
+        return self._encoder.has_gaps(views.table)
+
+    def _place(self, views: Views) -> Singles:
+        return project(self._encoder.encode(views.table), self._metric)
+
+
+TERMS: dict[str, type[Term]] = {
+    "ngrams": Ngrams,
+    "static": Static,
+    "transformer": Transformer,
+    "table": Table,
+    "words": Words,
+    "direction": Direction,
+}
+
+
+def project(rows: Singles, metric: Singles) -> Singles:
+    """In double precision, where the size of the batch touches only bits that are then dropped."""
+    return np.asarray(rows * metric if metric.ndim == 1 else rows @ metric.astype(np.float64), np.float32)
+
+
+def _row_means(values: NDArray[np.bool_], offsets: NDArray[Any]) -> Floats:
+    counts = np.diff(offsets)
+    return np.asarray(np.diff(np.append(0, values.cumsum())[offsets]) / np.where(counts, counts, np.nan))
+
+
+def _whole(points: Singles, scale: float) -> Singles:
+    points = points * np.float32(scale)
+    lengths = np.sqrt(squared_lengths(points))
+    if lengths.max(initial=0) > _MAX_LENGTH:
+        points /= np.maximum(1, lengths / _MAX_LENGTH)
+    return np.rint(points, out=points)

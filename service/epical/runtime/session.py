@@ -1,0 +1,240 @@
+"""All that is in memory between one restore and the next, and the one commit routine."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import TypeVar
+
+from epical.engine.engine import Engine
+from epical.engine.messages import Effects, Input
+from epical.errors import UsageError
+from epical.features.reader import EventReader
+from epical.history.keeper import Keeper
+from epical.monitoring.vitals import Vitals
+from epical.runtime.adapter_state import AdapterState
+from epical.runtime.batching import BatchSize
+from epical.runtime.fitting import Fitter
+from epical.runtime.guidelines import Guidelines
+from epical.runtime.inbox import Inbox, Submission, UnavailableError
+from epical.runtime.rereading import Rereading
+from epical.runtime.warm_start import WarmStart
+from epical.runtime.worker import Worker
+from epical.state.checksums import Checksums, core_state
+from epical.task.schema import Task
+from epical.transport.cold_tables import ColdTables
+from epical.transport.contract import POSITION_KEY, Transport
+from oracle_adapters import Decline, Oracle, OracleContext, OracleError, OracleSettings, Reply
+
+WARM_START_KEY = "transport/warm_start"
+PAGE_PREFIX = "transport/page/"
+ADAPTER_STOP_SECONDS = 5
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(
+        self,
+        task: Task,
+        reader: EventReader,
+        transport: Transport,
+        vitals: Vitals,
+        seed: int,
+        engine: type[Engine],
+        history: Keeper | None,
+    ):
+        self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
+        self._checksums = Checksums(records := transport.open())
+        stored = self._checksums.open(records, task)
+        # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
+        fits_at_once = transport.finite and all(oracle.pure for oracle in task.oracles)
+        pool_rows = transport.pool_rows if transport.is_whole else None
+        self._cold = ColdTables()
+        self._engine = engine(
+            task,
+            reader,
+            seed,
+            core_state(stored),
+            fits_at_once=fits_at_once,
+            pool_rows=pool_rows,
+            cold=self._cold,
+        )
+        self.fitter = Fitter()
+        transport.seek(stored.get(POSITION_KEY))
+        self._past = past = transport.past(task, reader, stored)
+        self.rereading = Rereading(self._engine, past, is_file=transport.finite) if past else None
+        self._warm_start_digest = stored.get(WARM_START_KEY)
+        self._lock = threading.RLock()
+        self._all_durable = True
+        self.status = self._engine.status()
+        self.inbox = Inbox()
+        self.batch_size = BatchSize()
+        self.page_state = AdapterState(PAGE_PREFIX, stored)
+        self.guidelines = Guidelines(task, self.page_state)
+        self._history = history
+        if history:
+            history.open(self._engine)
+        self.adapter_states = {one.name: AdapterState(f"adapter/{one.name}/", stored) for one in task.oracles}
+        self.workers = {
+            oracle.name: self._build_worker(oracle, self.adapter_states[oracle.name])
+            for oracle in task.oracles
+            if not oracle.pure
+        }
+        self._hand_over(Effects(queries=self._engine.open_queries()))
+        for worker in self.workers.values():
+            worker.start()
+
+    def commit(
+        self, submissions: Sequence[Submission], polled: Sequence[Input], reread: Sequence[Input] = ()
+    ) -> Effects:
+        """If any step raises, memory may be ahead of the store, and this session must be dropped."""
+        with self._lock:
+            self._all_durable = False
+
+            # 1. Step the core. What was read again goes first, as it is true only of the last commit.
+            # Then come the answers, so that the new events meet the newest model.
+            now, started = time.time(), time.monotonic()
+            effects = self._engine.step(reread, now) if reread else Effects()
+            reread_seconds = time.monotonic() - started
+            changes = self.page_state.take_changes()
+            for submission in submissions:
+                stepped = self._engine.step(submission.inputs, now)
+                submission.refusals = stepped.refusals
+                changes |= submission.changes
+                _add(effects, stepped)
+            started = time.monotonic()
+            _add(effects, self._engine.step([*self.fitter.take(), *polled], now))
+            self.batch_size.adapt(polled, time.monotonic() - started)
+
+            # 2. Seal what changed: the page's and adapters' state, the core's, and the input position.
+            records = {}
+            if self._transport.keeps_state:
+                changes |= self._engine.changes() | (self._past.changes(now) if self._past else {})
+                records = self._checksums.seal(changes | {POSITION_KEY: self._transport.position()})
+            else:
+                self._engine.forget_changes()
+
+            # 3. Make the effects and those records durable together.
+            if records or effects != Effects():
+                with self._vitals.committing():
+                    self._transport.commit(effects, records)
+            if self._history:
+                self._history.follow(_accepted(submissions, polled, effects), now)
+            if self.rereading:
+                self.rereading.follow(reread, polled, effects, reread_seconds)
+            self._all_durable = True
+            self._vitals.status = self.status = self._engine.status()
+            self._vitals.state_bytes = self._checksums.total_bytes
+
+        # 4. Only now may an adapter hear of a query, or a person that their answer is saved.
+        self._hand_over(effects)
+        self.inbox.acknowledge()
+        if effects.fit:
+            self.fitter.start(effects.fit)
+        return effects
+
+    def learn_once(self, warm_start: WarmStart) -> None:
+        if warm_start.digest != self._warm_start_digest:
+            self.commit([Submission([warm_start.labels], {WARM_START_KEY: warm_start.digest})], [])
+            self.fitter.wait()  # or the first events would meet a model that knows nothing
+
+    def inspect(self, look: Callable[[Engine], Result]) -> Result:
+        with self._lock:
+            if not self._all_durable:
+                raise UnavailableError
+            return look(self._engine)
+
+    @property
+    def room(self) -> int:
+        return self.inspect(lambda engine: engine.room)
+
+    def wind_down(self) -> None:
+        """Stop the adapters, and commit whatever they still bring."""
+        for worker in self.workers.values():
+            worker.stop()
+        deadline = time.monotonic() + ADAPTER_STOP_SECONDS
+        while any(worker.is_alive() for worker in self.workers.values()) and time.monotonic() < deadline:
+            if submissions := self.inbox.take(0.01):
+                self.commit(submissions, [])
+        if self._history:
+            self._history.flush()
+
+    def close(self) -> None:
+        self.inbox.close()
+        if self.rereading:
+            self.rereading.close()
+        for worker in self.workers.values():
+            worker.stop()
+        deadline = time.monotonic() + ADAPTER_STOP_SECONDS
+        for worker in self.workers.values():
+            worker.join(deadline - time.monotonic())
+        with self._lock:
+            self._all_durable = False
+            self._cold.close()
+
+    def _hand_over(self, effects: Effects) -> None:
+        for name, worker in self.workers.items():
+            queries = [query for query in effects.queries if query.oracle == name]
+            withdrawn = [query_id for oracle, query_id in effects.withdrawn if oracle == name]
+            if queries or withdrawn or effects.priorities:
+                worker.hand_over(queries, withdrawn, effects.priorities)
+
+    def _build_worker(self, oracle: OracleSettings, state: AdapterState) -> Worker:
+        @lru_cache(maxsize=100)
+        def explain_once(reason: str) -> None:
+            log.warning("Oracle %s declined a query: %s", oracle.name, reason)
+
+        def commit(replies: Sequence[Reply]) -> list[str]:
+            for reply in replies:
+                if isinstance(reply, Decline):
+                    explain_once(reply.reason)
+            refused = [refusal.input for refusal in self.inbox.submit(replies, state.take_changes)]
+            return [reply.query_id for reply in replies if reply in refused]
+
+        def commit_if_any(replies: Sequence[Reply]) -> None:
+            if replies or state.changed:
+                commit(replies)
+
+        def guidelines() -> list[str]:
+            return [*self.guidelines.lines(), *self.inspect(lambda engine: engine.browser.reasons())]
+
+        task = self._task
+        context = OracleContext(
+            task.name, task.question, tuple(task.labels), self._seed, state, guidelines, commit
+        )
+        try:
+            adapter = oracle.build(context)
+        except OracleError as error:
+            raise UsageError(f"oracle {oracle.name}: {error}") from None
+        assert isinstance(adapter, Oracle)
+        vitals = self._vitals.oracles[oracle.name]
+        vitals.is_fatal = False
+        pass_on = None if oracle is task.oracles[-1] else partial(self._pass_on, oracle.name)
+        return Worker(oracle.name, adapter, vitals, commit_if_any, pass_on)
+
+    def _pass_on(self, oracle: str, reason: str) -> None:
+        query_ids = [query.id for query in self.inspect(Engine.open_queries) if query.oracle == oracle]
+        self.inbox.submit([Decline(query_id, reason) for query_id in query_ids])
+        self.workers[oracle].hand_over([], query_ids)
+
+
+def _accepted(submissions: Sequence[Submission], polled: Sequence[Input], effects: Effects) -> list[Input]:
+    refused = {id(refusal.input) for refusal in effects.refusals}
+    inputs = [*(given for submission in submissions for given in submission.inputs), *polled]
+    return [given for given in inputs if id(given) not in refused]
+
+
+def _add(effects: Effects, more: Effects) -> None:
+    effects.labels += more.labels
+    effects.queries += more.queries
+    effects.withdrawn += more.withdrawn
+    effects.priorities |= more.priorities
+    effects.rejections += more.rejections
+    effects.refusals += more.refusals
+    effects.broadcasts += more.broadcasts
+    effects.fit = effects.fit or more.fit
+    effects.has_more |= more.has_more

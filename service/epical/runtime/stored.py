@@ -1,0 +1,149 @@
+"""Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from epical.compact_json import pack
+from epical.engine.engine import Engine
+from epical.errors import EpicalError, UsageError
+from epical.events.event import Event, Rejection
+from epical.features.build import build_reader
+from epical.features.reader import EventReader
+from epical.runtime.answer_export import answer_record
+from epical.runtime.prediction import Model
+from epical.state.checksums import Checksums, core_state
+from epical.task.schema import Task
+from epical.transport.cold_tables import ColdTables
+from epical.transport.contract import POSITION_KEY
+from epical.transport.file_cursor import FileCursor, OtherInputError, read_position
+from epical.transport.file_past import FilePast
+from epical.transport.past import Past
+from epical.transport.row_events import by_row
+from epical.transport.row_labels import RowLabel, row_labels
+from epical.transport.rows import Rows
+from epical.transport.sqlite_store import SqliteStore
+from epical.transport.table import keyed, newest, renamed
+
+_ROWS_AT_ONCE = 2000
+
+
+class StoredTask:
+    def __init__(self, task: Task, store: SqliteStore | None, opened: ExitStack):
+        self._task, self._store, self._opened = task, store, opened
+
+    @cached_property
+    def reader(self) -> EventReader:
+        return build_reader(self._task.input, self._task.hidden_fields)
+
+    @cached_property
+    def sealed_state(self) -> Mapping[str, bytes]:
+        if self._store:
+            records = self._store.read_state()
+        else:
+            from epical.transport.kafka.clients import Clients
+            from epical.transport.kafka.transport import copied_state
+
+            copy = copied_state(Clients(self._task.kafka), self._task.topics.state, as_writer=False)
+            records = self._opened.enter_context(copy)
+        if not records:
+            raise EpicalError("there is no model yet: the state is empty")
+        return records
+
+    @cached_property
+    def engine(self) -> Engine:
+        pool_rows = self._store.pool_rows if self._store and self._store.held_pool(self._state) else None
+        cold = self._opened.enter_context(closing(ColdTables()))
+        return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows, cold=cold)
+
+    def model(self) -> Model:
+        return Model.of(self.engine)
+
+    def last_file(self) -> Path | None:
+        inputs = read_position(self._position).inputs
+        return Path(inputs[-1].path) if inputs and inputs[-1].path else None
+
+    def labels(self) -> Iterator[tuple[bytes | None, bytes | None]]:
+        """Every record with its id, the oldest first, and last a guess for each row that waits in a pool."""
+        # A name that is still in use may be the old label or the new one, so it is left as it is.
+        task = self._task
+        names = {old: new for old, new in task.renamed_labels.items() if new and old not in task.labels}
+        for key, record in self._published():
+            yield key, renamed(record, names) if names and record else record
+
+    def newest_labels(self) -> list[bytes]:
+        """In the order of the events, which is not that of a pool's records."""
+        records, places = dict(self.labels()), self._store.pool_rows.places() if self._store else {}
+        return newest(sorted(records.items(), key=lambda item: places.get(item[0], 0)))
+
+    def row_labels(self, open_input: Callable[[], Rows]) -> Iterator[RowLabel]:
+        """One for each row that has been read. An input that a state folder has not met is refused."""
+        cursor = FileCursor(open_input())
+        cursor.seek(self._position, None, new_input=False)
+        has_others = len(read_position(self._position).inputs) > 1
+        was_edited = self.engine.intake.is_edit if has_others else None
+        return row_labels(self._events(open_input(), cursor), self.labels(), was_edited)
+
+    def require_input(self, rows: Rows) -> None:
+        try:
+            FileCursor(rows).seek(self._position, None, new_input=False)
+        except OtherInputError:
+            raise UsageError(
+                f"{rows.path} does not begin with the rows of any input that was labelled"
+            ) from None
+
+    def past(self, more_paths: Sequence[Path]) -> Past:
+        if self._store:
+            return FilePast(
+                self._task, self.reader, lambda: self._position, self._store.label_lines, more_paths
+            )
+        from epical.transport.kafka.clients import Clients
+        from epical.transport.kafka.past import KafkaPast, Trail
+        from epical.transport.kafka.position import Position
+
+        position, clients = Position.parse(self._state.get(POSITION_KEY)), Clients(self._task.kafka)
+        return KafkaPast(clients, self._task, self.reader, lambda: position, Trail(self._state))
+
+    def answers(self) -> Iterator[dict[str, object]]:
+        book = self.engine.book
+        return (answer_record(entry, book[entry.case].event) for entry in self.engine.learner.log.in_force())
+
+    @cached_property
+    def _state(self) -> Mapping[str, bytes]:
+        return Checksums(self.sealed_state).open(self.sealed_state, self._task)
+
+    @property
+    def _position(self) -> bytes | None:
+        return self._state.get(POSITION_KEY) if self._store else None
+
+    def _published(self) -> Iterator[tuple[bytes | None, bytes | None]]:
+        if self._store:
+            for output in self._store.outputs():
+                yield from keyed(output.labels)
+            if len(self._store.pool_rows.numbers()):
+                yield from ((each["id"].encode(), pack(each)) for each in self.engine.unsettled_records())
+        else:
+            from epical.transport.kafka.clients import Clients
+            from epical.transport.kafka.topics import read_topic
+
+            yield from read_topic(Clients(self._task.kafka), self._task.topics.labels)
+
+    def _events(self, rows: Rows, cursor: FileCursor) -> Iterator[Event | Rejection]:
+        left = cursor.input.rows_met if self._store else sys.maxsize
+        cursor.position.numbers.is_open &= bool(self._store)  # on Kafka, a row's number is never its id
+        while left and (taken := rows.take(min(left, _ROWS_AT_ONCE), 0)):
+            left -= len(taken)
+            batch = cursor.read(taken, self.reader)
+            yield from by_row(taken, batch, batch.events)
+
+
+@contextmanager
+def open_stored(task: Task, folder: Path | None) -> Iterator[StoredTask]:
+    """Without a folder, on Kafka. A folder is read as it was at one moment, whatever is written meanwhile."""
+    with ExitStack() as opened:
+        store = (
+            opened.enter_context(closing(SqliteStore(folder, task.name, writing=False))) if folder else None
+        )
+        yield StoredTask(task, store, opened)

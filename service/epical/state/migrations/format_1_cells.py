@@ -1,0 +1,66 @@
+"""Recognises events as state format 1 hashed them: with envelopes, and CSV cells as the values they spell."""
+
+from collections.abc import Collection
+from itertools import chain, islice, product
+from typing import Any
+
+import orjson
+
+from epical.events.content import ContentFilter
+from epical.events.csv_cells import cell_value
+from epical.events.csv_rows import CsvRow
+from epical.events.event import Event, Message, Rejection
+from epical.events.lines import as_bytes
+from epical.events.quantities import MISSING, readings
+from epical.events.settings import InputSettings
+
+_WORDS = {"true": True, "false": False} | dict.fromkeys(MISSING)
+_MAX_MIXTURES = 64
+
+
+class ConvertedRows:
+    """Gives the bytes that a file's position was a hash of. It must see every row, in order."""
+
+    def __init__(self) -> None:
+        self._marks: dict[str, str] = {}
+
+    def hashed(self, row: Message | Rejection) -> bytes:
+        if not isinstance(row, CsvRow):
+            return row.original if isinstance(row, Rejection) else row.payload
+        fields = {}
+        for name, cell in zip(row.layout.names, row.cells, strict=True):
+            if not (name and cell):
+                continue
+            if name in row.layout.verbatim:
+                fields[name] = cell
+                continue
+            found, mark = readings(cell), row.layout.decimal or self._marks.get(name)
+            if len(found) == 1:
+                self._marks.setdefault(name, *found)
+            elif found and not mark and "," in cell:
+                return as_bytes(row.text)  # it was rejected
+            fields[name] = _converted(cell, mark)
+        return orjson.dumps(fields)
+
+
+def had_digest(event: Event, digest: int, settings: InputSettings, hidden: Collection[str]) -> bool:
+    """Whether the event is the one that format 1 remembered by `digest`, and so is no edit."""
+    content_filter = ContentFilter(settings, hidden)
+    content_filter.remove_withheld([whole := orjson.loads(event.payload)])
+    cells = {name: cell for name, cell in whole.items() if name not in settings.text}
+    cells = {name: str(cell) for name, cell in cells.items() if type(cell) in (str, float)}
+    # Each column had a decimal mark of its own, which was not stored.
+    ambiguous = [name for name, cell in cells.items() if len(set(readings(cell).values())) > 1]
+    content = whole | {name: _converted(cell, ".") for name, cell in cells.items()}
+    mixtures = chain(["," * len(ambiguous)], islice(product(".,", repeat=len(ambiguous)), _MAX_MIXTURES))
+    versions = [
+        content | {name: _converted(cells[name], mark) for name, mark in zip(ambiguous, marks, strict=True)}
+        for marks in mixtures
+    ]
+    return digest in content_filter.digests([whole, *versions])
+
+
+def _converted(cell: str, mark: str | None) -> Any:
+    if found := readings(cell):
+        return found.get(mark or ".", next(iter(found.values())))
+    return _WORDS.get(cell.lower(), cell and cell_value(cell, None))

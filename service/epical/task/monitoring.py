@@ -1,0 +1,10 @@
+"""The `[monitoring]` table."""
+
+from pydantic import Field
+
+from epical.settings import Table
+
+
+class MonitoringSettings(Table):
+    host: str = Field("127.0.0.1", description="The address that /metrics and /healthz bind to.")
+    port: int = Field(9464, ge=0, le=65535, description="Their port; 0 takes any free one.")

@@ -1,0 +1,118 @@
+"""The task file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic_core import PydanticCustomError
+
+from epical.events.settings import InputSettings
+from epical.models.boundary import ModelSettings
+from epical.settings import Table
+from epical.task.kafka import KafkaSettings, Topics
+from epical.task.learner import BudgetSettings, LearnerSettings, LimitSettings, OutputSettings
+from epical.task.monitoring import MonitoringSettings
+from epical.task.web import WebSettings
+from oracle_adapters import OracleSettings
+from oracle_adapters.registry import settings_class
+
+
+def _by_kind(table: Any) -> OracleSettings:
+    if isinstance(table, OracleSettings):
+        return table
+    try:
+        if not isinstance(table, dict) or not isinstance(table.get("kind"), str):
+            raise ValueError('each oracle needs a `kind`, such as kind = "human"')
+        model = settings_class(table["kind"])
+    except ValueError as error:
+        raise PydanticCustomError("oracle_kind", "{cause}", {"cause": str(error)}) from None
+    return model.model_validate(table)
+
+
+def _repeated(names: Iterable[str]) -> str:
+    return ", ".join(repr(name) for name, count in Counter(names).items() if count > 1)
+
+
+def identity(oracle: OracleSettings) -> str:
+    """It changes when the oracle may have come to give other answers, as with another language model."""
+    return " ".join(str(getattr(oracle, key, "")) for key in ("kind", "name", "model", "truth"))
+
+
+class Task(Table):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$", description="The prefix of the topics.")
+    question: str = Field("Which label fits?", description="What an oracle is asked.")
+    guidelines: str = Field("", description="How to decide, shown with the question.")
+    labels: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(
+        min_length=2, max_length=100, description="The possible labels."
+    )
+    renamed_labels: dict[str, str] = Field(
+        {}, description='`old = "new"` renames or merges a label in the answer log, and `old = ""` drops it.'
+    )
+    input: InputSettings = Field(InputSettings(), description="How events are read.")
+    learner: LearnerSettings = Field(LearnerSettings(), description="When to ask and when to impute.")
+    budget: BudgetSettings = Field(BudgetSettings(), description="How much may be asked.")
+    limits: LimitSettings = Field(LimitSettings(), description="How much is remembered.")
+    output: OutputSettings = Field(OutputSettings(), description="What label records hold.")
+    oracles: list[Annotated[SerializeAsAny[OracleSettings], BeforeValidator(_by_kind)]] = Field(
+        min_length=1, description="The chain, in order."
+    )
+    kafka: KafkaSettings = Field(KafkaSettings(), description="The brokers and topics.")
+    monitoring: MonitoringSettings = Field(MonitoringSettings(), description="Metrics and health.")
+    web: WebSettings = Field(WebSettings(), description="The labelling page.")
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct_labels(cls, labels: list[str]) -> list[str]:
+        if repeated := _repeated(labels):
+            raise ValueError(f"{repeated} is listed twice")
+        return labels
+
+    @field_validator("oracles")
+    @classmethod
+    def _distinct_oracles(cls, oracles: list[OracleSettings]) -> list[OracleSettings]:
+        if repeated := _repeated(oracle.name for oracle in oracles):
+            raise ValueError(f"two oracles are called {repeated}; give each a `name` of its own")
+        if sum(oracle.audits for oracle in oracles) > 1:
+            raise ValueError("only one oracle may have `audits = true`")
+        return oracles
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        for label in self.learner.min_recall:
+            if label not in self.labels:
+                raise ValueError(f"learner.min_recall names {label!r}, which is not one of the labels")
+        for old, new in self.renamed_labels.items():
+            if new and new not in self.labels:
+                raise ValueError(f"renamed_labels turns {old!r} into {new!r}, which is not one of the labels")
+        if repeated := _repeated(self.topics):
+            raise ValueError(f"[kafka] gives the topic {repeated} two jobs")
+        return self
+
+    @property
+    def hidden_fields(self) -> list[str]:
+        return [name for oracle in self.oracles for name in oracle.hidden_fields()]
+
+    @property
+    def reference_oracle(self) -> OracleSettings:
+        """A label is wrong if this oracle would give another."""
+        return next((oracle for oracle in self.oracles if oracle.audits), self.oracles[-1])
+
+    @property
+    def suits_pool(self) -> bool:
+        """An answer that comes some events later needs the events to come in order."""
+        return bool(self.learner.target) and not any(
+            getattr(each, "delay_events", 0) for each in self.oracles
+        )
+
+    def model_settings(self, seed: int) -> ModelSettings:
+        rule = self.learner.rule
+        return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)
+
+    @property
+    def human_oracles(self) -> list[str]:
+        return [oracle.name for oracle in self.oracles if oracle.kind == "human"]
+
+    @property
+    def topics(self) -> Topics:
+        return self.kafka.topics(self.name)

@@ -1,0 +1,64 @@
+"""Copies a task's state out of Kafka, and back. A backup has a line of JSON for each sealed record."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Mapping
+
+import orjson
+
+from epical.errors import StateError, UsageError
+from epical.state.checksums import Checksums
+from epical.state.records import with_prefix
+from epical.task.schema import Task
+from epical.transport.contract import POSITION_KEY
+from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.position import Position
+from epical.transport.kafka.topic_setup import prepare_topics
+from epical.transport.kafka.topics import existing_topics, ids_of
+from epical.transport.kafka.transport import edit_state
+
+
+def backup_lines(records: Mapping[str, bytes]) -> Iterator[bytes]:
+    for key, value in with_prefix("", records):
+        yield orjson.dumps({"key": key, "base64": b64encode(value).decode()}) + b"\n"
+
+
+def read_backup(lines: Iterable[str | bytes]) -> dict[str, bytes]:
+    records = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                fields = orjson.loads(line)
+                records[str(fields["key"])] = b64decode(fields["base64"], validate=True)
+            except (ValueError, TypeError, LookupError):
+                raise UsageError(f"line {number} is not from `epical export --format state`") from None
+    try:
+        if not Checksums().open(records):
+            raise UsageError("the backup is empty")
+    except StateError as error:
+        raise UsageError(f"this backup cannot be used: {str(error).split('. ')[0]}") from None
+    return records
+
+
+def restore_state(
+    task: Task, records: Mapping[str, bytes], *, replace: bool, keep_offsets: bool | None
+) -> None:
+    clients, topic = Clients(task.kafka), task.topics.state
+    checksums = Checksums()
+    position = Position.parse(checksums.open(records, task).get(POSITION_KEY))
+    if keep_offsets:
+        position.topic_ids = {}
+    for name, topic_id in ids_of(existing_topics(clients, task.topics.inputs)).items():
+        if keep_offsets is None and position.topic_ids.get(name, topic_id) != topic_id:
+            raise UsageError(
+                f"{name} is another topic than when the backup was made. If it is a copy with the same "
+                "offsets, add --keep-offsets. To read it from its beginning, add --reset-offsets."
+            )
+
+    def replaced(present: Mapping[str, bytes]) -> dict[str, bytes | None]:
+        if present and not replace:
+            raise UsageError(f"{topic} holds state. To lose what is newer than the backup, add --replace")
+        moved = checksums.seal({POSITION_KEY: orjson.dumps(position)}) if keep_offsets else {}
+        return dict.fromkeys(present) | dict(records) | moved
+
+    prepare_topics(clients, task.topics, [topic])
+    edit_state(clients, task, replaced)

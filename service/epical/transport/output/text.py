@@ -1,0 +1,55 @@
+"""CSV and JSON. From the same format, the user's text is copied and ours is put in."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from epical.events.csv_rows import CsvTable, csv_line
+from epical.events.json_rows import UNREAD_COLUMN, JsonTable, as_object
+from epical.events.table import Table
+from epical.transport.output.added import ADDED_COLUMNS, Added
+from epical.transport.output.cells import as_json, cell_text, valid_json
+from epical.transport.table import defused
+
+
+def copied_csv(table: CsvTable, added: Iterator[Added], decimal: str | None) -> Iterator[str]:
+    cells = chain([ADDED_COLUMNS], (_csv_cells(each, decimal) for each in added))
+    for before, text, end in table.written():
+        yield before + (text and text + table.delimiter + csv_line(next(cells), table.delimiter)) + end
+
+
+def converted_csv(
+    columns: Sequence[str], rows: Iterable[dict[str, Any]], added: Iterator[Added], delimiter: str
+) -> Iterator[str]:
+    yield csv_line([*map(cell_text, columns), *ADDED_COLUMNS], delimiter) + "\r\n"
+    for row in rows:
+        cells = [cell_text(row.get(name)) for name in columns]
+        yield csv_line(cells + _csv_cells(next(added), None), delimiter) + "\r\n"
+
+
+def json_objects(table: Table, added: Iterator[Added]) -> Iterator[str]:
+    if isinstance(table, JsonTable):
+        texts: Iterator[str] = map(_as_object, table.texts())
+    else:
+        texts = map(as_json, map(valid_json, table.originals()))
+    for text in texts:
+        opened = text.rstrip().removesuffix("}").rstrip()
+        yield opened + ", " * (opened[-1] != "{") + as_json(next(added).by_column()).removeprefix("{")
+
+
+def json_array(objects: Iterable[str]) -> Iterator[str]:
+    yield "["
+    for number, text in enumerate(objects):
+        yield f"{',' * bool(number)}\n{text}"
+    yield "\n]\n"
+
+
+def _as_object(text: str) -> str:
+    return as_json({UNREAD_COLUMN: cell_text(text)}) if as_object(text) is None else text.lstrip("\ufeff")
+
+
+def _csv_cells(added: Added, decimal: str | None) -> list[Any]:
+    """Where the comma marks decimals, a spreadsheet would read 0.987 as 987."""
+    label, source, confidence, reason = added
+    number = None if confidence is None else str(confidence).replace(".", decimal or ".")
+    return [defused(label), source, number, defused(reason)]

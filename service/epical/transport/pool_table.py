@@ -1,0 +1,110 @@
+"""A pool's unsettled rows, in SQLite."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import orjson
+
+from epical.arrays import Indices
+from epical.compact_json import pack
+from epical.engine.messages import CurrentRecord
+from epical.events.event import Event
+from epical.transport.temporary import explained_as_temporary
+
+_SCHEMA = """CREATE TABLE IF NOT EXISTS pool (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, digest INTEGER, payload BLOB, record BLOB
+)"""
+_ORDER = "CREATE TABLE IF NOT EXISTS pool_order (place INTEGER PRIMARY KEY, id TEXT UNIQUE)"
+_PUT = """INSERT OR REPLACE INTO pool (id, payload, digest, record)
+    VALUES (?1, ?2, ?3, (SELECT record FROM pool WHERE id = ?1 AND payload = ?2))"""
+_NOTE_ORDER = "INSERT OR IGNORE INTO pool_order (id) SELECT id FROM pool WHERE number > ? ORDER BY number"
+_IDS_AT_ONCE = 900
+
+
+class PoolTable:
+    """It never commits, so its changes join the store's next transaction. `explained` words any failure."""
+
+    def __init__(self, database: sqlite3.Connection, explained: Callable[[], AbstractContextManager[None]]):
+        self._database, self._explained = database, explained
+
+    def put(self, events: Sequence[Event]) -> None:
+        with self._explained():
+            self._database.execute(_SCHEMA)
+            self._database.execute(_ORDER)
+            (last,) = self._database.execute("SELECT coalesce(max(number), 0) FROM pool").fetchone()
+            self._database.executemany(_PUT, events)
+            self._database.execute(_NOTE_ORDER, [last])
+
+    def put_back(self, rows: Sequence[tuple[Event, CurrentRecord]]) -> None:
+        self.put([event for event, _ in rows])
+        with self._explained():
+            self._database.executemany(
+                "UPDATE pool SET record = ? WHERE id = ?",
+                [(pack(tuple(record)), event.id) for event, record in rows],
+            )
+
+    def records_of(self, numbers: Indices) -> dict[str, CurrentRecord]:
+        query = (
+            "SELECT pool.id, record FROM json_each(?) CROSS JOIN pool ON number = value WHERE record NOTNULL"
+        )
+        found = self._rows(query, _listed(numbers))
+        return {event_id: CurrentRecord(*orjson.loads(record)) for event_id, record in found}
+
+    def numbers(self, after: int = 0, limit: int = -1) -> Indices:
+        return _column(
+            self._rows("SELECT number FROM pool WHERE number > ? ORDER BY number LIMIT ?", after, limit)
+        )
+
+    def digests(self) -> Indices:
+        return _column(self._rows("SELECT digest FROM pool ORDER BY number"))
+
+    def digests_of(self, ids: Sequence[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for first in range(0, len(ids), _IDS_AT_ONCE):
+            some = ids[first : first + _IDS_AT_ONCE]
+            found.update(
+                self._rows(f"SELECT id, digest FROM pool WHERE id IN ({','.join('?' * len(some))})", *some)
+            )
+        return found
+
+    def places(self) -> dict[bytes | None, int]:
+        """For every id that a pool has held, the order in which it first came."""
+        return dict(self._rows("SELECT CAST(id AS BLOB), place FROM pool_order"))
+
+    def read(self, numbers: Indices) -> Iterator[Event]:
+        query = "SELECT pool.id, payload, digest FROM json_each(?) CROSS JOIN pool ON number = value"
+        return map(partial(tuple.__new__, Event), self._rows(query, _listed(numbers)))
+
+    def discard(self, event_id: str) -> None:
+        with self._explained():
+            self._database.execute("DELETE FROM pool WHERE id = ?", [event_id])
+
+    def remove(self, numbers: Indices) -> None:
+        query = "DELETE FROM pool WHERE number IN (SELECT value FROM json_each(?))"
+        with self._explained():
+            self._database.execute(query, [_listed(numbers)])
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        """None until a row has been put: a folder that is only read must not gain a table."""
+        with self._explained():
+            if self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'pool'").fetchone():
+                yield from self._database.execute(query, values)
+
+
+def _listed(numbers: Indices) -> str:
+    return orjson.dumps(numbers.tolist()).decode()
+
+
+def _column(rows: Iterator[tuple[int]]) -> Indices:
+    return np.fromiter((value for (value,) in rows), np.int64)
+
+
+@contextmanager
+def temporary_pool() -> Iterator[PoolTable]:
+    """For a run without a state folder. SQLite spills it to a file that nobody else can open."""
+    with closing(sqlite3.connect("")) as database:
+        yield PoolTable(database, partial(explained_as_temporary, "keep the rows"))

@@ -1,0 +1,31 @@
+"""From an input's numbered rows to events, and back to the order of the rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from epical.events.columns import Columns
+from epical.events.event import Message, Rejection
+from epical.events.table import Row
+from epical.features.reader import EventBatch, EventReader
+
+Item = TypeVar("Item")
+
+
+def read_rows(rows: Sequence[Row], reader: EventReader, prefix: str = "") -> EventBatch:
+    """A row without an id is named by the prefix and its number. A rejection has the number alone."""
+    messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
+    payloads, numbers = Columns.of(Message, messages).fields
+    batch = reader.read(Columns(Message, payloads, list(map(prefix.__add__, numbers))))
+    unread = [row for row in rows if isinstance(row, Rejection)] if len(messages) < len(rows) else []
+    rejections = [each._replace(origin=str(row_number(each))) for each in batch.rejections + unread]
+    return EventBatch(batch.views, sorted(rejections, key=row_number))
+
+
+def by_row(rows: Sequence[Row], batch: EventBatch, items: Iterable[Item]) -> Iterator[Item | Rejection]:
+    """Each row's rejection, or else the item that stands for its event."""
+    rejections, rest = {str(row_number(each)): each for each in batch.rejections}, iter(items)
+    return (rejections.get(row.origin) or next(rest) for row in rows)
+
+
+def row_number(rejection: Rejection) -> int:
+    return int(rejection.origin.rpartition("-")[2])

@@ -1,0 +1,112 @@
+"""Takes rows in batches, from a source that is always ready or from one that may stall.
+
+Large rows make a batch from a file or a pipe shorter than its limit, so only `ended` tells the end.
+"""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from itertools import chain, islice
+from pathlib import Path
+
+from epical.background import in_background
+from epical.errors import UsageError
+from epical.events.columns import joined
+from epical.events.files import read_blocks, read_messages
+from epical.events.lines import as_bytes
+from epical.events.repeated_ids import Preview, preview
+from epical.events.sizes import first_chunk
+from epical.events.table import Row, block_bytes, row_bytes
+from epical.events.unpacking import is_pipe
+from epical.parameters import MEMORY
+from epical.task.schema import Task
+
+_MAX_ROWS_AHEAD, _MAX_BYTES_AHEAD = 20_000, 2 * MEMORY.chunk_bytes
+
+
+class Rows:
+    name, path = "input", ""
+    preview = Preview()
+    unfinished: Sequence[str] = ()
+    """The number of a last row that has no line end, once that has been read."""
+
+    def __init__(self, rows: Iterator[Row]):
+        self._rows = rows
+        self.ended = False
+
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
+        taken = list(islice(self._rows, limit))
+        self.ended = len(taken) < limit
+        return taken
+
+
+class FileRows(Rows):
+    """Takes a file's rows by the block, so that they stay in columns."""
+
+    def __init__(self, blocks: Iterator[Sequence[Row]]):
+        super().__init__(iter(()))
+        self._blocks = blocks
+        # Read at once, so that a wrong file is named before anything else is touched.
+        self._rest = next(blocks, ())
+
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
+        parts, count, size = [self._rest], len(self._rest), block_bytes(self._rest)
+        while count < limit and size < MEMORY.chunk_bytes:
+            if (block := next(self._blocks, None)) is None:
+                self.ended = True
+                break
+            parts.append(block)
+            count, size = count + len(block), size + block_bytes(block)
+        rows = joined([part for part in parts if part])
+        self._rest = rows[limit:]
+        return rows[:limit]
+
+
+class PipedRows(Rows):
+    """Reads ahead on a thread, so that a quiet pipe holds up neither answers nor the rows it has sent."""
+
+    def __init__(self, rows: Iterator[Row]):
+        super().__init__(rows)
+        self._ahead: deque[Row] = deque()
+        self._read_bytes = self._taken_bytes = 0
+        """Each is written by one thread alone."""
+        self._reading = in_background(self._read_ahead, "rows")
+
+    def take(self, limit: int, wait_seconds: float) -> list[Row]:
+        if len(self._ahead) < limit and self._read_bytes - self._taken_bytes < MEMORY.chunk_bytes:
+            wait([self._reading], wait_seconds)
+        done = self._reading.done()
+        taken = first_chunk(iter(self._ahead.popleft, None), row_bytes, min(limit, len(self._ahead)))
+        self._taken_bytes += block_bytes(taken)
+        if done and not taken:
+            self._reading.result()  # A failure is raised only after the rows that came before it.
+            self.ended = True
+        return taken
+
+    def _read_ahead(self) -> None:
+        for row in self._rows:
+            self._ahead.append(row)
+            self._read_bytes += row_bytes(row)
+            while (
+                len(self._ahead) >= _MAX_ROWS_AHEAD
+                or self._read_bytes - self._taken_bytes >= _MAX_BYTES_AHEAD
+            ):
+                time.sleep(0.005)
+
+
+def open_rows(path: Path, task: Task, *, checks_ids: bool = True) -> Rows:
+    unfinished: list[str] = []
+    blocks = read_blocks(path, task.input, task.hidden_fields, on_unfinished=unfinished.append)
+    if is_pipe(path):
+        rows: Rows = PipedRows(chain.from_iterable(blocks))
+    else:
+        rows = FileRows(blocks)
+        rows.name, rows.path = path.stem, as_bytes(str(path.absolute())).decode(errors="replace")
+        if checks_ids:
+            texts = read_messages(path, task.input, task.hidden_fields, typed_cells=False)
+            rows.preview = preview(texts, task.input, task.hidden_fields)
+        if problem := rows.preview.problem:
+            raise UsageError(f"{path}: {problem} If they are edits, give the file on standard input.")
+    rows.unfinished = unfinished
+    return rows

@@ -1,0 +1,179 @@
+"""The folder behind `--state`: state records, and the output of each commit."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+from xxhash import xxh3_64_digest
+
+from epical.errors import EpicalError, StateError, UsageError
+from epical.transport import record_table
+from epical.transport.pool_table import PoolTable
+
+_SCHEMA = f"""
+BEGIN;
+{record_table.SCHEMA};
+CREATE TABLE output (
+    number INTEGER PRIMARY KEY, labels BLOB NOT NULL, rejections BLOB NOT NULL, checksum BLOB NOT NULL
+);
+CREATE TABLE progress (committed INTEGER NOT NULL, delivered INTEGER NOT NULL);
+INSERT INTO progress VALUES (0, 0);
+COMMIT;
+"""
+_TIMES = "CREATE TABLE IF NOT EXISTS output_times (number INTEGER PRIMARY KEY, at REAL NOT NULL)"
+
+
+class Output(NamedTuple):
+    """One commit's records, as JSON Lines."""
+
+    labels: bytes
+    rejections: bytes
+
+    def checksum(self) -> bytes:
+        return xxh3_64_digest(self.labels) + xxh3_64_digest(self.rejections)
+
+
+class SqliteStore:
+    def __init__(self, folder: Path, task_name: str, *, writing: bool):
+        self._task_name = task_name
+        self._folder, self._file = folder, folder / "state.sqlite"
+        self._connections: list[sqlite3.Connection] = []
+        try:
+            if writing:
+                self._claim()
+            elif not self._file.is_file():
+                raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
+            with self._explained():
+                self._database = self._connect(self._file)
+                if not writing:
+                    self._database.execute("BEGIN")  # Every read then sees the same commit.
+                self._is_named = self._check_name()
+            self._records = record_table.RecordTable(self._database, self._explained)
+            self.pool_rows = PoolTable(self._database, self._explained)
+        except BaseException:
+            self.close()
+            raise
+
+    def read_state(self) -> Mapping[str, bytes]:
+        """As each commit leaves them, until the store is closed."""
+        with self._explained():
+            if not self._records and self._committed():
+                raise self._damaged("its records are gone")
+            return self._records
+
+    def commit(self, records: Mapping[str, bytes | None], output: Output) -> None:
+        with self._explained(), self._database as database:
+            self._records.write(records.items())
+            if not self._is_named:
+                # Not sooner: a task that could not even open the state must not become its owner.
+                database.execute("CREATE TABLE task (name TEXT NOT NULL)")
+                database.execute("INSERT INTO task VALUES (?)", (self._task_name,))
+                self._is_named = True
+            if any(output):
+                database.execute("UPDATE progress SET committed = committed + 1")
+                database.execute(
+                    "INSERT INTO output SELECT committed, ?, ?, ? FROM progress", (*output, output.checksum())
+                )
+                database.execute(_TIMES)
+                database.execute("REPLACE INTO output_times SELECT committed, ? FROM progress", [time.time()])
+
+    def outputs(self, skipped: int = 0) -> Iterator[Output]:
+        with self._explained():
+            for number in range(skipped + 1, self._committed() + 1):
+                row = self._database.execute("SELECT * FROM output WHERE number = ?", (number,)).fetchone()
+                if row is None or (output := Output(row[1], row[2])).checksum() != row[3]:
+                    raise self._damaged(f"batch {number} of its label records is missing or changed")
+                yield output
+
+    def label_lines(self, since: float) -> Iterator[tuple[bytes, bool]]:
+        """Each commit's label records, and whether it was made at that time or later."""
+        first = 0
+        with self._explained():
+            if (
+                since
+                and self._database.execute(
+                    "SELECT 1 FROM sqlite_master WHERE name = 'output_times'"
+                ).fetchone()
+            ):
+                (first,) = self._database.execute(
+                    "SELECT min(number) FROM output_times WHERE at >= ?", [since]
+                ).fetchone()
+        for number, output in enumerate(self.outputs(), 1):
+            yield output.labels, first is not None and number >= first
+
+    def held_pool(self, state: Mapping[str, bytes]) -> bool:
+        """Whether its inputs were taken as a pool, and not as a stream."""
+        progress = orjson.loads(state.get("core/pool", b"{}"))
+        return bool(progress.get("last_row") or self.pool_rows.numbers(limit=1).size)
+
+    def records_after(self, last: bytes, kind: int) -> Iterator[bytes]:
+        """The labels (kind 0) or rejections (1) that follow the line `last`, or all if it is none of them."""
+        first, offset = 0, 0
+        for number, output in enumerate(self.outputs() if last else ()):
+            if (found := (b"\n" + output[kind]).rfind(b"\n" + last)) >= 0:
+                first, offset = number, found + len(last)
+        for number, output in enumerate(self.outputs(first)):
+            yield output[kind][0 if number else offset :]
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+
+    def _check_name(self) -> bool:
+        """Return whether the folder holds a task's name yet."""
+        if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'task'").fetchone():
+            return False
+        for (name,) in self._database.execute("SELECT name FROM task WHERE name != ?", (self._task_name,)):
+            raise UsageError(
+                f"{self._folder} holds the state of the task {name!r}, and this task is {self._task_name!r}. "
+                "Use another folder, or give the task its old name."
+            )
+        return True
+
+    def _claim(self) -> None:
+        """Lock a second database: the system frees it if this process dies, and `export` can still read."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot make the state folder {self._folder}: {error.strerror}") from None
+        with self._explained():
+            lock = self._connect(self._folder / "lock", timeout=0)
+            lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+            database = self._connect(self._file)
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                if lock.execute("PRAGMA user_version").fetchone()[0]:
+                    raise self._damaged(f"{self._file.name} is missing or empty")
+                database.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            lock.execute("PRAGMA user_version = 1")
+
+    def _connect(self, file: Path, timeout: float = 30) -> sqlite3.Connection:
+        self._connections.append(sqlite3.connect(file, timeout))
+        return self._connections[-1]
+
+    def _committed(self) -> int:
+        row = self._database.execute("SELECT committed FROM progress").fetchone()
+        if row is None:
+            raise self._damaged("its records are gone")
+        return int(row[0])
+
+    def _damaged(self, how: str) -> StateError:
+        return StateError(
+            f"the state in {self._folder} is damaged: {how}. "
+            "Put back a backup of the folder, or start afresh with another."
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if kind.startswith("SQLITE_BUSY"):
+                raise EpicalError(f"another process is using the state in {self._folder}") from None
+            if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise self._damaged(str(error)) from None
+            raise EpicalError(f"cannot use the state in {self._folder}: {error}") from None

@@ -1,0 +1,57 @@
+"""The newest label of each event, as JSON Lines or CSV."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import orjson
+
+from epical.compact_json import pack
+from epical.errors import EpicalError
+
+COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
+
+_FORMULA = re.compile(r"(?![+-][0-9]+\Z)\s*[=+@-]")
+
+
+def newest(records: Iterable[tuple[bytes | None, bytes | None]]) -> list[bytes]:
+    """The last value of each key, in the order in which the keys first came. A tombstone removes its key."""
+    return [value for value in dict(records).values() if value is not None]
+
+
+def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
+    return ((orjson.loads(line)["id"].encode(), line) for line in json_lines.splitlines())
+
+
+def renamed(record: bytes, names: Mapping[str, str]) -> bytes:
+    fields = _parsed(record)
+    return pack(fields | {"label": names[fields["label"]]}) if fields.get("label") in names else record
+
+
+def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:
+    """Row by row. The byte order mark is what makes Excel read UTF-8."""
+    columns = [*COLUMNS, "event"] if with_event else COLUMNS
+    line = csv.writer(SimpleNamespace(write=str.encode)).writerow  # It returns what `write` does.
+    yield "\ufeff".encode() + line(columns)
+    for record in map(_parsed, records):
+        yield line([defused(record.get(column)) for column in columns])
+
+
+def _parsed(record: bytes) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(record))
+    except (ValueError, TypeError):
+        raise EpicalError(
+            f"the labels topic holds something that is no label record: {record[:80]!r}"
+        ) from None
+
+
+def defused(value: Any) -> Any:
+    if isinstance(value, dict):
+        return orjson.dumps(value).decode()
+    # A spreadsheet would run it as a formula. The apostrophe keeps it text.
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return value

@@ -1,0 +1,130 @@
+"""One event at a time. Nothing here tells of the model's guess, or of which items are audits."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException
+from pydantic import BaseModel, Field
+
+from epical.web.routes.bodies import Body, Label, Limit, Number
+from epical.web.site import Caller, TheSite
+from oracle_adapters.desk import Desk, Empty, Item
+from oracle_adapters.human.desk import HumanDesk
+
+router = APIRouter(prefix="/oracles/{oracle}", tags=["label"])
+
+
+async def _desk(site: TheSite, person: Caller, oracle: str) -> Desk:
+    if oracle not in person.oracles:
+        raise HTTPException(403, f"You do not answer for an oracle called {oracle!r}.")
+    return site.desk(oracle)
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+
+
+Seat = Annotated[
+    str,
+    Field(pattern=r"^[\w-]{0,32}$", description="Names one of the caller's pages. Each gets other items."),
+]
+
+
+class Leaving(Body):
+    seat: Seat | None = Field(None, description="By default, every seat.")
+
+
+class Wanted(Body):
+    seat: Seat = ""
+    count: int = Field(1, ge=1, le=10, description="How many items to hold, those held already included.")
+
+
+class Leased(BaseModel):
+    items: list[Item]
+    empty: Empty | None = Field(description="Why there is no item, if there is none.")
+
+
+class Chosen(Body):
+    item_id: str = Field(max_length=250)
+
+
+class Answered(Chosen):
+    label: Label | None = Field(description='One of the labels, or null for "I don\'t know".')
+
+
+class Undoing(Chosen):
+    seat: Seat = ""
+
+
+class Given(BaseModel):
+    number: int = Field(description="Its place among the answers, from which the next page goes on.")
+    item: Item = Field(description="Answer it again to change the label.")
+    label: str | None
+    at: float
+
+
+class Undone(BaseModel):
+    item: Item | None = Field(
+        description="The event again, leased to the caller; null if it cannot be had now."
+    )
+
+
+@router.post("/lease")
+def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wanted) -> Leased:
+    """Renew the caller's leases and top them up. Items held already come first, in the same order."""
+    site.release_departed()
+    place = f"{oracle}\n{person.name}\n{wanted.seat}"
+    held = desk.lease(person.name, wanted.count, wanted.seat)
+    if isinstance(held, Empty):
+        site.at_work.pop(place, None)
+        return Leased(items=[], empty=held)
+    # A first item goes straight to the screen, so its lease must outlast a crash. Later ones are
+    # fetched ahead and saved in the background, which keeps them quick.
+    if place not in site.at_work:
+        site.runtime.save(oracle)
+        site.at_work[place] = None
+    return Leased(items=[site.access.sign(person, oracle, item) for item in held], empty=None)
+
+
+@router.post("/answer", status_code=204)
+def answer(site: TheSite, desk: TheDesk, person: Caller, oracle: str, answered: Answered) -> None:
+    """Succeeds only once the answer is durable. The same answer sent twice counts once."""
+    site.check_label(answered.label)
+    desk.answer(person.name, site.access.verify(person, oracle, answered.item_id), answered.label)
+
+
+@router.post("/skip", status_code=204)
+def skip(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Chosen) -> None:
+    """Leave an item to others. It is no answer, and the model learns nothing from it."""
+    desk.skip(person.name, site.access.verify(person, oracle, chosen.item_id))
+
+
+@router.post("/undo")
+def undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Undoing) -> Undone:
+    """Take back the caller's answer or skip. Taking back an answer publishes a revision."""
+    item_id = site.access.verify(person, oracle, chosen.item_id)
+    if isinstance(desk, HumanDesk) and (given := site.history.answer_to(item_id, person.name)):
+        desk.recall(item_id, given.event_id, person.name, given.label)
+    item = desk.undo(person.name, item_id, chosen.seat)
+    return Undone(item=site.access.sign(person, oracle, item) if item else None)
+
+
+@router.post("/release", status_code=204)
+def release(desk: TheDesk, person: Caller, leaving: Leaving) -> None:
+    """Pass the caller's items on to others at once."""
+    desk.release(person.name, leaving.seat)
+
+
+@router.get("/answers", dependencies=[Depends(_desk)])
+def own_answers(
+    site: TheSite, person: Caller, oracle: str, before: Number = 2**63 - 1, limit: Limit = 20
+) -> list[Given]:
+    """The caller's own answers, the newest first. A crowd's votes are not listed."""
+    visible = next(each.fields for each in site.task.oracles if each.name == oracle)
+    return [
+        Given(
+            number=number,
+            item=site.access.sign(person, oracle, Item(given.query_id, site.fields(event, visible))),
+            label=given.label,
+            at=given.at,
+        )
+        for number, event, given in site.history.answers_by(person.name, oracle, before, limit)
+    ]

@@ -1,0 +1,90 @@
+"""How the stream is doing. Every figure comes from the status that the metrics and the report are made of."""
+
+from dataclasses import asdict, replace
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from epical.engine.engine import Engine
+from epical.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample
+from epical.web.site import Browsing, TheSite
+
+router = APIRouter(tags=["overview"])
+
+
+class Overview(BaseModel):
+    events: int
+    current: dict[str, int] = Field(description="Events by the source of their newest record.")
+    unrecorded: int = Field(
+        description="A pool's rows that have no record yet, and so are not in the history."
+    )
+    unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
+    duplicates: int
+    rejections: dict[str, int]
+    asked_events: int = Field(description="Distinct events on which an oracle gave a label or abstained.")
+    queries: int
+    withdrawn: int = Field(description="Queries that were no longer needed before anyone answered.")
+    queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
+    open_queries: int
+    audits: int
+    shelved: int = Field(description="Events on the shelf, identical copies included.")
+    epiphanies: int = Field(
+        description="Undecided groups that were decided, less the decisions that were reversed."
+    )
+    b_t: float
+    model: str = Field(description="The model family in use.")
+    model_losses: dict[str, float] = Field(
+        description="Each family's loss on answers that it had not learned."
+    )
+    reference_oracle: str
+    error: ErrorStatus = Field(description="Of every label that the reference oracle did not give.")
+    recent_error: ErrorStatus = Field(description="The same, of the recent events alone.")
+    uncovered: int = Field(description="Earlier labels that those two leave out.")
+    drift_alarms: int
+    recovering: bool = Field(description="Drift broke the target, and more is asked until it holds again.")
+    target_out_of_reach: bool
+    labels: dict[str, LabelStatus]
+    oracles: dict[str, OracleStatus]
+    target_error: float | None
+    overall_error: float | None
+    answers_to_confirm: int | None = Field(
+        description="About how many more answers would confirm the target."
+    )
+    halving_target: float | None = Field(
+        description="A target that would halve the work, if it is very much."
+    )
+    pool: PoolStatus | None = Field(
+        description="How a file that is taken as a pool stands; null for a stream."
+    )
+    unseen_labels: list[str] = Field(
+        description="Labels that have had too few answers for the model to start."
+    )
+    history: list[Sample]
+
+
+@router.get("/overview")
+def overview(site: TheSite, _: Browsing) -> Overview:
+    """The main figures now, and their course since the first event."""
+
+    def read(engine: Engine) -> Overview:
+        status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
+        undone = [decision.at for decision in engine.browser.decisions() if decision.reversed_by is not None]
+        derived = {
+            "unrecorded": status.unrecorded,
+            "unlabelled": status.unlabelled,
+            "queries_saved": status.current.get("imputed", 0),
+            "open_queries": status.open_queries,
+            "shelved": engine.browser.shelved_events(),
+            "epiphanies": status.epiphanies - status.reversals,
+            "target_error": of_unchecked,
+            "overall_error": of_all,
+            "history": [_without(undone, sample) for sample in engine.browser.history()],
+        }
+        return Overview(**asdict(status) | derived)  # Only those of its fields that an Overview has are kept.
+
+    return site.runtime.inspect(read)
+
+
+def _without(undone: list[float], sample: Sample) -> Sample:
+    """As if the decisions of these times had never been made."""
+    return replace(sample, epiphanies=max(0, sample.epiphanies - sum(at <= sample.at for at in undone)))

@@ -1,0 +1,69 @@
+"""What a lead checks: the model's labels, the answers that it doubts, and the team's work."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from epical.history.lookup import Workload
+from epical.web.routes.bodies import Limit, Number
+from epical.web.routes.events import Found, shown
+from epical.web.site import Deciding, TheSite
+
+WEIGHED_ANSWERS = 4000
+MAX_DISPUTED = 100
+
+router = APIRouter(prefix="/review", tags=["review"])
+
+
+class ImputedCount(BaseModel):
+    label: str
+    events: int
+
+
+class Disputed(Found):
+    chance: float = Field(description="The model's probability for the label that was given.")
+    rival: str = Field(description="The label that it would give.")
+
+
+@router.get("/labels")
+def imputed_counts(site: TheSite, _: Deciding) -> list[ImputedCount]:
+    """For each label, how many of its imputed events the history holds."""
+    counts = site.history.imputed_counts()
+    return [ImputedCount(label=label, events=counts.get(label, 0)) for label in site.task.labels]
+
+
+@router.get("/imputed")
+def imputed(
+    site: TheSite,
+    person: Deciding,
+    label: Annotated[str, Query(max_length=200)],
+    confidence: Annotated[
+        float, Query(ge=0, le=1, description="That of the last event of the page before.")
+    ] = 0,
+    number: Annotated[Number, Query(description="Likewise.")] = 0,
+    limit: Limit = 20,
+) -> list[Found]:
+    """A label's imputed events, the least sure first."""
+    site.check_label(label)
+    return shown(site, person, site.history.least_sure(label, (confidence, number), limit))
+
+
+@router.get("/disputed")
+def disputed(site: TheSite, person: Deciding) -> list[Disputed]:
+    """The answers that the model most disagrees with. Any correction takes one off the list."""
+    answers = site.runtime.inspect(lambda engine: engine.browser.unreviewed_answers(WEIGHED_ANSWERS))
+    doubts = site.explainer().doubts(answers)[:MAX_DISPUTED]
+    pairs = [(doubt, site.history.find(doubt.event_id)) for doubt in doubts]
+    standing = [(doubt, hit) for doubt, hit in pairs if hit and hit.newest.label == doubt.label]
+    found = shown(site, person, [hit for _, hit in standing])
+    return [
+        Disputed(**dict(each), chance=doubt.chance, rival=doubt.rival)
+        for each, (doubt, _) in zip(found, standing, strict=True)
+    ]
+
+
+@router.get("/labellers")
+def labellers(site: TheSite, _: Deciding) -> list[Workload]:
+    """Each person's count, pace and agreement with others."""
+    return site.history.workloads()

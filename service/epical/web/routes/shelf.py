@@ -1,0 +1,70 @@
+"""Groups of shelved events, and the decisions that settle them."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field, StringConstraints
+
+from epical.engine.browsing import ShelfGroup
+from epical.engine.messages import GroupDecision, Reversal
+from epical.engine.shelf import decisions as made
+from epical.web.routes.bodies import Body, EventId, Label
+from epical.web.shelf_cache import MAX_GROUPS
+from epical.web.site import Browsing, Deciding, TheSite
+
+router = APIRouter(tags=["shelf"])
+
+
+class Shelf(BaseModel):
+    size: int = Field(description="All shelved events, in the groups listed or not.")
+    groups: list[ShelfGroup]
+
+
+class Decision(Body):
+    id: str = Field(pattern=r"^[\w-]{1,64}$", description="Make one up. Sent twice, a decision counts once.")
+    event_ids: list[EventId] = Field(min_length=1)
+    label: Label
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)] = Field(
+        description="Joins the guidelines that every labeller sees."
+    )
+
+
+@router.get("/groups")
+def groups(
+    site: TheSite,
+    person: Browsing,
+    limit: Annotated[int, Query(ge=1, le=MAX_GROUPS)] = 20,
+    events: Annotated[
+        int | None, Query(ge=0, description="The most to list of each group; by default, all.")
+    ] = None,
+    finer: Annotated[bool, Query(description="Do not join groups that are about one subject.")] = False,
+) -> Shelf:
+    """The largest groups first, and in each the most typical events first."""
+    every = site.shelf(person, finer=finer).groups()
+    listed = [replace(group, events=group.events[:events]) for group in every[:limit]]
+    return Shelf(size=sum(group.size for group in every), groups=listed)
+
+
+@router.get("/decisions")
+def decisions(site: TheSite, _: Browsing) -> list[made.Decision]:
+    """Every group decision, the newest first, with who made it and when, reversed ones included."""
+    return site.runtime.inspect(lambda engine: engine.browser.decisions())
+
+
+@router.post("/decisions", status_code=204)
+def decide(site: TheSite, person: Deciding, decision: Decision) -> None:
+    """Give shelved events one label: revisions are published, and the model learns from them."""
+    site.check_label(decision.label)
+    event_ids = tuple(dict.fromkeys(decision.event_ids))
+    site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name))
+    # The core takes a known id for a repeat. Success must not be reported for a decision that it ignored.
+    stored = next(one for one in decisions(site, person) if one.id == decision.id)
+    if (stored.label, stored.reason, stored.by) != (decision.label, decision.reason, person.name):
+        raise HTTPException(409, f"A decision with this id was made already, as {stored.label!r}.")
+
+
+@router.post("/decisions/{decision_id}/reverse", status_code=204)
+def reverse(site: TheSite, person: Deciding, decision_id: str) -> None:
+    """Put a decision's events back on the shelf, and take its reason out of the guidelines."""
+    site.submit(Reversal(decision_id, person.name))

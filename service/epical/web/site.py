@@ -1,0 +1,117 @@
+"""What the routes work with: the task, the running service and the caller's rights."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
+
+from epical.engine.browsing import Visible
+from epical.engine.explaining import Explainer
+from epical.engine.messages import Input
+from epical.events.event import Event
+from epical.history.lookup import Lookup
+from epical.runtime.runtime import Runtime
+from epical.task.schema import Task
+from epical.web.access import Access, Person
+from epical.web.ending import Commands, Ending
+from epical.web.shelf_cache import ShelfCache
+from oracle_adapters.desk import Desk
+from oracle_adapters.field_paths import select
+from oracle_adapters.recent import Recent
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    task: Task
+    runtime: Runtime
+    access: Access
+    _lookup: Lookup
+    commands: Commands
+    ending: Ending = field(default_factory=Ending)
+    _shelves: dict[tuple[Visible, bool], ShelfCache] = field(default_factory=dict)
+    at_work: Recent[None] = field(default_factory=Recent)
+    """The seats whose last lease brought items."""
+
+    @property
+    def history(self) -> Lookup:
+        self.runtime.require_running()  # Until the state has been read, this copy may be out of date.
+        return self._lookup
+
+    def explainer(self) -> Explainer:
+        return self.runtime.inspect(lambda engine: engine.browser.explainer())
+
+    def fields(self, event: Event, visible: Visible) -> dict[str, Any]:
+        return select(self.runtime.reader.content(event), visible)
+
+    def release_departed(self) -> None:
+        desks = [self.desk(oracle) for oracle in self.task.human_oracles]
+        with suppress(IndexError):
+            while name := self.access.departed.popleft():
+                for desk in desks:
+                    desk.release(name)
+
+    def desk(self, oracle: str) -> Desk:
+        adapter = self.runtime.adapters().get(oracle)
+        if not isinstance(adapter, Desk):
+            raise HTTPException(404, f"No oracle called {oracle!r} takes answers on this page.")
+        return adapter
+
+    def visible_fields(self, person: Person) -> tuple[str, ...] | None:
+        """Those that any of this person's oracles may see. None stands for all."""
+        lists = [oracle.fields for oracle in self.task.oracles if oracle.name in person.oracles]
+        if None in lists or not self.task.human_oracles:
+            return None
+        return tuple(path for paths in lists for path in paths or ())
+
+    def may_browse(self, person: Person) -> bool:
+        """A labeller whose oracles all hide fields may only label."""
+        sees_all = bool(person.oracles) and self.visible_fields(person) is None
+        return person.role == "decider" or (person.role == "labeller" and sees_all)
+
+    def shelf(self, person: Person, *, finer: bool) -> ShelfCache:
+        visible = self.visible_fields(person)
+        return self._shelves.setdefault((visible, finer), ShelfCache(self.runtime, visible, finer=finer))
+
+    def check_label(self, label: str | None) -> None:
+        if label is not None and label not in self.task.labels:
+            raise HTTPException(422, f"{label!r} is not one of the task's labels.")
+
+    def submit(self, message: Input) -> None:
+        """Return once it is durable."""
+        for refusal in self.runtime.submit([message]):
+            raise HTTPException(409, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
+        for shelf in list(self._shelves.values()):
+            shelf.forget()
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+# The gate has checked the token. Naming the scheme here puts it in the API's description.
+async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Person:
+    person: Person = request.state.person
+    return person
+
+
+TheSite = Annotated[Site, Depends(_site)]
+Caller = Annotated[Person, Depends(_caller)]
+
+
+async def _browser(site: TheSite, person: Caller) -> Person:
+    if not site.may_browse(person):
+        raise HTTPException(403, "Your token is for labelling only.")
+    return person
+
+
+async def _decider(person: Caller) -> Person:
+    if person.role != "decider":
+        raise HTTPException(403, "Your token does not carry the right to decide and review.")
+    return person
+
+
+Browsing = Annotated[Person, Depends(_browser)]
+Deciding = Annotated[Person, Depends(_decider)]
