@@ -6,8 +6,8 @@ import orjson
 import pytest
 from xxhash import xxh3_64_intdigest
 
-from epical.engine.labels.ids import Published
 from epical.engine.messages import Correction
+from epical.state.migrations import migrate
 from oracle_adapters import Answer, Retraction
 from tests.support.core import HUMAN, Driver
 from tests.support.scale_out import Cluster
@@ -99,10 +99,29 @@ def test_the_label_stays_behind_a_scorer(forgets):
     ],
 )
 def test_a_message_that_the_first_release_hashed_with_its_envelope_is_still_a_duplicate(message, text):
-    core, content = (
-        Driver(HUMAN, input={"text": [text]}),
-        {key: message[key] for key in message.keys() - {"id"}},
-    )
-    digest = xxh3_64_intdigest(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()) >> 1
-    core.engine.publisher.ids.put("a", Published(digest, 0, "imputed"))
+    core = remembered_by_first_release(message | {"id": "a"}, input={"text": [text]})
     assert core.feed([message | {"id": "a"}]).records == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(1234, 1.234), (1234, "1,234"), (5, "$5"), (True, "TRUE"), (None, "N/A"), (12.5, "12.50")],
+)
+def test_another_spelling_or_number_is_an_edit(before, after):
+    core = answered(event={"id": "a", "amount": before}).restart().feed([{"id": "a", "amount": after}])
+    assert (core.status.duplicates, core.current["a"]["source"]) == (0, "provisional")
+
+
+def test_only_a_digest_of_the_first_release_is_compared_by_value():
+    core = remembered_by_first_release({"id": "a", "amount": 1234})
+    amounts = "1,234", 1.234, 1234, "1,234"
+    duplicates = [core.restart().feed([{"id": "a", "amount": each}]).status.duplicates for each in amounts]
+    assert duplicates == [1, 1, 1, 1]
+
+
+def remembered_by_first_release(event, **tables):
+    core, content = Driver(HUMAN, **tables), {key: event[key] for key in event.keys() - {"id"}}
+    digest = xxh3_64_intdigest(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()) >> 1
+    block = {"ids": [event["id"]], "digests": [digest], "revisions": [0], "sources": ["imputed"]}
+    core.stored = migrate({"ids/0": orjson.dumps(block)}, 1, core.task)
+    return core.restart()

@@ -51,5 +51,5 @@ def test_records_cannot_change_places(store):
 
 def test_another_format_is_named(store, monkeypatch):
     monkeypatch.setattr(checksums, "FORMAT", 0)
-    with pytest.raises(StateError, match="has format 2"):
+    with pytest.raises(StateError, match="has format 3"):
         Checksums().open(store)

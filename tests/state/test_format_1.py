@@ -91,7 +91,7 @@ def test_it_opens_whole_before_and_after_the_commit_that_migrates_it(fixture):
     assert_whole(opened, expected)
     migrated = opened.committed()
     assert_whole(migrated, expected)
-    assert b'"format":2' in migrated.records[MANIFEST_KEY]
+    assert b'"format":3' in migrated.records[MANIFEST_KEY]
     assert migrated.values.keys().isdisjoint(["core/shape", "model/0", "guard/0"])
 
 

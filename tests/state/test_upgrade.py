@@ -91,7 +91,7 @@ def test_a_half_labelled_file_is_finished_by_the_same_people(expected, tmp_path,
         assert orjson.loads(values[key])["votes"].items() > old[key]["votes"].items()
 
     before = dump()
-    assert "has format 2" in epical(*LABEL, program=first_release, status=1).stderr
+    assert "has format 3" in epical(*LABEL, program=first_release, status=1).stderr
     assert dump() == before
 
 

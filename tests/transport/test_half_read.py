@@ -50,7 +50,7 @@ def test_the_first_task_that_uses_it_adopts_it(folder):
 
 
 def test_a_row_is_recognised_by_its_old_digest_and_an_edit_is_not(folder):
-    folder.state, settings = folder.path / "state_with_ids", InputSettings()
+    folder.state, settings = folder.path / "state_with_ids", InputSettings(decimal=",")
     reader = EventReader(settings, ["truth"])
     old = reader.read([Message(pack(record["event"]), "") for record in folder.export().values()]).events
     new = reader.read(list(read_messages(FIXTURE / "with_ids.csv", settings, ["truth"]))).events
@@ -60,6 +60,7 @@ def test_a_row_is_recognised_by_its_old_digest_and_an_edit_is_not(folder):
 
 def test_the_same_rows_in_another_file_are_no_edits(folder):
     folder.state = folder.path / "state_with_ids"
+    folder.task.write_text(folder.task.read_text() + '\n[input]\ndecimal = ","\n')
     before = folder.export()
     header, *rows = WITH_IDS.splitlines(keepends=True)
     folder.label("".join([header, *reversed(rows)]), new_input=True)

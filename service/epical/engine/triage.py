@@ -16,7 +16,7 @@ from epical.events.columns import Columns
 from epical.events.event import Event
 from epical.features.reader import EventBatch
 from epical.features.views import Views
-from epical.state.migrations.format_1_cells import had_digest
+from epical.state.migrations import has_inherited_digest
 from epical.task.schema import Task
 
 _LONG_RUN = 5
@@ -82,9 +82,9 @@ class Triage(ABC):
         return not self._settle_unscored(event, is_edit=last_digest is not None)
 
     def _has_content(self, event: Event, digest: int) -> bool:
-        if digest in (event.digest, UNKNOWN_CONTENT):
+        if digest in (event.digest, UNKNOWN_CONTENT) or not self._publisher.ids.is_inherited(event.id):
             return digest == event.digest
-        return had_digest(event, digest, self._task.input, self._task.hidden_fields)
+        return has_inherited_digest(event, digest, self._task.input, self._task.hidden_fields)
 
     def _judge(self, event: Event, score: Score) -> Action:
         return self._scorer.judge(score, self._counts.events)

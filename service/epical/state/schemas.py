@@ -1,4 +1,4 @@
-"""The stored records of format 2, apart from the classes that hold them in memory.
+"""The stored records of format 3, apart from the classes that hold them in memory.
 
 What users have stored must open for ever. So a change here raises FORMAT and adds a migration, unless it
 only adds a field that has a default.
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-FORMAT = 2
+FORMAT = 3
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
@@ -131,6 +131,7 @@ class IdBlock(Record):
     digests: list[int]
     revisions: list[int]
     sources: list[Source]
+    inherited: list[int] = []
 
 
 class RandomStream(Record):

@@ -88,7 +88,7 @@ def test_one_process_is_upgraded_and_goes_back(admin, broker, make_service, firs
     assert_holds(migrated, expected)
     new.stop()
     assert old.process.wait(90) == 1
-    assert "the state has format 2" in old.log
+    assert "the state has format 3" in old.log
     assert "Traceback" not in old.log
     assert sorted(backup().splitlines()) == sorted(migrated.splitlines())
 

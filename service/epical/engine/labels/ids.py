@@ -31,6 +31,8 @@ class _Block:
     digests: list[int] = field(default_factory=list)
     revisions: list[int] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
+    inherited: list[int] = field(default_factory=list)
+    """The slots whose digests a migration could not convert, as their events were not stored."""
 
 
 def count_absent(keys: Sequence[Any], known: dict[Any, Any]) -> int:
@@ -64,6 +66,10 @@ class IdMemory:
         block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
         return Published(block.digests[slot], block.revisions[slot], block.sources[slot])
 
+    def is_inherited(self, event_id: str) -> bool:
+        place = self.places.get(event_id)
+        return place is not None and place % _BLOCK_IDS in self._blocks[place // _BLOCK_IDS].inherited
+
     def count_new(self, ids: Sequence[str]) -> int:
         """How many ids come before the first that is remembered, or repeats one of them."""
         absent = count_absent(ids, self.places)
@@ -84,6 +90,8 @@ class IdMemory:
             block.sources.append(entry.source)
         else:
             block, slot = self._change(place)
+            if entry.digest != block.digests[slot] and slot in block.inherited:
+                block.inherited.remove(slot)
             block.digests[slot], block.revisions[slot], block.sources[slot] = entry
 
     def put_new(self, ids: Sequence[str], digests: Sequence[int], source: Source) -> None:

@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 
-from epical.state.migrations import format_1
+from epical.state.migrations import format_1, format_2
+from epical.state.migrations.format_1_cells import had_digest as has_inherited_digest
 from epical.state.schemas import FORMAT
 from epical.task.schema import Task
 
-_MIGRATIONS: dict[int, Callable[[dict[str, bytes], Task], dict[str, bytes]]] = {1: format_1.migrate}
+__all__ = ["has_inherited_digest", "migrate"]
+
+_MIGRATIONS: dict[int, Callable[[dict[str, bytes], Task], dict[str, bytes]]] = {
+    1: format_1.migrate,
+    2: format_2.migrate,
+}
 
 
 def migrate(values: dict[str, bytes], stored_format: int, task: Task) -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 Answers move out of their cases into the answer log. The model and the guard are left behind, since they may
 hold undone answers and erased events: the core rebuilds both from the log, and error control starts over.
-Ids, decisions, offsets and the adapters' records stay as they are.
+The digests of ids are marked as inherited. Decisions, offsets and the adapters' records stay as they are.
 """
 
 import re
@@ -25,6 +25,7 @@ Json = dict[str, Any]
 def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
     """For the state of one process or a learner, and for a scorer's state of one partition."""
     new = {key: value for key, value in values.items() if not key.startswith(("core/", "model/", "guard/"))}
+    new |= {key: _id_block(value) for key, value in values.items() if key.startswith("ids/")}
     if "chance" in new:
         new["random"] = new.pop("chance")
     core = {key.removeprefix("core/"): orjson.loads(values[key]) for key in values if key.startswith("core/")}
@@ -79,6 +80,11 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
         **_only(core, "spending", "simulated"),
     }
     return new | {f"core/{name}": pack(part) for name, part in parts.items()}
+
+
+def _id_block(packed: bytes) -> bytes:
+    block = orjson.loads(packed)
+    return pack(block | {"inherited": list(range(len(block["ids"])))})
 
 
 def _answer(case: Json, auditor: str) -> Json:

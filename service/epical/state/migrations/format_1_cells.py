@@ -1,7 +1,6 @@
 """Recognises events as state format 1 hashed them: with envelopes, and CSV cells as the values they spell."""
 
 from collections.abc import Collection
-from itertools import chain, islice, product
 from typing import Any
 
 import orjson
@@ -15,7 +14,6 @@ from epical.events.quantities import MISSING, readings
 from epical.events.settings import InputSettings
 
 _WORDS = {"true": True, "false": False} | dict.fromkeys(MISSING)
-_MAX_MIXTURES = 64
 
 
 class ConvertedRows:
@@ -44,20 +42,14 @@ class ConvertedRows:
 
 
 def had_digest(event: Event, digest: int, settings: InputSettings, hidden: Collection[str]) -> bool:
-    """Whether the event is the one that format 1 remembered by `digest`, and so is no edit."""
+    """Whether the event has the values that format 1 remembered by `digest`, which cannot be converted."""
     content_filter = ContentFilter(settings, hidden)
     content_filter.remove_withheld([whole := orjson.loads(event.payload)])
-    cells = {name: cell for name, cell in whole.items() if name not in settings.text}
-    cells = {name: str(cell) for name, cell in cells.items() if type(cell) in (str, float)}
-    # Each column had a decimal mark of its own, which was not stored.
-    ambiguous = [name for name, cell in cells.items() if len(set(readings(cell).values())) > 1]
-    content = whole | {name: _converted(cell, ".") for name, cell in cells.items()}
-    mixtures = chain(["," * len(ambiguous)], islice(product(".,", repeat=len(ambiguous)), _MAX_MIXTURES))
-    versions = [
-        content | {name: _converted(cells[name], mark) for name, mark in zip(ambiguous, marks, strict=True)}
-        for marks in mixtures
-    ]
-    return digest in content_filter.digests([whole, *versions])
+    cells = {
+        name: cell for name, cell in whole.items() if isinstance(cell, str) and name not in settings.text
+    }
+    values = {name: _converted(cell, settings.decimal) for name, cell in cells.items()}
+    return digest in content_filter.digests([whole, whole | values])
 
 
 def _converted(cell: str, mark: str | None) -> Any:
