@@ -33,8 +33,8 @@ from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.topics import existing_topics, read_topic
 from tests.support.commands import eventually
-from tests.support.format_1 import check_out_first_release
 from tests.support.kafka import EAGER_COMPACTION, Broker
+from tests.support.releases import check_out_first_release
 from tests.support.service import Service
 
 PARTITIONS = 4

@@ -21,7 +21,7 @@ import typer
 
 from benchmarks.streams import MINILM, stream
 from epical.experiments.playback import shuffled
-from tests.support.format_1 import FIRST_RELEASE, check_out_first_release
+from tests.support.releases import FIRST_RELEASE, check_out_first_release
 
 
 class Job(NamedTuple):

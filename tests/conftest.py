@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.support.format_1 import check_out_first_release
 from tests.support.kafka import Broker, missing_programs
+from tests.support.releases import check_out_first_release
 
 
 @pytest.fixture(scope="session")

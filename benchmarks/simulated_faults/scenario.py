@@ -14,7 +14,7 @@ from benchmarks.simulated_faults.ledger import CORRECTION, Ledger, Question, Row
 from benchmarks.simulated_faults.storage import Storage
 from epical.demo import tickets
 from tests.support.core import requests
-from tests.support.format_1 import unpack
+from tests.support.releases import unpack
 
 KINDS = ("topic", "pool", "topic", "file", "pool")
 """A `file` is taken in order, as a stream that ends."""
@@ -63,7 +63,7 @@ class Scenario:
         """Fill the storage and its ledger with the past. Return the events that are still to come."""
         if not self.is_migrated:
             return requests(_EVENTS, seed)
-        expected = unpack("files", folder)
+        expected = unpack("format_1/files", folder)
         rows = list(map(orjson.loads, (folder / "events.jsonl").read_bytes().splitlines()))
         with closing(sqlite3.connect(folder / "state" / "state.sqlite")) as database:
             storage.state = dict(database.execute("SELECT key, value FROM state"))

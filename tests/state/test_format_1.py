@@ -16,7 +16,7 @@ from epical.state.checksums import MANIFEST_KEY, Checksums, core_state
 from epical.task.file import load_task
 from oracle_adapters import Answer
 from tests.support.commands import records_of
-from tests.support.format_1 import unpack
+from tests.support.releases import unpack
 
 
 def dumped(path):
@@ -45,7 +45,7 @@ class Opened:
 
 @pytest.fixture(params=["files", "kafka", "scorers"])
 def fixture(request, tmp_path):
-    expected = unpack(request.param, tmp_path)
+    expected = unpack(f"format_1/{request.param}", tmp_path)
     return Opened(read_records(request.param, tmp_path), load_task(tmp_path / "task.toml")), expected
 
 
@@ -115,7 +115,7 @@ def test_its_model_is_rebuilt_and_its_open_queries_and_audits_can_be_answered(fi
 
 
 def test_audits_against_a_first_oracle_that_is_no_longer_the_reference_are_set_aside(tmp_path):
-    unpack("scorers", tmp_path)
+    unpack("format_1/scorers", tmp_path)
     with (tmp_path / "task.toml").open("a") as file:
         file.write('\n[[oracles]]\nkind = "human"\n')
     status = Opened(read_records("scorers", tmp_path), load_task(tmp_path / "task.toml")).engine.status()

@@ -16,8 +16,8 @@ from epical.demo.tickets import tickets
 from epical.state.checksums import Checksums
 from tests.support.commands import EPICAL, epical, records_of, write_program
 from tests.support.files import table
-from tests.support.format_1 import OldTeam, unpack
 from tests.support.manual import blocks
+from tests.support.releases import OldTeam, unpack
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ sqlite3.connect = connect
 @pytest.fixture
 def expected(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return unpack("files", tmp_path)
+    return unpack("format_1/files", tmp_path)
 
 
 def dump():

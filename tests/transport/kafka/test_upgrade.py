@@ -11,7 +11,7 @@ import pytest
 from epical.demo.tickets import tickets
 from epical.transport.kafka.backup import read_backup
 from tests.support.commands import epical, eventually, records_of, write_program
-from tests.support.format_1 import OldTeam, unpack
+from tests.support.releases import OldTeam, unpack
 
 pytestmark = pytest.mark.kafka
 
@@ -69,7 +69,7 @@ def assert_holds(lines, expected):
 
 
 def test_one_process_is_upgraded_and_goes_back(admin, broker, make_service, first_release, tmp_path):
-    expected, task_file = unpack("kafka", tmp_path), tmp_path / "task.toml"
+    expected, task_file = unpack("format_1/kafka", tmp_path), tmp_path / "task.toml"
     answers, known = expected["status"]["answers"], ("--known", "known.jsonl")
     fill(admin, broker, "tickets.events", keyed(records_of((tmp_path / "events.jsonl").read_bytes())))
     epical("restore", "backup.jsonl", *TASK)
@@ -107,7 +107,7 @@ def test_one_process_is_upgraded_and_goes_back(admin, broker, make_service, firs
 
 
 def test_a_learner_and_its_scorers_are_upgraded(admin, broker, make_service, first_release, tmp_path):
-    expected, task_file = unpack("scorers", tmp_path), tmp_path / "task.toml"
+    expected, task_file = unpack("format_1/scorers", tmp_path), tmp_path / "task.toml"
     for role in ("events", "referrals", "labels", "state", "scorers", "model"):
         lines = records_of((tmp_path / f"scaled.{role}.jsonl").read_bytes())
         records = [(line["key"] and line["key"].encode(), b64decode(line["base64"])) for line in lines]

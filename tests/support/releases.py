@@ -1,4 +1,4 @@
-"""The first release, and the state that it wrote. tests/state/format_1/README.md describes that."""
+"""Earlier releases, and the state that they wrote. Each tests/state/format_N/README.md describes that."""
 
 import gzip
 import re
@@ -14,12 +14,12 @@ from tests.support.commands import eventually, records_of, write_program
 from tests.support.labelling import Client
 from tests.support.manual import ROOT
 
-FIXTURES = Path(__file__).parents[1] / "state" / "format_1"
+FIXTURES = Path(__file__).parents[1] / "state"
 FIRST_RELEASE = "1bc6629"
 
 
 def unpack(name, folder):
-    """Return what the first release read from it."""
+    """A fixture, such as "format_1/files". Return what its own release read from it."""
     for packed in (FIXTURES / name).rglob("*.gz"):
         path = folder / packed.relative_to(FIXTURES / name).with_suffix("")
         path.parent.mkdir(exist_ok=True)
