@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from oracle_adapters.contract import Answer, OracleContext, OracleError, Query
@@ -11,12 +12,15 @@ from oracle_adapters.json_api import JsonApi, LostResponseError, StatusError
 from oracle_adapters.llm.completion import Completion, NoLabelError
 from oracle_adapters.llm.options import LlmOptions
 from oracle_adapters.llm.prompt import RequestBuilder
+from oracle_adapters.llm.truncation import TruncatedError, TruncationCheck
 
 OUTPUT_TOKEN_LIMITS = (256, 1024, 4096, 16384)
 """Tried in turn: a small context has no room for a high limit, and reasoning does not fit in a low one."""
 TEMPLATE_TOKENS = 200
 """Room for what a server's chat template adds to the prompt."""
+BAD_REQUEST = (400, 413, 422)
 _GATEWAY_TIME_OUTS = (504, 524)
+_CUT_OFF = Completion.model_validate({"choices": [{"finish_reason": "length"}]})
 
 
 @dataclass(slots=True)
@@ -46,26 +50,39 @@ class ChatClient:
         self._threads = ThreadPoolExecutor(options.concurrency, thread_name_prefix="llm")
         self._limits = [options.max_output_tokens] if options.max_output_tokens else OUTPUT_TOKEN_LIMITS
         self._max_tokens = self._limits[0]
+        self._truncation = TruncationCheck()
 
     def reserve(self, waiting: Waiting, fields: Mapping[str, Any]) -> Request | None:
         """A request with its ceiling set aside, or None if that does not fit under the cap."""
         waiting.max_tokens = max(waiting.max_tokens, self._max_tokens)
         body = self.builder.body(self._context.guidelines(), fields, waiting.max_tokens)
+        return self._reserve(waiting, body, waiting.max_tokens)
+
+    def ask(self, requests: list[Request]) -> list[Answer | OracleError]:
+        return list(map(self._read, requests, self._exchange(requests)))
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._api.close()
+
+    def _reserve(self, waiting: Waiting, body: dict[str, Any], max_tokens: int) -> Request | None:
         prompt_tokens = len(json.dumps(body, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
-        ceiling, cap = self._options.cost(prompt_tokens, waiting.max_tokens), self._options.max_cost
+        ceiling, cap = self._options.cost(prompt_tokens, max_tokens), self._options.max_cost
         if cap is not None and self._context.state.get("spent", 0) + ceiling > cap:
             return None
         self._spend(ceiling)
         return Request(waiting, body, ceiling)
 
-    def ask(self, requests: list[Request]) -> list[Answer | OracleError]:
+    def _exchange(self, requests: list[Request]) -> list[Completion | OracleError]:
+        """Send them, and put what each has cost in place of its ceiling."""
         if requests and self._options.max_cost is not None:
             self._context.commit([])  # After a crash, the requests in flight count at their ceilings.
-        return list(map(self._read, requests, self._threads.map(self._send, requests)))
-
-    def close(self) -> None:
-        self._threads.shutdown()
-        self._api.close()
+        outcomes = list(self._threads.map(self._send, requests))
+        for request, outcome in zip(requests, outcomes, strict=True):
+            cost = self._cost(request, outcome)
+            self._spend(cost - request.ceiling)
+            request.waiting.cost += cost
+        return outcomes
 
     def _send(self, request: Request) -> Completion | OracleError:
         try:
@@ -73,12 +90,15 @@ class ChatClient:
         except OracleError as error:
             if isinstance(error, StatusError) and "insufficient_quota" in error.body:
                 return OracleError(f"the account's credit is spent: {error}", retryable=False)
+            # OpenAI's reasoning models may report as an error what others report as a finish reason.
+            if isinstance(error, StatusError) and "model output limit was reached" in error.body:
+                return _CUT_OFF
             return error
 
     def _read(self, request: Request, outcome: Completion | OracleError) -> Answer | OracleError:
-        waiting, cost = request.waiting, self._cost(request, outcome)
-        self._spend(cost - request.ceiling)
-        waiting.cost += cost
+        waiting = request.waiting
+        if isinstance(outcome, Completion):
+            outcome = self._unless_truncated(waiting, outcome)
         if isinstance(outcome, OracleError):
             waiting.failures += 1
             return outcome
@@ -93,6 +113,25 @@ class ChatClient:
                 waiting.attempts += 1
             return error
         return Answer(waiting.query.id, label, self._options.model, waiting.cost, outcome.confidence())
+
+    def _unless_truncated(self, waiting: Waiting, completion: Completion) -> Completion | OracleError:
+        if completion.system_fingerprint != "fp_ollama" or not (tokens := completion.tokens()):
+            return completion
+        try:
+            is_truncated = self._truncation.is_truncated(*tokens, partial(self._measure, waiting))
+        except OracleError as error:
+            return error
+        return TruncatedError() if is_truncated else completion
+
+    def _measure(self, waiting: Waiting, tokens: int) -> int | None:
+        if not (request := self._reserve(waiting, self.builder.filler(tokens), 1)):
+            raise OracleError("max_cost leaves no room to check that Ollama has read the whole prompt")
+        (outcome,) = self._exchange([request])
+        if isinstance(outcome, Completion):
+            return outcome.prompt_tokens
+        if isinstance(outcome, StatusError) and outcome.status in BAD_REQUEST:
+            return None
+        raise outcome
 
     def _cost(self, request: Request, outcome: Completion | OracleError) -> float:
         """Where the server may have done the work and did not say how much, assume the worst."""

@@ -2,23 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import accumulate
 from math import exp
 from typing import Any
 
-import orjson
 from pydantic import AliasPath, BaseModel, Field
 
 from oracle_adapters.choices import choices
 from oracle_adapters.contract import OracleError
-from oracle_adapters.spelling import LabelSpellings
+from oracle_adapters.free_text import ReplyReader, json_objects, without_reasoning
 
 _LABEL = re.compile(r'"label"\s*:\s*"((?:[^"\\]|\\.)*")')
+_FIGURE = re.compile(r"(\d+(?:\.\d+)?) ?(%?)")
 
 
 class NoLabelError(OracleError):
     """The server responded, but the model chose none of the labels."""
+
+
+class UnreadableError(NoLabelError):
+    """The model finished its response, which gives no label or several."""
 
 
 class _Token(BaseModel):
@@ -37,13 +40,11 @@ class _Choice(BaseModel):
         content = self.content or ""
         if isinstance(content, list):
             content = "".join(str(part.get("text", "")) for part in content)
-        return content.rpartition("</think>")[2].strip()
+        return without_reasoning(content)
 
     @property
-    def members(self) -> dict[str, Any] | None:
-        with suppress(orjson.JSONDecodeError):
-            return dict(orjson.loads(self.text[self.text.find("{") : self.text.rfind("}") + 1]))
-        return None
+    def members(self) -> dict[str, Any]:
+        return next((members for members, *_ in json_objects(self.text) if "label" in members), {})
 
     def chance_of_label(self) -> float | None:
         """That of the tokens which spell it."""
@@ -60,6 +61,7 @@ class _Choice(BaseModel):
 
 class Completion(BaseModel):
     choices: list[_Choice]
+    system_fingerprint: Any = None
     prompt_tokens: int | None = Field(None, validation_alias=AliasPath("usage", "prompt_tokens"))
     completion_tokens: int | None = Field(None, validation_alias=AliasPath("usage", "completion_tokens"))
     total_tokens: int | None = Field(None, validation_alias=AliasPath("usage", "total_tokens"))
@@ -80,21 +82,21 @@ class Completion(BaseModel):
         choice = next(iter(self.choices), _Choice())
         if (chance := choice.chance_of_label()) is not None:
             return chance
-        stated = (choice.members or {}).get("confidence")
-        if not isinstance(stated, int | float) or not 0 <= stated <= 100:
+        figure = _FIGURE.fullmatch(str(choice.members.get("confidence")))
+        if not figure or (stated := float(figure[1])) > 100:
             return None
-        return float(stated if stated <= 1 else stated / 100)
+        return stated / 100 if stated > 1 or figure[2] else stated
 
     def label(self, labels: Sequence[str]) -> str | None:
-        """Servers may ignore the schema, so the JSON may have reasoning, prose or a fence around it."""
+        """Servers may ignore the schema, so the response is read as free text."""
         choice = next(iter(self.choices), _Choice())
         if choice.refusal or choice.finish_reason == "content_filter":
             raise NoLabelError(f"the model refused: {(choice.refusal or 'content_filter')[:200]!r}")
-        text, members, offered = choice.text, choice.members, choices(labels)
-        found = LabelSpellings(offered).find(text if members is None else members.get("label"))
+        text, offered = choice.text, choices(labels)
+        found = ReplyReader(list(offered)).label(text)
         # Unfinished reasoning may name a label that the model would have gone on to reject.
-        if self.is_cut_off and not (found and text.startswith("{")):
+        if self.is_cut_off and not (found and choice.members and text.startswith("{")):
             raise NoLabelError("the response was cut off; raise max_output_tokens")
         if found is None:
-            raise NoLabelError(f"the response names none of the labels: {text[:80]!r}")
+            raise UnreadableError(f"the response names none of the labels as its answer: {text[:80]!r}")
         return offered[found]

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 
 from oracle_adapters.contract import Answer, Decline, Oracle, OracleContext, OracleError, Query, Reply
 from oracle_adapters.json_api import StatusError
-from oracle_adapters.llm.client import ChatClient, Request, Waiting
-from oracle_adapters.llm.completion import NoLabelError
+from oracle_adapters.llm.client import BAD_REQUEST, ChatClient, Request, Waiting
+from oracle_adapters.llm.completion import NoLabelError, UnreadableError
 from oracle_adapters.llm.options import LlmOptions
+from oracle_adapters.llm.truncation import TruncatedError
 from oracle_adapters.recent import Recent
 
 MAX_ATTEMPTS = 2
 MAX_DECLINES_IN_A_ROW = 20
 PAUSE_SECONDS = 300
 """How long nothing is sent to a model whose responses are paid for but never hold a label."""
-_BAD_REQUEST = (400, 413, 422)
 
 
 class LlmOracle(Oracle):
@@ -58,7 +58,7 @@ class LlmOracle(Oracle):
             elif not isinstance(outcome, NoLabelError):
                 errors.append(outcome)
         try:
-            if unlabelled and self._events_are_to_blame(*unlabelled[0]):
+            if unlabelled and self._events_are_to_blame(*unlabelled[0], count=len(unlabelled)):
                 replies += [Decline(one.query.id, str(error), one.cost) for one, error in unlabelled]
                 self._declines_in_a_row += len(unlabelled)
         except OracleError as error:
@@ -91,7 +91,7 @@ class LlmOracle(Oracle):
                 declines.append(Decline(waiting.query.id, "max_cost is spent", waiting.cost))
         return requests, declines
 
-    def _events_are_to_blame(self, waiting: Waiting, error: OracleError) -> bool:
+    def _events_are_to_blame(self, waiting: Waiting, error: OracleError, count: int) -> bool:
         """Send the same request with empty fields. If that fails too, every event would: raise the cause.
 
         Return False if the server named a part of the request that later ones will do without.
@@ -107,7 +107,9 @@ class LlmOracle(Oracle):
                     return False
                 raise OracleError(f"the server refuses every request: {outcome}", retryable=False)
             if isinstance(outcome, NoLabelError):
-                cause = None if is_bad_request else f"the model labels no event: {error}"
+                # A model that talks may well have no label for an empty event, so one event proves nothing.
+                is_alone = isinstance(error, UnreadableError) and count + self._declines_in_a_row == 1
+                cause = None if is_bad_request or is_alone else f"the model labels no event: {error}"
             elif isinstance(outcome, OracleError):
                 raise outcome
         if self._declines_in_a_row >= MAX_DECLINES_IN_A_ROW:
@@ -121,4 +123,6 @@ class LlmOracle(Oracle):
 
 def _is_bad_request(outcome: object) -> bool:
     """Some servers forbid log probabilities for a model, with the status of a wrong key."""
-    return isinstance(outcome, StatusError) and (outcome.status in _BAD_REQUEST or "logprobs" in outcome.body)
+    if isinstance(outcome, StatusError):
+        return outcome.status in BAD_REQUEST or "logprobs" in outcome.body
+    return isinstance(outcome, TruncatedError)

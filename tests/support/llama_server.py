@@ -1,15 +1,19 @@
-"""A real llama.cpp server with a tiny chat model."""
+"""Real llama.cpp and Ollama servers with a tiny chat model."""
 
+import hashlib
 import json
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 from tests.support.servers import free_port, installed, running
 
 BUILD = "9222"
+OLLAMA = "0.24.0"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = "key-for-tests"
 
@@ -17,7 +21,7 @@ KEY = "key-for-tests"
 @contextmanager
 def llama_server(scratch):
     """Yields the base URL."""
-    home = installed(f"llama.cpp-{BUILD}", _install)
+    home = installed(f"llama.cpp-{BUILD}", partial(_install, f"llama.cpp={BUILD}=cpu*"))
     model = installed("smollm2-135m-instruct", _convert) / "model.gguf"
     port = free_port()
     command = [
@@ -29,8 +33,21 @@ def llama_server(scratch):
         yield f"http://127.0.0.1:{port}/v1"
 
 
-def _install(home):
-    package = f"llama.cpp={BUILD}=cpu*"
+@contextmanager
+def ollama_server(scratch, context_length):
+    """Yields the base URL. The model's name is `tiny`."""
+    home = installed(f"ollama-{OLLAMA}", partial(_install, f"ollama={OLLAMA}=cpu*"))
+    weights = (installed("smollm2-135m-instruct", _convert) / "model.gguf").read_bytes()
+    url, digest = f"http://127.0.0.1:{free_port()}", f"sha256:{hashlib.sha256(weights).hexdigest()}"
+    settings = {"OLLAMA_HOST": url, "OLLAMA_CONTEXT_LENGTH": str(context_length), "OLLAMA_NO_CLOUD": "1"}
+    with running([home / "bin/ollama", "serve"], url, scratch / "server.log", {"HOME": scratch, **settings}):
+        httpx.post(f"{url}/api/blobs/{digest}", content=weights, timeout=300).raise_for_status()
+        model = {"model": "tiny", "files": {"model.gguf": digest}, "parameters": {"num_thread": 1}}
+        httpx.post(f"{url}/api/create", json=model | {"stream": False}, timeout=300).raise_for_status()
+        yield f"{url}/v1"
+
+
+def _install(package, home):
     subprocess.run(["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", package], check=True)
 
 

@@ -31,7 +31,10 @@ def test_only_the_tokens_of_the_last_label_count():
     assert confidence("".join(text for text, _ in tokens), tokens) == pytest.approx(0.4)
 
 
-@pytest.mark.parametrize(("stated", "expected"), [("80", 0.8), ("0.8", 0.8), ("250", None), ('"high"', None)])
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [("80", 0.8), ("0.8", 0.8), ('"80"', 0.8), ('"1%"', 0.01), ("250", None), ('"high"', None)],
+)
 def test_without_log_probabilities_it_is_the_stated_one(stated, expected):
     assert confidence(f'{{"label": "money", "confidence": {stated}}}') == expected
 

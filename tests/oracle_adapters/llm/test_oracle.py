@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from oracle_adapters import Answer, Decline, OracleError
 from oracle_adapters.conformance import Host
 from tests.support.fake_llm import FakeLlm, completion
-from tests.support.llama_server import KEY, llama_server
+from tests.support.llama_server import KEY, llama_server, ollama_server
 from tests.support.oracles import LABELS, labels_of, queries, table
 
 PATH = "/chat/completions"
@@ -79,6 +79,9 @@ def test_an_unusable_response_is_tried_again_and_then_declined(server, content):
         '<think>Is it {"label": "money"}? No.</think>\n{"label": "other"}',
         'Here you are: {"reason": "no fee", "label": "Other "}',
         "Other",
+        "**other**",
+        "No money is involved.\n\nLabel: other",
+        '```json\n{"label": "other"}\n```\nIt has no {amount}.',
         [{"type": "thinking", "thinking": []}, {"type": "text", "text": '{"label": "other"}'}],
     ],
 )
@@ -269,3 +272,13 @@ class TestWithLlamaCpp:
             host.poll()
         assert not raised.value.retryable
         assert host.replies == []
+
+
+@pytest.mark.slow
+def test_what_a_real_ollama_says_after_dropping_the_instructions_is_no_answer(tmp_path):
+    with ollama_server(tmp_path, context_length=384) as url:
+        host = host_for(url, request_seconds=600)
+        host.submit([replace(queries(1)[0], fields={"text": "a fee " * 300}), *queries(1, 1)])
+        host.poll()
+    assert [type(reply) for reply in host.replies] == [Answer, Decline]
+    assert "OLLAMA_CONTEXT_LENGTH" in host.replies[1].reason

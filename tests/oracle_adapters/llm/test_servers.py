@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -33,6 +34,12 @@ def reasoning_model(body):
     if "temperature" in body:
         return error("Unsupported value: 'temperature' does not support 0 with this model.")
     return (200, completion("", "length")) if body["max_completion_tokens"] < 3000 else None
+
+
+def reasoning_model_that_fails_at_the_limit(body):
+    if reasoning_model(body) == (200, completion("", "length")):
+        return error("Could not finish the message because max_tokens or model output limit was reached.")
+    return reasoning_model(body)
 
 
 def local_reasoning_model(body):
@@ -72,7 +79,16 @@ def drain(host):
 
 
 @pytest.mark.parametrize(
-    "rule", [reasoning_model, local_reasoning_model, small_context, no_schema, no_format, no_system_role]
+    "rule",
+    [
+        reasoning_model,
+        reasoning_model_that_fails_at_the_limit,
+        local_reasoning_model,
+        small_context,
+        no_schema,
+        no_format,
+        no_system_role,
+    ],
 )
 def test_the_defaults_work_and_what_was_found_out_is_kept(rule):
     with Server(rule) as server:
@@ -176,3 +192,64 @@ def test_a_model_that_labels_only_empty_events_stops_and_is_paid_no_more():
         with suppress(OracleError):
             host.poll()
     assert (len(host.replies), len(server.requests)) == (20, sent)
+
+
+def test_the_schema_has_only_the_enums_that_gemini_takes():
+    def gemini(body):
+        members = body["response_format"]["json_schema"]["schema"]["properties"].values()
+        if not all(isinstance(value, str) for each in members for value in each["enum"]):
+            return error("properties[confidence].enum: only allowed for STRING type")
+        return 200, completion('{"label": "money", "confidence": "90"}')
+
+    with Server(gemini) as server:
+        (host := ask(server, 1)).poll()
+    assert host.replies == [Answer("q0", "money", by="any", confidence=0.9)]
+
+
+def test_an_unreadable_response_to_the_first_event_stops_nothing():
+    with Server(lambda body: None if "event 1" in json.dumps(body) else (200, completion("Hmm."))) as server:
+        drain(host := ask(server, 2, concurrency=1))
+    assert [type(reply) for reply in host.replies] == [Decline, Answer]
+
+
+def ollama(context, cut_to, reasoning=10):
+    """A word is a token. It says `other` once it has dropped the instructions. No `cut_to`: it refuses."""
+
+    def rule(body):
+        prompt = sum(len(message["content"].split()) for message in body["messages"])
+        response = min(reasoning, body["max_tokens"])
+        if prompt > context and not cut_to:
+            return error("the prompt is longer than the context length")
+        usage = {"prompt_tokens": cut_to if prompt > context else prompt, "completion_tokens": response}
+        reply = completion("other" if prompt + response > context else "money")
+        return 200, reply | {"usage": usage, "system_fingerprint": "fp_ollama"}
+
+    return rule
+
+
+@pytest.mark.parametrize("cut_to", [4096, 2050])
+@pytest.mark.parametrize("order", [1, -1])
+def test_ollama_is_believed_exactly_where_it_has_kept_the_instructions(cut_to, order):
+    lengths = [5, 900, 2000, 3000, 3700, 3900, 4100, 20_000][::order]
+    with Server(ollama(4096, cut_to, reasoning=200)) as server:
+        host = ask(server, 0)
+        host.submit([replace(queries(1, n)[0], fields={"text": "fee " * n}) for n in lengths])
+        drain(host)
+    told = {int(reply.query_id[1:]): getattr(reply, "label", None) for reply in host.replies}
+    assert told == {n: "money" if n <= 3700 else None for n in lengths}
+
+
+@pytest.mark.parametrize(("context", "cut_to"), [(4096, 2050), (200, None)])
+def test_ollama_is_measured_once_for_events_of_one_size(context, cut_to):
+    with Server(ollama(context, cut_to)) as server:
+        drain(host := ask(server, 20))
+    assert (len(labels_of(host)), len(server.requests)) == (20, 21)
+
+
+def test_instructions_that_do_not_fit_ollamas_context_stop_the_oracle():
+    with Server(ollama(4096, 2050)) as server:
+        host = ask(server, 3)
+        host.guidelines.append("A fee is money. " * 1100)
+        with pytest.raises(OracleError, match="raise OLLAMA_CONTEXT_LENGTH") as raised:
+            host.poll()
+    assert (raised.value.retryable, host.replies) == (False, [])
