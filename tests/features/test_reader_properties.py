@@ -93,6 +93,7 @@ def test_events_of_one_shape_are_read_in_columns_as_they_are_alone(first, edits,
 @seeded
 @given(objects, values)
 def test_key_order_and_the_truth_change_nothing(event, truth):
+    event = event | {"id": "a"}  # blank events under two ids are no copies
     batch = read(json.dumps(event).encode(), json.dumps(reversed_keys(event) | {"truth": truth}).encode())
     first, second = rows(batch.views)
     assert first == second

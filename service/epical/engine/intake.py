@@ -82,6 +82,8 @@ class Intake(Triage):
 
     def _has_content(self, event: Event, digest: int) -> bool:
         """Once a person has labelled a text, a change of the fields around it is no edit."""
+        if (case := self._book.current(event.id)) and case.event.payload == event.payload:
+            return True
         return super()._has_content(event, digest) or bool(
             (case := self._labelled_by_person(event)) and case.current
         )

@@ -256,6 +256,7 @@ class Scorer:
                 rows = list(own)
                 probabilities[rows] = trust.weigh(Votes.of(list(own.values())), probabilities[rows])
                 reverting_weights[rows] = margins(np.log(probabilities[rows])) / sensitivities[rows]
+        reverting_weights[views.unreadable_rows] = 0  # under every threshold, so they are asked about
         guard = self.models.guard
         guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
         labels, confidences = probabilities.argmax(axis=1), probabilities.max(axis=1).round(4)

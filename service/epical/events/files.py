@@ -60,7 +60,9 @@ def open_table(
     exact: bool = False,
 ) -> Iterator[Table]:
     """`exact` is for reading the rows as they were written. The larger libraries load only when needed."""
-    named = [name for name in (settings.id, *settings.text, *settings.ignore, *hidden) if name]
+    named = [
+        name for name in (settings.id, *settings.text, *settings.ignore, *settings.show_only, *hidden) if name
+    ]
     with open_bytes(path, settings) as source:
         head = source.peek()[:_HEAD_BYTES]
         if head.startswith(_PARQUET):

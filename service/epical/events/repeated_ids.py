@@ -25,7 +25,10 @@ class RepeatedIds:
     def __init__(
         self, settings: InputSettings, events: Iterable[dict[str, Any]], hidden: Collection[str] = ()
     ):
-        self._settings, self._withheld = settings, {settings.id, *settings.ignore, *hidden}
+        self._settings, self._withheld = (
+            settings,
+            {settings.id, *settings.ignore, *settings.show_only, *hidden},
+        )
         self.last: dict[str, dict[str, Any]] = {}
         self.rows = self.replaced = 0
         for fields in events:

@@ -20,6 +20,7 @@ class InputSettings(Table):
         None, min_length=1, description="With `text`, the only fields that are content; by default, all."
     )
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
+    show_only: list[str] = Field([], description="Fields that labellers see and the learner does not.")
     embeddings: str | None = Field(
         None,
         min_length=1,
@@ -56,4 +57,10 @@ class InputSettings(Table):
     def _embeddings_need_text(self) -> Self:
         if self.embeddings and not self.text:
             raise ValueError("`embeddings` needs `text`, the fields to embed")
+        return self
+
+    @model_validator(mode="after")
+    def _text_is_learned(self) -> Self:
+        if both := [name for name in self.show_only if name in self.text]:
+            raise ValueError(f"{both[0]!r} is in `text`, which the learner reads, and in `show_only`")
         return self

@@ -1,6 +1,7 @@
 """Reads messages as events with their views."""
 
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Protocol
@@ -78,14 +79,27 @@ class EventReader:
 
     def content(self, event: Event) -> Content:
         """What a labeller may see: the event without its id, ignored fields and hidden fields."""
-        return self._filter.contents([event])[0]
+        return self._filter.shown(event.payload)
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""
-        return self._filter.digests([self.content(event)])[0]
+        return self._filter.event_digests([event.id], [event.payload], self._filter.contents([event]))[0]
+
+    def redigested(self, events: Sequence[Event]) -> Sequence[Event]:
+        """For events that were given other ids after they were read. A blank one's digest holds its id."""
+        if blank := self._filter.blank_rows(events):
+            events = list(events)
+            for row in blank:
+                events[row] = events[row]._replace(digest=self.digest(events[row]))
+        return events
+
+    def unreadable_rows(self, events: Sequence[Event]) -> list[int]:
+        return self._filter.unreadable_rows(events)
 
     def words(self, content: Content) -> list[str]:
-        """Its words in order, then `field=value` for each category."""
+        """Its words in order, then `field=value` for each category, of what the model sees."""
+        if self._filter.show_only:
+            self._filter.remove_withheld([content := deepcopy(content)])
         flat = self._flat([content])
         return [word.decode() for text in flat.texts for word in split_words(text)] + flat.categories
 
@@ -99,7 +113,8 @@ class EventReader:
     def _read_some(self, messages: Sequence[Message]) -> tuple[Sequence[Event], FlatEvents, list[Rejection]]:
         accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
         self._filter.withhold(objects)
-        events, flat = Columns(Event, ids, payloads, self._filter.digests(objects)), self._flat(objects)
+        digests = self._filter.event_digests(ids, payloads, objects)
+        events, flat = Columns(Event, ids, payloads, digests), self._flat(objects)
         limit = self._settings.max_features
         if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
             return events, flat, rejections

@@ -35,6 +35,10 @@ class Featurizer(Protocol):
 
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
 
+    def redigested(self, events: Sequence[Event]) -> Sequence[Event]: ...
+
+    def unreadable_rows(self, events: Sequence[Event]) -> list[int]: ...
+
 
 @dataclass(slots=True, eq=False, weakref_slot=True)
 class KeptEvent:
@@ -127,7 +131,7 @@ class Views:
 
     def renamed(self, events: Sequence[Event]) -> "Views":
         """For the same events under other ids."""
-        return Views(events, self._featurizer, self.get, self._kept_at)
+        return Views(self._featurizer.redigested(events), self._featurizer, self.get, self._kept_at)
 
     def keep(self, row: int) -> KeptEvent:
         rows = {view: _row(matrix, row) for view, matrix in self._computed.items()}
@@ -142,6 +146,11 @@ class Views:
     def sparse(self, bits: int) -> Matrix:
         """Words, word pairs, categories and numbers, hashed to as many bits as the model wants."""
         return self.get(hashed(bits))
+
+    @property
+    def unreadable_rows(self) -> list[int]:
+        """Those in which the model sees nothing, although a labeller does."""
+        return self._featurizer.unreadable_rows(self.events)
 
     @property
     def text(self) -> NDArray[np.object_]:

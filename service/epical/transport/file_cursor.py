@@ -113,7 +113,7 @@ class FileCursor:
         rejections = [
             each if is_first else each._replace(origin=prefix + each.origin) for each in batch.rejections
         ]
-        events = self.position.numbers.applied(batch.events, prefix, is_first=is_first)
+        events = self.position.numbers.applied(batch.events, prefix, reader, is_first=is_first)
         return EventBatch(batch.views.renamed(events), rejections)
 
     def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:

@@ -24,7 +24,7 @@ class Planner:
         self, survey: Survey, control: ErrorControl, target: Target, answered: Floats, ledger: Ledger | None
     ):
         """`answered` are the reference's rows, by label. With a `ledger`, the labels are frozen."""
-        is_left_out = survey.doubts == Doubt.UNDECIDED if ledger is None else survey.is_held
+        is_left_out = survey.doubts >= Doubt.UNDECIDED if ledger is None else survey.is_held
         unsettled = (survey.places != Place.ASKED) & ~is_left_out
         self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
         self.size = int(survey.copies[unsettled].sum())

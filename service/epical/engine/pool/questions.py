@@ -40,7 +40,7 @@ class Questions:
         moves.votes.on_withdrawal = self._drop_vote
 
     def explore(self, count: int) -> int:
-        """Ask where the guard expects abstentions, since only questions bring an epiphany on."""
+        """Ask about what the model cannot read, and where only questions can bring an epiphany on."""
         entries = self.unexplored()[:count]
         self._progress.doubted += int((self._surveyor.survey.doubts[entries] == Doubt.SOME).sum())
         self._ask(entries, self._router.reference)
@@ -51,7 +51,9 @@ class Questions:
         share = slice(int(self._moves.controller.explore_probability * len(survey)))
         # Where abstentions follow no pattern, the border is everywhere.
         least = Doubt.SOME if self._progress.doubted < POOL.max_doubted else Doubt.UNDECIDED
-        return np.flatnonzero((survey.places[share] == Place.REST) & (survey.doubts[share] >= least))
+        is_wanted = survey.doubts == Doubt.UNREADABLE
+        is_wanted[share] |= survey.doubts[share] >= least
+        return np.flatnonzero((survey.places == Place.REST) & is_wanted)
 
     def ask_to_learn(self, count: int, sought: int, *, needs_votes: bool) -> int:
         """The least sure rows, and some at random. So many are `sought` for a label that they might have.
@@ -59,7 +61,7 @@ class Questions:
         While a label has had no answer, more are random and some are the most novel.
         """
         survey, log = self._surveyor.survey, self._learner.log
-        rest = np.flatnonzero((survey.places != Place.ASKED) & (survey.doubts != Doubt.UNDECIDED))
+        rest = np.flatnonzero((survey.places != Place.ASKED) & (survey.doubts < Doubt.UNDECIDED))
         scored = rest[survey.scored_at[rest] != UNSCORED]
         ready = scored[~self._lacks_vote(scored)] if needs_votes else scored
         lacks_label = self._learner.warming_up and len(+log.counts) < len(log.label_numbers)

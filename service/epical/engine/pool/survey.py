@@ -25,11 +25,13 @@ class Place(IntEnum):
 
 
 class Doubt(IntEnum):
-    """Whether the guard expects an abstention."""
+    """Whether the guard expects an abstention, or the model has nothing to go by."""
 
     NONE = 0
     SOME = 1
     UNDECIDED = 2
+    UNREADABLE = 3
+    """Only its `show_only` fields tell anything. It is asked about before the labels are frozen."""
 
 
 _COLUMNS: dict[str, tuple[type, int]] = {

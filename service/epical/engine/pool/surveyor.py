@@ -104,7 +104,7 @@ class Surveyor:
             return
         progress.surveyed_version, progress.surveyed_replies = version, self.replies
         rest = np.flatnonzero(survey.places == Place.REST)
-        scored = rest[(survey.scored_at[rest] != UNSCORED) & (survey.doubts[rest] != Doubt.UNDECIDED)]
+        scored = rest[(survey.scored_at[rest] != UNSCORED) & (survey.doubts[rest] < Doubt.UNDECIDED)]
         count = max(POOL.min_shortlist, min(POOL.max_shortlist, POOL.rows_per_answer * new))
         survey.is_due[rest[: POOL.sample]] = True
         survey.is_due[lowest(survey.reverting_weights, scored, count // 2)] = True
@@ -136,7 +136,10 @@ class Surveyor:
     def _score(self, entries: Indices) -> list[Indices]:
         survey, parts = self.survey, list[list[Indices]]()
         votes = list(map(self.vote, entries.tolist())) if (survey.votes[entries] != NO_VOTE).any() else []
+        first, unreadable = 0, np.zeros(len(entries), np.bool_)
         for blocks in self._blocks(entries):
+            for block in blocks:
+                unreadable[first:][block.unreadable_rows], first = True, first + len(block)
             parts += self._scorer.columns(blocks, votes)
             votes = votes[sum(map(len, blocks)) :]
         columns = list(map(np.concatenate, zip(*parts, strict=True)))
@@ -146,6 +149,7 @@ class Surveyor:
         survey.doubts[entries] = (guarded > GUARD.doubtful_margin).astype(int) + (
             guarded > GUARD.undecided_margin
         )
+        survey.doubts[entries[unreadable & (guarded <= GUARD.undecided_margin)]] = Doubt.UNREADABLE
         survey.suspicions[entries] = suspicions
         survey.scored_at[entries] = self.replies
         return columns

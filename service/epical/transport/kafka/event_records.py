@@ -42,6 +42,7 @@ class EventRecords:
             *settings.text,
             *(settings.fields or ()),
             *settings.ignore,
+            *settings.show_only,
             *task.hidden_fields,
             *shown,
         }
