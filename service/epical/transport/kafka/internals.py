@@ -91,6 +91,10 @@ class _BulkRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
                 self.next_fetch_offset = record.offset + 1
                 yield record
 
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """The broker's cleaner may keep a batch whose marker it has removed. The client fails on that."""
+        return bool(batch.is_control_batch and batch.records_count and super()._contains_abort_marker(batch))
+
 
 def reading_in_bulk(consumer: KafkaConsumer) -> KafkaConsumer:
     """Its records then have only the fields of `Fetched`."""
