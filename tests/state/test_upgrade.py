@@ -25,6 +25,8 @@ FOLDER = "--task", "task.toml", "--state", "state"
 LABEL = "label", "events.jsonl", *FOLDER, "--known", "known.jsonl"
 DIE_BEFORE_COMMIT = """
 import signal, sqlite3
+from epical.transport import sqlite_store
+sqlite_store._WRITER = sqlite_store._WRITER.replace("cache_spill = OFF", "cache_spill = ON")
 def connect(*arguments, connect=sqlite3.connect, **options):
     def trace(statement):
         if statement == "COMMIT" and database.total_changes and "state.sqlite" in str(arguments[0]):
@@ -102,7 +104,7 @@ def test_neither_an_export_nor_an_unfinished_migration_changes_the_folder(expect
     assert dump() == before
 
     epical(*LABEL, program=write_program(tmp_path / "dying", DIE_BEFORE_COMMIT), status=-signal.SIGKILL)
-    assert (tmp_path / "state/state.sqlite-wal").stat().st_size > 100_000
+    assert (tmp_path / "state/state.sqlite-journal").stat().st_size > 100_000
     assert dump() == before
 
 

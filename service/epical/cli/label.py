@@ -15,7 +15,7 @@ from epical.cli.progress import showing_progress
 from epical.cli.record_file import Discarded, RecordFile
 from epical.cli.signals import stopping_on_signal
 from epical.cli.summary import report, summary
-from epical.cli.terminal import printable
+from epical.cli.terminal import is_output_closed, printable
 from epical.errors import EpicalError, UsageError
 from epical.features.build import build_reader
 from epical.runtime.stored import open_stored
@@ -50,6 +50,8 @@ def label(
     output: OutputFile = None,
 ) -> None:
     """Label a file. Label records go to standard output, and progress to standard error."""
+    if is_output_closed() and not output:
+        raise EpicalError("standard output is closed, so the labels would be lost")
     task = load_task(task_file)
     check_can_label(task, state, new_input=new_input)
     rows = open_rows(file, task)
@@ -63,9 +65,8 @@ def label(
         rejected_to = stack.enter_context(_open_output(rejected_file, inputs)) if rejected_file else None
         table = TableOutput(output, file, task, [*inputs, report_file, rejected_file]) if output else None
         # Nobody reads thousands of records on a screen, and here they are kept anyway.
-        records = (
-            Discarded() if table and state and sys.stdout.isatty() else RecordFile(sys.stdout.buffer, b"id")
-        )
+        is_unread = (state and sys.stdout.isatty()) or is_output_closed()
+        records = Discarded() if table and is_unread else RecordFile(sys.stdout.buffer, b"id")
         run = stack.enter_context(
             labelling(
                 task,

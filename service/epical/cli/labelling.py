@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import orjson
 
@@ -20,13 +19,14 @@ from epical.runtime.warm_start import WarmStart
 from epical.task.schema import Task
 from epical.transport.file_transport import Destination, FileTransport
 from epical.transport.rows import Rows
+from epical.transport.sqlite_store import SqliteStore
 
 
 @dataclass(frozen=True, slots=True)
 class Labelling:
     runtime: Runtime
     transport: FileTransport
-    folder: Path | None
+    folder: Path | SqliteStore | None
     """Where the state is, until the `with` block ends."""
 
     def remarks(self) -> list[str]:
@@ -70,18 +70,24 @@ def labelling(
     reads_back: bool = False,
     task_file: Path | None = None,
 ) -> Iterator[Labelling]:
-    """Ready to run. A caller that `reads_back` the state gets a temporary folder if it names none."""
+    """Ready to run. A caller that `reads_back` the state gets a temporary one if it names no folder."""
     with ExitStack() as stack:
-        folder = state
+        temporary = None
         if reads_back and not state:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="epical-")))
+            temporary = stack.enter_context(closing(SqliteStore(None, task.name, writing=True)))
         transport = FileTransport(
-            rows, reader, destinations, folder, task_name=task.name, new_input=new_input, in_order=in_order
+            rows,
+            reader,
+            destinations,
+            state,
+            task_name=task.name,
+            new_input=new_input,
+            in_order=in_order,
+            temporary_store=temporary,
         )
-        transport.is_resumable = bool(state)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))
         if state:
             stack.enter_context(page_if_wanted(task, runtime, task_file, state))
-        yield Labelling(runtime, transport, folder)
+        yield Labelling(runtime, transport, state or temporary)

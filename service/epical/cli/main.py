@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from epical.cli.terminal import printable, start_logging
+from epical.cli.terminal import guard_standard_streams, printable, start_logging
 from epical.errors import EpicalError, UsageError
 
 # Named, not imported, so that a command loads only its own libraries.
@@ -70,6 +70,7 @@ def _epical(
 
 
 def main() -> None:
+    guard_standard_streams()
     start_logging()
     # A batch makes many objects and no cycles. At the default threshold the collector rescans them all.
     gc.set_threshold(100_000)
@@ -77,7 +78,7 @@ def main() -> None:
     for name, value in _LEAN_LIBRARIES.items():
         os.environ.setdefault(name, value)
     try:
-        app(prog_name="epical")
+        _run()
     except SystemExit as leaving:
         if leaving.code == 130:
             _fail("interrupted", 1)
@@ -87,7 +88,16 @@ def main() -> None:
     except OSError as error:
         # Python flushes standard output once more at exit, and would report a full disk again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # The reader has left, as `head` does.
+            sys.exit(1)
         _fail(str(error), 1)
+
+
+def _run() -> None:
+    try:
+        app(prog_name="epical")
+    finally:
+        sys.stdout.flush()  # At exit, a failure would be past explaining.
 
 
 def _fail(message: str, status: int) -> None:

@@ -15,7 +15,8 @@ from epical.history.words import Words
 
 _IDS_AT_ONCE = 5000
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
+PRAGMA journal_mode = TRUNCATE; -- A write-ahead log is not safe on a network disk.
+PRAGMA cache_spill = OFF;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -161,11 +162,9 @@ class Tables:
         self._index((number, Event(*event)) for number, *event in rows)
 
     def scrub(self) -> None:
-        """A deleted event's words stay in the index until it is merged, and its pages in the journal."""
+        """A deleted event's words stay in the index until it is merged."""
         with self.changing():
             self._database.execute("INSERT INTO words (words) VALUES ('optimize')")
-        with self._explained():
-            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _index(self, events: Iterable[tuple[int, Event]]) -> None:
         columns = self._words.columns

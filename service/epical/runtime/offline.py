@@ -11,7 +11,7 @@ from epical.task.schema import Task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.topics import count_partitions
 from epical.transport.kafka.transport import edit_state
-from epical.transport.sqlite_store import Output, SqliteStore
+from epical.transport.sqlite_store import Output, SqliteStore, require_state
 
 
 def edit_page_state(task: Task, folder: Path | None, edit: Callable[[AdapterState], None]) -> None:
@@ -23,7 +23,7 @@ def edit_page_state(task: Task, folder: Path | None, edit: Callable[[AdapterStat
         return checksums.seal(state.take_changes())
 
     if folder:
-        SqliteStore(folder, task.name, writing=False).close()  # A mistyped folder is refused, not made.
+        require_state(folder)  # A mistyped folder is refused, not made.
         with closing(SqliteStore(folder, task.name, writing=True)) as store:
             store.commit(edited(store.read_state()), Output(b"", b""))
     else:

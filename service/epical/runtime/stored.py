@@ -140,10 +140,9 @@ class StoredTask:
 
 
 @contextmanager
-def open_stored(task: Task, folder: Path | None) -> Iterator[StoredTask]:
-    """Without a folder, on Kafka. A folder is read as it was at one moment, whatever is written meanwhile."""
+def open_stored(task: Task, place: Path | SqliteStore | None) -> Iterator[StoredTask]:
+    """Without a place, on Kafka. A folder is read as it was at one moment, whatever is written meanwhile."""
     with ExitStack() as opened:
-        store = (
-            opened.enter_context(closing(SqliteStore(folder, task.name, writing=False))) if folder else None
-        )
-        yield StoredTask(task, store, opened)
+        if isinstance(place, Path):
+            place = opened.enter_context(closing(SqliteStore(place, task.name, writing=False)))
+        yield StoredTask(task, place, opened)

@@ -54,14 +54,16 @@ class FileTransport:
         task_name: str = "",
         new_input: bool = False,
         in_order: bool = False,
+        temporary_store: SqliteStore | None = None,
     ):
         self._rows, self._reader, self._destinations = rows, reader, destinations
         self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
-        self._store: SqliteStore | None = None
+        self._store: SqliteStore | None = temporary_store
         self._spool: IO[bytes] | None = None
-        """Without a folder, the label records of a file wait here for a second pass."""
+        """Without a store, the label records of a file wait here for a second pass."""
         self._cursor = FileCursor(rows)
-        self.keeps_state = self.is_resumable = state_folder is not None
+        self._is_resumable = state_folder is not None
+        self.keeps_state = self._is_resumable or temporary_store is not None
         self.exhausted = False
         self.is_whole = not (in_order or isinstance(rows, PipedRows))
         self.pool_rows: PoolRows | None = None
@@ -69,13 +71,14 @@ class FileTransport:
         self.first = FirstEvents()
 
     def open(self) -> Mapping[str, bytes]:
-        if self._folder is None:
+        if self._folder:
+            self._store = SqliteStore(self._folder, self._task_name, writing=True)
+            self._opened.callback(self._store.close)
+        if self._store is None:
             self.pool_rows = self._opened.enter_context(temporary_pool())
             if self._rows.path:
                 self._spool = self._opened.enter_context(TemporaryFile())  # noqa: SIM115
             return {}
-        self._store = SqliteStore(self._folder, self._task_name, writing=True)
-        self._opened.callback(self._store.close)
         self.pool_rows = self._store.pool_rows
         return self._store.read_state()
 
@@ -98,7 +101,7 @@ class FileTransport:
         batch = self._cursor.read(rows, self._reader)
         self.first.add(batch.events)
         if self.keeps_state or self._spool:
-            is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self.is_resumable
+            is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self._is_resumable
             if is_unfinished and batch.rejections and row_number(batch.rejections[-1]) == int(number):
                 rows, is_unfinished, problem = rows[:-1], False, batch.rejections.pop().detail
                 log.warning("Row %s may be half-written, and is left for the next run: %s", number, problem)

@@ -11,7 +11,7 @@ from epical.task.schema import Task
 from epical.transport.file_past import FilePast
 from epical.transport.file_transport import Destination
 from epical.transport.records import json_lines
-from epical.transport.sqlite_store import Output, SqliteStore
+from epical.transport.sqlite_store import Output, SqliteStore, require_state
 
 
 class FolderTransport:
@@ -21,7 +21,7 @@ class FolderTransport:
         self, folder: Path, task_name: str, paths: Sequence[Path] = (), destination: Destination | None = None
     ):
         """A second pass also looks for the inputs in `paths`. `destination` gets the new label records."""
-        SqliteStore(folder, task_name, writing=False).close()  # A mistyped folder is refused, not made.
+        require_state(folder)  # A mistyped folder is refused, not made.
         self._folder, self._task_name = folder, task_name
         self._paths, self._destination = paths, destination
         self._store: SqliteStore | None = None

@@ -1,4 +1,8 @@
-"""The folder behind `--state`: state records, and the output of each commit."""
+"""The folder behind `--state`: state records, and the output of each commit.
+
+It uses SQLite's rollback journal, since a write-ahead log needs shared memory, which a network disk lacks.
+A reader would then hold up every commit, so each works on a copy.
+"""
 
 import sqlite3
 import time
@@ -13,6 +17,7 @@ from xxhash import xxh3_64_digest
 from epical.errors import EpicalError, StateError, UsageError
 from epical.transport import record_table
 from epical.transport.pool_table import PoolTable
+from epical.transport.snapshot import copy_database
 
 _SCHEMA = f"""
 BEGIN;
@@ -25,6 +30,11 @@ INSERT INTO progress VALUES (0, 0);
 COMMIT;
 """
 _TIMES = "CREATE TABLE IF NOT EXISTS output_times (number INTEGER PRIMARY KEY, at REAL NOT NULL)"
+# Without spilling, readers are locked out only while a commit is written, and not while it is worked out.
+_WRITER = "PRAGMA journal_mode = TRUNCATE; PRAGMA cache_spill = OFF"
+_FILE = "state.sqlite"
+_WAIT_SECONDS = 600
+"""For a reader to copy a large state from a slow disk, or for a large commit."""
 
 
 class Output(NamedTuple):
@@ -37,20 +47,24 @@ class Output(NamedTuple):
         return xxh3_64_digest(self.labels) + xxh3_64_digest(self.rejections)
 
 
+def require_state(folder: Path) -> None:
+    if not (folder / _FILE).is_file():
+        raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
+
+
 class SqliteStore:
-    def __init__(self, folder: Path, task_name: str, *, writing: bool):
-        self._task_name = task_name
-        self._folder, self._file = folder, folder / "state.sqlite"
+    def __init__(self, folder: Path | None, task_name: str, *, writing: bool):
+        """Without a folder, the state is in a file with no name, and goes when it is closed."""
+        self._task_name, self._place = task_name, folder or "the temporary folder"
         self._connections: list[sqlite3.Connection] = []
         try:
-            if writing:
-                self._claim()
-            elif not self._file.is_file():
-                raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
             with self._explained():
-                self._database = self._connect(self._file)
-                if not writing:
-                    self._database.execute("BEGIN")  # Every read then sees the same commit.
+                self._database = self._claim(folder) if folder and writing else self._connect("")
+                if not folder:
+                    self._database.executescript(_SCHEMA)
+                elif not writing:
+                    require_state(folder)
+                    copy_database(folder / _FILE, self._database, _WAIT_SECONDS)
                 self._is_named = self._check_name()
             self._records = record_table.RecordTable(self._database, self._explained)
             self.pool_rows = PoolTable(self._database, self._explained)
@@ -129,28 +143,31 @@ class SqliteStore:
             return False
         for (name,) in self._database.execute("SELECT name FROM task WHERE name != ?", (self._task_name,)):
             raise UsageError(
-                f"{self._folder} holds the state of the task {name!r}, and this task is {self._task_name!r}. "
+                f"{self._place} holds the state of the task {name!r}, and this task is {self._task_name!r}. "
                 "Use another folder, or give the task its old name."
             )
         return True
 
-    def _claim(self) -> None:
+    def _claim(self, folder: Path) -> sqlite3.Connection:
         """Lock a second database: the system frees it if this process dies, and `export` can still read."""
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise UsageError(f"cannot make the state folder {self._folder}: {error.strerror}") from None
-        with self._explained():
-            lock = self._connect(self._folder / "lock", timeout=0)
-            lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-            database = self._connect(self._file)
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                if lock.execute("PRAGMA user_version").fetchone()[0]:
-                    raise self._damaged(f"{self._file.name} is missing or empty")
-                database.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            raise UsageError(f"cannot make the state folder {folder}: {error.strerror}") from None
+        lock = self._connect(folder / "lock", timeout=0)
+        lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+        (was_made,) = lock.execute("PRAGMA user_version").fetchone()
+        database = self._connect(folder / _FILE)
+        database.executescript(_WRITER)
+        if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if was_made:
+                raise self._damaged(f"{_FILE} is missing or empty")
+            database.executescript(_SCHEMA)
+        if not was_made:
             lock.execute("PRAGMA user_version = 1")
+        return database
 
-    def _connect(self, file: Path, timeout: float = 30) -> sqlite3.Connection:
+    def _connect(self, file: Path | str, timeout: float = _WAIT_SECONDS) -> sqlite3.Connection:
         self._connections.append(sqlite3.connect(file, timeout))
         return self._connections[-1]
 
@@ -162,7 +179,7 @@ class SqliteStore:
 
     def _damaged(self, how: str) -> StateError:
         return StateError(
-            f"the state in {self._folder} is damaged: {how}. "
+            f"the state in {self._place} is damaged: {how}. "
             "Put back a backup of the folder, or start afresh with another."
         )
 
@@ -173,7 +190,7 @@ class SqliteStore:
         except sqlite3.Error as error:
             kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
             if kind.startswith("SQLITE_BUSY"):
-                raise EpicalError(f"another process is using the state in {self._folder}") from None
+                raise EpicalError(f"another process is using the state in {self._place}") from None
             if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
                 raise self._damaged(str(error)) from None
-            raise EpicalError(f"cannot use the state in {self._folder}: {error}") from None
+            raise EpicalError(f"cannot use the state in {self._place}: {error}") from None

@@ -1,14 +1,11 @@
 """The file behind `--output`. It is written whole or not at all."""
 
 import io
-import os
-import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from epical.errors import EpicalError, UsageError
 from epical.events.csv_rows import CsvTable
@@ -20,6 +17,7 @@ from epical.transport.output.added import ADDED_COLUMNS, Added, added_cells
 from epical.transport.output.cells import column_types
 from epical.transport.output.text import converted_csv, copied_csv, json_array, json_objects
 from epical.transport.row_labels import RowLabel
+from epical.transport.scratch import draft_beside, put_in_place, scratch_folder
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _TEXT_SUFFIXES = (*_DELIMITERS, ".json", ".jsonl", ".ndjson")
@@ -38,20 +36,14 @@ class TableOutput:
             raise UsageError(f"{path} is another of this command's files, and will not be written over")
         if path.exists() and not path.is_file():
             raise UsageError(f"cannot write {path}: it is not a regular file")
-        with self._scratch_folder(UsageError), naming(source), self._open() as table:
+        with self._draft(UsageError), naming(source), self._open() as table:
             self._check(table)
 
     def write(self, labels: Iterable[RowLabel]) -> None:
-        target = self.path.resolve()
-        with self._scratch_folder(EpicalError) as folder:
-            draft = folder / self.path.name
+        with self._draft(EpicalError) as draft:
             with self._open() as table:
                 self._write(draft, table, added_cells(labels))
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+            put_in_place(draft, self.path.resolve())
 
     def _check(self, table: Table) -> None:
         if isinstance(table, CsvTable) and self._copies_csv:
@@ -75,14 +67,26 @@ class TableOutput:
             self._write_parquet(draft, table, added)
         elif self._suffix not in _DELIMITERS:
             objects = json_objects(table, added)
-            _write_text(
+            self._write_text(
                 draft, json_array(objects) if self._suffix == ".json" else (f"{each}\n" for each in objects)
             )
         elif isinstance(table, CsvTable) and self._copies_csv:
-            _write_text(draft, copied_csv(table, added, self.task.input.decimal), table.exact_lines.encoding)
+            self._write_text(
+                draft, copied_csv(table, added, self.task.input.decimal), table.exact_lines.encoding
+            )
         else:
             lines = converted_csv(list(self._types()), table.originals(), added, _DELIMITERS[self._suffix])
-            _write_text(draft, lines, "utf-8-sig")  # The mark is what makes Excel read UTF-8.
+            self._write_text(draft, lines, "utf-8-sig")  # The mark is what makes Excel read UTF-8.
+
+    def _write_text(self, draft: Path, pieces: Iterable[str], encoding: str = "utf-8") -> None:
+        if (suffix := self.path.suffix.lower()) in PACKED_SUFFIXES:
+            import pyarrow
+
+            file = pyarrow.output_stream(draft, compression="gzip" if suffix == ".gz" else "zstd")
+        else:
+            file = draft.open("wb")
+        with io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text:
+            text.writelines(pieces)
 
     def _write_workbook(self, draft: Path, table: Table, added: Iterator[Added]) -> None:
         from epical.events.workbook import SheetTable
@@ -92,7 +96,8 @@ class TableOutput:
         if isinstance(table, SheetTable) and self._copies_workbook(table):
             copy_workbook(draft, table, added)
         else:
-            convert_to_workbook(draft, list(self._types()), fitting(table.originals()), added)
+            with scratch_folder() as folder:
+                convert_to_workbook(draft, folder, list(self._types()), fitting(table.originals()), added)
 
     def _write_parquet(self, draft: Path, table: Table, added: Iterator[Added]) -> None:
         from epical.events.parquet import ParquetTable
@@ -123,25 +128,13 @@ class TableOutput:
         return open_table(self.source, self.task.input, self.task.hidden_fields, exact=True)
 
     @contextmanager
-    def _scratch_folder(self, failure: type[EpicalError]) -> Iterator[Path]:
-        """Beside the file, so that a draft can take its place in one step."""
+    def _draft(self, failure: type[EpicalError]) -> Iterator[Path]:
         try:
-            with TemporaryDirectory(prefix=".epical-", dir=self.path.resolve().parent) as folder:
-                yield Path(folder)
+            with draft_beside(self.path.resolve()) as draft:
+                yield draft
         except OSError as error:
             raise failure(f"cannot write {self.path}: {error.strerror or error}") from None
 
 
 def _is_same(one: Path, other: Path) -> bool:
     return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
-
-
-def _write_text(path: Path, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-    if path.suffix.lower() in PACKED_SUFFIXES:
-        import pyarrow
-
-        file = pyarrow.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else "zstd")
-    else:
-        file = path.open("wb")
-    with io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text:
-        text.writelines(pieces)

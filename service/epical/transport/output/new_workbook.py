@@ -44,9 +44,9 @@ def fitting(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def convert_to_workbook(
-    path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], added: Iterator[Added]
+    path: Path, scratch: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], added: Iterator[Added]
 ) -> None:
-    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
+    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
     formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
