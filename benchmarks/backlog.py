@@ -9,7 +9,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from benchmarks.streams import Row, stream
+from benchmarks.data_sets import Row
+from benchmarks.streams import stream
 from benchmarks.team import Team
 from epical.engine.engine import Engine
 from epical.engine.messages import EndOfInput

@@ -15,7 +15,7 @@ from typing import Any
 import orjson
 from kafka import KafkaProducer
 
-from benchmarks.streams import request_rows
+from benchmarks.data_sets import request_rows
 from tests.support.commands import EPICAL
 from tests.support.kafka import Broker, replicated
 from tests.support.service import Service

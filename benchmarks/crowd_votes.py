@@ -5,7 +5,7 @@ import random
 from collections import Counter, defaultdict
 from statistics import mean
 
-from benchmarks.streams import DATA
+from benchmarks.data_sets import DATA
 from oracle_adapters.crowd.voting import Verdict, VotingRule
 from oracle_adapters.crowd.workers import Workers
 

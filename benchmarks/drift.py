@@ -8,7 +8,8 @@ from statistics import median
 import numpy as np
 import typer
 
-from benchmarks.streams import MONEY, Stream, read, request_rows
+from benchmarks.data_sets import MONEY, request_rows
+from benchmarks.streams import Stream, read
 from epical.engine.engine import Engine
 from epical.engine.messages import EndOfInput
 from epical.experiments.playback import EVENTS_AT_ONCE, Rows, shuffled, take_events

@@ -12,8 +12,8 @@ from itertools import islice
 from statistics import mean
 
 from benchmarks.cluster import Cluster, Event, cluster, cpu_seconds, requests
+from benchmarks.data_sets import request_rows
 from benchmarks.fault_traffic import steady
-from benchmarks.streams import request_rows
 from epical.task.file import load_task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.topic_setup import prepare_topics

@@ -1,20 +1,30 @@
 """The public data sets as streams, and one pass of the engine over a stream."""
 
-import csv
 import json
-import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from operator import itemgetter
-from pathlib import Path
 from random import Random
 from typing import Any
 
 import numpy as np
 
+from benchmarks.data_sets import (
+    Row,
+    csv_rows,
+    digit_rows,
+    domain_rows,
+    intent_rows,
+    price_rows,
+    reading_rows,
+    request_rows,
+    table_rows,
+    urgent_rows,
+    voted_rows,
+)
 from epical.demo import tickets
 from epical.engine.engine import Engine
 from epical.engine.messages import LabelRecord
@@ -22,18 +32,13 @@ from epical.engine.status import Status
 from epical.events.event import Message
 from epical.events.settings import InputSettings
 from epical.experiments import playback
-from epical.experiments.digits import load_mnist
 from epical.experiments.playback import shuffled
 from epical.features.build import build_reader
 from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.pool_table import temporary_pool
 
-DATA = Path(os.environ.get("EPICAL_DATA", "../shared/data"))
 MINILM = "Xenova/all-MiniLM-L6-v2"
-MONEY = ("banking", "credit_cards")
-
-Row = dict[str, Any]
 
 
 def is_unchecked(record: LabelRecord) -> bool:
@@ -103,57 +108,12 @@ def read(
 
 
 def digits(label: Callable[[int], str]) -> Stream:
-    train = load_mnist(DATA / "mnist.npz").train
-    shades = [round(value / 255, 3) for value in range(256)]
-    return read(
-        {
-            "pixels": {str(place): shades[value] for place, value in enumerate(image.tolist()) if value},
-            "truth": label(digit),
-            "group": str(digit),
-        }
-        for image, digit in zip(train.images, train.digits.tolist(), strict=True)
-    )
-
-
-def request_rows(positive: Iterable[str] = MONEY) -> list[Row]:
-    rows = map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines())
-    return [
-        {
-            "text": row["text"],
-            "truth": "money" if row["group"] in positive else "other",
-            "group": row["group"],
-        }
-        for row in rows
-    ]
-
-
-def domains(embeddings: str | None = None) -> Stream:
-    """Without the requests that are out of scope."""
-    rows = (row | {"truth": row["group"]} for row in request_rows() if row["group"] != "oos")
-    return read(rows, ["text"], embeddings=embeddings)
-
-
-def intents(embeddings: str | None = None) -> Stream:
-    rows = list(map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines()))
-    kept = sorted({row["category"] for row in rows} - {"oos"})[:100]
-    wanted = [row for row in rows if row["category"] in kept]
-    labelled = ({"text": row["text"], "truth": row["category"], "group": row["group"]} for row in wanted)
-    return read(labelled, ["text"], embeddings=embeddings)
-
-
-def table(name: str, text: Iterable[str] = ()) -> Stream:
-    rows = [
-        {key: int(cell) if cell.isdigit() else cell for key, cell in row.items()} for row in _csv_rows(name)
-    ]
-    return read((row | {"group": row["truth"]} for row in rows), text)
+    return read(digit_rows(label))
 
 
 def readings(change: Callable[[int, Row], Row] = lambda number, row: {}) -> Stream:
-    """Two sensors whose sum decides the label. `change` gives the cells of a row that are to differ."""
-    chance = Random(0)
-    pairs = [(round(chance.gauss(0, 1), 3), round(chance.gauss(0, 1), 3)) for _ in range(3000)]
-    rows = [{"left": a, "right": b, "truth": "alarm" if a + b > 0 else "calm", "group": ""} for a, b in pairs]
-    return read((row | change(number, row) for number, row in enumerate(rows)), (), True)
+    """`change` gives the cells of a row that are to differ."""
+    return read((row | change(number, row) for number, row in enumerate(reading_rows())), (), True)
 
 
 def glitch(number: int, row: Row) -> Row:
@@ -163,22 +123,6 @@ def glitch(number: int, row: Row) -> Row:
 def gaps(number: int, row: Row) -> Row:
     left, right = (round(70 + 5 * row[side], 3) for side in ("left", "right"))
     return {"left": left, "right": right if number % 10 else None}
-
-
-def prices() -> Stream:
-    rows = [{name: float(value) for name, value in row.items()} for row in _csv_rows("elec2")]
-    return read(
-        ({"truth": "up" if row.pop("class") else "down", "group": ""} | row for row in rows), (), True
-    )
-
-
-def headlines() -> Stream:
-    """With the label and the confidence that a language model gave each."""
-    rows = _csv_rows("llm_misinfo")
-    voted = (
-        {"vote": row.pop("llm"), "sureness": row.pop("llm_confidence"), "group": ""} | row for row in rows
-    )
-    return read(voted, ["text"])
 
 
 def blind_spot() -> Stream:
@@ -197,23 +141,8 @@ def sloppy(rows: list[Row], accuracy: float) -> Stream:
     return read((row | {"vote": vote} for row, vote in zip(rows, votes, strict=True)), ["text"])
 
 
-def rare(intents: Collection[str], others: Callable[[Row], str] = lambda row: "routine") -> Stream:
-    rows = map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines())
-    return read(
-        (
-            {
-                "text": row["text"],
-                "truth": "urgent" if row["category"] in intents else others(row),
-                "group": "",
-            }
-            for row in rows
-        ),
-        ["text"],
-    )
-
-
 def sorted_news(subject: str) -> Stream:
-    rows = Random(0).sample(_csv_rows("agnews"), 4000)
+    rows = Random(0).sample(csv_rows("agnews"), 4000)
     labelled = [
         {"text": row["text"], "truth": "yes" if row["truth"] == subject else "no", "group": ""}
         for row in rows
@@ -227,41 +156,34 @@ def late_subject(group: str) -> Stream:
     return read([row for row in rows[:8000] if row["group"] != group] + rows[8000:], ["text"], True)
 
 
-def _csv_rows(name: str) -> list[Row]:
-    with (DATA / f"{name}.csv").open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
 def _by_domain(count: int) -> list[Row]:
-    return Random(0).sample(
-        [row | {"truth": row["group"]} for row in request_rows() if row["group"] != "oos"], count
-    )
+    return Random(0).sample(domain_rows(), count)
 
 
 STREAMS: dict[str, Callable[[], Stream]] = {
     "mnist": lambda: digits(lambda digit: "five" if digit == 5 else "other"),
     "clinc": lambda: read(request_rows(), ["text"]),
     "mnist10": lambda: digits(str),
-    "clinc10": domains,
-    "clinc100": intents,
-    "clinc10-minilm": lambda: domains(MINILM),
-    "clinc100-minilm": lambda: intents(MINILM),
-    "agnews": lambda: table("agnews", ["text"]),
-    "letters": lambda: table("letters"),
-    "adult": lambda: table("adult"),
+    "clinc10": lambda: read(domain_rows(), ["text"]),
+    "clinc100": lambda: read(intent_rows(), ["text"]),
+    "clinc10-minilm": lambda: read(domain_rows(), ["text"], embeddings=MINILM),
+    "clinc100-minilm": lambda: read(intent_rows(), ["text"], embeddings=MINILM),
+    "agnews": lambda: read(table_rows("agnews"), ["text"]),
+    "letters": lambda: read(table_rows("letters")),
+    "adult": lambda: read(table_rows("adult")),
     "readings": readings,
     "readings-glitch": lambda: readings(glitch),
     "readings-gaps": lambda: readings(gaps),
-    "elec2": prices,
+    "elec2": lambda: read(price_rows(), (), True),
     "parity": lambda: digits(lambda digit: "odd" if digit % 2 else "even"),
     "domains": lambda: read((row | {"truth": row["group"]} for row in request_rows()), ["text"]),
     "chat": lambda: read(request_rows(("small_talk", "meta", "utility", "oos")), ["text"]),
-    "headlines": headlines,
+    "headlines": lambda: read(voted_rows("llm_misinfo"), ["text"]),
     "blind-spot": blind_spot,
     "good-votes": lambda: sloppy(_by_domain(8000), 0.95),
     "random-votes": lambda: sloppy(_by_domain(8000), 0.0),
-    "urgent": lambda: rare({"report_fraud", "report_lost_card"}),
-    "urgent-of-12": lambda: rare({"account_blocked"}, itemgetter("group")),
+    "urgent": lambda: read(urgent_rows(), ["text"]),
+    "urgent-of-12": lambda: read(urgent_rows({"account_blocked"}, itemgetter("group")), ["text"]),
     "sorted-sports": lambda: sorted_news("sports"),
     "sorted-business": lambda: sorted_news("business"),
     "late-cards": lambda: late_subject("credit_cards"),

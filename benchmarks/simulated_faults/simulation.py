@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks.simulated_faults.ledger import Ledger, Row, require
 from benchmarks.simulated_faults.people import People
 from benchmarks.simulated_faults.scenario import Scenario
-from benchmarks.simulated_faults.stand_ins import Clock, SlowFits, without_threads
 from benchmarks.simulated_faults.storage import BEFORE_COMMIT, COMMIT_IN_DOUBT, Storage
+from benchmarks.stand_ins import Clock, SlowFits, ThreadlessWorker, without_threads
 from epical.engine.engine import Engine
 from epical.engine.messages import Effects, Erasure, Input
 from epical.engine.status import Status
@@ -52,7 +52,7 @@ class Simulation:
         self.ledger = Ledger("human", is_pool=self.scenario.kind == "pool")
         self._storage = Storage(self.scenario.kind, self.ledger, random, self._crash_at)
         self._people = People(random, self._table["labels"], self.scenario.undecided_group, self.tally)
-        self._clock, self._fits = Clock(), SlowFits(random)
+        self._clock, self._fits = Clock(), SlowFits(lambda: random.randrange(8))
         self._faults_due: list[str] = []
         self._retired: dict[str, str | None] = {}
         """The label that has taken the place of each, if any."""
@@ -66,8 +66,9 @@ class Simulation:
 
     def run(self) -> None:
         """Raises ViolationError, or whatever the product raises."""
-        stand_ins = self._session_class(), self._clock, self._fits, self._random, self._hand_over, self._step
-        with TemporaryDirectory() as folder, closing(self._storage.database), without_threads(*stand_ins):
+        others = {"runtime.runtime.Session": self._session_class(), "runtime.backoff.random": self._random}
+        stepped = without_threads(self._clock, self._fits, lambda _: self._step(), others)
+        with TemporaryDirectory() as folder, closing(self._storage.database), stepped:
             self._coming = self.scenario.prepare(self.seed, self._storage, Path(folder))
             self._rows_a_step = 2 * len(self._coming) // _BUSY_STEPS + 2
             self._people.get_to_know([*self._sent_rows(), *self._coming])
@@ -111,6 +112,10 @@ class Simulation:
     def _session_class(self) -> type[Session]:
         simulation = self
 
+        class PeoplesWorker(ThreadlessWorker):
+            def hand_over(self, queries: list[Query], withdrawn: list[str], priorities: object) -> None:
+                simulation._hand_over(queries, withdrawn)
+
         class WatchedSession(Session):
             def __init__(self, *arguments: Any):
                 simulation._lose_memory()
@@ -128,6 +133,9 @@ class Simulation:
                 if simulation._session is self:
                     simulation._crash_at(BEFORE_HAND_OVER)
                 super()._hand_over(effects)
+
+            def _build_worker(self, *_: object) -> Any:
+                return PeoplesWorker()
 
         return WatchedSession
 

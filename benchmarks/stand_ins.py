@@ -1,18 +1,14 @@
 """Takes the threads and the clock out of the runtime. All the rest of it runs as it does in a service."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from random import Random
+from math import inf
 from unittest.mock import patch
 
-from epical.engine.messages import FitJob
+from epical.engine.messages import FitJob, Input, Refusal
 from epical.models.boundary import Trainer
-from epical.runtime.inbox import Inbox, Submission
-from epical.runtime.session import Session
-from oracle_adapters import Query
-
-HandOver = Callable[[list[Query], list[str]], None]
+from epical.runtime.inbox import Changes, Inbox, Submission
 
 _READERS_OF_THE_CLOCK = (
     "runtime.runtime",
@@ -29,47 +25,42 @@ class Clock:
     """Stands in for the module `time`. Each reading takes a moment, so that a slice of work ends."""
 
     def __init__(self) -> None:
-        self._now = _JUST_AFTER_FORMAT_1_STATE
+        self.now = _JUST_AFTER_FORMAT_1_STATE
+        """For the simulation itself, whose looks take no time."""
 
     def time(self) -> float:
-        self._now += _SECONDS_A_READING
-        return self._now
+        self.now += _SECONDS_A_READING
+        return self.now
 
     monotonic = time
 
     def sleep(self, seconds: float) -> None:
-        self._now += seconds
+        self.now += seconds
 
 
 class SlowFits:
-    """Stands in for the fit's thread."""
+    """Stands in for the fit's thread. `duration` gives each fit's length, in the unit that `step` takes."""
 
-    def __init__(self, random: Random):
+    def __init__(self, duration: Callable[[], float]):
         self.running: tuple[FitJob, Future[Trainer]] | None = None
-        self._random, self._steps_left = random, 0
+        self._duration, self._left = duration, 0.0
 
     def start(self, job: FitJob, name: str) -> Future[Trainer]:
-        self.running, self._steps_left = (job, Future()), self._random.randrange(8)
+        self.running, self._left = (job, Future()), self._duration()
         return self.running[1]
 
-    def step(self) -> bool:
+    def step(self, elapsed: float = 1) -> bool:
         """Return whether a fit has ended."""
-        self._steps_left -= 1
-        if not self.running or self._steps_left >= 0:
+        self._left -= elapsed
+        if not self.running or self._left >= 0:
             return False
         (job, outcome), self.running = self.running, None
         outcome.set_result(job())
         return True
 
 
-class _IdleWorker:
-    """Stands in for an adapter and its thread."""
-
-    def __init__(self, hand_over: HandOver):
-        self._hand_over = hand_over
-
-    def hand_over(self, queries: list[Query], withdrawn: list[str], priorities: Mapping[str, float]) -> None:
-        self._hand_over(queries, withdrawn)
+class ThreadlessWorker:
+    """Stands in for an adapter's thread. A subclass says what becomes of the queries."""
 
     def is_alive(self) -> bool:
         return False
@@ -82,26 +73,32 @@ class _IdleWorker:
 
 @contextmanager
 def without_threads(
-    session: type[Session],
     clock: Clock,
     fits: SlowFits,
-    random: Random,
-    hand_over: HandOver,
-    step: Callable[[], Iterable[Submission]],
+    step: Callable[[float], Iterable[Submission]],
+    others: Mapping[str, object],
 ) -> Iterator[None]:
-    """`step` is called at each turn of the stream's loop, and returns what other threads would have sent."""
+    """`step` is called at each turn of the stream's loop, with the seconds for which that would wait. It
+    returns what other threads would have sent. `others` are more stand-ins, by their path in `epical`."""
 
     class SteppedInbox(Inbox):
+        def submit(
+            self, inputs: Sequence[Input], take_changes: Callable[[], Changes] = dict
+        ) -> list[Refusal]:
+            """It cannot wait for the commit, which follows in the same turn."""
+            self._waiting.append(Submission(inputs, take_changes()))
+            return []
+
         def take(self, wait_seconds: float) -> list[Submission]:
-            self._waiting += step()
+            sent = step(wait_seconds)
+            self._waiting += sent
             return super().take(0)
 
     stand_ins = {f"{module}.time": clock for module in _READERS_OF_THE_CLOCK} | {
-        "runtime.backoff.random": random,
         "runtime.fitting.in_background": fits.start,
-        "runtime.runtime.Session": session,
+        "runtime.fitting.wait": lambda _: fits.step(inf),
         "runtime.session.Inbox": SteppedInbox,
-        "runtime.session.Session._build_worker": lambda *_: _IdleWorker(hand_over),
+        **others,
     }
     with ExitStack() as patches:
         for name, stand_in in stand_ins.items():
