@@ -1,0 +1,1 @@
+"""What labelling costs, and whether its promises hold, under the conditions that users have."""
