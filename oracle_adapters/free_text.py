@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from oracle_adapters.choices import choices
 from oracle_adapters.field_paths import as_text
 from oracle_adapters.spelling import LabelSpellings
 
@@ -46,17 +47,19 @@ class _Statement(NamedTuple):
 class ReplyReader:
     r"""
     >>> reader = ReplyReader(["money", "other"])
-    >>> [reader.label(text) for text in ("It is a fee.\nLabel: money", "**Other**", "not money")]
+    >>> [reader.choice(text) for text in ("It is a fee.\nLabel: money", "**Other**", "not money")]
     ['money', 'other', None]
     """
 
     def __init__(self, labels: Sequence[str]):
-        self._spellings = LabelSpellings(labels)
-        self._mentions = {label: rf"(?<![^\W_]){re.escape(label)}(?![^\W_])" for label in labels}
+        self.choices = choices(labels)
+        # By themselves, two labels may be a pair such as yes and no, which has more spellings.
+        self._spellings = LabelSpellings(self.choices), LabelSpellings(labels)
+        self._mentions = {label: rf"(?<![^\W_]){re.escape(label)}(?![^\W_])" for label in self.choices}
 
-    def label(self, reply: Any) -> str | None:
-        """None unless the reply gives exactly one of the labels."""
-        if (whole := self._spellings.find(reply)) or not isinstance(reply, str):
+    def choice(self, reply: Any) -> str | None:
+        """None unless the reply gives exactly one of the choices: a label, or "I don't know"."""
+        if (whole := self._find(reply)) or not isinstance(reply, str):
             return whole
         text = without_reasoning(reply)
         if len(text) > _MAX_LENGTH:
@@ -98,7 +101,10 @@ class ReplyReader:
 
     def _spelled(self, text: str) -> str | None:
         bare = re.sub(r"""^(?:#+ |- |[*_`"'“ ])+""", "", text).rstrip("*_`\"'”.!} ")
-        return self._spellings.find(text) or self._spellings.find(bare.replace("\u2019", "'"))
+        return self._find(text) or self._find(bare.replace("\u2019", "'"))
+
+    def _find(self, value: Any) -> str | None:
+        return next(filter(None, (spellings.find(value) for spellings in self._spellings)), None)
 
     def _mentioned(self, text: str) -> set[str]:
         return {label for label, words in self._mentions.items() if re.search(words, text, re.IGNORECASE)}

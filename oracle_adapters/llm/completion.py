@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field
 
-from oracle_adapters.choices import choices
 from oracle_adapters.contract import OracleError
 from oracle_adapters.free_text import ReplyReader, json_objects, without_reasoning
 
@@ -92,11 +91,11 @@ class Completion(BaseModel):
         choice = next(iter(self.choices), _Choice())
         if choice.refusal or choice.finish_reason == "content_filter":
             raise NoLabelError(f"the model refused: {(choice.refusal or 'content_filter')[:200]!r}")
-        text, offered = choice.text, choices(labels)
-        found = ReplyReader(list(offered)).label(text)
+        text, reader = choice.text, ReplyReader(labels)
+        found = reader.choice(text)
         # Unfinished reasoning may name a label that the model would have gone on to reject.
         if self.is_cut_off and not (found and choice.members and text.startswith("{")):
             raise NoLabelError("the response was cut off; raise max_output_tokens")
         if found is None:
             raise UnreadableError(f"the response names none of the labels as its answer: {text[:80]!r}")
-        return offered[found]
+        return reader.choices[found]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from oracle_adapters.free_text import ReplyReader
 
-READER = ReplyReader(["money", "other", "I don't know"])
+READER = ReplyReader(["money", "other"])
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ READER = ReplyReader(["money", "other", "I don't know"])
     ],
 )
 def test_a_stated_label_is_read(reply):
-    assert READER.label(reply) == "money"
+    assert READER.choice(reply) == "money"
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_stated_label_is_read(reply):
     ids=lambda reply: reply[:40],
 )
 def test_a_negated_or_ambiguous_reply_gives_no_label(reply):
-    assert READER.label(reply) is None
+    assert READER.choice(reply) is None
 
 
 @pytest.mark.parametrize(
@@ -100,14 +100,14 @@ def test_a_negated_or_ambiguous_reply_gives_no_label(reply):
         (["1", "2"], "1. I read the text.\n2. It is angry.\nLabel: 2", "2"),
         (["1", "2"], "Label: 1.5", None),
         (["yes", "no"], "Answer: No. It has no fee.", "no"),
-        (["money", "I don't know"], "I don\u2019t know. The text is empty.", "I don't know"),
+        (["money", "other"], "I don\u2019t know. The text is empty.", "I don't know"),
     ],
 )
 def test_labels_that_look_like_prose_or_markup(labels, reply, label):
-    assert ReplyReader(labels).label(reply) == label
+    assert ReplyReader(labels).choice(reply) == label
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*'{}"*:\n .', "Label", "other", "not ", "<answer>", "</answer>", "1"])))
 def test_a_label_that_the_reply_lacks_is_never_given(parts):
-    assert READER.label("".join(parts)) in ("other", None)
+    assert READER.choice("".join(parts)) in ("other", None)

@@ -1,6 +1,6 @@
 """The one function. It loads the service only when it is called, so that importing the package is quick."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,11 @@ def label(
     rows: Rows,
     *,
     labels: Sequence[str] | None = None,
-    text: Sequence[str] | None = None,
+    text: Sequence[Hashable] | None = None,
     oracle: Callable[[dict[str, Any]], object] | None = None,
     target_error: float | None = None,
-    ignore: Sequence[str] | None = None,
-    id: str | None = None,
+    ignore: Sequence[Hashable] | None = None,
+    id: Hashable | None = None,
     task: str | PathLike[str] | None = None,
     state: str | PathLike[str] | None = None,
     new_input: bool = False,
@@ -30,12 +30,14 @@ def label(
         labels: The possible labels.
         text: The columns to split into words. Any other is a number or a category.
         oracle: Takes a row as a dict, and returns its label, or None for "I don't know".
+            It is asked again if its reply is no label.
         target_error: The share of the model's labels that may be wrong; 0.02 by default.
         ignore: Columns that the model must not see, such as any that gives the label away.
         id: The column that identifies a row; "id" by default, and "" for none.
         task: A task file, in place of `labels`, `text`, `target_error`, `ignore` and `id`.
             With `oracle` as well, the function replaces the task's oracles.
-        state: A folder that keeps every answer, and from which the same call resumes.
+        state: A folder that keeps every answer, and from which the same call resumes. Without it, an
+            exception names a temporary folder that holds the answers so far.
         new_input: These rows are not those that `state` has met.
         seed: Fixes every random choice.
         progress: Whether to show it in a terminal or a notebook.
@@ -43,9 +45,11 @@ def label(
     Raises:
         UsageError: For a wrong call, task file or input. What `oracle` raises is passed on as it is.
     """
-    from epical.api.run import run
+    from epical.api.run import Run
 
     task_file, folder = (None if each is None else Path(each).expanduser() for each in (task, state))
     keywords = {"labels": labels, "text": text, "target_error": target_error, "ignore": ignore, "id": id}
     given = {name: value for name, value in keywords.items() if value is not None}
-    return run(rows, task_file, given, oracle, folder, new_input=new_input, seed=seed, progress=progress)
+    return Run(rows, oracle, folder, progress=progress).finish(
+        task_file, given, new_input=new_input, seed=seed
+    )

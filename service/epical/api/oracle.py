@@ -4,9 +4,7 @@ The core calls it inside its step, on the caller's thread. So a seed fixes the r
 for input, and what it raises reaches the caller. That drops the step, so each answer first goes to a journal.
 """
 
-import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, ClassVar
@@ -15,10 +13,16 @@ import orjson
 from pydantic import Field
 from xxhash import xxh3_128_hexdigest
 
+from epical.api.journal import Journal
+from epical.api.progress import tell
+from epical.api.rows import plain_value
 from epical.errors import UsageError
-from epical.events.values import json_value
-from oracle_adapters import Answer, OracleContext, OracleSettings, PureOracle, Query
-from oracle_adapters.spelling import LabelSpellings, is_blank
+from oracle_adapters import Answer, Decline, OracleContext, OracleSettings, PureOracle, Query
+from oracle_adapters.free_text import ReplyReader
+from oracle_adapters.spelling import is_blank
+
+MAX_ATTEMPTS = 3
+MAX_DECLINES_IN_A_ROW = 3
 
 
 class FunctionSettings(OracleSettings):
@@ -26,11 +30,15 @@ class FunctionSettings(OracleSettings):
 
     ask: Callable[[dict[str, Any]], object] = Field(exclude=True)
     on_answer: Callable[[], None] = Field(exclude=True)
-    folder: Path | None
+    folder: Path
     """The state folder, which holds the journal."""
 
     def build(self, context: OracleContext) -> PureOracle:
         return FunctionOracle(self, context)
+
+
+class _UnreadableError(Exception):
+    """The function gave no label, however often it was asked."""
 
 
 class FunctionOracle(PureOracle):
@@ -38,51 +46,45 @@ class FunctionOracle(PureOracle):
 
     def __init__(self, settings: FunctionSettings, context: OracleContext):
         self._settings, self._labels, self._state = settings, context.labels, context.state
-        self._spellings = LabelSpellings(context.labels)
+        self._reader = ReplyReader(context.labels)
+        self._journal, self._declines_in_a_row = Journal(settings.folder), 0
         self._unused: dict[str, list[str | None]] = self._state.setdefault("unused", {})
-        if settings.folder:
-            later = "SELECT rowid, row, label FROM answers WHERE rowid > ? ORDER BY rowid"
-            with _journal(settings.folder) as database:
-                for number, row, label in database.execute(later, [self._state.get("journalled", 0)]):
-                    self._unused.setdefault(row, []).append(label)
-                    self._state["journalled"] = number
+        for number, row, label in self._journal.answers(after=self._state.get("journalled", 0)):
+            self._unused.setdefault(row, []).append(label)
+            self._state["journalled"] = number
 
-    def answer(self, query: Query, event: Mapping[str, Any]) -> Answer:
+    def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
         row = xxh3_128_hexdigest(orjson.dumps([self._labels, event], option=orjson.OPT_SORT_KEYS))
         if earlier := self._unused.pop(row, None):
             label, *rest = earlier
             self._unused |= {row: rest} if rest else {}
         else:
-            label = self._label(self._settings.ask(dict(event)))
-            self._write_down(row, label)
+            try:
+                label = self._ask(event)
+            except _UnreadableError as error:
+                return self._decline(query, row, str(error))
+            self._state["journalled"] = self._journal.add_answer(row, label)
+        self._declines_in_a_row = 0
         self._settings.on_answer()
         return Answer(query.id, label)
 
-    def _label(self, reply: object) -> str | None:
-        plain = orjson.loads(orjson.dumps(reply, _plain))
-        if (label := self._spellings.find(plain)) is None and not is_blank(plain):
-            labels = shorten(", ".join(self._labels), 200, placeholder=" ...")
-            raise UsageError(
-                f"the oracle returned {repr(reply)[:80]}, which is not one of the labels: {labels}"
-            )
-        return label
+    def _ask(self, event: Mapping[str, Any]) -> str | None:
+        labels = shorten(", ".join(self._labels), 200, placeholder=" ...")
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            plain = plain_value(reply := self._settings.ask(dict(event)))
+            if choice := self._reader.choice(plain):
+                return self._reader.choices[choice]
+            if is_blank(plain):
+                return None
+            mistake = f"{repr(reply)[:80]}, which is not one of the labels: {labels}"
+            tell(f"Got {mistake}. {'Asking again.' if attempt < MAX_ATTEMPTS else 'Leaving this row.'}")
+        raise _UnreadableError(f"the oracle returned {mistake}")
 
-    def _write_down(self, row: str, label: str | None) -> None:
-        if folder := self._settings.folder:
-            with _journal(folder) as database:
-                added = database.execute("INSERT INTO answers VALUES (?, ?)", (row, label))
-            self._state["journalled"] = added.lastrowid
-
-
-@contextmanager
-def _journal(folder: Path) -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(folder / "journal.sqlite")) as database, database:
-        database.execute("CREATE TABLE IF NOT EXISTS answers (row TEXT, label TEXT)")
-        yield database
-
-
-def _plain(value: object) -> object:
-    try:
-        return json_value(value)
-    except TypeError:
-        return repr(value)
+    def _decline(self, query: Query, row: str, reason: str) -> Decline:
+        """A later call asks about such rows one after another, which must not look like a broken function."""
+        if row not in (declined := self._state.get("declined", [])):
+            self._state["declined"] = [*declined, row]
+            self._declines_in_a_row += 1
+        if self._declines_in_a_row >= MAX_DECLINES_IN_A_ROW:
+            raise UsageError(f"{MAX_DECLINES_IN_A_ROW} rows in a row got no label: {reason}") from None
+        return Decline(query.id, reason)

@@ -7,6 +7,11 @@ from tqdm import tqdm
 from epical.engine.status import Status
 
 
+def tell(sentence: str) -> None:
+    """On a line of its own, above any line of progress."""
+    tqdm.write(sentence, file=sys.stderr)
+
+
 class Progress:
     def __init__(self, rows: int, *, wanted: bool):
         is_watched = "ipykernel" in sys.modules or sys.stderr.isatty()

@@ -3,18 +3,23 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from epical.api.columns import columns_to_read
+from epical.api.folder import state_folder
+from epical.api.host import switch_interval_kept
+from epical.api.journal import Journal
 from epical.api.oracle import FunctionSettings
 from epical.api.progress import Progress
 from epical.api.result import Result, Rows
-from epical.api.rows import read, require_named_fields
+from epical.api.rows import InputTable
 from epical.api.settings import build_task
 from epical.cli.labelling import check_can_label, labelling
 from epical.cli.summary import report
 from epical.cores import one_blas_thread
+from epical.engine.status import Status
 from epical.errors import EpicalError, UsageError
 from epical.events.repeated_ids import preview
 from epical.events.settings import InputSettings
@@ -25,49 +30,102 @@ from epical.runtime.stored import open_stored
 from epical.task.schema import Task
 from epical.transport import rows as transport
 from epical.transport.file_cursor import OtherInputError
+from epical.transport.row_labels import RowLabel, unlabelled
 
-_UNUSED = ("rejected", "replaced")
+_UNUSED = ("rejected", "replaced", "unanswered")
 
 
-def run(
-    rows: Rows,
-    task_file: Path | None,
-    keywords: dict[str, Any],
-    ask: Callable[[dict[str, Any]], object] | None,
-    state: Path | None,
-    *,
-    new_input: bool,
-    seed: int,
-    progress: bool,
-) -> Result:
-    messages = read(rows)
-    with closing(Progress(len(messages), wanted=progress)) as line:
-        function = None
-        if ask is not None:
-            function = FunctionSettings(kind="function", ask=ask, on_answer=line.count_answer, folder=state)
-        task = build_task(task_file, keywords, function)
-        check_can_label(task, state, new_input=new_input)
-        reader = build_reader(task.input, task.hidden_fields)
-        require_named_fields(messages, task.input, task.oracles)
-        source = _source(messages, task)
+class _StoppedError(Exception):
+    """Carries a StopIteration through the core's generators, which would make it a RuntimeError."""
+
+
+class Run:
+    def __init__(
+        self,
+        rows: Rows,
+        function: Callable[[dict[str, Any]], object] | None,
+        state: Path | None,
+        *,
+        progress: bool,
+    ):
+        self._table, self._function, self._state = InputTable(rows), function, state
+        self._line = Progress(len(self._table), wanted=progress)
+        self._columns: set[str] = set()
+        self._messages: list[Row] = []
+        self._has_answers = self._has_begun = False
+
+    def finish(
+        self, task_file: Path | None, keywords: dict[str, Any], *, new_input: bool, seed: int
+    ) -> Result:
+        with state_folder(self._state, lambda: self._has_answers) as folder:
+            with closing(self._line), one_blas_thread(), switch_interval_kept:
+                task = build_task(task_file, keywords, self._oracle(folder))
+                check_can_label(task, self._state, new_input=new_input)
+                self._table.require_named_fields(task.input, task.oracles)
+                self._columns = columns_to_read(self._table, task, folder)
+                self._messages = list(self._table.messages(self._columns))
+                status = self._label(task, task_file, folder, new_input=new_input, seed=seed)
+                result = self._result(task, folder, status)
+            _warn_of_unused(result.records)  # Inside the folder's block, as a filter may make it an error.
+        return result
+
+    def _oracle(self, folder: Path) -> FunctionSettings | None:
+        if (function := self._function) is None:
+            return None
+
+        def ask(event: dict[str, Any]) -> object:
+            try:
+                return function(self._complete(event))
+            except StopIteration as stop:
+                raise _StoppedError(stop) from None
+
+        def on_answer() -> None:
+            self._begin(folder)
+            self._line.count_answer()
+
+        return FunctionSettings(kind="function", ask=ask, on_answer=on_answer, folder=folder)
+
+    @cached_property
+    def _complete(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
+        is_whole = self._columns.issuperset(self._table.columns)
+        return dict if is_whole else self._table.completer(self._messages)
+
+    def _begin(self, folder: Path) -> None:
+        """Only once the state has taken the rows, so that a call which is refused changes nothing."""
+        if not self._has_begun:
+            Journal(folder).add_columns(self._columns)
+            self._has_begun = True
+
+    def _label(
+        self, task: Task, task_file: Path | None, folder: Path, *, new_input: bool, seed: int
+    ) -> Status:
+        def watch(status: Status) -> None:
+            self._has_answers = bool(status.answers or status.abstentions)
+            self._begin(folder)
+            self._line.show(status)
+
+        reader, source = build_reader(task.input, task.hidden_fields), _source(self._messages, task)
         with labelling(
-            task, reader, source, state, seed=seed, new_input=new_input, reads_back=True, task_file=task_file
+            task, reader, source, folder, seed=seed, new_input=new_input, task_file=task_file
         ) as job:
             try:
-                with one_blas_thread():
-                    status = job.runtime.run(line.show)
+                status = job.runtime.run(watch)
             except OtherInputError:
                 raise UsageError(
-                    f"{state} has labelled other rows. For new ones, add new_input=True"
+                    f"{folder} has labelled other rows. For new ones, add new_input=True"
                 ) from None
-            assert status
-            with open_stored(task, job.folder) as stored:
-                records = list(stored.row_labels(lambda: transport.Rows(iter(messages))))
-                model = stored.model() if stored.engine.learner.log else None
-    if unused := [number for number, each in enumerate(records, 1) if each["source"] in _UNUSED]:
-        first = f"row {unused[0]}: {records[unused[0] - 1]['reason']}"
-        warnings.warn(f"{len(unused):,} of the rows got no label; {first}", stacklevel=3)
-    return Result(records, report(status, task), partial(_predict, model, task))
+            except _StoppedError as carrier:
+                raise carrier.args[0] from None
+        assert status
+        return status
+
+    def _result(self, task: Task, folder: Path, status: Status) -> Result:
+        with open_stored(task, folder) as stored:
+            records = list(stored.row_labels(lambda: transport.Rows(iter(self._messages))))
+            model = stored.model() if stored.engine.learner.log else None
+        if self._function:
+            records = list(map(_without_guess, records))
+        return Result(records, report(status, task), partial(_predict, model, task, self._columns))
 
 
 def _source(messages: list[Row], task: Task) -> transport.Rows:
@@ -78,8 +136,21 @@ def _source(messages: list[Row], task: Task) -> transport.Rows:
     return source
 
 
-def _predict(model: Model | None, task: Task, rows: Rows) -> list[str | None]:
+def _without_guess(record: RowLabel) -> RowLabel:
+    """In a plain list of labels, the model's guess would pass for what the function meant."""
+    if record.get("reason") != "expired":
+        return record
+    return unlabelled("unanswered", "the oracle's replies named no label", record["id"])
+
+
+def _warn_of_unused(records: list[RowLabel]) -> None:
+    if unused := [number for number, each in enumerate(records, 1) if each["source"] in _UNUSED]:
+        first = f"row {unused[0]}: {records[unused[0] - 1]['reason']}"
+        warnings.warn(f"{len(unused):,} of the rows got no label; {first}", stacklevel=4)
+
+
+def _predict(model: Model | None, task: Task, columns: set[str], rows: Rows) -> list[str | None]:
     if model is None:
         raise EpicalError("there is no model: no question has been answered")
-    require_named_fields(messages := read(rows), InputSettings(text=task.input.text))
-    return [prediction["label"] for prediction in model.predict(messages)]
+    (table := InputTable(rows)).require_named_fields(InputSettings(text=task.input.text))
+    return [prediction["label"] for prediction in model.predict(list(table.messages(columns)))]

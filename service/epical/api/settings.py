@@ -1,19 +1,21 @@
 """The task, from the keywords of `label` or from a task file."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
-from epical.api.oracle import FunctionSettings
+from epical.api.rows import column_name
 from epical.errors import UsageError
 from epical.task.file import load_task
 from epical.task.schema import Task
+from oracle_adapters import OracleSettings
 
 _TABLES = {"text": "input", "ignore": "input", "id": "input", "target_error": "learner"}
 
 
-def build_task(task_file: Path | None, keywords: dict[str, Any], function: FunctionSettings | None) -> Task:
+def build_task(task_file: Path | None, keywords: dict[str, Any], function: OracleSettings | None) -> Task:
     if task_file is None:
         if function is None or "labels" not in keywords:
             raise UsageError("give labels= and oracle=, or task=")
@@ -28,11 +30,11 @@ def build_task(task_file: Path | None, keywords: dict[str, Any], function: Funct
     return task.model_copy(update={"input": settings, "oracles": [function]})
 
 
-def _from_keywords(keywords: dict[str, Any], function: FunctionSettings) -> Task:
+def _from_keywords(keywords: dict[str, Any], function: OracleSettings) -> Task:
     document: dict[str, Any] = {"name": "python", "oracles": [function], "input": {}, "learner": {}}
     for name, value in keywords.items():
         table = document[_TABLES[name]] if name in _TABLES else document
-        table[name] = [value] if name in ("text", "ignore") and isinstance(value, str) else value
+        table[name] = _names(name, value) if _TABLES.get(name) == "input" else value
     try:
         return Task.model_validate(document)
     except ValidationError as invalid:
@@ -40,3 +42,10 @@ def _from_keywords(keywords: dict[str, Any], function: FunctionSettings) -> Task
             key: error["msg"] for error in invalid.errors() for key in error["loc"] if key in keywords
         }
         raise UsageError("\n".join(f"{key}: {cause}" for key, cause in mistakes.items())) from None
+
+
+def _names(keyword: str, columns: object) -> str | list[str]:
+    if keyword == "id":
+        return column_name(columns)
+    is_one = isinstance(columns, str) or not isinstance(columns, Iterable)
+    return [column_name(each) for each in cast(Iterable[object], [columns] if is_one else columns)]

@@ -1,0 +1,76 @@
+"""Which columns of a table are read.
+
+People write results back into the table that they labelled. Such a column would make every row look new to
+the state, and would give the label away to the model.
+"""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from epical.api.journal import Journal
+from epical.api.rows import InputTable, plain_value
+from epical.errors import EpicalError, UsageError
+from epical.runtime.stored import open_stored
+from epical.task.schema import Task
+from epical.transport.rows import Rows
+from oracle_adapters.spelling import LabelSpellings, is_blank
+
+_LABEL_COLUMNS = ("label", "labels", "epical_label")
+_FEATURE_VALUES = (True, False, "t", "f", "y", "n")
+
+log = logging.getLogger(__name__)
+
+
+def columns_to_read(table: InputTable, task: Task, folder: Path) -> set[str]:
+    """Those that the state has read of this table before, or else all that hold anything but labels."""
+    settings, present = task.input, set(table.columns)
+    asked_for = [*settings.text, *(settings.fields or [])]
+    for oracle in task.oracles:
+        asked_for += [*oracle.hidden_fields(), *(oracle.fields or [])]
+    if "id" in settings.model_fields_set:
+        asked_for.append(settings.id)
+    named = {column for column in present for path in asked_for if f"{path}.".startswith(f"{column}.")}
+
+    fitting = [each for each in Journal(folder).column_sets() if each <= present]
+    if earlier := max(fitting, key=len, default=None) or _found_by_trial(table, task, folder):
+        read, cause = earlier | named, f"{folder} began these rows without it"
+    else:
+        unnamed = present - named - {settings.id}
+        read = present - {column for column in unnamed if _holds_only_labels(table, column, task.labels)}
+        read, cause = read if read - {settings.id} else present, "it holds labels"
+    for column in sorted(present - read - set(settings.ignore)):
+        if not all(map(_is_empty, table.values(column))):
+            log.warning("The model does not learn from the column %r, since %s.", column, cause)
+    return read
+
+
+def _found_by_trial(table: InputTable, task: Task, folder: Path) -> set[str] | None:
+    """For a state whose journal does not list these columns. New columns come last in a table."""
+    with suppress(EpicalError), open_stored(task, folder) as stored:
+        for count in range(len(table.columns), 0, -1) if stored.sealed_state else ():
+            columns = set(table.columns[:count])
+            with suppress(UsageError):
+                stored.require_input(Rows(table.messages(columns)))
+                return columns
+        return None
+    # Nothing is committed, but a first step may have been answered in part.
+    return set(table.columns) if Journal(folder).answers() else None
+
+
+def _holds_only_labels(table: InputTable, column: str, labels: Sequence[str]) -> bool:
+    """An empty column counts, as it may be waiting for them.
+
+    Labels such as 1 or yes are also the values of many a feature, so with those the column's name must agree.
+    """
+    spellings = LabelSpellings(labels)
+    if column.casefold() in _LABEL_COLUMNS:
+        return all(_is_empty(each) or spellings.find(plain_value(each)) for each in table.values(column))
+    flags = set(map(spellings.find, _FEATURE_VALUES))
+    words = {label for label in labels if any(map(str.isalpha, label))} - flags
+    return all((isinstance(each, str) and each in words) or _is_empty(each) for each in table.values(column))
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or is_blank(plain_value(value))
