@@ -62,7 +62,7 @@ def test_unlabelled_events_go_to_people(task_for):
     task = task_for(events, labels="yes, no")
     assert (task.labels, kinds(task)) == (["yes", "no"], ["human"])
     assert (task.input.id, task.input.text) == ("ticketId", ["thread.note"])
-    assert task.input.ignore == ["user_id", "at", "sent", "trace"]
+    assert (task.input.show_only, task.input.ignore) == (["user_id", "at", "sent", "trace"], [])
 
 
 def test_without_labels_it_says_to_put_them_in(task_for, capsys):
@@ -74,7 +74,63 @@ def test_without_labels_it_says_to_put_them_in(task_for, capsys):
 
 def test_labels_point_to_their_column_and_people_fill_its_gaps(task_for):
     task = task_for("n,team\n1,red\n2,blue\n3,\n", labels="red,blue")
-    assert (kinds(task), task.hidden_fields) == (["simulated", "human"], ["team"])
+    assert (kinds(task), task.input.ignore) == (["human"], ["team"])
+
+
+def test_dates_links_and_images_are_shown_and_what_gives_the_label_away_is_not(task_for):
+    events = [
+        {
+            "Timestamp": f"2025/03/0{n} 9:0{n}:07 PM GMT+1",
+            "Due": f"{n} Mar 2025" if n > 1 else "not yet known",
+            "DOI": f"10.1000/x{n}",
+            "photo": f"my holiday photo {n}.JPG",
+            "referrer": "https://shop.example/cart",
+            "Message": "hello",
+            "label": (label := "cat" if n % 2 else "dog"),
+            "label_id": n % 2,
+            "file": f"{label}s/{n}.png",
+            "epical_confidence": 0.5,
+        }
+        for n in range(1, 9)
+    ]
+    found = task_for(events).input
+    assert (found.text, found.show_only) == (["Message"], ["Timestamp", "Due", "DOI", "photo"])
+    assert sorted(found.ignore) == ["epical_confidence", "file", "label_id"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "cell"),
+    [
+        ('"cards, loans",other', ""),
+        ("'cards, loans' , other", ""),
+        ("“cards, loans”, other", ""),
+        ("cards, loans,other", '"cards, loans"'),  # what a shell leaves of the first
+        (None, '"cards, loans"'),
+        (None, """"['cards, loans']\""""),
+    ],
+)
+def test_a_label_may_hold_a_comma(task_for, labels, cell):
+    task = task_for(f"text,label\nhi,{cell}\nho,other\n", labels)
+    assert task.labels == ["cards, loans", "other"]
+
+
+def test_labels_sorted_past_the_sample_are_all_found(task_for):
+    task = task_for("n,label\n" + "1,money\n" * 2100 + "2,other\n")
+    assert (task.labels, kinds(task)) == (["money", "other"], ["simulated"])
+
+
+def test_a_mark_for_no_label_is_no_label(task_for):
+    assert task_for("n,label\n1,a\n2,b\n3,NA\n4,none\n").labels == ["a", "b", "none"]
+
+
+@pytest.mark.parametrize("answer", ["accept", "reject"])
+def test_prodigys_verdict_is_no_feature_and_a_rejected_label_is_no_truth(task_for, answer):
+    rows = [
+        {"text": text, "label": text, "answer": answer, "_input_hash": n} for n, text in enumerate("ab", 1)
+    ]
+    task = task_for(rows)
+    assert {*task.input.ignore, *task.hidden_fields} == {"label", "answer", "_input_hash"}
+    assert kinds(task) == ["simulated" if answer == "accept" else "human"]
 
 
 def test_csv_labels_keep_their_spelling(task_for):
@@ -89,7 +145,7 @@ def test_spellings_of_one_label_are_not_several(task_for, labels):
 
 def test_an_id_that_names_customers_is_not_the_events(task_for):
     task = task_for([{"id": n % 3, "amount": n} for n in range(30)])
-    assert (task.input.id, task.input.ignore) == ("", ["id"])
+    assert (task.input.id, task.input.show_only) == ("", ["id"])
 
 
 def test_decimal_commas_in_any_row_set_the_decimal_mark(task_for):
@@ -122,6 +178,7 @@ def test_it_never_overwrites(task_for, tmp_path):
         ("", None, "found no events"),
         ("{broken\n", None, "row 1: not JSON"),
         ("{}\n", "a,a", "--labels takes"),
+        ("{}\n", "cards, loans,other", "a label may hold one"),
     ],
 )
 def test_a_mistake_writes_nothing(task_for, tmp_path, content, labels, cause):

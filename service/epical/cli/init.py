@@ -1,23 +1,26 @@
 """`epical init`: a commented task file from a sample of the user's events."""
 
 import shlex
-from collections.abc import Sized
+from collections.abc import Iterable, Iterator, Sized
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from epical.cli.task_text import PLACEHOLDER_LABELS, task_text, toml
+from epical.cli.label_list import split_labels
+from epical.cli.task_text import labels_of, task_text, toml
 from epical.cli.terminal import printable
 from epical.errors import UsageError
+from epical.events.annotations import DEFAULT_FIELD
 from epical.events.event import Message, Rejection
 from epical.events.files import read_messages
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.repeated_ids import RepeatedIds
 from epical.events.settings import InputSettings
 from epical.task.file import input_from_environment, kafka_from_environment
-from epical.task.guess import MAX_LABELS, Guess, guess
+from epical.task.guess import Guess, guess
+from epical.task.guess_labels import may_hold_label
 from epical.task.guess_topic import guess_topic
 
 _SAMPLE_ROWS = 2000
@@ -44,12 +47,11 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented task file from a sample of your events."""
-    given = [] if labels is None else _split_labels(labels)
     if file and not (topic or bootstrap_servers or schema_registry_url):
-        text, summary, command = _from_file(file, given, output)
+        text, summary, command = _from_file(file, labels, output)
     elif topic and not file:
         options = {"bootstrap_servers": bootstrap_servers, "schema_registry_url": schema_registry_url}
-        text, summary = _from_topic(topic, options, given)
+        text, summary = _from_topic(topic, options, labels)
         command = shlex.join(["epical", "serve", "--task", str(output)])
     else:
         raise UsageError("give either FILE, or --topic with the options for Kafka")
@@ -62,49 +64,63 @@ def init(
         typer.echo(line, err=True)
 
 
-def _from_file(file: str, labels: list[str], output: Path) -> tuple[str, list[str], str]:
+def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, list[str], str]:
     """The task file, a summary, and the command to run next."""
     settings, path = input_from_environment(), Path(file)
-    events, rejections = _sample(file, settings)
+    rows = _rows(file, settings)
+    first = list(islice(rows, _SAMPLE_ROWS))
+    events, rejections = list(_events(first)), [row for row in first if isinstance(row, Rejection)]
     _require_events(file, events, rejections, "row")
-    guessed = guess(events, labels, id_repeats=RepeatedIds(settings, events).are_no_ids)
+    labels, id_repeats = split_labels(typed_labels, events), RepeatedIds(settings, events).are_no_ids
+    can_reread = file != "-" and path.is_file()
+
+    def guess_from(sample: list[dict[str, Any]]) -> Guess:
+        all_events = _events(_rows(file, settings)) if can_reread else None
+        return guess(sample, labels, id_repeats=id_repeats, all_events=all_events)
+
+    guessed = guess_from(events)
+    if can_reread and not guessed.truth:
+        later = list(islice((each for each in _events(rows) if may_hold_label(each, labels)), _SAMPLE_ROWS))
+        guessed = guess_from(events + later) if later else guessed
+
+    truth, known = guessed.truth, list[str]()
+    if can_reread and truth and not truth.is_complete:
+        known = ["--known", file, *["--known-field", truth.field] * (truth.field != DEFAULT_FIELD)]
     stem = Path(path.stem).stem if path.suffix.lower() in _PACKED_SUFFIXES else path.stem
-    state = ["--state", "state"] * guessed.truth_has_gaps  # people's answers must outlast the run
-    command = shlex.join(["epical", "label", file, "--task", str(output), *state])
+    state = ["--state", "state"] * (
+        not (truth and truth.is_complete)
+    )  # people's answers must outlast the run
+    command = shlex.join(["epical", "label", file, "--task", str(output), *state, *known])
     labelled = shlex.quote(f"{stem}-labelled{path.suffix}")
     command += f" --output {labelled}" if path.suffix.lower() in _TABLE_SUFFIXES else " > records.jsonl"
-    return task_text(stem, guessed, settings), _summary(guessed, events, rejections, "row"), command
+    summary = _summary(guessed, events, rejections, "row", is_known=bool(known))
+    return task_text(stem, guessed, settings, known=shlex.join(known)), summary, command
 
 
-def _from_topic(topic: str, options: dict[str, str | None], labels: list[str]) -> tuple[str, list[str]]:
+def _from_topic(
+    topic: str, options: dict[str, str | None], typed_labels: str | None
+) -> tuple[str, list[str]]:
     from epical.transport.kafka.sample import sample_topic  # Kafka's client is slow to load.
 
     settings, kafka = input_from_environment(), kafka_from_environment(options | {"events_topic": topic})
     sample = sample_topic(kafka, topic, settings, _SAMPLE_ROWS)
     _require_events(topic, sample.events, sample.rejections, "message")
+    labels = split_labels(typed_labels, [each.fields for each in sample.events])
     guessed = guess_topic(sample.events, labels, has_erasures=sample.has_erasures)
     summary = _summary(guessed, sample.events, sample.rejections, "message")
     return task_text(topic, guessed, settings, kafka), summary
 
 
-def _split_labels(text: str) -> list[str]:
-    labels = list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
-    if not 2 <= len(labels) <= MAX_LABELS:
-        raise UsageError(f"--labels takes 2 to {MAX_LABELS} different labels, as in --labels money,other")
-    return labels
-
-
-def _sample(file: str, settings: InputSettings) -> tuple[list[dict[str, Any]], list[Rejection]]:
-    events, rejections = [], []
-    for row in islice(read_messages(file, settings, typed_cells=False), _SAMPLE_ROWS):
-        if not isinstance(row, Message):
-            rejections.append(row)
-            continue
+def _rows(file: str, settings: InputSettings) -> Iterator[dict[str, Any] | Rejection]:
+    for row in read_messages(file, settings, typed_cells=False):
         try:
-            events.append(parse_object(row.payload, settings)[0])
+            yield parse_object(row.payload, settings)[0] if isinstance(row, Message) else row
         except BadEventError as error:
-            rejections.append(error.rejection(row.origin, row.payload))
-    return events, rejections
+            yield error.rejection(row.origin, row.payload if isinstance(row, Message) else b"")
+
+
+def _events(rows: Iterable[dict[str, Any] | Rejection]) -> Iterator[dict[str, Any]]:
+    return (row for row in rows if isinstance(row, dict))
 
 
 def _require_events(source: str, events: Sized, rejections: list[Rejection], unit: str) -> None:
@@ -123,10 +139,14 @@ def _write_new(output: Path, text: str) -> None:
         raise UsageError(f"{output}: {error.strerror}") from None
 
 
-def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: str) -> list[str]:
+def _summary(
+    guessed: Guess, events: Sized, rejections: list[Rejection], unit: str, *, is_known: bool = False
+) -> list[str]:
     lines = [
         f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {toml(guessed.ignore)}."
     ]
+    if guessed.show_only:
+        lines.append(f"Shown to labellers, and not learned from: {toml(guessed.show_only)}.")
     if guessed.id_from == "key":
         lines.append("The message's key is the id, so a message replaces the last one with its key.")
     if guessed.unlisted:
@@ -134,10 +154,17 @@ def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: s
     if rejections:
         first = f"{unit} {rejections[0].origin}: {printable(rejections[0].detail)}"
         lines.append(f"Could not read {len(rejections):,} {unit}s; the first is {first}")
-    if guessed.truth is not None:
+    if truth := guessed.truth:
         lines.append(
-            f"{toml(guessed.truth)} looks like the true label, so a simulated oracle answers from it."
+            f"{toml(truth.field)} labels {truth.labelled:,} of {truth.rows:,} rows, which keep their labels."
+            if is_known
+            else f"{toml(truth.field)} looks like the true label, so a simulated oracle answers from it."
         )
-    if not guessed.labels:
-        lines.append(f"Found no labels, so the file has {toml(PLACEHOLDER_LABELS)}. Put in your own.")
+    if truth and truth.strays:
+        lines.append(
+            f"It also holds {toml(truth.strays[:5])}. Add those to `labels`, or clear them in the events."
+        )
+    if len(guessed.labels) < 2:
+        found = "one label" if guessed.labels else "no labels"
+        lines.append(f"Found {found}, so the file has {toml(labels_of(guessed))}. Put in your own.")
     return lines

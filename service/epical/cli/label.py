@@ -56,7 +56,7 @@ def label(
     check_can_label(task, state, new_input=new_input)
     rows = open_rows(file, task)
     reader = build_reader(task.input, task.hidden_fields)
-    warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
+    warm_start = read_warm_start(known_file, known_field, task, reader, file) if known_file else None
 
     with ExitStack() as stack:
         # Opened before the run, so that a wrong path costs no answers.

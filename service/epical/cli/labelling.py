@@ -85,6 +85,7 @@ def labelling(
             in_order=in_order,
             temporary_store=temporary,
         )
+        warm_start = warm_start and warm_start._replace(read_as_input=transport.read_ahead)
         runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))

@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from epical.cli.terminal import printable
 from epical.events.settings import InputSettings
 from epical.task.guess import Guess
 from epical.task.kafka import KafkaSettings
 
-PLACEHOLDER_LABELS = ["yes", "no"]
+_GUESSED_KEYS = {"id", "id_from", "text", "fields", "show_only", "ignore"}
 
 _TEMPLATE = """\
 name = {name}  # the prefix of the Kafka topics
@@ -23,7 +24,9 @@ labels = {labels}  # two or more
 id = {id}
 {id_from}# Split into words. Any other value is a number or a category.
 text = {text}
-{fields}# Hidden from the learner and from labellers. Add any field that gives the label away.
+{fields}# Labellers see these and the learner does not: dates, links, images and codes.
+show_only = {show_only}
+# Hidden from the learner and from labellers. Add any field that gives the label away.
 ignore = {ignore}
 {file_settings}
 [learner]
@@ -34,7 +37,7 @@ target_error = 0.02  # the share of imputed labels that may be wrong
 
 _ID_FROM_KEY = 'id_from = "key"  # on Kafka, the message\'s key is the id instead\n'
 _FIELDS = """\
-# The learner and labellers see only these. A change of any other field, or a new field, is no edit.
+# The learner sees only these. A change of any other field, or a new field, is no edit.
 fields = {fields}
 """
 _KAFKA = """\
@@ -46,6 +49,11 @@ _SIMULATED = """\
 [[oracles]]
 kind = "simulated"  # answers from a field of the event, which the learner never sees
 truth = {truth}
+{audits}"""
+_AUDITS = "audits = true  # its labels count as right, so people get only events that have none\n"
+_KNOWN = """\
+# The rows that have a label keep it, and are not asked about, if `epical label` is given:
+#   {options}
 """
 _HUMAN = """\
 [[oracles]]
@@ -53,23 +61,34 @@ kind = "human"  # people answer on the labelling page
 """
 
 
-def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None) -> str:
-    oracles = [] if guessed.truth is None else [_SIMULATED.format(truth=toml(guessed.truth))]
-    oracles += [_HUMAN] * guessed.truth_has_gaps
-    needed = settings.model_dump(exclude_defaults=True, exclude={"id", "id_from", "text", "fields", "ignore"})
+def task_text(
+    name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None, known: str = ""
+) -> str:
+    """`known` holds the options that bring in the labels of a file in which some are missing."""
+    needed = settings.model_dump(exclude_defaults=True, exclude=_GUESSED_KEYS)
     needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
     return _TEMPLATE.format(
         name=toml(re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60].lower() or "events"),
-        labels=toml(guessed.labels or PLACEHOLDER_LABELS),
+        labels=toml(labels_of(guessed)),
         id=toml(guessed.id or ("" if guessed.id_repeats or guessed.id_from == "key" else "id")),
         id_from=_ID_FROM_KEY * (guessed.id_from == "key"),
         text=toml(guessed.text),
         fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
-        ignore=toml(guessed.ignore),
+        show_only=toml(guessed.show_only),
+        ignore=toml([guessed.truth.field, *guessed.ignore] if known and guessed.truth else guessed.ignore),
         file_settings=_lines(needed),
         kafka=_kafka_table(kafka) if kafka else "",
-        oracles="\n".join(oracles),
+        oracles=_KNOWN.format(options=printable(known).replace("\n", " ")) + _HUMAN
+        if known
+        else _oracles(guessed),
     )
+
+
+def labels_of(guessed: Guess) -> list[str]:
+    """With placeholders for those that nobody has named."""
+    if len(guessed.labels) == 1:
+        return [*guessed.labels, f"not {guessed.labels[0]}"]
+    return guessed.labels or ["yes", "no"]
 
 
 def toml(value: Any) -> str:
@@ -78,6 +97,15 @@ def toml(value: Any) -> str:
         return "{ " + ", ".join(f"{toml(key)} = {toml(each)}" for key, each in value.items()) + " }"
     text = json.dumps(str(value.absolute()) if isinstance(value, Path) else value, ensure_ascii=False)
     return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08X}" for letter in text)
+
+
+def _oracles(guessed: Guess) -> str:
+    if not (truth := guessed.truth):
+        return _HUMAN
+    # An oracle that has no label for most events could not measure the error.
+    is_reference = not truth.is_complete and truth.labelled > truth.rows / 2
+    simulated = _SIMULATED.format(truth=toml(truth.field), audits=_AUDITS * is_reference)
+    return simulated if truth.is_complete else f"{simulated}\n{_HUMAN}"
 
 
 def _kafka_table(kafka: KafkaSettings) -> str:

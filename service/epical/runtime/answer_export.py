@@ -9,7 +9,6 @@ from epical.engine.answers.log import LogEntry
 from epical.events.event import Event
 from epical.events.settings import InputSettings
 
-_KEYS = frozenset({"id", "label", "oracle", "by", "answered_at", "event"})
 _WRAPPER_BYTES = 2**16
 
 
@@ -26,12 +25,8 @@ def answer_record(entry: LogEntry, event: Event) -> dict[str, Any]:
     }
 
 
-def is_answer_record(fields: dict[str, Any]) -> bool:
-    return fields.keys() >= _KEYS and isinstance(fields["event"], dict) and isinstance(fields["id"], str)
-
-
 def with_room_for_record(settings: InputSettings) -> InputSettings:
-    """A record is larger and deeper than its event."""
+    """A record is larger and deeper than its event, and a table escapes the event's quotation marks."""
     return settings.model_copy(
-        update={"max_bytes": settings.max_bytes + _WRAPPER_BYTES, "max_depth": settings.max_depth + 1}
+        update={"max_bytes": 2 * settings.max_bytes + _WRAPPER_BYTES, "max_depth": settings.max_depth + 1}
     )

@@ -138,7 +138,7 @@ class Session:
         return effects
 
     def learn_once(self, warm_start: WarmStart) -> None:
-        if warm_start.digest != self._warm_start_digest:
+        if (warm_start := warm_start.named()).digest != self._warm_start_digest:
             self.commit([Submission([warm_start.labels], {WARM_START_KEY: warm_start.digest})], [])
             self.fitter.wait()  # or the first events would meet a model that knows nothing
 

@@ -1,87 +1,198 @@
 """Reads labels that the user already has."""
 
-from collections import Counter
-from collections.abc import Sequence
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from xxhash import xxh3_64
+import orjson
+from xxhash import xxh3_64, xxh3_64_digest
 
 from epical.compact_json import pack
 from epical.engine.messages import KnownLabels
 from epical.errors import UsageError
+from epical.events.annotations import Annotation, annotation, unwrapped, verdict
 from epical.events.event import Event, Message, Rejection
 from epical.events.files import read_messages
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.table import OWN_PREFIX
-from epical.features.reader import EventReader
-from epical.runtime.answer_export import is_answer_record, with_room_for_record
+from epical.features.reader import EventBatch, EventReader
+from epical.runtime.answer_export import with_room_for_record
 from epical.task.schema import Task
-from oracle_adapters.field_paths import as_text, find, remove
+from oracle_adapters.field_paths import as_text, find, remove, select
 from oracle_adapters.spelling import LabelSpellings, is_blank
 
 _UNNAMED = "\0row "
+_ROWS_TO_SHOW_FIELDS = 1000
+
+log = logging.getLogger(__name__)
 
 
 class WarmStart(NamedTuple):
     labels: KnownLabels
     digest: bytes
     """Kept in the state, so that a restart with the same file does not learn it twice."""
+    input_rows: Sequence[Message] = ()
+    """The labelled rows, if the file is also the one that is being labelled."""
+    read_as_input: Callable[[Sequence[Message]], EventBatch] | None = None
+
+    def named(self) -> Self:
+        """The input's own rows must have the ids that it gives them, which only an open state can tell."""
+        if not (self.input_rows and self.read_as_input):
+            return self
+        batch = self.read_as_input(self.input_rows)
+        digest = xxh3_64_digest(self.digest + orjson.dumps([event.id for event in batch.events]))
+        return self._replace(labels=KnownLabels(batch, self.labels.labels), digest=digest)
 
 
-def read_warm_start(path: Path, field: str, task: Task, reader: EventReader) -> WarmStart:
+class _Row(NamedTuple):
+    whole: Message
+    event: Message
+    """Without its label, and without what a tool or `--output` has added."""
+    said: Annotation
+    chosen: list[str]
+    rejected: list[str]
+
+
+def read_warm_start(
+    path: Path, field: str, task: Task, reader: EventReader, input_file: Path | None = None
+) -> WarmStart:
     """Events with their label in `field`, which is kept from the learner. Rows without one are left out."""
-    messages, labels, digest, spellings = [], [], xxh3_64(), LabelSpellings(task.labels)
-    settings, rows = with_room_for_record(task.input), {}
-    for row in read_messages(path, settings, [*task.hidden_fields, field]):
-        if isinstance(row, Rejection):
-            raise _bad_row(path, row.origin, row.detail)
-        try:
-            fields, _ = parse_object(row.payload, settings)
-        except BadEventError as error:
-            raise _bad_row(path, row.origin, error.detail) from None
-        if (label := spellings.find(value := find(fields, field))) is None:
-            if is_blank(value):
-                continue
-            labels_here = shorten(", ".join(task.labels), 200, placeholder=" ...")
-            problem = f"{field!r} is {as_text(value)[:80]!r}, which is not one of the labels: {labels_here}"
-            raise _bad_row(path, row.origin, problem)
-        messages.append(_message(fields, field, row.origin))
-        rows[messages[-1].origin] = row.origin
-        labels.append(label)
-        digest.update(messages[-1].payload + label.encode())
-    if not messages:
-        raise UsageError(f"{path}: no row has a label in {field!r}; name the field with --known-field")
+    input_file = input_file if input_file and input_file.is_file() else None
+    is_input = bool(input_file and path.is_file() and path.samefile(input_file))
+    wanted = [*task.input.text, *(task.input.fields or ())] or _fields_of(input_file, task, reader)
+    rows = list(_read(path, field, task, wanted, is_input=is_input))
+    labelled = _settled(rows, task.labels, keeps_repeats=is_input)
+    if not labelled:
+        where = f"that a person gave in this export of {rows[0].said.tool}" if rows else f"in {field!r}"
+        raise UsageError(f"{path}: no row has a label {where}; name the field with --known-field")
+    if is_input and _is_seen(labelled[0][0], reader):
+        log.warning("Add %r to input.ignore, or the rows of %s are asked about all the same.", field, path)
+        is_input = False
+
+    messages = [
+        row.event._replace(payload=row.whole.payload) if is_input else row.event for row, _ in labelled
+    ]
     batch = reader.read(messages)
-    for rejection in batch.rejections:
-        raise _bad_row(path, rows[rejection.origin], rejection.detail)
-    events = batch.events
+    if refused := {each.origin: each.detail for each in batch.rejections}:
+        if not is_input:
+            row = next(row for row, _ in labelled if row.event.origin in refused)
+            raise _bad_row(path, row.whole.origin, refused[row.event.origin])
+        labelled = [(row, label) for row, label in labelled if row.event.origin not in refused]
+    _require_fields(path, batch.events, wanted, reader, labelled[0][0].said if labelled else None)
+
+    events, digest = batch.events, xxh3_64()
     if task.input.id_from == "key":  # an exported answer is named by its key, whatever its id field holds
         events = [
-            event if message.origin.startswith(_UNNAMED) else event._replace(id=message.origin)
-            for event, message in zip(events, messages, strict=True)
+            event._replace(id=row.said.id or event.id)
+            for event, (row, _) in zip(events, labelled, strict=True)
         ]
-    views = batch.views.renamed(_named(events))
-    return WarmStart(KnownLabels(replace(batch, views=views), labels), digest.digest())
+    for row, label in labelled:
+        digest.update(row.event.payload + label.encode())
+    batch = replace(batch, views=batch.views.renamed(_named(events, reader)), rejections=[])
+    known = KnownLabels(batch, [label for _, label in labelled])
+    return WarmStart(known, digest.digest(), [row.whole for row, _ in labelled] if is_input else ())
 
 
-def _message(fields: dict[str, Any], field: str, row: str) -> Message:
-    """The event alone: without its label, and without what `--output` or an export has added."""
-    if is_answer_record(fields):
-        return Message(pack(fields["event"]), fields["id"])
+def _read(path: Path, field: str, task: Task, wanted: Collection[str], *, is_input: bool) -> Iterator[_Row]:
+    """The input's own broken rows are passed over, since the run rejects them."""
+    settings, spellings = with_room_for_record(task.input), LabelSpellings(task.labels)
+    if not is_input:  # an export has the text fields inside its `event` column
+        settings = settings.model_copy(update={"text": []})
+    for row in read_messages(path, settings, [*task.input.text, *task.hidden_fields, field]):
+        try:
+            if isinstance(row, Rejection):
+                raise BadEventError(row.reason, row.detail)
+            fields, _ = parse_object(row.payload, settings)
+        except BadEventError as error:
+            if is_input:
+                continue
+            raise _bad_row(path, row.origin, error.detail) from None
+        said, chosen = annotation(fields, field), list[str]()
+        for values in said.votes:
+            if len(found := set(filter(None, map(spellings.find, values)))) == 1:
+                chosen += found
+            elif not found and (strays := [value for value in values if not is_blank(value)]):
+                labels = shorten(", ".join(task.labels), 200, placeholder=" ...")
+                problem = f"{said.field!r} is {as_text(strays[0])[:80]!r}, which is not one of the labels"
+                raise _bad_row(path, row.origin, f"{problem}: {labels}")
+        if chosen or said.tool:
+            event = Message(pack(_event(fields, field, said, wanted)), said.id or _UNNAMED + row.origin)
+            yield _Row(row, event, said, chosen, list(filter(None, map(spellings.find, said.rejected))))
+
+
+def _event(fields: dict[str, Any], field: str, said: Annotation, wanted: Collection[str]) -> dict[str, Any]:
+    """A task that names its fields through the wrapper, as `data.text` does, keeps the wrapper."""
+    if said.id:
+        return unwrapped(fields, said.body)
     remove(fields, field)
-    own = {name: value for name, value in fields.items() if not name.startswith(OWN_PREFIX)}
-    return Message(pack(own), _UNNAMED + row)
+    if said.body and not select(fields, list(wanted)).keys() & {said.body}:
+        remove(fields := unwrapped(fields, said.body), field)
+        return fields
+    left_out = set(said.bookkeeping).difference(wanted)
+    return {
+        name: value for name, value in fields.items() if not (name in left_out or name.startswith(OWN_PREFIX))
+    }
 
 
-def _named(events: Sequence[Event]) -> list[Event]:
+def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) -> list[tuple[_Row, str]]:
+    """The rows that have a label, once all the opinions on each event are counted."""
+    subjects: dict[Hashable, list[_Row]] = defaultdict(list)
+    for place, row in enumerate(rows):
+        opinions = subjects[place if row.said.subject is None else row.said.subject]
+        opinions[:] = [row] if row.said.id else [*opinions, row]
+    labelled, unsettled = [], 0
+    for opinions in subjects.values():
+        chosen = [label for row in opinions for label in row.chosen]
+        rejected = [label for row in opinions for label in row.rejected]
+        if label := chosen[0] if len(chosen) == 1 and not rejected else verdict(chosen, rejected, labels):
+            labelled += [(row, label) for row in (opinions if keeps_repeats else opinions[:1])]
+        unsettled += not label
+    if unsettled and labelled:
+        why = "nobody's answer, or answers that settle no label"
+        log.warning(
+            "--known learns %d of %d events. The others have %s.",
+            len(subjects) - unsettled,
+            len(subjects),
+            why,
+        )
+    return labelled
+
+
+def _is_seen(row: _Row, reader: EventReader) -> bool:
+    return find(reader.content(Event("", row.whole.payload, 0)), row.said.field) is not None
+
+
+def _fields_of(input_file: Path | None, task: Task, reader: EventReader) -> list[str]:
+    """A task that names no fields has those of its input."""
+    rows = read_messages(input_file, task.input, task.hidden_fields) if input_file else ()
+    messages = [row for row in islice(rows, _ROWS_TO_SHOW_FIELDS) if isinstance(row, Message)]
+    return list({name: None for event in reader.read(messages).events for name in reader.content(event)})
+
+
+def _require_fields(
+    path: Path, events: Sequence[Event], wanted: list[str], reader: EventReader, said: Annotation | None
+) -> None:
+    if said is None or any(select(reader.content(event), wanted or None) for event in events):
+        return
+    named = f" ({shorten(', '.join(wanted), 200, placeholder=' ...')})" if wanted else ""
+    found = shorten(", ".join(orjson.loads(events[0].payload)), 200, placeholder=" ...") or "no other"
+    advice = "Export with --format answers" if said.id and found == "no other" else f"Its first has: {found}"
+    raise UsageError(f"{path}: no labelled row has any of the task's fields{named}. {advice}")
+
+
+def _named(events: Sequence[Event], reader: EventReader) -> list[Event]:
     """A row without an id is named by its content, which holds across files and as rows move."""
     copies: Counter[int] = Counter()
     named = []
-    for event in events:
-        if event.id.startswith(_UNNAMED):
+    for event in reader.redigested(
+        [each._replace(id="") if each.id.startswith(_UNNAMED) else each for each in events]
+    ):
+        if not event.id:
             copies[event.digest] += 1
             event = event._replace(id=f"known-{event.digest:016x}-{copies[event.digest]}")
         named.append(event)

@@ -30,7 +30,8 @@ def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasure
         guessed = replace(
             guessed, id_from="key", id=next(iter(key_columns)) if len(key_columns) == 1 else guessed.id
         )
-    left_out = {guessed.id, guessed.truth, *guessed.ignore, *(key_columns if by_key else ())}
+    named = {guessed.id, guessed.truth and guessed.truth.field, *guessed.ignore, *guessed.show_only}
+    left_out = named | (key_columns if by_key else set())
     names = list(dict.fromkeys(name for event in events for name in event))
     if guessed.text:
         ids = [each.key if by_key else find(each.fields, guessed.id or "") for each in sample]
@@ -40,7 +41,7 @@ def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasure
     # A column that is always null so far, such as `closed_at`, would make an edit when it is filled in.
     filled = {name for event in events for name, value in event.items() if value not in (None, "")}
     fields = [name for name in names if name in filled - left_out and not name.startswith("__")]
-    unlisted = [name for name in names if name not in (*fields, guessed.id, guessed.truth, *guessed.ignore)]
+    unlisted = [name for name in names if name not in (*fields, *named)]
     return replace(guessed, fields=fields or guessed.text, unlisted=unlisted)
 
 
@@ -50,7 +51,7 @@ def _key_is_id(sample: Sequence[Sampled], guessed: Guess, has_erasures: bool) ->
         return False
     if any(each.is_change for each in sample):
         return True
-    settings = InputSettings(id="", text=guessed.text, ignore=guessed.ignore)
+    settings = InputSettings(id="", text=guessed.text, ignore=guessed.ignore + guessed.show_only)
     repeats = RepeatedIds(settings, (each.fields | {"": each.key} for each in sample))
     if has_erasures:
         return repeats.replaced < len(sample) / 2

@@ -7,6 +7,7 @@ begins by writing the stored records that its destinations lack.
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from copy import copy, deepcopy
 from os import SEEK_END
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,7 +18,8 @@ import orjson
 from epical.engine.messages import Effects, Input
 from epical.engine.pool.rows import PoolRows
 from epical.events.absent import FirstEvents
-from epical.features.reader import EventReader
+from epical.events.table import Row
+from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.file_cursor import FileCursor
 from epical.transport.file_past import FilePast
@@ -107,6 +109,12 @@ class FileTransport:
                 log.warning("Row %s may be half-written, and is left for the next run: %s", number, problem)
             self._cursor.note(rows, is_unfinished=is_unfinished)
         return [batch]
+
+    def read_ahead(self, rows: Sequence[Row]) -> EventBatch:
+        """Some of the input's rows as `poll` will give them. The position does not move."""
+        cursor = copy(self._cursor)
+        cursor.position = deepcopy(cursor.position)
+        return cursor.read(rows, self._reader)
 
     def position(self) -> bytes:
         return orjson.dumps(self._cursor.position)

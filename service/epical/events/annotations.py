@@ -1,0 +1,155 @@
+"""What a row says about its label: in a plain field, or as Label Studio, Prodigy and Epical export it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import orjson
+
+from epical.events.table import OWN_PREFIX
+from oracle_adapters.field_paths import find
+
+DEFAULT_FIELD = "label"
+
+_OWN_LABEL, _OWN_SOURCE = f"{OWN_PREFIX}label", f"{OWN_PREFIX}source"
+_ANSWER_KEYS = frozenset({"id", "label", "oracle", "by", "answered_at", "event"})
+_RECORD_KEYS = frozenset({"id", "source", "revision", "model_version"})
+_FLAT_STUDIO_KEYS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
+_PRODIGY_KEYS = (
+    *("answer", "accept", "label", "options", "config", "score", "priority", "spans", "tokens", "flagged"),
+    *("versions", "sessions", "default", "view_id"),
+)
+
+Row = dict[str, Any]
+
+
+class Annotation(NamedTuple):
+    field: str
+    """Where the label is."""
+    votes: Sequence[Sequence[Any]] = ()
+    """For each annotator, all that they chose. Some of that may answer other questions."""
+    rejected: Sequence[Any] = ()
+    bookkeeping: Sequence[str] = ()
+    """The members that are the tool's own."""
+    body: str = ""
+    """The member that holds the event, if the row only wraps it."""
+    id: str | None = None
+    """Set for Epical's own records, in which a later one replaces an earlier one."""
+    subject: Hashable = None
+    """Rows that share it are opinions on one event."""
+    tool: str = ""
+
+
+def annotation(row: Row, field: str = DEFAULT_FIELD) -> Annotation:
+    """A `field` that the row's tool does not write is read as it stands."""
+    for read in (_own_record, _own_table, _label_studio, _flat_label_studio, _prodigy):
+        if found := read(row, field):
+            return found
+    return Annotation(field, [[find(row, field)]])
+
+
+def verdict(chosen: Iterable[str], rejected: Iterable[str], labels: Sequence[str]) -> str | None:
+    """The label with the most votes, less those against it. A tie settles nothing.
+
+    >>> verdict("aab", "", "ab"), verdict("ab", "", "ab"), verdict("", "a", "ab"), verdict("", "a", "abc")
+    ('a', None, 'b', None)
+    """
+    votes = Counter(dict.fromkeys(labels, 0))
+    votes.update(chosen)
+    votes.subtract(rejected)
+    (best, most), (_, next_most) = votes.most_common(2)
+    return best if most > next_most and most >= 0 else None
+
+
+def unwrapped(row: Row, body: str) -> Row:
+    """A table holds the event as JSON in one cell."""
+    event = row.get(body)
+    if isinstance(event, str):
+        with suppress(orjson.JSONDecodeError):
+            event = orjson.loads(event)
+    return event if isinstance(event, dict) else {}
+
+
+def _own_record(row: Row, field: str) -> Annotation | None:
+    """An exported answer, or a label record. The model's labels are nobody's answers."""
+    is_answer = row.keys() >= _ANSWER_KEYS
+    if not (is_answer or row.keys() >= _RECORD_KEYS):
+        return None
+    is_guess = not is_answer and field == DEFAULT_FIELD and row["source"] != "queried"
+    bookkeeping = [name for name in row if name not in ("id", "event")]
+    votes, name = [] if is_guess else [[find(row, field)]], str(row["id"])
+    return Annotation(field, votes, (), bookkeeping, "event", name, name, "Epical")
+
+
+def _own_table(row: Row, field: str) -> Annotation | None:
+    if _OWN_SOURCE not in row or not (field == _OWN_LABEL or (field == DEFAULT_FIELD and field not in row)):
+        return None
+    votes = [[row.get(_OWN_LABEL)]] if row[_OWN_SOURCE] == "queried" else []
+    return Annotation(_OWN_LABEL, votes, tool="Epical")
+
+
+def _label_studio(row: Row, field: str) -> Annotation | None:
+    """Its JSON export. `field` may name one of the project's controls. Ground truth outranks the rest."""
+    given = row.get("annotations", row.get("predictions") and [])
+    if not (isinstance(row.get("data"), dict) and isinstance(given, list)):
+        return None
+    bookkeeping = [name for name in row if name not in ("id", "data")]
+    if field not in (DEFAULT_FIELD, "annotations") and not field.startswith("annotations."):
+        for holder in (row, row["data"]):
+            if (value := find(holder, field)) is not None:
+                return Annotation(field, [[value]], (), bookkeeping, "data", tool="Label Studio")
+    done = [each for each in _objects(given) if not (each.get("was_cancelled") or each.get("skipped"))]
+    done = [each for each in done if each.get("ground_truth")] or done
+    votes = [_choices(_objects(each.get("result")), field) for each in done]
+    return Annotation("annotations", votes, (), bookkeeping, "data", tool="Label Studio")
+
+
+def _choices(results: list[Row], control: str) -> list[Any]:
+    named = [each for each in results if each.get("from_name") == control]
+    if named or control == DEFAULT_FIELD or control.startswith("annotations"):
+        values = _objects([each.get("value") for each in named or results])
+        chosen = [
+            each for value in values for key in ("choices", "taxonomy") for each in _list(value.get(key))
+        ]
+        return [each[-1] if isinstance(each, list) and each else each for each in chosen]
+    return []
+
+
+def _flat_label_studio(row: Row, field: str) -> Annotation | None:
+    """Its CSV and JSON-MIN exports have a row for each annotation."""
+    if not ("annotation_id" in row and "annotator" in row):
+        return None
+    bookkeeping = [name for name in _FLAT_STUDIO_KEYS if name in row]
+    subject = None if row.get("id") is None else str(row["id"])
+    return Annotation(field, [[find(row, field)]], (), bookkeeping, subject=subject, tool="Label Studio")
+
+
+def _prodigy(row: Row, field: str) -> Annotation | None:
+    """`answer` is the verdict on the `label` that was offered, or on the options that `accept` lists."""
+    answer = row.get("answer")
+    if answer not in ("accept", "reject", "ignore") or field == "answer":
+        return None
+    if not (field in row or "accept" in row or "_input_hash" in row):
+        return None
+    bookkeeping = [name for name in row if name in _PRODIGY_KEYS or (name.startswith("_") and name != "_id")]
+    subject = orjson.dumps(
+        row.get("_input_hash") or [row[key] for key in row if key not in (*bookkeeping, field)]
+    )
+    found = Annotation(field, bookkeeping=bookkeeping, subject=subject, tool="Prodigy")
+    if "accept" in row and field in (DEFAULT_FIELD, "accept"):
+        # An option that is only numbered is known by its text.
+        texts = {str(each.get("id")): each.get("text") for each in _objects(row.get("options"))}
+        chosen = _list(row["accept"])
+        chosen = [texts[str(each)] for each in chosen if type(each) is int and str(each) in texts] + chosen
+        return found._replace(field="accept", votes=[chosen] * (answer == "accept"))
+    offered = [find(row, field)]
+    return found._replace(votes=[offered] * (answer == "accept"), rejected=offered * (answer == "reject"))
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _objects(value: Any) -> list[Row]:
+    return [each for each in _list(value) if isinstance(each, dict)]
