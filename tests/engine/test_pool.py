@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from epical.cli.summary import summary
-from epical.engine.messages import Correction, EndOfInput, GroupDecision
+from epical.engine.messages import Correction, EndOfInput, GroupDecision, KnownLabels
 from epical.engine.pool import strategy
 from epical.errors import UsageError
 from oracle_adapters import Answer, Decline, Retraction
@@ -278,3 +278,10 @@ def test_a_correction_of_an_old_content_does_not_label_the_row_that_has_replaced
     [refusal] = driver.step(Correction("a", "money", "lead")).refusals
     assert refusal.reason == "unknown_event"
     assert work(driver).story("a")[-1] == "queried other"
+
+
+def test_known_labels_may_outnumber_the_rows():
+    driver, known = pool(learner={"target_error": 0.02}), blurred(2000, spread=0.4)[1000:]
+    driver.step(KnownLabels(driver.batch(known), [event["truth"] for event in known]))
+    driver.feed(blurred(1000, spread=0.4)).finish().restart().finish()
+    assert len(driver.having("queried") + driver.having("imputed")) == 1000

@@ -24,12 +24,16 @@ def foresee(progress: PoolProgress, planner: Planner, plan: Plan, answers: int, 
         # One forecast rests on few random answers, so it is blended with the last.
         progress.foreseen = (total * (progress.foreseen or total)) ** 0.5
         if answers >= CONTROL.min_answers_to_foresee:
-            asked, (_, rows, chances) = progress.foreseen / (answers + planner.size), planner.outlook
-            progress.halving_target = halving_target(
-                rows, chances, asked, planner.target, answers / planner.labels
-            )
+            progress.halving_target = _halving_target(planner, progress.foreseen - answers)
     left = min(plan.questions, max(progress.foreseen - answers, plan.draws / 2))
     progress.answers_to_confirm = min(planner.size, ceil(max(left, for_recall)))
+
+
+def _halving_target(planner: Planner, to_come: float) -> float | None:
+    """Only the pool's own rows count as asked: known labels and earlier files have answers too."""
+    spent, (_, rows, chances) = 1 - planner.size / planner.labels, planner.outlook
+    asked = spent + min(to_come, planner.size) / planner.labels
+    return halving_target(rows, chances, asked, planner.target, spent)
 
 
 def _cost_with_learning(progress: PoolProgress, planner: Planner, answers: int) -> float:
