@@ -1,5 +1,11 @@
-from epical.engine.messages import GroupDecision, Reversal
+from random import Random
+
+import pytest
+
+from epical.engine.messages import Correction, GroupDecision, Reversal
+from tests.support.commands import records_of
 from tests.support.core import HUMAN, SIMULATED, Driver, requests
+from tests.support.data import data_file
 
 FIXED = {"mellowness": 0.003}
 
@@ -80,3 +86,25 @@ def test_a_groups_words_come_only_from_fields_that_people_may_see():
     ]
     assert words
     assert not any("secret" in word for word in words)
+
+
+@pytest.mark.data
+@pytest.mark.parametrize("at_once", [True, False])
+def test_settling_a_group_that_resembles_another_label_does_not_change_the_model(at_once):
+    rows = records_of(data_file("clinc150.jsonl").read_bytes())
+    Random(2).shuffle(rows)
+    parts = {"limits": [], "money": [], "other": []}
+    for number, row in enumerate(rows):
+        truth = "money" if row["group"] in ("banking", "credit_cards") else "other"
+        part = "limits" if row["category"].startswith("credit_limit") else truth
+        parts[part].append({"id": f"{part}{number}", "text": row["text"], "truth": truth})
+    events = parts["limits"][:207] + parts["money"][:200] + parts["other"][:350]
+    Random(2).shuffle(events)
+    driver = Driver(HUMAN, model="auto").feed(events, at_once=1000)
+    shelved = driver.answer_all(knows=lambda query: "limits" not in query.event_id).having("abstained")
+    assert len(shelved) == 207
+    if at_once:
+        driver.step(GroupDecision("d", tuple(shelved), "other", "", "lead"))
+    else:
+        driver.step(*(Correction(each, "other", "lead") for each in shelved))
+    assert driver.engine.learner.trainer.family == "kernel"

@@ -2,6 +2,8 @@
 
 Each is fitted without the newest answers, and then scored on them. Those answers lie where the family in use
 was unsure, which would flatter any other, so each counts for all the events that its audit stands for.
+Answers from the shelf test no family. They come all at once, on a subject that no earlier answer could teach,
+so they would only reward the family that is least sure of itself.
 """
 
 from collections.abc import Callable
@@ -23,6 +25,7 @@ from epical.models.boundary import (
     Predictor,
     Scores,
     Trainer,
+    TrainingExample,
     prefixed,
     within,
 )
@@ -119,14 +122,14 @@ class AutoTrainer(Trainer):
         return self
 
     def _compare(self, history: History) -> None:
-        share = int(CHOICE.held_out_share * (len(history.examples) - history.drift_start))
-        count = len(history.newest_events(min(CHOICE.max_held_out, share)))
-        earlier = History(history.examples[:-count], history.drift_start)
-        held_out = Sample.of(History(history.examples[-count:]), self.settings.label_count)
-        weights = 1 / held_out.probabilities
         rests = self._rests if history.drift_start == self._compared.drift_start else {}
         self._rests = {family: left - 1 for family, left in rests.items() if left > 1}
         self._compared = Mark.of(history)
+        if not (tests := _newest_tests(history)):
+            return
+        earlier = History(history.examples, history.drift_start).without(tests.keys())
+        held_out = Sample.of(History(list(tests.values())), self.settings.label_count)
+        weights = 1 / held_out.probabilities
         families = [family for family in self._candidates(held_out.views) if family not in rests]
         if families == [self.family]:
             return
@@ -165,6 +168,17 @@ class AutoTrainer(Trainer):
             return history
         first = max(0, len(history.examples) - linear_answers)
         return History(history.examples[first:], max(0, history.drift_start - first))
+
+
+def _newest_tests(history: History) -> dict[int, TrainingExample]:
+    """By place: the newest share of the answers that did not come from the shelf."""
+    end = len(history.examples)
+    since_drift = end - history.drift_start
+    places = range(end - len(history.newest_events(min(CHOICE.max_held_out, since_drift))), end)
+    examples = zip(places, history.take(places), strict=True)
+    tests = [(place, example) for place, example in examples if not example.was_shelved]
+    count = int(CHOICE.held_out_share * (since_drift - len(places) + len(tests)))
+    return dict(tests[max(0, len(tests) - count) :])
 
 
 @cache

@@ -1,7 +1,7 @@
 """What every model family is: a `Trainer` that observes answers, and the `Predictor` that it produces."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ class TrainingExample(NamedTuple):
     label: int
     probability: float = 1.0
     """The chance that the event had of being asked about. It is under 1 for an audit."""
+    was_shelved: bool = False
 
 
 class LazyExamples(Sequence[TrainingExample]):
@@ -38,6 +39,9 @@ class LazyExamples(Sequence[TrainingExample]):
 
     @abstractmethod
     def take(self, places: Iterable[int]) -> list[TrainingExample]: ...
+
+    @abstractmethod
+    def without(self, places: Set[int]) -> Self: ...
 
 
 class Stream(NamedTuple):
@@ -64,6 +68,12 @@ class History(NamedTuple):
         return (
             examples.take(places) if isinstance(examples, LazyExamples) else [examples[at] for at in places]
         )
+
+    def without(self, places: Set[int]) -> "History":
+        """They lie after the last drift."""
+        if isinstance(examples := self.examples, LazyExamples):
+            return self._replace(examples=examples.without(places))
+        return self._replace(examples=[each for at, each in enumerate(examples) if at not in places])
 
     def newest_events(self, max_count: int) -> list[KeptEvent]:
         """Fewer if they are large."""

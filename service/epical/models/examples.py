@@ -3,9 +3,9 @@
 import threading
 from array import array
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from itertools import compress
-from typing import overload
+from typing import Self, overload
 
 from epical.models.boundary import LazyExamples, TrainingExample
 from epical.parameters import MEMORY
@@ -87,3 +87,7 @@ class Examples(LazyExamples):
 
     def take(self, places: Iterable[int]) -> list[TrainingExample]:
         return self._cache.take(list(map(self._serials.__getitem__, places)), self._load)
+
+    def without(self, places: Set[int]) -> Self:
+        kept = (serial for place, serial in enumerate(self._serials) if place not in places)
+        return type(self)(array("q", kept), self._cache, self._load)

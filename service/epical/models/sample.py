@@ -37,7 +37,7 @@ class Sample:
         examples = history.take(places)
         if left_out := _too_wide(examples):
             places, examples = _without(left_out, places), _without(left_out, examples)
-        events, labels, probabilities = zip(*examples, strict=True)
+        events, labels, probabilities, _ = zip(*examples, strict=True)
         return cls(
             Views.stack(events),
             np.array(labels),

@@ -107,6 +107,7 @@ class Answer(Record):
     trusted: bool
     probability: float
     retracted: bool
+    was_shelved: bool = False
 
 
 class Decision(Record):

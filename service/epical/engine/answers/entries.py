@@ -29,6 +29,7 @@ class LogEntry:
     trusted: bool = True
     """It is the reference oracle's, or a label that the user or one of their people chose to give."""
     probability: float = 1.0
+    was_shelved: bool = False
     retracted: bool = False
     """It was undone, reversed, dropped with its label, or replaced by a later entry."""
 

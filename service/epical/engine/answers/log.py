@@ -102,7 +102,7 @@ class AnswerLog:
         return self._example_of(entry, event) if entry and event else retracted[serial]
 
     def _example_of(self, entry: LogEntry, event: KeptEvent) -> TrainingExample:
-        return TrainingExample(event, self.label_numbers[entry.label], entry.probability)
+        return TrainingExample(event, self.label_numbers[entry.label], entry.probability, entry.was_shelved)
 
     def _enforce(self, entry: LogEntry) -> None:
         self._serials.append(entry.serial)

@@ -309,7 +309,7 @@ class Moves:
         entry.serial, entry.case, entry.event_id = case.entered, case.number, case.event_id
         entry.at = entry.at or self.router.now
         entry.probability = next((audit.probability for audit in case.audits if audit.imputed), 1.0)
-        case.answer = entry
+        entry.was_shelved, case.answer = case.has_abstained, entry
 
     def _enter_bounded(self, case: Case, move: Move, leader: Case | None = None) -> None:
         self.book.move(case, move, leader)
