@@ -1,5 +1,6 @@
 """Random numbers whose whole state is a count, so that a restored run draws what an unbroken one would."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,14 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
+MAX_SEED = 2**32 - 1
+"""The most that a user can choose. Any seed above it is a secret."""
+
 _BLOCK = 2048
+
+
+def new_secret() -> int:
+    return MAX_SEED + 1 + secrets.randbits(62)
 
 
 @lru_cache(maxsize=8)
@@ -29,6 +37,11 @@ class RandomStream:
     seed: int
     stream: int
     drawn: int = 0
+
+    def conceal(self, secret: int) -> None:
+        """Go on with draws that nobody can rehearse. A seed that is secret already stays."""
+        if self.seed <= MAX_SEED:
+            self.seed = secret
 
     def draw(self) -> float:
         number, place = divmod(self.drawn, _BLOCK)

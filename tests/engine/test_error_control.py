@@ -103,3 +103,16 @@ def test_a_hundred_labels():
     driver = Driver(labels=topics.values(), learner={"replay": 1}).feed(events)
     guesses = driver.engine.learner.predictor.predict(driver.batch(events).views)
     assert sum(f"label{guess}" == event["truth"] for guess, event in zip(guesses, events, strict=True)) > 340
+
+
+def test_a_rehearsal_does_not_show_which_events_a_secret_audits():
+    def audited(secret):
+        driver = Driver(learner={"target_error": 0.05, "audit_rate": 0.05})
+        if secret:
+            driver.engine.conceal_audits(secret)
+        driver.restart().feed(requests(3000))
+        return {case.event_id for case in driver.engine.book if case.audits}
+
+    rehearsed, real = audited(None), audited(2**40)
+    assert len(real) > 100
+    assert len(rehearsed & real) < len(real) / 4

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from epical.randomness import MAX_SEED
+
 TaskFile = Annotated[Path, typer.Option("--task", "-t", metavar="FILE", help="The task file.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Fixes every random choice.")]
+Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, metavar="N", help="Fixes every random choice.")]
 KnownFile = Annotated[
     Path | None,
     typer.Option(

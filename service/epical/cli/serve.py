@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from epical.cli.options import KnownField, KnownFile, Seed, TaskFile
+from epical.cli.options import KnownField, KnownFile, TaskFile
 from epical.cli.page import page_if_wanted
 from epical.cli.signals import stopping_on_signal
 from epical.engine.engine import Engine
@@ -15,6 +15,7 @@ from epical.errors import UsageError
 from epical.features.build import build_reader
 from epical.monitoring.server import serving_metrics
 from epical.monitoring.vitals import Vitals
+from epical.randomness import MAX_SEED
 from epical.runtime.runtime import Runtime
 from epical.runtime.scorer.loop import Scoring
 from epical.runtime.warm_start import read_warm_start
@@ -34,7 +35,10 @@ def serve(
     role: Annotated[
         Role | None, typer.Option(help="Scale out: run one learner and any number of scorers.")
     ] = None,
-    seed: Seed = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=MAX_SEED, metavar="N", help="Draw the audits from this, not from a secret."),
+    ] = None,
     known_file: KnownFile = None,
     known_field: KnownField = "label",
 ) -> None:

@@ -187,6 +187,10 @@ class Engine:
         self.learner.log.entries.spill()
         return self.publisher.take_effects()
 
+    def conceal_audits(self, secret: int) -> None:
+        self.state.scoring.random.conceal(secret)
+        self.state.check_random.conceal(secret)
+
     def changes(self) -> Changes:
         """The keyed state that has changed since the last call."""
         parts = self.state, self.publisher.ids, self.book, self.learner, self._decisions, self._pool

@@ -50,10 +50,11 @@ class Runtime:
         reader: EventReader,
         transport: Transport,
         vitals: Vitals | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
         warm_start: WarmStart | None = None,
         engine: type[Engine] = Engine,
     ):
+        """With None for a `seed`, the audits are drawn from a secret, which the state keeps."""
         self.task = task
         self.vitals = vitals or Vitals()
         self.vitals.oracles = {oracle.name: OracleVitals() for oracle in task.oracles}

@@ -13,6 +13,7 @@ from epical.errors import UsageError
 from epical.features.reader import EventReader
 from epical.history.keeper import Keeper
 from epical.monitoring.vitals import Vitals
+from epical.randomness import new_secret
 from epical.runtime.adapter_state import AdapterState
 from epical.runtime.batching import BatchSize
 from epical.runtime.fitting import Fitter
@@ -43,11 +44,11 @@ class Session:
         reader: EventReader,
         transport: Transport,
         vitals: Vitals,
-        seed: int,
+        seed: int | None,
         engine: type[Engine],
         history: Keeper | None,
     ):
-        self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed
+        self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed or 0
         self._checksums = Checksums(records := transport.open())
         stored = self._checksums.open(records, task)
         # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
@@ -57,12 +58,14 @@ class Session:
         self._engine = engine(
             task,
             reader,
-            seed,
+            self._seed,
             core_state(stored),
             fits_at_once=fits_at_once,
             pool_rows=pool_rows,
             cold=self._cold,
         )
+        if seed is None:
+            self._engine.conceal_audits(new_secret())
         self.fitter = Fitter()
         transport.seek(stored.get(POSITION_KEY))
         self._past = past = transport.past(task, reader, stored)

@@ -65,6 +65,9 @@ class PartitionScorer(Triage):
         counts.rejections.clear()
         return [*referrals, progress]
 
+    def conceal_audits(self, secret: int) -> None:
+        self._scorer.state.random.conceal(secret)
+
     def changes(self) -> Changes:
         random = encode(schemas.RandomStream, self._scorer.state.random)
         return self._publisher.ids.changes() | {_RANDOM_KEY: random}

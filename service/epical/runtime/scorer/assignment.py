@@ -16,6 +16,7 @@ from epical.engine.scale_out.referrals import pack_referral
 from epical.engine.scale_out.scorer import PartitionScorer
 from epical.features.reader import EventReader
 from epical.monitoring.vitals import Vitals
+from epical.randomness import new_secret
 from epical.runtime.batching import BatchSize
 from epical.runtime.scorer.model_reader import ModelReader
 from epical.state.checksums import Checksums
@@ -65,7 +66,7 @@ class Assignment:
         self._batch_size = BatchSize()
         self._opened = ExitStack()
 
-    def open(self, numbers: Collection[int], seed: int) -> None:
+    def open(self, numbers: Collection[int], seed: int | None) -> None:
         task, clients, topics = self._task, self._clients, self._task.topics
         writers = {
             TopicPartition(topics.events, number): self._opened.enter_context(
@@ -89,9 +90,11 @@ class Assignment:
             # If the learner is ahead, one process has served the task since, and these ids are out of date.
             if (offset := referred.get(state.name, -1)) > state.offset or state.lost:
                 state.outdated, state.stored, state.offset = dict.fromkeys(state.stored), {}, offset
-            self._scorers[partition] = PartitionScorer(
-                task, self._model.mirror, partition.partition, self._partition_count, seed, state.stored
+            self._scorers[partition] = scorer = PartitionScorer(
+                task, self._model.mirror, partition.partition, self._partition_count, seed or 0, state.stored
             )
+            if seed is None:
+                scorer.conceal_audits(new_secret())
             state.stored = {}
         self._cursor = Cursor(clients, {topics.events: "events"}, [topics.referrals], self._vitals)
         self._opened.callback(self._cursor.close)

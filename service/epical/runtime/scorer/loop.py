@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Scoring:
-    def __init__(self, task: Task, reader: EventReader, vitals: Vitals, seed: int):
+    def __init__(self, task: Task, reader: EventReader, vitals: Vitals, seed: int | None):
         self.stopping = False
         self._task, self._reader, self._vitals, self._seed = task, reader, vitals, seed
         self._clients = Clients(task.kafka)
