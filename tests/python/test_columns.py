@@ -118,3 +118,10 @@ def test_any_column_name_becomes_text(frame, columns, names):
 def test_a_column_name_that_cannot_be_told_is_refused(row, cause):
     with pytest.raises(epical.UsageError, match=cause):
         label([row], None)
+
+
+def test_rows_that_differ_only_in_what_is_shown_are_each_asked_about():
+    rows = [{"text": "", "link": f"https://example.org/{name}"} for name in ("money", "other")]
+    result, _ = label(rows, None, show_only="link", oracle=lambda row: row["link"].rpartition("/")[2])
+    assert result.labels == ["money", "other"]
+    assert len(set(result.predict(rows))) == 1

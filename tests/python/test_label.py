@@ -140,6 +140,7 @@ def test_a_replaced_row_is_not_passed_over_in_silence():
         ({"text": "txet"}, "Did you mean 'text'?"),
         ({"labels": ["money"]}, "labels: List should have at least 2 items"),
         ({"target_error": 2}, "target_error: Input should be less than 0.5"),
+        ({"show_only": "text"}, "is in `text`, which the learner reads"),
         ({"oracle": None}, "give labels= and oracle="),
         ({"oracle": lambda _: "mony"}, "returned 'mony', which is not one of the labels: money, other"),
         ({"task": "task.toml"}, "with task=, set labels and text and ignore in the task file"),

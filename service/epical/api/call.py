@@ -16,6 +16,7 @@ def label(
     oracle: Callable[[dict[str, Any]], object] | None = None,
     target_error: float | None = None,
     ignore: Sequence[Hashable] | None = None,
+    show_only: Sequence[Hashable] | None = None,
     id: Hashable | None = None,
     task: str | PathLike[str] | None = None,
     state: str | PathLike[str] | None = None,
@@ -33,8 +34,9 @@ def label(
             It is asked again if its reply is no label.
         target_error: The share of the model's labels that may be wrong; 0.02 by default.
         ignore: Columns that the model must not see, such as any that gives the label away.
+        show_only: Columns that whoever answers needs, and the model must not see.
         id: The column that identifies a row; "id" by default, and "" for none.
-        task: A task file, in place of `labels`, `text`, `target_error`, `ignore` and `id`.
+        task: A task file, in place of `labels`, `text`, `target_error`, `ignore`, `show_only` and `id`.
             With `oracle` as well, the function replaces the task's oracles.
         state: A folder that keeps every answer, and from which the same call resumes. Without it, an
             exception names a temporary folder that holds the answers so far.
@@ -48,7 +50,8 @@ def label(
     from epical.api.run import Run
 
     task_file, folder = (None if each is None else Path(each).expanduser() for each in (task, state))
-    keywords = {"labels": labels, "text": text, "target_error": target_error, "ignore": ignore, "id": id}
+    keywords = {"labels": labels, "text": text, "target_error": target_error, "id": id}
+    keywords |= {"ignore": ignore, "show_only": show_only}
     given = {name: value for name, value in keywords.items() if value is not None}
     return Run(rows, oracle, folder, progress=progress).finish(
         task_file, given, new_input=new_input, seed=seed

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def columns_to_read(table: InputTable, task: Task, folder: Path) -> set[str]:
     """Those that the state has read of this table before, or else all that hold anything but labels."""
     settings, present = task.input, set(table.columns)
-    asked_for = [*settings.text, *(settings.fields or [])]
+    asked_for = [*settings.text, *settings.show_only, *(settings.fields or [])]
     for oracle in task.oracles:
         asked_for += [*oracle.hidden_fields(), *(oracle.fields or [])]
     if "id" in settings.model_fields_set:

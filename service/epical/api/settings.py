@@ -12,7 +12,7 @@ from epical.task.file import load_task
 from epical.task.schema import Task
 from oracle_adapters import OracleSettings
 
-_TABLES = {"text": "input", "ignore": "input", "id": "input", "target_error": "learner"}
+_TABLES = {"text": "input", "ignore": "input", "show_only": "input", "id": "input", "target_error": "learner"}
 
 
 def build_task(task_file: Path | None, keywords: dict[str, Any], function: OracleSettings | None) -> Task:
@@ -41,7 +41,8 @@ def _from_keywords(keywords: dict[str, Any], function: OracleSettings) -> Task:
         mistakes = {
             key: error["msg"] for error in invalid.errors() for key in error["loc"] if key in keywords
         }
-        raise UsageError("\n".join(f"{key}: {cause}" for key, cause in mistakes.items())) from None
+        causes = [f"{key}: {cause}" for key, cause in mistakes.items()]
+        raise UsageError("\n".join(causes or [error["msg"] for error in invalid.errors()])) from None
 
 
 def _names(keyword: str, columns: object) -> str | list[str]:
