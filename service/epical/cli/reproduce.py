@@ -1,6 +1,5 @@
 """`epical reproduce`: the experiments of "Active Learning with Oracle Epiphany"."""
 
-import os
 from collections.abc import Collection
 from functools import partial
 from itertools import groupby
@@ -11,6 +10,7 @@ import typer
 
 from epical.cli.figures import Json, Plot, print_json, print_table, track
 from epical.cli.options import Seed
+from epical.cores import core_count
 from epical.errors import UsageError
 from epical.experiments import mnist, thresholds
 from epical.experiments.digits import download_mnist, load_mnist
@@ -23,7 +23,7 @@ Trials = Annotated[int, typer.Option(min=1, max=1_000_000, help="Trials of each 
 Jobs = Annotated[int, typer.Option(min=1, max=256, help="Processes to run at once.")]
 
 # Each process holds its own copy of MNIST.
-DEFAULT_JOBS = min(os.cpu_count() or 1, 4)
+DEFAULT_JOBS = min(core_count(), 4)
 
 
 @app.command("thresholds")
