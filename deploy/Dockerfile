@@ -15,6 +15,7 @@ RUN python3 -m venv /opt/epical \
 
 FROM ${BASE}
 COPY --from=build /opt/epical /opt/epical
+COPY LICENSE deploy/licenses /licenses/
 # LightGBM needs OpenMP.
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /data epical && install -d -o epical -g epical /data

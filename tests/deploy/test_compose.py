@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from epical.doctor.env_file import check_env_file
 from epical.task.file import load_task
 from tests.deploy.compose import REPOSITORY, copy_stack, overrides, services
 from tests.support.kafka import VERSION as TESTED_KAFKA
+from tests.support.manual import blocks
 
 pytestmark = pytest.mark.slow
 
@@ -89,3 +91,26 @@ def test_the_manual_names_every_variable_and_file():
     assert set(re.findall(r"^\| `(EPICAL_\w+)`", page, re.MULTILINE)) == variables
     for path in re.findall(r"(?:tests/)?deploy/[\w/.]+\w", page):
         assert (REPOSITORY / path).exists(), path
+
+
+def test_a_secret_written_as_the_manual_shows_arrives_whole(folder):
+    (line,) = blocks(REPOSITORY / "docs/deployment.md", "dotenv")
+    (folder / ".env").write_text(line)
+    name, quoted = line.strip().split("=")
+    assert "$" in quoted
+    assert received(folder)[name] == quoted.strip("'")
+
+
+def test_doctor_names_the_values_that_compose_changes(folder):
+    written = {"A": "pa$HOME", "B": '"pa$HOME"', "C": "pa$$word", "D": "'pa$HOME'", "E": "pa$1", "F": "pa$"}
+    (folder / ".env").write_text("".join(f"{name}={value}\r\n" for name, value in written.items()))
+    environment, findings = received(folder), list(check_env_file(folder / ".env"))
+    changed = [name for name, value in written.items() if environment[name] != value.strip("'\"")]
+    assert changed == [re.search(r" in (\w+)", each.seen)[1] for each in findings] == ["A", "B", "C"]
+    assert not any("pa$" in each.seen + each.mend for each in findings)
+
+
+def received(folder):
+    """`config` doubles each `$` that it prints."""
+    environment = services(folder)["epical"]["environment"]
+    return {name: value.replace("$$", "$") for name, value in environment.items()}

@@ -19,3 +19,7 @@ def test_it_holds_no_installer_and_its_user_may_write_only_data(image):
     assert "pip" not in image.run("ls", "/opt/epical/bin")
     assert "source" not in image.run("ls", "/").split()
     assert image.run("find", "/opt/epical", "/data", "-type", "d", "-writable") == "/data"
+
+
+def test_it_carries_llama_2s_notice(image):
+    assert "LLAMA 2 Community License" in image.run("cat", "/licenses/NOTICE")

@@ -2,6 +2,7 @@
 
 import os
 from itertools import chain
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from epical.cli.options import TaskFile
 from epical.cli.terminal import printable
 from epical.doctor.broker import check_kafka
 from epical.doctor.containers import check_containers
+from epical.doctor.env_file import check_env_file
 from epical.doctor.oracles import check_oracles
 from epical.doctor.task_files import check_task
 from epical.errors import EpicalError
@@ -25,8 +27,9 @@ def doctor(
     """Check the task, its broker, topics and oracles, and say how to mend each. Changes nothing."""
     task = load_task(task_file)
     containers = check_containers(os.environ.get("COMPOSE_PROJECT_NAME") or "epical") if compose else ()
+    variables = check_env_file(Path(".env")) if compose else ()
     problems = 0
-    for finding in chain(check_task(task), containers, check_kafka(task), check_oracles(task)):
+    for finding in chain(check_task(task), variables, containers, check_kafka(task), check_oracles(task)):
         _show(finding.level, f"{finding.subject}: {finding.seen}")
         if finding.mend:
             _show("", finding.mend)
