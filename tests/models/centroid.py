@@ -60,7 +60,7 @@ class CentroidTrainer(Trainer):
         def fit():
             sums = np.zeros((self.settings.label_count, 2**BITS))
             if history.examples:
-                events, labels, _ = zip(*history.examples, strict=True)
+                events, labels, *_ = zip(*history.examples, strict=True)
                 np.add.at(sums, list(labels), unit_rows(Views.stack(events)))
             centroids = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
             parts = {"centroids": pack_arrays(centroids), "examples": b"%d" % len(history.examples)}
