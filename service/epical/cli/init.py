@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from epical.cli.label_list import split_labels
-from epical.cli.task_text import labels_of, task_text, toml
+from epical.cli.task_text import ignored_by, labels_of, task_text, toml
 from epical.cli.terminal import printable
 from epical.errors import UsageError
 from epical.events.annotations import DEFAULT_FIELD
@@ -142,9 +142,8 @@ def _write_new(output: Path, text: str) -> None:
 def _summary(
     guessed: Guess, events: Sized, rejections: list[Rejection], unit: str, *, is_known: bool = False
 ) -> list[str]:
-    lines = [
-        f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {toml(guessed.ignore)}."
-    ]
+    ignored = toml(ignored_by(guessed, is_known=is_known))
+    lines = [f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {ignored}."]
     if guessed.show_only:
         lines.append(f"Shown to labellers, and not learned from: {toml(guessed.show_only)}.")
     if guessed.id_from == "key":

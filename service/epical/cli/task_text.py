@@ -75,13 +75,18 @@ def task_text(
         text=toml(guessed.text),
         fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
         show_only=toml(guessed.show_only),
-        ignore=toml([guessed.truth.field, *guessed.ignore] if known and guessed.truth else guessed.ignore),
+        ignore=toml(ignored_by(guessed, is_known=bool(known))),
         file_settings=_lines(needed),
         kafka=_kafka_table(kafka) if kafka else "",
         oracles=_KNOWN.format(options=printable(known).replace("\n", " ")) + _HUMAN
         if known
         else _oracles(guessed),
     )
+
+
+def ignored_by(guessed: Guess, *, is_known: bool) -> list[str]:
+    """A simulated oracle hides the label's field by itself."""
+    return [guessed.truth.field, *guessed.ignore] if is_known and guessed.truth else guessed.ignore
 
 
 def labels_of(guessed: Guess) -> list[str]:

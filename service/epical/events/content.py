@@ -61,11 +61,11 @@ class _Selection:
 
 class ContentFilter(_Selection):
     def __init__(self, settings: InputSettings, hidden: Collection[str] = ()):
-        self._text, self.show_only = settings.text, settings.show_only
-        unseen = {*settings.ignore, *hidden}
-        super().__init__(settings.fields, self._text, {settings.id, *unseen, *self.show_only})
+        self.show_only, unseen = settings.show_only, {*settings.ignore, *hidden}
+        self._text = [name for name in settings.text if name not in {settings.id, *unseen}]
+        super().__init__(settings.fields, settings.text, {settings.id, *unseen, *self.show_only})
         unseen |= {settings.id}.difference(self.show_only)
-        self._shown = _Selection(settings.fields, [*self._text, *self.show_only], unseen)
+        self._shown = _Selection(settings.fields, [*settings.text, *self.show_only], unseen)
         scheme = [self.withheld, sorted(self.listed)] if self.listed else self.withheld
         self.scheme = [scheme, sorted(self.show_only), sorted(unseen)] if self.show_only else scheme
         """All that decides which fields are content, and which are shown."""
@@ -80,46 +80,51 @@ class ContentFilter(_Selection):
         canonical = map(orjson.dumps, contents, repeat(None), repeat(orjson.OPT_SORT_KEYS))
         return [hashed >> 1 for hashed in map(xxh3_64_intdigest, canonical)]
 
-    def event_digests(
-        self, ids: Sequence[str], payloads: Sequence[bytes], contents: Sequence[Content]
-    ) -> list[int]:
-        """Equal for events that may share one answer.
+    def reduce(self, ids: Sequence[str], objects: list[dict[str, Any]]) -> list[int]:
+        """Reduce parsed events to their content, in place. Their digests are equal if they are copies.
 
         Without a text, a labeller goes by what else is shown. A blank event is a copy of no other.
         """
-        digests = self.digests(contents)
-        for row in compress(
-            range(len(digests)), map(self._lacks_text if self.show_only else is_blank, contents)
-        ):
-            clues = self._clues(payloads[row])
-            if is_blank(contents[row]):
-                digests[row] = self.digests([[ids[row], contents[row], clues]])[0] % 2**_BLANK_DIGEST_BITS
-            elif clues:
-                digests[row] = self.digests([[contents[row], clues]])[0]
+        rows = range(len(objects))
+        textless = list(compress(rows, map(self._lacks_text, objects))) if self.show_only else []
+        clues = dict(zip(textless, self._clues([objects[row] for row in textless]), strict=True))
+        self.withhold(objects)
+        blank = list(compress(rows, map(is_blank, objects)))
+        identities: list[Any] = list(objects)
+        for row in filter(clues.get, clues):
+            identities[row] = [objects[row], clues[row]]
+        for row in blank:
+            identities[row] = [ids[row], objects[row], clues.get(row, [])]
+        digests = self.digests(identities)
+        for row in blank:
+            digests[row] %= 2**_BLANK_DIGEST_BITS
         return digests
 
     def blank_rows(self, events: Sequence[Event]) -> list[int]:
         digests, limit = Columns.of(Event, events).fields[2], 2**_BLANK_DIGEST_BITS
         rows = compress(range(len(digests)), map(limit.__gt__, digests))
-        return [row for row in rows if is_blank(self.of([events[row].payload])[0])]
+        return [row for row in rows if is_blank(self.of([events[row].payload]))]
 
     def unreadable_rows(self, events: Sequence[Event]) -> list[int]:
         """The events that give the model nothing, and a labeller something to go by."""
-        return (
-            [row for row in self.blank_rows(events) if self._clues(events[row].payload)]
-            if self.show_only
-            else []
-        )
+        rows = self.blank_rows(events) if self.show_only else []
+        return list(compress(rows, self._clues([orjson.loads(events[row].payload) for row in rows])))
 
-    def _lacks_text(self, content: Content) -> bool:
-        return all(map(is_blank, map(content.get, self._text))) and is_blank(select(content, self._text))
+    def _lacks_text(self, fields: dict[str, Any]) -> bool:
+        for name in self._text:
+            if not is_blank(fields[name] if name in fields else select(fields, [name])):
+                return False
+        return True
 
-    def _clues(self, payload: bytes) -> list[str]:
+    def _clues(self, objects: list[dict[str, Any]]) -> list[list[str]]:
         """The `show_only` values from which a labeller might tell the label. A time or a UUID is none."""
-        if not self.show_only:
-            return []
-        values = _values(select(self.shown(payload), self.show_only))
-        return sorted(text for text in values if not (is_time(text) or _RANDOM_CODE.fullmatch(text)))
+        names = self.show_only
+        if any("." in name for name in names):
+            shown = [select(fields, names) for fields in objects]
+        else:  # the same, and much quicker
+            shown = [{name: fields.get(name) for name in names} for fields in objects]
+        self._shown.remove_withheld(shown)
+        return [sorted(filter(_is_clue, _texts(fields))) for fields in shown]
 
 
 def is_blank(value: Any) -> bool:
@@ -131,9 +136,15 @@ def is_blank(value: Any) -> bool:
     return all(map(is_blank, value)) if type(value) is list else value is None
 
 
-def _values(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _values(inner)
-    elif not is_blank(value):
-        yield as_text(value)
+def _is_clue(text: str) -> bool:
+    return not (is_time(text) or is_blank(text) or _RANDOM_CODE.fullmatch(text))
+
+
+def _texts(values: dict[str, Any] | list[Any]) -> Iterator[str]:
+    for value in values.values() if isinstance(values, dict) else values:
+        if type(value) is str:
+            yield value
+        elif isinstance(value, dict | list):
+            yield from _texts(value)
+        elif value is not None:
+            yield as_text(value)

@@ -83,7 +83,7 @@ class EventReader:
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""
-        return self._filter.event_digests([event.id], [event.payload], self._filter.contents([event]))[0]
+        return self._filter.reduce([event.id], [orjson.loads(event.payload)])[0]
 
     def redigested(self, events: Sequence[Event]) -> Sequence[Event]:
         """For events that were given other ids after they were read. A blank one's digest holds its id."""
@@ -112,8 +112,7 @@ class EventReader:
 
     def _read_some(self, messages: Sequence[Message]) -> tuple[Sequence[Event], FlatEvents, list[Rejection]]:
         accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings)
-        self._filter.withhold(objects)
-        digests = self._filter.event_digests(ids, payloads, objects)
+        digests = self._filter.reduce(ids, objects)
         events, flat = Columns(Event, ids, payloads, digests), self._flat(objects)
         limit = self._settings.max_features
         if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
