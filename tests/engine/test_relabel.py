@@ -189,6 +189,30 @@ def test_a_drift_is_mended_back_to_the_change_and_no_further(oracle):
     assert revisions_rise(driver)
 
 
+def test_a_decision_leaves_alone_the_other_subjects_labels_from_before_a_drift():
+    before, after = requests(4000), requests(3000, 1, CARS_ARE_MONEY, first=4000)
+    early, later = (
+        [{"id": f"{name}{n}", "text": f"music0 music1 gift {more}{n}", "truth": "money"} for n in range(30)]
+        for name, more in (("early", "music2 x"), ("later", "voucher card y"))
+    )
+    driver = Mender(HUMAN, learner={"audit_rate": 0.05})
+
+    def knows(query):
+        return "gift" not in query.fields["text"]
+
+    driver.work_through(before[:2000] + early + before[2000:] + after, knows).mend(knows)
+    driver.restart(learner={"audit_rate": 0.5}).work_through(later, knows).restart(
+        learner={"audit_rate": 0.05}
+    )
+    cars = {each: driver.current[each] for each in driver.having("imputed", of("cars", before[:3000]))}
+    assert len(cars) > 400
+    assert len(driver.wrong(early)) > 10
+    driver.step(GroupDecision("d", tuple(driver.having("abstained")), "money", "", "lead"))
+    driver.mend()
+    assert {each: driver.current[each] for each in cars} == cars
+    assert len(driver.wrong(early)) <= 2
+
+
 def test_a_drift_pass_spares_the_labels_of_models_that_had_long_known_of_it(monkeypatch):
     monkeypatch.setattr(relabeller, "RELABEL", relabeller.RELABEL._replace(drift_records=2000))
     after = requests(8000, 1, CARS_ARE_MONEY, first=4000)

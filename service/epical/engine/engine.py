@@ -136,7 +136,19 @@ class Engine:
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
         judge = Judge(task, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
         decisions, upkeep = self._decisions, self.intake.upkeep
-        parts = task, state.agenda, judge, moves, scorer, publisher, budget, decisions, log, counts, upkeep
+        parts = (
+            task,
+            state.agenda,
+            judge,
+            moves,
+            scorer,
+            publisher,
+            budget,
+            decisions,
+            learner,
+            counts,
+            upkeep,
+        )
         revisit = PoolRevisit(*parts, pool_rows, state.pool) if pool_rows else Revisit(*parts)
         self.relabeller = Relabeller(task, state, judge, revisit, moves, learner, budget)
         self._pool = None

@@ -7,7 +7,7 @@ from math import sqrt
 from epical.control.audits import NO_LABEL
 from epical.control.error_control import ASK_ALL
 from epical.engine.agenda import Agenda, Pass
-from epical.engine.answers.log import AnswerLog
+from epical.engine.answers.learner import Learner
 from epical.engine.budget import Budget
 from epical.engine.counts import Counts
 from epical.engine.labels.publisher import Publisher
@@ -15,11 +15,12 @@ from epical.engine.messages import CurrentRecord, Reread
 from epical.engine.queries.cases import Case, Purpose, Stage
 from epical.engine.queries.moves import Moves
 from epical.engine.queries.router import CHECK_PRIORITY
+from epical.engine.relabel.decided import DecidedSubjects
 from epical.engine.relabel.judge import THOROUGH, Judge, Verdict
 from epical.engine.scorer import Action, Score, Scorer
 from epical.engine.shelf.decisions import Decisions, count_events
 from epical.events.event import Event
-from epical.features.views import KeptEvent
+from epical.features.views import KeptEvent, Views
 from epical.parameters import RELABEL, REVIEW
 from epical.task.schema import Task
 
@@ -36,13 +37,14 @@ class Revisit:
     _publisher: Publisher
     _budget: Budget
     _decisions: Decisions
-    _log: AnswerLog
+    _learner: Learner
     _counts: Counts
     _upkeep: Callable[[], None]
 
     def __post_init__(self) -> None:
         self._labels, self._book = self._task.labels, self._moves.book
         self._evidence = self._moves.controller.evidence
+        self._log, self._decided = self._learner.log, DecidedSubjects(self._learner)
 
     def kept_ids(self, ids: list[str]) -> set[str]:
         """Those whose labels the core revises by itself."""
@@ -95,6 +97,7 @@ class Revisit:
         return case.number, label
 
     def finish(self, running: Pass) -> None:
+        self._decided.forget()
         if running.cause == "meaning":
             self._agenda.covered_from = 0
             left = running.missed + self._audit_old_answers()
@@ -153,7 +156,9 @@ class Revisit:
         if running.cause in THOROUGH or scoring.policy.threshold >= ASK_ALL:
             # Error control learns how sure the model is from new events, and there may be none.
             scoring.tally.add(score.reverting_weight, score.sensitivity)
-        if verdict is Verdict.KEEP:
+        if verdict is Verdict.KEEP or self._is_beyond_model(
+            running, record, score, reread.views[row : row + 1]
+        ):
             return self._keep(event, record)
         self._count_change(running, record, score)
 
@@ -174,6 +179,17 @@ class Revisit:
         if record.source == "imputed" and self._judge.label_now(record) == self._labels[score.label]:
             return self._keep(event, record)
         return self._impute(event, record, score)
+
+    def _is_beyond_model(self, running: Pass, record: CurrentRecord, score: Score, event: Views) -> bool:
+        """Of the time before a drift, the model now knows only what the team has decided or taken back."""
+        is_old = record.model_version < self._agenda.last_drift.model_version and self._judge.is_covered(
+            record
+        )
+        return (
+            running.cause == "decision"
+            and is_old
+            and not (score.is_undecided or self._decided.include(event))
+        )
 
     def _replace(
         self, running: Pass, event: Event, record: CurrentRecord, score: Score, case: Callable[[], Case]
