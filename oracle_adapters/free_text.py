@@ -13,29 +13,36 @@ from oracle_adapters.choices import choices
 from oracle_adapters.field_paths import as_text
 from oracle_adapters.spelling import LabelSpellings
 
-_MAX_LENGTH, _MAX_LINE = 20_000, 1000
+_MAX_LENGTH, _MAX_LINE, _MAX_STATEMENTS = 20_000, 300, 50
 _KEYS = ("label", "answer", "category", "class", "classification")
 _MARKUP = r"""[*_`"'“”$ ]{0,8}"""
-_SENTENCE_START = rf"(?:^[#>{{ ]{{0,8}}(?:- )?|(?<=[.!:] )|\b(?:so|therefore|thus|hence),? ){_MARKUP}"
+_INTRODUCTION = r"\b(?:(?:so|therefore|thus|hence|overall),?|(?:based on|given|in conclusion)[\w' ]{0,60},) "
+_SENTENCE_START = rf"(?:^[#>{{ ]{{0,8}}(?:- )?|(?<=[.!:] )|{_INTRODUCTION}){_MARKUP}"
 _KEY = (
     r"(?:(?:the|my) )?(?:(?:final|correct|right|best|predicted|(?:most )?appropriate) )?"
     rf"(?:{'|'.join(_KEYS)})(?: for (?:this|the) \w+)?"
 )
 _SUBJECT = r"(?:it|this|(?:this|the) \w+)"
 _NAMED = re.compile(
-    rf"{_SENTENCE_START}{_KEY}{_MARKUP}(?:[:=]|(?:is|would be|should be)\b:?)", re.IGNORECASE | re.MULTILINE
+    rf"{_SENTENCE_START}{_KEY}{_MARKUP}(?:[:=]|- |(?:is|would be|should be)\b:?)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _SAID = re.compile(
     rf"{_SENTENCE_START}(?:I(?: would|'d)? (?:label|classify|categori[sz]e) {_SUBJECT} as"
-    rf"|{_SUBJECT} (?:(?:is|should be) (?:labell?ed|classified)(?: as)?|is(?: about)?|falls under))\b:?",
+    rf"|(?:the )?(?:sentiment|topic|intent|verdict)(?: of {_SUBJECT})?(?: is|{_MARKUP}(?=:))"
+    rf"|{_SUBJECT} (?:(?:is|should be) (?:labell?ed|classified)(?: as)?|is(?: about)?|falls under))(?!\w):?",
     re.IGNORECASE | re.MULTILINE,
 )
 _TAGGED = re.compile(r"<(?:label|answer)>([^<]*)</\w+>|\\boxed\{(?:\\text\{)?([^{}]*)\}", re.IGNORECASE)
+_LAST_LINE = re.compile(r"(?:[.!\n] *|^#.*)\n(?=.*\Z)", re.MULTILINE)
+"""Unless it goes on with the sentence of the line before."""
 _FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
-_BEFORE_REASON = re.compile(r"""(?<=\D)[.!] | [-\u2013\u2014(]|,? (?:because|since)\b|, (?=['"]|as )""")
+_BEFORE_REASON = re.compile(
+    r"""(?<=\D)[.!] | [-\u2013\u2014(]|,? (?:because|since|confidence)\b|, (?=['"]|as )"""
+)
 _NEGATION = r"(?:\b(?:not|never|neither|nor|cannot|wrong|incorrect|unlikely|rather than)\b|n't\b)"
-_DOUBT = r"\b(?:actually|wait|however|but|instead|correction|second thought|could|might|maybe|perhaps|or)\b"
-_REVERSAL = re.compile(rf"\W*(?:{_NEGATION}|{_DOUBT}|no\b(?! \w))", re.IGNORECASE)
+_DOUBT = r"\b(?:actually|wait|however|but|instead|correction|second thought|could|might|maybe|perhaps)\b"
+_REVERSAL = re.compile(rf"\W*(?:{_NEGATION}|{_DOUBT}|or\b|no\b(?! \w))", re.IGNORECASE)
 
 
 class _Statement(NamedTuple):
@@ -66,6 +73,8 @@ class ReplyReader:
             return None
         # What follows a colon belongs to it, even on the next line.
         text = re.sub(r":([*_]*) *\n\s*", r":\1 ", _FENCE.sub("", "\n".join(text.splitlines()))).strip()
+        if len(_NAMED.findall(text)) + len(_SAID.findall(text)) > _MAX_STATEMENTS:
+            return None
         statements = list(self._statements(text))
         if len({each.label for each in statements}) != 1 or (label := statements[0].label) is None:
             return None
@@ -86,7 +95,7 @@ class ReplyReader:
             if statement.label or self._mentioned(_line(prose, lead.end())):
                 yield statement
         # These forms also begin sentences that state no label, so only one that does counts.
-        starts = [0, prose.rfind("\n") + 1, *(lead.end() for lead in _SAID.finditer(prose))]
+        starts = [0, *(lead.end() for form in (_LAST_LINE, _SAID) for lead in form.finditer(prose))]
         yield from (each for each in (self._opening(prose, start) for start in starts) if each.label)
 
     def _opening(self, text: str, start: int) -> _Statement:
@@ -112,8 +121,10 @@ class ReplyReader:
     def _is_taken_back(self, label: str, prose: str) -> bool:
         own = self._mentions[label]
         denial = rf"{_NEGATION} (?:\w+ )?{_MARKUP}{own}|{own}{_MARKUP}(?:is|would be) ?{_NEGATION}"
+        denial += r"|\b(?:this|that) (?:is|was) (?:wrong|incorrect)\W*$"
+        doubt = rf"{_DOUBT}|^\W*or\b|{own}{_MARKUP}or\b|\bor {_MARKUP}{own}"
         return bool(re.search(denial, prose, re.IGNORECASE)) or any(
-            (len(sentence.split()) <= 4 or re.search(_DOUBT, sentence, re.IGNORECASE))
+            (len(sentence.split()) <= 4 or re.search(doubt, sentence, re.IGNORECASE))
             and self._mentioned(sentence) - {label}
             for sentence in re.split(r"[.!?] |\n", prose)
         )
