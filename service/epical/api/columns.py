@@ -35,7 +35,7 @@ def columns_to_read(table: InputTable, task: Task, folder: Path) -> set[str]:
 
     fitting = [each for each in Journal(folder).column_sets() if each <= present]
     if earlier := max(fitting, key=len, default=None) or _found_by_trial(table, task, folder):
-        read, cause = earlier | named, f"{folder} began these rows without it"
+        read, cause = earlier | named, "it was added after labelling began"
     else:
         unnamed = present - named - {settings.id}
         read = present - {column for column in unnamed if _holds_only_labels(table, column, task.labels)}
