@@ -41,6 +41,7 @@ class Retraction:
     """The answer was undone or deleted. The event is asked about again, under a new query id."""
 
     query_id: str
+    by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """How the labelling page reaches an adapter that people answer in person."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,4 +77,16 @@ class Desk(Oracle):
         The page gives them a session that can label at this desk and do nothing else. None says
         that the desk takes no workers: it is for the task's named labellers.
         """
+        return None
+
+    def admits(self, worker: str) -> bool:
+        """Whether a worker whom `admit` has named may still come in. The page asks at each request."""
+        return True
+
+    def holders(self) -> Collection[str]:
+        """Those who hold items, also from before a restart. The page releases any who have lost access."""
+        return ()
+
+    def waiting_for(self) -> str | None:
+        """What keeps open queries from being answered, in a sentence for the person who runs the task."""
         return None

@@ -89,6 +89,10 @@ class LeaseQueue:
                 entry.priority = priority
         self._order = sorted(entry.place for entry in self._entries.values())
 
+    def people(self) -> set[str]:
+        """Those who have a lease."""
+        return set(map(_person, self._leases))
+
     def held_by_others(self, holder: str) -> int:
         return sum(other != holder and one in self._entries for one, other in self._holders.items())
 

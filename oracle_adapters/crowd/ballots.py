@@ -1,16 +1,20 @@
 """The votes on each query. They are bought one at a time, so that none is bought in vain.
 
 A ballot is the record `ballot/QUERY_ID` in `state`. It is made when the query is first dealt, and holds the
-`votes`, then any `verdict`, and whether its cost was `reported`. It never holds the event's fields, and it
-is kept for a while after the query closes, so that a late vote counts.
+`votes`, then any `verdict`, and whether its cost was `reported`. It never holds the event's fields, only a
+keyed hash of them, `about`. It is kept for a while after the query closes, so that a late vote counts and
+unused votes can pass to a later query about the same event.
 """
 
 import hmac
+import json
 import math
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, Query
@@ -21,16 +25,22 @@ from oracle_adapters.leases import LeaseQueue
 from oracle_adapters.recent import Recent
 
 MAX_CLOSED_BALLOTS = 1000
+MAX_NOTICE_SECONDS = 2.0
+"""The votes are counted this long before a time-out, which would pass the query to the next oracle."""
 
 
 class Ballots:
     """The caller holds the lock."""
 
-    def __init__(self, rule: VotingRule, context: OracleContext, queue: LeaseQueue):
+    def __init__(
+        self, rule: VotingRule, context: OracleContext, queue: LeaseQueue, timeout_seconds: float | None
+    ):
         self.workers = Workers(context.labels, context.state)
         self._rule = rule
         self._state = context.state
         self._queue = queue
+        timeout = timeout_seconds or math.inf
+        self._patience_seconds = timeout - min(MAX_NOTICE_SECONDS, timeout / 10)
         self._salt = self._state.setdefault("salt", secrets.token_hex(16)).encode()
         stored = [key.removeprefix("ballot/") for key in self._state if key.startswith("ballot/")]
         self._open: dict[str, Query] = {}
@@ -41,11 +51,15 @@ class Ballots:
         self._voted: defaultdict[str, set[str]] = defaultdict(set)
         """By worker: the open queries that have their vote."""
         self._invited: Collection[str] = ()
-        """Everyone who could vote. Empty if more workers may come."""
+        """Everyone who could vote. Empty if that is not known."""
         self._voters_changed = False
         self._unsent: list[Answer | Decline] = []
         self._restored = stored
-        """Their queries may have been withdrawn around the restart, with a cost still to report."""
+        """Their queries may have been withdrawn around the restart, with votes still to count."""
+        self._unsettled = Recent[str]()
+        """By `about`: the id of the query whose ballot closed with votes but no verdict."""
+        for query_id in stored:
+            self._keep_votes(query_id)
 
     def item_id(self, name: str) -> str:
         """Queries and gold questions get ids that look alike."""
@@ -60,6 +74,16 @@ class Ballots:
     def votes(self, item_id: str) -> Votes:
         return self._votes(self._query_id(item_id)) if self.exists(item_id) else {}
 
+    def voters(self, workers: Iterable[str]) -> list[str]:
+        return [worker for worker in workers if not self.workers.is_spammer(worker)]
+
+    def voted_on_by(self, worker: str) -> set[str]:
+        """Open queries only."""
+        return self._voted[worker]
+
+    def holders(self) -> set[str]:
+        return self._queue.people()
+
     def votes_wanted(self) -> list[int]:
         return [max(1, self._rule.min_votes - len(self._votes(query.id))) for query in self._open.values()]
 
@@ -73,21 +97,23 @@ class Ballots:
         if "verdict" in (ballot := self._ballot(query.id)):
             self._close(item_id, Answer(query.id, ballot["verdict"]))
         else:
+            if not ballot and self._unsettled:
+                self._take_over_votes(query)
             self._enqueue(query)
             self._conclude_if_all_voted(item_id)
 
     def withdraw(self, query_id: str) -> None:
         if (item_id := self.item_id(query_id)) in self._open:
-            self._close(item_id, None)
-            self._report_cost(query_id)
+            self._end(item_id)
 
     def reorder(self, priorities: Mapping[str, float]) -> None:
         begun = set[str]().union(*self._voted.values())
         self._queue.reorder({query_id: priorities[query_id] for query_id in priorities.keys() - begun})
 
-    def decline_all(self, reason: str) -> None:
+    def end_all(self, reason: str) -> None:
+        """Those that their votes do not settle are declined."""
         for item_id, query in list(self._open.items()):
-            self._close(item_id, Decline(query.id, reason))
+            self._end(item_id, Decline(query.id, reason))
 
     def review(self, invited: Collection[str]) -> None:
         """Call it often, but only once every open query has been added."""
@@ -95,15 +121,20 @@ class Ballots:
             self._invited, self._voters_changed = invited, False
             for item_id in list(self._open):
                 self._conclude_if_all_voted(item_id)
+        due = time.time() - self._patience_seconds
+        for item_id in list(takewhile(lambda one: self._open[one].asked_at <= due, self._open)):
+            self._settle_early(item_id)
         while self._restored:
-            self._report_cost(self._restored.pop())
+            if (item_id := self.item_id(self._restored.pop())) in self._closed:
+                self._end(item_id)
         while len(self._closed) > MAX_CLOSED_BALLOTS:
             self._state.pop(f"ballot/{self._closed.pop(next(iter(self._closed)))}", None)
 
     def lease(self, worker: str, count: int) -> list[Item]:
         queries = self._queue.lease(worker, count, barred=self._voted[worker])
         for query in queries:
-            self._state.setdefault(f"ballot/{query.id}", {"votes": {}})
+            if not self._ballot(query.id):
+                self._update(query.id, votes={}, about=self._about(query))
         return [Item(self.item_id(query.id), query.fields) for query in queries]
 
     def skip(self, worker: str, item_id: str) -> None:
@@ -129,8 +160,9 @@ class Ballots:
         elif item_id in self._open:
             self._queue.remove(query_id)
             self._enqueue(self._open[item_id])
-        self._conclude_if_all_voted(item_id)
-        self._report_cost(query_id)
+            self._conclude_if_all_voted(item_id)
+        else:
+            self._end(item_id)
 
     def remove_vote(self, worker: str, item_id: str) -> None:
         query_id = self._query_id(item_id)
@@ -191,16 +223,43 @@ class Ballots:
         self._queue.add(replace(query, priority=math.inf) if votes else query)
 
     def _conclude_if_all_voted(self, item_id: str) -> None:
-        query_id, votes = self._query_id(item_id), self.votes(item_id)
+        """With too few votes it waits for more workers to be invited."""
+        votes = self.votes(item_id)
         can_vote = (name not in votes and not self.workers.is_spammer(name) for name in self._invited)
-        if not self._invited or "verdict" in self._ballot(query_id) or any(can_vote):
-            return
-        if len(votes) >= self._rule.min_votes:
-            verdict = self._rule.settle(votes, self.workers, last=True)
-            unanimous = len(labels := set(votes.values())) == 1
-            self._answer(item_id, labels.pop() if unanimous else verdict.label if verdict else None)
-        elif item_id in self._open:
-            self._close(item_id, Decline(query_id, "fewer than min_votes workers can vote"))
+        if self._invited and len(votes) >= self._rule.min_votes and not any(can_vote):
+            verdict = self._rule.settle_early(votes, self.workers)
+            self._answer(item_id, verdict.label if verdict else None)
+
+    def _settle_early(self, item_id: str) -> bool:
+        if verdict := self._rule.settle_early(self._honest_votes(self._query_id(item_id)), self.workers):
+            self._answer(item_id, verdict.label)
+        return verdict is not None
+
+    def _end(self, item_id: str, decline: Decline | None = None) -> None:
+        """No more votes will be sought. Those that it has settle it, or are kept for another query."""
+        query_id = self._query_id(item_id)
+        if "verdict" in self._ballot(query_id) or not self._settle_early(item_id):
+            self._close(item_id, decline)
+            self._keep_votes(query_id)
+            self._report_cost(query_id)
+
+    def _keep_votes(self, query_id: str) -> None:
+        ballot = self._ballot(query_id)
+        if ballot.get("about") and ballot["votes"] and "verdict" not in ballot:
+            self._unsettled[ballot["about"]] = query_id
+
+    def _take_over_votes(self, query: Query) -> None:
+        earlier = self._unsettled.pop(about := self._about(query), "")
+        if self.item_id(earlier) in self._closed and "verdict" not in self._ballot(earlier):
+            self._update(earlier, about=None)
+            self._update(query.id, votes=self._honest_votes(earlier), about=about)
+
+    def _about(self, query: Query) -> str:
+        return self.item_id(json.dumps([query.event_id, query.fields]))
+
+    def _honest_votes(self, query_id: str) -> Votes:
+        votes = self._votes(query_id)
+        return {worker: votes[worker] for worker in self.voters(votes)}
 
     def _answer(self, item_id: str, label: str | None) -> None:
         self._update(query_id := self._query_id(item_id), verdict=label)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from oracle_adapters.contract import OracleContext, OracleError, Query, Reply
+from oracle_adapters.crowd.attendance import Attendance
 from oracle_adapters.crowd.ballots import Ballots
 from oracle_adapters.crowd.gold import Gold
 from oracle_adapters.crowd.recruiter import Recruiter
@@ -16,11 +17,22 @@ log = logging.getLogger(__name__)
 
 
 class CrowdDesk(Desk):
-    def __init__(self, context: OracleContext, ballots: Ballots, gold: Gold, recruiter: Recruiter):
+    def __init__(
+        self,
+        name: str,
+        context: OracleContext,
+        ballots: Ballots,
+        gold: Gold,
+        recruiter: Recruiter,
+        attendance: Attendance,
+    ):
+        self._name = name
         self._context = context
         self._ballots = ballots
         self._gold = gold
         self._recruiter = recruiter
+        self._attendance = attendance
+        self._last_warning: str | None = None
         self._lock = threading.Lock()
         self._dealt: dict[str, list[str]] = {}
         """By worker: the ids of the items that they were last dealt, gold among them."""
@@ -44,13 +56,22 @@ class CrowdDesk(Desk):
         self._commit(only_replies=True)
         self._recruiter.recruit(self._votes_wanted)
         with self._lock:
-            for person in [name for name in self._dealt if not self._recruiter.allowance(name)]:
-                self._deal(person, 0)
+            for person in self._ballots.holders():
+                if not self._recruiter.allowance(person):
+                    self._deal(person, 0)
             if self._recruiter.exhausted:
-                self._ballots.decline_all("no more votes can be bought")
-            self._ballots.review(self._recruiter.invited)
+                self._ballots.end_all("no more votes can be bought")
+            self._ballots.review(self._recruiter.invited or ())
         self._commit(only_replies=True)
+        if (why := self.waiting_for()) and why != self._last_warning:
+            self._last_warning = why
+            log.warning("Oracle %s: %s", self._name, why)
         return []
+
+    def waiting_for(self) -> str | None:
+        invited = self._recruiter.invited
+        with self._lock:
+            return None if invited is None else self._attendance.waiting_for(invited)
 
     def close(self) -> None:
         self._recruiter.close()
@@ -63,9 +84,13 @@ class CrowdDesk(Desk):
             log.warning("A worker could not be admitted: %s", error)
             raise OracleError("Your link cannot be checked just now. Please try again shortly.") from None
 
+    def admits(self, worker: str) -> bool:
+        return self._recruiter.admits(worker)
+
     def lease(self, person: str, count: int, seat: str = "") -> Sequence[Item] | Empty:
         """A worker has one vote on an item, and their gold is dealt in turn, so all their seats are one."""
         with self._lock:
+            self._attendance.note(person)
             spammer = self._ballots.workers.is_spammer(person)
             items = self._deal(person, 0 if spammer else min(count, self._recruiter.allowance(person)))
         return items or self._recruiter.turn_away(person, spammer=spammer)

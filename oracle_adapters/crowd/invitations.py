@@ -5,9 +5,12 @@ Each has an invitation of their own. With a shared one, a person could vote twic
 
 import hashlib
 import logging
+import math
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,10 @@ from oracle_adapters.desk import DeskError, Empty
 from oracle_adapters.text import text_stream
 
 INVITATION = re.compile(r"[A-Za-z0-9_-]{16,}")
+SAVING_SECONDS = 5.0
+"""An editor may be halfway through writing a file that changed this recently."""
+
+_UNCHECKED = "Your invitation cannot be checked just now."
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +38,18 @@ class Invitations(Recruiter):
         """The file as it was last read, or None if it could not be."""
         self._digests: dict[str, str] = {}
         """Of each worker's invitation."""
+        self._lines: dict[str, str] = {}
+        """Each worker's line, by its number and comment."""
+        self._reading = threading.Lock()
         self._read()
+        self._changed_at = -math.inf
 
     @property
-    def invited(self) -> Collection[str]:
-        return self._digests.keys()
+    def invited(self) -> Mapping[str, str] | None:
+        """A missing line ends access at once, but settles no query until the file has come to rest."""
+        with self._reading:
+            is_at_rest = self._text is not None and time.monotonic() - self._changed_at >= SAVING_SECONDS
+            return self._lines if is_at_rest else None
 
     @property
     def exhausted(self) -> bool:
@@ -48,9 +62,16 @@ class Invitations(Recruiter):
             raise DeskError("This invitation is not valid. Check that you copied the whole link.")
         return _name(digest)
 
+    def admits(self, worker: str) -> bool:
+        try:
+            self._read()
+        except OracleError:
+            raise OracleError(_UNCHECKED) from None
+        return worker in self._digests
+
     def allowance(self, worker: str) -> int:
         if self._text is None:  # The file may have revoked them.
-            raise OracleError("Your invitation cannot be checked just now.")
+            raise OracleError(_UNCHECKED)
         return sys.maxsize if worker in self._digests and not self.exhausted else 0
 
     def count(self, worker: str, *, votes: int = 0, skips: int = 0) -> None:
@@ -58,9 +79,10 @@ class Invitations(Recruiter):
             self._state["spent"] = self._spent_after(votes)
 
     def turn_away(self, worker: str, *, spammer: bool) -> Empty:
-        if spammer or not self.allowance(worker):
+        invited = self.invited
+        if spammer or self.exhausted or (invited is not None and worker not in invited):
             return Empty("There is no more work for you. Thank you for taking part.", final=True)
-        return Empty("No question needs your vote just now.")
+        return Empty("No question needs your vote just now. Some may be waiting for other workers.")
 
     def recruit(self, votes_wanted: Callable[[], Sequence[int]]) -> None:
         """A line taken out of the file ends that worker's access."""
@@ -70,28 +92,35 @@ class Invitations(Recruiter):
         return round(float(self._state.get("spent", 0.0)) + votes * self._vote_cost, 9)
 
     def _read(self) -> None:
+        with self._reading:
+            try:
+                with self._path.open("rb") as file:
+                    text = text_stream(file, errors="replace").read()
+            except OSError as error:
+                self._text = None
+                raise OracleError(f"cannot read {self._path}: {error.strerror}") from None
+            if text != self._text:
+                self._digests, self._lines = self._parse(text)
+                self._text, self._changed_at = text, time.monotonic()
+
+    def _parse(self, text: str) -> tuple[dict[str, str], dict[str, str]]:
         """A stray word spoils nothing else, or it would keep a deleted line in force."""
-        try:
-            with self._path.open("rb") as file:
-                text = text_stream(file, errors="replace").read()
-        except OSError as error:
-            self._text = None
-            raise OracleError(f"cannot read {self._path}: {error.strerror}") from None
-        if text == self._text:
-            return
-        digests = []
+        digests, lines = {}, {}
         for number, line in enumerate(text.splitlines(), 1):
-            words = line.partition("#")[0].split()
-            digests += [_digest(word) for word in words if INVITATION.fullmatch(word)]
+            content, _, comment = line.partition("#")
+            words = content.split()
+            # The comment is shown to others, and may hold an invitation.
+            note = "".join(filter(str.isprintable, INVITATION.sub("…", comment))).strip()[:60]
+            for digest in map(_digest, filter(INVITATION.fullmatch, words)):
+                digests[_name(digest)] = digest
+                lines[_name(digest)] = f"line {number} ({note})" if note else f"line {number}"
             if not all(map(INVITATION.fullmatch, words)):
                 log.warning(
                     "%s, line %d: a word is ignored, as it is not 16 or more of A-Z a-z 0-9 _ -",
                     self._path,
                     number,
                 )
-        if not digests:
-            log.warning("%s holds no invitation, so the crowd's queries wait", self._path)
-        self._digests, self._text = {_name(digest): digest for digest in digests}, text
+        return digests, lines
 
 
 def _digest(invitation: str) -> str:

@@ -1,7 +1,7 @@
 """Where a crowd's workers come from, and how they are paid."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from oracle_adapters.desk import Empty
 
@@ -10,9 +10,9 @@ class Recruiter(ABC):
     """It keeps what has been spent in `state["spent"]`. Its methods are called from many threads."""
 
     @property
-    def invited(self) -> Collection[str]:
-        """Every worker, if they are a known few. Otherwise it is empty, and more may always come."""
-        return ()
+    def invited(self) -> Mapping[str, str] | None:
+        """Every worker, with words by which the task's owner knows them. None if they are not known."""
+        return None
 
     @property
     @abstractmethod
@@ -22,6 +22,10 @@ class Recruiter(ABC):
     @abstractmethod
     def admit(self, params: Mapping[str, str]) -> str:
         """The name of the worker who followed a link, or DeskError."""
+
+    def admits(self, worker: str) -> bool:
+        """Whether a worker who was admitted still is. It does not reach the back end."""
+        return True
 
     @abstractmethod
     def allowance(self, worker: str) -> int:

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from oracle_adapters.contract import OracleContext, OracleError, OracleSettings
+from oracle_adapters.crowd.attendance import Attendance
 from oracle_adapters.crowd.ballots import Ballots
 from oracle_adapters.crowd.desk import CrowdDesk
 from oracle_adapters.crowd.gold import Gold
@@ -52,14 +53,15 @@ class CrowdSettings(VotingRule, OracleSettings):
     def build(self, context: OracleContext) -> CrowdDesk:
         if unknown := [question.label for question in self.gold if question.label not in context.labels]:
             raise OracleError(f"a gold question's label, {unknown[0]!r}, is not one of the labels")
-        ballots = Ballots(self, context, LeaseQueue(self.lease_seconds, context.state))
+        ballots = Ballots(self, context, LeaseQueue(self.lease_seconds, context.state), self.timeout_seconds)
         # An id comes from all of a question's fields, so a change of `fields` repeats none to a worker.
         questions = {
             ballots.item_id(json.dumps(one.fields)): (select(one.fields, self.fields), one.label)
             for one in self.gold
         }
         gold = Gold(questions, self.gold_rate, context.state)
-        return CrowdDesk(context, ballots, gold, self._recruiter(context))
+        attendance = Attendance(ballots, self.min_votes, self.lease_seconds)
+        return CrowdDesk(self.name, context, ballots, gold, self._recruiter(context), attendance)
 
     def _recruiter(self, context: OracleContext) -> Recruiter:
         if self.invitations_file:

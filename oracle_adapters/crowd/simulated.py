@@ -56,7 +56,10 @@ class SimulatedCrowd(PureOracle):
         for name in self._in_turn(query):
             spent = round(self._state.get("spent", 0.0) + settings.vote_cost, 9)
             if settings.max_cost is not None and spent > settings.max_cost:
-                return Decline(query.id, "max_cost is spent", len(votes) * settings.vote_cost)
+                cost = len(votes) * settings.vote_cost
+                if verdict := settings.settle_early(votes, self._workers):
+                    return Answer(query.id, verdict.label, cost=cost)
+                return Decline(query.id, "max_cost is spent", cost)
             vote = self._voters[name].answer(query, event)
             if isinstance(vote, Decline):
                 return vote

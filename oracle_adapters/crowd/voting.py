@@ -57,3 +57,15 @@ class VotingRule(BaseModel):
         if verdict and verdict.label is not None:
             workers.learn(votes)
         return verdict
+
+    def settle_early(self, votes: Votes, workers: Workers) -> Verdict | None:
+        """What the votes so far say, when time, money or workers have run out.
+
+        None if they are too few or too divided. That is no abstention: more votes might have settled it.
+        """
+        if len(votes) < self.min_votes:
+            return None
+        verdict = self.settle(votes, workers, last=True)
+        if len(labels := set(votes.values())) == 1:
+            return Verdict(labels.pop())
+        return verdict if verdict and verdict.label is not None else None

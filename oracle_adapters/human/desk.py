@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from oracle_adapters.contract import Answer, OracleContext, Query, Reply, Retraction
@@ -12,10 +12,14 @@ from oracle_adapters.recent import Recent
 
 ASK_AGAIN_WAIT_SECONDS = 2.0
 
+_TOO_LATE = (
+    "That event has since been labelled by someone else, corrected, decided or erased, "
+    "or its question is too old. Its label stays as it is."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class _Given:
-    person: str
     label: str | None
     undone: bool = False
 
@@ -29,7 +33,8 @@ class HumanDesk(Desk):
         self._changed = threading.Condition()
         # One person's commits run in turn, so a double submit waits for the first. Others' overlap.
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._given = Recent[_Given]()
+        self._given = Recent[dict[str, _Given]]()
+        """By query id and person. Two people can answer one query if a lease has run out."""
         self._event_ids = Recent[str]()
         """By query id, for those that were dealt. It outlasts a withdrawal, so that undo still works."""
         self._undone_by = Recent[str]()
@@ -73,25 +78,28 @@ class HumanDesk(Desk):
             else:
                 self._queue.end_lease(holder_at(person, seat))
 
+    def holders(self) -> Collection[str]:
+        with self._changed:
+            return self._queue.people()
+
     def recall(self, query_id: str, event_id: str, person: str, label: str | None) -> None:
         """Make an answer from before a restart one that can be undone."""
         with self._changed:
-            if query_id not in self._given:
-                self._given[query_id] = _Given(person, label)
+            self._given.setdefault(query_id, {}).setdefault(person, _Given(label))
             self._event_ids[query_id] = event_id
 
     def answer(self, person: str, item_id: str, label: str | None) -> None:
-        given = _Given(person, label)
+        given = _Given(label)
         with self._turn(person):
             with self._changed:
-                if self._given.get(item_id) == given:
+                if self._given.get(item_id, {}).get(person) == given:
                     return
                 self._lend_again(person, item_id)  # If the lease has lapsed, deal it to nobody else now.
             if self._context.commit([Answer(item_id, label, by=person)]):
-                raise DeskError("That event has been erased, or is too old to take an answer.")
+                raise DeskError(_TOO_LATE)
             with self._changed:
                 self._queue.remove(item_id)
-                self._given[item_id] = given
+                self._given.setdefault(item_id, {})[person] = given
 
     def skip(self, person: str, item_id: str) -> None:
         with self._changed:
@@ -103,16 +111,19 @@ class HumanDesk(Desk):
             with self._changed:
                 if item_id in self._queue:
                     return self._lend_again(holder, item_id)
-                given, event_id = self._given.get(item_id), self._event_ids.get(item_id, "")
-                if given is None or given.person != person:
+                given, event_id = self._given.get(item_id, {}).get(person), self._event_ids.get(item_id, "")
+                if given is None:
                     raise DeskError("That can no longer be undone here. Search for the event to correct it.")
                 if given.undone:
                     return self._lend_again(holder, self._asked_again.get(event_id, ""))
                 self._asked_again.pop(event_id, None)
                 self._undone_by[event_id] = holder
-            self._context.commit([Retraction(item_id)])
+            is_refused = self._context.commit([Retraction(item_id, by=person)])
             with self._changed:
-                self._given[item_id] = replace(given, undone=True)
+                if is_refused:
+                    self._undone_by.pop(event_id, None)
+                    raise DeskError(_TOO_LATE)
+                self._given.setdefault(item_id, {})[person] = replace(given, undone=True)
                 self._changed.wait_for(lambda: event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
                 return self._lend_again(holder, self._asked_again.get(event_id, ""))
 

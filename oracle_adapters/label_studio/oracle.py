@@ -1,6 +1,6 @@
 """Keeps a project's tasks in step with the open queries, and turns annotations into replies.
 
-`state` holds `task/QUERY_ID` for each task: its `id`, the `cost` of its annotations so far, and its
+`state` holds `task/QUERY_ID` for each task: its `id`, its `votes_so_far` and their `cost`, and its
 `votes` and `label` once it is answered. A withdrawn task has `delete_at`, which is 0 until the task is
 closed, and one that is due for deletion has `unwanted`.
 """
@@ -28,6 +28,7 @@ OVERLAP_SECONDS = 10.0
 GRACE_SECONDS = 300.0
 """The API does not tell who has a task open, so a withdrawn one stays this long for a late answer."""
 MARK = "epical_query"
+_WAITING = {"id", "cost", "votes_so_far"}
 _INVALID_TASK = (400, 413)
 _NOT_ABOUT_A_TASK = (401, 404, 408, 429, 502, 503, 504)
 
@@ -57,12 +58,17 @@ class LabelStudioOracle(Oracle):
         self._open |= {query.id: query for query in queries if "votes" not in self._record(query.id)}
 
     def withdraw(self, query_ids: Sequence[str]) -> None:
+        """The annotations that a task has so far settle it if they can, since they were paid for."""
+        answers = []
         for query_id in query_ids:
             self._open.pop(query_id, None)
             if "votes" in (record := self._record(query_id)):
                 self._discard(query_id)
             elif record:
                 self._state[f"task/{query_id}"] = {"delete_at": 0} | record
+                answers.append(self._settle_early(query_id))
+        if any(answers):
+            self._context.commit(list(filter(None, answers)))
 
     def poll(self) -> Sequence[Reply]:
         """Each step commits its own replies, so that a later step's failure cannot lose them."""
@@ -116,9 +122,9 @@ class LabelStudioOracle(Oracle):
             return None
         cost = 0.0 if answered else submitted * self._options.annotation_cost
         if not answered and submitted < wanted:
-            if cost:
-                self._state[f"task/{query_id}"] = record | {"cost": cost}
-            return None
+            if submitted or "cost" in record:
+                self._state[f"task/{query_id}"] = record | {"cost": cost, "votes_so_far": votes}
+            return self._settle_early(query_id) if "delete_at" in record else None
         if not votes:
             self._discard(query_id)
             return Retraction(query_id) if answered else Decline(query_id, "no annotation has a label", cost)
@@ -129,6 +135,14 @@ class LabelStudioOracle(Oracle):
         self._open.pop(query_id, None)
         return None if answered and label == record["label"] else Answer(query_id, label, by, cost)
 
+    def _settle_early(self, query_id: str) -> Answer | None:
+        record = self._record(query_id)
+        votes = record.pop("votes_so_far", {})
+        if not (verdict := VotingRule().settle_early(votes, self._workers)):
+            return None
+        self._state[f"task/{query_id}"] = record | {"votes": votes, "label": verdict.label}
+        return Answer(query_id, verdict.label, cost=record["cost"])
+
     def _combine(self, votes: dict[str, str | None], *, learn: bool) -> str | None:
         rule = VotingRule()
         verdict = (rule.settle if learn else rule.verdict)(votes, self._workers, last=True)
@@ -136,7 +150,7 @@ class LabelStudioOracle(Oracle):
 
     def _sweep(self, form: Form) -> None:
         """Catch what no listing of changes shows: deleted tasks, and withdrawals lost in a crash."""
-        waiting = {key: one["id"] for key, one in self._records().items() if one.keys() <= {"id", "cost"}}
+        waiting = {key: one["id"] for key, one in self._records().items() if one.keys() <= _WAITING}
         existing = self._api.task_ids_from(form.project, min(waiting.values())) if waiting else set()
         gone = [
             query_id for query_id in waiting if query_id in self._open and waiting[query_id] not in existing
@@ -159,7 +173,7 @@ class LabelStudioOracle(Oracle):
                 closed += 1
             if record.get("delete_at", math.inf) <= now:
                 self._discard(query_id)
-                if "cost" in record and "votes" not in record:
+                if record.get("cost") and "votes" not in record:
                     self._context.commit([Decline(query_id, "it was withdrawn", record["cost"])])
 
     def _delete_unwanted(self, form: Form) -> None:

@@ -113,6 +113,11 @@ class PageService:
         self.process.stdin.flush()
 
 
+def join(url, invitation):
+    admission = httpx.post(f"{url}/api/join/crowd", json={"params": {"invitation": invitation}})
+    return Client(url, admission.json()["token"])
+
+
 class Client(httpx.Client):
     def __init__(self, url, token):
         headers = {"Authorization": f"Bearer {token}"}

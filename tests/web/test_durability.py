@@ -6,22 +6,16 @@ import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
 from tests.support.commands import EPICAL, epical, eventually, records_of
-from tests.support.labelling import Client
+from tests.support.labelling import Client, join
 
 ASK_EVERYTHING = "[learner]\npassive = true"
 
 
 def requests(count):
     return [f"request number{number}" for number in range(count)]
-
-
-def join(url, invitation):
-    admission = httpx.post(f"{url}/api/join/crowd", json={"params": {"invitation": invitation}})
-    return Client(url, admission.json()["token"])
 
 
 def event_id(item):

@@ -83,7 +83,7 @@ def test_two_labellers_never_see_the_same_event(start, visit):
     assert {key: record["label"] for key, record in service.current().items()} == given
 
 
-def test_an_expired_lease_passes_on_and_the_late_answer_still_counts(start, visit):
+def test_an_expired_lease_passes_on_and_the_late_answer_does_not_replace_the_colleagues(start, visit):
     service = start(oracle="lease_seconds = 2")
     service.ask(TEXTS[0])
     away = visit(service.hire("first").link)
@@ -92,8 +92,8 @@ def test_an_expired_lease_passes_on_and_the_late_answer_still_counts(start, visi
     assert press(present, "2") == "e0"
     saved(present, 1)
     press(away, "1")
-    saved(away, 1)
-    assert service.current()["e0"]["label"] == "money"
+    expect(away.locator(".notice")).to_contain_text("Not saved. That event has since been labelled")
+    assert service.current()["e0"]["label"] == "other"
 
 
 def test_many_labels_are_searched(start, visit):

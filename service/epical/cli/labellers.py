@@ -25,7 +25,10 @@ def add(
     name: NameArgument,
     task_file: TaskFile,
     decides: Annotated[
-        bool, typer.Option("--decides", help="Let them decide groups and reverse decisions.")
+        bool,
+        typer.Option(
+            "--decides", help="Let them decide groups, reverse decisions and correct others' labels."
+        ),
     ] = False,
     oracles: Annotated[
         list[str] | None,

@@ -61,7 +61,8 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "labels": {label: asdict(each) for label, each in status.labels.items()},
         "oracles": {
             name: {
-                key: getattr(each, key) for key in ("queries", "answers", "abstentions", "declines", "cost")
+                key: getattr(each, key)
+                for key in ("queries", "answers", "abstentions", "declines", "timeouts", "cost")
             }
             for name, each in status.oracles.items()
         },
@@ -95,6 +96,13 @@ def model_in_words(model: str, losses: dict[str, float]) -> str:
 
 def missed_in_words(missed: int) -> str:
     return f"{_some(missed, 'label')} could not be revisited: the events are gone, or came through a pipe."
+
+
+def timed_out_in_words(queries: int, status: Status) -> str:
+    return (
+        f"{_some(queries, 'question')} timed out, and the model has only guesses for "
+        f"{_some(status.current['provisional'], 'row')}."
+    )
 
 
 def _second_pass(status: Status) -> list[str]:
@@ -185,6 +193,8 @@ def _remarks(status: Status) -> list[str]:
             )
         if oracle.declines:
             remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")
+        if oracle.timeouts:
+            remarks.append(f"Oracle {name} ran out of time on {_some(oracle.timeouts, 'question')}.")
     if status.duplicates:
         remarks.append(f"Left out {_some(status.duplicates, 'duplicate')}.")
     if rejected := sum(status.rejections.values()):

@@ -41,6 +41,7 @@ from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Stage
 from epical.engine.queries.moves import Moves
 from epical.engine.queries.review import Review
+from epical.engine.queries.rights import Rights
 from epical.engine.queries.router import Router
 from epical.engine.relabel.judge import Judge
 from epical.engine.relabel.pool_revisit import PoolRevisit
@@ -131,8 +132,9 @@ class Engine:
         self._watch = watch = EpiphanyWatch(
             task.learner, state.probing, moves, scorer, learner, budget, counts
         )
-        self._replies = Replies(task, moves, scorer, learner, watch, budget, counts)
-        self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, stored)
+        self.rights = rights = Rights(task, book, publisher.recent)
+        self._replies = Replies(task, moves, scorer, learner, watch, budget, counts, rights)
+        self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, rights, stored)
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
         judge = Judge(task, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
         decisions, upkeep = self._decisions, self.intake.upkeep
@@ -344,6 +346,7 @@ class Engine:
             self.publisher.effects.has_more = not self.relabeller.holds_pool and self._pool.advance()
             self._deliver(all_now=True)
             return
+        self._review.repeat_expired()
         if len(router.simulated) == len(router.chain):
             self._watch.probe_if_due(at_end=True)
             self._deliver(all_now=True)

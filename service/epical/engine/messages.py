@@ -62,6 +62,10 @@ class Correction:
     event_id: str
     label: str
     by: str
+    oracle: str = "human"
+    """The one that this person answers for."""
+    decides: bool = True
+    """Whether they may replace another person's label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +77,7 @@ class GroupDecision:
     label: str
     reason: str
     by: str
+    oracle: str = "human"
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +166,7 @@ class Refusal:
     """An input that changed nothing, and why: an unknown label, say."""
 
     input: Input
-    reason: Literal["unknown_label", "unknown_query", "unknown_event", "unknown_decision"]
+    reason: Literal["unknown_label", "unknown_query", "unknown_event", "unknown_decision", "not_allowed"]
     detail: str
 
     @classmethod

@@ -10,12 +10,15 @@ from epical.engine.counts import Counts
 from epical.engine.messages import Refusal
 from epical.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus, Stage
 from epical.engine.queries.moves import Moves, usefulness
+from epical.engine.queries.rights import Rights
 from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.scorer import Scorer
 from epical.engine.shelf.epiphany import EpiphanyWatch
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline, Reply
 from oracle_adapters.spelling import LabelSpellings
+
+_LABELLED_SINCE = "the event has since been labelled by someone else, corrected or decided"
 
 
 class Replies:
@@ -28,10 +31,11 @@ class Replies:
         watch: EpiphanyWatch,
         budget: Budget,
         counts: Counts,
+        rights: Rights,
     ):
         self.return_to_pool: Callable[[Case, str], bool] = lambda case, oracle: False
         """Offered each case on which an oracle before the reference has had its turn."""
-        self._scorer, self._votes = scorer, moves.votes
+        self._scorer, self._votes, self._rights = scorer, moves.votes, rights
         self._spellings, self._renames = LabelSpellings(task.labels), task.renamed_labels
         self._has_target = task.learner.target is not None
         self._moves, self._router, self._controller = moves, moves.router, moves.controller
@@ -47,10 +51,15 @@ class Replies:
                 if query.oracle in self._router.simulated:  # it would only say the same again
                     self._take_decline(case, query, reply.cost)
                 return Refusal.of_label(reply, reply.label)
-            self._take_answer(case, query, reply, label)
+            protected = self._rights.protected_label(case, query, reply.by)
+            if protected not in (None, label):
+                return Refusal(reply, "not_allowed", _LABELLED_SINCE)
+            self._take_answer(case, query, reply, label, only_agrees=protected is not None)
         elif isinstance(reply, Decline):
             self._take_decline(case, query, reply.cost)
         elif query.status is QueryStatus.ANSWERED:
+            if self._rights.protected_label(case, query, reply.by) is not None:
+                return Refusal(reply, "not_allowed", _LABELLED_SINCE)
             self._take_retraction(case, query)
         return None
 
@@ -75,7 +84,10 @@ class Replies:
         if was_open:
             self._pass_on(case, query, abstained=False)
 
-    def _take_answer(self, case: Case, query: IssuedQuery, answer: Answer, label: str | None) -> None:
+    def _take_answer(
+        self, case: Case, query: IssuedQuery, answer: Answer, label: str | None, *, only_agrees: bool
+    ) -> None:
+        """One that `only_agrees` with another person's label is counted, and leaves that label theirs."""
         before, was_in_force = query.status, _is_in_force(case, query)
         if before is QueryStatus.ANSWERED and query.label == label:
             return
@@ -85,6 +97,8 @@ class Replies:
             self._count(case, query, answer)
         self._router.set_status(case, query, QueryStatus.ANSWERED)
         query.label = label
+        if only_agrees:
+            return
         was_open = before is QueryStatus.OPEN
         if label is None:
             if was_in_force:

@@ -182,3 +182,10 @@ class Status:
     def unlabelled(self) -> int:
         """A pool's rows that have no record, or only a guess."""
         return self.unrecorded + self.current.get("provisional", 0) if self.pool else 0
+
+    def timed_out_since(self, start: "Status", last_oracle: str) -> int:
+        """The queries that have timed out with no better oracle to pass to, or 0 if every row has a label."""
+        if not self.current.get("provisional"):
+            return 0
+        names = {self.reference_oracle, last_oracle}
+        return sum(self.oracles[name].timeouts - start.oracles[name].timeouts for name in names)

@@ -34,6 +34,10 @@ class Person:
     oracles: tuple[str, ...]
     """The desks at which they may label."""
 
+    @property
+    def decides(self) -> bool:
+        return self.role == "decider"
+
 
 class Access:
     """Named labellers, or else one owner whose token lasts until one is named; and workers."""
@@ -51,8 +55,8 @@ class Access:
         self._named_by_hash: dict[str, Person] = {}
         self._state: MutableMapping[str, Any] = {}
         self._signing_in = threading.Lock()
-        self.departed: deque[str] = deque()
-        """The names of those whose token or oracles have changed, until their items have been passed on."""
+        self.signed_out: deque[str] = deque()
+        """The names of those whose token has ended, until their items have been passed on."""
         self._follow_file()
 
     def restore(self, state: MutableMapping[str, Any]) -> str | None:
@@ -78,6 +82,10 @@ class Access:
         if not self._state and hashed not in self._named_by_hash:
             raise UnavailableError  # Until the state has been read, no token is known to be wrong.
         return self._named_by_hash.get(hashed)
+
+    def labellers_of(self, oracle: str) -> set[str]:
+        named = {one.name for one in self._named_by_hash.values() if oracle in one.oracles}
+        return named | {OWNER} if OWNER in self._state else named
 
     def sign_in_worker(self, oracle: str, name: str) -> str:
         """Return a new token. Expired ones and this worker's oldest are dropped, to bound the state."""
@@ -116,10 +124,10 @@ class Access:
             return
         labellers = read_labellers(self._file).items()
         named = {one.token_sha256: self._person(name, one) for name, one in labellers}
-        self.departed += (one.name for hashed, one in self._named_by_hash.items() if named.get(hashed) != one)
+        self.signed_out += (one.name for hashed, one in self._named_by_hash.items() if hashed not in named)
         self._named_by_hash, self._file_stamp = named, stamp
-        if named and self._state.pop(OWNER, None):
-            self.departed.append(OWNER)
+        if named:
+            self._state.pop(OWNER, None)
 
     def _person(self, name: str, labeller: Labeller) -> Person:
         allowed = self._human_oracles if labeller.oracles is None else labeller.oracles

@@ -35,7 +35,7 @@ def build_app(site: Site) -> ASGIApp:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(DeskError)(_refused)
     app.exception_handler(OracleError)(_unavailable)
-    return Gate(app, site.task.web, site.access)
+    return Gate(app, site.task.web, site.identify)
 
 
 async def _page(_: Request) -> FileResponse:

@@ -22,6 +22,9 @@ class Result(BaseModel):
     current: dict[str, int] = Field(description="Events by the source of their newest record.")
     error: ErrorStatus
     unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
+    timed_out: int = Field(
+        description="Queries of this run that timed out, if rows are left with only a guess."
+    )
     obstacle: Obstacle | None = Field(description="What has ruled a pool's proof out.")
     commands: Commands
 

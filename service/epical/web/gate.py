@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import math
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -11,10 +12,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from epical.errors import UsageError
-from epical.runtime.inbox import UnavailableError
 from epical.task.web import WebSettings
-from epical.web.access import Access, Person
+from epical.web.access import Person
 from epical.web.rates import RateLimiter
+from oracle_adapters import OracleError
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_JOIN_BODY_BYTES = 8 * 1024
@@ -26,9 +27,9 @@ log = logging.getLogger(__name__)
 class Gate:
     """Leaves the caller in `request.state.person`. There are no cookies for another site to ride on."""
 
-    def __init__(self, app: ASGIApp, settings: WebSettings, access: Access):
+    def __init__(self, app: ASGIApp, settings: WebSettings, identify: Callable[[str], Person | None]):
         self._app = app
-        self._access = access
+        self._owner_of = identify
         self._public_url = settings.public_url
         self._host_names = {"localhost", settings.host.lower(), urlsplit(settings.public_url or "").hostname}
         self._people = RateLimiter(settings.requests_per_second)
@@ -74,8 +75,8 @@ class Gate:
     def _identify(self, scope: Scope, headers: Headers) -> Person | None:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
-            person = self._access.identify(token.strip()) if scheme.lower() == "bearer" else None
-        except UnavailableError as error:
+            person = self._owner_of(token.strip()) if scheme.lower() == "bearer" else None
+        except OracleError as error:
             raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
         except UsageError as error:
             if str(error) != self._last_file_error:

@@ -12,6 +12,7 @@ from epical.engine.explaining import Explainer
 from epical.engine.messages import Input
 from epical.events.event import Event
 from epical.history.lookup import Lookup
+from epical.runtime.inbox import UnavailableError
 from epical.runtime.runtime import Runtime
 from epical.task.schema import Task
 from epical.web.access import Access, Person
@@ -31,6 +32,7 @@ class Site:
     commands: Commands
     ending: Ending = field(default_factory=Ending)
     _shelves: dict[tuple[Visible, bool], ShelfCache] = field(default_factory=dict)
+    _desks: dict[str, Desk] = field(default_factory=dict)
     at_work: Recent[None] = field(default_factory=Recent)
     """The seats whose last lease brought items."""
 
@@ -46,11 +48,32 @@ class Site:
         return select(self.runtime.reader.content(event), visible)
 
     def release_departed(self) -> None:
-        desks = [self.desk(oracle) for oracle in self.task.human_oracles]
+        """Pass on the items of those whose token has ended, even if the service was stopped at the time."""
+        desks = {oracle: self.desk(oracle) for oracle in self.task.human_oracles}
+        signed_out = set()
         with suppress(IndexError):
-            while name := self.access.departed.popleft():
-                for desk in desks:
-                    desk.release(name)
+            while name := self.access.signed_out.popleft():
+                signed_out.add(name)
+        for oracle, desk in desks.items():
+            for name in set(desk.holders()) - (self.access.labellers_of(oracle) - signed_out):
+                desk.release(name)
+
+    def identify(self, token: str) -> Person | None:
+        """A worker's token is good only while their desk admits them."""
+        person = self.access.identify(token)
+        if person and person.role == "worker":
+            desk = self._newest_desks().get(person.oracles[0])
+            return person if desk and desk.admits(person.name) else None
+        return person
+
+    def waiting_for(self) -> list[str]:
+        desks = self._newest_desks().items()
+        return [f"Oracle {name}: {why}" for name, desk in desks if (why := desk.waiting_for())]
+
+    def oracle_of(self, person: Person) -> str:
+        """The one that their corrections and decisions carry: the most trusted that they answer for."""
+        reference = self.task.reference_oracle.name
+        return reference if reference in person.oracles else next(reversed(person.oracles), "human")
 
     def desk(self, oracle: str) -> Desk:
         adapter = self.runtime.adapters().get(oracle)
@@ -68,7 +91,7 @@ class Site:
     def may_browse(self, person: Person) -> bool:
         """A labeller whose oracles all hide fields may only label."""
         sees_all = bool(person.oracles) and self.visible_fields(person) is None
-        return person.role == "decider" or (person.role == "labeller" and sees_all)
+        return person.decides or (person.role == "labeller" and sees_all)
 
     def shelf(self, person: Person, *, finer: bool) -> ShelfCache:
         visible = self.visible_fields(person)
@@ -81,9 +104,21 @@ class Site:
     def submit(self, message: Input) -> None:
         """Return once it is durable."""
         for refusal in self.runtime.submit([message]):
-            raise HTTPException(409, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
+            status = 403 if refusal.reason == "not_allowed" else 409
+            raise HTTPException(status, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
         for shelf in list(self._shelves.values()):
             shelf.forget()
+
+    def _newest_desks(self) -> dict[str, Desk]:
+        """They outlast the run here, so that its workers can still be told that it has ended."""
+        try:
+            adapters = self.runtime.adapters()
+        except UnavailableError:
+            if not self._desks:
+                raise
+        else:
+            self._desks.update({name: one for name, one in adapters.items() if isinstance(one, Desk)})
+        return self._desks
 
 
 async def _site(request: Request) -> Site:
@@ -108,7 +143,7 @@ async def _browser(site: TheSite, person: Caller) -> Person:
 
 
 async def _decider(person: Caller) -> Person:
-    if person.role != "decider":
+    if not person.decides:
         raise HTTPException(403, "Your token does not carry the right to decide and review.")
     return person
 

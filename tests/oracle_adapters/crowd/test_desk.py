@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 from oracle_adapters import Answer, Decline, OracleError
 from oracle_adapters.conformance import Host
 from oracle_adapters.crowd import ballots
+from oracle_adapters.crowd import invitations as invitations_module
 from oracle_adapters.desk import DeskError, Empty
 from tests.support.oracles import LABELS, labels_of, queries, table, work_until_empty
 
@@ -15,7 +17,8 @@ GOLD = [{"fields": {"text": f"gold {n}", "truth": LABELS[n % 2]}, "label": LABEL
 
 
 @pytest.fixture
-def invitations(tmp_path):
+def invitations(tmp_path, monkeypatch):
+    monkeypatch.setattr(invitations_module, "SAVING_SECONDS", 0)
     path = tmp_path / "invitations"
     path.write_text("\n".join(INVITATIONS))
     return path
@@ -130,10 +133,13 @@ def test_only_the_newest_closed_ballots_are_kept(crowd, monkeypatch):
 
 
 @pytest.mark.parametrize("restart", ["never", "before", "instead"])
-def test_the_votes_on_a_withdrawn_query_are_in_its_cost_once(crowd, restart):
+@pytest.mark.parametrize(("second", "reply_type"), [("money", Answer), ("other", Decline), (None, Decline)])
+def test_the_votes_on_a_withdrawn_query_settle_it_if_they_agree_and_are_in_its_cost_once(
+    crowd, restart, second, reply_type
+):
     host, workers = crowd(1, vote_cost=0.5)
     vote(host, workers[0])
-    vote(host, workers[1])
+    vote(host, workers[1], second)
     if restart != "never":
         host.restart()
     if restart == "instead":
@@ -141,11 +147,87 @@ def test_the_votes_on_a_withdrawn_query_are_in_its_cost_once(crowd, restart):
     else:
         host.submit(queries(1))
         host.oracle.withdraw(["q0"])
-    assert [(type(reply), reply.query_id, reply.cost) for reply in host.replies] == [(Decline, "q0", 1)]
+    assert [(type(reply), reply.query_id, reply.cost) for reply in host.replies] == [(reply_type, "q0", 1)]
     host.restart()
     host.oracle.withdraw(["q0"])
     host.poll()
     assert len(host.replies) == 1
+
+
+def test_the_votes_are_counted_just_before_a_time_out(crowd):
+    host, workers = crowd(0, timeout_seconds=1000)
+    nearly_due, fresh = queries(2)
+    host.submit([replace(nearly_due, asked_at=time.time() - 999), replace(fresh, asked_at=time.time())])
+    for worker in workers[:2]:
+        work_until_empty(host.oracle, worker)
+    host.poll()
+    assert host.replies == [Answer("q0", "money")]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_lone_vote_passes_to_the_next_query_about_the_same_content(crowd, restart):
+    host, (first, second, *_) = crowd(2, max_votes=2)
+    work_until_empty(host.oracle, first)
+    host.oracle.withdraw(["q0", "q1"])
+    host.poll()
+    if restart:
+        host.restart()
+    same, edited = queries(2)
+    host.submit([replace(same, id="same"), replace(edited, id="edited", fields={"truth": "money"})])
+    work_until_empty(host.oracle, second)
+    assert labels_of(host) == [("same", "money")]
+
+
+def test_a_late_second_vote_settles_a_withdrawn_query(crowd):
+    host, (first, second, *_) = crowd(1)
+    vote(host, first)
+    (item,) = host.oracle.lease(second, 1)
+    host.oracle.withdraw(["q0"])
+    host.oracle.answer(second, item.id, "money")
+    assert labels_of(host) == [("q0", "money")]
+
+
+def test_it_says_once_whom_the_queries_wait_for_and_gives_no_invitation_away(crowd, invitations, caplog):
+    host, (first, second, *_) = crowd(2)
+    invitations.write_text("\n".join(INVITATIONS[:3]) + f" # night shift, was {INVITATIONS[3]}")
+    host.poll()
+    assert host.oracle.waiting_for() is None
+    for worker in (first, second):
+        work_until_empty(host.oracle, worker)
+    host.poll()
+    host.poll()
+    assert "not here: line 3 (night shift, was …) of" in host.oracle.waiting_for()
+    assert caplog.messages == [f"Oracle crowd: {host.oracle.waiting_for()}"]
+
+
+def test_with_too_few_invitations_it_says_so_before_any_query(invitations, caplog):
+    invitations.write_text(INVITATIONS[0])
+    Host(table("crowd", invitations_file=invitations), LABELS).poll()
+    assert "needs 2 workers (min_votes), and the invitations file has 1." in caplog.text
+
+
+def test_a_file_that_is_half_saved_settles_nothing_and_sends_nobody_home(crowd, invitations, monkeypatch):
+    monkeypatch.setattr(invitations_module, "SAVING_SECONDS", 1000)
+    host, (first, second, third, *_) = crowd(1)
+    vote(host, first)
+    vote(host, second, "other")
+    invitations.write_text("\n".join(INVITATIONS[:2]))
+    host.poll()
+    assert (host.replies, host.oracle.admits(third), host.oracle.lease(third, 1).final) == ([], False, False)
+    invitations.write_text("\n".join(INVITATIONS))
+    assert host.oracle.admits(third)
+    vote(host, third)
+
+
+def test_a_worker_who_is_revoked_while_the_service_is_stopped_loses_their_items(crowd, invitations):
+    host, (first, second, *_) = crowd(1)
+    held = host.oracle.lease(first, 1)
+    host.poll()
+    invitations.write_text("\n".join(INVITATIONS[1:]))
+    host.restart()
+    host.submit(queries(1))
+    host.poll()
+    assert host.oracle.lease(second, 1) == held
 
 
 def test_the_cost_of_an_erased_event_goes_with_the_next_reply(crowd):
@@ -215,8 +297,8 @@ def test_workers_who_all_agree_settle_even_a_rare_label(crowd, invitations):
     assert labels_of(host) == [("q0", "money")]
 
 
-def test_no_query_waits_for_a_revoked_worker_but_all_wait_for_the_first_invitation(crowd, invitations):
-    host, (first, second, *_) = crowd(2)
+def test_no_query_waits_for_a_revoked_worker_but_all_wait_for_enough_invitations(crowd, invitations):
+    host, (first, second, third, *_) = crowd(2)
     work_until_empty(host.oracle, first)
     vote(host, second)
     invitations.write_text("")
@@ -224,7 +306,11 @@ def test_no_query_waits_for_a_revoked_worker_but_all_wait_for_the_first_invitati
     assert host.replies == []
     invitations.write_text(INVITATIONS[0])
     host.poll()
-    assert host.replies == [Answer("q0", "money"), Decline("q1", "fewer than min_votes workers can vote")]
+    assert host.replies == [Answer("q0", "money")]
+    invitations.write_text(f"{INVITATIONS[0]}\n{INVITATIONS[2]}")
+    host.poll()
+    vote(host, third)
+    assert labels_of(host) == [("q0", "money"), ("q1", "money")]
 
 
 def test_no_query_waits_for_a_spammer(crowd, invitations):
@@ -316,7 +402,7 @@ def test_skip_and_undo_neither_show_gold_up_nor_get_round_it(crowd):
         host.oracle.undo(worker, item.id)
 
 
-def test_the_cap_holds_across_a_restart_and_the_rest_is_declined(crowd):
+def test_the_cap_holds_across_a_restart_and_only_what_the_votes_do_not_settle_is_declined(crowd):
     host, workers = crowd(5, vote_cost=0.1, max_cost=0.7)
     votes = len(work_until_empty(host.oracle, workers[0])[0])
     host.restart()
@@ -324,7 +410,7 @@ def test_the_cap_holds_across_a_restart_and_the_rest_is_declined(crowd):
     votes += sum(len(work_until_empty(host.oracle, worker)[0]) for worker in workers)
     host.poll()
     assert votes == 7
-    assert [type(reply) for reply in host.replies] == [Decline] * 5
+    assert [type(reply) for reply in host.replies] == [Answer] * 2 + [Decline] * 3
     assert sum(reply.cost for reply in host.replies) == pytest.approx(0.7)
 
 
@@ -350,7 +436,7 @@ def test_invitations_are_added_and_revoked_without_a_restart(crowd, invitations)
 
 @pytest.mark.parametrize("stray", [b"short", b"caf\xe9", b"not an invitation"])
 def test_a_stray_word_is_named_admits_nobody_and_undoes_no_revocation(crowd, invitations, caplog, stray):
-    host, (kept, commented, deleted, *_) = crowd(3)
+    host, (kept, commented, deleted, *_) = crowd(3, min_votes=1)
     invitations.write_bytes(f"{INVITATIONS[0]} # first\n# {INVITATIONS[1]}\n".encode() + stray)
     host.poll()
     host.poll()

@@ -55,6 +55,12 @@ def test_a_restart_changes_nothing():
     assert broken.replies == unbroken.replies
 
 
+def test_the_last_votes_that_the_budget_buys_count():
+    host = crowd(accuracy=[1.0], max_cost=2)
+    host.submit(stream(1))
+    assert host.replies == [Answer("q0", "money", cost=2)]
+
+
 def test_a_spent_budget_is_a_decline():
     host = crowd(max_cost=30)
     host.submit(stream(30))

@@ -71,7 +71,7 @@ def test_undo_retracts_once_and_brings_the_event_back_to_the_same_person(office)
     assert (
         office.desk.undo("first", "q") == office.desk.undo("first", "q") == Item("again", {"text": "hello"})
     )
-    assert office.replies == [Answer("q", "yes", "first"), Retraction("q")]
+    assert office.replies == [Answer("q", "yes", "first"), Retraction("q", "first")]
     assert isinstance(office.desk.lease("second", 1), Empty)
 
 
@@ -95,7 +95,7 @@ def test_an_answer_to_a_withdrawn_query_counts_once_and_can_be_undone(office):
     office.desk.answer("first", "q", "yes")
     office.desk.answer("first", "q", "yes")
     assert office.desk.undo("first", "q").id == "again"
-    assert office.replies == [Answer("q", "yes", "first"), Retraction("q")]
+    assert office.replies == [Answer("q", "yes", "first"), Retraction("q", "first")]
 
 
 def test_new_priorities_decide_what_is_shown_next(office):

@@ -176,6 +176,18 @@ def test_a_withdrawn_task_then_leaves_the_project(studio, monkeypatch):
     assert [task["data"]["text"] for task in studio.tasks()] == ["event 2"]
 
 
+def test_two_agreeing_annotations_of_three_settle_a_withdrawn_query(studio):
+    host = studio.ask(1, annotations=3, annotation_cost=0.5)
+    for name in "de":
+        person = studio.call("POST", "/users/", {"email": f"{name}@example.com", "username": name})
+        studio.annotate(studio.tasks()[0], "other", completed_by=person["id"])
+    host.poll()
+    assert host.replies == []
+    host.oracle.withdraw(["q0"])
+    host.poll()
+    assert host.replies == [Answer("q0", "other", cost=1)]
+
+
 def test_annotations_that_were_too_few_at_a_withdrawal_are_paid_for(studio, monkeypatch):
     monkeypatch.setattr(oracle_module, "GRACE_SECONDS", -60)
     host = studio.ask(1, annotations=2, annotation_cost=0.5)

@@ -48,14 +48,14 @@ class Recent:
 
     def recall(self, event_id: str) -> Event | None:
         """An event that the core no longer keeps, with its id remembered again so that revisions rise."""
-        if (found := self._find(event_id)) is None:
+        if (found := self.find(event_id)) is None:
             return None
         event, record, _ = found
         last = self._ids.get(event_id) or Published(event.digest, record["revision"], record["source"])
         self._ids.put(event_id, last)
         return event if last.digest == event.digest else None  # A scorer may have labelled an edit of it.
 
-    def _find(self, event_id: str) -> Publication | None:
+    def find(self, event_id: str) -> Publication | None:
         for entry in self._entries[::-1]:
             if entry == Erasure(event_id):
                 return None

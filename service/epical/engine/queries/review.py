@@ -47,6 +47,9 @@ class Review:
         self._moves, self._book, self._router = moves, moves.book, moves.router
         self._scorer, self._publisher, self._budget = scorer, publisher, budget
         self._log, self._counts = log, counts
+        waiting = self._book.stages[Stage.WAITING].values()
+        self._expired = [case.number for case in waiting if _has_expired(case)]
+        """The cases that got no reply in an earlier run."""
 
     def run_if_due(self) -> None:
         """Often enough to matter, and seldom enough that it costs about as much as scoring the stream."""
@@ -95,6 +98,16 @@ class Review:
                 self._moves.ask(case, usefulness(score), score=score)
         budget.spending.contended = bool(ranking or self.backlog.cleared) and not budget.room()
         return released or count > 0
+
+    def repeat_expired(self) -> None:
+        """At the end of a file, give the queries that expired in an earlier run another chance."""
+        while self._expired and self._budget.room():
+            for case in filter(_has_expired, self._book.among(Stage.WAITING, [self._expired.pop()])):
+                query = case.queries[-1]
+                if query.oracle not in self._router.simulated:  # it would only say the same again
+                    self._moves.ask(
+                        case, query.priority, query.oracle if query.oracle in self._router.chain else None
+                    )
 
     def _release_cleared(self) -> bool:
         cleared, released = self.backlog.cleared, False
@@ -188,6 +201,10 @@ class Review:
             else:
                 unsure.append((case, score))
         return unsure
+
+
+def _has_expired(case: Case) -> bool:
+    return case.reason == "expired" and case.current and bool(case.queries)
 
 
 def _may_ask(case: Case) -> bool:

@@ -10,6 +10,7 @@ from epical.engine.messages import Correction, GroupDecision, Refusal, Reversal
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Case, Stage
 from epical.engine.queries.moves import Moves
+from epical.engine.queries.rights import Rights
 from epical.engine.shelf.epiphany import EpiphanyWatch
 from epical.events.event import Event
 from epical.features.reader import EventReader
@@ -45,12 +46,13 @@ class Decisions:
         learner: Learner,
         watch: EpiphanyWatch,
         recent: Recent,
+        rights: Rights,
         stored: Stored,
     ):
         self.made = [decode(schemas.Decision, Decision, packed) for packed in under(_PREFIX, stored).values()]
         self._task, self._reader, self._moves, self._book = task, reader, moves, moves.book
         self._learner, self._watch, self._recent = learner, watch, recent
-        self._oracle = next(iter(task.human_oracles), "human")
+        self._rights = rights
         self._changed: set[int] = set()
         self._count_reversals()
 
@@ -67,6 +69,8 @@ class Decisions:
     def correct(self, correction: Correction, was_edited: Callable[[Event], bool]) -> Refusal | None:
         if correction.label not in self._task.labels:
             return Refusal.of_label(correction, correction.label)
+        if not (correction.decides or self._rights.may_correct(correction.event_id, correction.by)):
+            return Refusal(correction, "not_allowed", "only someone who decides may change another's label")
         if (case := self._book.current(correction.event_id)) is None:
             if (event := self._recent.recall(correction.event_id)) is None:
                 return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
@@ -79,7 +83,7 @@ class Decisions:
             correction.by,
             None,
         ):
-            self._moves.answer(case, LogEntry(correction.label, self._oracle, correction.by))
+            self._moves.answer(case, LogEntry(correction.label, correction.oracle, correction.by))
         return None
 
     def decide(self, decision: GroupDecision) -> Refusal | None:
@@ -93,7 +97,9 @@ class Decisions:
             return Refusal(decision, "unknown_event", "none of these events is on the shelf any more")
         size = sum(count_events(case, self._book) for case in cases)
         for case in cases:
-            self._moves.answer(case, LogEntry(decision.label, self._oracle, decision.by, None, decision.id))
+            self._moves.answer(
+                case, LogEntry(decision.label, decision.oracle, decision.by, None, decision.id)
+            )
         self._changed.add(len(self.made))
         now = self._moves.router.now
         self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, size))

@@ -44,6 +44,7 @@ class Found(BaseModel):
     at: float
     why: str
     telling_words: list[str] = Field(description="The words that speak most for the label.")
+    may_correct: bool = Field(description="Whether the caller may give it another label.")
 
 
 class Revised(BaseModel):
@@ -135,15 +136,26 @@ def people(site: TheSite, _: Browsing) -> list[str]:
 
 @router.post("/corrections", status_code=204)
 def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
-    """Label an event of the history unasked. A revision is published, and the model learns from it."""
+    """Label an event of the history unasked. A revision is published, and the model learns from it.
+
+    Only someone who decides may change another person's label, or a group decision's.
+    """
     site.check_label(corrected.label)
-    site.submit(Correction(corrected.event_id, corrected.label, person.name))
+    oracle = site.oracle_of(person)
+    site.submit(Correction(corrected.event_id, corrected.label, person.name, oracle, person.decides))
 
 
 def shown(site: Site, person: Person, hits: Sequence[Hit]) -> list[Found]:
     visible = site.visible_fields(person)
     labelled = [(site.fields(hit.event, visible), hit.newest.label) for hit in hits]
     explained = site.explainer().telling_words(labelled)
+    correctable = site.runtime.inspect(
+        lambda engine: {
+            hit.event.id
+            for hit in hits
+            if person.decides or engine.rights.may_correct(hit.event.id, person.name)
+        }
+    )
     return [
         Found(
             id=event.id,
@@ -154,6 +166,7 @@ def shown(site: Site, person: Person, hits: Sequence[Hit]) -> list[Found]:
                 (newest.how or "answer") if newest.source == "queried" else newest.reason or newest.source
             ],
             telling_words=words,
+            may_correct=event.id in correctable,
             **newest._asdict(),  # Only those of its fields that a Found has are kept.
         )
         for (number, event, newest), (fields, _), words in zip(hits, labelled, explained, strict=True)

@@ -59,6 +59,9 @@ class Given(BaseModel):
     item: Item = Field(description="Answer it again to change the label.")
     label: str | None
     at: float
+    may_change: bool = Field(
+        description="False once the event has another's label, a correction or a decision."
+    )
 
 
 class Undone(BaseModel):
@@ -86,7 +89,10 @@ def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wan
 
 @router.post("/answer", status_code=204)
 def answer(site: TheSite, desk: TheDesk, person: Caller, oracle: str, answered: Answered) -> None:
-    """Succeeds only once the answer is durable. The same answer sent twice counts once."""
+    """Succeeds only once the answer is durable. The same answer sent twice counts once.
+
+    It never replaces a label that someone else has given meanwhile.
+    """
     site.check_label(answered.label)
     desk.answer(person.name, site.access.verify(person, oracle, answered.item_id), answered.label)
 
@@ -119,12 +125,21 @@ def own_answers(
 ) -> list[Given]:
     """The caller's own answers, the newest first. A crowd's votes are not listed."""
     visible = next(each.fields for each in site.task.oracles if each.name == oracle)
+    answers = site.history.answers_by(person.name, oracle, before, limit)
+    changeable = site.runtime.inspect(
+        lambda engine: {
+            number
+            for number, _, given in answers
+            if engine.rights.may_change_answer(given.query_id, person.name)
+        }
+    )
     return [
         Given(
             number=number,
             item=site.access.sign(person, oracle, Item(given.query_id, site.fields(event, visible))),
             label=given.label,
             at=given.at,
+            may_change=number in changeable,
         )
-        for number, event, given in site.history.answers_by(person.name, oracle, before, limit)
+        for number, event, given in answers
     ]

@@ -26,6 +26,7 @@ class Overview(BaseModel):
     withdrawn: int = Field(description="Queries that were no longer needed before anyone answered.")
     queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
     open_queries: int
+    waiting_for: list[str] = Field(description="Whom or what the open queries wait for, if they are stuck.")
     audits: int
     shelved: int = Field(description="Events on the shelf, identical copies included.")
     epiphanies: int = Field(
@@ -65,6 +66,7 @@ class Overview(BaseModel):
 @router.get("/overview")
 def overview(site: TheSite, _: Browsing) -> Overview:
     """The main figures now, and their course since the first event."""
+    waiting_for = site.waiting_for()
 
     def read(engine: Engine) -> Overview:
         status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
@@ -74,6 +76,7 @@ def overview(site: TheSite, _: Browsing) -> Overview:
             "unlabelled": status.unlabelled,
             "queries_saved": status.current.get("imputed", 0),
             "open_queries": status.open_queries,
+            "waiting_for": waiting_for,
             "shelved": engine.browser.shelved_events(),
             "epiphanies": status.epiphanies - status.reversals,
             "target_error": of_unchecked,

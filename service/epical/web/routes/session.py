@@ -71,6 +71,7 @@ async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_leng
             current=status.current,
             error=status.error,
             unlabelled=status.unlabelled,
+            timed_out=status.timed_out_since(runtime.first_status or status, site.task.oracles[-1].name),
             obstacle=status.pool.obstacle if status.pool else None,
             commands=site.commands,
         )

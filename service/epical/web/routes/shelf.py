@@ -57,7 +57,8 @@ def decide(site: TheSite, person: Deciding, decision: Decision) -> None:
     """Give shelved events one label: revisions are published, and the model learns from them."""
     site.check_label(decision.label)
     event_ids = tuple(dict.fromkeys(decision.event_ids))
-    site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name))
+    oracle = site.oracle_of(person)
+    site.submit(GroupDecision(decision.id, event_ids, decision.label, decision.reason, person.name, oracle))
     # The core takes a known id for a repeat. Success must not be reported for a decision that it ignored.
     stored = next(one for one in decisions(site, person) if one.id == decision.id)
     if (stored.label, stored.reason, stored.by) != (decision.label, decision.reason, person.name):

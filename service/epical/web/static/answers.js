@@ -23,7 +23,7 @@ export function latestAnswers(queue, session) {
 }
 
 function showAll(queue, session) {
-  function row({ item, label, at }) {
+  function row({ item, label, at, may_change }) {
     const tag = h("span", labelTag(label));
 
     async function change({ elements }) {
@@ -37,12 +37,14 @@ function showAll(queue, session) {
       "li",
       eventBody(item.fields, session),
       h("div.record", tag, h("span.quiet", moment(at))),
-      h(
-        "form",
-        { onsubmit: submitting(change) },
-        select(session.labels, "Change to", { name: "label", required: true }),
-        h("button", "Save"),
-      ),
+      may_change
+        ? h(
+            "form",
+            { onsubmit: submitting(change) },
+            select(session.labels, "Change to", { name: "label", required: true }),
+            h("button", "Save"),
+          )
+        : h("p.quiet.locked", "It has been labelled again since, or is too old to change here."),
     );
   }
 

@@ -4,10 +4,13 @@ import { pause } from "./dom.js";
 
 const STORED_TOKEN = "epical.token";
 const workersOracle = location.pathname.match(/^\/join\/([^/]+)/)?.[1];
+const linkParams = Object.fromEntries(new URLSearchParams(`${location.search}&${location.hash.slice(1)}`));
 /** JavaScript would move keys such as "2024" to the front of their object. A mark before them keeps their place. */
 const NUMERIC_KEY = /([{,]")(\d+":)/g;
 const ORDERED = "\ufdd0";
+const REJOIN_SECONDS = 2;
 let token;
+let rejoining;
 
 export class ApiError extends Error {
   constructor(status, message) {
@@ -24,8 +27,7 @@ export class ApiError extends Error {
 /** Returns false if the address held a token that is no good. Whoever was signed in then stays so. */
 export async function signIn(onDelay) {
   if (workersOracle) {
-    const params = Object.fromEntries(new URLSearchParams(`${location.search}&${location.hash.slice(1)}`));
-    token = (await send(`join/${workersOracle}`, { params })).token;
+    token = (await send(`join/${workersOracle}`, { params: linkParams })).token;
     return true;
   }
   const isLink = location.hash.startsWith("#token=");
@@ -58,9 +60,21 @@ export async function call(path, body) {
       dispatchEvent(new Event("signedout"));
       throw error;
     }
-    // A worker's session ends after twelve hours. Their link admits them again.
-    await signIn();
+    await (rejoining ??= rejoin().finally(() => (rejoining = null)));
     return send(path, body);
+  }
+}
+
+/** A worker's session ends after twelve hours, and while their invitation is missing. It may come back. */
+async function rejoin() {
+  for (let wasShutOut = false; ; wasShutOut = true, await pause(REJOIN_SECONDS)) {
+    try {
+      await signIn();
+      return wasShutOut && dispatchEvent(new Event("readmitted"));
+    } catch (error) {
+      if (!linkParams.invitation || (error.passing && !wasShutOut)) throw error;
+      if (!wasShutOut) dispatchEvent(new Event("shutout"));
+    }
   }
 }
 

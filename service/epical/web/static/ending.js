@@ -5,6 +5,8 @@ import { counted, h, number, percent } from "./dom.js";
 import { OBSTACLES } from "./trust.js";
 
 const notYetLabelled = (rows) => `Not yet labelled: ${counted(rows, "row")} of the file. `;
+const timedOut = (queries) =>
+  `${counted(queries, "question")} timed out, so some rows have only a guess. The next run asks again. `;
 
 export function endingCard({ state, result }, unsaved) {
   const isWhole = state === "ended";
@@ -20,7 +22,7 @@ export function endingCard({ state, result }, unsaved) {
   );
 }
 
-function outcome({ current, error, unlabelled, obstacle, commands }, isWhole) {
+function outcome({ current, error, unlabelled, timed_out, obstacle, commands }, isWhole) {
   const counts = SOURCES.filter(([source]) => current[source]);
   const command = (purpose, line) => line && [h("h2.name", purpose), h("code", line)];
   const verdict = error.verdict && ` The target is ${error.verdict}.`;
@@ -37,6 +39,7 @@ function outcome({ current, error, unlabelled, obstacle, commands }, isWhole) {
         verdict,
       ),
     obstacle && h("p.bad", OBSTACLES[obstacle]),
+    timed_out > 0 && h("p.bad", timedOut(timed_out)),
     unlabelled > 0 && h("p.bad", notYetLabelled(unlabelled)),
     command(isWhole ? "To get the labels" : "To get the labels so far", commands.export),
     command(
@@ -50,7 +53,7 @@ export function settledBanner({ result }) {
   const shelved = result?.current.abstained;
   return h(
     "p.banner",
-    h("b", "Every question is answered. "),
+    h("b", result?.timed_out > 0 ? timedOut(result.timed_out) : "Every question is answered. "),
     result?.obstacle && `${OBSTACLES[result.obstacle]} `,
     result?.unlabelled > 0 && notYetLabelled(result.unlabelled),
     shelved > 0 && [

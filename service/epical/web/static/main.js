@@ -88,6 +88,12 @@ addEventListener("signedout", () =>
   ),
 );
 
+addEventListener("shutout", () => {
+  const advice = h("p", "It has been withdrawn. If it is put back, this page goes on by itself.");
+  stop(h("section.card.alone", blank("Your invitation is not valid", advice)));
+});
+addEventListener("readmitted", () => session && show());
+
 addEventListener("hashchange", () => {
   if (/^#(token|invitation)=/.test(location.hash)) location.reload();
   else if (session) show();

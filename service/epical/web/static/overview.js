@@ -8,7 +8,7 @@ import { labelsCard, trustCard } from "./trust.js";
 
 const NAMED_LABELS = 8;
 
-export function overviewView(_, signal) {
+export function overviewView(session, signal) {
   const live = h("div.live");
   let drawn;
   repeat(2, signal, async () => {
@@ -17,9 +17,10 @@ export function overviewView(_, signal) {
     drawn = JSON.stringify(overview);
     redraw(
       live,
+      overview.waiting_for.map((sentence) => h("p.banner.stuck", sentence)),
       trustCard(overview),
       figures(overview),
-      h("div.pair", sources(overview), leftToDo(overview)),
+      h("div.pair", sources(overview), leftToDo(overview, session)),
       h("div.pair", labelsCard(overview), cost(overview)),
       !overview.pool && plots(overview),
       modelNote(overview),
@@ -57,24 +58,22 @@ function sources({ current, unrecorded, duplicates, rejections }) {
   );
 }
 
-function leftToDo({
-  open_queries,
-  shelved,
-  current,
-  unseen_labels,
-  answers_to_confirm,
-  halving_target,
-  pool,
-}) {
+function leftToDo(overview, session) {
+  const { open_queries, shelved, current, unseen_labels, answers_to_confirm, halving_target, pool } = overview;
+  const mine = entries(overview.oracles)
+    .filter(([name]) => session.oracles.includes(name))
+    .reduce((sum, [, oracle]) => sum + oracle.open_queries, 0);
+  const onShelf = `${counted(shelved, "event")} on the shelf`;
   const link = (view, title) => h("a", { href: `#${view}`, "data-key": view }, title);
   const more = unseen_labels.length > NAMED_LABELS ? ` and ${unseen_labels.length - NAMED_LABELS} more` : "";
   const tasks = [
-    open_queries > 0 && [link("label", `Answer ${counted(open_queries, "open question")}`), "."],
+    mine > 0 && [link("label", `Answer ${counted(mine, "open question")}`), "."],
+    open_queries > mine && `Waiting for other oracles: ${counted(open_queries - mine, "question")}.`,
     answers_to_confirm > 0 &&
       `About ${counted(Number(answers_to_confirm.toPrecision(2)), "more answer")} should confirm the target.`,
     halving_target &&
       `This target means asking about most events. A target of ${percent(halving_target)} would halve the work.`,
-    shelved > 0 && [link("shelf", `Decide ${counted(shelved, "event")} on the shelf`), "."],
+    shelved > 0 && [link("shelf", `${session.role === "decider" ? "Decide" : "See"} ${onShelf}`), "."],
     // An open question's event has a guess too, and is no second thing to do.
     current.provisional > open_queries && `Still with only a guess: ${counted(current.provisional, "event")}.`,
     unseen_labels.length > 0 && [

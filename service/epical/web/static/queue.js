@@ -112,8 +112,9 @@ export class ItemQueue extends EventTarget {
   async #recall() {
     const answers = await insist(`${this.#path}/answers?limit=${REMEMBERED}`, null, () => {});
     const isNew = ({ item }) => !this.given.some((entry) => entry.item.id === item.id);
+    const undoable = answers.filter(({ may_change }) => may_change);
     this.given.push(
-      ...answers.filter(isNew).map(({ item, label }) => ({ item, label, saved: true, isEarlier: true })),
+      ...undoable.filter(isNew).map(({ item, label }) => ({ item, label, saved: true, isEarlier: true })),
     );
     this.#changed();
   }

@@ -53,6 +53,10 @@ export function resultRow(found, session, { confirms = false } = {}) {
   }
 
   draw(found);
+  if (!found.may_correct) {
+    row.append(h("p.quiet.locked", "Only someone who decides can change this label."));
+    return row;
+  }
   row.append(
     h(
       "form",
