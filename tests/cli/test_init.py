@@ -114,6 +114,14 @@ def test_a_label_may_hold_a_comma(task_for, labels, cell):
     assert task.labels == ["cards, loans", "other"]
 
 
+def test_a_field_that_restates_the_label_is_ignored(task_for):
+    events = [
+        {"label": n % 2, "team": ["billing and refunds", "the rest"][n % 2], "plan": n % 3} for n in range(30)
+    ]
+    found = task_for(events).input
+    assert (found.ignore, found.text) == (["team"], [])
+
+
 def test_labels_sorted_past_the_sample_are_all_found(task_for):
     task = task_for("n,label\n" + "1,money\n" * 2100 + "2,other\n")
     assert (task.labels, kinds(task)) == (["money", "other"], ["simulated"])

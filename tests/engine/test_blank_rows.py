@@ -52,7 +52,14 @@ def test_a_row_that_only_a_labeller_can_read_is_never_imputed(pool):
     assert len(driver.having("queried", papers(150))) == 150
 
 
-def test_nor_is_it_imputed_by_a_scorer():
+def test_a_pool_of_nothing_but_such_rows_ends_with_all_of_them_answered():
+    driver = Driver(HUMAN, pool=True, input=INPUT, learner=LOOSE).feed(papers(120))
+    while driver.finish().engine.open_queries():
+        driver.answer_all()
+    assert (len(driver.having("queried")), driver.status.queries) == (120, 120)
+
+
+def test_a_scorer_imputes_no_such_row():
     cluster = Cluster(Driver(input=INPUT, learner=LOOSE).task)
     history = cluster.run(list(map(orjson.dumps, requests(1500) + papers(300)))).history()
     assert sum(records[0]["source"] == "imputed" for records in history.values()) > 500

@@ -83,7 +83,8 @@ def read_warm_start(
             row = next(row for row, _ in labelled if row.event.origin in refused)
             raise _bad_row(path, row.whole.origin, refused[row.event.origin])
         labelled = [(row, label) for row, label in labelled if row.event.origin not in refused]
-    _require_fields(path, batch.events, wanted, reader, labelled[0][0].said if labelled else None)
+    if not is_input:
+        _require_fields(path, batch.events, wanted, reader, labelled[0][0].said)
 
     events, digest = batch.events, xxh3_64()
     if task.input.id_from == "key":  # an exported answer is named by its key, whatever its id field holds
@@ -175,9 +176,9 @@ def _fields_of(input_file: Path | None, task: Task, reader: EventReader) -> list
 
 
 def _require_fields(
-    path: Path, events: Sequence[Event], wanted: list[str], reader: EventReader, said: Annotation | None
+    path: Path, events: Sequence[Event], wanted: list[str], reader: EventReader, said: Annotation
 ) -> None:
-    if said is None or any(select(reader.content(event), wanted or None) for event in events):
+    if any(select(reader.content(event), wanted or None) for event in events):
         return
     named = f" ({shorten(', '.join(wanted), 200, placeholder=' ...')})" if wanted else ""
     found = shorten(", ".join(orjson.loads(events[0].payload)), 200, placeholder=" ...") or "no other"

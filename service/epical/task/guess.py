@@ -84,6 +84,7 @@ def guess(
         truth = truth if 1 + truth.is_complete <= len(truth.labels) <= MAX_LABELS else None
 
     withheld = [path for path in {**names, **columns} if path in bookkeeping or path in label_paths]
+    withheld += [path for path in single if path not in withheld and _restates_label(path, events, truth)]
     rest = {path: values for path, values in columns.items() if path not in (identity, *withheld)}
     text = [path for path, values in rest.items() if _is_text(path, values)]
     unlearned = [path for path, values in rest.items() if path not in text and _teaches_nothing(path, values)]
@@ -146,12 +147,27 @@ def _teaches_nothing(path: str, values: list[str]) -> bool:
     return is_unique and not all(readings(value) or value[0] in "[{" for value in values)
 
 
+def _restates_label(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> bool:
+    """It has one value for each label, as a label's long name or number does."""
+    pairs = _beside_labels(path, events, truth)
+    labels, values = {label for label, _ in pairs}, {value for _, value in pairs}
+    return len(pairs) >= max(MIN_TO_CALL_UNIQUE, 2 * len(labels)) and 1 < len(labels) == len(values) == len(
+        set(pairs)
+    )
+
+
+def _beside_labels(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> list[tuple[str, str]]:
+    """Each labelled event's label, and its value at `path`."""
+    labels = [written(find(event, truth.field)) if truth else None for event in events]
+    return [(label, str(find(event, path))) for label, event in zip(labels, events, strict=True) if label]
+
+
 def _gives_label_away(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> bool:
     """As `label_id` does, or the path `cats/1.jpg`."""
     if _ID_SUFFIX.sub("", simple_name(path)) in (*TRUTH_NAMES, truth and simple_name(truth.field)):
         return True
-    pairs = [(written(find(event, truth.field)), str(find(event, path))) for event in events] if truth else []
-    are_spelled_out = [len(label) > 2 and label.lower() in value.lower() for label, value in pairs if label]
+    pairs = _beside_labels(path, events, truth)
+    are_spelled_out = [len(label) > 2 and label.lower() in value.lower() for label, value in pairs]
     return bool(are_spelled_out) and fmean(are_spelled_out) >= _MOST
 
 
