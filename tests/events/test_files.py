@@ -202,7 +202,6 @@ def test_a_bad_first_line_does_not_hide_json_lines(tmp_path, first):
         (CSV.encode("utf-16-le"), "set input.encoding"),
         (CSV.encode("utf-16")[:-1], "truncated"),
         (CSV.replace("text", "body"), "input.text names 'text', but the columns are 'id', 'body'"),
-        (CSV.replace("plan", "amount"), "more than one column called 'amount'"),
         (CSV.replace("plan", "année").encode("cp1252"), "the header is not UTF-8"),
         ("1,0.5,a\n2,0.25,b\n", "the first row must name the columns"),
     ],

@@ -22,7 +22,7 @@ from epical.events import json_rows
 from epical.events.event import Message
 from epical.events.files import read_messages
 from epical.events.settings import InputSettings
-from tests.support.formats import SUFFIXES, saved, workbook
+from tests.support.formats import SUFFIXES, as_strict, saved, with_replaced, workbook
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
@@ -209,6 +209,36 @@ def test_parquets_types_become_json(read):
             "bytes": "/w==",
         }
     ]
+
+
+def test_sparks_times_keep_their_century(read):
+    moments = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2025, 1, 2, 3, 4, 5, 6)]
+    content = parquet({"at": moments}, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(content) == [{"at": moment.isoformat()} for moment in moments]
+
+
+def test_a_date_outside_pythons_years_costs_no_row(read):
+    days = pa.array([20_090, 2_932_897], pa.date32())
+    columns = {
+        "day": days,
+        "at": pa.array([0, 253_402_300_800_000], pa.timestamp("ms", "UTC")),
+        "nested": pa.StructArray.from_arrays([pa.ListArray.from_arrays([0, 1, 2], days)], ["days"]),
+    }
+    assert read(parquet(columns)) == [
+        {"day": "2025-01-02", "at": "1970-01-01T00:00:00+00:00", "nested": {"days": ["2025-01-02"]}},
+        {"day": "10000-01-01", "at": "10000-01-01T00:00:00+00:00", "nested": {"days": ["10000-01-01"]}},
+    ]
+
+
+def test_strict_open_xml_reads_as_any_workbook(read):
+    content = as_strict(workbook(["text", "day"], ["hello", 7]))
+    content = with_replaced(content, {b'<c r="B2"><v>7</v>': b'<c r="B2" t="d"><v>2025-01-02</v>'})
+    assert read(content) == [{"text": "hello", "day": "2025-01-02"}]
+
+
+def test_a_workbooks_escapes_are_undone_once_and_in_pairs(read):
+    content = with_replaced(workbook(["text"], ["SMILE"], ["_x0041_"]), {b"SMILE": b"hi _xD83D__xDE00_"})
+    assert read(content) == [{"text": "hi 😀"}, {"text": "_x0041_"}]
 
 
 def test_a_data_frames_index_is_left_out(read):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from itertools import islice
 
 import openpyxl
@@ -15,6 +16,26 @@ from epical.demo.tickets import tickets
 from tests.support.files import table
 
 SUFFIXES = ["csv", "xlsx", "parquet", "jsonl.gz", "json", "csv.zst"]
+
+TEXTS = [
+    "my card was charged twice this week",
+    "where is the parcel that I ordered",
+    "the app stops as soon as it starts",
+    "please send the invoice once more",
+    "I cannot log in since Monday",
+    "the new plan is much too dear",
+]
+SURVEYMONKEY = [
+    ["Respondent ID", "Why?", "", "", "More?", "label"],
+    ["", "Slow", "Dear", "Other", "Response", ""],
+    *([900 + n, "Slow" * (n % 2), "", text, "no", ["money", "other"][n % 2]] for n, text in enumerate(TEXTS)),
+]
+QUALTRICS = [
+    ["StartDate", "ResponseId", "Q1"],
+    ["Start Date", "Response ID", "What went wrong?\nTell us, please"],
+    ['{"ImportId":"startDate","timeZone":"Z"}', '{"ImportId":"_recordId"}', '{"ImportId":"QID1_TEXT"}'],
+    *([f"2025-03-0{n + 1} 09:00:00", f"R_{n}", text] for n, text in enumerate(TEXTS)),
+]
 
 
 def tickets_in_two(count):
@@ -40,6 +61,34 @@ def workbook(*rows, more_sheets=()):
             for number, row in enumerate(sheet_rows):
                 sheet.write_row(number, 0, row)
     return content.getvalue()
+
+
+def with_replaced(content, replacements):
+    """A workbook as another program would write it."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for old, new in replacements.items():
+        assert any(old in part for part in parts.values()), old
+        parts = {name: part.replace(old, new) for name, part in parts.items()}
+    with zipfile.ZipFile(changed := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return changed.getvalue()
+
+
+def as_strict(content):
+    usual, strict = b"http://schemas.openxmlformats.org/", b"http://purl.oclc.org/ooxml/"
+    kinds = [(b"spreadsheetml", b"main"), (b"officeDocument", b"relationships"), (b"drawingml", b"main")]
+    namespaces = {usual + b"/2006/".join(kind): strict + b"/".join(kind) for kind in kinds}
+    return with_replaced(content, namespaces | {b"<workbook ": b'<workbook conformance="strict" '})
+
+
+def saved_rows(rows, suffix):
+    """From lists of cells, so with any header or none."""
+    if suffix == "xlsx":
+        return workbook(*rows)
+    csv.writer(content := io.StringIO()).writerows(rows)
+    return content.getvalue().encode()
 
 
 def saved(rows, suffix):

@@ -1,108 +1,126 @@
-"""Finds a CSV file's delimiter and its header, which may stand below a title."""
+"""Finds a text file's delimiter, and the lines of its header."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count, dropwhile, islice
 from typing import NamedTuple
 
-from epical.errors import UsageError
-from epical.events.quantities import readings
-
-LINES_TO_JUDGE_BY = 40
+from epical.events.csv_parser import Dialect
+from epical.events.header import ROWS_TO_JUDGE_BY, Header, HeaderSearch, Sample
+from epical.events.lines import Lines
 
 _DELIMITERS = ",;\t|"
-_NAMES_SHOWN = 20
+_DIALECTS = [*map(Dialect, _DELIMITERS), Dialect("\t", has_quoting=False)]
+_ROWS_READ_WHOLE, _MOST_LINES = 4, 400
+_REGULAR_SHARE = 0.75
+_NAME_OF_TEXTS = re.compile(
+    r"(text|message|comment|review|sentence|tweet|title|body|content|feedback)s?", re.I
+)
 
-# The rows are bounded as they are read instead.
-csv.field_size_limit(2**30)
 
-
-class Header(NamedTuple):
+class CsvHeader(NamedTuple):
     delimiter: str
-    names: list[str]
-    """A column with no name, such as a data frame's index, has an empty one. The last always has a name."""
-    cells: list[str]
-    """As they were written, with any empty ones at the end."""
+    header: Header
+    ends: list[int]
+    """For each row of the header, how many lines of the header follow it."""
+    lines_below: list[str]
+    """Those that were read to find it."""
+    is_quoted: bool
+    """Whether its first name stands in quotes, as it does where a program quotes every text."""
 
 
-def header_by_names(
-    lines: Sequence[str], named: Collection[str], required: Collection[str], delimiters: str = _DELIMITERS
-) -> Header | None:
-    """The last line as a header, if it holds enough of the task's fields to leave no doubt."""
-    for delimiter in delimiters:
-        last = next(csv.reader(lines[-1:], delimiter=delimiter, skipinitialspace=True), [])
-        names = field_names(last, named)
-        found = set(named).intersection(names)
-        if found.issuperset(required) and (len(found) >= 2 or (found and len(names) >= 3)):
-            # One name may be a value by chance, as `id` is for Indonesia. Then a wide row stands above it.
-            above = [sum(map(bool, cells)) for cells, _ in _rows(lines[:-1], delimiter)]
-            if len(found) >= 2 or max(above, default=0) < len(names) - 1:
-                return _checked(Header(delimiter, names, last))
+class FirstLines:
+    """A file's first lines, each read when it is first asked for, because a pipe may be slow."""
+
+    def __init__(self, lines: Lines, longest: int, *, is_slow: bool):
+        self._lines, self._rest, self._longest = lines, dropwhile(str.isspace, lines), longest
+        self.is_slow = is_slow
+        self._whole: list[str] = []
+        self.seen: list[str] = []
+        """Cut short where they are too long for a row."""
+
+    def read(self, start: int = 0) -> Iterator[str]:
+        for at in count(start):
+            if at == len(self.seen):
+                if (line := next(self._rest, None)) is None:
+                    return
+                self._whole.append(line)
+                self.seen.append(line[: self._longest + 1])
+            yield self.seen[at]
+
+    def whole(self, at: int) -> str:
+        return self._whole[at]
+
+    def give_back(self, start: int = 0) -> None:
+        self._lines.give_back(self._whole[start:])
+
+
+class _CsvSample(Sample):
+    def __init__(self, lines: FirstLines, dialect: Dialect, start: int = 0, *, is_slow: bool = False):
+        self.dialect, self._lines, self._start = dialect, lines, start
+        self._ends: list[int] = []
+        super().__init__(self._parsed(), is_slow=is_slow)
+
+    def take(self, header: Header) -> CsvHeader:
+        """The file is left at the first line below the header."""
+        ends = self._ends[header.start : header.start + len(header.rows)]
+        self._lines.give_back(below := ends[-1] if ends else 0)
+        seen = self._lines.seen
+        is_quoted = bool(ends) and seen[ends[0] - 1].startswith('"')
+        following = [below - end for end in ends]
+        return CsvHeader(self.dialect.delimiter, header, following, seen[below:], is_quoted)
+
+    def regularity(self) -> tuple[bool, int, int]:
+        """How many rows share one width. Decimal commas split the data evenly too, but never the header."""
+        widths = Counter(map(len, self.rows()))
+        width, rows = widths.most_common(1)[0] if widths else (0, 0)
+        return width > 1, rows, width
+
+    def _parsed(self) -> Iterator[list[str]]:
+        reader = self.dialect.reader(self._some_lines())
+        for cells in reader:
+            if "".join(cells).strip(_DELIMITERS + " "):
+                self._ends.append(self._start + reader.line_num)
+                yield cells
+
+    def _some_lines(self) -> Iterator[str]:
+        """The questions of a survey may take many lines, so the first few rows are followed further."""
+        for number, line in enumerate(islice(self._lines.read(self._start), _MOST_LINES), 1):
+            yield line
+            if number >= ROWS_TO_JUDGE_BY and len(self._ends) >= _ROWS_READ_WHOLE:
+                return
+
+
+def header_by_names(lines: FirstLines, at: int, search: HeaderSearch) -> CsvHeader | None:
+    """The header, if the task's fields show that it begins in this line."""
+    for dialect in map(Dialect, _DELIMITERS):
+        cells = next(dialect.reader([lines.seen[at]]), [])
+        if search.is_named_by(cells, (sum(map(bool, row)) for row in dialect.reader(lines.seen[:at]))):
+            sample = _CsvSample(lines, dialect, at, is_slow=lines.is_slow)
+            return sample.take(search.at(sample, 0))
     return None
 
 
-def header_by_shape(
-    lines: Sequence[str], named: Collection[str], required: Collection[str], delimiters: str = _DELIMITERS
-) -> tuple[Header, int]:
-    """The first row that is as wide as most, and the index of its last line."""
-    tables = {delimiter: _rows(lines, delimiter) for delimiter in delimiters}
-    delimiter = max(tables, key=lambda delimiter: _regularity(tables[delimiter]))
-    rows = tables[delimiter]
-    if field_names(rows[0][0] if rows else [], named) == list(required) != []:
-        # One column, whatever commas it holds.
-        return Header(delimiter, list(required), rows[0][0]), rows[0][1]
-    filled = [sum(map(bool, cells)) for cells, _ in rows]
-    usual = sorted(filled)[len(filled) // 2] if rows else 0
-    for (cells, at), count in zip(rows, filled, strict=True):
-        if count >= usual - (not cells[0] and count > 1):
-            header = _checked(Header(delimiter, field_names(cells, named), cells))
-            require_columns(header.names, required)
-            return header, at
-    raise UsageError("found no header row")
+def header_by_shape(lines: FirstLines, search: HeaderSearch, suffix: str) -> CsvHeader:
+    """The delimiter is empty for a file that has one text on each line, and no header."""
+    samples = [_CsvSample(lines, dialect) for dialect in _DIALECTS]
+    sample = max(samples, key=_CsvSample.regularity)
+    if search.is_only_name(sample.row(0)):  # one column, whatever commas it holds
+        sample = max(samples[:-1], key=lambda each: sum(len(row) == 1 for row in each.rows()))
+    elif suffix not in (".csv", ".tsv") and _has_only_texts(sample, lines.seen, search, suffix):
+        texts = search.without_names(Sample(iter([lines.seen[:1]])))
+        return sample.take(texts)._replace(delimiter="")
+    return sample.take(search.by_shape(sample))
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> list[tuple[list[str], int]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [(cells, reader.line_num - 1) for cells in reader if "".join(cells).strip(_DELIMITERS + " ")]
-
-
-def _regularity(rows: list[tuple[list[str], int]]) -> tuple[bool, int, int]:
-    """How many rows share one width. Decimal commas split the data evenly too, but never the header."""
-    widths = Counter(len(cells) for cells, _ in rows)
-    width, count = widths.most_common(1)[0] if rows else (0, 0)
-    return width > 1, count, width
-
-
-def field_names(cells: Sequence[str], named: Collection[str]) -> list[str]:
-    """A column that differs from a field of the task only in case is that field."""
-    names = [cell.strip() for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    spelling = {name.casefold(): name for name in named if name not in names}
-    return [spelling.get(name.casefold(), name) for name in names]
-
-
-def _checked(header: Header) -> Header:
-    names = [name for name in header.names if name]
-    if re.search("[\ud800-\udfff]", "".join(names)):
-        raise UsageError("the header is not UTF-8. Save the file as UTF-8, or set input.encoding")
-    # Columns may be numbered, as pixels are, but no column is called 0.25.
-    if any(readings(name) and not name.isdigit() for name in names):
-        raise UsageError(f"the first row must name the columns, and it holds numbers: {_listed(names)}")
-    require_distinct(names)
-    return header
-
-
-def require_distinct(names: Sequence[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UsageError(f"the header has more than one column called {_listed(twice)}")
-
-
-def require_columns(names: Sequence[str], required: Collection[str]) -> None:
-    if missing := [name for name in required if name not in names]:
-        raise UsageError(f"input.text names {_listed(missing)}, but the columns are {_listed(names)}")
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+def _has_only_texts(sample: _CsvSample, lines: Sequence[str], search: HeaderSearch, suffix: str) -> bool:
+    is_wide, rows, _ = sample.regularity()
+    if (is_wide and rows >= _REGULAR_SHARE * len(sample.rows())) or search.height:
+        return False
+    if search.has_no_header(sample.rows()):
+        return True
+    # A title lowers the share of regular rows too, but a table's commas have no space after them.
+    is_prose = not is_wide or not re.search(rf"{re.escape(sample.dialect.delimiter)}[^\s\d]", "".join(lines))
+    is_named = _NAME_OF_TEXTS.fullmatch(lines[0].strip()) or any(map(search.holds_a_field, sample.rows()))
+    return suffix == ".txt" and is_prose and not is_named

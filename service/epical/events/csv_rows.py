@@ -1,10 +1,8 @@
 """Turns the rows of a CSV file into JSON messages. A broken row costs that row alone."""
 
-import csv
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,31 +10,21 @@ import orjson
 from epical.compact_json import pack
 from epical.errors import UsageError
 from epical.events.csv_cells import Column
-from epical.events.csv_header import Header
-from epical.events.event import Message
+from epical.events.csv_header import CsvHeader
+from epical.events.csv_parser import CsvError, Dialect, csv_line
 from epical.events.lines import MAX_ROW_CHARACTERS, ExactLines, Lines, as_bytes
+from epical.events.not_data import NotData
 from epical.events.parsing import BadEventError, too_large
 from epical.events.settings import InputSettings
-from epical.events.table import OnUnfinished, Row, column_names
+from epical.events.table import OnUnfinished, Row
+from epical.events.table_rows import CsvRow, Layout, NotDataRow, gathered, repeated_names
+from epical.events.unquoted_tabs import UnquotedTabs
+
+NOT_UTF_8 = "not UTF-8. Save the file as UTF-8, or set input.encoding"
 
 # With this bound, lines that each open a quote take linear time.
 _MAX_CELLS_OF_SEVERAL_LINES = 100
 _NEVER_CLOSED = "a quote is opened and never closed"
-
-
-class Layout(NamedTuple):
-    names: list[str]
-    verbatim: Collection[str]
-    """The columns whose cells stay text, whatever they look like."""
-    decimal: str | None
-
-
-class CsvRow(Message):
-    """It keeps its cells, since the payload depends on the task, and a file must be recognised under any."""
-
-    layout: Layout
-    cells: list[str]
-    text: str
 
 
 class WrittenRow(NamedTuple):
@@ -45,28 +33,38 @@ class WrittenRow(NamedTuple):
     text: str
     """With as many cells as the header has. It is empty after the last row."""
     end: str
+    cells: Sequence[str] = ()
 
 
 class CsvTable:
-    def __init__(self, lines: Lines, header: Header, settings: InputSettings, verbatim: Collection[str]):
-        self._lines, self._settings = lines, settings
-        self.delimiter, self.columns = header.delimiter, column_names(header.cells)
-        self._names, self._layout = header.names, Layout(header.names, verbatim, settings.decimal)
+    def __init__(self, lines: Lines, found: CsvHeader, settings: InputSettings, verbatim: Collection[str]):
+        self._lines, self._settings, self._header_ends = lines, settings, found.ends
+        self.header, self.delimiter, self.columns = found.header, found.delimiter, found.header.columns
+        self._names, self._repeated = self.header.names, repeated_names(self.header.names)
+        self._dialect, self._layout = Dialect(self.delimiter), Layout(self._names, verbatim, settings.decimal)
         self._readers: list[Callable[[str], Any]] = [
-            str if name in verbatim else Column(name, settings.decimal, header.delimiter).value
-            for name in header.names
+            str if name in verbatim else Column(name, settings.decimal, self.delimiter).value
+            for name in self._names
         ]
+        self._not_data = NotData(
+            self._names, settings.text, settings.decimal, has_units=self.header.has_units
+        )
+        self._tabs = None
+        if self.delimiter == "\t" and len(self._names) > 1 and not found.is_quoted:
+            self._tabs = UnquotedTabs(
+                lines, range(len(self._names), len(self.columns) + 1), found.lines_below
+            )
 
     def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
-        for row, spanned in self._rows():
+        for row, spanned, _ in self._rows():
             if not spanned[-1].endswith("\n"):
                 on_unfinished(row.origin)
             yield (row,)
 
     def originals(self) -> Iterator[dict[str, Any]]:
-        for _, text, _ in islice(self.written(), 1, None):
-            if text:
-                yield dict(zip(self.columns, self._written_cells(text) or (), strict=True))
+        for row in islice(self.written(), len(self.header.rows), None):
+            if row.text:
+                yield dict(zip(self.columns, row.cells, strict=True))
 
     @property
     def exact_lines(self) -> ExactLines:
@@ -74,14 +72,23 @@ class CsvTable:
         return self._lines
 
     def written(self) -> Iterator[WrittenRow]:
-        """The header, each row, and whatever follows the last. Together they are the file."""
-        lines = self.exact_lines
-        *title, header = lines.take_written()
-        yield WrittenRow("".join(title), *_without_end(header))
-        for _, spanned in self._rows():
+        """The header's rows, each other row, and whatever follows the last. Together they are the file."""
+        lines, width, done = self.exact_lines, len(self.columns), 0
+        above = lines.take_written() if self.header.rows else []
+        for cells, following in zip(self.header.rows, self._header_ends, strict=True):
+            *before, last = above[done : (done := len(above) - following)]
+            text, end = _without_end(last)
+            yield WrittenRow("".join(before), text + self.delimiter * (width - len(cells)), end)
+        for _, spanned, is_unquoted in self._rows():
             taken, count = lines.take_written(), sum(map(bool, spanned))
             text, end = _without_end("".join(taken[-count:]))
-            yield WrittenRow("".join(taken[:-count]), self._as_wide_as_header(text), end)
+            if is_unquoted:
+                text += "\t" * (width - 1 - text.count("\t"))
+                cells = text.split("\t")
+            else:
+                text = self._as_wide_as_header(text)
+                cells = self._written_cells(text) or []
+            yield WrittenRow("".join(taken[:-count]), text, end, cells)
         yield WrittenRow("".join(lines.take_written()), "", "")
 
     def _as_wide_as_header(self, text: str) -> str:
@@ -95,41 +102,47 @@ class CsvTable:
 
     def _written_cells(self, text: str) -> list[str] | None:
         """With the spaces around them, unless those stand before quotes. None if a quote is astray."""
-        with suppress(csv.Error):
-            cells = next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True, strict=True))
-            spaced = next(csv.reader([text], delimiter=self.delimiter))
+        with suppress(CsvError):
+            cells = next(self._dialect.reader([text], strict=True))
+            spaced = next(self._dialect.reader([text], keeps_spaces=True))
             return spaced if list(map(str.strip, spaced)) == list(map(str.strip, cells)) else cells
         return None
 
-    def _rows(self) -> Iterator[tuple[Row, list[str]]]:
-        """Each with the lines that it spans."""
-        repeated_header = [name.casefold() for name in self._names]
-        number = 1
+    def _rows(self) -> Iterator[tuple[Row, list[str], bool]]:
+        """Each with the lines that it spans, and whether its quotation marks are plain text."""
+        repeats, number = self.header.repeats(), 1
         for first in self._lines:
-            spanned = [first]
+            spanned, is_unquoted = [first], self._tabs is not None and self._tabs.is_unquoted(first)
             try:
-                cells = self._cells(spanned, number)
-                if not any(cells) or (len(cells) > 1 and list(map(str.casefold, cells)) == repeated_header):
+                if is_unquoted:
+                    cells = self._fitted([cell.strip() for cell in first.split("\t")])
+                else:
+                    cells = self._cells(spanned, number)
+                if not any(cells) or tuple(map(str.casefold, cells)) in repeats:
                     continue
-                row: Row = self._message(cells, spanned, str(number))
+                row: Row = self._row(cells, spanned, str(number))
             except BadEventError as error:
                 beginning = "".join(spanned).removesuffix("\n")[: self._settings.max_bytes + 1]
                 row = error.rejection(str(number), as_bytes(beginning))
-            yield row, spanned
+            yield row, spanned, is_unquoted
             number += 1
 
-    def _message(self, cells: list[str], spanned: list[str], origin: str) -> CsvRow:
+    def _row(self, cells: list[str], spanned: list[str], origin: str) -> CsvRow | NotDataRow:
         text = "".join(spanned).removesuffix("\n")
         if len(text) > self._settings.max_bytes:
             raise too_large(self._settings)
-        named = zip(self._names, self._readers, cells, strict=True)
-        try:
-            row = CsvRow(pack({name: read(cell) for name, read, cell in named if name and cell}), origin)
-        except orjson.JSONEncodeError:
-            problem = "not UTF-8. Save the file as UTF-8, or set input.encoding"
-            raise BadEventError("bad_encoding", problem) from None
+        cause = self._not_data.cause(origin, cells)
+        row = NotDataRow.of(origin, cause, text) if cause else CsvRow(self._payload(cells), origin)
         row.layout, row.cells, row.text = self._layout, cells, text
         return row
+
+    def _payload(self, cells: list[str]) -> bytes:
+        named = zip(self._names, self._readers, cells, strict=True)
+        values = [(name, read(cell)) for name, read, cell in named if name and cell]
+        try:
+            return pack(gathered(values, self._repeated) if self._repeated else dict(values))
+        except orjson.JSONEncodeError:
+            raise BadEventError("bad_encoding", NOT_UTF_8) from None
 
     def _cells(self, spanned: list[str], number: int) -> list[str]:
         """The row that begins with the one line in `spanned`, which gains any others that it spans."""
@@ -167,8 +180,8 @@ class CsvTable:
 
     def _split(self, lines: Iterator[str]) -> list[str]:
         try:
-            cells = next(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
+            cells = next(self._dialect.reader(lines, strict=True))
+        except CsvError:
             raise BadEventError("bad_row", 'a quote inside a quoted cell must be doubled, as ""') from None
         return [cell.strip() for cell in cells]
 
@@ -177,12 +190,6 @@ class CsvTable:
         if any(cells[width:]) or (len(cells) < width and any(cells)):
             raise BadEventError("bad_row", f"the header has {width} columns, and this row has {len(cells)}")
         return cells[:width]
-
-
-def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
-    """Without its end."""
-    writer = csv.writer(SimpleNamespace(write=str), delimiter=delimiter)
-    return str(writer.writerow(cells)).removesuffix("\r\n")  # It returns what `write` does.
 
 
 def _without_end(lines: str) -> tuple[str, str]:

@@ -11,6 +11,7 @@ REJECTION_REASONS = (
     "empty",
     "no_registry",
     "not_an_object",
+    "not_data",
     "too_deep",
     "too_large",
     "too_many_features",

@@ -3,16 +3,19 @@
 import io
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 
 from epical.errors import UsageError
-from epical.events.csv_header import LINES_TO_JUDGE_BY, Header, header_by_names, header_by_shape
+from epical.events.csv_header import CsvHeader, FirstLines, header_by_names, header_by_shape
 from epical.events.csv_rows import CsvTable
+from epical.events.header import ROWS_TO_JUDGE_BY, HeaderSearch
 from epical.events.json_rows import ARRAY_START, JsonArray, JsonLines
-from epical.events.lines import ExactLines, Lines, require_text
+from epical.events.lines import ExactLines, Lines
+from epical.events.other_formats import refuse_other_formats, require_text
 from epical.events.settings import InputSettings
 from epical.events.table import OnUnfinished, Row, Table
+from epical.events.text_lines import TextLines
 from epical.events.unpacking import is_pipe, naming, open_bytes, seekable
 from oracle_adapters.text import text_stream
 
@@ -20,8 +23,9 @@ PACKED_SUFFIXES = (".gz", ".zst")
 
 _CSV_SUFFIXES = (".csv", ".tsv")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_NOT_EVENTS = ('{"ImportId"', "{\\rtf")  # a header row of Qualtrics, and an RTF document
 _PARQUET, _ZIP, _OLD_OFFICE = b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_HEAD_BYTES = 2**20
+_HEAD_BYTES, _SIGNATURE_CHARACTERS = 2**20, 1000
 
 
 def read_messages(
@@ -83,10 +87,15 @@ def open_table(
                 yield JsonArray(text, settings)
                 return
             lines = ExactLines(text, head) if exact else Lines(text, reads_ahead=not is_pipe(path))
-            if header := _csv_header(lines, format_suffix(path), named, settings):
-                yield CsvTable(lines, header, settings, named if typed_cells else header.names)
-            else:
+            first_lines = FirstLines(lines, settings.max_bytes, is_slow=is_pipe(path))
+            found = _csv_header(first_lines, format_suffix(path), HeaderSearch(named, settings))
+            if found is None:
+                first_lines.give_back()
                 yield JsonLines(lines, settings)
+            elif found.delimiter:
+                yield CsvTable(lines, found, settings, named if typed_cells else found.header.names)
+            else:
+                yield TextLines(lines, found.header.names[0], settings)
 
 
 def format_suffix(path: Path) -> str:
@@ -102,33 +111,29 @@ def _is_array(head: bytes, settings: InputSettings) -> bool:
     return bool(ARRAY_START.match(beginning))
 
 
-def _csv_header(lines: Lines, suffix: str, named: Collection[str], settings: InputSettings) -> Header | None:
+def _csv_header(lines: FirstLines, suffix: str, search: HeaderSearch) -> CsvHeader | None:
     """None for JSON Lines. It takes as few lines as will do, because a pipe may be slow."""
-    seen: list[str] = []
-    beginnings: list[str] = []
-    for line in islice(dropwhile(str.isspace, lines), LINES_TO_JUDGE_BY):
-        seen.append(line)
-        beginnings.append(line[: settings.max_bytes + 1])
+    seen = lines.seen
+    for at, _ in enumerate(islice(lines.read(), ROWS_TO_JUDGE_BY)):
         is_in_doubt = suffix not in _CSV_SUFFIXES and seen[0].strip() != "["
-        if _is_object(line) and (len(seen) == 1 or is_in_doubt):
-            lines.give_back(seen)
+        if _is_object(lines.whole(at)) and (at == 0 or is_in_doubt):
             return None
-        if header := header_by_names(beginnings, named, settings.text):
-            return header
+        if found := header_by_names(lines, at, search):
+            return found
     if not seen:
         return None
 
     first = seen[0].strip()
+    if search.height is None:
+        refuse_other_formats("".join(line[:_SIGNATURE_CHARACTERS] for line in seen))
     require_text(first)
-    if suffix not in _CSV_SUFFIXES and (first == "{" or first.startswith("[") or "[" in map(str.strip, seen)):
+    is_json = first == "{" or (first.startswith("[") and suffix != ".txt") or "[" in map(str.strip, seen)
+    if is_json and suffix not in _CSV_SUFFIXES:
         raise UsageError("JSON must be an array of objects and nothing else, or have one object on each line")
     if suffix in _JSON_SUFFIXES or first.startswith("{"):
-        lines.give_back(seen)
         return None
-    header, at = header_by_shape(beginnings, named, settings.text)
-    lines.give_back(seen[at + 1 :])
-    return header
+    return header_by_shape(lines, search, suffix)
 
 
 def _is_object(line: str) -> bool:
-    return line.startswith("{") and line.rstrip().endswith("}")
+    return line.startswith("{") and line.rstrip().endswith("}") and not line.startswith(_NOT_EVENTS)

@@ -1,6 +1,5 @@
 """The lines of a file or a pipe, each as soon as it is whole, and none longer than a bound."""
 
-import re
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,6 @@ MAX_ROW_CHARACTERS = 2**26
 """How far a row is followed to find its end."""
 
 _BLOCK_CHARACTERS = 2**16
-_BINARY = re.compile("[\x00-\x08]")
 
 
 class Lines:
@@ -84,11 +82,3 @@ def as_bytes(text: str) -> bytes:
 
 def from_bytes(line: bytes) -> str:
     return line.decode(errors="surrogateescape")
-
-
-def require_text(line: str) -> None:
-    if _BINARY.search(line):
-        raise UsageError(
-            "this is not CSV, xlsx, Parquet or JSON, plain or packed with gzip or zstd. "
-            "For UTF-16 with no byte order mark, set input.encoding"
-        )

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from itertools import count
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from epical.errors import UsageError
-from epical.events.csv_header import field_names, require_columns, require_distinct
+from epical.events.header import field_names, listed, require_columns
 from epical.events.settings import InputSettings
 from epical.events.table import OnUnfinished, Row
+from epical.events.table_rows import repeated_names
 from epical.events.unpacking import check_unpacked_size
 from epical.events.values import as_message
 from epical.parameters import MEMORY
@@ -27,11 +29,15 @@ class ParquetTable:
     def __init__(self, source: IO[bytes], named: Collection[str], settings: InputSettings):
         self._settings, self._packed_bytes = settings, source.seek(0, os.SEEK_END)
         with _explained():
-            self._file = pq.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            # In nanoseconds, Spark's INT96 times would wrap around outside the years 1678 to 2261.
+            self._file = pq.ParquetFile(
+                source, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
             self.schema, metadata = self._file.schema_arrow, self._file.metadata
         self.columns = self.schema.names
         self._names = field_names(self.columns, named)
-        require_distinct(self._names)
+        if twice := repeated_names(self._names):
+            raise UsageError(f"it has more than one column called {listed(sorted(twice))}")
         nested = [path for path in settings.text if path.partition(".")[0] in self._names]
         require_columns(self._names, [path for path in settings.text if path not in nested])
 
@@ -75,7 +81,34 @@ def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_float32(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # or 0.1 would become 0.10000000149011612
     column = column.cast(_in_microseconds(column.type), safe=False)
-    return list(column.to_pylist(maps_as_pydicts="lossy"))
+    try:
+        return list(column.to_pylist(maps_as_pydicts="lossy"))
+    except (OverflowError, ValueError):
+        return list(map(_value, column))
+
+
+def _value(cell: pa.Scalar) -> Any:
+    """A date outside Python's years 1 to 9999, such as a database's infinity, becomes ISO 8601 text."""
+    try:
+        return cell.as_py(maps_as_pydicts="lossy")
+    except (OverflowError, ValueError):
+        match cell:
+            case pa.StructScalar():
+                return {name: _value(each) for name, each in cell.items()}
+            case pa.MapScalar():
+                return {_value(pair[0]): _value(pair[1]) for pair in cell.values}
+            case pa.ListScalar():
+                return list(map(_value, cell.values))
+            case pa.DictionaryScalar():
+                return _value(cell.value)
+            case pa.Date32Scalar():
+                return str(np.datetime64(cell.value, "D"))
+            case pa.TimestampScalar():
+                moment = str(np.datetime64(cell.value, cell.type.unit))
+                return re.sub(r"\.0+$", "", moment) + "+00:00" * bool(cell.type.tz)
+            case pa.DurationScalar():
+                return float(np.timedelta64(cell.value, cell.type.unit) / np.timedelta64(1, "s"))
+        raise
 
 
 def _in_microseconds(kind: pa.DataType) -> pa.DataType:

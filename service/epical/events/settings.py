@@ -31,6 +31,9 @@ class InputSettings(Table):
         None, description="The decimal mark of numbers such as 1.234, which can be read in two ways."
     )
     sheet: str | None = Field(None, description="The sheet of a workbook; by default, the first that fits.")
+    header_rows: int | None = Field(
+        None, ge=0, le=10, description="How many rows name a table's columns, or 0; by default, it is found."
+    )
     max_unpack_ratio: int = Field(
         200, ge=1, description="How many times its own size a packed file may unpack to, beyond 8 MiB."
     )

@@ -37,8 +37,17 @@ def block_bytes(rows: Sequence[Row]) -> int:
 
 
 def column_names(written: Sequence[str]) -> list[str]:
+    """A name of its own for each column.
+
+    >>> column_names(["", "tag", "tag", "tag_2"])
+    ['column_1', 'tag', 'tag_3', 'tag_2']
     """
-    >>> column_names(["", "text"])
-    ['column_1', 'text']
-    """
-    return [name if name.strip() else f"column_{place}" for place, name in enumerate(written, 1)]
+    given = [name if name.strip() else f"column_{place}" for place, name in enumerate(written, 1)]
+    taken, numbers, names = set(given), dict[str, int](), []
+    for name in given:
+        is_repeat = name in numbers
+        numbers[name] = numbers.get(name, 0) + 1
+        while is_repeat and f"{name}_{numbers[name]}" in taken:
+            numbers[name] += 1
+        names.append(f"{name}_{numbers[name]}" if is_repeat else name)
+    return names

@@ -20,6 +20,7 @@ from epical.events.event import Event, Message, Rejection
 from epical.events.files import read_messages
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.table import OWN_PREFIX
+from epical.events.table_rows import NotDataRow
 from epical.features.reader import EventBatch, EventReader
 from epical.runtime.answer_export import with_room_for_record
 from epical.task.schema import Task
@@ -105,6 +106,8 @@ def _read(path: Path, field: str, task: Task, wanted: Collection[str], *, is_inp
     if not is_input:  # an export has the text fields inside its `event` column
         settings = settings.model_copy(update={"text": []})
     for row in read_messages(path, settings, [*task.input.text, *task.hidden_fields, field]):
+        if isinstance(row, NotDataRow):
+            continue
         try:
             if isinstance(row, Rejection):
                 raise BadEventError(row.reason, row.detail)

@@ -15,11 +15,11 @@ from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from epical.errors import UsageError
 from epical.events.columns import Columns
-from epical.events.csv_rows import CsvRow
 from epical.events.event import Message
 from epical.events.lines import as_bytes
 from epical.events.sizes import first_chunk
 from epical.events.table import Row, row_bytes
+from epical.events.table_rows import WithCells
 from epical.features.reader import EventBatch, EventReader
 from epical.state.migrations.format_1_cells import ConvertedRows
 from epical.transport.row_events import read_rows
@@ -169,11 +169,11 @@ class FileCursor:
 
 def _written(row: Row | None) -> bytes:
     """The same for a CSV row however its cells are quoted."""
-    return as_bytes("\x1f".join(row.cells)) if isinstance(row, CsvRow) else _bytes(row)
+    return as_bytes("\x1f".join(row.cells)) if isinstance(row, WithCells) else _bytes(row)
 
 
 def _bytes(row: Row | None) -> bytes:
-    if isinstance(row, CsvRow):
+    if isinstance(row, WithCells):
         return as_bytes(row.text)
     return row.payload if isinstance(row, Message) else row.original if row else b""
 

@@ -7,11 +7,11 @@ import orjson
 
 from epical.events.content import ContentFilter
 from epical.events.csv_cells import cell_value
-from epical.events.csv_rows import CsvRow
 from epical.events.event import Event, Message, Rejection
 from epical.events.lines import as_bytes
 from epical.events.quantities import MISSING, readings
 from epical.events.settings import InputSettings
+from epical.events.table_rows import WithCells
 
 _WORDS = {"true": True, "false": False} | dict.fromkeys(MISSING)
 
@@ -23,7 +23,7 @@ class ConvertedRows:
         self._marks: dict[str, str] = {}
 
     def hashed(self, row: Message | Rejection) -> bytes:
-        if not isinstance(row, CsvRow):
+        if not isinstance(row, WithCells):
             return row.original if isinstance(row, Rejection) else row.payload
         fields = {}
         for name, cell in zip(row.layout.names, row.cells, strict=True):

@@ -17,7 +17,7 @@ from epical.transport.output.cells import cell_text
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 
 _LARGEST_SHOWN_EXACTLY = 10**15
-_FIRST_YEAR = 1901
+_FIRST_YEAR, _LAST_MOMENT = 1901, datetime.max.replace(microsecond=0)
 _DATE_FORMATS = {
     date: "yyyy-mm-dd",
     datetime: "yyyy-mm-dd hh:mm:ss",
@@ -73,11 +73,11 @@ def _largest(number: float) -> float:
 
 
 def _is_local_time(value: Any) -> bool:
-    """A workbook has no time zones, and no early dates."""
-    is_time = isinstance(value, tuple(_DATE_FORMATS))
-    return (
-        is_time and not getattr(value, "tzinfo", None) and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR
-    )
+    """A workbook has no time zones or early dates, and rounds its last second up to the year 10000."""
+    if not isinstance(value, tuple(_DATE_FORMATS)) or getattr(value, "tzinfo", None):
+        return False
+    is_late = isinstance(value, datetime) and value > _LAST_MOMENT
+    return not is_late and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR
 
 
 def _write_text(sheet: Any, number: int, place: int, text: str) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from epical.events.csv_rows import CsvTable, csv_line
+from epical.events.csv_parser import csv_line
+from epical.events.csv_rows import CsvTable
 from epical.events.json_rows import UNREAD_COLUMN, JsonTable, as_object
 from epical.events.table import Table
 from epical.transport.output.added import ADDED_COLUMNS, Added
@@ -13,8 +14,8 @@ from epical.transport.table import defused
 
 
 def copied_csv(table: CsvTable, added: Iterator[Added], decimal: str | None) -> Iterator[str]:
-    cells = chain([ADDED_COLUMNS], (_csv_cells(each, decimal) for each in added))
-    for before, text, end in table.written():
+    cells = chain(_header_cells(len(table.header.rows)), (_csv_cells(each, decimal) for each in added))
+    for before, text, end, _ in table.written():
         yield before + (text and text + table.delimiter + csv_line(next(cells), table.delimiter)) + end
 
 
@@ -46,6 +47,11 @@ def json_array(objects: Iterable[str]) -> Iterator[str]:
 
 def _as_object(text: str) -> str:
     return as_json({UNREAD_COLUMN: cell_text(text)}) if as_object(text) is None else text.lstrip("\ufeff")
+
+
+def _header_cells(height: int) -> list[list[str]]:
+    """The names stand in the header's first row, and nothing in its others."""
+    return [[""] * len(ADDED_COLUMNS) if row else ADDED_COLUMNS for row in range(height)]
 
 
 def _csv_cells(added: Added, decimal: str | None) -> list[Any]:
