@@ -5,6 +5,8 @@ import pytest
 from tests.support.kafka import Broker, missing_programs
 from tests.support.releases import check_out_first_release
 
+pytest.register_assert_rewrite("tests.support.whole_state")
+
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):

@@ -4,11 +4,10 @@ import csv
 import signal
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-import httpx
 import orjson
 import pytest
 
@@ -17,7 +16,7 @@ from epical.state.checksums import Checksums
 from tests.support.commands import EPICAL, epical, records_of, write_program
 from tests.support.files import table
 from tests.support.manual import blocks
-from tests.support.releases import OldTeam, unpack
+from tests.support.releases import labelled_by_old_team, unpack
 
 pytestmark = pytest.mark.slow
 
@@ -61,23 +60,10 @@ def exported():
 
 
 def test_a_half_labelled_file_is_finished_by_the_same_people(expected, tmp_path, first_release):
-    log, events = tmp_path / "log", tmp_path / "events.jsonl"
+    events = tmp_path / "events.jsonl"
     events.write_bytes(b"".join(events.read_bytes().splitlines(True)[: expected["position"]["rows"] + 20]))
-    with (
-        log.open("wb") as errors,
-        subprocess.Popen([EPICAL, *LABEL], stdout=subprocess.DEVNULL, stderr=errors) as run,
-    ):
-        try:
-            team = OldTeam(tmp_path, log.read_text)
-            with suppress(httpx.HTTPError):  # the page ends with the last answer
-                while True:
-                    for worker in team.workers:
-                        team.answer(worker, "crowd")
-                    team.answer(team.helpdesk, "human")
-            run.wait(60)
-        finally:
-            run.kill()
-    assert run.returncode == 0, log.read_text()
+    with labelled_by_old_team(tmp_path, EPICAL, *LABEL) as team:
+        pass
 
     labels, values = exported(), stored()
     assert labels.keys() == {event["id"] for event in records_of(events.read_bytes())}

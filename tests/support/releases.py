@@ -3,9 +3,11 @@
 import gzip
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, namedtuple
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import orjson
 import pytest
 
@@ -16,6 +18,13 @@ from tests.support.manual import ROOT
 
 FIXTURES = Path(__file__).parents[1] / "state"
 FIRST_RELEASE = "1bc6629"
+FEW_RESIDENT_ANSWERS = """
+from epical import parameters
+parameters.MEMORY = parameters.MEMORY._replace(resident_answers=50)
+"""
+"""A prelude for `write_program`, with which a small fixture's answers go cold as a long stream's do."""
+
+Dealt = namedtuple("Dealt", "oracle event_id item_id")
 
 
 def unpack(name, folder):
@@ -52,9 +61,11 @@ class OldTeam:
             Client(url, self.lead.call("join/crowd", params={"invitation": invitation})["token"])
             for invitation in (folder / "invitations.txt").read_text().split()
         ]
-        self.given = Counter()
+        self.given, self.dealt = Counter(), []
         events = records_of((folder / "events.jsonl").read_bytes())
-        self._events = {(event["subject"], event["body"]): event for event in events}
+        self._events = {
+            (event["subject"], event["body"]): event for event in reversed(events)
+        }  # not its copy
 
     def answer(self, person, oracle):
         """One screenful."""
@@ -63,5 +74,32 @@ class OldTeam:
             event = self._events[item["fields"]["subject"], item["fields"]["body"]]
             label = None if event["group"] == AMBIGUOUS_GROUP else event["truth"]
             answer = {"item_id": item["id"], "label": label}
-            person.post(f"oracles/{oracle}/answer", json=answer).raise_for_status()
-            self.given[oracle] += 1
+            self.dealt.append(Dealt(oracle, event["id"], item["id"].rpartition(".")[0]))
+            reply = person.post(f"oracles/{oracle}/answer", json=answer)
+            if reply.status_code != httpx.codes.CONFLICT:  # withdrawn meanwhile
+                reply.raise_for_status()
+                self.given[oracle] += 1
+
+    def answer_round(self):
+        for worker in self.workers:
+            self.answer(worker, "crowd")
+        self.answer(self.helpdesk, "human")
+
+
+@contextmanager
+def labelled_by_old_team(folder, *arguments):
+    """The team answers once the block ends, and until the command does. Its records go to records.jsonl."""
+    log = folder / "log"
+    with (
+        log.open("wb") as errors,
+        (folder / "records.jsonl").open("wb") as records,
+        subprocess.Popen(arguments, cwd=folder, stdout=records, stderr=errors) as run,
+    ):
+        try:
+            yield (team := OldTeam(folder, log.read_text))
+            with suppress(httpx.HTTPError):  # the page ends with the last answer
+                eventually(team.answer_round, 600)
+            run.wait(60)
+        finally:
+            run.kill()
+    assert run.returncode == 0, log.read_text()

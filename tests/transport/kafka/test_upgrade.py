@@ -1,4 +1,4 @@
-"""The commands on topics of the first release, and beside its processes."""
+"""The commands on topics of earlier releases, and beside their processes."""
 
 import signal
 from base64 import b64decode
@@ -11,7 +11,14 @@ import pytest
 from epical.demo.tickets import tickets
 from epical.transport.kafka.backup import read_backup
 from tests.support.commands import epical, eventually, records_of, write_program
-from tests.support.releases import OldTeam, unpack
+from tests.support.releases import FEW_RESIDENT_ANSWERS, OldTeam, unpack
+from tests.support.whole_state import (
+    assert_exported,
+    assert_finished,
+    assert_on_page,
+    assert_pass_went_on,
+    export,
+)
 
 pytestmark = pytest.mark.kafka
 
@@ -140,3 +147,26 @@ def test_a_learner_and_its_scorers_are_upgraded(admin, broker, make_service, fir
     assert all(history[each["event_id"]][-1]["source"] == "queried" for each in expected["open_queries"])
     assert dict(broker.read("scaled.model")).items().isdisjoint(old_model.items())
     assert dict(broker.read("scaled.scorers"))[b"scaled.events-0/chance"] is None
+
+
+def test_a_backup_from_the_middle_of_a_pass_goes_on(admin, broker, make_service, tmp_path):
+    def is_finished():
+        team.answer_round()
+        return service.metric("relabel_passes_total") and not team.lead.call("overview")["open_queries"]
+
+    expected = unpack("format_2/kafka", tmp_path)
+    for role in ("events", "labels"):
+        fill(admin, broker, f"tickets.{role}", keyed(records_of((tmp_path / f"{role}.jsonl").read_bytes())))
+    epical("restore", "backup.jsonl", *TASK, "--keep-offsets")
+    assert_exported(expected)
+
+    program = write_program(tmp_path / "program", FEW_RESIDENT_ANSWERS)
+    service = make_service(tmp_path / "task.toml", program).start()
+    team = OldTeam(tmp_path, lambda: service.log)
+    assert_on_page(team, expected)
+    eventually(is_finished, 600)
+    overview = team.lead.call("overview")
+    assert_pass_went_on(expected, service.metric("relabel_events_total"))
+    assert service.metric("relabel_missed_labels") == 0
+    service.stop()
+    assert_finished(expected, team, service.records("labels"), export("--format", "answers"), overview)
