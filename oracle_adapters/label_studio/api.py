@@ -37,6 +37,7 @@ class Control(BaseModel):
 class Project(BaseModel):
     id: int
     title: str | None = None
+    created_at: str | None = None
     maximum_annotations: int = 1
     parsed_label_config: dict[str, Control] = {}
 

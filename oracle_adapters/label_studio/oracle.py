@@ -1,8 +1,8 @@
 """Keeps a project's tasks in step with the open queries, and turns annotations into replies.
 
-`state` holds `task/QUERY_ID` for each task: its `id`, its `votes_so_far` and their `cost`, and its
-`votes` and `label` once it is answered. A withdrawn task has `delete_at`, which is 0 until the task is
-closed, and one that is due for deletion has `unwanted`.
+`state` holds the `project` in use, and `task/QUERY_ID` for each task: its `id`, its `votes_so_far` and their
+`cost`, and its `votes` and `label` once it is answered. A withdrawn task has `delete_at`, which is 0 until
+the task is closed, and one that is due for deletion has `unwanted`.
 """
 
 import math
@@ -90,8 +90,15 @@ class LabelStudioOracle(Oracle):
     def _start(self) -> Form:
         # Query ids are unique only within one state, and a project can outlive it.
         self._state.setdefault("run", secrets.token_hex(4))
+        form = open_form(self._api, self._options, self._name, self._context)
+        project = [form.project, form.created_at]
+        if self._state.get("project", project) != project:  # The old numbers would name other tasks here.
+            for query_id in self._records():
+                del self._state[f"task/{query_id}"]
+            self._read_up_to = self._state["read_up_to"] = 0.0
+        self._state["project"] = project
         self._context.commit([])
-        return open_form(self._api, self._options, self._name, self._context)
+        return form
 
     def _read(self, form: Form) -> None:
         anything_new = False

@@ -11,7 +11,8 @@ from xxhash import xxh32_hexdigest
 from oracle_adapters.choices import choices
 from oracle_adapters.contract import OracleContext, OracleError, Query
 from oracle_adapters.crowd.workers import Votes
-from oracle_adapters.label_studio.api import LabelStudio, Task
+from oracle_adapters.json_api import StatusError
+from oracle_adapters.label_studio.api import LabelStudio, Project, Task
 from oracle_adapters.label_studio.options import LabelStudioOptions
 from oracle_adapters.spelling import LabelSpellings
 
@@ -23,6 +24,8 @@ class Form:
     """A project, and the `Choices` tag in it that holds the answer."""
 
     project: int
+    created_at: str | None
+    """It tells the project from one with the same number on another server."""
     tag: str
     choices: dict[str, str | None]
     spellings: LabelSpellings
@@ -46,17 +49,19 @@ class Form:
 
 
 def open_form(api: LabelStudio, options: LabelStudioOptions, oracle: str, context: OracleContext) -> Form:
-    """Adopt the project that the options name, or else find or create the task's own."""
+    """Adopt the project that the options name, or the one in use so far, or else the task's own."""
     offered = choices(context.labels)
     if options.project is not None:
         project = api.project(options.project)
+    elif earlier := _project_in_use(api, context):
+        project = earlier
     else:
         title = _title(context.task_name, oracle)
         project = api.find_project(title) or api.create_project(title=title, label_config=_config(offered))
     if project.maximum_annotations < options.annotations:
         project = api.update_project(project.id, maximum_annotations=options.annotations)
     if tag := project.choices_tag(offered):
-        return Form(project.id, tag, offered, LabelSpellings(offered))
+        return Form(project.id, project.created_at, tag, offered, LabelSpellings(offered))
     raise OracleError(
         f"Label Studio's project {project.id} needs a <Choices> tag that offers each of {list(offered)}",
         retryable=False,
@@ -76,6 +81,20 @@ def task_data(query: Query, question: str, guidelines: Sequence[str]) -> dict[st
         "epical_event": "\n".join(lines),
         "epical_guidelines": _without_nul("\n".join(guidelines)),
     }
+
+
+def _project_in_use(api: LabelStudio, context: OracleContext) -> Project | None:
+    """Whatever its title is now. None if there was none, or this server does not have it."""
+    if "project" not in context.state:
+        return None
+    number, created_at = context.state["project"]
+    try:
+        project = api.project(number)
+    except StatusError as error:
+        if error.status in (403, 404):
+            return None
+        raise
+    return project if project.created_at == created_at else None
 
 
 def _without_nul(value: Any) -> Any:

@@ -289,6 +289,27 @@ def test_an_adopted_project_may_spell_the_labels_its_own_way(studio):
     assert labels_of(host) == [("q0", "other")]
 
 
+def test_a_renamed_project_is_still_read_after_a_restart(studio):
+    host = studio.ask(1)
+    studio.annotate(studio.tasks()[0], "other")
+    studio.call("PATCH", f"/projects/{studio.project()['id']}/", {"title": f"Renamed {studio.name}"})
+    host.restart()
+    host.submit(queries(1))
+    host.poll()
+    assert labels_of(host) == [("q0", "other")]
+
+
+def test_open_queries_follow_a_move_to_another_project(studio):
+    host, studio.name = studio.ask(1), f"{studio.name}-moved"
+    host.settings = studio.table(project=own_project(studio, *LABELS, DONT_KNOW))
+    host.restart()
+    host.submit(queries(1))
+    host.poll()
+    studio.annotate(studio.tasks()[0], None, result=result("other", tag="topic"))
+    host.poll()
+    assert labels_of(host) == [("q0", "other")]
+
+
 def test_a_project_without_dont_know_is_refused(studio):
     with pytest.raises(OracleError, match=re.escape(DONT_KNOW)) as raised:
         studio.ask(1, project=own_project(studio, *LABELS))
