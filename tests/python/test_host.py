@@ -12,7 +12,7 @@ from tests.support.fake_llm import FakeLlm
 from tests.support.formats import tickets_in_two
 
 PROGRAM = """
-import gc, json, locale, logging, os, random, signal, sys, warnings
+import csv, gc, json, locale, logging, os, random, signal, sys, warnings
 # What these do when they are first imported is their own affair.
 import httpx, numpy, scipy.linalg, scipy.sparse, scipy.special, threadpoolctl
 
@@ -21,6 +21,7 @@ def settings():
         "switch interval": sys.getswitchinterval(),
         "recursion": sys.getrecursionlimit(),
         "hooks": (sys.excepthook, sys.stdout, sys.stderr),
+        "csv": csv.field_size_limit(),
         "logging": (logging.root.level, list(logging.root.handlers), logging.root.manager.disable),
         "gc": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
         "signals": [signal.getsignal(each) for each in signal.valid_signals()],
