@@ -23,10 +23,7 @@ def security_options(settings: KafkaSettings) -> dict[str, Any]:
     if settings.security_protocol.endswith("SSL"):
         with reading("ssl_ca_file"):
             context = options["ssl_context"] = ssl.create_default_context(cafile=settings.ssl_ca_file)
-        if settings.ssl_certificate_file:
-            password = settings.ssl_key_password.get_secret_value() if settings.ssl_key_password else ""
-            with reading("ssl_certificate_file with its key and password"):
-                context.load_cert_chain(settings.ssl_certificate_file, settings.ssl_key_file, password)
+        add_certificate(context, settings)
     if provider := _TOKEN_PROVIDERS.get(settings.sasl_mechanism):
         options |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": provider(settings)}
     elif settings.sasl_username:
@@ -36,6 +33,14 @@ def security_options(settings: KafkaSettings) -> dict[str, Any]:
             "sasl_plain_password": secret(settings, "sasl_password"),
         }
     return options
+
+
+def add_certificate(context: ssl.SSLContext, settings: KafkaSettings) -> None:
+    """The client's own, if it has one."""
+    if settings.ssl_certificate_file:
+        password = settings.ssl_key_password.get_secret_value() if settings.ssl_key_password else ""
+        with reading("ssl_certificate_file with its key and password"):
+            context.load_cert_chain(settings.ssl_certificate_file, settings.ssl_key_file, password)
 
 
 def secret(settings: KafkaSettings, key: str) -> str:
@@ -105,22 +110,35 @@ class _ClientCredentials(_TokenProvider):
 
 
 class _MskIam(_TokenProvider):
-    """The token is a URL that is signed with whatever credentials the AWS SDK finds."""
+    """The token is a URL that is signed with whatever credentials the AWS SDK finds.
+
+    Credentials that renew themselves are kept. Finding them again would assume their role under a new session
+    name, and MSK drops a connection that logs in again under another name.
+    """
 
     def __init__(self, settings: KafkaSettings):
         super().__init__(settings)
         try:
-            from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token
+            import aws_msk_iam_sasl_signer  # noqa: F401
         except ImportError:
             raise missing_extra("AWS_MSK_IAM", "msk") from None
-        self._sign = generate_auth_token
+        self._credentials: Any = None
 
     def _fetch(self) -> tuple[str, float]:
+        from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token_from_credentials_provider
+        from botocore.credentials import CredentialProvider, RefreshableCredentials
+        from botocore.session import Session
+
         try:
-            token, _ = self._sign(self._settings.aws_region)
+            if not isinstance(self._credentials, RefreshableCredentials):
+                self._credentials = Session().get_credentials()
+            if not self._credentials:
+                raise LookupError("the AWS SDK finds no credentials")
+            source = CredentialProvider()
+            source.load = self._credentials.get_frozen_credentials
+            token, _ = generate_auth_token_from_credentials_provider(self._settings.aws_region, source)
         except Exception as error:
-            cause = "the AWS SDK finds no credentials" if isinstance(error, AttributeError) else error
-            raise TransportError(f"cannot sign in to MSK: {cause}") from None
+            raise TransportError(f"cannot sign in to MSK: {error}") from None
         # It lasts 15 minutes, but temporary credentials may end before the token that they signed.
         return token, TUNING.msk_token_seconds
 
