@@ -13,16 +13,17 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pool, json_format, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
+from google.type import decimal_pb2
 
 from tests.support.fake_server import FakeServer
 
 USER, PASSWORD = "epical", "for:this-test"
+LOGIN = f"Basic {b64encode(f'{USER}:{PASSWORD}'.encode()).decode()}"
 
 
 class FakeRegistry(FakeServer):
     def __init__(self):
         super().__init__()
-        self.serves_descriptors = True
         self._schemas, self._subjects = [], {}
         self.client = SchemaRegistryClient({"url": self.url, "basic.auth.user.info": f"{USER}:{PASSWORD}"})
         self.settings = {
@@ -32,15 +33,18 @@ class FakeRegistry(FakeServer):
         }
 
     def respond(self, request):
-        if (
-            request.headers.get("Authorization")
-            != f"Basic {b64encode(f'{USER}:{PASSWORD}'.encode()).decode()}"
-        ):
+        if request.headers.get("Authorization") != LOGIN:
             return 401, {"error_code": 401, "message": "Unauthorized"}
         match request.method, *map(unquote, request.path.split("/")[1:]):
             case "GET", "schemas", "types":
                 return 200, ["AVRO", "JSON", "PROTOBUF"]
-            case "GET", "schemas", "ids", number:
+            case "GET", "subjects":
+                return 200, list(self._subjects)
+            case "GET", "subjects", subject, *_ if subject not in self._subjects:
+                return 404, {"error_code": 40401, "message": f"Subject '{subject}' not found."}
+            case "GET", "subjects", subject, "versions":
+                return 200, list(range(1, len(self._subjects[subject]) + 1))
+            case "GET", "schemas", "ids", number if int(number) < 2**31:
                 return self._shown(int(number), request)
             case "GET", "schemas", "guids", guid:
                 return self._shown(uuid.UUID(guid).int, request)
@@ -59,14 +63,14 @@ class FakeRegistry(FakeServer):
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
 
     def _shown(self, number, request, subject=None):
-        if number > len(self._schemas):
+        if not 0 < number <= len(self._schemas):
             return 404, {"error_code": 40403, "message": f"Schema {number} not found"}
         shown = self._schemas[number - 1] | {"id": number, "guid": str(uuid.UUID(int=number))}
         if subject:
             shown |= {"subject": subject, "version": self._subjects[subject].index(number) + 1}
         if shown.get("schemaType") == "AVRO":
             del shown["schemaType"]
-        is_descriptor = self.serves_descriptors and request.params.get("format") == "serialized"
+        is_descriptor = request.params.get("format") == "serialized"
         if shown.get("schemaType") == "PROTOBUF" and request.method == "GET" and not is_descriptor:
             shown["schema"] = 'syntax = "proto3";\n'  # a real one prints the whole file
         return 200, shown
@@ -86,6 +90,7 @@ class FakeRegistry(FakeServer):
         """`files` are descriptors in text format, each after those that it imports."""
         pool = descriptor_pool.DescriptorPool()
         for path in (
+            decimal_pb2.DESCRIPTOR.name,
             "google/protobuf/timestamp.proto",
             "google/protobuf/wrappers.proto",
             "confluent/type/decimal.proto",

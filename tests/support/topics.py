@@ -1,7 +1,7 @@
 """Records as producers write them, and the service on a thread of the test's own process."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import orjson
@@ -15,6 +15,7 @@ from epical.runtime.runtime import Runtime
 from epical.runtime.scorer.loop import Scoring
 from epical.task.schema import Task
 from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.record_format import Fetched
 from epical.transport.kafka.transport import KafkaTransport
 from tests.support.commands import eventually
 
@@ -50,17 +51,30 @@ def make_task(**tables):
     return Task.model_validate(usual | {"learner": {"model": "linear"}} | tables)
 
 
-def read(*records, kafka=None, timestamp=0, **settings):
-    """What becomes of (key, value) or (key, value, headers), with these `[input]` keys."""
+class ListedTopic:
+    """Stands in for the broker, with one partition."""
+
+    name = "events"
+
+    def __init__(self, records, is_compacted):
+        self._records, self.is_compacted = records, lambda: is_compacted
+
+    def records(self, partition, start):
+        yield from self._records[start:]
+
+
+def read(*records, kafka=None, timestamp=0, start=0, is_compacted=False, **settings):
+    """What becomes of (key, value) or (key, value, headers) from offset `start`, with `[input]` keys."""
     task = make_task(input=settings, kafka=kafka or {})
     reader = build_reader(task.input)
     fetched = [
-        SimpleNamespace(
-            key=as_bytes(key), value=as_bytes(value), headers=headers, offset=at, timestamp=timestamp
-        )
+        Fetched(0, at, timestamp, as_bytes(key), as_bytes(value), headers)
         for at, (key, value, *headers) in enumerate(records)
     ]
-    inputs, stall = EventRecords(task, reader).read("p", fetched)
+    with closing(EventRecords(task, reader, ListedTopic(fetched, is_compacted))) as decoder:
+        inputs, stall = decoder.read("p", fetched[start:])
+        while stall and not stall.seconds:
+            inputs, stall = decoder.read("p", fetched[start:])
     batches = [each for each in inputs if not isinstance(each, Erasure)]
     events = [event for batch in batches for event in batch.events]
     rejections = [rejection for batch in batches for rejection in batch.rejections]

@@ -7,7 +7,7 @@ from epical.errors import EpicalError
 from epical.task.kafka import KafkaSettings
 from epical.transport.kafka.unpacking import connect_registry
 
-MEND_REGISTRY = "Events wait until the registry can be used. Check the schema_registry_ keys under [kafka]."
+_MEND = "Events wait until the registry can be used. Check the schema_registry_ keys under [kafka]."
 
 
 def check_registry(settings: KafkaSettings) -> Iterator[Finding]:
@@ -16,4 +16,4 @@ def check_registry(settings: KafkaSettings) -> Iterator[Finding]:
             registry.check()
             yield ok("registry", f"connected to {settings.schema_registry_url}")
     except EpicalError as error:
-        yield problem("registry", str(error), MEND_REGISTRY)
+        yield problem("registry", str(error), _MEND)

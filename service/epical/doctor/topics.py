@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from epical.doctor.finding import Finding, ok, problem, warning
-from epical.doctor.registry import MEND_REGISTRY, check_registry
+from epical.doctor.registry import check_registry
 from epical.errors import UsageError
 from epical.events.absent import absent_fields
 from epical.events.event import Event, Rejection
@@ -16,6 +17,7 @@ from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.topic_setup import MAX_LAG, MAX_LAG_MS, TopicSetup
 from epical.transport.kafka.topics import describe, first_records
 
@@ -37,7 +39,7 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     yield from faults or [ok("topics", to_come)]
     yield from (registry := list(check_registry(task.kafka)))
     if topics.events in present and all(finding.level == "ok" for finding in registry):
-        yield from _check_events(task, first_records(clients, topics.events, SAMPLE_EVENTS))
+        yield from _check_events(task, clients)
 
 
 def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: set[str]) -> Iterator[Finding]:
@@ -58,17 +60,21 @@ def _absent_faults(setup: TopicSetup, task: Task, absent: list[str], existing: s
         )
 
 
-def _check_events(task: Task, records: list[Any]) -> Iterator[Finding]:
-    if not records:
+def _check_events(task: Task, clients: Clients) -> Iterator[Finding]:
+    if not (records := first_records(clients, task.topics.events, SAMPLE_EVENTS)):
         yield ok("events", f"{task.topics.events} holds none yet; `epical feed` sends some")
         return
-    reader = EventRecords(task, EventReader(task.input, task.hidden_fields))
+    topic = EventsTopic(clients, task.topics.events)
+    reader = EventRecords(task, EventReader(task.input, task.hidden_fields), topic)
     events: list[Event] = []
     rejections: list[Rejection] = []
     for number, run in groupby(records, attrgetter("partition")):
-        inputs, stall = reader.read(f"{task.topics.events}-{number}", list(run))
+        read = partial(reader.read, f"{topic.name}-{number}", list(run))
+        inputs, stall = read()
+        while stall and not stall.seconds:
+            inputs, stall = read()
         if stall:
-            yield problem("events", stall.problem, MEND_REGISTRY)
+            yield problem("events", stall.problem, "Events wait until that is mended.")
             return
         for batch in inputs:
             if isinstance(batch, EventBatch):

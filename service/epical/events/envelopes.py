@@ -10,8 +10,6 @@ ENVELOPE_MARKS = ("specversion", "payload", "op", "__deleted")
 DELETE = "d"
 ROW_OPERATIONS = ("c", "r", "u", DELETE)
 """Debezium's create, read in a snapshot, update and delete."""
-UNAVAILABLE = "__debezium_unavailable_value"
-"""PostgreSQL leaves a long value out of an update that does not change it. Debezium puts this there."""
 
 _BODY_PREFIX = re.compile(r"(data\.)?(payload\.)?(after\.)?")
 
@@ -27,6 +25,8 @@ class Envelope(NamedTuple):
     """A CloudEvent's."""
     schema: Any = None
     """Kafka Connect's description of the body."""
+    is_document: bool = False
+    """The change is from MongoDB."""
 
     def inside(self, member: str) -> "Envelope":
         return self._replace(body=self.body.get(member), path=f"{self.path}.{member}".lstrip("."))
@@ -43,10 +43,22 @@ def open_envelope(message: Any, attributes: Mapping[str, Any] = MappingProxyType
     if operation := attributes.get("iodebeziumop") or _operation(body):
         row = body.get("before" if operation == DELETE else "after")
         schema = connect_fields(envelope.schema).get("after")
-        return envelope.inside("after")._replace(body=row, operation=str(operation), schema=schema)
-    if (deleted := body.get("__deleted")) in ("true", "false"):  # from Debezium's ExtractNewRecordState
-        return envelope._replace(operation=DELETE if deleted == "true" else "u")
+        is_document = isinstance(row, str) or _connector(body, attributes) == "mongodb"
+        return envelope.inside("after")._replace(
+            body=row, operation=str(operation), schema=schema, is_document=is_document
+        )
+    # Debezium's ExtractNewRecordState writes a string, and its ExtractNewDocumentState a boolean.
+    is_document = isinstance(deleted := body.get("__deleted"), bool)
+    if is_document or deleted in ("true", "false"):
+        operation = DELETE if deleted in (True, "true") else "u"
+        return envelope._replace(operation=operation, is_document=is_document)
     return envelope
+
+
+def lacks_data(message: Any) -> bool:
+    """Whether it is a CloudEvent in structured mode that has only attributes."""
+    is_cloud_event = isinstance(message, dict) and message.keys() >= {"specversion", "id", "source", "type"}
+    return is_cloud_event and not _cloud_event_data(message)
 
 
 def without_connect_schema(envelope: Envelope) -> Envelope:
@@ -78,6 +90,11 @@ def _cloud_event_data(message: Any) -> str | None:
     if not (isinstance(message, dict) and "specversion" in message):
         return None
     return next((member for member in ("data", "data_base64") if message.get(member) is not None), None)
+
+
+def _connector(body: dict[str, Any], attributes: Mapping[str, Any]) -> Any:
+    source = body.get("source")
+    return source.get("connector") if isinstance(source, dict) else attributes.get("iodebeziumconnector")
 
 
 def _operation(body: dict[str, Any]) -> str | None:

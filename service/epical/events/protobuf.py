@@ -1,20 +1,18 @@
 """Protobuf bodies as JSON. This needs the `registry` extra."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from io import BytesIO
 from typing import Any
 
 import orjson
-
-# Importing this also puts Google's and Confluent's own types into the default pool.
 from confluent_kafka.schema_registry.protobuf import protobuf_to_decimal
-from google.protobuf import descriptor_pool
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
 from epical.events.decimals import json_number
+from epical.events.descriptors import load_files
 
 _HAVE_JSON_FORMS = {
     f"google.protobuf.{name}"
@@ -24,25 +22,13 @@ _HAVE_JSON_FORMS = {
 
 def protobuf_decoder(schema: str, imports: Mapping[str, str]) -> Callable[[BytesIO, Sequence[int]], bytes]:
     """Each schema is a FileDescriptorProto in base64. The decoder takes a body and its message's indexes."""
-    pool, added = descriptor_pool.DescriptorPool(), set()
-
-    def add(name: str, given: str | None) -> Any:
-        added.add(name)
-        file = FileDescriptorProto.FromString(
-            b64decode(given) if given else descriptor_pool.Default().FindFileByName(name).serialized_pb
-        )
-        file.name = name
-        for dependency in file.dependency:
-            if dependency not in added:
-                add(dependency, imports.get(dependency))
-        pool.Add(file)
-        return file
-
-    root = add("<root>", schema)
+    pool, root = load_files(schema, imports)
 
     def decode(body: BytesIO, indexes: Sequence[int]) -> bytes:
         names, candidates = [root.package], root.message_type
         for index in indexes:
+            if index < 0:
+                raise IndexError("the index of its message is negative")
             names.append(candidates[index].name)
             candidates = candidates[index].nested_type
         descriptor = pool.FindMessageTypeByName(".".join(filter(None, names)))
@@ -58,6 +44,8 @@ def _message(message: Any) -> Any:
         return MessageToDict(message)
     if descriptor.full_name == "confluent.type.Decimal":
         return json_number(protobuf_to_decimal(message))
+    if descriptor.full_name == "google.type.Decimal":
+        return json_number(Decimal(message.value or 0))
     fields = {
         field.name: _field(field, getattr(message, field.name))
         for field in descriptor.fields

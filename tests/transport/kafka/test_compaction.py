@@ -8,7 +8,9 @@ import pytest
 
 from epical.features.build import build_reader
 from epical.runtime.scorer.model_reader import ModelReader
+from epical.task.kafka import KafkaSettings
 from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.topics import read_state
 from tests.support.commands import eventually
 from tests.support.kafka import EAGER_COMPACTION
@@ -55,3 +57,12 @@ def test_a_topic_is_read_after_the_cleaner_has_emptied_a_dead_writer_s_marker(br
     with closing(ModelReader(clients, task, build_reader(task.input))) as model:
         model.catch_up()
         assert "waiting for" in model.why_unusable
+
+
+@pytest.mark.kafka
+@pytest.mark.parametrize(("policy", "expected"), [("delete", False), ("compact,delete", True)])
+def test_the_broker_tells_whether_the_events_topic_is_compacted(broker, admin, policy, expected):
+    name = f"t{uuid.uuid4().hex[:8]}"
+    admin.create_topics({name: {"configs": {"cleanup.policy": policy}}}, wait_for_metadata=True)
+    clients = Clients(KafkaSettings(bootstrap_servers=broker.address))
+    assert EventsTopic(clients, name).is_compacted() is expected

@@ -113,6 +113,17 @@ def test_a_delete_that_does_not_tell_the_id_erases_no_other_row(unknown):
     assert (seen.erased, seen.reasons) == (["3"], ["bad_change"])
 
 
+@pytest.mark.parametrize("before", [KEY | {"id": None}, KEY], ids=["null", "absent"])
+def test_a_delete_that_does_not_tell_the_id_erases_the_event_that_had_its_key(before):
+    seen = read((KEY, change("c", ROW | {"id": "t-1"})), (KEY, change("d", before)), (KEY, None))
+    assert (seen.ids, seen.erased, seen.reasons) == (["t-1"], ["t-1"], [])
+
+
+def test_a_key_is_not_taken_for_a_column_that_the_task_names_as_the_id():
+    seen = read((KEY, change("d", KEY)), id="ticket")
+    assert (seen.erased, seen.reasons) == ([], ["bad_change"])
+
+
 def test_rows_without_a_key_are_different_events():
     snapshot = [(None, as_cloud_event("r", {"body": body})) for body in "ab"]
     assert read(*snapshot, text=["body"]).ids == ["p-0", "p-1"]
@@ -120,15 +131,6 @@ def test_rows_without_a_key_are_different_events():
 
 def test_a_truncation_is_rejected():
     assert read((None, change("t", None))).reasons == ["bad_change"]
-
-
-def test_a_value_that_postgres_left_out_is_never_taken_for_the_value():
-    updates = [
-        (KEY, change("u", ROW | {name: "__debezium_unavailable_value"})) for name in ("body", "status")
-    ]
-    seen = read(*updates, text=["body"])
-    assert seen.contents == [ROW | {"status": None}]
-    assert "REPLICA IDENTITY FULL" in seen.rejections[0].detail
 
 
 def test_decimals_of_kafka_connect_are_numbers():
@@ -166,6 +168,19 @@ def test_cloud_events_are_the_same_in_every_mode(data, expected):
         (None, cloud_event(data, time="2025-06-01")), (None, encoded), (None, data, *BINARY), text=["body"]
     )
     assert (seen.ids, seen.contents) == ([expected] * 3, [ROW] * 3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"id_from": "key"}])
+def test_a_cloud_event_without_data_is_a_tombstone_only_in_binary_mode_on_a_compacted_topic(settings):
+    viewed = (b"t-7", None, *BINARY), (b"t-7", cloud_event(None))
+    seen = read(*viewed, text=["body"], **settings)
+    assert (seen.erased, seen.ids, seen.reasons) == ([], [], ["empty"] * 2)
+    seen = read(*viewed, text=["body"], is_compacted=True, **settings)
+    assert (seen.erased, seen.ids, seen.reasons) == (["t-7"], [], ["empty"])
+
+
+def test_a_cloud_event_without_data_is_an_event_if_the_task_reads_its_attributes():
+    assert read((b"t-7", cloud_event(None, subject="cards")), text=["subject"]).ids == ["ce-1"]
 
 
 def test_a_cloud_event_may_hold_plain_text():

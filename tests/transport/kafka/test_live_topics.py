@@ -139,3 +139,24 @@ def test_a_task_may_start_at_a_time_and_its_scorers_do_too(broker, topic):
     early = starting_task(broker, topic, now + timedelta(days=1))
     with pytest.raises(UsageError, match="in the future"):
         starting_position(Clients(early.kafka), topic)
+
+
+def test_init_knows_a_flattened_table_by_a_value_that_is_left_out(broker, topic, tmp_path):
+    rows = [{"no": no, "body": each["text"], "status": "open"} for no, each in enumerate(requests(30))]
+    rows.append(rows[0] | {"body": "__debezium_unavailable_value", "status": "closed"})
+    broker.send(topic, [(as_bytes({"no": row["no"]}), as_bytes(row)) for row in rows])
+    init(labels="money,other", output=tmp_path / "task.toml", topic=topic, bootstrap_servers=broker.address)
+    settings = load_task(tmp_path / "task.toml", {}).input
+    assert (settings.id_from, settings.fields) == ("key", ["body"])
+
+
+def test_init_takes_a_document_s_own_id(broker, topic, tmp_path):
+    ids = [{"$oid": f"{number:024x}"} for number in range(30)]
+    documents = [{"_id": own, "body": each["text"]} for own, each in zip(ids, requests(30), strict=True)]
+    keys = [as_bytes({"id": as_bytes(own).decode()}) for own in ids]
+    broker.send(
+        topic, zip(keys, (as_bytes(change("c", as_bytes(each).decode())) for each in documents), strict=True)
+    )
+    init(labels="money,other", output=tmp_path / "task.toml", topic=topic, bootstrap_servers=broker.address)
+    settings = load_task(tmp_path / "task.toml", {}).input
+    assert (settings.id, settings.fields, settings.show_only) == ("_id", ["body"], [])

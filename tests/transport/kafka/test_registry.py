@@ -1,5 +1,6 @@
 """Messages from Confluent's own serialisers, whose schemas are in a stand-in for the registry."""
 
+import subprocess
 import sys
 import time
 import uuid
@@ -25,6 +26,7 @@ from tests.support.servers import free_port
 from tests.support.topics import change, current_labels, make_task, read, serving
 
 NOTE = avro_record("Note", text="string")
+PRICED = proto_message("Priced", price=".google.type.Decimal")
 
 
 def writers(registry, **options):
@@ -115,11 +117,11 @@ def test_a_schema_may_evolve_and_a_new_field_is_no_edit(registry):
     second = registry.avro(avro_record("Note", text="string", tag=["null", "string"]))(
         {"text": "hello", "tag": "a"}
     )
-    records, asked = [(None, value) for value in (first, second, first, second)], len(registry.requests)
+    records = [(None, value) for value in (first, second, first, second)]
     seen = read(*records, kafka=registry.settings, fields=["text"])
     assert [orjson.loads(event.payload).get("tag") for event in seen.events] == [None, "a", None, "a"]
     assert len({event.digest for event in seen.events}) == 1
-    assert len(registry.requests) == asked + 2
+    assert sum(each.path.startswith("/schemas/ids/") for each in registry.requests) == 2
 
 
 def test_avro_s_logical_types(registry):
@@ -138,12 +140,28 @@ def test_avro_s_logical_types(registry):
         "price": (["null", money], Decimal("12.50"), 12.5),
         "whole": (money, Decimal("1790123456789012345.00"), 1790123456789012345),
         "exact": (money, Decimal("12345678901234567890.12"), "12345678901234567890.12"),
+        "micros": (logical("long", "local-timestamp-micros"), 1_500_000, "1970-01-01T00:00:01.500000"),
+        "millis": (logical("long", "timestamp-millis"), -1, "1969-12-31T23:59:59.999000Z"),
+        "nanos": (logical("long", "timestamp-nanos"), 1748764800_000000001, "2025-06-01T08:00:00.000000001Z"),
+        "never": (logical("long", "timestamp-micros"), 9223372036825200000, "infinity"),
+        "always": (["null", logical("long", "timestamp-millis")], -9223372036832400000, "-infinity"),
+        "far": (logical("long", "timestamp-millis"), 253402300800_000, "10000-01-01T00:00:00Z"),
+        "last_day": (logical("int", "date"), 2**31 - 1, "5881580-07-11"),
+        "noon": (logical("int", "time-millis"), 43_200_025, "12:00:00.025000"),
+        "midnight": (logical("long", "time-micros"), 86_400 * 10**6, "24:00:00"),
         "raw": ("bytes", b"\xff\0", "/wA="),
         "gap": ("double", float("nan"), None),
     }
     schemas, values, expected = ({name: case[at] for name, case in cases.items()} for at in range(3))
     message = registry.avro(avro_record("All", **schemas))(values)
     assert read((None, message), kafka=registry.settings).contents == [expected]
+
+
+def test_a_uuid_that_is_none_stays_text(registry):
+    frame = registry.avro(avro_record("A", token={"type": "string", "logicalType": "uuid"}))(
+        {"token": uuid.uuid4()}
+    )
+    assert read((None, frame[:5] + b"\2-"), kafka=registry.settings).contents == [{"token": "-"}]
 
 
 def test_avro_references_may_meet_again(registry):
@@ -191,6 +209,16 @@ def test_protobuf_s_types_in_a_nested_message(registry):
     assert seen.contents == [sent | {"price": 12.5, "size": "SMALL"}]
 
 
+def test_google_s_types_need_no_reference(registry):
+    """In a new process, as the serialiser has loaded the type into this one."""
+    file = f'name: "a.proto" dependency: "google/type/decimal.proto" message_type {PRICED}'
+    message = registry.protobuf("Priced", file)({"price": {"value": "12.50"}})
+    schema = next(each.body["schema"] for each in reversed(registry.requests) if each.method == "POST")
+    decode = f"protobuf_decoder({schema!r}, {{}})(BytesIO({message[6:]!r}), [0]).decode()"
+    program = f"from io import BytesIO; from epical.events.protobuf import protobuf_decoder; print({decode})"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b'{"price":12.5}\n'
+
+
 @pytest.mark.parametrize("form", ["avro", "protobuf"])
 def test_the_schema_may_be_named_in_a_header(registry, form):
     (event,), headers = twins(1), []
@@ -229,6 +257,11 @@ def test_a_damaged_message_is_rejected_and_the_next_is_read(registry, form):
     assert (len(seen.rejections) + len(seen.events), seen.stall) == (200, None)
 
 
+def test_an_id_that_no_registry_gives_holds_nothing_up(registry):
+    seen = read((None, b"\0\xff\xfe\0\0x"), kafka=registry.settings)
+    assert (seen.reasons, seen.stall) == (["undecodable"], None)
+
+
 def test_endless_nesting_is_rejected(registry):
     frame = registry.avro(avro_record("Link", next=["null", "Link"]))({"next": None})[:5]
     assert read((None, frame + b"\2" * 100_000 + b"\0"), kafka=registry.settings).reasons == ["undecodable"]
@@ -256,11 +289,6 @@ def test_a_registry_that_cannot_be_used_rejects_nothing_and_the_doctor_says_why(
         seen.stall.problem
     ]
     assert [each.level for each in check_registry(KafkaSettings(**registry.settings))] == ["ok"]
-
-
-def test_a_registry_that_gives_protobuf_only_as_text_rejects_nothing(registry):
-    message, registry.serves_descriptors = writers(registry)["protobuf"](twins(1)[0]), False
-    assert "format=serialized" in read((None, message), kafka=registry.settings).stall.problem
 
 
 def test_the_missing_extra_is_named(registry, monkeypatch):

@@ -25,6 +25,7 @@ from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.cursor import Cursor
 from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.handover import scorer_writer, unread_progress
 from epical.transport.kafka.internals import Record
 from epical.transport.kafka.outputs import output_records
@@ -59,12 +60,14 @@ class _PartitionState:
 
 class Assignment:
     def __init__(self, task: Task, reader: EventReader, clients: Clients, model: ModelReader, vitals: Vitals):
-        self._task, self._events, self._clients = task, EventRecords(task, reader), clients
+        self._task, self._clients = task, clients
+        self._events = EventRecords(task, reader, EventsTopic(clients, task.topics.events))
         self._model, self._vitals = model, vitals
         self._states: dict[TopicPartition, _PartitionState] = {}
         self._scorers: dict[TopicPartition, PartitionScorer] = {}
         self._batch_size = BatchSize()
         self._opened = ExitStack()
+        self._opened.callback(self._events.close)
 
     def open(self, numbers: Collection[int], seed: int | None) -> None:
         task, clients, topics = self._task, self._clients, self._task.topics

@@ -65,13 +65,13 @@ class Cursor:
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:
         self._paused = partitions
 
-    def stall(self, partition: TopicPartition, offset: int, problem: str) -> None:
-        """Go back to a record that cannot be read yet, and bring it again in a while."""
+    def stall(self, partition: TopicPartition, offset: int, problem: str, seconds: float) -> None:
+        """Go back to a record that cannot be read yet, and bring it again after so many seconds."""
         self._consumer.seek(partition, offset)
         self.offsets[partition] = self._stalled[partition] = offset
-        self._retry_at = time.monotonic() + TUNING.registry_retry_seconds
+        self._retry_at = time.monotonic() + seconds
         if problem != self._vitals.stalled:
-            log.warning("%s. Events wait until that is mended", problem)
+            log.warning("Events wait: %s", problem)
         self._vitals.stalled = problem
 
     def close(self) -> None:

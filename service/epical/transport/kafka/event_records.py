@@ -1,22 +1,27 @@
 """Turns records of the events topic into events, erasures and rejections."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from epical.compact_json import pack
 from epical.engine.messages import Erasure
 from epical.events.columns import Columns
-from epical.events.envelopes import DELETE, ROW_OPERATIONS, UNAVAILABLE, Envelope, name_in_body
+from epical.events.envelopes import DELETE, ROW_OPERATIONS, Envelope, lacks_data
 from epical.events.event import Event, Message, Rejection
-from epical.events.parsing import BadEventError, event_id, key_id
+from epical.events.parsing import BadEventError, event_id
 from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.contract import TransportError
-from epical.transport.kafka.unpacking import Unpacker, are_plain
+from epical.transport.kafka.earlier_rows import EarlierRows, EarlierRowsNeededError, Row
+from epical.transport.kafka.events_topic import EventsTopic
+from epical.transport.kafka.record_ids import DOCUMENT_ID, RecordIds
+from epical.transport.kafka.tuning import TUNING
+from epical.transport.kafka.unpacking import NO_DATA, Unpacker, are_plain, whole_object
+from epical.transport.kafka.whole_rows import WholeRows
 from oracle_adapters.field_paths import find
-
-_FULL_ROWS = "give the table REPLICA IDENTITY FULL"
 
 
 class _Decoded(NamedTuple):
@@ -29,14 +34,19 @@ class _Decoded(NamedTuple):
 
 class Stall(NamedTuple):
     offset: int
-    """Of the first record that must wait for the registry."""
+    """Of the first record that must wait."""
     problem: str
+    seconds: float = TUNING.registry_retry_seconds
+    """Until it is worth trying again."""
+
+
+Read = tuple[list[EventBatch | Erasure], Stall | None]
 
 
 class EventRecords:
-    def __init__(self, task: Task, reader: EventReader):
+    def __init__(self, task: Task, reader: EventReader, topic: EventsTopic):
         self._settings = settings = task.input
-        self._reader, self._unpacker = reader, Unpacker(task.kafka)
+        self._reader, self._topic, self._unpacker = reader, topic, Unpacker(task.kafka, topic)
         shown = [name for oracle in task.oracles for name in oracle.fields or ()]
         self._named = {
             *settings.text,
@@ -47,14 +57,41 @@ class EventRecords:
             *shown,
         }
         self._named |= {settings.id} - {"id", ""}
-        self._id_column = name_in_body(settings.id)
-        self._text_columns = set(map(name_in_body, settings.text))
+        self._ids, self._whole_rows = RecordIds(settings, self._unpacker), WholeRows(task, self._named)
+        self._earlier: dict[str, EarlierRows] = {}
+        """For the partitions that have needed them."""
         self._next_tombstone: dict[str, tuple[int, bytes | None]] = {}
         """By partition, the offset and key of the tombstone that Debezium sends after its last delete."""
 
-    def read(self, partition: str, records: Sequence[Any]) -> tuple[list[EventBatch | Erasure], Stall | None]:
+    def read(self, partition: str, records: Sequence[Any]) -> Read:
+        """A partition's records must come in order, and none may be passed over."""
+        if not (earlier := self._earlier.get(partition)):
+            with suppress(EarlierRowsNeededError):
+                return self._read(partition, records)
+            earlier = self._earlier[partition] = EarlierRows(self._topic)
+        try:
+            if records and not earlier.catch_up(records[0], partial(self._read_again, partition)):
+                problem = f"reading {self._topic.name} again, for what a change has left out of its row"
+                return [], Stall(records[0].offset, problem, 0)
+            return self._read(partition, records)
+        except TransportError as error:
+            return [], Stall(records[0].offset, str(error))
+        finally:
+            earlier.flush()
+
+    def close(self) -> None:
+        self._unpacker.close()
+        for earlier in self._earlier.values():
+            earlier.close()
+
+    def _read_again(self, partition: str, record: Any) -> None:
+        with suppress(BadEventError):
+            self._decode(partition, record, "")
+
+    def _read(self, partition: str, records: Sequence[Any]) -> Read:
         origins = [f"{partition}-{record.offset}" for record in records]
-        if records and self._settings.id_from != "key" and are_plain(records):
+        needs_decoding = self._settings.id_from == "key" or partition in self._earlier
+        if records and not needs_decoding and are_plain(records):
             return [self._reader.read(Columns(Message, [record.value for record in records], origins))], None
         items: list[_Decoded | Rejection | Erasure] = []
         for record, origin in zip(records, origins, strict=True):
@@ -69,23 +106,70 @@ class EventRecords:
 
     def _decode(self, partition: str, record: Any, origin: str) -> _Decoded | Erasure | None:
         payload, envelope = self._unpacker.value(record)
-        if payload is None:
-            is_repeat = self._next_tombstone.get(partition) == (record.offset, record.key)
-            return None if is_repeat else self._tombstone(record)
-        if envelope and envelope.operation == DELETE:
-            self._next_tombstone[partition] = record.offset + 1, record.key
-            return Erasure(self._deleted_id(record, envelope.body))
-        given = self._key_id(record) if self._settings.id_from == "key" else None
-        if not envelope:
-            return _Decoded(payload, given, origin, record.value)
-        body = self._row(envelope) if envelope.operation else envelope.body
-        if is_opened := isinstance(body, dict) and self._wants_body(envelope.path, body):
-            payload = pack(body) if envelope.path else payload
+        earlier = self._earlier.get(partition)
+        if payload is None or (envelope and envelope.operation == DELETE):
+            return self._erasure(partition, record, envelope, earlier)
+        if not (envelope or earlier):
+            return _Decoded(payload, self._ids.given(record), origin, record.value)
+        envelope = envelope or Envelope(whole_object(payload))
+        body = self._body(envelope)
+        is_opened = isinstance(body, dict) and self._wants_body(envelope.path, body)
+        own_id = self._ids.of_change(record, envelope) if envelope.operation else self._ids.given(record)
+        own_id = own_id or (self._ids.of_fields(body) if is_opened else None)
+        mended = self._mended(record, envelope, own_id, earlier) if isinstance(body, dict) else {}
+        if is_opened and (mended or envelope.path):
+            payload = pack(body | mended)
+        elif mended and isinstance(inside := find(message := whole_object(payload), envelope.path), dict):
+            inside.update(mended)
+            payload = pack(message)
         if envelope.operation:  # as CloudEvents, all the rows of a snapshot have one id
-            given = given or self._field_id(body) or self._key_id(record) or origin
+            own_id = own_id or origin
         elif is_opened:
-            given = given or self._field_id(body) or event_id(envelope.id, origin, self._settings)
-        return _Decoded(payload, given, origin, record.value)
+            own_id = own_id or event_id(envelope.id, origin, self._settings)
+        return _Decoded(payload, own_id, origin, record.value)
+
+    def _body(self, envelope: Envelope) -> Any:
+        """Raises BadEventError if it has nothing to label."""
+        body, operation = envelope.body, envelope.operation
+        if operation and (operation not in ROW_OPERATIONS or not isinstance(body, dict)):
+            advice = "A truncation erases no labels"
+            if envelope.is_document and operation in ROW_OPERATIONS:
+                advice = "Set the connector's capture.mode to change_streams_update_full"
+            raise BadEventError("bad_change", f"this change (op {operation!r:.20}) holds no row. {advice}")
+        if not envelope.path and lacks_data(body):
+            wanted = [*self._settings.text, *(self._settings.fields or ())]
+            # Under the id of its key, it would replace the event that it only speaks of.
+            if self._settings.id_from == "key" or (wanted and body.keys().isdisjoint(wanted)):
+                raise BadEventError("empty", NO_DATA)
+        return body
+
+    def _mended(
+        self, record: Any, envelope: Envelope, own_id: str | None, earlier: EarlierRows | None
+    ) -> dict[str, Any]:
+        """The columns that cannot stay as they came."""
+        key = record.key or (own_id or "").encode()
+        mended = self._whole_rows.missing(key, Row(own_id, envelope.body), earlier)
+        if envelope.operation and self._settings.id == DOCUMENT_ID:
+            mended |= {DOCUMENT_ID: own_id} if isinstance(envelope.body.get(DOCUMENT_ID), dict) else {}
+        return mended
+
+    def _erasure(
+        self, partition: str, record: Any, delete: Envelope | None, earlier: EarlierRows | None
+    ) -> Erasure | None:
+        def earlier_id() -> str | None:
+            if not earlier:
+                raise EarlierRowsNeededError
+            return row.event_id if (row := earlier.get(record.key)) else None
+
+        if delete:
+            self._next_tombstone[partition] = record.offset + 1, record.key
+        elif self._next_tombstone.get(partition) == (record.offset, record.key):
+            return None
+        ids = self._ids
+        erased = ids.of_delete(record, delete, earlier_id) if delete else ids.of_tombstone(record, earlier_id)
+        if earlier:
+            earlier.erase(record.key or erased.encode())
+        return Erasure(erased)
 
     def _wants_body(self, path: str, body: dict[str, Any]) -> bool:
         """A task that names fields through the envelope, or none inside it, gets the whole message."""
@@ -96,59 +180,6 @@ class EventRecords:
         if through:
             return bool(direct) and path in body  # a row may have a column called `payload` too
         return bool(direct) or any(name in body or name.partition(".")[0] in body for name in self._named)
-
-    def _row(self, change: Envelope) -> dict[str, Any]:
-        if change.operation not in ROW_OPERATIONS or not isinstance(change.body, dict):
-            raise BadEventError(
-                "bad_change",
-                f"this change (op {change.operation!r:.20}) holds no row. A truncation erases no labels",
-            )
-        absent = {name: None for name, value in change.body.items() if value == UNAVAILABLE}
-        if texts := sorted(self._text_columns & absent.keys()):
-            raise BadEventError(
-                "bad_change", f"the database left out {texts[0]!r}, so the label stays as it is; {_FULL_ROWS}"
-            )
-        return change.body | absent
-
-    def _tombstone(self, record: Any) -> Erasure:
-        if (key := self._unpacker.key(record)) is None:
-            raise BadEventError("empty", "the message is empty")
-        # Unless the key is the id, an object of other members could erase an event that has the same number.
-        if self._settings.id_from == "key" or not isinstance(key, dict):
-            return Erasure(key_id(key, self._settings))
-        if erased := self._field_id(key):
-            return Erasure(erased)
-        raise BadEventError(
-            "bad_id", f'the tombstone\'s key has no {self._id_column!r}; set input.id_from = "key"'
-        )
-
-    def _deleted_id(self, record: Any, before: Any) -> str:
-        key = self._unpacker.key(record)
-        if key is not None and self._settings.id_from == "key":
-            return key_id(key, self._settings)
-        if erased := self._field_id(key):
-            return erased
-        # By default, PostgreSQL gives columns outside the primary key as null, 0 or "".
-        has_column = isinstance(before, dict) and self._id_column in before
-        if has_column and before[self._id_column]:
-            return event_id(before[self._id_column], "", self._settings)
-        if key is not None and not has_column:
-            return key_id(key, self._settings)
-        raise BadEventError(
-            "bad_change",
-            f"the delete does not tell its row's {self._id_column!r}; "
-            f'set input.id_from = "key" if the table has a primary key, or {_FULL_ROWS}',
-        )
-
-    def _field_id(self, fields: Any) -> str | None:
-        if not isinstance(fields, dict):
-            return None
-        found = (find(fields, name) for name in (self._settings.id, self._id_column))
-        return event_id(next((each for each in found if each is not None), None), "", self._settings) or None
-
-    def _key_id(self, record: Any) -> str | None:
-        key = self._unpacker.key(record)
-        return None if key is None else key_id(key, self._settings)
 
     def _inputs(self, items: list[Any]) -> list[EventBatch | Erasure]:
         inputs: list[EventBatch | Erasure] = []

@@ -14,6 +14,7 @@ from epical.task.schema import Task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.cursor import Cursor
 from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.position import Position
 from epical.transport.kafka.requests import HEADER, parse_request
 from oracle_adapters.topic import parse_reply
@@ -23,7 +24,7 @@ class Inputs:
     def __init__(self, clients: Clients, task: Task, reader: EventReader, vitals: Vitals, scaled: bool):
         """A learner with scorers reads their referrals instead of the events."""
         self._reader, self._vitals = reader, vitals
-        self._events = EventRecords(task, reader)
+        self._events = EventRecords(task, reader, EventsTopic(clients, task.topics.events))
         self._topics = topics = task.topics
         stream = {topics.referrals: "referrals"} if scaled else {topics.events: "events"}
         also_watch = [topics.events] if scaled else []
@@ -69,6 +70,10 @@ class Inputs:
                 self.saved.offsets |= {each.partition: each.offset for each in progress}
                 events.append(referrals)
         return replies + events
+
+    def close(self) -> None:
+        self.cursor.close()
+        self._events.close()
 
     def _replies(self, partition: str, records: list[Any]) -> list[Input]:
         replies: list[Input] = []

@@ -16,6 +16,7 @@ from epical.state.codec import Changes, Stored, under
 from epical.task.schema import Task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.event_records import EventRecords
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.partitioner import partition_numbers
 from epical.transport.kafka.position import Position
 from epical.transport.kafka.topics import describe, log_offsets, partitions_of
@@ -106,7 +107,9 @@ class KafkaPast:
             yield from (list(compress(*chunk)) for chunk in chunks())
 
     def events(self, start: Places, end: Places | None, size: Size) -> Iterator[Chunk]:
-        decoder, firsts = EventRecords(self._task, self._reader), self._firsts()
+        topic = EventsTopic(self._clients, self._topics.events)
+        decoder, firsts = EventRecords(self._task, self._reader, topic), self._firsts()
+        self._opened.callback(decoder.close)
         with self._clients.guarded(_DOING):
             lasts = self._clients_now()[1].end_offsets(list(firsts))
         for partition, first in firsts.items():
@@ -121,7 +124,7 @@ class KafkaPast:
                         name, at, self._joined([each for each in inputs if isinstance(each, EventBatch)])
                     )
                     if stall:
-                        retry_at = time.monotonic() + TUNING.registry_retry_seconds
+                        retry_at = time.monotonic() + stall.seconds
                         while time.monotonic() < retry_at:
                             time.sleep(TUNING.past_poll_seconds)
                             yield Chunk(name, at, [])

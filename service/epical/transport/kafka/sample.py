@@ -5,13 +5,16 @@ from difflib import get_close_matches
 from typing import Any
 
 from epical.errors import UsageError
-from epical.events.envelopes import DELETE, UNAVAILABLE, Envelope
+from epical.events.envelopes import DELETE, Envelope, lacks_data
 from epical.events.event import Rejection
+from epical.events.left_out import left_out
 from epical.events.parsing import BadEventError, key_id, parse_object
 from epical.events.settings import InputSettings
 from epical.task.guess_topic import Sampled
 from epical.task.kafka import KafkaSettings
 from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.events_topic import EventsTopic
+from epical.transport.kafka.record_ids import DOCUMENT_ID
 from epical.transport.kafka.topics import describe, first_records, read_records
 from epical.transport.kafka.unpacking import Unpacker
 
@@ -24,10 +27,13 @@ class TopicSample:
     events: list[Sampled] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     has_erasures: bool = False
+    has_left_out: bool = False
+    """A row lacks a long value. Nothing else tells Debezium's flattened rows from other events."""
 
 
 def sample_topic(kafka: KafkaSettings, topic: str, settings: InputSettings, count: int) -> TopicSample:
-    clients, unpacker, sample = Clients(kafka), Unpacker(kafka), TopicSample()
+    clients, sample = Clients(kafka), TopicSample()
+    unpacker = Unpacker(kafka, EventsTopic(clients, topic))
     _require_topic(clients, topic)
     both_ends = [*first_records(clients, topic, count // 2), *read_records(clients, topic, last=count // 2)]
     records = {f"{topic}-{each.partition}-{each.offset}": each for each in both_ends}
@@ -38,6 +44,8 @@ def sample_topic(kafka: KafkaSettings, topic: str, settings: InputSettings, coun
             sample.rejections.append(error.rejection(origin, b""))
     if sum(each.reason == "no_registry" for each in sample.rejections) > _STRAY_SHARE * len(records):
         raise UsageError(f"{topic} is in a Schema Registry's format. Add --schema-registry-url")
+    if sample.has_left_out:
+        sample.events = [each._replace(is_change=True) for each in sample.events]
     return sample
 
 
@@ -57,8 +65,12 @@ def _add(sample: TopicSample, record: Any, unpacker: Unpacker, settings: InputSe
         return
     envelope = envelope or Envelope(parse_object(payload, settings)[0])
     fields = envelope.body if isinstance(envelope.body, dict) else {envelope.path: envelope.body}
-    if envelope.body is not None and UNAVAILABLE not in fields.values():
+    if left_out(fields):
+        sample.has_left_out = True
+    elif envelope.body is not None and not lacks_data(fields):
         key, columns = _key(record, unpacker, settings)
+        if envelope.is_document and DOCUMENT_ID in fields:  # An ObjectId is read as text, like the key.
+            fields, columns = fields | {DOCUMENT_ID: key}, (DOCUMENT_ID,)
         sample.events.append(Sampled(fields, key, columns, bool(envelope.operation), bool(envelope.id)))
 
 

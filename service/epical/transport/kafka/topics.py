@@ -66,14 +66,20 @@ def read_topic(
 
 
 def read_records(
-    clients: Clients, topic: str, *, start: int = 0, last: int = 0, wait_for_open_transactions: bool = False
+    clients: Clients,
+    topic: str,
+    *,
+    start: int = 0,
+    last: int = 0,
+    only: int | None = None,
+    wait_for_open_transactions: bool = False,
 ) -> Generator[Any, None, None]:
-    """With `last`, only about that many, from the ends of the partitions."""
+    """With `last`, only about that many, from the ends of the partitions. `only` picks one partition."""
     doing = f"read {topic}"
     with clients.guarded(doing), clients.admin() as admin, clients.consumer() as consumer:
         if not (found := clients.watched(doing, lambda: describe(admin, [topic], required=[topic]))):
             raise UsageError(f"the topic {topic} does not exist; `epical serve` creates it")
-        partitions = partitions_of(found[topic])
+        partitions = [each for each in partitions_of(found[topic]) if only in (None, each.partition)]
         ends = consumer.end_offsets(partitions)
         latest = log_offsets(admin, partitions, OffsetSpec.LATEST) if wait_for_open_transactions else ends
         if latest != ends:

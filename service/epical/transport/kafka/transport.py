@@ -81,7 +81,7 @@ class KafkaTransport:
         clients, topics = self._clients, self._topics
         existing = existing_topics(clients, topics)
         self._inputs = Inputs(clients, self._task, self._reader, self._vitals, self._scaled)
-        self._opened.callback(self._inputs.cursor.close)
+        self._opened.callback(self._inputs.close)
         start = Position.parse(position) if position else starting_position(clients, topics.events)
         self._inputs.seek(start, ids_of(existing))
         self._compacted, self._roll_at = [name for name in topics.compacted if name in existing], 0.0

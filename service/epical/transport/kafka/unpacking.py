@@ -10,20 +10,41 @@ import orjson
 
 from epical.compact_json import pack
 from epical.events.decimals import with_connect_decimals
-from epical.events.envelopes import ENVELOPE_MARKS, Envelope, open_envelope, without_connect_schema
+from epical.events.envelopes import (
+    ENVELOPE_MARKS,
+    Envelope,
+    lacks_data,
+    open_envelope,
+    without_connect_schema,
+)
+from epical.events.left_out import NUMBERS_MARK, QUOTED_MARKS, left_out
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.settings import DEEPEST_NESTING, LARGEST_EVENT_BYTES, InputSettings
 from epical.task.kafka import KafkaSettings
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.login import missing_extra
 
 if TYPE_CHECKING:
     from epical.transport.kafka.registry import Registry
 
-_MAY_BE_ENVELOPE = re.compile(f'"(?:{"|".join(ENVELOPE_MARKS)})"'.encode())
+_MARKS = re.compile(
+    '"(?:{})'.format("|".join([*(f'{name}"' for name in ENVELOPE_MARKS), *QUOTED_MARKS])).encode()
+)
 _ANY_SIZE = InputSettings(max_bytes=LARGEST_EVENT_BYTES, max_depth=DEEPEST_NESTING)
 """A task's limits are for the event, and not for the envelope around it."""
 _FRAME_BYTES = 5
-_SCHEMA_HEADER, _CLOUD_EVENT_HEADER = "__value_schema_id", "ce_specversion"
+_LONG_FRAME_BYTES = 9
+_CLOUD_EVENT_HEADER = "ce_specversion"
+_APICURIO_HEADERS = {
+    part: {f"apicurio.{part}.{name}" for name in ("globalId", "contentId", "contentHash", "artifactId")}
+    for part in ("key", "value")
+}
+_TELLING_HEADERS = {"__value_schema_id", _CLOUD_EVENT_HEADER, *_APICURIO_HEADERS["value"]}
+_MEND_APICURIO = (
+    "give the producer apicurio.registry.headers.enabled=false and apicurio.registry.use-id=contentId, "
+    "and apicurio.registry.as-confluent=true in 2.x or the default id-handler in 3.x"
+)
+NO_DATA = "a CloudEvent without data has nothing to label, and erases nothing"
 
 
 def connect_registry(settings: KafkaSettings) -> "Registry | None":
@@ -40,32 +61,34 @@ def are_plain(records: Sequence[Any]) -> bool:
     """Whether `Unpacker.value` would surely return each value as it is. It asks that of all at once."""
     values = [record.value for record in records]
     names = {name for record in records if record.headers for name, _ in record.headers}
-    if not (all(values) and names.isdisjoint((_SCHEMA_HEADER, _CLOUD_EVENT_HEADER))):
+    if not (all(values) and names.isdisjoint(_TELLING_HEADERS)):
         return False
     joined = b"".join(values)
-    return b"\0" not in joined and not _MAY_BE_ENVELOPE.search(joined)
+    return b"\0" not in joined and not _has_marks(joined)
 
 
 class Unpacker:
-    """Its methods raise BadEventError for a bad record, and TransportError if the registry fails."""
+    """Its methods raise BadEventError for a bad record, and TransportError for one that must wait."""
 
-    def __init__(self, settings: KafkaSettings):
-        self._registry = connect_registry(settings)
+    def __init__(self, settings: KafkaSettings, topic: EventsTopic):
+        self._registry, self._topic = connect_registry(settings), topic
 
     def value(self, record: Any) -> tuple[bytes | None, Envelope | None]:
-        """Its JSON, which is None for a tombstone, and its envelope if it has one."""
-        if record.value is None:
-            return None, None
+        """Its JSON, which is None for a tombstone, and its envelope unless it is simply an event."""
         headers = dict(record.headers)
-        payload = self._decoded(record, record.value, headers.get(_SCHEMA_HEADER)) or record.value
         attributes = _cloud_event_attributes(headers)
-        if not (attributes or _MAY_BE_ENVELOPE.search(payload)):
+        if record.value is None:
+            if attributes and not self._topic.is_compacted():
+                raise BadEventError("empty", f"{NO_DATA} unless the topic is compacted")
+            return None, None
+        payload = self._decoded(record, "value", headers) or record.value
+        if not (attributes or _has_marks(payload)):
             return payload, None
         if attributes and (headers.get("content-type") or b"").startswith(b"text/plain"):
             payload = pack({"data": payload.decode(errors="replace")})
-        envelope = open_envelope(parse_object(payload, _ANY_SIZE)[0], attributes)
+        envelope = open_envelope(message := whole_object(payload), attributes)
         if not (attributes or envelope.path or envelope.operation):
-            return payload, None
+            return payload, envelope if lacks_data(message) or left_out(message) else None
         if (envelope.path, envelope.body) == ("payload", None):  # as some converters write a tombstone
             return None, None
         return payload, envelope._replace(body=_plain_body(envelope))
@@ -74,7 +97,7 @@ class Unpacker:
         """Text, a number, an object, or None."""
         if not record.key:
             return None
-        decoded = self._decoded(record, record.key, dict(record.headers).get("__key_schema_id"))
+        decoded = self._decoded(record, "key", dict(record.headers))
         if decoded or record.key.startswith(b"{"):
             with suppress(orjson.JSONDecodeError):
                 key = without_connect_schema(Envelope(orjson.loads(decoded or record.key)))
@@ -84,15 +107,46 @@ class Unpacker:
                 return record.key.decode()
         raise BadEventError("bad_id", "the key is neither UTF-8 nor in a Schema Registry's format")
 
-    def _decoded(self, record: Any, data: bytes, frame_in_header: bytes | None) -> bytes | None:
+    def close(self) -> None:
+        if self._registry:
+            self._registry.close()
+
+    def _decoded(self, record: Any, part: str, headers: dict[str, bytes | None]) -> bytes | None:
         """None unless it is in a registry's format: a zero byte and a schema's id, which is never zero."""
-        if not (frame_in_header or (len(data) >= _FRAME_BYTES and not data[0] and any(data[:_FRAME_BYTES]))):
-            return None
+        data, frame_in_header = getattr(record, part), headers.get(f"__{part}_schema_id")
+        if not frame_in_header:
+            _refuse_apicurio(data, part, headers)
+            if len(data) < _FRAME_BYTES or data[0] or not any(data[:_FRAME_BYTES]):
+                return None
         if not self._registry:
             raise BadEventError(
                 "no_registry", "it is in a Schema Registry's format; set kafka.schema_registry_url"
             )
-        return self._registry.decode((frame_in_header or b"") + data, record.timestamp / 1000)
+        subject = f"{self._topic.name}-{part}"
+        return self._registry.decode((frame_in_header or b"") + data, subject, record.timestamp / 1000)
+
+
+def whole_object(payload: bytes) -> dict[str, Any]:
+    return parse_object(payload, _ANY_SIZE)[0]
+
+
+def _has_marks(payload: bytes) -> bool:
+    """Of an envelope, or of a value that was left out."""
+    return bool(_MARKS.search(payload) or NUMBERS_MARK.search(payload))
+
+
+def _refuse_apicurio(data: bytes, part: str, headers: dict[str, bytes | None]) -> None:
+    """Its own ids are not those of its Confluent API, and a bare Avro body can look like a frame or a key."""
+    if headers and not _APICURIO_HEADERS[part].isdisjoint(headers):
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(orjson.loads(data), dict | str):
+                return
+        form = "in a header"
+    elif len(data) > _LONG_FRAME_BYTES and not any(data[:_FRAME_BYTES]) and any(data[:_LONG_FRAME_BYTES]):
+        form = "of 8 bytes"
+    else:
+        return
+    raise BadEventError("undecodable", f"its {part} has an Apicurio schema id {form}; {_MEND_APICURIO}")
 
 
 def _cloud_event_attributes(headers: dict[str, bytes | None]) -> dict[str, str]:
@@ -106,9 +160,9 @@ def _plain_body(envelope: Envelope) -> Any:
     body = envelope.body
     with suppress(ValueError, TypeError, BadEventError):
         if envelope.path == "data_base64":
-            return parse_object(b64decode(body, validate=True), _ANY_SIZE)[0]
+            return whole_object(b64decode(body, validate=True))
         if envelope.operation and isinstance(body, str):  # a MongoDB document
-            return parse_object(body.encode(), _ANY_SIZE)[0]
+            return whole_object(body.encode())
     if isinstance(body, dict) and (envelope.operation or envelope.schema):
         return with_connect_decimals(body, envelope.schema)
     return body
