@@ -25,7 +25,9 @@ from epical.events.event import Rejection
 from epical.features.build import build_reader
 from epical.monitoring.vitals import Vitals
 from epical.task.file import load_task
+from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
+from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.topic_setup import prepare_topics
 from epical.transport.kafka.transport import KafkaTransport
 from tests.support.commands import epical, eventually
@@ -221,6 +223,17 @@ def test_a_missing_acl_is_named(operation, resource, broker, admin, locked_task)
         use_every_topic(broker, task)
     if resource.startswith("topic"):
         assert any(re.search(words, each.seen) for each in faults(task))
+
+
+def test_a_cloud_event_without_data_waits_for_the_acl_that_tells_what_it_is(broker, admin, locked_task):
+    task = load_task(locked_task)
+    admin.create_topics([task.topics.events], wait_for_metadata=True)
+    topic, acls = EventsTopic(Clients(task.kafka), task.topics.events), documented_acls(task.name)
+    allow_only(admin, [each for each in acls if each[0] != "DescribeConfigs"])
+    with pytest.raises(TransportError, match="allow DescribeConfigs"):
+        topic.is_compacted()
+    allow_only(admin, acls)
+    assert not topic.is_compacted()
 
 
 def test_on_several_brokers_new_topics_get_replicas_and_old_ones_are_named(broker, admin, task_named, caplog):

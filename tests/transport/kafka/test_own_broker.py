@@ -1,11 +1,13 @@
 """What needs a broker to itself: outages, TLS and SASL."""
 
+import ssl
 import subprocess
 
 import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
+from epical.doctor.registry import check_registry
 from epical.errors import UsageError
 from epical.task.kafka import KafkaSettings
 from epical.transport.contract import TransportError
@@ -13,6 +15,7 @@ from epical.transport.kafka.clients import Clients
 from tests.support.commands import epical, records_of
 from tests.support.kafka import Broker, missing_programs
 from tests.support.oauth import FakeTokenServer
+from tests.support.registry import FakeRegistry
 from tests.support.servers import free_port
 from tests.support.tickets import ticket_lines
 
@@ -176,3 +179,21 @@ def test_a_broker_that_is_killed_or_absent_at_the_start(broker, make_service):
     running.reaches("events_total", 2000)
     expected = epical("label", "-", "--task", running.task_file, stdin=b"\n".join(lines)).stdout
     assert running.records("labels") == records_of(expected)
+
+
+def test_a_registry_may_have_a_private_authority_and_ask_for_the_client_s_certificate(broker):
+    folder, registry = broker.folder, FakeRegistry()
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "client.pem")
+    context.load_cert_chain(folder / "broker.pem", folder / "broker.key", PASSWORD)
+    context.verify_mode = ssl.CERT_REQUIRED
+    registry._server.socket = context.wrap_socket(registry._server.socket, server_side=True)
+    usual = registry.settings | {"schema_registry_url": registry.url.replace("http", "https")}
+    trust = {"schema_registry_ca_file": folder / "broker.pem"}
+    proof = {"security_protocol": "SSL", "ssl_key_password": PASSWORD}
+    proof |= {"ssl_certificate_file": folder / "client.pem", "ssl_key_file": folder / "client.key"}
+    with registry:
+        levels = [
+            next(check_registry(KafkaSettings(**usual | keys))).level
+            for keys in (trust, proof, trust | proof)
+        ]
+    assert levels == ["problem", "problem", "ok"]

@@ -291,6 +291,12 @@ def test_a_registry_that_cannot_be_used_rejects_nothing_and_the_doctor_says_why(
     assert [each.level for each in check_registry(KafkaSettings(**registry.settings))] == ["ok"]
 
 
+def test_the_next_node_answers_for_one_that_is_down(registry):
+    nodes = {"schema_registry_url": f"http://127.0.0.1:{free_port()}, {registry.url}/"}
+    message = registry.avro(NOTE)({"text": "hello"})
+    assert read((None, message), kafka=registry.settings | nodes).contents == [{"text": "hello"}]
+
+
 def test_the_missing_extra_is_named(registry, monkeypatch):
     monkeypatch.setitem(sys.modules, "epical.transport.kafka.registry", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[registry\]'"):
