@@ -49,7 +49,7 @@ class Storage:
         return self.state
 
     def seek(self, position: bytes | None) -> None:
-        self.rows_read = orjson.loads(position)["rows"] if position else 0
+        self.rows_read = orjson.loads(position)["inputs"][0]["rows"] if position else 0
         self._file_end, self.exhausted = len(self.rows), False
 
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> "_Past":
@@ -70,7 +70,7 @@ class Storage:
         return self._reader.read([Message(orjson.dumps(row), "row") for row in rows if isinstance(row, dict)])
 
     def position(self) -> bytes:
-        return orjson.dumps({"rows": self.rows_read})
+        return orjson.dumps({"inputs": [{"rows": self.rows_read}]})
 
     def commit(self, effects: Effects, records: Mapping[str, bytes | None]) -> None:
         self._crash_at(BEFORE_COMMIT)

@@ -71,9 +71,16 @@ def test_a_generated_id_is_never_a_given_one(folder, write, ids):
 def test_a_later_file_cannot_take_the_first_ones_row_numbers(folder):
     folder.label(MONDAY)
     monday = folder.export()
+    folder.label(table(with_ids(range(1, 13), requests(range(12, 24)))), new_input=True)
+    both = folder.export()
+    assert len(both) == 24
+    assert {each: both[each] for each in monday} == monday
+
+
+def test_a_later_row_cannot_take_an_earlier_ones_number(folder):
+    folder.label(content := json_lines(requests(range(3))))
     with pytest.raises(UsageError, match="the id 1 is taken"):
-        folder.label(table(with_ids(range(1, 13), requests(range(12, 24)))), new_input=True)
-    assert folder.export() == monday
+        folder.label(content + json_lines(with_ids([1], requests([3]))))
 
 
 def test_row_numbers_may_be_written_into_the_file_to_edit_it(folder):
@@ -100,7 +107,7 @@ def test_real_edits_keep_working(folder):
     ]
     folder.label(table(drafts))
     assert texts(folder.export()) == [row["text"] for row in drafts[-4:]]
-    folder.label(table(with_ids(range(4), requests(range(4)))), new_input=True)
+    folder.label(table(with_ids(range(4), requests(range(4)))), edited=True)
     assert texts(folder.export()) == [row["text"] for row in requests(range(4))]
     folder.label(table(drafts), new_input=True)
     assert texts(folder.export()) == [row["text"] for row in drafts[-4:]]
@@ -133,7 +140,7 @@ def test_a_pipe_is_recognised_too(folder):
         done = epical(
             "label", "-", "-t", folder.task, "--state", folder.state, "--new-input", stdin=content.encode()
         )
-    assert len({record["id"] for record in records_of(done.stdout)}) == 24
+    assert len({record["id"] for record in records_of(done.stdout)}) == 12
 
 
 def test_the_state_of_another_task_is_refused(folder):

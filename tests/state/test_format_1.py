@@ -80,7 +80,10 @@ def assert_whole(opened, expected):
         case.event_id for case in book.by_number.values() if case.audits and case.audits[0].outcome is None
     }
     assert unanswered == {audit["event_id"] for audit in expected["open_audits"]}
-    assert orjson.loads(opened.values["transport/position"]) == expected["position"]
+    position = expected["position"]
+    if "rows" in position:
+        position = {"inputs": [position | {"is_inherited": True}]}
+    assert orjson.loads(opened.values["transport/position"]) == position
     assert {key: orjson.loads(opened.values[key]) for key in expected["adapter_state"]} == expected[
         "adapter_state"
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from epical.cli.export import export
 from epical.compact_json import pack
 from epical.errors import UsageError
 from epical.events.event import Message
@@ -65,3 +66,25 @@ def test_the_same_rows_in_another_file_are_no_edits(folder):
     header, *rows = WITH_IDS.splitlines(keepends=True)
     folder.label("".join([header, *reversed(rows)]), new_input=True)
     assert folder.export() == before
+
+
+def test_its_rows_without_ids_are_recognised_in_another_order(folder):
+    folder.task.write_text(folder.task.read_text() + '\n[input]\ndecimal = ","\n')
+    before = folder.export()
+    header, _rejected, *rows = READINGS.splitlines(keepends=True)
+    folder.label("".join([header, *rows[28::-1]]), new_input=True)
+    assert folder.export() == before
+
+
+def test_its_rows_keep_their_labels_beside_an_unrelated_file_with_ids(folder):
+    header, *rows = READINGS.splitlines(keepends=True)
+    (folder.path / "old.csv").write_text("".join([header, *rows[:30]]))
+
+    def exported():
+        export(folder.task, state=folder.state, file=folder.path / "old.csv", output=folder.path / "out.csv")
+        return (folder.path / "out.csv").read_text()
+
+    before = exported()
+    numbered = [f"{number},{row}" for number, row in enumerate(rows[30:], 1)]
+    folder.label("".join([f"id,{header}", *numbered]), new_input=True)
+    assert exported() == before

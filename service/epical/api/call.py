@@ -21,6 +21,8 @@ def label(
     task: str | PathLike[str] | None = None,
     state: str | PathLike[str] | None = None,
     new_input: bool = False,
+    edited: bool = False,
+    unrelated: bool = False,
     seed: int = 0,
     progress: bool = True,
 ) -> Result:
@@ -40,7 +42,9 @@ def label(
             With `oracle` as well, the function replaces the task's oracles.
         state: A folder that keeps every answer, and from which the same call resumes. Without it, an
             exception names a temporary folder that holds the answers so far.
-        new_input: These rows are not those that `state` has met.
+        new_input: These rows are not those that `state` has met. Their content tells if they are an edit.
+        edited: They are an edit of the state's rows, however much has changed, and ids may repeat in them.
+        unrelated: They are no edit of the state's rows, however alike they are.
         seed: Fixes every random choice.
         progress: Whether to show it in a terminal or a notebook.
 
@@ -48,11 +52,12 @@ def label(
         UsageError: For a wrong call, task file or input. What `oracle` raises is passed on as it is.
     """
     from epical.api.run import Run
+    from epical.cli.labelling import Stated
 
     task_file, folder = (None if each is None else Path(each).expanduser() for each in (task, state))
     keywords = {"labels": labels, "text": text, "target_error": target_error, "id": id}
     keywords |= {"ignore": ignore, "show_only": show_only}
     given = {name: value for name, value in keywords.items() if value is not None}
     return Run(rows, oracle, folder, progress=progress).finish(
-        task_file, given, new_input=new_input, seed=seed
+        task_file, given, Stated(new_input, edited, unrelated), seed=seed
     )

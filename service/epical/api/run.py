@@ -1,5 +1,6 @@
 """Labels rows that are in memory, as `epical label` does those of a file."""
 
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import closing
@@ -16,12 +17,12 @@ from epical.api.progress import Progress
 from epical.api.result import Result, Rows
 from epical.api.rows import InputTable
 from epical.api.settings import build_task
-from epical.cli.labelling import check_can_label, labelling
+from epical.cli.labelling import Stated, check_can_label, labelling
 from epical.cli.summary import report
 from epical.cores import one_blas_thread
 from epical.engine.status import Status
 from epical.errors import EpicalError, UsageError
-from epical.events.repeated_ids import preview
+from epical.events.repeated_ids import RepeatedIdsError, preview, refuse_repeated_ids
 from epical.events.settings import InputSettings
 from epical.events.table import Row
 from epical.features.build import build_reader
@@ -30,6 +31,7 @@ from epical.runtime.stored import open_stored
 from epical.task.schema import Task
 from epical.transport import rows as transport
 from epical.transport.file_cursor import OtherInputError
+from epical.transport.placing import UnclearInputError
 from epical.transport.row_labels import RowLabel, unlabelled
 
 _UNUSED = ("rejected", "replaced", "unanswered")
@@ -55,16 +57,16 @@ class Run:
         self._has_answers = self._has_begun = False
 
     def finish(
-        self, task_file: Path | None, keywords: dict[str, Any], *, new_input: bool, seed: int
+        self, task_file: Path | None, keywords: dict[str, Any], stated: Stated, *, seed: int
     ) -> Result:
         with state_folder(self._state, lambda: self._has_answers) as folder:
             with closing(self._line), one_blas_thread(), switch_interval_kept:
                 task = build_task(task_file, keywords, self._oracle(folder))
-                check_can_label(task, self._state, new_input=new_input)
+                check_can_label(task, self._state, stated)
                 self._table.require_named_fields(task.input, task.oracles)
                 self._columns = columns_to_read(self._table, task, folder)
                 self._messages = list(self._table.messages(self._columns))
-                status = self._label(task, task_file, folder, new_input=new_input, seed=seed)
+                status = self._label(task, task_file, folder, stated, seed=seed)
                 result = self._result(task, folder, status)
             _warn_of_unused(result.records)  # Inside the folder's block, as a filter may make it an error.
         return result
@@ -97,23 +99,23 @@ class Run:
             self._has_begun = True
 
     def _label(
-        self, task: Task, task_file: Path | None, folder: Path, *, new_input: bool, seed: int
+        self, task: Task, task_file: Path | None, folder: Path, stated: Stated, *, seed: int
     ) -> Status:
         def watch(status: Status) -> None:
             self._has_answers = bool(status.answers or status.abstentions)
             self._begin(folder)
             self._line.show(status)
 
-        reader, source = build_reader(task.input, task.hidden_fields), _source(self._messages, task)
-        with labelling(
-            task, reader, source, folder, seed=seed, new_input=new_input, task_file=task_file
-        ) as job:
+        reader, source = build_reader(task.input, task.hidden_fields), _source(self._messages, task, stated)
+        with labelling(task, reader, source, folder, seed=seed, stated=stated, task_file=task_file) as job:
             try:
                 status = job.runtime.run(watch)
             except OtherInputError:
                 raise UsageError(
                     f"{folder} has labelled other rows. For new ones, add new_input=True"
                 ) from None
+            except UnclearInputError as error:
+                raise _in_keywords(error) from None
             except _StoppedError as carrier:
                 raise carrier.args[0] from None
         assert status
@@ -128,12 +130,21 @@ class Run:
         return Result(records, report(status, task), partial(_predict, model, task, self._columns))
 
 
-def _source(messages: list[Row], task: Task) -> transport.Rows:
+def _source(messages: list[Row], task: Task, stated: Stated) -> transport.Rows:
     source = transport.Rows(iter(messages))
-    source.preview = preview(messages, task.input, task.hidden_fields)
-    if source.preview.problem:
-        raise UsageError(source.preview.problem.replace("input.id", "id="))
+    source.preview = preview(messages, task.input)
+    if not stated.edited:
+        try:
+            refuse_repeated_ids(
+                lambda: transport.Rows(iter(messages)).batches(), task.input, task.hidden_fields
+            )
+        except RepeatedIdsError as error:
+            raise _in_keywords(error) from None
     return source
+
+
+def _in_keywords(error: UsageError) -> UsageError:
+    return UsageError(re.sub(r"--(edited|unrelated)\b", r"\1=True", str(error)).replace("input.id", "id="))
 
 
 def _without_guess(record: RowLabel) -> RowLabel:

@@ -72,7 +72,7 @@ def export(
 
 def write_table(table: TableOutput, stored: StoredTask) -> None:
     try:
-        table.write(stored.row_labels(partial(open_rows, table.source, table.task, checks_ids=False)))
+        table.write(stored.row_labels(partial(open_rows, table.source, table.task)))
     except OtherInputError:
         raise UsageError(
             f"{table.path} was not written: the rows of {table.source} are not those that were labelled"

@@ -13,7 +13,7 @@ from epical.demo.stream import ticket_messages
 from epical.errors import EpicalError, UsageError
 from epical.task.file import load_task
 from epical.transport.kafka.feeding import Feeder
-from epical.transport.rows import Rows, open_rows
+from epical.transport.rows import Rows, open_input
 
 DEMO_RATE = 200
 
@@ -30,13 +30,14 @@ def feed(
     demo: Annotated[
         bool, typer.Option("--demo", help="Send generated support tickets until stopped.")
     ] = False,
+    edited: Annotated[bool, typer.Option("--edited", help="Rows that repeat an id are edits.")] = False,
 ) -> None:
     """Send a file's events to the events topic."""
     if demo == bool(file):
         raise UsageError("give either FILE or --demo")
     task = load_task(task_file)
     if file:
-        rows = open_rows(file, task)
+        rows = open_input(file, task, may_repeat_ids=edited)
     else:
         # Each run has tickets and ids of its own, or the service would drop a second run as duplicates.
         run = int(time.time())

@@ -9,7 +9,7 @@ import orjson
 import typer
 
 from epical.cli.export import write_table
-from epical.cli.labelling import check_can_label, labelling
+from epical.cli.labelling import Stated, check_can_label, labelling
 from epical.cli.options import KnownField, KnownFile, OutputFile, Seed, TaskFile
 from epical.cli.progress import showing_progress
 from epical.cli.record_file import Discarded, RecordFile
@@ -22,7 +22,7 @@ from epical.runtime.stored import open_stored
 from epical.runtime.warm_start import read_warm_start
 from epical.task.file import load_task
 from epical.transport.output.file import TableOutput
-from epical.transport.rows import open_rows
+from epical.transport.rows import open_input
 
 
 def label(
@@ -40,7 +40,13 @@ def label(
         Path | None, typer.Option(metavar="DIR", help="Keep state here, and resume from it.")
     ] = None,
     new_input: Annotated[
-        bool, typer.Option("--new-input", help="FILE is another file for --state. An edited one needs ids.")
+        bool, typer.Option("--new-input", help="FILE is new to --state. Its content tells if it is an edit.")
+    ] = False,
+    edited: Annotated[
+        bool, typer.Option("--edited", help="FILE is an edit of the state's file, however much has changed.")
+    ] = False,
+    unrelated: Annotated[
+        bool, typer.Option("--unrelated", help="FILE is no edit of an earlier file, however alike they are.")
     ] = False,
     in_order: Annotated[
         bool, typer.Option("--in-order", help="Take FILE as a stream, row by row, and not as a pool.")
@@ -53,8 +59,8 @@ def label(
     if is_output_closed() and not output:
         raise EpicalError("standard output is closed, so the labels would be lost")
     task = load_task(task_file)
-    check_can_label(task, state, new_input=new_input)
-    rows = open_rows(file, task)
+    check_can_label(task, state, stated := Stated(new_input, edited, unrelated))
+    rows = open_input(file, task, may_repeat_ids=edited)
     reader = build_reader(task.input, task.hidden_fields)
     warm_start = read_warm_start(known_file, known_field, task, reader, file) if known_file else None
 
@@ -75,7 +81,7 @@ def label(
                 state,
                 destinations=(records, RecordFile(rejected_to, b"origin")),
                 seed=seed,
-                new_input=new_input,
+                stated=stated,
                 in_order=in_order,
                 warm_start=warm_start,
                 task_file=task_file,

@@ -4,20 +4,25 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
 from epical.cli.page import asks_people, page_if_wanted
 from epical.errors import UsageError
 from epical.events.absent import absent_fields
-from epical.events.repeated_ids import RepeatedIds
+from epical.events.repeated_ids import Parts, RepeatedIds
 from epical.features.reader import EventReader
+from epical.runtime.memory import recall
 from epical.runtime.runtime import Runtime
 from epical.runtime.spare_cores import SpareCores
 from epical.runtime.warm_start import WarmStart
 from epical.task.schema import Task
+from epical.transport.comparison import Relation
 from epical.transport.file_transport import Destination, FileTransport
+from epical.transport.placing import Placer
 from epical.transport.rows import Rows
 from epical.transport.sqlite_store import SqliteStore
 
@@ -37,7 +42,23 @@ class Labelling:
         return absent_fields(task.input, sample, task.oracles) + repeats.remarks()
 
 
-def check_can_label(task: Task, state: Path | None, *, new_input: bool) -> None:
+class Stated(NamedTuple):
+    """What the user says of an input that the state has not met."""
+
+    new_input: bool = False
+    edited: bool = False
+    unrelated: bool = False
+
+    @property
+    def relation(self) -> Relation | None:
+        """Beside `unrelated`, `edited` speaks only of ids that repeat within the input."""
+        return Relation.UNRELATED if self.unrelated else Relation.EDIT if self.edited else None
+
+
+_NOTHING_STATED = Stated()
+
+
+def check_can_label(task: Task, state: Path | None, stated: Stated = _NOTHING_STATED) -> None:
     if any(oracle.kind == "topic" for oracle in task.oracles):
         raise UsageError("a `topic` oracle answers over Kafka, so it needs `epical serve`")
     if any(getattr(oracle, "prolific", None) for oracle in task.oracles):
@@ -51,8 +72,8 @@ def check_can_label(task: Task, state: Path | None, *, new_input: bool) -> None:
             raise UsageError(
                 f"oracle {oracle.name} has a max_cost, so add --state DIR to keep what it spends"
             )
-    if new_input:
-        raise UsageError("--new-input needs --state")
+    if stated.new_input or stated.unrelated:
+        raise UsageError(f"{'--new-input' if stated.new_input else '--unrelated'} needs --state")
 
 
 @contextmanager
@@ -64,7 +85,7 @@ def labelling(
     *,
     destinations: Sequence[Destination] = (),
     seed: int = 0,
-    new_input: bool = False,
+    stated: Stated = _NOTHING_STATED,
     in_order: bool = False,
     warm_start: WarmStart | None = None,
     reads_back: bool = False,
@@ -72,7 +93,10 @@ def labelling(
 ) -> Iterator[Labelling]:
     """Ready to run. A caller that `reads_back` the state gets a temporary one if it names no folder."""
     with ExitStack() as stack:
-        temporary = None
+        temporary = placer = None
+        if state and any(stated):
+            parts = Parts(task.input, task.hidden_fields)
+            placer = Placer(reader, parts, partial(recall, task, state), stated.relation)
         if reads_back and not state:
             temporary = stack.enter_context(closing(SqliteStore(None, task.name, writing=True)))
         transport = FileTransport(
@@ -81,7 +105,7 @@ def labelling(
             destinations,
             state,
             task_name=task.name,
-            new_input=new_input,
+            placer=placer,
             in_order=in_order,
             temporary_store=temporary,
         )

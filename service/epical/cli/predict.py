@@ -32,7 +32,7 @@ def predict(
 ) -> None:
     """Write the current model's label for each row. It asks nothing and changes nothing."""
     task = load_task(task_file)
-    rows = open_rows(file, task, checks_ids=False)
+    rows = open_rows(file, task)
     table = TableOutput(output, file, task, [task_file]) if output else None
     with open_stored(task, state) as stored:
         batches = _predictions(stored.model(), rows, task.input.text)

@@ -76,7 +76,7 @@ def relabel(
 
 
 def _run(task: Task, task_file: Path, state: Path, request: RelabelRequest, paths: list[Path]) -> None:
-    check_can_label(task, state, new_input=False)
+    check_can_label(task, state)
     transport = FolderTransport(state, task.name, paths, RecordFile(sys.stdout.buffer, b"id"))
     runtime = Runtime(task, build_reader(task.input, task.hidden_fields), transport)
     runtime.first_inputs = [request]

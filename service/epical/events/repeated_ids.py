@@ -1,22 +1,41 @@
 """Tells an id field from one that only looks like it, such as a customer's number."""
 
 import re
-from collections.abc import Collection, Iterable
+from array import array
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 from xxhash import xxh3_64
 
+from epical.errors import UsageError
+from epical.events.columns import Columns
 from epical.events.event import Message
-from epical.events.parsing import BadEventError, parse_object
+from epical.events.parsing import BadEventError, Parsed, parse_messages, parse_object
 from epical.events.settings import InputSettings
-from epical.events.table import Row
+from epical.events.table import Row, row_bytes
 from oracle_adapters.field_paths import find
 
 _MIN_REPLACED = 10
-# A file is looked at this far, and further only if an id has come back for something else by then.
-_PREVIEW_BYTES, _LONG_PREVIEW_BYTES = 2**20, 2**25
+_MANY_REPLACED, _MANY_SHARE = 100, 0.05
+_PREVIEW_BYTES = 2**20
+
+
+class Parts:
+    """What an edit keeps much of: an event's words, or its fields if it has no text."""
+
+    def __init__(self, settings: InputSettings, hidden: Collection[str] = ()):
+        self._text = settings.text
+        self._withheld = {settings.id, *settings.ignore, *settings.show_only, *hidden}
+
+    def __call__(self, fields: dict[str, Any]) -> set[Any]:
+        texts = [str(find(fields, name) or "") for name in self._text]
+        values = (orjson.dumps(pair) for pair in fields.items() if pair[0] not in self._withheld)
+        return set(re.findall(r"\w+", " ".join(texts).casefold()) or values)
 
 
 class RepeatedIds:
@@ -25,10 +44,7 @@ class RepeatedIds:
     def __init__(
         self, settings: InputSettings, events: Iterable[dict[str, Any]], hidden: Collection[str] = ()
     ):
-        self._settings, self._withheld = (
-            settings,
-            {settings.id, *settings.ignore, *settings.show_only, *hidden},
-        )
+        self._settings, self._parts = settings, Parts(settings, hidden)
         self.last: dict[str, dict[str, Any]] = {}
         self.rows = self.replaced = 0
         for fields in events:
@@ -53,29 +69,55 @@ class RepeatedIds:
         )
         return [remark] if self.replaced else []
 
-    def _parts(self, fields: dict[str, Any]) -> set[Any]:
-        texts = [str(find(fields, name) or "") for name in self._settings.text]
-        values = (orjson.dumps(pair) for pair in fields.items() if pair[0] not in self._withheld)
-        return set(re.findall(r"\w+", " ".join(texts).casefold()) or values)
+
+class RepeatedIdsError(UsageError):
+    """Many rows would replace one another."""
+
+
+def refuse_repeated_ids(
+    read: Callable[[], Iterable[Sequence[Row]]], settings: InputSettings, hidden: Collection[str]
+) -> None:
+    """`read` gives all of the input in blocks. It is read a second time only if many ids repeat."""
+    hashes = array("q")
+    for parsed in map(partial(_parsed, settings), read()):
+        hashes.extend(map(hash, parsed.ids))
+    distinct, counts = np.unique(hashes, return_counts=True)
+    if len(hashes) - len(distinct) < _MIN_REPLACED:
+        return
+    repeats, repeated, rows = RepeatedIds(settings, (), hidden), set(distinct[counts > 1].tolist()), 0
+    for parsed in map(partial(_parsed, settings), read()):
+        for fields in compress(parsed.objects, (hash(each) in repeated for each in parsed.ids)):
+            repeats.add(fields)
+        rows += len(parsed.ids)
+        if repeats.replaced >= _MANY_REPLACED:
+            break
+    if repeats.replaced >= max(_MIN_REPLACED, min(_MANY_REPLACED, _MANY_SHARE * len(hashes))):
+        repeats.rows = rows
+        raise RepeatedIdsError(f"{repeats.remarks()[0]} If they are edits, add --edited.")
+
+
+def _parsed(settings: InputSettings, rows: Sequence[Row]) -> Parsed:
+    messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
+    return parse_messages(messages, settings)
 
 
 class Preview(NamedTuple):
     """What the beginning of a file shows. A pipe shows nothing."""
 
     digest: bytes = b""
-    has_ids: bool | None = None
-    problem: str | None = None
-    """Set if most of the rows would replace one another."""
+    has_ids: bool = False
 
 
-def preview(rows: Iterable[Row], settings: InputSettings, hidden: Collection[str]) -> Preview:
-    repeats, digest, size = RepeatedIds(settings, (), hidden), xxh3_64(), 0
+def preview(rows: Iterable[Row], settings: InputSettings) -> Preview:
+    digest, size, has_ids = xxh3_64(), 0, False
     for row in rows:
         if isinstance(row, Message):
             digest.update(row.payload)
             with suppress(BadEventError):
-                repeats.add(parse_object(row.payload, settings)[0])
-        size += len(row.payload if isinstance(row, Message) else row.original)
-        if size > (_LONG_PREVIEW_BYTES if repeats.replaced else _PREVIEW_BYTES):
+                has_ids = has_ids or find(parse_object(row.payload, settings)[0], settings.id) not in (
+                    None,
+                    "",
+                )
+        if (size := size + row_bytes(row)) > _PREVIEW_BYTES:
             break
-    return Preview(digest.digest(), bool(repeats.last), repeats.remarks()[0] if repeats.are_no_ids else None)
+    return Preview(digest.digest(), has_ids)

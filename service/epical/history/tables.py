@@ -15,7 +15,7 @@ from epical.history.words import Words
 
 _IDS_AT_ONCE = 5000
 _SCHEMA = """
-PRAGMA journal_mode = TRUNCATE; -- A write-ahead log is not safe on a network disk.
+PRAGMA journal_mode = DELETE; -- A write-ahead log is not safe on a network disk.
 PRAGMA cache_spill = OFF;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON;

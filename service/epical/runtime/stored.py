@@ -18,8 +18,9 @@ from epical.state.checksums import Checksums, core_state
 from epical.task.schema import Task
 from epical.transport.cold_tables import ColdTables
 from epical.transport.contract import POSITION_KEY
-from epical.transport.file_cursor import FileCursor, OtherInputError, read_position
+from epical.transport.file_cursor import FileCursor, OtherInputError
 from epical.transport.file_past import FilePast
+from epical.transport.file_position import read_position
 from epical.transport.past import Past
 from epical.transport.row_events import by_row
 from epical.transport.row_labels import RowLabel, row_labels
@@ -80,15 +81,20 @@ class StoredTask:
 
     def row_labels(self, open_input: Callable[[], Rows]) -> Iterator[RowLabel]:
         """One for each row that has been read. An input that a state folder has not met is refused."""
-        cursor = FileCursor(open_input())
-        cursor.seek(self._position, None, new_input=False)
+        rows = open_input()
+        cursor = FileCursor(rows, self._store.row_ids.get) if self._store else FileCursor(rows)
+        cursor.seek(self._position)
         has_others = len(read_position(self._position).inputs) > 1
         was_edited = self.engine.intake.is_edit if has_others else None
         return row_labels(self._events(open_input(), cursor), self.labels(), was_edited)
 
+    def waiting_digests(self, ids: Sequence[str]) -> dict[str, int]:
+        """Of those that wait in a pool."""
+        return self._store.pool_rows.digests_of(ids) if self._store else {}
+
     def require_input(self, rows: Rows) -> None:
         try:
-            FileCursor(rows).seek(self._position, None, new_input=False)
+            FileCursor(rows).seek(self._position)
         except OtherInputError:
             raise UsageError(
                 f"{rows.path} does not begin with the rows of any input that was labelled"
@@ -97,7 +103,12 @@ class StoredTask:
     def past(self, more_paths: Sequence[Path]) -> Past:
         if self._store:
             return FilePast(
-                self._task, self.reader, lambda: self._position, self._store.label_lines, more_paths
+                self._task,
+                self.reader,
+                lambda: self._position,
+                self._store.label_lines,
+                more_paths,
+                self._store.row_ids.get,
             )
         from epical.transport.kafka.clients import Clients
         from epical.transport.kafka.past import KafkaPast, Trail

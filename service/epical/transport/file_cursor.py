@@ -2,86 +2,56 @@
 
 import pickle
 import re
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-import orjson
-from pydantic import TypeAdapter
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from epical.errors import UsageError
 from epical.events.columns import Columns
-from epical.events.event import Message
+from epical.events.event import Event, Message
 from epical.events.lines import as_bytes
 from epical.events.sizes import first_chunk
 from epical.events.table import Row, row_bytes
 from epical.events.table_rows import WithCells
 from epical.features.reader import EventBatch, EventReader
-from epical.state.migrations.format_1_cells import ConvertedRows
+from epical.state.migrations import InheritedRows
+from epical.transport.file_position import InputFile, Position, RowIds, StoredRowIds, read_position
+from epical.transport.placing import Placer
 from epical.transport.row_events import read_rows
-from epical.transport.row_numbers import RowNumbers
-from epical.transport.rows import Rows
+from epical.transport.rows import PipedRows, Rows
 
 _ROWS_AT_ONCE = 10_000
-
-
-@dataclass
-class InputFile:
-    rows: int = 0
-    digest: str = ""
-    first_row: str | None = None
-    unfinished: tuple[int, str] | None = None
-    """The size and hash of one more row, which had no line end and so may grow."""
-    prefix: str = ""
-    """What the ids of its rows begin with, where they have none. Empty in state format 1."""
-    is_first: bool = True
-    path: str = ""
-    """Where it was last read, unless that was a pipe."""
-    was_overtaken: bool = False
-    """Another input was read between two of its rows."""
-
-    @property
-    def rows_met(self) -> int:
-        return self.rows + bool(self.unfinished)
-
-
-@dataclass
-class Position:
-    inputs: list[InputFile] = field(default_factory=list)
-    """The one being read is last."""
-    numbers: RowNumbers = field(default_factory=RowNumbers)
-
-
-_POSITION = TypeAdapter(Position)
+# A pipe may never end, so it is compared as far as it gets in this much waiting, or in this many rows.
+_PIPE_SECONDS, _PIPE_ROWS = 5, 1_000_000
 
 
 class OtherInputError(UsageError):
     """The input is none that the state has met."""
 
 
-def read_position(stored: bytes | None) -> Position:
-    saved = orjson.loads(stored or b"{}")
-    return _POSITION.validate_python({"inputs": [saved]} if "rows" in saved else saved)
-
-
 class FileCursor:
-    def __init__(self, rows: Rows):
-        self._rows = rows
+    def __init__(self, rows: Rows, stored_ids: StoredRowIds = lambda _: {}):
+        self._rows, self._stored_ids = rows, stored_ids
         self._again: Iterator[Row] = iter(())
         self._digest = xxh3_64()
+        self._ids: RowIds = {}
         self.position, self.input = Position(), InputFile()
         self.ended = False
 
-    def seek(self, stored: bytes | None, folder: Path | None, *, new_input: bool) -> None:
-        """Read past the rows that are done, if this is an input that the state has met."""
+    def seek(self, stored: bytes | None, folder: Path | None = None, placer: Placer | None = None) -> RowIds:
+        """Read past the rows that are done. Without a `placer`, an input that is new to the state is refused.
+
+        Return the ids that a new input's rows take over, which are to be stored.
+        """
         self.position = read_position(stored)
         inputs = [each for each in self.position.inputs if each.rows_met]
-        known = self._recognise(inputs, folder, new_input=new_input) if inputs else None
-        if inputs and not (known or new_input):
+        known = self._recognise(inputs, folder, new_input=bool(placer)) if inputs else None
+        if inputs and not (known or placer):
             raise OtherInputError(
                 f"the input does not begin with the {inputs[-1].rows_met:,} rows that {folder} has labelled. "
                 "For another file or an edited one, add --new-input."
@@ -94,11 +64,14 @@ class FileCursor:
         if not self.input.prefix:
             name = re.sub(r"\W+", "-", self._rows.name)[:40]
             self.input.prefix = f"{name}-{xxh3_64_hexdigest((stored or b'') + preview.digest)[:8]}-"
-            if known and preview.has_ids is False:
-                numbers.last = known.rows
+        if known:
+            self._ids = self._stored_ids(known.prefix)
+        elif inputs and placer:
+            self._ids = placer.place(self._read_ahead(folder), self.position, self._stored_ids)
         numbers.is_open &= not preview.has_ids
         if self.input.unfinished and _begins(row := self._peek(), self.input.unfinished, whole=True):
             self.note(self.take(1, 0), is_unfinished=bool(row and row.origin in self._rows.unfinished))
+        return {} if known else self._ids
 
     def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
         again = first_chunk(self._again, row_bytes, limit)
@@ -107,13 +80,17 @@ class FileCursor:
         return rows
 
     def read(self, rows: Sequence[Row], reader: EventReader) -> EventBatch:
-        """A row without an id is named by its input and its number."""
+        """A row without an id is named by its input and its number, unless it continues an earlier row."""
         prefix, is_first = self.input.prefix, self.input.is_first
         batch = read_rows(rows, reader, prefix)
         rejections = [
             each if is_first else each._replace(origin=prefix + each.origin) for each in batch.rejections
         ]
-        events = self.position.numbers.applied(batch.events, prefix, reader, is_first=is_first)
+        events = batch.events
+        if self.input.namespace or self._ids:
+            events = [Event(self._id(given), payload, digest) for given, payload, digest in events]
+        if not self.input.is_edit:
+            events = self.position.numbers.applied(events, prefix, is_first=is_first)
         return EventBatch(batch.views.renamed(events), rejections)
 
     def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:
@@ -137,7 +114,7 @@ class FileCursor:
         )
         # A pipe cannot be read twice, so rows that may turn out to be new are set aside.
         spool = TemporaryFile(dir=folder) if new_input or len(candidates) > 1 else None  # noqa: SIM115
-        converter = None if all(each.prefix for each in candidates) else ConvertedRows()
+        converter = InheritedRows() if any(each.is_inherited for each in candidates) else None
         known, count, digest, converted = None, 0, xxh3_64(), xxh3_64()
         for each in candidates:
             while count < each.rows and not self.ended:
@@ -148,17 +125,38 @@ class FileCursor:
                     converted.update(b"\n".join([*map(converter.hashed, rows), b""]))
                 if spool:
                     pickle.dump(list(rows), spool)
-            is_same = (count, (digest if each.prefix else converted).hexdigest()) == (each.rows, each.digest)
+            found = converted if each.is_inherited else digest
+            is_same = (count, found.hexdigest()) == (each.rows, each.digest)
             if is_same and (not each.unfinished or _begins(self._peek(), each.unfinished)):
                 known, self._digest = each, digest.copy()
         if known:
             known.digest, known.first_row = self._digest.hexdigest(), first_row if known.rows else None
+            known.is_inherited = False
             if new_input and known is not inputs[-1]:
                 # A later input may have edited its events, and this one takes that back.
                 known.rows, known.unfinished, self._digest = 0, None, xxh3_64()
         if spool:
             self._again = chain(islice(_spooled(spool), known.rows if known else 0, None), self._again)
         return known
+
+    def _read_ahead(self, folder: Path | None) -> Iterator[Sequence[Row]]:
+        """The rows that are to come. Once it is used up, `take` gives them again."""
+        spool, count, waited = TemporaryFile(dir=folder), 0, 0.0  # noqa: SIM115
+        while True:
+            started = time.monotonic()
+            if rows := self.take(_ROWS_AT_ONCE, 0.1):
+                pickle.dump(list(rows), spool)
+            count, waited = count + len(rows), waited + (time.monotonic() - started) * (len(rows) < 100)
+            yield rows
+            is_enough = isinstance(self._rows, PipedRows) and (waited > _PIPE_SECONDS or count >= _PIPE_ROWS)
+            if self.ended or is_enough:
+                break
+        self._again, self.ended = chain(_spooled(spool), self._again), False
+
+    def _id(self, event_id: str) -> str:
+        if (number := event_id.removeprefix(self.input.prefix)) != event_id and number.isdecimal():
+            return self._ids.get(int(number), event_id)
+        return self.input.namespace + event_id
 
     def _peek(self) -> Row | None:
         while not (rows := self.take(1, 0.1)) and not self.ended:

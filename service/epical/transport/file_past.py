@@ -8,7 +8,8 @@ from epical.errors import UsageError
 from epical.features.reader import EventReader
 from epical.state.codec import Changes
 from epical.task.schema import Task
-from epical.transport.file_cursor import FileCursor, InputFile, read_position
+from epical.transport.file_cursor import FileCursor
+from epical.transport.file_position import InputFile, StoredRowIds, read_position
 from epical.transport.past import Chunk, Size
 from epical.transport.rows import open_rows
 
@@ -26,10 +27,11 @@ class FilePast:
         position: Callable[[], bytes | None],
         lines: Lines | None,
         more_paths: Sequence[Path] = (),
+        stored_ids: StoredRowIds = lambda _: {},
     ):
         """`more_paths` may be inputs that have moved, or that came through a pipe."""
         self._task, self._reader, self._position = task, reader, position
-        self._lines, self._more_paths = lines, more_paths
+        self._lines, self._more_paths, self._stored_ids = lines, more_paths, stored_ids
         self.has_records = lines is not None
         self._found: dict[str, tuple[Path, FileCursor]] | None = None
 
@@ -54,7 +56,7 @@ class FilePast:
             if first >= last or part not in self._files:
                 continue
             path, cursor = self._files[part]
-            rows = open_rows(path, self._task, checks_ids=False)
+            rows = open_rows(path, self._task)
             while at < last and not rows.ended:
                 wanted = min(first - at, _ROWS_SKIPPED_AT_ONCE) if at < first else min(last - at, size())
                 taken = rows.take(wanted, 0)
@@ -90,8 +92,8 @@ class FilePast:
             paths = [*self._more_paths, *(Path(each.path) for each in inputs if each.path)]
             for path in filter(Path.is_file, dict.fromkeys(paths)):
                 try:
-                    cursor = FileCursor(open_rows(path, self._task, checks_ids="" in prefixes))
-                    cursor.seek(self._position(), None, new_input=False)
+                    cursor = FileCursor(open_rows(path, self._task), self._stored_ids)
+                    cursor.seek(self._position())
                 except UsageError:
                     continue
                 self._found[cursor.input.prefix if cursor.input.prefix in prefixes else ""] = path, cursor

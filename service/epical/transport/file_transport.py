@@ -23,6 +23,8 @@ from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.file_cursor import FileCursor
 from epical.transport.file_past import FilePast
+from epical.transport.file_position import RowIds
+from epical.transport.placing import Placer
 from epical.transport.pool_table import temporary_pool
 from epical.transport.records import json_lines, rejection_record
 from epical.transport.row_events import row_number
@@ -42,7 +44,7 @@ class Destination(Protocol):
 
 
 class FileTransport:
-    """The destinations are those of label records and of rejections."""
+    """The destinations are those of label records and of rejections. A new input needs a `placer`."""
 
     finite = True
 
@@ -54,16 +56,16 @@ class FileTransport:
         state_folder: Path | None = None,
         *,
         task_name: str = "",
-        new_input: bool = False,
+        placer: Placer | None = None,
         in_order: bool = False,
         temporary_store: SqliteStore | None = None,
     ):
         self._rows, self._reader, self._destinations = rows, reader, destinations
-        self._folder, self._task_name, self._new_input = state_folder, task_name, new_input
+        self._folder, self._task_name, self._placer = state_folder, task_name, placer
         self._store: SqliteStore | None = temporary_store
         self._spool: IO[bytes] | None = None
         """Without a store, the label records of a file wait here for a second pass."""
-        self._cursor = FileCursor(rows)
+        self._cursor = FileCursor(rows, self._stored_ids)
         self._is_resumable = state_folder is not None
         self.keeps_state = self._is_resumable or temporary_store is not None
         self.exhausted = False
@@ -85,7 +87,8 @@ class FileTransport:
         return self._store.read_state()
 
     def seek(self, position: bytes | None) -> None:
-        self._cursor.seek(position, self._folder, new_input=self._new_input)
+        if (ids := self._cursor.seek(position, self._folder, self._placer)) and self._store:
+            self._store.row_ids.put(self._cursor.input.prefix, ids)
         for kind, destination in enumerate(self._destinations):
             last = destination.resume()
             for records in self._store.records_after(last, kind) if self._store else ():
@@ -93,7 +96,7 @@ class FileTransport:
 
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
         lines = self._store.label_lines if self._store else self._spooled_lines if self._spool else None
-        return FilePast(task, reader, self.position, lines)
+        return FilePast(task, reader, self.position, lines, stored_ids=self._stored_ids)
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         rows = self._cursor.take(limit, wait_seconds)
@@ -130,6 +133,9 @@ class FileTransport:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _stored_ids(self, prefix: str) -> RowIds:
+        return self._store.row_ids.get(prefix) if self._store else {}
 
     def _spooled_lines(self, since: float) -> Iterator[tuple[bytes, bool]]:
         """More may be written between two blocks."""

@@ -44,7 +44,9 @@ class FolderTransport:
 
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
         assert self._store
-        return FilePast(task, reader, self.position, self._store.label_lines, self._paths)
+        return FilePast(
+            task, reader, self.position, self._store.label_lines, self._paths, self._store.row_ids.get
+        )
 
     def poll(self, limit: int, wait_seconds: float) -> list[Input]:
         return []

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from epical.errors import UsageError
 from epical.events.event import Event
-from epical.features.reader import EventReader
 
 
 @dataclass
@@ -13,29 +12,22 @@ class RowNumbers:
     is_open: bool = True
     last: int = 0
     """The numbers up to this one are ids."""
-    first_digest: int | None = None
 
-    def applied(
-        self, events: Sequence[Event], prefix: str, reader: EventReader, *, is_first: bool
-    ) -> Sequence[Event]:
+    def applied(self, events: Sequence[Event], prefix: str, *, is_first: bool) -> Sequence[Event]:
         """Take the prefix from generated ids that need none, and refuse a given id that is one of them."""
         if not (self.is_open or self.last):
             return events
-        return [self._apply(event, prefix, reader, is_first) for event in events]
+        return [self._apply(event, prefix, is_first) for event in events]
 
-    def _apply(self, event: Event, prefix: str, reader: EventReader, is_first: bool) -> Event:
+    def _apply(self, event: Event, prefix: str, is_first: bool) -> Event:
         name = event.id.removeprefix(prefix)
         number = int(name) if name.isascii() and name.isdigit() and name[0] != "0" else 0
         if name != event.id:
             if not (is_first and number and (self.is_open or number <= self.last)):
                 return event
             self.last = max(self.last, number)
-            if number == 1:
-                self.first_digest = reader.digest(event._replace(id=name))
             return Event(name, event.payload, event.digest)
         self.is_open = False
-        if number == 1 and event.digest == self.first_digest:
-            self.last = 0  # the same rows, now with their numbers in an id column
         if 0 < number <= self.last:
             raise UsageError(
                 f"the id {name} is taken: it names row {name} of the first input, which came without an id. "

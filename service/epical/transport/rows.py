@@ -7,15 +7,15 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from epical.background import in_background
-from epical.errors import UsageError
 from epical.events.columns import joined
-from epical.events.files import read_blocks, read_messages
+from epical.events.files import read_blocks
 from epical.events.lines import as_bytes
-from epical.events.repeated_ids import Preview, preview
+from epical.events.repeated_ids import Preview, RepeatedIdsError, preview, refuse_repeated_ids
 from epical.events.sizes import first_chunk
 from epical.events.table import Row, block_bytes, row_bytes
 from epical.events.unpacking import is_pipe
@@ -23,6 +23,7 @@ from epical.parameters import MEMORY
 from epical.task.schema import Task
 
 _MAX_ROWS_AHEAD, _MAX_BYTES_AHEAD = 20_000, 2 * MEMORY.chunk_bytes
+_ROWS_IN_A_BATCH = 500
 
 
 class Rows:
@@ -39,6 +40,10 @@ class Rows:
         taken = list(islice(self._rows, limit))
         self.ended = len(taken) < limit
         return taken
+
+    def batches(self) -> Iterator[Sequence[Row]]:
+        while not self.ended:
+            yield self.take(_ROWS_IN_A_BATCH, 0.1)
 
 
 class FileRows(Rows):
@@ -95,7 +100,7 @@ class PipedRows(Rows):
                 time.sleep(0.005)
 
 
-def open_rows(path: Path, task: Task, *, checks_ids: bool = True) -> Rows:
+def open_rows(path: Path, task: Task) -> Rows:
     unfinished: list[str] = []
     blocks = read_blocks(path, task.input, task.hidden_fields, on_unfinished=unfinished.append)
     if is_pipe(path):
@@ -103,10 +108,19 @@ def open_rows(path: Path, task: Task, *, checks_ids: bool = True) -> Rows:
     else:
         rows = FileRows(blocks)
         rows.name, rows.path = path.stem, as_bytes(str(path.absolute())).decode(errors="replace")
-        if checks_ids:
-            texts = read_messages(path, task.input, task.hidden_fields, typed_cells=False)
-            rows.preview = preview(texts, task.input, task.hidden_fields)
-        if problem := rows.preview.problem:
-            raise UsageError(f"{path}: {problem} If they are edits, give the file on standard input.")
     rows.unfinished = unfinished
+    return rows
+
+
+def open_input(path: Path, task: Task, *, may_repeat_ids: bool) -> Rows:
+    """Rows that are to be labelled. A file is first looked through for rows that would replace others."""
+    rows = open_rows(path, task)
+    if not is_pipe(path):
+        read = partial(read_blocks, path, task.input, task.hidden_fields, typed_cells=False)
+        rows.preview = preview(chain.from_iterable(read()), task.input)
+        if rows.preview.has_ids and not may_repeat_ids:
+            try:
+                refuse_repeated_ids(lambda: FileRows(read()).batches(), task.input, task.hidden_fields)
+            except RepeatedIdsError as error:
+                raise RepeatedIdsError(f"{path}: {error}") from None
     return rows

@@ -17,6 +17,7 @@ from xxhash import xxh3_64_digest
 from epical.errors import EpicalError, StateError, UsageError
 from epical.transport import record_table
 from epical.transport.pool_table import PoolTable
+from epical.transport.row_ids_table import RowIdsTable
 from epical.transport.snapshot import copy_database
 
 _SCHEMA = f"""
@@ -31,7 +32,7 @@ COMMIT;
 """
 _TIMES = "CREATE TABLE IF NOT EXISTS output_times (number INTEGER PRIMARY KEY, at REAL NOT NULL)"
 # Without spilling, readers are locked out only while a commit is written, and not while it is worked out.
-_WRITER = "PRAGMA journal_mode = TRUNCATE; PRAGMA cache_spill = OFF"
+_WRITER = "PRAGMA journal_mode = DELETE; PRAGMA cache_spill = OFF"
 _FILE = "state.sqlite"
 _WAIT_SECONDS = 600
 """For a reader to copy a large state from a slow disk, or for a large commit."""
@@ -68,6 +69,7 @@ class SqliteStore:
                 self._is_named = self._check_name()
             self._records = record_table.RecordTable(self._database, self._explained)
             self.pool_rows = PoolTable(self._database, self._explained)
+            self.row_ids = RowIdsTable(self._database, self._explained)
         except BaseException:
             self.close()
             raise

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from epical.state.migrations import format_1, format_2
+from epical.state.migrations.format_1_cells import ConvertedRows as InheritedRows
+from epical.state.migrations.format_1_cells import former_digests as inherited_digests
 from epical.state.migrations.format_1_cells import had_digest as has_inherited_digest
 from epical.state.schemas import FORMAT
 from epical.task.schema import Task
 
-__all__ = ["has_inherited_digest", "migrate"]
+__all__ = ["InheritedRows", "has_inherited_digest", "inherited_digests", "migrate"]
 
 _MIGRATIONS: dict[int, Callable[[dict[str, bytes], Task], dict[str, bytes]]] = {
     1: format_1.migrate,

@@ -43,13 +43,18 @@ class ConvertedRows:
 
 def had_digest(event: Event, digest: int, settings: InputSettings, hidden: Collection[str]) -> bool:
     """Whether the event has the values that format 1 remembered by `digest`, which cannot be converted."""
+    return digest in former_digests(event, settings, hidden)
+
+
+def former_digests(event: Event, settings: InputSettings, hidden: Collection[str]) -> list[int]:
+    """What format 1 would have remembered of the event, from JSON or from a CSV file."""
     content_filter = ContentFilter(settings, hidden)
     content_filter.remove_withheld([whole := orjson.loads(event.payload)])
     cells = {
         name: cell for name, cell in whole.items() if isinstance(cell, str) and name not in settings.text
     }
     values = {name: _converted(cell, settings.decimal) for name, cell in cells.items()}
-    return digest in content_filter.digests([whole, whole | values])
+    return content_filter.digests([whole, whole | values])
 
 
 def _converted(cell: str, mark: str | None) -> Any:
