@@ -235,6 +235,14 @@ def test_repeats_are_found_at_the_end_of_a_long_file(files):
         files.run(rows)
 
 
+def test_a_stray_quote_hides_no_repeats(files):
+    header, rest = table([{"id": at % 30, **row} for at, row in enumerate(requests(range(45)))]).split(
+        "\n", 1
+    )
+    with pytest.raises(UsageError, match="rows repeat"):
+        files.label(f'{header}\n77,a b c,money\n78,"a b,money\n{rest}')
+
+
 def test_python_has_the_same_choices(tmp_path):
     def label(numbers, **options):
         rows = [{"id": at % 40, **row} for at, row in enumerate(requests(numbers))]

@@ -61,6 +61,13 @@ class CsvTable:
                 on_unfinished(row.origin)
             yield (row,)
 
+    def column(self, name: str) -> Iterator[str] | None:
+        """A stray quote raises CsvError."""
+        if self._tabs or self._names.count(name) != 1:
+            return None
+        at = self._names.index(name)
+        return (cells[at] for cells in self._dialect.reader(self._lines, strict=True) if len(cells) > at)
+
     def originals(self) -> Iterator[dict[str, Any]]:
         for row in islice(self.written(), len(self.header.rows), None):
             if row.text:

@@ -67,6 +67,12 @@ class ParquetTable:
             events = ({name: value for name, value in row if name and value is not None} for row in named)
             yield list(map(as_message, events, numbers))
 
+    def column(self, name: str) -> Iterator[Any] | None:
+        if name not in self._names:
+            return None
+        at = self._names.index(name)
+        return (value for batch in self.batches() for value in _values(batch.column(at)))
+
     def originals(self) -> Iterator[dict[str, Any]]:
         for batch in self.batches():
             yield from (dict(zip(self.columns, values, strict=True)) for values in _rows(batch))

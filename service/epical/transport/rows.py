@@ -14,6 +14,7 @@ from pathlib import Path
 from epical.background import in_background
 from epical.events.columns import joined
 from epical.events.files import read_blocks
+from epical.events.id_column import has_distinct_ids
 from epical.events.lines import as_bytes
 from epical.events.repeated_ids import Preview, RepeatedIdsError, preview, refuse_repeated_ids
 from epical.events.sizes import first_chunk
@@ -115,12 +116,14 @@ def open_rows(path: Path, task: Task) -> Rows:
 def open_input(path: Path, task: Task, *, may_repeat_ids: bool) -> Rows:
     """Rows that are to be labelled. A file is first looked through for rows that would replace others."""
     rows = open_rows(path, task)
-    if not is_pipe(path):
-        read = partial(read_blocks, path, task.input, task.hidden_fields, typed_cells=False)
-        rows.preview = preview(chain.from_iterable(read()), task.input)
-        if rows.preview.has_ids and not may_repeat_ids:
-            try:
-                refuse_repeated_ids(lambda: FileRows(read()).batches(), task.input, task.hidden_fields)
-            except RepeatedIdsError as error:
-                raise RepeatedIdsError(f"{path}: {error}") from None
+    if is_pipe(path):
+        return rows
+    settings, hidden = task.input, task.hidden_fields
+    read = partial(read_blocks, path, settings, hidden, typed_cells=False)
+    rows.preview = preview(chain.from_iterable(read()), settings)
+    if rows.preview.has_ids and not (may_repeat_ids or has_distinct_ids(path, settings, hidden)):
+        try:
+            refuse_repeated_ids(lambda: FileRows(read()).batches(), settings, hidden)
+        except RepeatedIdsError as error:
+            raise RepeatedIdsError(f"{path}: {error}") from None
     return rows
