@@ -46,9 +46,10 @@ def assert_on_page(team, expected):
     overview = lead.call("overview")
     assert (overview["events"], overview["duplicates"]) == (report["events"], 0)
     for name, old in report["oracles"].items():
-        now, waiting = overview["oracles"][name], grouped(expected["open_queries"], "oracle")[name]
+        now = overview["oracles"][name]
         assert (now["answers"], now["abstentions"]) == (old["answers"], old["abstentions"])
-        assert now["open_queries"] == len(waiting) + now["queries"] - old["queries"]
+    put, withdrawn = (overview[key] - report[key] for key in ("queries", "withdrawn"))
+    assert overview["open_queries"] == len(expected["open_queries"]) + put - withdrawn
 
     groups = lead.call("groups?limit=100")["groups"]
     assert {event["id"] for group in groups for event in group["events"]} == set(expected["shelved_ids"])
@@ -61,13 +62,13 @@ def assert_on_page(team, expected):
 
 
 def assert_history(team, history):
-    stories, found = grouped(history["revisions"], "event_id"), every_page(team.lead, "events")
-    assert stories.keys() <= {each["id"] for each in found}
-    for newest in found:
-        said = "label", "source", "confidence", "at"
-        story = stories[newest["id"]]
-        if [[each[key] for key in said] for each in story] != [[newest[key] for key in said]]:
-            shown = team.lead.get("revisions", params={"event_id": newest["id"]}).json()["revisions"]
+    """The list misses an event that is revised while it is being read, so that one is looked up too."""
+    listed = {each["id"]: each for each in every_page(team.lead, "events")}
+    for event_id, story in grouped(history["revisions"], "event_id").items():
+        said, newest = ("label", "source", "confidence", "at"), listed.get(event_id, {})
+        if [[each[key] for key in said] for each in story] != [[newest.get(key) for key in said]]:
+            reply = team.lead.get("revisions", params={"event_id": event_id})
+            shown = reply.raise_for_status().json()["revisions"]
             said += "revision", "reason", "oracle", "person", "how"
             if shown[-1]["reason"] == "awaiting_answer":  # the page then hides the model's guesses
                 story = [
