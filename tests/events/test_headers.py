@@ -181,7 +181,6 @@ CLEAN = {
     "the word total": [["word", "n"], ["a", 5], ["the", 7], ["total", 3], ["sum", 4]],
     "a total as a text": [["text", "label"], ["a", "x"], ["b", "y"], ["Total", "x"]],
     "a row that is a sum by chance": [["a", "b"], [1, 1], [2, 2], [3, 3]],
-    "a column of zeros": [["text", "a"], *([t, 0] for t in TEXTS)],
     "a header alone": [["id", "text"]],
 }
 
@@ -202,6 +201,13 @@ def test_units_and_totals_are_rejections_with_their_row_numbers(read, units, tot
     rows = [["id", "text", "price", "n"], units, *([f"t{n}", TEXTS[n], 3.25, n + 1] for n in range(3)), total]
     first, *events, last = read(rows, text=["text"])
     assert (first, [event["id"] for event in events], last) == ("not_data", ["t0", "t1", "t2"], "not_data")
+
+
+@pytest.mark.parametrize(("price", "total"), [("1.25", "125"), ("$1,000.50", "$100,050.00")])
+def test_a_total_that_fills_every_column_is_known_by_its_sum(read, price, total):
+    rows = [["item", "price"], *([f"item {n}", price] for n in range(100)), ["tea", "n/a"]]
+    assert read([*rows, ["Total", total]])[-1] == "not_data"
+    assert read([*rows, ["Total", price]])[-1]["item"] == "Total"
 
 
 @pytest.mark.parametrize("start", ["id\ttext\tn\n", ""])

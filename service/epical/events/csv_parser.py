@@ -6,6 +6,7 @@ module behind it has its own, so this loads a second one.
 
 import csv
 from collections.abc import Iterable
+from functools import cache
 from importlib.util import find_spec, module_from_spec
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,14 +29,17 @@ class Dialect(NamedTuple):
     has_quoting: bool = True
 
     def reader(self, lines: Iterable[str], *, strict: bool = False, keeps_spaces: bool = False) -> "Reader":
-        reader: Reader = _parser.reader(
-            lines,
-            delimiter=self.delimiter,
-            quoting=csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE,
-            skipinitialspace=not keeps_spaces,
-            strict=strict,
-        )
+        reader: Reader = _parser.reader(lines, _checked(self, strict, keeps_spaces))
         return reader
+
+
+@cache
+def _checked(dialect: Dialect, strict: bool, keeps_spaces: bool) -> Any:
+    """The parser's own kind of dialect, which would otherwise be made anew for each row."""
+    quoting = csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE
+    return _parser.Dialect(
+        delimiter=dialect.delimiter, quoting=quoting, skipinitialspace=not keeps_spaces, strict=strict
+    )
 
 
 def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:

@@ -12,6 +12,7 @@ from epical.errors import UsageError
 from epical.events.csv_cells import Column
 from epical.events.csv_header import CsvHeader
 from epical.events.csv_parser import CsvError, Dialect, csv_line
+from epical.events.header import folded
 from epical.events.lines import MAX_ROW_CHARACTERS, ExactLines, Lines, as_bytes
 from epical.events.not_data import NotData
 from epical.events.parsing import BadEventError, too_large
@@ -118,14 +119,17 @@ class CsvTable:
     def _rows(self) -> Iterator[tuple[Row, list[str], bool]]:
         """Each with the lines that it spans, and whether its quotation marks are plain text."""
         repeats, number = self.header.repeats(), 1
+        corners = {row[0] for row in repeats}
         for first in self._lines:
             spanned, is_unquoted = [first], self._tabs is not None and self._tabs.is_unquoted(first)
             try:
-                if is_unquoted:
-                    cells = self._fitted([cell.strip() for cell in first.split("\t")])
+                if is_unquoted or '"' not in first:
+                    cells = self._fitted([cell.strip() for cell in first.split(self.delimiter)])
                 else:
                     cells = self._cells(spanned, number)
-                if not any(cells) or tuple(map(str.casefold, cells)) in repeats:
+                if not any(cells) or (
+                    cells[0].casefold() in corners and folded(cells, len(cells)) in repeats
+                ):
                     continue
                 row: Row = self._row(cells, spanned, str(number))
             except BadEventError as error:
@@ -145,9 +149,11 @@ class CsvTable:
 
     def _payload(self, cells: list[str]) -> bytes:
         named = zip(self._names, self._readers, cells, strict=True)
-        values = [(name, read(cell)) for name, read, cell in named if name and cell]
         try:
-            return pack(gathered(values, self._repeated) if self._repeated else dict(values))
+            if self._repeated:
+                values = ((name, read(cell)) for name, read, cell in named if name and cell)
+                return pack(gathered(values, self._repeated))
+            return pack({name: read(cell) for name, read, cell in named if name and cell})
         except orjson.JSONEncodeError:
             raise BadEventError("bad_encoding", NOT_UTF_8) from None
 

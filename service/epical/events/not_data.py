@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from epical.events.cell_kinds import NUMBER, Cells, column, column_kind, has_value, kind
 from epical.events.quantities import quantity
@@ -18,6 +19,7 @@ _TOTAL = re.compile(
     re.I,
 )
 _HALF_A_CENT = 0.005
+_ROWS_SUMMED_AT_ONCE = 32
 
 
 def may_be_units(row: Cells) -> bool:
@@ -42,49 +44,57 @@ class NotData:
 
     def __init__(self, names: Sequence[str], texts: Collection[str], decimal: str | None, *, has_units: bool):
         self._names, self._texts, self._decimal, self._has_units = names, texts, decimal, has_units
-        self._always_filled = {place for place, name in enumerate(names) if name}
+        self._always_filled = [place for place, name in enumerate(names) if name]
         self._sums = dict.fromkeys(self._always_filled, 0.0)
+        self._unsummed: list[Cells] = []
         self._rows = 0
 
     def cause(self, origin: str, cells: Cells) -> str | None:
         """Why the row is no event, if it is none. It has a cell for each name."""
         if self._has_units and origin == "1":
             return "it holds the units of the columns"
-        gaps = {place for place in self._always_filled if not cells[place]} if "" in cells else None
+        has_gap = not all(map(cells.__getitem__, self._always_filled))
         word = _TOTAL.fullmatch(cells[0] or next(filter(None, cells)))
-        if (gaps or word) and self._rows > 1 and self._is_total(cells, word and word[0], bool(gaps)):
+        if (has_gap or word) and self._rows > 1 and self._is_total(cells, bool(word), has_gap):
             return "it holds the totals of the rows above it"
-        if gaps:
-            self._always_filled -= gaps
-        self._add(cells)
+        if has_gap:
+            self._always_filled = [place for place in self._always_filled if cells[place]]
+        self._rows += 1
+        self._unsummed.append(cells)
+        if len(self._unsummed) == _ROWS_SUMMED_AT_ONCE:
+            self._add_up()
         return None
 
-    def _is_total(self, cells: Cells, word: str | None, has_gap: bool) -> bool:
+    def _is_total(self, cells: Cells, has_word: bool, has_gap: bool) -> bool:
         filled = [place for place, cell in enumerate(cells) if has_value(cell)]
-        numbers = {place: self._number(cells[place]) for place in filled[bool(word) :]}
-        if None in numbers.values():
+        numbers = [(place, self._number(cells[place])) for place in filled[has_word:]]
+        if any(number is None for _, number in numbers):
             return False
-        is_sum = any(
-            number and math.isclose(number, self._sums.get(place, math.nan), abs_tol=_HALF_A_CENT)
-            for place, number in numbers.items()
-        )
-        if not word:  # then one small number may be a sum by chance
-            sums = [self._sums.get(place, math.nan) for place in numbers]
-            return is_sum and all(map(math.isclose, filter(None, numbers.values()), sums)) and not cells[0]
-        return is_sum or (has_gap and self._names[filled[0]] not in self._texts)
+        self._add_up()
+        are_sums = [
+            math.isclose(number, self._sums.get(place, math.nan), abs_tol=_HALF_A_CENT)
+            for place, number in numbers
+            if number
+        ]
+        if not has_word:  # then one small number may be a sum by chance
+            return any(are_sums) and all(are_sums) and not cells[0]
+        return any(are_sums) or (has_gap and self._names[filled[0]] not in self._texts)
 
-    def _add(self, cells: Cells) -> None:
-        self._rows += 1
+    def _add_up(self) -> None:
+        rows, self._unsummed = self._unsummed, []
         for place in tuple(self._sums):
-            if (number := self._number(cells[place])) is not None:
-                self._sums[place] += number
-            elif has_value(cells[place]):
+            if (total := self._sum([row[place] for row in rows if row[place]])) is None:
                 del self._sums[place]
+            else:
+                self._sums[place] += total
+
+    def _sum(self, cells: Cells) -> float | None:
+        """None if they are not all numbers."""
+        with suppress(ValueError):
+            if self._decimal != "," and math.isfinite(total := sum(map(float, cells))):
+                return total
+        numbers = [self._number(cell) for cell in cells if has_value(cell)]
+        return None if None in numbers else sum(filter(None, numbers))
 
     def _number(self, cell: str) -> float | None:
-        if self._decimal != ",":
-            try:
-                return number if math.isfinite(number := float(cell)) else None
-            except ValueError:
-                pass
         return float(cell) if cell.isdecimal() else quantity(cell, self._decimal)
