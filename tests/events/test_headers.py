@@ -156,6 +156,11 @@ def test_a_row_that_may_be_either_is_refused_until_the_task_says(read, rows, cou
     assert {height: len(read(rows, header_rows=height)) for height in counts} == counts
 
 
+def test_a_task_for_a_table_with_no_header_also_reads_one_that_spells_the_names_out(read):
+    rows = [["column_1", "label"], [TEXTS[0], "money"]]
+    assert read(rows, header_rows=0, text=["column_1"]) == [{"column_1": TEXTS[0], "label": "money"}]
+
+
 def test_two_header_rows_that_the_task_asks_for_do_not_take_an_event(read):
     rows = [["Ticket", "", ""], ["n", "text", "m"], *([n, text, 9] for n, text in enumerate(TEXTS))]
     assert [event["Ticket - text"] for event in read(rows, header_rows=2)] == TEXTS

@@ -11,6 +11,7 @@ from epical.events.quantities import MISSING, readings
 
 Cells = Sequence[str]
 NUMBER = "number"
+COLUMNS_TO_JUDGE_BY = 100
 
 _NO_VALUE = MISSING | {"", "-", "?", "na", "none"}
 _USUAL_SHARE = 0.8
@@ -68,7 +69,7 @@ def judge(row: Cells, below: Sequence[Cells]) -> Verdict:
     below = [each for each in below if list(map(str.casefold, each)) != list(map(str.casefold, row))]
     numbered = _numbered(row)
     names = data = short_names = sentences = 0
-    for place, cell in enumerate(row):
+    for place, cell in enumerate(row[:COLUMNS_TO_JUDGE_BY]):
         if not has_value(cell) or not (values := column(below, place)):
             continue
         own, usual = kind(cell), column_kind(values)

@@ -7,7 +7,16 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from epical.errors import UsageError
-from epical.events.cell_kinds import Cells, Verdict, column, column_kind, has_value, judge, kind
+from epical.events.cell_kinds import (
+    COLUMNS_TO_JUDGE_BY,
+    Cells,
+    Verdict,
+    column,
+    column_kind,
+    has_value,
+    judge,
+    kind,
+)
 from epical.events.not_data import are_units, may_be_units
 from epical.events.settings import InputSettings
 from epical.events.table import column_names
@@ -110,7 +119,7 @@ class HeaderSearch:
         for at in (full, *reversed(sparse)):
             if self.holds_a_field(rows[at]) or judge(rows[at], rows[at + 1 :]) is Verdict.NAMES:
                 return self.at(sample, at)
-        if self.height:
+        if self.height is not None:
             return self.at(sample, [*sparse, full][0])
         # The task's text is in no column of that row, so it would not help to take it for names.
         if self._required or judge(rows[full], rows[full + 1 :]) is Verdict.DATA:
@@ -156,11 +165,13 @@ class HeaderSearch:
         return bool(set(field_names(row, self._named)) & set(self._named) - {"id"})
 
     def has_no_header(self, rows: Sequence[Cells]) -> bool:
-        """Whether the task says so, or calls its text `column_2` or the like while the table does not."""
-        if self.height is not None:
-            return self.height == 0
+        """Whether the task says so, or calls its text `column_2` or the like.
+
+        The same task may also read a table that spells those names out, such as one that `--output` wrote.
+        """
         is_unnamed = bool(self._required) and all(map(_UNNAMED.fullmatch, self._required))
-        return is_unnamed and not any(map(self.holds_a_field, rows))
+        is_expected = is_unnamed if self.height is None else self.height == 0
+        return is_expected and not any(map(self.holds_a_field, rows))
 
 
 def _height(sample: Sample, start: int) -> int:
@@ -213,13 +224,13 @@ def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:
 
 def _above_numbers(row: Cells, below: Sequence[Cells]) -> list[str]:
     """A row's cells in the columns of numbers or dates, if all of those cells are words."""
-    columns = (column(below, place) for place in range(len(row)))
-    cells = [
-        cell
-        for cell, values in zip(row, columns, strict=True)
-        if len(values) >= _ROWS_FOR_A_DOUBT and column_kind(values)
-    ]
-    return cells if all(has_value(cell) and not kind(cell) for cell in cells) else []
+    cells = []
+    for place, cell in enumerate(row[:COLUMNS_TO_JUDGE_BY]):
+        if len(values := column(below, place)) >= _ROWS_FOR_A_DOUBT and column_kind(values):
+            if kind(cell) or not has_value(cell):
+                return []
+            cells.append(cell)
+    return cells
 
 
 def _joined(rows: Sequence[Cells]) -> list[str]:
@@ -228,7 +239,7 @@ def _joined(rows: Sequence[Cells]) -> list[str]:
     >>> _joined([["id", "Why?", "", "Note"], ["", "Slow", "Dear", "Open-Ended Response"]])
     ['id', 'Why? - Slow', 'Why? - Dear', 'Note']
     """
-    stacks = list(zip_longest(*(row for row in rows if not _names_nothing(row)), fillvalue=""))
+    stacks = list(zip_longest(rows[0], *(row for row in rows[1:] if not _names_nothing(row)), fillvalue=""))
     tops: list[str] = []
     for top, *rest in stacks:
         tops.append(top or (tops[-1] if tops and any(rest) else ""))
