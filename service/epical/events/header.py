@@ -117,12 +117,21 @@ class HeaderSearch:
             if _has_subheadings(sample, at) or _has_groups(sample, at):
                 return self.at(sample, at)
         for at in (full, *reversed(sparse)):
-            if self.holds_a_field(rows[at]) or judge(rows[at], rows[at + 1 :]) is Verdict.NAMES:
+            if self.holds_a_field(rows[at]):
                 return self.at(sample, at)
-        if self.height is not None:
-            return self.at(sample, [*sparse, full][0])
+        return self._by_cells(sample, full, sparse)
+
+    def _by_cells(self, sample: Sample, full: int, sparse: Sequence[int]) -> Header:
+        """If the first full row holds data, the header is a sparser row above it, or there is none."""
+        rows = sample.rows()
+        if (verdict := judge(rows[full], rows[full + 1 :])) is Verdict.DATA:
+            for at in reversed(sparse):
+                if self.height or judge(rows[at], rows[at + 1 :]) is Verdict.NAMES:
+                    return self.at(sample, at)
+        if verdict is Verdict.NAMES or self.height:
+            return self.at(sample, full)
         # The task's text is in no column of that row, so it would not help to take it for names.
-        if self._required or judge(rows[full], rows[full + 1 :]) is Verdict.DATA:
+        if verdict is Verdict.DATA or self._required:
             return self.without_names(sample)
         problem = f"cannot tell whether this row names the columns or is an event: {listed(rows[full])}"
         raise UnclearHeaderError(problem, (1, "names"), (0, "an event"))
