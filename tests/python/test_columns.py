@@ -125,3 +125,14 @@ def test_rows_that_differ_only_in_what_is_shown_are_each_asked_about():
     result, _ = label(rows, None, show_only="link", oracle=lambda row: row["link"].rpartition("/")[2])
     assert result.labels == ["money", "other"]
     assert len(set(result.predict(rows))) == 1
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": range(len(TRUTH))}])
+@pytest.mark.parametrize("told", ["new_input", "edited"])
+def test_an_edit_of_a_frame_with_results_asks_only_about_the_edited_row(frame, tmp_path, ids, told):
+    frame = frame.assign(**ids)
+    frame["label"], frame["sure"] = label(frame, tmp_path)[0].labels, 0.9
+    frame.loc[3, "amount"] = 99
+    result, asked = label(frame, tmp_path, **{told: True})
+    assert result.labels == LABELS
+    assert {row["amount"] for row in asked} <= {99}
