@@ -137,9 +137,9 @@ def test_the_votes_on_a_query_that_times_out_are_in_the_reported_cost(tmp_path):
 
     (tmp_path / "task.toml").write_text(task + "timeout_seconds = 0.001")
     (tmp_path / "events.jsonl").write_text('{"text": "a fee"}\n{"text": "rain"}\n')
-    done = epical(*label, "--report", tmp_path / "report.json")
+    done = epical(*label, "--report", tmp_path / "report.json", status=1)
     assert json.loads((tmp_path / "report.json").read_text())["oracles"]["crowd"]["cost"] == 0.25
-    assert "`fields` of oracle crowd names 'txet'" in done.stderr.splitlines()[-1]
+    assert "`fields` of oracle crowd names 'txet'" in done.stderr.splitlines()[-2]
 
 
 def test_an_answer_to_a_query_that_the_model_made_needless_counts(start):

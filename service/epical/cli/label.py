@@ -14,7 +14,7 @@ from epical.cli.options import KnownField, KnownFile, OutputFile, Seed, TaskFile
 from epical.cli.progress import showing_progress
 from epical.cli.record_file import Discarded, RecordFile
 from epical.cli.signals import stopping_on_signal
-from epical.cli.summary import report, summary
+from epical.cli.summary import report, summary, timed_out_in_words
 from epical.cli.terminal import is_output_closed, printable
 from epical.errors import EpicalError, UsageError
 from epical.features.build import build_reader
@@ -102,6 +102,11 @@ def label(
     if not run.runtime.settled:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")
+    if status and (
+        queries := status.timed_out_since(run.runtime.first_status or status, task.oracles[-1].name)
+    ):
+        advice = "Run the same command to ask again." if state else "With --state, a later run asks again."
+        raise EpicalError(f"{timed_out_in_words(queries, status)} {advice}")
 
 
 def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:
