@@ -191,6 +191,19 @@ def test_a_file_whose_every_row_was_reworded_is_not_taken_for_another(files):
         files.run([row | {"text": row["text"].replace("c", "d")} for row in rows], new_input=True)
 
 
+def test_a_file_cannot_grow_into_the_ids_of_another(files):
+    rows = [{"id": at, **row} for at, row in enumerate(requests(range(30)))]
+    files.run(rows[:10])
+    others = [{"id": at, **row} for at, row in enumerate(requests(range(101, 111)), 20)]
+    files.run(others, "second.csv", new_input=True)
+    files.run(rows[:20])
+    with pytest.raises(UsageError, match=r"10 of the rows that the input has gained.*--edited"):
+        files.run(rows)
+    files.run(rows[20:], "rest.csv", unrelated=True)
+    assert all(map(files.has_right_labels, ["second.csv", "rest.csv"]))
+    assert len(files.export()) == 40
+
+
 def test_edited_takes_a_file_that_has_nothing_left(files):
     files.run(requests(range(12)))
     files.run(requests(range(21, 33)), edited=True)

@@ -94,9 +94,9 @@ def labelling(
     """Ready to run. A caller that `reads_back` the state gets a temporary one if it names no folder."""
     with ExitStack() as stack:
         temporary = placer = None
-        if state and any(stated):
+        if state:
             parts = Parts(task.input, task.hidden_fields)
-            placer = Placer(reader, parts, partial(recall, task, state), stated.relation)
+            placer = Placer(reader, parts, partial(recall, task, state), any(stated), stated.relation)
         if reads_back and not state:
             temporary = stack.enter_context(closing(SqliteStore(None, task.name, writing=True)))
         transport = FileTransport(

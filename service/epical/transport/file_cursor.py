@@ -44,14 +44,15 @@ class FileCursor:
         self.ended = False
 
     def seek(self, stored: bytes | None, folder: Path | None = None, placer: Placer | None = None) -> RowIds:
-        """Read past the rows that are done. Without a `placer`, an input that is new to the state is refused.
+        """Read past the rows that are done. Only a `placer` can admit an input that is new to the state.
 
         Return the ids that a new input's rows take over, which are to be stored.
         """
         self.position = read_position(stored)
         inputs = [each for each in self.position.inputs if each.rows_met]
-        known = self._recognise(inputs, folder, new_input=bool(placer)) if inputs else None
-        if inputs and not (known or placer):
+        new_input = bool(placer and placer.takes_new_input)
+        known = self._recognise(inputs, folder, new_input=new_input) if inputs else None
+        if inputs and not (known or new_input):
             raise OtherInputError(
                 f"the input does not begin with the {inputs[-1].rows_met:,} rows that {folder} has labelled. "
                 "For another file or an edited one, add --new-input."
@@ -66,6 +67,8 @@ class FileCursor:
             self.input.prefix = f"{name}-{xxh3_64_hexdigest((stored or b'') + preview.digest)[:8]}-"
         if known:
             self._ids = self._stored_ids(known.prefix)
+            if placer and preview.has_ids and sum(each.namespace == known.namespace for each in inputs) > 1:
+                placer.check_growth(self._read_ahead(folder), known)
         elif inputs and placer:
             self._ids = placer.place(self._read_ahead(folder), self.position, self._stored_ids)
         numbers.is_open &= not preview.has_ids
@@ -131,7 +134,7 @@ class FileCursor:
                 known, self._digest = each, digest.copy()
         if known:
             known.digest, known.first_row = self._digest.hexdigest(), first_row if known.rows else None
-            known.is_inherited = False
+            known.is_inherited, known.rows_compared = False, max(known.rows_compared, known.rows_met)
             if new_input and known is not inputs[-1]:
                 # A later input may have edited its events, and this one takes that back.
                 known.rows, known.unfinished, self._digest = 0, None, xxh3_64()

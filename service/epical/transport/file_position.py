@@ -28,6 +28,8 @@ class InputFile:
     """What the ids that it gives begin with, if an unrelated input gave them first."""
     is_first: bool = True
     is_edit: bool = False
+    rows_compared: int = 0
+    """With the other inputs. Those that it gains after these may have their ids."""
     path: str = ""
     """Where it was last read, unless that was a pipe."""
     was_overtaken: bool = False

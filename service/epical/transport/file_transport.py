@@ -44,7 +44,7 @@ class Destination(Protocol):
 
 
 class FileTransport:
-    """The destinations are those of label records and of rejections. A new input needs a `placer`."""
+    """The destinations are those of label records and of rejections."""
 
     finite = True
 

@@ -26,7 +26,9 @@ class Listing:
         """The last place of each id that the input gives."""
         self.numbers: dict[int, int] = {}
         """By row number, the places of the events without an id."""
-        for rows in blocks:
+        self.last_row = 0
+        for rows in filter(None, blocks):
+            self.last_row = int(rows[-1].origin)
             self._add(read_rows(rows, reader, _NO_ID).events)
 
     def event(self, place: int, event_id: str) -> Event:

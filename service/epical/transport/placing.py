@@ -28,6 +28,7 @@ class Placer:
     reader: EventReader
     parts: Parts
     recall: Callable[[], AbstractContextManager[Memory]]
+    takes_new_input: bool
     stated: Relation | None
     """What the user says of the input."""
 
@@ -39,7 +40,7 @@ class Placer:
         earlier.sort(key=lambda each: each.path != new.path)
         with TemporaryFile() as file, self.recall() as memory:
             listing = Listing(blocks, self.reader, file)
-            comparer = Comparer(listing, memory, self.parts)
+            comparer, new.rows_compared = Comparer(listing, memory, self.parts), listing.last_row
             by_ids = {name: comparer.by_ids(name) for name in {"", *(each.namespace for each in earlier)}}
 
             def by_content(old: InputFile) -> Comparison:
@@ -70,6 +71,23 @@ class Placer:
             new.namespace = new.prefix.removesuffix("-") + ":"
             log.info("The input has the ids of unrelated rows, so its own begin with %s", new.namespace)
         return {}
+
+    def check_growth(self, blocks: Iterable[Sequence[Row]], grown: InputFile) -> None:
+        """Refuse the rows that an input has gained, if its ids have run into those of another."""
+        gained = ([row for row in rows if int(row.origin) > grown.rows_compared] for rows in blocks)
+        with TemporaryFile() as file:
+            listing = Listing(gained, self.reader, file)
+            grown.rows_compared = max(grown.rows_compared, listing.last_row)
+            if not listing.ids or self.stated is Relation.EDIT:
+                return
+            with self.recall() as memory:
+                found = Comparer(listing, memory, self.parts).by_ids(grown.namespace)
+        if found.pairs and found.relation is not Relation.EDIT and not _are_few(found, listing):
+            raise UnclearInputError(
+                f"{len(found.pairs):,} of the rows that the input has gained have the ids of earlier rows. "
+                "Nothing was changed. If they are edits of those, add --edited. "
+                "If not, give the new rows as an input of their own, with --unrelated."
+            )
 
 
 _NONE = Comparison(Relation.UNRELATED, 0, {})
