@@ -152,6 +152,8 @@ class _Pool(NamedTuple):
     cache_bytes: int = 250_000_000
     max_silence: int = 50  # queries in a row that the reference lets pass, before the pool gives up
     max_abstentions: int = 300  # the same, before any label
+    spare_draws: int = 500  # rows kept, so that a finished proof can go on; a new one takes about as many
+    spare_bytes: int = 2**20
     unproven_aim: float = 0.8  # of the target, where no proof is possible
     votes_per_answer: int = 10  # a cheaper oracle runs no further ahead of the reference
     vote_share: float = 0.5  # of a budget, at most

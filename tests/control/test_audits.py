@@ -23,7 +23,7 @@ def audit_run(seed, error, probability_of, rounds=40, events=500):
 def test_the_bounds_hold_at_every_look_in_nearly_every_run(probability_of):
     def holds(seed):
         runs = audit_run(seed, 0.03, probability_of, rounds=20)
-        return all(each.lifetime.lower_bound <= true <= each.lifetime.upper_bound for each, true in runs)
+        return all(each.lifetime.lower_bound() <= true <= each.lifetime.upper_bound() for each, true in runs)
 
     assert sum(map(holds, range(100))) >= 95
 
@@ -31,13 +31,13 @@ def test_the_bounds_hold_at_every_look_in_nearly_every_run(probability_of):
 def test_the_bounds_close_in_on_the_error():
     *_, (accounts, true) = audit_run(0, 0.05, lambda _: 0.1)
     account = accounts.lifetime
-    assert true - 0.025 < account.lower_bound < account.upper_bound < true + 0.025
+    assert true - 0.025 < account.lower_bound() < account.upper_bound() < true + 0.025
     assert account.estimate == pytest.approx(true, abs=0.01)
 
 
 def test_without_audits_nothing_is_claimed():
     *_, (accounts, _) = audit_run(0, 0.0, lambda _: 0.0)
-    assert (accounts.lifetime.estimate, accounts.lifetime.upper_bound) == (None, 1.0)
+    assert (accounts.lifetime.estimate, accounts.lifetime.upper_bound()) == (None, 1.0)
 
 
 def test_an_audit_without_a_label_counts_as_wrong_in_the_upper_bound():
@@ -46,7 +46,7 @@ def test_an_audit_without_a_label_counts_as_wrong_in_the_upper_bound():
         accounts.add_unaudited([5000, 0], 0.02)
         for _ in range(10):
             accounts.settle(accounts.open_audit(0.02, 0, imputed=True), outcome)
-        return accounts.lifetime.upper_bound
+        return accounts.lifetime.upper_bound()
 
     assert bound(None) == pytest.approx(bound(1))
     assert bound(None) > 2 * bound(0)

@@ -14,7 +14,7 @@ def run(random):
     def read():
         whole = Account.total([stream.lifetime, revised])
         assert whole.unaudited.sum() == len(wrong)
-        misses.append(wrong.mean() > whole.upper_bound + 1e-9)
+        misses.append(wrong.mean() > whole.upper_bound() + 1e-9)
 
     for error in (0.02, 0.3, 0.05):
         new, drawn = random.random(250) < error, random.random(250) < 0.06
@@ -40,13 +40,13 @@ def run(random):
             asked.append(row)
         wrong = np.delete(wrong, asked)
         read()
-    bound = Account.total([stream.lifetime, revised]).upper_bound
+    bound = Account.total([stream.lifetime, revised]).upper_bound()
     return (
         any(misses),
         wrong.mean(),
         joint_estimate([stream.lifetime, revised]),
         bound,
-        stream.lifetime.upper_bound,
+        stream.lifetime.upper_bound(),
     )
 
 
@@ -83,4 +83,4 @@ def test_mending_labels_that_the_audits_called_right_does_not_bring_the_bound_do
             revised.add_revision(RIGHT, 0.2)
         else:
             revised.settle(revised.audit_revision(0.2, RIGHT, WRONG), RIGHT)
-    assert Account.total([stream.lifetime, revised]).upper_bound >= stream.lifetime.upper_bound > 0.01
+    assert Account.total([stream.lifetime, revised]).upper_bound() >= stream.lifetime.upper_bound() > 0.01

@@ -21,8 +21,8 @@ _OBSTACLES = {
     "no_answers": "The reference oracle has stopped giving labels. Run again with the same --state to go on.",
 }
 _OUTSIDE_THE_PROOF = (
-    "The bound also covers labels that this pool's proof does not: "
-    "those of an earlier stream or pool in this state, or of an oracle after the reference."
+    "Not every label could be proved with this pool. The bound also covers those of an earlier stream, "
+    "of an oracle after the reference, and of earlier rows that cannot be read again."
 )
 _MAX_LISTED_LABELS = 12
 

@@ -69,20 +69,20 @@ class Account:
             return None
         return min(1.0, max(0.0, float(self.missed.sum()) / max(self.represented, 1e-9)))
 
-    @property
-    def upper_bound(self) -> float:
+    def upper_bound(self, gone: float = 0) -> float:
+        """Of the labels that are left, when so many are `gone`. Those may all have been right."""
         labels = float(self.unaudited.sum())
         has_stream = labels + self.replaced > self.pooled or not self.pools
         wrong = self.pooled_wrong + (bound.max_wrong(self.losses, self.unwatched) if has_stream else 0)
         # Where passes mend more mistakes than audits had found, the oracle may have changed its mind. The
         # bound never counted those, so it does not fall for them.
         wrong += max(0.0, -float(self.missed.sum()))
-        return min(1.0, max(0.0, wrong) / max(1.0, labels))
+        return min(1.0, max(0.0, wrong) / max(1.0, labels - gone)) if labels > gone or not self.pools else 0.0
 
-    @property
-    def lower_bound(self) -> float:
-        wrong = max(0.0, bound.min_wrong(self.gains) - self.replaced)
-        return min(1.0, wrong / max(1.0, float(self.unaudited.sum())))
+    def lower_bound(self, gone: float = 0) -> float:
+        """The same, but those may all have been wrong."""
+        wrong = max(0.0, bound.min_wrong(self.gains) - self.replaced - gone)
+        return min(1.0, wrong / max(1.0, float(self.unaudited.sum()) - gone))
 
     @property
     def found(self) -> Floats:

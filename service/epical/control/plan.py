@@ -78,7 +78,7 @@ def long_shot(outlook: Outlook, goal: Goal) -> Plan | None:
     if margins[cut := int(margins.argmax())] <= 0 or not left[cut]:
         return None
     is_left = (np.arange(len(rows)) >= cut) & (rows > 0)
-    _, tilt, boldness = _best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]))
+    _, tilt, boldness = best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]))
     return Plan(cut, float(questions[:cut].sum()), float(questions[cut:].sum()), tilt, boldness)
 
 
@@ -87,7 +87,7 @@ def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tupl
     size, wrong, share = float(rest.rows.sum()), float(rest.rows @ rest.chances), 0.0
     for _ in range(_ROUNDS):
         excess = floor(goal.allowed(size * (1 - share))) + 1 - wrong * (1 - share)
-        growth, tilt, boldness = _best_bet(rest.rows, rest.chances, wrong + excess / (1 - share / 2))
+        growth, tilt, boldness = best_bet(rest.rows, rest.chances, wrong + excess / (1 - share / 2))
         draws = max(0.0, goal.shortfall(found + wrong + excess)) / max(growth, 1e-9)
         share, before = draws / float(rest.questions.sum()), share
         if share >= 1 or draws > 2 * limit:
@@ -97,7 +97,7 @@ def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tupl
     return draws, tilt, boldness
 
 
-def _best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
+def best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
     """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
     weights = draw_weights(chances, _TILTS)
     shares = weights / (weights @ rows)[..., None]

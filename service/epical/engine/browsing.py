@@ -104,7 +104,7 @@ class Browser:
     def unreviewed_answers(self, limit: int) -> list[tuple[Event, str]]:
         """The last labels in force that have a record, without those that came from a correction."""
         newest_first = self._learner.log.in_force(slice(None, None, -1))
-        cases = self._book.of_entries(entry for entry in newest_first if entry.query_id or entry.decision_id)
+        cases = self._book.of_entries(each for each in newest_first if each.origin in ("answer", "decision"))
         wanted = ((case.event, case.answer.label) for case in cases if case.current and case.answer)
         return list(islice(wanted, limit))[::-1]
 

@@ -34,8 +34,8 @@ class Evidence:
     """Of the labels that pools have left unchecked."""
     revised: Account
     """Of the differences that second passes have made to those three."""
-    pooled_believed: int = 0
-    """The labels of pools that other oracles than the reference gave."""
+    overturned: int = 0
+    """The labels of those accounts that people have found wrong, and corrected."""
     control: ErrorControl = field(default_factory=ErrorControl)
     novelty: NoveltyControl = field(default_factory=NoveltyControl)
     search: Search = field(default_factory=Search)
@@ -48,13 +48,16 @@ class Evidence:
     uncovered: int = 0
     """Labels from before the reference oracle or the set of labels last changed. No audit speaks of them."""
 
+    @property
+    def lifetimes(self) -> tuple[Account, ...]:
+        return self.imputed.lifetime, self.delegated.lifetime, self.pooled, self.revised
+
     def void_audits(self, label_count: int) -> None:
         """What counts as wrong has changed. The caller drops the audits that cases hold."""
-        accounts = self.imputed.lifetime, self.delegated.lifetime, self.pooled, self.revised
-        self.uncovered += int(Account.total(accounts).unaudited.sum())
+        self.uncovered += int(Account.total(self.lifetimes).unaudited.sum())
         self.imputed, self.delegated = Accounts.empty(label_count), Accounts.empty(label_count)
         self.pooled, self.revised = Account.empty(label_count), Account.empty(label_count)
-        self.pooled_believed = 0
+        self.overturned = 0
 
 
 @dataclass(slots=True)

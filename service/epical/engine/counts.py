@@ -38,6 +38,8 @@ class Counts:
     refusals: Counter[str] = field(default_factory=Counter)
     evictions: Counter[str] = field(default_factory=Counter)
     current: Counter[str] = field(default_factory=Counter)
+    believed: int = 0
+    """The events whose newest record is `queried`, but from another oracle than the reference."""
     records: dict[str, Counter[str]] = field(default_factory=dict)
     """By source, then label; the empty label stands for none."""
     oracles: dict[str, OracleCounts] = field(default_factory=dict)
@@ -46,6 +48,11 @@ class Counts:
     def published(self) -> int:
         """Label records and tombstones."""
         return sum(by_label.total() for by_label in self.records.values()) + self.erasures
+
+    @property
+    def unchecked(self) -> int:
+        """The labels now in force that the reference did not give."""
+        return self.current["imputed"] + self.believed
 
     def next_serial(self) -> int:
         """One sequence numbers cases and puts their moves in order."""

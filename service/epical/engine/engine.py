@@ -14,6 +14,7 @@ from epical.engine.answers.log import AnswerLog
 from epical.engine.browsing import Browser
 from epical.engine.budget import Budget
 from epical.engine.controller import Controller
+from epical.engine.corrections import Corrections
 from epical.engine.intake import Intake
 from epical.engine.labels.ids import IdMemory
 from epical.engine.labels.publisher import Publisher
@@ -36,6 +37,7 @@ from epical.engine.messages import (
 )
 from epical.engine.pool.intake import PoolIntake
 from epical.engine.pool.pool import Pool
+from epical.engine.pool.reserve import ProofExtension
 from epical.engine.pool.rows import PoolRows
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Stage
@@ -134,7 +136,8 @@ class Engine:
         )
         self.rights = rights = Rights(task, book, publisher.recent)
         self._replies = Replies(task, moves, scorer, learner, watch, budget, counts, rights)
-        self._decisions = Decisions(task, reader, moves, learner, watch, publisher.recent, rights, stored)
+        self._decisions = Decisions(task, moves, learner, watch, stored)
+        self._corrections = Corrections(task.labels, reader, moves, publisher, rights, self.intake.is_edit)
         self._reporter = Reporter(task, state, book, router, learner, controller, ids)
         judge = Judge(task, state.agenda, scorer, counts, moves.votes.voters if pool_rows else None)
         decisions, upkeep = self._decisions, self.intake.upkeep
@@ -153,12 +156,12 @@ class Engine:
         )
         revisit = PoolRevisit(*parts, pool_rows, state.pool) if pool_rows else Revisit(*parts)
         self.relabeller = Relabeller(task, state, judge, revisit, moves, learner, budget)
-        self._pool = None
+        self._pool, self._extension = None, ProofExtension(state, self._reporter, moves, budget, ids, reader)
         if pool_rows and isinstance(self.intake, PoolIntake):
             self.intake.rows, self.intake.progress = pool_rows, state.pool
             state.backlog.ranking, state.backlog.cleared = [], []
             self._pool = Pool(
-                task, state.pool, pool_rows, reader, moves, scorer, learner, publisher, budget, counts, stored
+                task, state, pool_rows, reader, moves, scorer, learner, publisher, budget, stored
             )
             self._replies.return_to_pool = self._pool.questions.take_vote
         self.browser = Browser(
@@ -249,7 +252,7 @@ class Engine:
                 refusal = self.intake.warm_start(given)
                 self._after_reply()
             case Correction():
-                refusal = self._decisions.correct(given, self.intake.is_edit)
+                refusal = self._corrections.take(given)
                 self._after_reply()
             case GroupDecision():
                 refusal = self._decisions.decide(given)
@@ -343,7 +346,9 @@ class Engine:
         self._deliver(all_now=True)
         if self._pool:
             self._fit_if_due()
-            self.publisher.effects.has_more = not self.relabeller.holds_pool and self._pool.advance()
+            self.publisher.effects.has_more = not self.relabeller.holds_pool and (
+                self._pool.advance() or (self.state.pool.phase == "closed" and self._extension.advance())
+            )
             self._deliver(all_now=True)
             return
         self._review.repeat_expired()

@@ -56,10 +56,8 @@ class Intake(Triage):
             if not (case := self._book.answered(known.batch.events[row])):
                 case = self._book.add(known.batch.views.keep(row))
                 case.current = False
-            if not case.answer or (
-                case.answer.oracle == WARM_START and case.answer.label != known.labels[row]
-            ):
-                self._moves.answer(case, LogEntry(known.labels[row], WARM_START))
+            if not case.answer or (case.answer.origin == "known" and case.answer.label != known.labels[row]):
+                self._moves.answer(case, LogEntry("known", known.labels[row], WARM_START))
         return None
 
     def upkeep(self) -> None:
@@ -100,7 +98,7 @@ class Intake(Triage):
     def _is_from_person(self, answer: LogEntry) -> bool:
         """Other kinds of oracle say so by naming who answered, except that a language model names itself."""
         kind = next((oracle.kind for oracle in self._task.oracles if oracle.name == answer.oracle), None)
-        return answer.query_id is None or kind in _KINDS_OF_PEOPLE or (bool(answer.by) and kind != "llm")
+        return not answer.was_asked_for or kind in _KINDS_OF_PEOPLE or (bool(answer.by) and kind != "llm")
 
     def _settle_unscored(self, event: Event, *, is_edit: bool) -> bool:
         """Its content may have an answer already, from a warm start or from before an edit."""

@@ -106,7 +106,7 @@ class Replies:
             if was_open or was_in_force or self._is_last_word(case, query):
                 self._pass_on(case, query, abstained=True)
             return
-        entry = LogEntry(label, query.oracle, answer.by, query.id)
+        entry = LogEntry("answer", label, query.oracle, answer.by, query.id)
         if case.answer is None and query.oracle in self._votes.voters:
             number = self._learner.log.label_numbers[label]
             self._take_vote(case, query, Vote(query.oracle, number, answer.confidence, answer.by, query.id))
@@ -184,7 +184,7 @@ class Replies:
     def _take_repeat(self, case: Case, second: LogEntry) -> None:
         """If the second answer sides with the model, that is two against one."""
         first, prediction, numbers = case.answer, case.prediction, self._learner.log.label_numbers
-        if not (first and first.query_id and prediction) or prediction.answer == prediction.label:
+        if not (first and first.was_asked_for and prediction) or prediction.answer == prediction.label:
             return
         slipped = numbers[second.label] == prediction.label
         self._controller.evidence.control.noise.add_repeat(slipped)
@@ -248,9 +248,9 @@ class Replies:
     def _outranks(self, query: IssuedQuery, answer: LogEntry, case: Case) -> bool:
         """The reference oracle outranks the others, and a later query an earlier. Nothing outranks a person
         who chose to correct or decide."""
-        if answer.query_id is None:
+        if not answer.was_asked_for:
             return False
-        serial = next(each.serial for each in case.queries if each.id == answer.query_id)
+        serial = next((each.serial for each in case.queries if each.id == answer.query_id), 0)
         return (query.oracle == self._router.reference, query.serial) > (answer.trusted, serial)
 
     def _count(self, case: Case, query: IssuedQuery, answer: Answer) -> None:

@@ -1,7 +1,9 @@
 """Reads the core's status, and keeps a thinned history of it."""
 
-from dataclasses import asdict, replace
-from math import ceil
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import ceil, inf
 
 from epical.control.audits import Account, joint_estimate
 from epical.control.forecast import audits_to_confirm
@@ -47,8 +49,8 @@ class Reporter:
         counts, learner, evidence = self._counts, self._learner, self._controller.evidence
         events, target, noise = max(1, counts.events), self._task.learner.target, evidence.control.noise
         windows = evidence.imputed.recent, evidence.delegated.recent, evidence.pooled
-        lifetimes = evidence.imputed.lifetime, evidence.delegated.lifetime, evidence.pooled, evidence.revised
-        error, pool = self._error(*lifetimes), self._state.pool
+        lifetimes = evidence.lifetimes
+        error, pool = self._error(lifetimes, counts.unchecked), self._state.pool
         return Status(
             events=counts.events,
             duplicates=counts.duplicates,
@@ -84,9 +86,11 @@ class Reporter:
             recovering=evidence.control.recovering,
             reference_oracle=self._router.reference,
             error=error,
-            recent_error=self._error(*windows),
-            imputed_error=self._imputed_error(),
-            uncovered=evidence.uncovered,
+            recent_error=self._error(windows),
+            imputed_error=self._error(
+                (evidence.imputed.lifetime, evidence.pooled, evidence.revised), counts.current["imputed"]
+            ),
+            uncovered=min(evidence.uncovered, counts.unchecked),
             oracle_noise=noise.estimate if noise.repeats else None,
             target_out_of_reach=target is not None and noise.exceeds(target.strictest),
             answers_to_confirm=0
@@ -110,7 +114,7 @@ class Reporter:
         events, asked = (history[-1].events, history[-1].asked_events) if history else (0, 0)
         if (passed := counts.events - events) < max(1, 2 * counts.events / _MAX_SAMPLES):
             return
-        error = self._error(evidence.imputed.recent, evidence.delegated.recent)
+        error = self._error((evidence.imputed.recent, evidence.delegated.recent))
         history.append(
             Sample(
                 events=counts.events,
@@ -127,34 +131,48 @@ class Reporter:
         if len(history) > _MAX_SAMPLES:
             del history[1 : _MAX_SAMPLES // 2 : 2]
 
-    def _error(self, *accounts: Account) -> ErrorStatus:
-        whole, target = Account.total(accounts), self._task.learner.target
-        bound, unchecked = whole.upper_bound, float(whole.unaudited.sum())
-        verdict: Verdict | None = None
-        if target is not None:
-            labelled, at_least_one = self._labelled(whole), max(1.0, unchecked)
-            allowed = float(target.allowed(at_least_one, max(1.0, labelled))) / at_least_one + 1e-12
-            is_pending = self._state.pool.phase != "closed" or self._state.pool.has_new_rows
-            is_confirmed = bound <= allowed and labelled > 0 and not is_pending
-            verdict = (
-                "confirmed" if is_confirmed else "violated" if whole.lower_bound > allowed else "unproven"
-            )
-        return ErrorStatus(max(0, int(unchecked)), whole.audits, joint_estimate(accounts), bound, verdict)
+    def allowed_wrong(self) -> int:
+        """The most wrong labels that a bound can allow for, and still confirm the target."""
+        whole = Account.total(self._controller.evidence.lifetimes)
+        labels, bounded = self._standing(whole, self._counts.unchecked)
+        return int(self._allowed_share(whole, labels) * bounded) if labels else sys.maxsize
 
-    def _imputed_error(self) -> ErrorStatus:
-        """A pool's proof does not tell its imputed labels from the votes that were believed."""
-        evidence = self._controller.evidence
-        error = self._error(evidence.imputed.lifetime, evidence.pooled, evidence.revised)
-        if not evidence.pooled_believed:
-            return error
-        imputed = error.labels - evidence.pooled_believed
-        return replace(error, labels=imputed, bound=min(1.0, error.bound * error.labels / max(1, imputed)))
+    def _error(self, accounts: Sequence[Account], in_force: float = inf) -> ErrorStatus:
+        whole = Account.total(accounts)
+        entered, (labels, bounded) = float(whole.unaudited.sum()), self._standing(whole, in_force)
+        bound = whole.upper_bound(entered - bounded)
+        verdict: Verdict | None = None
+        if self._task.learner.target:
+            allowed = self._allowed_share(whole, labels)
+            is_pending = self._state.pool.phase != "closed" or self._state.pool.has_new_rows
+            is_confirmed = bound <= allowed and self._labelled(whole) > 0 and not is_pending
+            is_violated = whole.lower_bound(entered - labels) > allowed
+            verdict = "confirmed" if is_confirmed else "violated" if is_violated else "unproven"
+        return ErrorStatus(labels, whole.audits, joint_estimate(accounts), bound, verdict)
+
+    def _standing(self, account: Account, in_force: float) -> tuple[int, int]:
+        """The account's labels that are still `in_force`, and those over which its bound is spread.
+
+        The others were edited, erased or answered. One that was overturned took its mistake with it.
+        """
+        entered, evidence = int(account.unaudited.sum()), self._controller.evidence
+        labels = max(0, int(min(entered, in_force - evidence.uncovered)))
+        return labels, labels and min(entered, labels + evidence.overturned)
+
+    def _allowed_share(self, account: Account, labels: int) -> float:
+        target = self._task.learner.target
+        assert target
+        return (
+            float(target.allowed(max(1, labels), max(1.0, self._labelled(account)))) / max(1, labels) + 1e-12
+        )
 
     def _labelled(self, account: Account) -> float:
         """All the labels that `overall_error` is a share of. A pool counts the copies of its answers too."""
         current = self._counts.current
         in_all = current["imputed"] + current["queried"]
-        return in_all if account.pools else float(account.unaudited.sum() + account.answered.sum())
+        return (
+            in_all if account.pools else min(in_all, float(account.unaudited.sum() + account.answered.sum()))
+        )
 
     def _answers_to_confirm(self, account: Account) -> int | None:
         target, pool = self._task.learner.target, self._state.pool

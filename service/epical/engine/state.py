@@ -13,7 +13,7 @@ from epical.engine.answers.learner import Training
 from epical.engine.budget import Spending
 from epical.engine.controller import Evidence
 from epical.engine.counts import Counts
-from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.progress import PoolProgress, Reserve
 from epical.engine.queries.review import Backlog
 from epical.engine.scorer import Policy, Scoring, Tally
 from epical.engine.shelf.epiphany import Probing
@@ -65,6 +65,7 @@ class State:
     scoring: Scoring
     check_random: RandomStream
     pool: PoolProgress
+    reserve: Reserve | None = None
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
     probing: Probing = field(default_factory=Probing)

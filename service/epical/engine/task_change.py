@@ -69,7 +69,7 @@ class TaskChange:
 
     def _restart_pool(self, state: State) -> None:
         """Its survey holds the old model's guesses, and votes by their place in the old chain."""
-        pool = state.pool
+        pool, state.reserve = state.pool, None
         if pool.phase == "publishing":
             state.evidence.uncovered += sum(pool.covered)
         pool.is_renewal &= pool.phase != "publishing" and not self.voids_audits

@@ -61,8 +61,7 @@ def answer_in(given: Input, engine: Engine, now: float) -> GivenAnswer | None:
 
 
 def _answered(event_id: str, revision: int | None, answer: LogEntry, at: float) -> Revision:
-    how = "decision" if answer.decision_id else "answer" if answer.query_id else "correction"
-    how = how if answer.event_id == event_id else "copy"
+    how = answer.origin if answer.event_id == event_id else "copy"
     return Revision(
         event_id, revision, answer.label, "queried", None, None, at, answer.oracle, answer.by, how
     )

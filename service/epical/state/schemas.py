@@ -12,6 +12,7 @@ FORMAT = 3
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
+Origin = Literal["answer", "correction", "decision", "known"]
 Numbers = Annotated[list[float], BeforeValidator(lambda each: each if type(each) is list else each.tolist())]
 CountsByName = dict[str, int]
 Moment = tuple[float, int, int]
@@ -95,6 +96,7 @@ class Case(Record):
 class Answer(Record):
     """`answer/SERIAL`"""
 
+    origin: Origin
     serial: int
     case: int
     event_id: str
@@ -107,7 +109,7 @@ class Answer(Record):
     trusted: bool
     probability: float
     retracted: bool
-    was_shelved: bool = False
+    was_shelved: bool
 
 
 class Decision(Record):
@@ -132,6 +134,7 @@ class IdBlock(Record):
     digests: list[int]
     revisions: list[int]
     sources: list[Source]
+    believed: list[int] = []
     inherited: list[int] = []
 
 
@@ -181,6 +184,7 @@ class Counts(Record):
     refusals: CountsByName
     evictions: CountsByName
     current: CountsByName
+    believed: int
     records: dict[str, CountsByName]
     oracles: dict[str, OracleCounts]
 
@@ -282,7 +286,7 @@ class Evidence(Record):
     delegated: Accounts
     pooled: Account
     revised: Account
-    pooled_believed: int
+    overturned: int = 0
     control: ErrorControl
     novelty: NoveltyControl
     search: Search
@@ -341,6 +345,21 @@ class Question(Record):
     bin: int
 
 
+class Spare(Record):
+    event_id: str
+    digest: int
+    payload: str
+    label: int
+
+
+class Reserve(Record):
+    proof: list[Question]
+    risk: float
+    rows: int
+    wrong: int
+    spares: list[Spare]
+
+
 class PoolProgress(Record):
     """The survey is beside it, as `pool/COLUMN.PART/PIECE`: the columns of `Survey`, little-endian."""
 
@@ -361,7 +380,6 @@ class PoolProgress(Record):
     guessed_replies: int
     obstacle: Literal["noise", "abstentions", "budget", "no_answers"] | None
     covered: list[int]
-    believed: int
     unsettled: int
     expected_error: float | None
     answers_to_confirm: int | None
@@ -476,6 +494,7 @@ class Core(Record):
     scoring: Scoring
     check_random: RandomStream
     pool: PoolProgress
+    reserve: Reserve | None
     spending: Spending
     backlog: Backlog
     probing: Probing

@@ -105,6 +105,12 @@ class Task(Table):
             getattr(each, "delay_events", 0) for each in self.oracles
         )
 
+    @property
+    def voters(self) -> list[str]:
+        """With a target, the oracles before the reference give votes, and not yet answers."""
+        names = [oracle.name for oracle in self.oracles]
+        return names[: names.index(self.reference_oracle.name)] if self.learner.target else []
+
     def model_settings(self, seed: int) -> ModelSettings:
         rule = self.learner.rule
         return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)

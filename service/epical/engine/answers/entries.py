@@ -17,21 +17,28 @@ _PREFIX = "answer/"
 
 @dataclass(slots=True, eq=False)
 class LogEntry:
+    origin: schemas.Origin
     label: str
     oracle: str
     by: str | None = None
     query_id: str | None = None
+    """None also for an answer that a copy has kept, after the event that was asked about was erased."""
     decision_id: str | None = None
     serial: int = 0
     case: int = 0
     event_id: str = ""
     at: float = 0.0
     trusted: bool = True
-    """It is the reference oracle's, or a label that the user or one of their people chose to give."""
+    """It is the reference oracle's, or was not asked for."""
     probability: float = 1.0
     was_shelved: bool = False
     retracted: bool = False
     """It was undone, reversed, dropped with its label, or replaced by a later entry."""
+
+    @property
+    def was_asked_for(self) -> bool:
+        """Otherwise the user or one of their people chose to give it."""
+        return self.origin == "answer"
 
 
 class ColdEntry(NamedTuple):

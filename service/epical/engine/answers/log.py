@@ -48,7 +48,7 @@ class AnswerLog:
                 entry.label = renames[entry.label] or entry.label
             if not entry.retracted:
                 if new_reference:
-                    entry.trusted = entry.query_id is None or entry.oracle == new_reference
+                    entry.trusted = not entry.was_asked_for or entry.oracle == new_reference
                 self._enforce(entry)
             return before != (entry.label, entry.retracted, entry.trusted)
 

@@ -21,6 +21,12 @@ class Published(NamedTuple):
     digest: int
     revision: int
     source: Source
+    is_believed: bool = False
+    """An oracle other than the reference gave the label."""
+
+    @property
+    def is_unchecked(self) -> bool:
+        return self.is_believed or self.source == "imputed"
 
 
 @dataclass(slots=True)
@@ -31,6 +37,8 @@ class _Block:
     digests: list[int] = field(default_factory=list)
     revisions: list[int] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
+    believed: list[int] = field(default_factory=list)
+    """Slots, as few events are."""
     inherited: list[int] = field(default_factory=list)
     """The slots whose digests a migration could not convert, as their events were not stored."""
 
@@ -64,7 +72,14 @@ class IdMemory:
         if (place := self.places.get(event_id)) is None:
             return None
         block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
-        return Published(block.digests[slot], block.revisions[slot], block.sources[slot])
+        return Published(
+            block.digests[slot], block.revisions[slot], block.sources[slot], slot in block.believed
+        )
+
+    def with_digest(self, digest: int) -> list[str]:
+        blocks = (block for block in self._blocks.values() if digest in block.digests)
+        pairs = (pair for block in blocks for pair in zip(block.ids, block.digests, strict=True))
+        return [event_id for event_id, own in pairs if own == digest and event_id is not None]
 
     def is_inherited(self, event_id: str) -> bool:
         place = self.places.get(event_id)
@@ -81,18 +96,17 @@ class IdMemory:
         )
 
     def put(self, event_id: str, entry: Published) -> None:
-        if (place := self.places.get(event_id)) is None:
-            block = self._open_block()
-            self.places[event_id] = self._newest * _BLOCK_IDS + len(block.ids)
-            block.ids.append(event_id)
-            block.digests.append(entry.digest)
-            block.revisions.append(entry.revision)
-            block.sources.append(entry.source)
-        else:
-            block, slot = self._change(place)
-            if entry.digest != block.digests[slot] and slot in block.inherited:
-                block.inherited.remove(slot)
-            block.digests[slot], block.revisions[slot], block.sources[slot] = entry
+        if event_id not in self.places:
+            self.put_new([event_id], [entry.digest], entry.source)
+        block, slot = self._change(self.places[event_id])
+        if entry.digest != block.digests[slot] and slot in block.inherited:
+            block.inherited.remove(slot)
+        # A record that is only remembered again is as believed as it was.
+        if entry.revision != block.revisions[slot] and slot in block.believed:
+            block.believed.remove(slot)
+        if entry.is_believed and slot not in block.believed:
+            block.believed.append(slot)
+        block.digests[slot], block.revisions[slot], block.sources[slot] = entry[:3]
 
     def put_new(self, ids: Sequence[str], digests: Sequence[int], source: Source) -> None:
         """`put` at revision 0, for distinct ids of which none is remembered."""

@@ -22,7 +22,7 @@ class Publisher:
         """What the current step has produced."""
         self.ids, self.recent = ids, Recent(ids)
         self._labels, self._include_event = task.labels, task.output.include_event
-        self._counts, self._models = counts, models
+        self._counts, self._models, self._voters = counts, models, task.voters
         self._blind_confidence = round(1 / len(task.labels), 4)
         """That of a model which knows nothing."""
 
@@ -38,7 +38,8 @@ class Publisher:
     ) -> int:
         """Return the record's revision."""
         record = self.draft(event, source, label, confidence, reason, oracle)
-        self.count_current(event.id, Published(event.digest, record["revision"], source))
+        is_believed = not answer.trusted if answer else oracle in self._voters
+        self.count_current(event.id, Published(event.digest, record["revision"], source, is_believed))
         self._count_records(source, {label or "": 1})
         self.effects.labels.append(record)
         self.recent.append(event, record, answer)
@@ -107,10 +108,9 @@ class Publisher:
             self.ids.put(event.id, Published(event.digest, record.revision, record.source))
 
     def count_current(self, event_id: str, published: Published) -> None:
-        if last := self.ids.get(event_id):
-            self._counts.current[last.source] -= 1
+        self._count(self.ids.get(event_id), -1)
         self.ids.put(event_id, published)
-        self._counts.current[published.source] += 1
+        self._count(published, 1)
 
     def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
         self.ids.put_new(ids, digests, "imputed")
@@ -118,8 +118,7 @@ class Publisher:
         self._count_records("imputed", by_label)
 
     def erase(self, erasure: Erasure) -> None:
-        if last := self.ids.get(erasure.event_id):
-            self._counts.current[last.source] -= 1
+        self._count(self.ids.get(erasure.event_id), -1)
         self.recent.erase(erasure.event_id)
         self.ids.forget(erasure.event_id)
         self._counts.erasures += 1
@@ -128,6 +127,11 @@ class Publisher:
     def take_effects(self) -> Effects:
         effects, self.effects = self.effects, Effects()
         return effects
+
+    def _count(self, published: Published | None, sign: int) -> None:
+        if published:
+            self._counts.current[published.source] += sign
+            self._counts.believed += sign * published.is_believed
 
     def _count_records(self, source: Source, by_label: Mapping[str, int]) -> None:
         if (counted := self._counts.records.get(source)) is None:

@@ -12,10 +12,9 @@ from epical.control.audits import Account
 from epical.control.proof import risk_of
 from epical.engine.answers.learner import Learner
 from epical.engine.budget import Budget
-from epical.engine.counts import Counts
 from epical.engine.labels.publisher import Publisher
 from epical.engine.messages import LabelRecord
-from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.progress import Reserve
 from epical.engine.pool.publication import Publication
 from epical.engine.pool.questions import Questions
 from epical.engine.pool.rows import PoolRows, in_batches
@@ -25,6 +24,7 @@ from epical.engine.pool.surveyor import Surveyor
 from epical.engine.queries.cases import Stage
 from epical.engine.queries.moves import Moves
 from epical.engine.scorer import Scorer
+from epical.engine.state import State
 from epical.engine.status import Obstacle
 from epical.features.reader import EventReader
 from epical.parameters import GUARD, POOL
@@ -37,7 +37,7 @@ class Pool:
     def __init__(
         self,
         task: Task,
-        progress: PoolProgress,
+        state: State,
         rows: PoolRows,
         reader: EventReader,
         moves: Moves,
@@ -45,11 +45,11 @@ class Pool:
         learner: Learner,
         publisher: Publisher,
         budget: Budget,
-        counts: Counts,
         stored: Stored,
     ):
         assert task.learner.target
-        self._labels, self._progress = task.labels, progress
+        progress, counts = state.pool, state.counts
+        self._labels, self._progress, self._state = task.labels, progress, state
         self._rows, self._reader, self._moves = rows, reader, moves
         self._book, self._router, self._controller = moves.book, moves.router, moves.controller
         self._learner, self._budget, self._counts = learner, budget, counts
@@ -185,14 +185,23 @@ class Pool:
 
     def _begin_publishing(self, obstacle: Obstacle | None) -> None:
         progress, replies = self._progress, self._surveyor.replies
-        progress.obstacle, progress.covered, progress.believed = obstacle, [0] * len(self._labels), 0
+        progress.obstacle, progress.covered = obstacle, [0] * len(self._labels)
         if self._publication.is_final:
             self._publication.drop_unproved_votes()
+            self._keep_reserve()
         self._publication.find_leaders()
         progress.phase, progress.published_row = "publishing", 0
         if not self._publication.is_final:
             progress.published_row = progress.last_row if progress.guessed_replies == replies else 0
             progress.guessed_replies = replies
+
+    def _keep_reserve(self) -> None:
+        progress, state = self._progress, self._state
+        rows, spares = self._publication.sample(self.questions.generator())
+        is_only_proof = progress.is_renewal or not state.evidence.pooled.pools
+        if is_only_proof or rows > (state.reserve.rows if state.reserve else 0):
+            risk = risk_of(progress.attempts - 1)
+            state.reserve = Reserve(progress.proof, risk, rows, spares) if spares else None
 
     def _close(self) -> None:
         progress, evidence = self._progress, self._controller.evidence
@@ -200,11 +209,12 @@ class Pool:
             progress.phase = "paused"
             return
         account = self._strategy.ledger().account(progress.covered, risk_of(progress.attempts - 1))
+        if (reserve := self._state.reserve) and reserve.proof == progress.proof:
+            reserve.wrong = account.pooled_wrong
         if progress.is_renewal:
             self._moves.void_audits()
             evidence.uncovered, progress.is_renewal = 0, False
         evidence.pooled = Account.total([evidence.pooled, account])
-        evidence.pooled_believed += progress.believed
         self._thaw()
         progress.phase, progress.past_errors = "closed", []
         progress.attempts = progress.unsettled = progress.sought = progress.doubted = 0

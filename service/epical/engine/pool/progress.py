@@ -21,6 +21,28 @@ class Question:
 
 
 @dataclass(slots=True)
+class Spare:
+    event_id: str
+    digest: int
+    payload: str
+    label: int
+
+
+@dataclass(slots=True)
+class Reserve:
+    """What it takes to go on with the proof of the largest finished pool."""
+
+    proof: list[Question]
+    risk: float
+    rows: int
+    """Those that it covers, less the spares that have been drawn."""
+    spares: list[Spare]
+    """A random sample of those rows, in random order."""
+    wrong: int = 0
+    """Its part of the account's bound."""
+
+
+@dataclass(slots=True)
 class PoolProgress:
     random: RandomStream
     phase: Phase = "closed"
@@ -45,9 +67,7 @@ class PoolProgress:
     """The replies that there had been when the rest was last published as provisional."""
     obstacle: Obstacle | None = None
     covered: list[int] = field(default_factory=list)
-    """By label: the published labels that the proof speaks of,"""
-    believed: int = 0
-    """and how many of them another oracle gave."""
+    """By label: the published labels that the proof speaks of."""
     unsettled: int = 0
     expected_error: float | None = None
     answers_to_confirm: int | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from epical.arrays import Indices
 from epical.engine.labels.publisher import Publisher
 from epical.engine.messages import CurrentRecord, LabelRecord, Reason, Source
-from epical.engine.pool.progress import PoolProgress
+from epical.engine.pool.progress import PoolProgress, Spare
 from epical.engine.pool.rows import PoolRows, first_batch, in_batches, rows_at_once
 from epical.engine.pool.survey import NO_VOTE, Place
 from epical.engine.pool.surveyor import Surveyor
@@ -18,6 +18,7 @@ from epical.engine.scorer import Scorer
 from epical.events.columns import Columns
 from epical.events.event import Event
 from epical.features.reader import EventReader
+from epical.parameters import POOL
 
 _REASONS: dict[str | None, Reason] = {"budget": "over_budget", "no_answers": "expired"}
 
@@ -65,6 +66,21 @@ class Publication:
                 self._moves.retract(case)
                 self._moves.set_aside(case)
                 survey.places[entry], survey.votes[entry] = Place.REST, NO_VOTE
+
+    def sample(self, random: np.random.Generator) -> tuple[int, list[Spare]]:
+        """How many rows are to get their frozen labels, and some of them at random."""
+        survey, numbers = self._surveyor.survey, self._rows.numbers()
+        entries = survey.find(self._rows.digests())[numbers <= self._progress.last_row]
+        covered = np.flatnonzero((survey.places[entries] != Place.ASKED) & ~survey.is_held[entries])
+        drawn = random.choice(covered, min(len(covered), POOL.spare_draws), replace=False)
+        spares, size = [], 0
+        for event, entry in zip(self._rows.read(numbers[drawn]), entries[drawn], strict=True):
+            if (size := size + len(event.payload)) > POOL.spare_bytes:
+                break
+            spares.append(
+                Spare(event.id, event.digest, event.payload.decode(), int(survey.frozen_labels[entry]))
+            )
+        return len(covered), spares
 
     def publish_some(self) -> bool:
         """Return whether any rows were left."""
@@ -137,7 +153,6 @@ class Publication:
         place = survey.places[entry]
         if self.is_final and place != Place.ASKED and not survey.is_held[entry]:
             progress.covered[survey.frozen_labels[entry]] += 1
-            progress.believed += self._has_record(event) or self._frozen(entry)[0] == "queried"
         if self._has_record(event) or (case and case.stage is Stage.WAITING and place != Place.REST):
             return
         if case:

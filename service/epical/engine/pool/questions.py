@@ -69,7 +69,7 @@ class Questions:
         others = min(len(rest), sum(draw < share for draw in self._progress.random.draws(count)))
         suspects = lowest(-survey.suspicions, scored, min(count, sought))
         picks = [
-            self._generator().choice(rest, others, replace=False),
+            self.generator().choice(rest, others, replace=False),
             lowest(-survey.novelties, scored, others * lacks_label),
             suspects,
             lowest(survey.reverting_weights, ready, count) if len(scored) else rest[:count],
@@ -140,7 +140,7 @@ class Questions:
         """Without replacement: each draw's chances are those among the rows that the earlier ones left."""
         copies = self._surveyor.survey.copies[planner.rest]
         weights = draw_weights(planner.outlook.chances, plan.tilt)[planner.bins]
-        times = self._generator().exponential(size=len(weights)) / (weights * copies)
+        times = self.generator().exponential(size=len(weights)) / (weights * copies)
         drawn = lowest(times, np.arange(len(times)), count)
         taken = weights[drawn] * copies[drawn]
         totals = weights @ copies - (taken.cumsum() - taken)
@@ -207,5 +207,5 @@ class Questions:
     def _is_worth_learning(self, score: Score, oracle: str) -> bool:
         return score.confidence >= POOL.learned_vote_confidence and self._votes.trust(oracle).is_mature
 
-    def _generator(self) -> np.random.Generator:
+    def generator(self) -> np.random.Generator:
         return np.random.default_rng(int(self._progress.random.draw() * 2**53))

@@ -67,7 +67,7 @@ class Moves:
         vote = case.vote
         assert vote
         case.prediction = self.controller.predict(score)
-        self.answer(case, LogEntry(self._labels[vote.label], vote.oracle, vote.by, vote.query_id))
+        self.answer(case, LogEntry("answer", self._labels[vote.label], vote.oracle, vote.by, vote.query_id))
 
     def place(self, case: Case, score: Score, action: Action) -> None:
         """Do as triage has decided."""
@@ -148,12 +148,12 @@ class Moves:
         """Put a label in force. One that `outvotes` a slip leaves audits as the first answer settled them."""
         self.router.withdraw(case)
         earlier, label = case.answer, self._learner.log.label_numbers[entry.label]
-        entry.trusted = entry.query_id is None or entry.oracle == self.router.reference
+        entry.trusted = not entry.was_asked_for or entry.oracle == self.router.reference
         if earlier:
             self._learner.log.retract(earlier)
             if earlier.label != entry.label:
                 self.on_overturn(case)
-                is_changed_mind = entry.query_id in (None, earlier.query_id)
+                is_changed_mind = not entry.was_asked_for or entry.query_id == earlier.query_id
                 self._learner.unlearn(by=self.router.now if is_changed_mind else None)
         self._enter_log(case, entry)
         self.announce_answer(case)
@@ -219,6 +219,8 @@ class Moves:
     def copy(self, case: Case, leader: Case) -> None:
         """Give it the label of an answered or shelved case with the same content, now and later."""
         self._enter_bounded(case, Move.FOLLOW, leader)
+        self.remember_record(case)
+        case.reason = None
         case.source, case.label = ("queried", leader.answer.label) if leader.answer else ("abstained", None)
         self.publish(case)
         if leader.answer and leader.answer.trusted:

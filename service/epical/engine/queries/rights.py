@@ -22,7 +22,7 @@ class Rights:
             found = self._recent.find(event_id)
             return not found or found.record["source"] != "queried"
         answer = self._answer_of(case)
-        if answer is None or (answer.query_id and answer.oracle in self._language_models):
+        if answer is None or (answer.was_asked_for and answer.oracle in self._language_models):
             return True
         return answer.by == person and not answer.decision_id
 
@@ -42,7 +42,7 @@ class Rights:
                 return self._labels[vote.label]
         if (answer := self._answer_of(case)) is None:
             return None
-        if answer.query_id is None:  # a correction or a decision
+        if not answer.was_asked_for:
             return answer.label
         is_asked_to_check = answer.query_id != query.id and (
             query.purpose in _SECOND_OPINIONS or (query.oracle == self._reference and not answer.trusted)

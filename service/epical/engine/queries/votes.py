@@ -17,9 +17,7 @@ from epical.task.schema import Task
 class VoteKeeper:
     def __init__(self, task: Task, book: Casebook, scorer: Scorer, log: AnswerLog, random: RandomStream):
         self._chain = [oracle.name for oracle in task.oracles]
-        self.voters = (
-            self._chain[: self._chain.index(task.reference_oracle.name)] if task.learner.target else []
-        )
+        self.voters = task.voters
         self._book, self._scorer, self._log, self._random = book, scorer, log, random
         self.on_withdrawal: Callable[[Case, str], None] = lambda case, oracle: None
         trusts = scorer.state.trusts

@@ -89,7 +89,7 @@ class Doubts:
         self, doubt: Doubt, first: int, moved: list[Case], recent: list[Case], room: int
     ) -> None:
         entries = self._log.in_force(slice(max(0, first - RELABEL.max_doubted), first))
-        old = list(self._book.of_entries(entry for entry in entries if entry.query_id))
+        old = list(self._book.of_entries(entry for entry in entries if entry.was_asked_for))
         confirmed = [case for case in old if _was_rechecked(case, doubt)]
         open_to_doubt = [case for case in old if _may_be_rechecked(case, doubt)]
         if not open_to_doubt:

@@ -255,7 +255,7 @@ class Relabeller:
         return sum(counts.current.values()) > 0 and (
             counts.current["imputed"] > 0
             or any(counts.evictions[store] for store in ("provisional", "copies", "shelf"))
-            or self._state.evidence.pooled_believed + self._state.evidence.uncovered > 0
+            or counts.believed + self._state.evidence.uncovered > 0
         )
 
     @property

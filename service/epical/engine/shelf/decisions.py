@@ -1,19 +1,15 @@
-"""What people decide unasked: corrections, group decisions and their reversals."""
+"""Group decisions, and their reversals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from epical.engine.answers.learner import Learner
 from epical.engine.answers.log import LogEntry
-from epical.engine.labels.recent import Recent
-from epical.engine.messages import Correction, GroupDecision, Refusal, Reversal
+from epical.engine.messages import GroupDecision, Refusal, Reversal
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Case, Stage
 from epical.engine.queries.moves import Moves
-from epical.engine.queries.rights import Rights
 from epical.engine.shelf.epiphany import EpiphanyWatch
-from epical.events.event import Event
-from epical.features.reader import EventReader
 from epical.state import schemas
 from epical.state.codec import Changes, Stored, decode, encode, under
 from epical.task.schema import Task
@@ -41,18 +37,14 @@ class Decisions:
     def __init__(
         self,
         task: Task,
-        reader: EventReader,
         moves: Moves,
         learner: Learner,
         watch: EpiphanyWatch,
-        recent: Recent,
-        rights: Rights,
         stored: Stored,
     ):
         self.made = [decode(schemas.Decision, Decision, packed) for packed in under(_PREFIX, stored).values()]
-        self._task, self._reader, self._moves, self._book = task, reader, moves, moves.book
-        self._learner, self._watch, self._recent = learner, watch, recent
-        self._rights = rights
+        self._task, self._moves, self._book = task, moves, moves.book
+        self._learner, self._watch = learner, watch
         self._changed: set[int] = set()
         self._count_reversals()
 
@@ -66,26 +58,6 @@ class Decisions:
         ]
         return [f"{made.label}: {made.reason}" for made in in_force if made.reason]
 
-    def correct(self, correction: Correction, was_edited: Callable[[Event], bool]) -> Refusal | None:
-        if correction.label not in self._task.labels:
-            return Refusal.of_label(correction, correction.label)
-        if not (correction.decides or self._rights.may_correct(correction.event_id, correction.by)):
-            return Refusal(correction, "not_allowed", "only someone who decides may change another's label")
-        if (case := self._book.current(correction.event_id)) is None:
-            if (event := self._recent.recall(correction.event_id)) is None:
-                return Refusal(correction, "unknown_event", "the event is no longer among the recent ones")
-            if was_edited(event):  # in a pool, the new content has no record at first
-                return Refusal(correction, "unknown_event", "the event has been edited since this record")
-            case = self._book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))
-        last = case.answer
-        if not last or (last.label, last.by, last.query_id or last.decision_id) != (
-            correction.label,
-            correction.by,
-            None,
-        ):
-            self._moves.answer(case, LogEntry(correction.label, correction.oracle, correction.by))
-        return None
-
     def decide(self, decision: GroupDecision) -> Refusal | None:
         if decision.label not in self._task.labels:
             return Refusal.of_label(decision, decision.label)
@@ -98,7 +70,7 @@ class Decisions:
         size = sum(count_events(case, self._book) for case in cases)
         for case in cases:
             self._moves.answer(
-                case, LogEntry(decision.label, decision.oracle, decision.by, None, decision.id)
+                case, LogEntry("decision", decision.label, decision.oracle, decision.by, None, decision.id)
             )
         self._changed.add(len(self.made))
         now = self._moves.router.now

@@ -19,6 +19,7 @@ _WHY = {
     "answer": "An oracle gave this label.",
     "correction": "A person chose this label unasked.",
     "decision": "A decision about its group gave it this label.",
+    "known": "It was among the labels that you already had.",
     "copy": "An identical event was given this label.",
     "abstained": "Every oracle said that it does not know. It waits for an epiphany.",
     "awaiting_answer": "It is waiting for an oracle's answer.",
@@ -55,7 +56,7 @@ class Revised(BaseModel):
     confidence: float | None
     oracle: str | None
     person: str | None
-    how: Literal["answer", "correction", "decision", "copy"] | None
+    how: Literal["answer", "correction", "decision", "known", "copy"] | None
     at: float
 
 

@@ -9,6 +9,7 @@ const DEEDS = {
   answer: "answered",
   correction: "corrected it",
   decision: "decided its group",
+  known: "had its label already",
   copy: "labelled an identical event",
 };
 const GUESSES = {

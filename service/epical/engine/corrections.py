@@ -1,0 +1,77 @@
+"""A person labels an event unasked. Every event with the same content follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from epical.engine.answers.log import LogEntry
+from epical.engine.labels.publisher import Publisher
+from epical.engine.messages import Correction, Refusal
+from epical.engine.queries.cases import Case, Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.queries.rights import Rights
+from epical.events.event import Event
+from epical.features.reader import EventReader
+
+
+@dataclass
+class Corrections:
+    _labels: list[str]
+    _reader: EventReader
+    _moves: Moves
+    _publisher: Publisher
+    _rights: Rights
+    _is_edit: Callable[[Event], bool]
+
+    def take(self, correction: Correction) -> Refusal | None:
+        if correction.label not in self._labels:
+            return Refusal.of_label(correction, correction.label)
+        if not self._is_allowed(correction, correction.event_id):
+            return Refusal(correction, "not_allowed", "only someone who decides may change another's label")
+        if not (case := self._case(correction.event_id)):
+            is_known = self._publisher.recent.find(correction.event_id)
+            cause = "has been edited since this record" if is_known else "is no longer among the recent ones"
+            return Refusal(correction, "unknown_event", f"the event {cause}")
+        last = case.answer
+        if not last or (last.origin, last.label, last.by) != ("correction", correction.label, correction.by):
+            self._correct(case, correction)
+        return None
+
+    def _correct(self, case: Case, correction: Correction) -> None:
+        moves, book = self._moves, self._moves.book
+        others = [each for each in self._publisher.ids.with_digest(case.digest) if each != case.event_id]
+        moves.controller.evidence.overturned += sum(
+            self._overturns(correction, each) for each in (case.event_id, *others)
+        )
+        if case.leader is not None:
+            self._answer(book[case.leader], correction)
+        self._answer(case, correction)
+        for event_id in others:
+            if not (self._is_allowed(correction, event_id) and (twin := self._case(event_id))):
+                continue
+            if twin.stage is Stage.WAITING and not (twin.queries or twin.audits or book.copies(twin)):
+                moves.copy(twin, case)
+            elif twin.stage is not Stage.COPY and not _stands(twin.answer, correction):
+                self._answer(twin, correction)
+
+    def _answer(self, case: Case, correction: Correction) -> None:
+        self._moves.answer(case, LogEntry("correction", correction.label, correction.oracle, correction.by))
+
+    def _is_allowed(self, correction: Correction, event_id: str) -> bool:
+        return correction.decides or self._rights.may_correct(event_id, correction.by)
+
+    def _overturns(self, correction: Correction, event_id: str) -> bool:
+        last, found = self._publisher.ids.get(event_id), self._publisher.recent.find(event_id)
+        return bool(last and last.is_unchecked and found and found.record["label"] != correction.label)
+
+    def _case(self, event_id: str) -> Case | None:
+        if case := self._moves.book.current(event_id):
+            return case
+        event = self._publisher.recent.recall(event_id)
+        if not event or self._is_edit(event):  # in a pool, the new content has no record at first
+            return None
+        return self._moves.book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))
+
+
+def _stands(answer: LogEntry | None, correction: Correction) -> bool:
+    """What the reference said of this very event does, as the same content may have meant otherwise then."""
+    return bool(answer and answer.trusted and (answer.was_asked_for or answer.label == correction.label))

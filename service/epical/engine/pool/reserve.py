@@ -1,0 +1,88 @@
+"""A finished proof goes on, if its bound comes to lie over the target.
+
+That happens when the target is tightened. It also happens when labels are edited or confirmed, as the same
+number of wrong ones is then a larger share of the rest. Labels that leave cannot raise that number, so the
+bet stays fair. A few more draws often do, and a random sample of the rows is kept for them.
+"""
+
+from dataclasses import dataclass
+from math import ceil, log
+
+import numpy as np
+
+from epical.control.plan import best_bet
+from epical.engine.agenda import Agenda
+from epical.engine.budget import Budget
+from epical.engine.labels.ids import IdMemory
+from epical.engine.pool.ledger import Ledger
+from epical.engine.pool.progress import Question, Reserve, Spare
+from epical.engine.queries.cases import Purpose, Stage
+from epical.engine.queries.moves import Moves
+from epical.engine.queries.router import CHECK_PRIORITY
+from epical.engine.report import Reporter
+from epical.engine.state import State
+from epical.events.event import Event
+from epical.features.reader import EventReader
+from epical.parameters import POOL
+
+
+@dataclass
+class ProofExtension:
+    _state: State
+    _reporter: Reporter
+    _moves: Moves
+    _budget: Budget
+    _ids: IdMemory
+    _reader: EventReader
+
+    def advance(self) -> bool:
+        """While no pool is open. Return whether there may be more to do at once."""
+        state, pooled = self._state, self._state.evidence.pooled
+        if not pooled.pools or state.pool.obstacle or state.agenda.queue or self._moves.router.open_count:
+            return False
+        if reserve := state.reserve:
+            ledger = self._ledger(reserve)
+            wrong = ledger.bets.max_wrong(reserve.rows, reserve.risk)
+            pooled.pooled_wrong, reserve.wrong = pooled.pooled_wrong - reserve.wrong + wrong, wrong
+        if (excess := pooled.pooled_wrong - self._reporter.allowed_wrong()) <= 0:
+            return False
+        if reserve and excess <= reserve.wrong and not state.counts.evictions["remembered_ids"]:
+            supposed = reserve.wrong - excess + 1
+            error = ((pooled.estimate or 0) * pooled.audits + 0.5) / (pooled.audits + 1)
+            growth, _, boldness = best_bet(np.array([float(reserve.rows)]), np.array([error]), supposed)
+            shortfall = -log(reserve.risk) - ledger.bets.log_wealth(supposed)
+            if 0 < shortfall <= growth * len(reserve.spares):
+                count = min(ceil(POOL.step_share * shortfall / growth), self._budget.room(reserved=True))
+                for _ in range(count):
+                    self._draw(reserve, boldness)
+                return count > 0
+        return _renew(state.agenda)
+
+    def _draw(self, reserve: Reserve, boldness: float) -> None:
+        """A row whose label has gone gets no bet. To count it among the rows errs on the safe side."""
+        spare, rows, moves = reserve.spares.pop(), reserve.rows, self._moves
+        reserve.rows -= 1
+        last = self._ids.get(spare.event_id)
+        if last and last.is_unchecked and last.digest == spare.digest:
+            case = moves.book.current(spare.event_id) or moves.book.add(self._reader.keep(_event(spare)))
+            if case.stage is Stage.ANSWERED:
+                moves.router.ask(case, Purpose.COMPARE, CHECK_PRIORITY, moves.router.reference)
+            else:
+                moves.ask(case, CHECK_PRIORITY, moves.router.reference)
+            reserve.proof.append(Question(case.number, spare.label, 1, rows, boldness / rows))
+            self._state.counts.audits += 1
+
+    def _ledger(self, reserve: Reserve) -> Ledger:
+        numbers = {label: number for number, label in enumerate(self._state.setup.labels)}
+        return Ledger(reserve.proof, self._moves.book, self._moves.router.reference, numbers)
+
+
+def _renew(agenda: Agenda) -> bool:
+    """Have all the rows put back for a new proof, unless a pass has shown that some are gone."""
+    if can_renew := not any(agenda.missed.values()):
+        agenda.add("renewal")
+    return can_renew
+
+
+def _event(spare: Spare) -> Event:
+    return Event(spare.event_id, spare.payload.encode(), spare.digest)

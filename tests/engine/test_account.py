@@ -1,0 +1,87 @@
+"""The report speaks of the labels as they are now, whatever has happened to them since their proof."""
+
+import pytest
+
+from epical.engine.messages import Correction, Erasure
+from tests.support.core import HUMAN, blurred, requests
+from tests.support.lifetime import Lifetime
+from tests.support.relabel import Mender
+
+EASY = {"x": 3.0, "y": 3.0, "truth": "money"}
+
+
+def proved(target=0.05):
+    driver = Mender(HUMAN, pool=True, learner={"target_error": target}).feed(blurred(3000, 0.4)).mend()
+    assert driver.status.error.verdict == "confirmed"
+    return driver
+
+
+def right(driver):
+    return sorted(set(driver.having("imputed")) - set(driver.wrong()))
+
+
+def test_every_count_agrees_with_the_records_through_random_lifetimes():
+    assert sum(not Lifetime(seed).live(turns=4) for seed in range(12)) <= 2
+
+
+def test_a_proof_does_not_count_the_labels_that_were_edited_away():
+    driver = proved()
+    driver.deleted = len(driver.sent)  # so that no new proof can follow
+    driver.feed([EASY | {"id": each} for each in right(driver)[100:]]).mend()
+    error = driver.status.error
+    assert driver.imputed_error() > 0.05
+    assert (error.labels, error.verdict) == (len(driver.having("imputed")), "unproven")
+    assert error.bound >= driver.imputed_error()
+
+
+def test_a_few_more_draws_make_up_for_labels_that_people_have_confirmed():
+    driver = proved()
+    driver.step(*(Correction(each, driver.truth[each], "lead") for each in right(driver)[:100]))
+    before = driver.status
+    after = driver.restart().mend().status
+    assert (before.error.verdict, after.error.verdict) == ("unproven", "confirmed")
+    assert after.answers - before.answers < 40
+    assert after.relabelling.passes == 0
+
+
+def test_correcting_mistakes_costs_neither_the_verdict_nor_a_question():
+    driver = proved()
+    before, wrong = driver.status, driver.wrong()
+    driver.step(*(Correction(each, driver.truth[each], "lead") for each in wrong))
+    after = driver.mend().status
+    assert (after.error.verdict, after.queries) == ("confirmed", before.queries)
+    assert after.error.labels == before.error.labels - len(wrong) < before.error.labels - 20
+
+
+@pytest.mark.parametrize(("target", "passes"), [(0.045, 0), (0.025, 1)])
+def test_a_tighter_target_is_proved_too(target, passes):
+    driver = proved().restart(learner={"target_error": target}).mend()
+    status = driver.status
+    assert (status.error.verdict, status.relabelling.passes) == ("confirmed", passes)
+    assert driver.imputed_error() <= status.error.bound <= target
+
+
+def test_a_copy_of_an_erased_event_keeps_a_models_answer_as_a_models():
+    llm = {"kind": "llm", "model": "small", "base_url": "http://127.0.0.1/never-called"}
+    first = {"id": "a", "text": "freeze my card", "status": "open", "truth": "money"}
+    driver = Mender(llm).feed([first, first | {"id": "b"}]).answer_all()
+    driver.step(Erasure("a"))
+    driver.restart().feed([first | {"id": "b", "status": "closed"}])
+    assert driver.story("b")[-2:] == ["queried money", "awaiting_answer money"]
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("corrected", ["asked0", "asked2", "sure0"])
+def test_a_correction_reaches_every_identical_copy(pool, corrected):
+    events = requests(1500)
+    asked = [{"id": f"asked{n}", "text": "cards0 music0 quite new", "truth": "money"} for n in range(3)]
+    sure = [{"id": f"sure{n}", "text": "cards0 cards1 loans0 loans1", "truth": "money"} for n in range(3)]
+    driver = Mender(HUMAN, pool=pool, learner={"target_error": 0.05})
+    driver.work_through(asked + events + sure).mend()
+    twins = asked if corrected.startswith("asked") else sure
+    assert {driver.current[each["id"]]["source"] for each in twins} == {
+        "queried" if twins is asked else "imputed"
+    }
+    for label in ("other", "money"):
+        driver.restart().step(Correction(corrected, label, "lead"))
+        assert {driver.story(each["id"])[-1] for each in twins} == {f"queried {label}"}
