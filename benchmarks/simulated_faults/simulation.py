@@ -66,7 +66,7 @@ class Simulation:
 
     def run(self) -> None:
         """Raises ViolationError, or whatever the product raises."""
-        others = {"runtime.runtime.Session": self._session_class(), "runtime.backoff.random": self._random}
+        others = {"runtime.runtime.Session": self._session_class(), "runtime.backoff._random": self._random}
         stepped = without_threads(self._clock, self._fits, lambda _: self._step(), others)
         with TemporaryDirectory() as folder, closing(self._storage.database), stepped:
             self._coming = self.scenario.prepare(self.seed, self._storage, Path(folder))

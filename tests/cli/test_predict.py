@@ -93,7 +93,9 @@ def test_known_takes_the_answer_log_back(folder, tmp_path_factory):
 def test_an_exported_answer_keeps_the_key_that_named_it(tmp_path):
     task = load_task(Folder(tmp_path, TASK.replace("[input]", '[input]\nid_from = "key"')).task)
     answer = {"id": "eu-7", "label": "money", "oracle": "human", "by": None, "answered_at": None}
-    (path := tmp_path / "answers.jsonl").write_bytes(saved([answer | {"event": {"id": 7}}], "jsonl"))
+    (path := tmp_path / "answers.jsonl").write_bytes(
+        saved([answer | {"event": {"id": 7, "text": "a1"}}], "jsonl")
+    )
     known = read_warm_start(path, "label", task, build_reader(task.input, ())).labels
     assert [event.id for event in known.batch.events] == ["eu-7"]
 

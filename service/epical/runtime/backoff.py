@@ -1,14 +1,17 @@
 """How long to wait before trying again."""
 
 import logging
-import random
 import time
 from collections.abc import Callable
+from random import Random
 
 from epical.monitoring.vitals import Vitals
 
 FIRST_SECONDS = 0.25
 LONGEST_RESTORE_SECONDS = 5
+
+_random = Random()
+"""Its own, as a program that calls the package may have seeded the shared one."""
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +19,7 @@ log = logging.getLogger(__name__)
 def backoff_seconds(failures_in_a_row: int, longest_seconds: float) -> float:
     """Doubles with each failure. The jitter keeps replicas from retrying in step."""
     doubled = FIRST_SECONDS * 2.0 ** min(failures_in_a_row - 1, 20)
-    return min(doubled, longest_seconds) * random.SystemRandom().uniform(0.75, 1)
+    return min(doubled, longest_seconds) * _random.uniform(0.75, 1)
 
 
 class Retries:
