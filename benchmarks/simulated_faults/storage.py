@@ -30,6 +30,7 @@ class Storage:
     keeps_state = True
 
     def __init__(self, kind: str, ledger: Ledger, random: Random, crash_at: Callable[[str], None]):
+        self.keeps_all_ids = kind != "topic"
         self.finite, self.is_whole, self.exhausted = kind != "topic", kind == "pool", False
         self.rows: list[Row | Erasure] = []
         self.state: dict[str, bytes] = {}

@@ -16,6 +16,7 @@ from epical.engine.budget import Budget
 from epical.engine.controller import Controller
 from epical.engine.corrections import Corrections
 from epical.engine.intake import Intake
+from epical.engine.labels.cold_ids import ColdIds
 from epical.engine.labels.ids import IdMemory
 from epical.engine.labels.publisher import Publisher
 from epical.engine.messages import (
@@ -81,6 +82,7 @@ class Engine:
         on_query: Callable[[int], None] = lambda _: None,
         pool_rows: PoolRows | None = None,
         cold: ColdStore | None = None,
+        keeps_all_ids: bool = False,
         resident_answers: int | None = None,
     ):
         """Unless it `fits_at_once`, the caller runs each `Effects.fit` and brings back a `FittedModel`.
@@ -88,6 +90,7 @@ class Engine:
         `on_query` is told the replies so far, each time that one from a simulated oracle has been learned.
         With `pool_rows`, and a task that `suits_pool`, the input is a pool.
         With `cold`, a stream keeps only so many `resident_answers` in memory, which changes no effect.
+        If it `keeps_all_ids`, the old ones go there too, and are not forgotten.
         """
         self.reader = reader
         self.task, self._fits_at_once, self._on_query = task, fits_at_once, on_query
@@ -118,7 +121,9 @@ class Engine:
         learner.open(stored, rebuild=change.needs_rebuild)
 
         self.scorer = scorer = Scorer(learner, state.scoring)
-        ids = IdMemory(task.limits.remembered_ids, counts, stored)
+        ids = IdMemory(
+            task.limits.remembered_ids, counts, stored, ColdIds(cold) if cold and keeps_all_ids else None
+        )
         self.publisher = publisher = Publisher(task, ids, counts, learner)
         self.router = router = Router(task, reader, book, publisher, counts)
         self.budget = budget = Budget(task.budget, counts, state.spending, router)
@@ -201,6 +206,7 @@ class Engine:
             self.intake.upkeep()
         self._task_is_new = False
         self.book.spill()
+        self.publisher.ids.spill()
         self.learner.log.entries.spill()
         return self.publisher.take_effects()
 

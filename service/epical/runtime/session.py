@@ -63,6 +63,7 @@ class Session:
             fits_at_once=fits_at_once,
             pool_rows=pool_rows,
             cold=self._cold,
+            keeps_all_ids=transport.keeps_all_ids,
         )
         if seed is None:
             self._engine.conceal_audits(new_secret())

@@ -57,7 +57,14 @@ class StoredTask:
     def engine(self) -> Engine:
         pool_rows = self._store.pool_rows if self._store and self._store.held_pool(self._state) else None
         cold = self._opened.enter_context(closing(ColdTables()))
-        return Engine(self._task, self.reader, stored=core_state(self._state), pool_rows=pool_rows, cold=cold)
+        return Engine(
+            self._task,
+            self.reader,
+            stored=core_state(self._state),
+            pool_rows=pool_rows,
+            cold=cold,
+            keeps_all_ids=bool(self._store),
+        )
 
     def model(self) -> Model:
         return Model.of(self.engine)

@@ -137,7 +137,9 @@ class BudgetSettings(Table):
 
 class LimitSettings(Table):
     remembered_ids: int = Field(
-        200_000, ge=1000, description="Recent events whose id, content digest and revision are remembered."
+        200_000,
+        ge=1000,
+        description="Ids in memory. A topic's older ones are forgotten; a file's go to disk.",
     )
     provisional: int = Field(10_000, ge=1, description="Provisional events kept to be scored again.")
     copies: int = Field(10_000, ge=1, description="Events kept that share another event's query.")

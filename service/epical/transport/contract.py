@@ -26,6 +26,8 @@ class Transport(Protocol):
     exhausted: bool
     is_whole: bool
     """All of the input is at hand, so it can be taken as a pool."""
+    keeps_all_ids: bool
+    """No id need be forgotten, as the input cannot go on for ever or all its records are stored anyway."""
 
     @property
     def pool_rows(self) -> PoolRows | None:

@@ -70,6 +70,7 @@ class FileTransport:
         self.keeps_state = self._is_resumable or temporary_store is not None
         self.exhausted = False
         self.is_whole = not (in_order or isinstance(rows, PipedRows))
+        self.keeps_all_ids = self.keeps_state or not isinstance(rows, PipedRows)
         self.pool_rows: PoolRows | None = None
         self._opened = ExitStack()
         self.first = FirstEvents()

@@ -1,14 +1,22 @@
-"""What was last published for each recent event id. The oldest are forgotten a block at a time."""
+"""What was last published for each event id.
+
+Memory holds the newest. A topic's oldest are forgotten a block at a time, and a file's go cold.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from functools import lru_cache
+from itertools import chain, count
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from epical.engine.counts import Counts
+from epical.engine.labels.cold_ids import ColdBlock, ColdIds, hashes_of
 from epical.engine.messages import Source
 from epical.state import schemas
-from epical.state.codec import Changes, Stored, decode, encode, under
+from epical.state.codec import Changes, Stored, encode
+from epical.state.records import with_prefix
 
 _PREFIX = "ids/"
 _BLOCK_IDS = 250
@@ -43,6 +51,16 @@ class _Block:
     """The slots whose digests a migration could not convert, as their events were not stored."""
 
 
+class _Found(NamedTuple):
+    number: int
+    block: _Block
+    slot: int
+
+
+def _decoded(record: bytes) -> _Block:
+    return _Block(**vars(schemas.IdBlock.model_validate_json(record)))
+
+
 def count_absent(keys: Sequence[Any], known: dict[Any, Any]) -> int:
     """How many keys come before the first that is known."""
     if not known or known.keys().isdisjoint(keys):
@@ -51,43 +69,44 @@ def count_absent(keys: Sequence[Any], known: dict[Any, Any]) -> int:
 
 
 class IdMemory:
-    def __init__(self, limit: int, counts: Counts, stored: Stored):
-        self._limit = limit
-        self._counts = counts
-        saved = under(_PREFIX, stored)
-        self._blocks = {
-            number: decode(schemas.IdBlock, _Block, packed) for number, packed in saved.items()
-        } or {0: _Block()}
-        self.places = {
-            event_id: place
-            for number, block in self._blocks.items()
-            for place, event_id in enumerate(block.ids, number * _BLOCK_IDS)
-            if event_id is not None
-        }
-        """Of every id that is remembered. A place gives the block, and the slot in it."""
-        self._newest = max(self._blocks)
+    def __init__(self, limit: int, counts: Counts, stored: Stored, cold: ColdIds | None = None):
+        self._limit, self._counts, self._cold = limit, counts, cold
+        self._blocks: dict[int, _Block] = {}
+        self.places: dict[str | None, int] = {}
+        """Of every id in memory. A place gives the block, and the slot in it."""
         self._changed: set[int] = set()
+        self._read_cold = lru_cache(maxsize=1)(self._decode_cold)
+        self._indexed: set[int] = set()
+        self._newest = -1
+        for key, record in with_prefix(_PREFIX, stored):
+            self._newest = max(self._newest, number := int(key.removeprefix(_PREFIX)))
+            self._admit(number, _decoded(record))
+            self.spill()
+        if self._newest < 0:
+            self._blocks[0], self._newest = _Block(), 0
 
     def get(self, event_id: str) -> Published | None:
-        if (place := self.places.get(event_id)) is None:
+        if not (found := self._find(event_id)):
             return None
-        block, slot = self._blocks[place // _BLOCK_IDS], place % _BLOCK_IDS
+        _, block, slot = found
         return Published(
             block.digests[slot], block.revisions[slot], block.sources[slot], slot in block.believed
         )
 
     def with_digest(self, digest: int) -> list[str]:
-        blocks = (block for block in self._blocks.values() if digest in block.digests)
-        pairs = (pair for block in blocks for pair in zip(block.ids, block.digests, strict=True))
-        return [event_id for event_id, own in pairs if own == digest and event_id is not None]
+        spelled, store = b"%d" % digest, self._cold
+        cold = (number for number in self._indexed if store and spelled in (store.record(number) or b""))
+        blocks = map(self._block, sorted({*cold, *self._blocks}))
+        pairs = (zip(each.ids, each.digests, strict=True) for each in blocks if digest in each.digests)
+        return [event_id for event_id, own in chain(*pairs) if own == digest and event_id is not None]
 
     def is_inherited(self, event_id: str) -> bool:
-        place = self.places.get(event_id)
-        return place is not None and place % _BLOCK_IDS in self._blocks[place // _BLOCK_IDS].inherited
+        found = self._find(event_id)
+        return found is not None and found.slot in found.block.inherited
 
     def count_new(self, ids: Sequence[str]) -> int:
-        """How many ids come before the first that is remembered, or repeats one of them."""
-        absent = count_absent(ids, self.places)
+        """How many ids come before the first that may be remembered, or repeats one of them."""
+        absent = min(count_absent(ids, self.places), self._cold.count_absent(ids) if self._cold else len(ids))
         if len(set(ids)) == len(ids):
             return absent
         first_rows: dict[str, int] = {}
@@ -96,9 +115,10 @@ class IdMemory:
         )
 
     def put(self, event_id: str, entry: Published) -> None:
-        if event_id not in self.places:
+        if not (found := self._find(event_id)):
             self.put_new([event_id], [entry.digest], entry.source)
-        block, slot = self._change(self.places[event_id])
+            found = _Found(self._newest, newest := self._blocks[self._newest], len(newest.ids) - 1)
+        block, slot = self._change(found)
         if entry.digest != block.digests[slot] and slot in block.inherited:
             block.inherited.remove(slot)
         # A record that is only remembered again is as believed as it was.
@@ -121,28 +141,64 @@ class IdMemory:
             ids, digests = ids[len(fitting) :], digests[len(fitting) :]
 
     def forget(self, event_id: str) -> None:
-        if (place := self.places.pop(event_id, None)) is not None:
-            block, slot = self._change(place)
+        if found := self._find(event_id):
+            block, slot = self._change(found)
             block.ids[slot], block.digests[slot] = None, 0
+            del self.places[event_id]
+
+    def spill(self) -> None:
+        """If memory holds too many and they can go cold, all but the newest block do."""
+        if not self._cold or len(self._blocks) * _BLOCK_IDS <= self._limit:
+            return
+        newest, old = self._blocks.pop(self._newest), self._blocks
+        self._cold.put(ColdBlock(number, encode(schemas.IdBlock, block)) for number, block in old.items())
+        if new := sorted(old.keys() - self._indexed):
+            places = np.add.outer(np.array(new) * _BLOCK_IDS, np.arange(_BLOCK_IDS)).ravel()
+            self._cold.index(np.concatenate([hashes_of(old[number].ids) for number in new]), places)
+            self._indexed.update(new)
+        self._blocks, self.places = {}, {}
+        self._read_cold.cache_clear()
+        self._admit(self._newest, newest)
 
     def changes(self) -> Changes:
         changed, self._changed = sorted(self._changed), set()
-        return {
-            f"{_PREFIX}{number}": encode(schemas.IdBlock, self._blocks[number])
-            if number in self._blocks
-            else None
-            for number in changed
-        }
+        return {f"{_PREFIX}{number}": self._record(number) for number in changed}
 
-    def _change(self, place: int) -> tuple[_Block, int]:
-        number, slot = divmod(place, _BLOCK_IDS)
-        self._changed.add(number)
-        return self._blocks[number], slot
+    def _record(self, number: int) -> bytes | None:
+        if number in self._blocks:
+            return encode(schemas.IdBlock, self._blocks[number])
+        return self._cold.record(number) if self._cold else None
+
+    def _find(self, event_id: str) -> _Found | None:
+        if (place := self.places.get(event_id)) is not None:
+            return _Found(number := place // _BLOCK_IDS, self._blocks[number], place % _BLOCK_IDS)
+        for place in self._cold.places_of(event_id) if self._cold else ():
+            number, slot = divmod(place, _BLOCK_IDS)
+            if (block := self._block(number)).ids[slot] == event_id:
+                return _Found(number, block, slot)
+        return None
+
+    def _block(self, number: int) -> _Block:
+        return self._blocks.get(number) or self._read_cold(number)
+
+    def _decode_cold(self, number: int) -> _Block:
+        return _decoded(self._record(number) or b"")
+
+    def _admit(self, number: int, block: _Block) -> None:
+        self._blocks[number] = block
+        self.places.update(zip(block.ids, count(number * _BLOCK_IDS)))
+        self.places.pop(None, None)
+
+    def _change(self, found: _Found) -> tuple[_Block, int]:
+        if found.number not in self._blocks:
+            self._admit(found.number, found.block)
+        self._changed.add(found.number)
+        return found.block, found.slot
 
     def _open_block(self) -> _Block:
         """The newest block, with room for an id."""
         if len(self._blocks[self._newest].ids) >= _BLOCK_IDS:
-            while (len(self._blocks) + 1) * _BLOCK_IDS > self._limit:
+            while not self._cold and (len(self._blocks) + 1) * _BLOCK_IDS > self._limit:
                 self._forget_oldest_block()
             self._newest += 1
             self._blocks[self._newest] = _Block()
@@ -150,7 +206,7 @@ class IdMemory:
         return self._blocks[self._newest]
 
     def _forget_oldest_block(self) -> None:
-        oldest, places = next(iter(self._blocks)), self.places
+        oldest, places = min(self._blocks), self.places
         before = len(places)
         for event_id in self._blocks.pop(oldest).ids:
             if event_id is not None:

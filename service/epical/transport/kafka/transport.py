@@ -34,7 +34,7 @@ class KafkaTransport:
     keeps_state = True
     finite = False
     exhausted = False
-    is_whole = False
+    is_whole = keeps_all_ids = False
     pool_rows = None
 
     _lease: Lease
