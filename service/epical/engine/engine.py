@@ -38,8 +38,8 @@ from epical.engine.messages import (
 )
 from epical.engine.pool.intake import PoolIntake
 from epical.engine.pool.pool import Pool
-from epical.engine.pool.reserve import ProofExtension
 from epical.engine.pool.rows import PoolRows
+from epical.engine.proof_extension import ProofExtension
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Stage
 from epical.engine.queries.moves import Moves

@@ -14,7 +14,7 @@ from epical.engine.answers.learner import Learner
 from epical.engine.budget import Budget
 from epical.engine.labels.publisher import Publisher
 from epical.engine.messages import LabelRecord
-from epical.engine.pool.progress import Reserve
+from epical.engine.pool.progress import PoolState, Reserve
 from epical.engine.pool.publication import Publication
 from epical.engine.pool.questions import Questions
 from epical.engine.pool.rows import PoolRows, in_batches
@@ -24,7 +24,6 @@ from epical.engine.pool.surveyor import Surveyor
 from epical.engine.queries.cases import Stage
 from epical.engine.queries.moves import Moves
 from epical.engine.scorer import Scorer
-from epical.engine.state import State
 from epical.engine.status import Obstacle
 from epical.features.reader import EventReader
 from epical.parameters import GUARD, POOL
@@ -37,7 +36,7 @@ class Pool:
     def __init__(
         self,
         task: Task,
-        state: State,
+        state: PoolState,
         rows: PoolRows,
         reader: EventReader,
         moves: Moves,
@@ -198,7 +197,7 @@ class Pool:
     def _keep_reserve(self) -> None:
         progress, state = self._progress, self._state
         rows, spares = self._publication.sample(self.questions.generator())
-        is_only_proof = progress.is_renewal or not state.evidence.pooled.pools
+        is_only_proof = progress.is_renewal or not self._controller.evidence.pooled.pools
         if is_only_proof or rows > (state.reserve.rows if state.reserve else 0):
             risk = risk_of(progress.attempts - 1)
             state.reserve = Reserve(progress.proof, risk, rows, spares) if spares else None
