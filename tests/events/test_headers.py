@@ -101,6 +101,17 @@ def test_groups_above_the_header_tell_its_repeated_names_apart(read, task):
     }
 
 
+@pytest.mark.parametrize("name", ["text", "Why", 0])
+@pytest.mark.parametrize("index", [range(6), "uvwxyz"])
+def test_a_data_frame_with_one_column_and_its_index(read, name, index):
+    rows = [["", name], *zip(index, TEXTS, strict=True)]
+    assert read(rows) == read(rows, text=[str(name)]) == [{str(name): text} for text in TEXTS]
+
+
+def test_a_title_in_the_second_of_two_columns(read):
+    assert read([["", "May"], ["n", "text"], *enumerate(TEXTS)])[0] == {"n": 0, "text": TEXTS[0]}
+
+
 def test_columns_of_one_name_become_a_list_but_the_id_does_not(read):
     rows = [
         ["id", "Summary", "Tag", "Tag", "id"],
@@ -187,6 +198,21 @@ CLEAN = {
     "the word total": [["word", "n"], ["a", 5], ["the", 7], ["total", 3], ["sum", 4]],
     "a total as a text": [["text", "label"], ["a", "x"], ["b", "y"], ["Total", "x"]],
     "a row that is a sum by chance": [["a", "b"], [1, 1], [2, 2], [3, 3]],
+    "a name that is a value": [
+        ["message", "spam"],
+        *([t, ["ham", "spam"][n % 2]] for n, t in enumerate(TEXTS)),
+    ],
+    "two such names": [["name", "male", "smoker"], ["Ann", "female", "smoker"], ["Bo", "male", "never"]],
+    "dates to come": [["text", "a", "b"], ["x", "TBD", "open"], *([t, "2 May 2025", 3] for t in TEXTS)],
+    "words for numbers": [["a", "b", "team"], ["few", "many", "x"], *([n, 2 * n, "x"] for n in range(6))],
+    "a firm called Total": [["firm", "sales", "staff"], ["Eni", 7, 3], ["BP", 8, 4], ["Total", 9, ""]],
+    "a word with no label": [["word", "label"], ["cat", "x"], ["dog", "y"], ["sum", ""]],
+    "a rating with no text": [["text", "stars"], [TEXTS[0], 2], [TEXTS[1], 3], ["", 5]],
+    "the second flag": [["text", "vip"], *([t, int(n == 2)] for n, t in enumerate(TEXTS)), ["", 1]],
+    "a deleted post": [["text", "score"], ["[deleted]", "[hidden]"], *([t, 4] for t in TEXTS)],
+    "dashes as a text": [["text", "note"], [TEXTS[0], "a"], ["---", ""], [TEXTS[1], "b"]],
+    "dashes first": [["text"], ["---"], [TEXTS[0]]],
+    "responses": [["n", "a", "b"], [1, "Response", "Response"], [2, "Request", "Request"]],
     "a header alone": [["id", "text"]],
 }
 

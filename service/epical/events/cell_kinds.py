@@ -13,7 +13,7 @@ Cells = Sequence[str]
 NUMBER = "number"
 COLUMNS_TO_JUDGE_BY = 100
 
-_NO_VALUE = MISSING | {"", "-", "?", "na", "none"}
+_NO_VALUE = MISSING | {"", "-", "?", "na", "none", "unknown", "pending", "tbd"}
 _USUAL_SHARE = 0.8
 _LONGEST_CODE = 48
 _KINDS = {
@@ -21,6 +21,11 @@ _KINDS = {
     "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
     "hash": re.compile(r"[0-9a-f-]{16,}"),
 }
+_USUAL_NAME = re.compile(
+    r"(id|name|label|category|text|message|comment|review|sentence|tweet|title|subject|body|content|feedback"
+    r"|description|summary|abstract|question|query|utterance|prompt)s?",
+    re.I,
+)
 _YEAR = re.compile(r"(19|20)\d\d")
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})", re.A)
 # Five words, four in lower case, or a closing mark. Chinese and Japanese have no spaces to count.
@@ -54,6 +59,10 @@ def has_value(cell: str) -> bool:
     return cell.lower() not in _NO_VALUE
 
 
+def is_usual_name(cell: str) -> bool:
+    return bool(_USUAL_NAME.fullmatch(cell))
+
+
 def column(rows: Sequence[Cells], place: int) -> list[str]:
     """Its values."""
     return [row[place] for row in rows if place < len(row) and has_value(row[place])]
@@ -68,7 +77,7 @@ def judge(row: Cells, below: Sequence[Cells]) -> Verdict:
     """A row is taken for names unless something speaks against that."""
     below = [each for each in below if list(map(str.casefold, each)) != list(map(str.casefold, row))]
     numbered = _numbered(row)
-    names = data = short_names = sentences = 0
+    names = data = echoes = short_names = sentences = 0
     for place, cell in enumerate(row[:COLUMNS_TO_JUDGE_BY]):
         if not has_value(cell) or not (values := column(below, place)):
             continue
@@ -77,11 +86,17 @@ def judge(row: Cells, below: Sequence[Cells]) -> Verdict:
             names += 1
         elif place in numbered:
             continue
-        elif (usual and own == usual) or (cell in values and not _is_ticked(cell, values, len(below))):
+        elif usual and own == usual:
             data += 1
+        elif cell in values and not _is_ticked(cell, values, len(below)):
+            echoes += 1
+        elif is_usual_name(cell):
+            names += 1
         elif _are_texts(values):
             is_sentence = _SENTENCE.match(cell[:200]) and not _is_the_question(cell, values)
             sentences, short_names = sentences + bool(is_sentence), short_names + (not is_sentence)
+    if not names:  # A column may be called after one of its values, as `spam` is.
+        data += echoes
     if data > short_names and not names:
         return Verdict.DATA
     if data > names or (sentences and not names and not short_names) or any(map(_is_fraction, row)):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, dropwhile, islice
 from typing import NamedTuple
 
+from epical.events.cell_kinds import is_usual_name
 from epical.events.csv_parser import Dialect
 from epical.events.header import ROWS_TO_JUDGE_BY, Header, HeaderSearch, Sample
 from epical.events.lines import Lines
@@ -14,9 +15,6 @@ _DELIMITERS = ",;\t|"
 _DIALECTS = [*map(Dialect, _DELIMITERS), Dialect("\t", has_quoting=False)]
 _ROWS_READ_WHOLE, _MOST_LINES = 4, 400
 _REGULAR_SHARE = 0.75
-_NAME_OF_TEXTS = re.compile(
-    r"(text|message|comment|review|sentence|tweet|title|body|content|feedback)s?", re.I
-)
 
 
 class CsvHeader(NamedTuple):
@@ -122,5 +120,5 @@ def _has_only_texts(sample: _CsvSample, lines: Sequence[str], search: HeaderSear
         return True
     # A title lowers the share of regular rows too, but a table's commas have no space after them.
     is_prose = not is_wide or not re.search(rf"{re.escape(sample.dialect.delimiter)}[^\s\d]", "".join(lines))
-    is_named = _NAME_OF_TEXTS.fullmatch(lines[0].strip()) or any(map(search.holds_a_field, sample.rows()))
+    is_named = is_usual_name(lines[0].strip()) or any(map(search.holds_a_field, sample.rows()))
     return suffix == ".txt" and is_prose and not is_named

@@ -28,8 +28,8 @@ _NAMES_SHOWN = 20
 _ROWS_FOR_A_DOUBT = 5
 _UNNAMED = re.compile(r"column_\d+")
 _QUALTRICS_NAME = re.compile(r"Q(ID)?\d")
-# Qualtrics' last header row, and the rule under the header of a Markdown table.
-_NAMES_NOTHING = re.compile(r"""\{\s*["']ImportId["'].*|:?-{3,}:?""", re.S)
+_QUALTRICS_LAST_ROW = re.compile(r"""\{\s*["']ImportId["'].*""", re.S)
+_MARKDOWN_RULE = re.compile(":?-{3,}:?")
 # What SurveyMonkey writes below a question that has one column.
 _OPEN_ANSWER, _CLOSED_ANSWER = "Open-Ended Response", "Response"
 
@@ -103,7 +103,7 @@ class HeaderSearch:
             raise UsageError("found no header row")
         if self.has_no_header(rows):
             return self.without_names(sample)
-        if self.is_only_name(rows[0]):
+        if self.is_only_name(rows[0]) or _is_beside_index(rows):
             return self.at(sample, 0)
         filled = [sum(map(bool, row)) for row in rows]
         usual = sorted(filled)[len(filled) // 2]
@@ -185,15 +185,27 @@ class HeaderSearch:
 
 def _height(sample: Sample, start: int) -> int:
     top, second = sample.row(start), sample.row(start + 1)
-    if _names_nothing(second):
+    if _is_all(_QUALTRICS_LAST_ROW, second) or _is_rule_below(top, second):
         return 2
     # Qualtrics writes `Start Date` below `StartDate`, and each question below its name.
     pairs = zip(map(str.casefold, top), map(str.casefold, second), strict=False)
     restated = [name != cell for name, cell in pairs if _letters(name) == _letters(cell) != ""]
     is_worth_a_look = restated or not sample.is_slow or any(map(_QUALTRICS_NAME.match, top))
-    if is_worth_a_look and _names_nothing(sample.row(start + 2)):
+    if is_worth_a_look and _is_all(_QUALTRICS_LAST_ROW, sample.row(start + 2)):
         return 3
     return 2 if sum(restated) >= 2 or _has_subheadings(sample, start) or _has_groups(sample, start) else 1
+
+
+def _is_rule_below(top: Cells, row: Cells) -> bool:
+    return len(row) > 1 and _is_all(_MARKDOWN_RULE, row) and list(map(bool, top)) == list(map(bool, row))
+
+
+def _is_beside_index(rows: Sequence[Cells]) -> bool:
+    """A data frame with one column is saved with an index that has no name. A title has a header below it."""
+    top, *below = rows
+    if len(top) != 2 or top[0] or not below or not all(row[0] for row in below):
+        return False
+    return below[0][0].isdecimal() or judge(below[0], below[1:]) is not Verdict.NAMES
 
 
 def _has_subheadings(sample: Sample, start: int) -> bool:
@@ -204,7 +216,7 @@ def _has_subheadings(sample: Sample, start: int) -> bool:
     top, second = sample.row(start), sample.row(start + 1)
     if len(top) != len(second):
         return False
-    if _OPEN_ANSWER in second or second.count(_CLOSED_ANSWER) > 1:
+    if _OPEN_ANSWER in second or (second.count(_CLOSED_ANSWER) > 1 and not second[0]):
         return not any(_OPEN_ANSWER in row or _CLOSED_ANSWER in row for row in sample.rows(start + 2))
     if second[0]:
         return False
@@ -228,7 +240,8 @@ def _has_groups(sample: Sample, start: int) -> bool:
 def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether a row has another word in each column of numbers or dates, and there are several of those."""
     cells = _above_numbers(row, below)
-    return len(set(cells)) == len(cells) > 1
+    is_like_an_event = any(cell in column(below, at) for at, cell in enumerate(row[:COLUMNS_TO_JUDGE_BY]))
+    return len(set(cells)) == len(cells) > 1 and not is_like_an_event
 
 
 def _above_numbers(row: Cells, below: Sequence[Cells]) -> list[str]:
@@ -248,7 +261,10 @@ def _joined(rows: Sequence[Cells]) -> list[str]:
     >>> _joined([["id", "Why?", "", "Note"], ["", "Slow", "Dear", "Open-Ended Response"]])
     ['id', 'Why? - Slow', 'Why? - Dear', 'Note']
     """
-    stacks = list(zip_longest(rows[0], *(row for row in rows[1:] if not _names_nothing(row)), fillvalue=""))
+    lower = [
+        row for row in rows[1:] if not (_is_all(_QUALTRICS_LAST_ROW, row) or _is_all(_MARKDOWN_RULE, row))
+    ]
+    stacks = list(zip_longest(rows[0], *lower, fillvalue=""))
     tops: list[str] = []
     for top, *rest in stacks:
         tops.append(top or (tops[-1] if tops and any(rest) else ""))
@@ -261,8 +277,8 @@ def _joined(rows: Sequence[Cells]) -> list[str]:
     ]
 
 
-def _names_nothing(row: Cells) -> bool:
-    return any(row) and all(_NAMES_NOTHING.fullmatch(cell) for cell in row if cell)
+def _is_all(pattern: re.Pattern[str], row: Cells) -> bool:
+    return any(row) and all(pattern.fullmatch(cell) for cell in row if cell)
 
 
 def _letters(cell: str) -> str:

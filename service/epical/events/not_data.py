@@ -19,6 +19,7 @@ _TOTAL = re.compile(
     re.I,
 )
 _HALF_A_CENT = 0.005
+_SMALL_NUMBER = 100
 _ROWS_SUMMED_AT_ONCE = 32
 
 
@@ -31,15 +32,15 @@ def are_units(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether its words all stand above numbers or dates, and a known unit above numbers."""
     kinds = [(cell, column_kind(column(below, place))) for place, cell in enumerate(row) if has_value(cell)]
     return any(_UNIT.fullmatch(cell) and usual == NUMBER for cell, usual in kinds) and all(
-        (usual and kind(cell) != usual) or cell[0] in "([" for cell, usual in kinds
+        usual and kind(cell) != usual for cell, usual in kinds
     )
 
 
 class NotData:
     """It must see every row in order. A row of totals holds only numbers, and shows two of three signs.
 
-    It begins with a word such as Total. It leaves a column empty that all rows above it fill. One of its
-    numbers is the sum of those above it.
+    It begins with a word such as Total. It leaves columns empty that all rows above it fill. Its numbers
+    are the sums of those above it.
     """
 
     def __init__(self, names: Sequence[str], texts: Collection[str], decimal: str | None, *, has_units: bool):
@@ -55,7 +56,7 @@ class NotData:
             return "it holds the units of the columns"
         has_gap = not all(map(cells.__getitem__, self._always_filled))
         word = _TOTAL.fullmatch(cells[0] or next(filter(None, cells)))
-        if (has_gap or word) and self._rows > 1 and self._is_total(cells, bool(word), has_gap):
+        if (has_gap or word) and self._rows > 1 and self._is_total(cells, bool(word)):
             return "it holds the totals of the rows above it"
         if has_gap:
             self._always_filled = [place for place in self._always_filled if cells[place]]
@@ -65,7 +66,7 @@ class NotData:
             self._add_up()
         return None
 
-    def _is_total(self, cells: Cells, has_word: bool, has_gap: bool) -> bool:
+    def _is_total(self, cells: Cells, has_word: bool) -> bool:
         filled = [place for place, cell in enumerate(cells) if has_value(cell)]
         numbers = [(place, self._number(cells[place])) for place in filled[has_word:]]
         if any(number is None for _, number in numbers):
@@ -76,9 +77,13 @@ class NotData:
             for place, number in numbers
             if number
         ]
-        if not has_word:  # then one small number may be a sum by chance
-            return any(are_sums) and all(are_sums) and not cells[0]
-        return any(are_sums) or (has_gap and self._names[filled[0]] not in self._texts)
+        if not has_word:  # A small count or a rating is often a sum by chance.
+            is_telling = any(number and (number % 1 or abs(number) >= _SMALL_NUMBER) for _, number in numbers)
+            return is_telling and all(are_sums) and not cells[0]
+        # A firm may be called Total, and lack a value.
+        gaps = [self._names[place] for place in self._always_filled if not cells[place]]
+        is_hollow = len(gaps) > 1 or any(name in self._texts for name in gaps)
+        return any(are_sums) or (is_hollow and self._names[filled[0]] not in self._texts)
 
     def _add_up(self) -> None:
         rows, self._unsummed = self._unsummed, []
