@@ -76,5 +76,5 @@ QUICK = {
     *_cells("clinc", "drift sorted late-subject", IN_ORDER),
     *_cells("readings", "perfect gaps glitches"),
     *_cells("headlines", "perfect votes llm"),
-    *_cells("banking", "perfect votes llm", POOL),
+    *_cells("banking", "perfect votes llm llm-quick-expert", POOL),
 }

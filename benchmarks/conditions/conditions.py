@@ -125,6 +125,7 @@ CONDITIONS = {
     "votes": Condition(_votes, lambda stream: stream.has_votes),
     "random-votes": Condition(_random_votes, lambda stream: stream.has_votes),
     "llm": Condition(_setting(first_oracle=LANGUAGE_MODEL, reference=TEAM), lambda stream: stream.has_votes),
+    "llm-quick-expert": Condition(_setting(first_oracle=LANGUAGE_MODEL), lambda stream: stream.has_votes),
     "budget-100": Condition(_setting(budget=100)),
     "budget-300": Condition(_setting(budget=300)),
     **{f"rows-{count}": _file_of(count) for count in (300, 1000, 3000, FILE_ROWS)},

@@ -19,7 +19,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def overview(results: Results) -> str:
-    """Medians over the seeds, and then every run that broke a promise."""
+    """Medians over the seeds, and then every run that failed or made a false claim."""
     ended = {
         cell: {seed: figures for seed, figures in runs.items() if "failure" not in figures}
         for cell, runs in results.items()
@@ -31,7 +31,7 @@ def overview(results: Results) -> str:
         for fault in _faults(figures)
     ]
     rows = ([str(cell), *_row(runs)] for cell, runs in ended.items() if runs)
-    return "\n".join([table(_HEADER, rows), "", f"Broken promises: {len(faults)}.", *faults])
+    return "\n".join([table(_HEADER, rows), "", f"Failures and claims that the truth refutes: {len(faults)}.", *faults])
 
 
 def medians(results: Results, names: Sequence[str]) -> str:
