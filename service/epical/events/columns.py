@@ -1,10 +1,10 @@
 """Many named tuples, kept as one list for each field."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain
 from operator import iadd
-from typing import Any, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
@@ -23,6 +23,10 @@ class Columns(Sequence[Row]):
         if isinstance(rows, Columns):
             return rows
         return cls(kind, *(zip(*rows, strict=True) if rows else [() for _ in kind.__annotations__]))
+
+    def followed_by(self, others: Sequence[Self]) -> "Columns[Row]":
+        pieces_by_field = zip(self.fields, *(each.fields for each in others), strict=True)
+        return Columns(self._kind, *map(concatenated, pieces_by_field))
 
     def __len__(self) -> int:
         return len(self.fields[0])
@@ -52,5 +56,8 @@ def joined(parts: Sequence[Sequence[Row]]) -> Sequence[Row]:
     columnar = [part for part in parts if isinstance(part, Columns)]
     if not parts or len(columnar) < len(parts):
         return list(chain.from_iterable(parts))
-    pieces_by_field = zip(*(part.fields for part in columnar), strict=True)
-    return Columns(columnar[0]._kind, *(reduce(iadd, pieces, []) for pieces in pieces_by_field))
+    return columnar[0].followed_by(columnar[1:])
+
+
+def concatenated(pieces: Iterable[Sequence[Any]]) -> list[Any]:
+    return reduce(iadd, pieces, [])

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +15,9 @@ _BOOLEANS = {"true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.A)
 _DECIMAL = re.compile(r"-?\d+\.\d*[1-9]", re.A)
 _THREE_PLACES = re.compile(r"[.,]\d{3}(?!\d)")
+_NUMERALS = re.compile(r"[-.,\d]+", re.A)
+_PRINTED_ALIKE = (1e-4, 1e15)
+"""Between these sizes, Python and JSON write a number in the same way."""
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +36,20 @@ def cell_value(cell: str, decimal: str | None) -> Any:
     return _BOOLEANS.get(cell, cell)
 
 
+def _cell_values(cells: list[str], decimal: str | None) -> list[Any]:
+    """`cell_value` for many. A column of numbers is parsed and printed back as one JSON array."""
+    with suppress(orjson.JSONDecodeError):
+        if decimal != "," and _NUMERALS.fullmatch(text := ",".join(cells)):
+            numbers, (least, most) = orjson.loads(f"[{text}]"), _PRINTED_ALIKE
+            if len(numbers) == len(cells):
+                printed = orjson.dumps(numbers)[1:-1].decode().replace(".0,", ",").removesuffix(".0")
+                return [
+                    number if cell == again and least <= abs(number) < most else cell_value(cell, decimal)
+                    for cell, number, again in zip(cells, numbers, printed.split(","), strict=True)
+                ]
+    return [cell_value(cell, decimal) for cell in cells]
+
+
 class Column:
     """Reads a column's cells, and says once if it holds one such as 1.234 and may have decimal commas."""
 
@@ -42,9 +60,22 @@ class Column:
         self._ambiguous: str | None = None
 
     def value(self, cell: str) -> Any:
-        if self._is_watching and ("," in cell or (not self._ambiguous and _THREE_PLACES.search(cell))):
+        if self._is_watching and self._is_worth_watching(cell):
             self._watch(cell)
         return cell_value(cell, self._decimal)
+
+    def values(self, cells: Sequence[str]) -> list[Any]:
+        """`value` for many cells at once, with None for an empty one."""
+        distinct = dict.fromkeys(cells)
+        filled = list(filter(None, distinct))
+        if self._is_watching and self._is_worth_watching("\n".join(filled)):
+            distinct.update(zip(filled, map(self.value, filled), strict=True))
+        else:
+            distinct.update(zip(filled, _cell_values(filled, self._decimal), strict=True))
+        return list(map(distinct.__getitem__, cells))
+
+    def _is_worth_watching(self, text: str) -> bool:
+        return "," in text or (not self._ambiguous and bool(_THREE_PLACES.search(text)))
 
     def _watch(self, cell: str) -> None:
         found = readings(cell)

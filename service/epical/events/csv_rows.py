@@ -1,30 +1,35 @@
 """Turns the rows of a CSV file into JSON messages. A broken row costs that row alone."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple, cast
 
 import orjson
 
 from epical.compact_json import pack
 from epical.errors import UsageError
+from epical.events.csv_block import whole_rows
 from epical.events.csv_cells import Column
 from epical.events.csv_header import CsvHeader
 from epical.events.csv_parser import CsvError, Dialect, csv_line
+from epical.events.event import Message
 from epical.events.header import folded
 from epical.events.lines import MAX_ROW_CHARACTERS, ExactLines, Lines, as_bytes
 from epical.events.not_data import NotData
 from epical.events.parsing import BadEventError, too_large
 from epical.events.settings import InputSettings
 from epical.events.table import OnUnfinished, Row
-from epical.events.table_rows import CsvRow, Layout, NotDataRow, gathered, repeated_names
+from epical.events.table_rows import CsvRow, CsvRows, Layout, NotDataRow, gathered, repeated_names
 from epical.events.unquoted_tabs import UnquotedTabs
+from epical.events.values import as_dicts, as_messages
 
 NOT_UTF_8 = "not UTF-8. Save the file as UTF-8, or set input.encoding"
 
 # With this bound, lines that each open a quote take linear time.
 _MAX_CELLS_OF_SEVERAL_LINES = 100
+# A wide table is read in larger blocks, so that each column has many cells.
+_COLUMNS_IN_A_BLOCK, _MAX_BLOCKS = 32, 16
 _NEVER_CLOSED = "a quote is opened and never closed"
 
 
@@ -37,16 +42,26 @@ class WrittenRow(NamedTuple):
     cells: Sequence[str] = ()
 
 
+class _Split(NamedTuple):
+    cells: list[str] | BadEventError
+    spanned: list[str]
+    """The row's lines."""
+    is_unquoted: bool
+    """Whether its quotation marks are plain text."""
+
+
 class CsvTable:
     def __init__(self, lines: Lines, found: CsvHeader, settings: InputSettings, verbatim: Collection[str]):
         self._lines, self._settings, self._header_ends = lines, settings, found.ends
         self.header, self.delimiter, self.columns = found.header, found.delimiter, found.header.columns
         self._names, self._repeated = self.header.names, repeated_names(self.header.names)
         self._dialect, self._layout = Dialect(self.delimiter), Layout(self._names, verbatim, settings.decimal)
-        self._readers: list[Callable[[str], Any]] = [
-            str if name in verbatim else Column(name, settings.decimal, self.delimiter).value
+        self._typed = [
+            None if name in verbatim else Column(name, settings.decimal, self.delimiter)
             for name in self._names
         ]
+        self._header_repeats = self.header.repeats()
+        self._corners = {row[0] for row in self._header_repeats}
         self._not_data = NotData(
             self._names, settings.text, settings.decimal, has_units=self.header.has_units
         )
@@ -57,17 +72,24 @@ class CsvTable:
             )
 
     def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
-        for row, spanned, _ in self._rows():
-            if not spanned[-1].endswith("\n"):
-                on_unfinished(row.origin)
-            yield (row,)
+        """In columns while nothing is amiss, and otherwise row by row."""
+        number, size = 1, min(1 + len(self._names) // _COLUMNS_IN_A_BLOCK, _MAX_BLOCKS)
+        while lines := self._lines.peek(size):
+            block, used = self._in_columns(lines, number)
+            self._lines.take(used)
+            if block:
+                yield block
+                number += len(block)
+            number = yield from self._by_row(islice(self._lines, len(lines) - used), number, on_unfinished)
+        yield from self._by_row(self._lines, number, on_unfinished)  # All of a pipe's rows are left.
 
     def column(self, name: str) -> Iterator[str] | None:
-        """A stray quote raises CsvError."""
+        """Of a file, not a pipe. A stray quote raises CsvError."""
         if self._tabs or self._names.count(name) != 1:
             return None
         at = self._names.index(name)
-        return (cells[at] for cells in self._dialect.reader(self._lines, strict=True) if len(cells) > at)
+        lines = chain.from_iterable(iter(lambda: self._lines.take(len(self._lines.peek())), []))
+        return (cells[at] for cells in self._dialect.reader(lines, strict=True) if len(cells) > at)
 
     def originals(self) -> Iterator[dict[str, Any]]:
         for row in islice(self.written(), len(self.header.rows), None):
@@ -87,7 +109,7 @@ class CsvTable:
             *before, last = above[done : (done := len(above) - following)]
             text, end = _without_end(last)
             yield WrittenRow("".join(before), text + self.delimiter * (width - len(cells)), end)
-        for _, spanned, is_unquoted in self._rows():
+        for _, spanned, is_unquoted in self._splits(lines, 1):
             taken, count = lines.take_written(), sum(map(bool, spanned))
             text, end = _without_end("".join(taken[-count:]))
             if is_unquoted:
@@ -116,44 +138,82 @@ class CsvTable:
             return spaced if list(map(str.strip, spaced)) == list(map(str.strip, cells)) else cells
         return None
 
-    def _rows(self) -> Iterator[tuple[Row, list[str], bool]]:
-        """Each with the lines that it spans, and whether its quotation marks are plain text."""
-        repeats, number = self.header.repeats(), 1
-        corners = {row[0] for row in repeats}
-        for first in self._lines:
+    def _in_columns(self, lines: list[str], first: int) -> tuple[Sequence[Row], int]:
+        """The rows of these lines and how many lines they span, or none if any row needs a closer look."""
+        if self._repeated or not _is_unicode(text := "".join([*self._names, *lines])):
+            return (), 0
+        if self._tabs and '"' in text:
+            return (), 0
+        rows, texts, used = whole_rows(lines, self._dialect, len(self._names), _MAX_CELLS_OF_SEVERAL_LINES)
+        columns = list(zip(*rows, strict=True))
+        if (
+            not rows
+            or max(map(len, texts)) > self._settings.max_bytes
+            or not self._corners.isdisjoint(map(str.casefold, columns[0]))
+            or not self._not_data.are_plainly_data(first, rows, columns)
+        ):
+            return (), 0
+        self._not_data.add(rows)
+        values = {
+            name: typed.values(cells) if typed else [cell or None for cell in cells]
+            for name, typed, cells in zip(self._names, self._typed, columns, strict=True)
+            if name
+        }
+        messages = cast(Sequence[Message], as_messages(as_dicts(values, len(rows)), first))
+        return CsvRows(messages, self._layout, rows, texts), used
+
+    def _by_row(
+        self, firsts: Iterable[str], number: int, on_unfinished: OnUnfinished
+    ) -> Generator[Sequence[Row], None, int]:
+        """It returns the number of the next row."""
+        for split in self._splits(firsts, number):
+            if not split.spanned[-1].endswith("\n"):
+                on_unfinished(str(number))
+            yield (self._row(split, str(number)),)
+            number += 1
+        return number
+
+    def _splits(self, firsts: Iterable[str], number: int) -> Iterator[_Split]:
+        """The rows that begin with these lines, numbered from `number`."""
+        for first in firsts:
             spanned, is_unquoted = [first], self._tabs is not None and self._tabs.is_unquoted(first)
             try:
                 if is_unquoted or '"' not in first:
                     cells = self._fitted([cell.strip() for cell in first.split(self.delimiter)])
                 else:
                     cells = self._cells(spanned, number)
-                if not any(cells) or (
-                    cells[0].casefold() in corners and folded(cells, len(cells)) in repeats
-                ):
-                    continue
-                row: Row = self._row(cells, spanned, str(number))
             except BadEventError as error:
-                beginning = "".join(spanned).removesuffix("\n")[: self._settings.max_bytes + 1]
-                row = error.rejection(str(number), as_bytes(beginning))
-            yield row, spanned, is_unquoted
+                yield _Split(error, spanned, is_unquoted)
+            else:
+                if not any(cells) or self._repeats_header(cells):
+                    continue
+                yield _Split(cells, spanned, is_unquoted)
             number += 1
 
-    def _row(self, cells: list[str], spanned: list[str], origin: str) -> CsvRow | NotDataRow:
-        text = "".join(spanned).removesuffix("\n")
-        if len(text) > self._settings.max_bytes:
-            raise too_large(self._settings)
-        cause = self._not_data.cause(origin, cells)
-        row = NotDataRow.of(origin, cause, text) if cause else CsvRow(self._payload(cells), origin)
+    def _repeats_header(self, cells: list[str]) -> bool:
+        return cells[0].casefold() in self._corners and folded(cells, len(cells)) in self._header_repeats
+
+    def _row(self, split: _Split, origin: str) -> Row:
+        cells, text = split.cells, "".join(split.spanned).removesuffix("\n")
+        try:
+            if isinstance(cells, BadEventError):
+                raise cells
+            if len(text) > self._settings.max_bytes:
+                raise too_large(self._settings)
+            cause = self._not_data.cause(origin, cells)
+            row = NotDataRow.of(origin, cause, text) if cause else CsvRow(self._payload(cells), origin)
+        except BadEventError as error:
+            return error.rejection(origin, as_bytes(text[: self._settings.max_bytes + 1]))
         row.layout, row.cells, row.text = self._layout, cells, text
         return row
 
     def _payload(self, cells: list[str]) -> bytes:
-        named = zip(self._names, self._readers, cells, strict=True)
+        named = zip(self._names, self._typed, cells, strict=True)
+        values = [
+            (name, typed.value(cell) if typed else cell) for name, typed, cell in named if name and cell
+        ]
         try:
-            if self._repeated:
-                values = ((name, read(cell)) for name, read, cell in named if name and cell)
-                return pack(gathered(values, self._repeated))
-            return pack({name: read(cell) for name, read, cell in named if name and cell})
+            return pack(gathered(values, self._repeated) if self._repeated else dict(values))
         except orjson.JSONEncodeError:
             raise BadEventError("bad_encoding", NOT_UTF_8) from None
 
@@ -208,3 +268,11 @@ class CsvTable:
 def _without_end(lines: str) -> tuple[str, str]:
     text = lines.rstrip("\r\n")
     return text, lines[len(text) :]
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

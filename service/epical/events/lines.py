@@ -3,7 +3,8 @@
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator, Sequence
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
+from itertools import islice
 
 from epical.errors import UsageError
 
@@ -11,6 +12,7 @@ MAX_ROW_CHARACTERS = 2**26
 """How far a row is followed to find its end."""
 
 _BLOCK_CHARACTERS = 2**16
+_MAX_LINES_AHEAD = 4096
 
 
 class Lines:
@@ -44,12 +46,24 @@ class Lines:
         A pipe gives one at a time, since waiting for a whole block would hold back lines that have come.
         """
         for line in self:
-            if self._ahead and not self._ended and not self._given_back:
-                line += self._text.read(self._ahead) + next(self, "")
-            yield as_bytes(line).split(b"\n")
+            yield as_bytes(line + self._following(1)).split(b"\n")
+
+    def peek(self, blocks: int = 1) -> list[str]:
+        """The next lines, which stay to be taken: about that many blocks of them, and none of a pipe."""
+        self._given_back += StringIO(self._following(blocks), newline="\n")
+        return list(islice(self._given_back, _MAX_LINES_AHEAD * bool(self._ahead)))
+
+    def take(self, count: int) -> list[str]:
+        """Of those that `peek` has shown."""
+        return [self._given_back.popleft() for _ in range(count)]
 
     def give_back(self, lines: Sequence[str]) -> None:
         self._given_back.extendleft(reversed(lines))
+
+    def _following(self, blocks: int) -> str:
+        if self._ahead and not self._ended and not self._given_back:
+            return self._text.read(self._ahead * blocks) + next(self, "")
+        return ""
 
     def _read_line(self) -> str:
         return self._text.readline(self.longest + 1)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import itemgetter
 
 from epical.events.cell_kinds import NUMBER, Cells, column, column_kind, has_value, kind
 from epical.events.quantities import quantity
@@ -60,11 +61,23 @@ class NotData:
             return "it holds the totals of the rows above it"
         if has_gap:
             self._always_filled = [place for place in self._always_filled if cells[place]]
-        self._rows += 1
-        self._unsummed.append(cells)
-        if len(self._unsummed) == _ROWS_SUMMED_AT_ONCE:
-            self._add_up()
+        self.add([cells])
         return None
+
+    def are_plainly_data(self, first: int, rows: Sequence[Cells], columns: Sequence[Cells]) -> bool:
+        """Whether these rows, numbered from `first`, can be added with no call of `cause`."""
+        if (self._has_units and first == 1) or not all(all(columns[place]) for place in self._always_filled):
+            return False
+        openings = columns[0] if all(columns[0]) else (next(filter(None, cells)) for cells in rows)
+        return not any(map(_TOTAL.fullmatch, set(openings)))
+
+    def add(self, rows: Sequence[Cells]) -> None:
+        self._rows += len(rows)
+        self._unsummed += rows
+        while self._sums and len(self._unsummed) >= _ROWS_SUMMED_AT_ONCE:
+            self._add_up()
+        if not self._sums:
+            self._unsummed.clear()
 
     def _is_total(self, cells: Cells, has_word: bool) -> bool:
         filled = [place for place, cell in enumerate(cells) if has_value(cell)]
@@ -86,9 +99,10 @@ class NotData:
         return any(are_sums) or (is_hollow and self._names[filled[0]] not in self._texts)
 
     def _add_up(self) -> None:
-        rows, self._unsummed = self._unsummed, []
+        rows = self._unsummed[:_ROWS_SUMMED_AT_ONCE]
+        del self._unsummed[:_ROWS_SUMMED_AT_ONCE]
         for place in tuple(self._sums):
-            if (total := self._sum([row[place] for row in rows if row[place]])) is None:
+            if (total := self._sum(list(filter(None, map(itemgetter(place), rows))))) is None:
                 del self._sums[place]
             else:
                 self._sums[place] += total

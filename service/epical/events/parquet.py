@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -17,10 +17,12 @@ from epical.events.settings import InputSettings
 from epical.events.table import OnUnfinished, Row
 from epical.events.table_rows import repeated_names
 from epical.events.unpacking import check_unpacked_size
-from epical.events.values import as_message
+from epical.events.values import as_dicts, as_messages
 from epical.parameters import MEMORY
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+_PLAIN_TYPES = (*_TEXTS, pa.float64(), pa.bool_())
 _BUFFER_BYTES = 2**20
 _MIN_BATCH_ROWS, _MAX_BATCH_ROWS, _MAX_BATCH_BYTES = 16, 1024, 2**28
 
@@ -61,31 +63,37 @@ class ParquetTable:
 
     def blocks(self, on_unfinished: OnUnfinished) -> Iterator[Sequence[Row]]:
         names = ["" if _PANDAS_INDEX.fullmatch(name) else name for name in self._names]
-        numbers = map(str, count(1))
+        first = 1
         for batch in self.batches():
-            named = (zip(names, values, strict=False) for values in _rows(batch))
-            events = ({name: value for name, value in row if name and value is not None} for row in named)
-            yield list(map(as_message, events, numbers))
+            yield as_messages(as_dicts(_columns(batch, names), len(batch)), first)
+            first += len(batch)
 
     def column(self, name: str) -> Iterator[Any] | None:
         if name not in self._names:
             return None
         at = self._names.index(name)
-        return (value for batch in self.batches() for value in _values(batch.column(at)))
+        return chain.from_iterable(_values(batch.column(at)) for batch in self.batches())
 
     def originals(self) -> Iterator[dict[str, Any]]:
         for batch in self.batches():
-            yield from (dict(zip(self.columns, values, strict=True)) for values in _rows(batch))
+            with _explained():
+                columns = dict(zip(self.columns, map(_values, batch.columns), strict=True))
+            yield from as_dicts(columns, len(batch), keeps_none=True)
 
 
-def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+def _columns(batch: pa.RecordBatch, names: Sequence[str]) -> dict[str, list[Any]]:
+    """Those that have a name."""
     with _explained():
-        return zip(*map(_values, batch.columns), strict=True)
+        return {name: _values(column) for name, column in zip(names, batch.columns, strict=False) if name}
 
 
 def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_dictionary(column.type) and column.type.value_type in _TEXTS:
+        column = column.dictionary_decode()
     if pa.types.is_float32(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # or 0.1 would become 0.10000000149011612
+    if column.type in _PLAIN_TYPES or pa.types.is_integer(column.type):
+        return list(column.to_pylist())  # With an option it is up to thirty times slower.
     column = column.cast(_in_microseconds(column.type), safe=False)
     try:
         return list(column.to_pylist(maps_as_pydicts="lossy"))

@@ -1,9 +1,10 @@
 """What the rows of a CSV file and those of a sheet have in common."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self, overload
 
+from epical.events.columns import Columns, concatenated
 from epical.events.event import Message, Rejection
 from epical.events.lines import as_bytes
 
@@ -19,12 +20,52 @@ class WithCells:
     """A row's payload depends on the task, but a file must be recognised under any task."""
 
     layout: Layout
-    cells: list[str]
+    cells: Sequence[str]
     text: str
 
 
 class CsvRow(Message, WithCells):
     pass
+
+
+class CsvRows(Columns[Message]):
+    """Many of them. A `CsvRow` is made only when it is asked for."""
+
+    __slots__ = ("_layout", "_texts", "cells")
+
+    def __init__(
+        self,
+        messages: Sequence[Message],
+        layout: Layout,
+        cells: Sequence[Sequence[str]],
+        texts: Sequence[str],
+    ):
+        super().__init__(Message, *Columns.of(Message, messages).fields)
+        self._layout, self.cells, self._texts = layout, cells, texts
+
+    def followed_by(self, others: Sequence[Self]) -> "CsvRows":
+        cells = concatenated(each.cells for each in (self, *others))
+        texts = concatenated(each._texts for each in (self, *others))
+        return CsvRows(super().followed_by(others), self._layout, cells, texts)
+
+    @overload
+    def __getitem__(self, at: int) -> CsvRow: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> "CsvRows": ...
+
+    def __getitem__(self, at: int | slice) -> "CsvRow | CsvRows":
+        if isinstance(at, slice):
+            return CsvRows(super().__getitem__(at), self._layout, self.cells[at], self._texts[at])
+        return self._row(super().__getitem__(at), self.cells[at], self._texts[at])
+
+    def __iter__(self) -> Iterator[CsvRow]:
+        return map(self._row, super().__iter__(), self.cells, self._texts)
+
+    def _row(self, message: Message, cells: Sequence[str], text: str) -> CsvRow:
+        row = CsvRow(*message)
+        row.layout, row.cells, row.text = self._layout, cells, text
+        return row
 
 
 class NotDataRow(Rejection, WithCells):

@@ -1,13 +1,15 @@
-"""From the values of a data frame, a Parquet file or a workbook to JSON."""
+"""From the values of a table to JSON, by the row or by the batch of columns."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import orjson
 
+from epical.events.columns import Columns
 from epical.events.decimals import json_number
 from epical.events.event import Message, Rejection
 from epical.events.table import Row
@@ -15,6 +17,35 @@ from epical.events.table import Row
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
 _MISSING_IN_PANDAS = ("NAType", "NaTType")
 _RANGES_IN_PANDAS = ("Interval", "Period")
+
+
+def as_dicts(
+    columns: Mapping[str, Sequence[Any]], count: int, *, keeps_none: bool = False
+) -> list[dict[str, Any]]:
+    """The `count` rows of a batch of columns.
+
+    >>> as_dicts({"text": ["hi", "bye"], "age": [None, 7]}, 2)
+    [{'text': 'hi'}, {'text': 'bye', 'age': 7}]
+    """
+    # Copies of one dict are filled more quickly than new ones, which would have to grow.
+    rows = list(map(dict.copy, repeat(dict.fromkeys(columns), count)))
+    for name, values in columns.items():
+        for row, value in zip(rows, values, strict=True):
+            if value is not None or keeps_none:
+                row[name] = value
+            else:
+                del row[name]
+    return rows
+
+
+def as_messages(rows: Sequence[Mapping[Any, Any]], first: int = 1) -> Sequence[Row]:
+    """`as_message` for many rows, numbered from `first`. They stay in columns unless one is rejected."""
+    origins = list(map(str, range(first, first + len(rows))))
+    dumped = map(orjson.dumps, rows, repeat(json_value), repeat(_OPTIONS))
+    try:
+        return Columns(Message, [bytes(memoryview(each)) for each in dumped], origins)
+    except orjson.JSONEncodeError:
+        return list(map(as_message, rows, origins))
 
 
 def as_message(fields: Mapping[Any, Any], origin: str) -> Row:

@@ -17,7 +17,7 @@ from epical.events.event import Event, Message
 from epical.events.lines import as_bytes
 from epical.events.sizes import first_chunk
 from epical.events.table import Row, row_bytes
-from epical.events.table_rows import WithCells
+from epical.events.table_rows import CsvRows, WithCells
 from epical.features.reader import EventBatch, EventReader
 from epical.state.migrations import InheritedRows
 from epical.transport.file_position import InputFile, Position, RowIds, StoredRowIds, read_position
@@ -26,6 +26,7 @@ from epical.transport.row_events import read_rows
 from epical.transport.rows import PipedRows, Rows
 
 _ROWS_AT_ONCE = 10_000
+_BETWEEN_CELLS = "\x1f"
 # A pipe may never end, so it is compared as far as it gets in this much waiting, or in this many rows.
 _PIPE_SECONDS, _PIPE_ROWS = 5, 1_000_000
 
@@ -99,13 +100,12 @@ class FileCursor:
     def note(self, rows: Sequence[Row], *, is_unfinished: bool) -> None:
         """These rows are done."""
         whole, current = rows[: len(rows) - is_unfinished], self.input
-        written = whole.fields[0] if isinstance(whole, Columns) else list(map(_written, whole))
         last = _bytes(rows[-1]) if is_unfinished else None
         current.unfinished = None if last is None else (len(last), xxh3_64_hexdigest(last))
-        if written and not current.rows:
-            current.first_row = xxh3_64_hexdigest(written[0])
-        self._digest.update(b"\n".join([*written, b""]))
-        current.rows, current.digest = current.rows + len(written), self._digest.hexdigest()
+        if whole and not current.rows:
+            current.first_row = xxh3_64_hexdigest(_written(whole[0]))
+        self._digest.update(_written_lines(whole))
+        current.rows, current.digest = current.rows + len(whole), self._digest.hexdigest()
 
     def _recognise(
         self, inputs: list[InputFile], folder: Path | None, *, new_input: bool
@@ -123,7 +123,7 @@ class FileCursor:
             while count < each.rows and not self.ended:
                 rows = self.take(min(each.rows - count, _ROWS_AT_ONCE), 0.1)
                 count += len(rows)
-                digest.update(b"\n".join([*map(_written, rows), b""]))
+                digest.update(_written_lines(rows))
                 if converter:
                     converted.update(b"\n".join([*map(converter.hashed, rows), b""]))
                 if spool:
@@ -168,9 +168,15 @@ class FileCursor:
         return rows[0] if rows else None
 
 
+def _written_lines(rows: Sequence[Row]) -> bytes:
+    if isinstance(rows, CsvRows):
+        return as_bytes("\n".join([*map(_BETWEEN_CELLS.join, rows.cells), ""]))
+    return b"\n".join([*(rows.fields[0] if isinstance(rows, Columns) else map(_written, rows)), b""])
+
+
 def _written(row: Row | None) -> bytes:
     """The same for a CSV row however its cells are quoted."""
-    return as_bytes("\x1f".join(row.cells)) if isinstance(row, WithCells) else _bytes(row)
+    return as_bytes(_BETWEEN_CELLS.join(row.cells)) if isinstance(row, WithCells) else _bytes(row)
 
 
 def _bytes(row: Row | None) -> bytes:
