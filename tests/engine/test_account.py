@@ -1,5 +1,7 @@
 """The report speaks of the labels as they are now, whatever has happened to them since their proof."""
 
+from random import Random
+
 import pytest
 
 from epical.engine.messages import Correction, Erasure
@@ -59,6 +61,32 @@ def test_a_tighter_target_is_proved_too(target, passes):
     status = driver.status
     assert (status.error.verdict, status.relabelling.passes) == ("confirmed", passes)
     assert driver.imputed_error() <= status.error.bound <= target
+
+
+def test_one_edit_does_not_confirm_labels_that_no_audit_speaks_of():
+    driver = proved().restart(oracles=[HUMAN | {"name": "another"}])
+    status = driver.feed([EASY | {"id": right(driver)[0]}]).mend().status
+    assert (status.error.verdict, status.error.bound) == ("unproven", 1)
+    assert status.uncovered == len(driver.having("imputed"))
+
+
+def test_labels_that_replace_uncovered_ones_are_covered():
+    driver = proved().restart(oracles=[HUMAN | {"name": "another"}])
+    kept, *edited = driver.having("imputed")
+    contents = blurred(len(edited), 0.4, seed=1)
+    status = driver.feed([new | {"id": old} for old, new in zip(edited, contents, strict=True)]).mend().status
+    assert driver.current[kept]["source"] == "imputed"
+    assert (status.uncovered, status.error.labels) == (1, len(driver.having("imputed")) - 1)
+    assert 0 < driver.imputed_error() <= status.error.bound
+
+
+def test_a_new_row_does_not_reopen_a_pool_that_could_not_be_proved():
+    driver, random = Mender(HUMAN, pool=True, learner={"target_error": 0.02}), Random(0)
+    before = driver.feed(blurred(3000, 0.3)).mend(lambda _: random.random() > 0.06).status
+    assert (before.relabelling.passes, before.error.verdict) == (0, "unproven")
+    after = driver.restart().feed([EASY | {"id": "new"}]).mend().status
+    assert after.queries - before.queries < 20
+    assert after.error.verdict == "unproven"
 
 
 def test_a_copy_of_an_erased_event_keeps_a_models_answer_as_a_models():

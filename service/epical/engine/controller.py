@@ -36,6 +36,8 @@ class Evidence:
     """Of the differences that second passes have made to those three."""
     overturned: int = 0
     """The labels of those accounts that people have found wrong, and corrected."""
+    has_unprovable: bool = False
+    """A pool has published its labels although noise or abstentions allowed no proof."""
     control: ErrorControl = field(default_factory=ErrorControl)
     novelty: NoveltyControl = field(default_factory=NoveltyControl)
     search: Search = field(default_factory=Search)
@@ -57,7 +59,7 @@ class Evidence:
         self.uncovered += int(Account.total(self.lifetimes).unaudited.sum())
         self.imputed, self.delegated = Accounts.empty(label_count), Accounts.empty(label_count)
         self.pooled, self.revised = Account.empty(label_count), Account.empty(label_count)
-        self.overturned = 0
+        self.overturned, self.has_unprovable = 0, False
 
 
 @dataclass(slots=True)

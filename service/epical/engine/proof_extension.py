@@ -37,8 +37,8 @@ class ProofExtension:
 
     def advance(self) -> bool:
         """While no pool is open. Return whether there may be more to do at once."""
-        state, pooled = self._state, self._state.evidence.pooled
-        if not pooled.pools or state.pool.obstacle or state.agenda.queue or self._moves.router.open_count:
+        state, evidence, pooled = self._state, self._state.evidence, self._state.evidence.pooled
+        if not pooled.pools or evidence.has_unprovable or state.agenda.queue or self._moves.router.open_count:
             return False
         if reserve := state.reserve:
             ledger = self._ledger(reserve)
@@ -62,6 +62,7 @@ class ProofExtension:
         """A row whose label has gone gets no bet. To count it among the rows errs on the safe side."""
         spare, rows, moves = reserve.spares.pop(), reserve.rows, self._moves
         reserve.rows -= 1
+        self._state.evidence.overturned = 0  # the draws see that those are gone, so they would count twice
         last = self._ids.get(spare.event_id)
         if last and last.is_unchecked and last.digest == spare.digest:
             case = moves.book.current(spare.event_id) or moves.book.add(self._reader.keep(_event(spare)))

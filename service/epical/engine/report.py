@@ -140,12 +140,15 @@ class Reporter:
     def _error(self, accounts: Sequence[Account], in_force: float = inf) -> ErrorStatus:
         whole = Account.total(accounts)
         entered, (labels, bounded) = float(whole.unaudited.sum()), self._standing(whole, in_force)
-        bound = whole.upper_bound(entered - bounded)
+        is_all_uncovered = not labels and self._controller.evidence.uncovered and self._counts.unchecked
+        bound = 1.0 if is_all_uncovered else whole.upper_bound(entered - bounded)
         verdict: Verdict | None = None
         if self._task.learner.target:
             allowed = self._allowed_share(whole, labels)
             is_pending = self._state.pool.phase != "closed" or self._state.pool.has_new_rows
-            is_confirmed = bound <= allowed and self._labelled(whole) > 0 and not is_pending
+            is_confirmed = (
+                bound <= allowed and self._labelled(whole) > 0 and not (is_pending or is_all_uncovered)
+            )
             is_violated = whole.lower_bound(entered - labels) > allowed
             verdict = "confirmed" if is_confirmed else "violated" if is_violated else "unproven"
         return ErrorStatus(labels, whole.audits, joint_estimate(accounts), bound, verdict)

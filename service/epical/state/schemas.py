@@ -287,6 +287,7 @@ class Evidence(Record):
     pooled: Account
     revised: Account
     overturned: int = 0
+    has_unprovable: bool = False
     control: ErrorControl
     novelty: NoveltyControl
     search: Search

@@ -23,6 +23,7 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
     counts, evidence, pool = (orjson.loads(values[f"core/{name}"]) for name in ("counts", "evidence", "pool"))
     in_pools = evidence.pop("pooled_believed") + pool.pop("believed") * (pool["phase"] == "publishing")
     counts["believed"] = in_pools + int(sum(evidence["delegated"]["lifetime"]["unaudited"]))
+    evidence["has_unprovable"] = pool["phase"] == "closed" and pool["obstacle"] is not None
     core = {"counts": counts, "evidence": evidence, "pool": pool, "reserve": None}
     return values | answers | {f"core/{name}": pack(part) for name, part in core.items()}
 
