@@ -18,11 +18,14 @@ _OBSTACLES = {
     "noise": "No proof is possible: the reference oracle too often changes its own answer when asked again.",
     "abstentions": "No proof is possible: too many of the rows drawn for it got no label.",
     "budget": "The budget is spent. Run again with the same --state to go on, once there is more.",
-    "no_answers": "The reference oracle has stopped giving labels. Run again with the same --state to go on.",
+    "no_answers": (
+        "The reference oracle has stopped giving labels. If its max_cost is spent, raise that. "
+        "Run again with the same --state to go on."
+    ),
 }
 _OUTSIDE_THE_PROOF = (
     "Not every label could be proved with this pool. The bound also covers those of an earlier stream, "
-    "of an oracle after the reference, and of earlier rows that cannot be read again."
+    "of an oracle after the reference, and of earlier rows that allowed no proof or cannot be read again."
 )
 _MAX_LISTED_LABELS = 12
 
