@@ -152,6 +152,11 @@ class OracleSettings(BaseModel, ABC):
     audits: bool = Field(
         False, description="Make this the reference oracle, in place of the last of the chain."
     )
+    known_field: str | None = Field(
+        None,
+        min_length=1,
+        description="A field in which some events hold its answer. It is not asked about those.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -117,3 +117,28 @@ def test_where_the_events_cannot_be_read_twice_people_still_get_only_the_gaps(po
         Driver(*oracles, pool=pool).feed([*events[:5], events[5] | {"truth": None}, *events[6:]]).finish()
     )
     assert [query.event_id for query in driver.engine.open_queries()] == ["e5"]
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("labelled_tenths", [1, 9])
+def test_labels_that_come_with_a_stream_spare_people_and_count_in_the_bound(
+    labelled_tenths, pool, monkeypatch, tmp_path
+):
+    events = requests(1500)
+    gaps = {number for number in range(len(events)) if number % 10 >= labelled_tenths}
+    (tmp_path / "rows.csv").write_text(table(events, gaps, ids=True))
+    with (tmp_path / "rows.csv").open() as rows:
+        monkeypatch.setattr("sys.stdin", rows)
+        init("-", output=tmp_path / "task.toml")
+    oracles = [each.model_dump(exclude_unset=True) for each in load_task(tmp_path / "task.toml", {}).oracles]
+    driver = Driver(*oracles, pool=pool, learner={"target_error": 0.1, "audit_rate": 0.2})
+    driver.work_through(
+        [each | {"label": "" if n in gaps else each["truth"]} for n, each in enumerate(events)]
+    )
+    while driver.finish().engine.open_queries():
+        driver.answer_all()
+    asked = [query for query in driver.queries if query.oracle == "human"]
+    assert {int(query.event_id[1:]) for query in asked} <= gaps
+    assert {name for query in asked for name in query.fields} == {"text"}
+    assert len(asked) < len(gaps) / 2
+    assert driver.status.error.verdict == "confirmed"

@@ -154,10 +154,11 @@ def _summary(
         first = f"{unit} {rejections[0].origin}: {printable(rejections[0].detail)}"
         lines.append(f"Could not read {len(rejections):,} {unit}s; the first is {first}")
     if truth := guessed.truth:
+        spared = "which keep their labels" if is_known else "and nobody is asked about those"
         lines.append(
-            f"{toml(truth.field)} labels {truth.labelled:,} of {truth.rows:,} rows, which keep their labels."
-            if is_known
-            else f"{toml(truth.field)} looks like the true label, so a simulated oracle answers from it."
+            f"{toml(truth.field)} looks like the true label, so a simulated oracle answers from it."
+            if truth.is_complete
+            else f"{toml(truth.field)} labels {truth.labelled:,} of {truth.rows:,} {unit}s, {spared}."
         )
     if truth and truth.strays:
         lines.append(

@@ -49,8 +49,8 @@ _SIMULATED = """\
 [[oracles]]
 kind = "simulated"  # answers from a field of the event, which the learner never sees
 truth = {truth}
-{audits}"""
-_AUDITS = "audits = true  # its labels count as right, so people get only events that have none\n"
+"""
+_KNOWN_FIELD = "known_field = {truth}  # nobody is asked about an event that has its label here\n"
 _KNOWN = """\
 # The rows that have a label keep it, and are not asked about, if `epical label` is given:
 #   {options}
@@ -85,7 +85,7 @@ def task_text(
 
 
 def ignored_by(guessed: Guess, *, is_known: bool) -> list[str]:
-    """A simulated oracle hides the label's field by itself."""
+    """An oracle hides its `truth` or `known_field` by itself."""
     return [guessed.truth.field, *guessed.ignore] if is_known and guessed.truth else guessed.ignore
 
 
@@ -107,10 +107,7 @@ def toml(value: Any) -> str:
 def _oracles(guessed: Guess) -> str:
     if not (truth := guessed.truth):
         return _HUMAN
-    # An oracle that has no label for most events could not measure the error.
-    is_reference = not truth.is_complete and truth.labelled > truth.rows / 2
-    simulated = _SIMULATED.format(truth=toml(truth.field), audits=_AUDITS * is_reference)
-    return simulated if truth.is_complete else f"{simulated}\n{_HUMAN}"
+    return (_SIMULATED if truth.is_complete else _HUMAN + _KNOWN_FIELD).format(truth=toml(truth.field))
 
 
 def _kafka_table(kafka: KafkaSettings) -> str:

@@ -204,6 +204,8 @@ class Engine:
         self._fit_if_due()
         if (self.task.budget.rate is not None or self._task_is_new) and self._review.spend():
             self.intake.upkeep()
+        if self.router.has_known_answers:  # they are no part of the state
+            self.intake.upkeep()
         self._task_is_new = False
         self.book.spill()
         self.publisher.ids.spill()
@@ -340,7 +342,7 @@ class Engine:
         self._reporter.sample_if_due()
 
     def _deliver(self, *, all_now: bool = False) -> None:
-        for reply in self.router.simulated_replies(all_now=all_now):
+        while reply := self.router.next_own_reply(all_now=all_now):
             self._refuse(self._replies.take(reply))
             if self._absorb_reply():
                 self._review.run()

@@ -91,7 +91,8 @@ class Task(Table):
 
     @property
     def hidden_fields(self) -> list[str]:
-        return [name for oracle in self.oracles for name in oracle.hidden_fields()]
+        known = [oracle.known_field for oracle in self.oracles if oracle.known_field]
+        return [name for oracle in self.oracles for name in oracle.hidden_fields()] + known
 
     @property
     def reference_oracle(self) -> OracleSettings:

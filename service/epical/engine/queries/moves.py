@@ -126,7 +126,7 @@ class Moves:
             oracle = self.router.reference if case.awaits_audit else self.votes.next_oracle(voted)
         self.book.move(case, Move.ASK)
         self.router.ask(case, Purpose.AUDIT if case.awaits_audit else purpose, priority, oracle)
-        if not self.router.replies_at_once(oracle):
+        if not self.router.replies_at_once(case.queries[-1]):
             self.guess(case, "awaiting_answer", score or self.score(case))
         elif score and oracle == self.router.reference and self._has_target and not case.prediction:
             case.prediction = self.controller.predict(score)  # which saves scoring it again

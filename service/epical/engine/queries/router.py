@@ -1,6 +1,6 @@
 """Puts queries to the chain of oracles, and knows which are open, due or late."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
@@ -13,7 +13,8 @@ from epical.engine.store import capacity
 from epical.features.reader import EventReader
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline, OracleContext, PureOracle, Query
-from oracle_adapters.field_paths import select
+from oracle_adapters.field_paths import find, select
+from oracle_adapters.spelling import LabelSpellings
 
 CHECK_PRIORITY = 2.0
 """Above every query for learning, which lies between 0 and 1."""
@@ -33,6 +34,9 @@ class Router:
         self.open_bytes = 0
         self._newest_query: Query | None = None
         """A simulated oracle often answers it at once, and it is costly to make."""
+        self._known: dict[str, str] = {}
+        """By query id: the answers that were found in a `known_field`, until they are delivered."""
+        self._spellings = LabelSpellings(task.labels)
         self._task, self._reader, self._book = task, reader, book
         self._publisher, self._counts = publisher, counts
         for name in self.chain:
@@ -75,8 +79,9 @@ class Router:
         """Open queries that wait for someone, as a simulated oracle's do not."""
         return sum(map(len, self._awaited))
 
-    def replies_at_once(self, oracle: str) -> bool:
-        return oracle in self.simulated and not self.simulated[oracle].delay_events
+    def replies_at_once(self, query: IssuedQuery) -> bool:
+        simulated = self.simulated.get(query.oracle)
+        return query.id in self._known or (simulated is not None and not simulated.delay_events)
 
     def after(self, oracle: str) -> str | None:
         """The next in the chain. After an oracle that has left the task, the first."""
@@ -102,8 +107,12 @@ class Router:
         self.open_bytes += case.size
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
-        self._newest_query = self.open_query(case)
-        self._publisher.effects.queries.append(self._newest_query)
+        field = self.chain[oracle].known_field
+        if field and (label := self._spellings.find(find(orjson.loads(case.event.payload), field))):
+            self._known[query_id] = label
+        else:
+            self._newest_query = self.open_query(case)
+            self._publisher.effects.queries.append(self._newest_query)
 
     def set_status(self, case: Case, query: IssuedQuery, status: QueryStatus) -> None:
         if query.status is QueryStatus.OPEN:
@@ -135,13 +144,22 @@ class Router:
         case = self._first_due()
         return case.queries[-1].due_event if case else None
 
-    def simulated_replies(self, *, all_now: bool = False) -> Iterator[Answer | Decline]:
-        """Handle each before taking the next, which may be to a query that it gave rise to."""
-        while (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events):
-            query, self._newest_query = self._newest_query, None
-            if not query or query.id != case.queries[-1].id:
-                query = self.open_query(case)
-            yield self.simulated[query.oracle].answer(query, orjson.loads(case.event.payload))
+    @property
+    def has_known_answers(self) -> bool:
+        return bool(self._known)
+
+    def next_own_reply(self, *, all_now: bool = False) -> Answer | Decline | None:
+        """From a `known_field` or a simulated oracle. Handle it before taking the next."""
+        if self._known:
+            return Answer(query_id := next(iter(self._known)), self._known.pop(query_id))
+        if not (
+            (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events)
+        ):
+            return None
+        query, self._newest_query = self._newest_query, None
+        if not query or query.id != case.queries[-1].id:
+            query = self.open_query(case)
+        return self.simulated[query.oracle].answer(query, orjson.loads(case.event.payload))
 
     def show(self, cases: Sequence[Case]) -> None:
         for oracle in self.simulated.values():
