@@ -122,6 +122,12 @@ def test_a_field_that_restates_the_label_is_ignored(task_for):
     assert (found.ignore, found.text) == (["team"], [])
 
 
+def test_short_names_that_never_repeat_are_text_if_their_words_do(task_for):
+    names = [f"{a} {b}" for a in ("red", "blue", "big", "old") for b in ("hat", "cup", "pan", "bag", "mug")]
+    found = task_for([{"product": name, "code": f"SKU {n}"} for n, name in enumerate(names)]).input
+    assert (found.text, found.show_only) == (["product"], ["code"])
+
+
 def test_labels_sorted_past_the_sample_are_all_found(task_for):
     task = task_for("n,label\n" + "1,money\n" * 2100 + "2,other\n")
     assert (task.labels, kinds(task)) == (["money", "other"], ["simulated"])

@@ -70,6 +70,15 @@ def test_a_column_of_labels_is_not_learned_from_unless_it_may_be_a_flag(caplog, 
     assert (f"does not learn from the column {column!r}" in caplog.text) != is_learned
 
 
+@pytest.mark.parametrize("columns", [("income", "n"), ("n", "debt", "income")])
+def test_features_on_the_scale_of_the_labels_are_learned_from(columns):
+    labels = ["low", "high"]
+    cells = [{"income": labels[n % 2], "debt": labels[n // 2 % 2], "n": n} for n in range(24)]
+    rows = [{name: each[name] for name in columns} for each in cells]
+    result = epical.label(rows, labels=labels, oracle=lambda row: row["income"])
+    assert result.predict([rows[5] | {"income": each} for each in labels]) == labels
+
+
 def test_a_refused_call_leaves_the_state_as_it_was(frame, tmp_path):
     label(frame, tmp_path)
     frame["note"] = "see above"

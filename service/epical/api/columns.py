@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 def columns_to_read(table: InputTable, task: Task, folder: Path) -> set[str]:
     """Those that the state has read of this table before, or else all that hold anything but labels."""
     settings, present = task.input, set(table.columns)
-    asked_for = [*settings.text, *settings.show_only, *(settings.fields or [])]
+    asked_for = [*settings.text, *settings.show_only, *(settings.fields or []), *task.hidden_fields]
     for oracle in task.oracles:
-        asked_for += [*oracle.hidden_fields(), *(oracle.fields or [])]
+        asked_for += oracle.fields or []
     if "id" in settings.model_fields_set:
         asked_for.append(settings.id)
     named = {column for column in present for path in asked_for if f"{path}.".startswith(f"{column}.")}
@@ -38,7 +38,7 @@ def columns_to_read(table: InputTable, task: Task, folder: Path) -> set[str]:
         read, cause = earlier | named, "it was added after labelling began"
     else:
         unnamed = present - named - {settings.id}
-        read = present - {column for column in unnamed if _holds_only_labels(table, column, task.labels)}
+        read = present - _columns_of_labels(table, unnamed, task.labels)
         read, cause = read if read - {settings.id} else present, "it holds labels"
     for column in sorted(present - read - set(settings.ignore)):
         if not all(map(_is_empty, table.values(column))):
@@ -57,6 +57,14 @@ def _found_by_trial(table: InputTable, task: Task, folder: Path) -> set[str] | N
         return None
     # Nothing is committed, but a first step may have been answered in part.
     return set(table.columns) if Journal(folder).answers() else None
+
+
+def _columns_of_labels(table: InputTable, candidates: set[str], labels: Sequence[str]) -> set[str]:
+    """Features may be on the labels' scale, as from low to high. Results have their name, or stand last."""
+    found = {column for column in candidates if _holds_only_labels(table, column, labels)}
+    empty = {column for column in found if all(map(_is_empty, table.values(column)))}
+    others = {column for column in found - empty if column.casefold() not in _LABEL_COLUMNS}
+    return found if others == set(table.columns[-1:]) else found - others
 
 
 def _holds_only_labels(table: InputTable, column: str, labels: Sequence[str]) -> bool:

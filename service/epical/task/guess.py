@@ -1,9 +1,10 @@
 """Guesses from a sample of events what each field is for."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -128,10 +129,21 @@ def _id_field(columns: dict[str, list[str]], events: int, id_repeats: bool) -> s
 def _is_text(path: str, values: list[str]) -> bool:
     if _mostly(is_time, values) or _mostly(_REFERENCE.fullmatch, values) or values[0].startswith(("[", "{")):
         return False
-    if simple_name(path) in _TEXT_NAMES:
+    if simple_name(path) in _TEXT_NAMES or (_are_unique(values) and _share_words(values)):
         return True
     # An ASCII code such as a UUID has many runs of letters and no spaces; so has Chinese, which is text.
     return fmean(len(value.split() if value.isascii() else split_words(value)) for value in values) >= 3
+
+
+def _are_unique(values: list[str]) -> bool:
+    return len(values) >= MIN_TO_CALL_UNIQUE and len(set(values)) == len(values)
+
+
+def _share_words(values: list[str]) -> bool:
+    """As the names of products do. Whole, each would be a category that never comes again."""
+    words = [{word for word in value.lower().split() if word.isalpha()} for value in values]
+    counts = Counter(chain.from_iterable(words))
+    return fmean(len(own) > 1 and any(counts[word] > 1 for word in own) for own in words) >= 0.5
 
 
 def _teaches_nothing(path: str, values: list[str]) -> bool:
@@ -143,17 +155,15 @@ def _teaches_nothing(path: str, values: list[str]) -> bool:
         return len(set(values)) > len(values) / 2 or values[0].startswith("data:")
     if all(value.isdecimal() for value in values):
         return bool(_ID_SUFFIX.search(path))
-    is_unique = len(values) >= MIN_TO_CALL_UNIQUE and len(set(values)) == len(values)
-    return is_unique and not all(readings(value) or value[0] in "[{" for value in values)
+    return _are_unique(values) and not all(readings(value) or value[0] in "[{" for value in values)
 
 
 def _restates_label(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> bool:
     """It has one value for each label, as a label's long name or number does."""
     pairs = _beside_labels(path, events, truth)
     labels, values = {label for label, _ in pairs}, {value for _, value in pairs}
-    return len(pairs) >= max(MIN_TO_CALL_UNIQUE, 2 * len(labels)) and 1 < len(labels) == len(values) == len(
-        set(pairs)
-    )
+    is_one_to_one = 1 < len(labels) == len(values) == len(set(pairs))
+    return is_one_to_one and len(pairs) >= max(MIN_TO_CALL_UNIQUE, 2 * len(labels))
 
 
 def _beside_labels(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> list[tuple[str, str]]:
