@@ -31,7 +31,9 @@ def overview(results: Results) -> str:
         for fault in _faults(figures)
     ]
     rows = ([str(cell), *_row(runs)] for cell, runs in ended.items() if runs)
-    return "\n".join([table(_HEADER, rows), "", f"Failures and claims that the truth refutes: {len(faults)}.", *faults])
+    return "\n".join(
+        [table(_HEADER, rows), "", f"Failures and claims that the truth refutes: {len(faults)}.", *faults]
+    )
 
 
 def medians(results: Results, names: Sequence[str]) -> str:

@@ -89,6 +89,15 @@ def test_a_new_row_does_not_reopen_a_pool_that_could_not_be_proved():
     assert after.error.verdict == "unproven"
 
 
+def test_an_audit_whose_event_is_erased_no_longer_counts_as_a_mistake():
+    driver = Mender(HUMAN, learner={"target_error": 0.05, "audit_rate": 0.1}).work_through(requests(2000))
+    before = driver.status.error.bound
+    driver.feed(requests(1000, 1, first=2000))
+    assert driver.status.error.bound > 3 * before
+    driver.step(*(Erasure(query.event_id) for query in driver.engine.open_queries()))
+    assert driver.imputed_error() <= driver.restart().status.error.bound <= before
+
+
 def test_a_copy_of_an_erased_event_keeps_a_models_answer_as_a_models():
     llm = {"kind": "llm", "model": "small", "base_url": "http://127.0.0.1/never-called"}
     first = {"id": "a", "text": "freeze my card", "status": "open", "truth": "money"}

@@ -72,12 +72,8 @@ def assert_whole(opened, expected):
         assert getattr(status, key) == old[key]
     for name, oracle in old["oracles"].items():
         assert asdict(status.oracles[name]).items() >= oracle.items()
-    error, old_error = status.imputed_error, old["error"]
-    assert (error.audits, error.labels) == (old_error["audits"], old["current"]["imputed"])
-    corrected = sum(
-        entry.origin == "correction" for entry in engine.learner.log.in_force()
-    )  # it counted those
-    assert error.bound * error.labels == pytest.approx(old_error["bound"] * (error.labels + corrected))
+    error = status.imputed_error
+    assert (error.audits, error.bound) == (old["error"]["audits"], old["error"]["bound"])
     unanswered = {
         case.event_id for case in book.by_number.values() if case.audits and case.audits[0].outcome is None
     }

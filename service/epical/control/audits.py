@@ -177,6 +177,11 @@ class Accounts:
             account.losses += bound.losses_if_wrong(probability)
         return Audit(probability, label, self.page, imputed)
 
+    def cancel(self, audit: Audit) -> None:
+        """Its event is erased before any answer. Undrawn it would be gone too, so no bet is on it."""
+        for account in self._accounts(audit.page):
+            account.losses -= bound.losses_if_wrong(audit.probability)
+
     def settle(self, audit: Audit, label: int | None) -> None:
         """Give an audit its outcome, change it, or with None take it back."""
         for outcome, sign in ((audit.outcome, -1), (label, 1)):

@@ -194,6 +194,12 @@ class Controller:
             accounts = self.evidence.imputed if audit.imputed else self.evidence.delegated
             (self.evidence.revised if audit.is_revision else accounts).settle(audit, label)
 
+    def cancel_open(self, audits: list[Audit]) -> None:
+        """A revision's audit stays, as it also speaks of the label that was taken off."""
+        for audit in audits:
+            if audit.outcome is None and not audit.is_revision:
+                (self.evidence.imputed if audit.imputed else self.evidence.delegated).cancel(audit)
+
     def weigh(self, prediction: Prediction, label: int) -> bool:
         """Take the reference oracle's first answer. Return whether it contradicts a confident model."""
         control, wrong = self.evidence.control, label != prediction.label

@@ -234,6 +234,8 @@ class Moves:
             self._counts.oracles[query.oracle].withdrawn += 1
         for query in case.queries:
             self.router.cancel(query)
+        if not (case.answer and self.book.copies(case)):
+            self.controller.cancel_open(case.audits)
         if case.answer:
             self._learner.log.retract(case.answer)
             if copies := self.book.copies(case):

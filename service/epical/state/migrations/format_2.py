@@ -19,13 +19,16 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
     if "core/counts" not in values:  # a scorer's state
         return values
     values = values | converted_position(values, task)
-    answers = {key: pack(_answer(orjson.loads(values[key]))) for key in values if key.startswith("answer/")}
+    answers = {key: _answer(orjson.loads(values[key])) for key in values if key.startswith("answer/")}
     counts, evidence, pool = (orjson.loads(values[f"core/{name}"]) for name in ("counts", "evidence", "pool"))
     in_pools = evidence.pop("pooled_believed") + pool.pop("believed") * (pool["phase"] == "publishing")
     counts["believed"] = in_pools + int(sum(evidence["delegated"]["lifetime"]["unaudited"]))
     evidence["has_unprovable"] = pool["phase"] == "closed" and pool["obstacle"] is not None
+    # What each correction replaced was not kept. None is to cost a finished proof its verdict.
+    evidence["overturned"] = sum(each["origin"] == "correction" for each in answers.values())
     core = {"counts": counts, "evidence": evidence, "pool": pool, "reserve": None}
-    return values | answers | {f"core/{name}": pack(part) for name, part in core.items()}
+    changed = answers | {f"core/{name}": part for name, part in core.items()}
+    return values | {key: pack(record) for key, record in changed.items()}
 
 
 def _answer(answer: Json) -> Json:
