@@ -59,6 +59,9 @@ class ListedTopic:
     def __init__(self, records, is_compacted):
         self._records, self.is_compacted = records, lambda: is_compacted
 
+    def oldest(self):
+        return self._records
+
     def records(self, partition, start):
         yield from self._records[start:]
 

@@ -21,7 +21,7 @@ from epical.events.settings import InputSettings
 from epical.task.file import input_from_environment, kafka_from_environment
 from epical.task.guess import Guess, guess
 from epical.task.guess_labels import may_hold_label
-from epical.task.guess_topic import guess_topic
+from epical.task.guess_topic import guess_topic, main_source
 
 _SAMPLE_ROWS = 2000
 _PACKED_SUFFIXES = (".gz", ".zst")
@@ -107,6 +107,8 @@ def _from_topic(
     _require_events(topic, sample.events, sample.rejections, "message")
     labels = split_labels(typed_labels, [each.fields for each in sample.events])
     guessed = guess_topic(sample.events, labels, has_erasures=sample.has_erasures)
+    if not settings.main_source and guessed.id_from != "key":
+        settings = settings.model_copy(update={"main_source": main_source(sample.events)})
     summary = _summary(guessed, sample.events, sample.rejections, "message")
     return task_text(topic, guessed, settings, kafka), summary
 

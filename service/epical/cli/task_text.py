@@ -12,7 +12,7 @@ from epical.events.settings import InputSettings
 from epical.task.guess import Guess
 from epical.task.kafka import KafkaSettings
 
-_GUESSED_KEYS = {"id", "id_from", "text", "fields", "show_only", "ignore"}
+_GUESSED_KEYS = {"id", "id_from", "main_source", "text", "fields", "show_only", "ignore"}
 
 _TEMPLATE = """\
 name = {name}  # the prefix of the Kafka topics
@@ -22,7 +22,7 @@ labels = {labels}  # two or more
 [input]
 # What identifies an event. One without this field is named by its place in the stream.
 id = {id}
-{id_from}# Split into words. Any other value is a number or a category.
+{id_from}{main_source}# Split into words. Any other value is a number or a category.
 text = {text}
 {fields}# Labellers see these and the learner does not: dates, links, images and codes.
 show_only = {show_only}
@@ -36,6 +36,7 @@ target_error = 0.02  # the share of imputed labels that may be wrong
 {oracles}"""
 
 _ID_FROM_KEY = 'id_from = "key"  # on Kafka, the message\'s key is the id instead\n'
+_MAIN_SOURCE = "main_source = {source}  # CloudEvents from any other source get the id SOURCE#ID\n"
 _FIELDS = """\
 # The learner sees only these. A change of any other field, or a new field, is no edit.
 fields = {fields}
@@ -72,6 +73,7 @@ def task_text(
         labels=toml(labels_of(guessed)),
         id=toml(guessed.id or ("" if guessed.id_repeats or guessed.id_from == "key" else "id")),
         id_from=_ID_FROM_KEY * (guessed.id_from == "key"),
+        main_source=_MAIN_SOURCE.format(source=toml(settings.main_source)) if settings.main_source else "",
         text=toml(guessed.text),
         fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
         show_only=toml(guessed.show_only),

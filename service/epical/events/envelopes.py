@@ -22,7 +22,8 @@ class Envelope(NamedTuple):
     operation: str | None = None
     """Debezium's `op`, if this is a change."""
     id: Any = None
-    """A CloudEvent's."""
+    source: str | None = None
+    """This and the id are a CloudEvent's."""
     schema: Any = None
     """Kafka Connect's description of the body."""
     is_document: bool = False
@@ -37,7 +38,8 @@ def open_envelope(message: Any, attributes: Mapping[str, Any] = MappingProxyType
     envelope = Envelope(message)
     if member := _cloud_event_data(message):
         envelope, attributes = envelope.inside(member), message
-    envelope = without_connect_schema(envelope._replace(id=attributes.get("id")))
+    source = str(attributes.get("source") or "") or None
+    envelope = without_connect_schema(envelope._replace(id=attributes.get("id"), source=source))
     if not isinstance(body := envelope.body, dict):
         return envelope
     if operation := attributes.get("iodebeziumop") or _operation(body):

@@ -1,5 +1,6 @@
 """What a topic's sample shows beyond a file's: whether the key is the id, and which fields are content."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ class Sampled(NamedTuple):
     key_columns: tuple[str, ...]
     is_change: bool
     has_envelope_id: bool
+    source: str | None = None
 
 
 def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasures: bool) -> Guess:
@@ -43,6 +45,12 @@ def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasure
     fields = [name for name in names if name in filled - left_out and not name.startswith("__")]
     unlisted = [name for name in names if name not in (*fields, *named)]
     return replace(guessed, fields=fields or guessed.text, unlisted=unlisted)
+
+
+def main_source(sample: Sequence[Sampled]) -> str | None:
+    """The most common source of its CloudEvents."""
+    sources = Counter(each.source for each in sample if each.source and not each.is_change)
+    return max(sources, key=sources.__getitem__, default=None)
 
 
 def _key_is_id(sample: Sequence[Sampled], guessed: Guess, has_erasures: bool) -> bool:

@@ -31,6 +31,12 @@ def flattened(own_id, **fields):
     )
 
 
+def unmarked(own_id, **fields):
+    """By default that transform adds no `__deleted`, and a delete is only its tombstone."""
+    key = {"id": own_id}
+    return (key, {"_id": own_id, "body": "hello", **fields}), (key, None)
+
+
 @pytest.mark.parametrize("erasure", [1, 2], ids=["delete", "tombstone"])
 @pytest.mark.parametrize(
     ("records", "expected"),
@@ -62,6 +68,16 @@ def test_a_key_is_never_taken_for_the_id_field_of_another_document(shape, field)
     for erasure, reason in zip(first[1:], ["bad_change", "bad_id"], strict=True):
         seen = read(second[0], erasure, id=field)
         assert (seen.erased, seen.reasons) == ([], [reason])
+
+
+@pytest.mark.parametrize("shape", [changes, flattened, unmarked])
+def test_a_bare_tombstone_erases_its_own_document_or_nothing(shape):
+    (first, *_, tombstone), (second, *_) = shape(1, id=2), shape(2, id=1)
+    for start in (0, 2):
+        assert read(first, second, tombstone, start=start).erased == ["2"]
+    for records in ([tombstone], [tombstone, second], [second, tombstone]):
+        seen = read(*records)
+        assert (seen.erased, seen.reasons) == ([], ["bad_id"])
 
 
 def test_a_table_may_have_a_column_like_a_document_s_id():

@@ -58,7 +58,7 @@ def test_a_key_is_not_read_unless_it_is_needed():
 
 
 def test_a_tombstone_keyed_by_something_else_does_not_erase_an_event_with_that_number():
-    seen = read(({"id": 7}, None), ({"customer": 8}, None))
+    seen = read((None, ROW), ({"id": 7}, None), ({"customer": 8}, None), start=1)
     assert (seen.erased, seen.reasons) == (["7"], ["bad_id"])
     assert "input.id_from" in seen.rejections[0].detail
 
@@ -181,6 +181,29 @@ def test_a_cloud_event_without_data_is_a_tombstone_only_in_binary_mode_on_a_comp
 
 def test_a_cloud_event_without_data_is_an_event_if_the_task_reads_its_attributes():
     assert read((b"t-7", cloud_event(None, subject="cards")), text=["subject"]).ids == ["ce-1"]
+
+
+def from_source(source, own_id, *, binary):
+    headers = ("ce_specversion", b"1.0"), ("ce_id", own_id.encode()), ("ce_source", source.encode())
+    return (None, ROW, *headers) if binary else (None, cloud_event(ROW, id=own_id, source=source))
+
+
+@pytest.mark.parametrize(("binary", "text"), [(True, "body"), (False, "body"), (False, "data.body")])
+def test_an_id_that_two_sources_use_never_stands_for_both_events(binary, text, caplog):
+    sent = [from_source(*each, binary=binary) for each in (("/shop", "1"), ("/app", "1"), ("/app", "2"))]
+    assert read(*sent, text=[text], main_source="/shop").ids == ["1", "/app#1", "/app#2"]
+    assert read(sent[0], sent[0], text=[text]).ids == ["1", "1"]
+    assert not caplog.records
+    for start in (0, 1):
+        seen = read(*sent, text=[text], start=start)
+        assert (seen.ids, seen.reasons) == (["1", "2"][start:], ["bad_id"])
+        assert "input.main_source" in seen.rejections[0].detail
+    assert len(caplog.records) == 2
+
+
+def test_a_cloud_event_s_tombstone_erases_within_its_source():
+    _, _, *headers = from_source("/app", "1", binary=True)
+    assert read((b"1", None, *headers), is_compacted=True, main_source="/shop").erased == ["/app#1"]
 
 
 def test_a_cloud_event_may_hold_plain_text():

@@ -16,7 +16,15 @@ from oracle_adapters import Answer
 from tests.support.commands import eventually
 from tests.support.core import requests
 from tests.support.registry import PASSWORD, USER, avro_record
-from tests.support.topics import as_bytes, change, current_labels, make_task, serving, with_schema
+from tests.support.topics import (
+    as_bytes,
+    change,
+    cloud_event,
+    current_labels,
+    make_task,
+    serving,
+    with_schema,
+)
 
 pytestmark = pytest.mark.kafka
 
@@ -160,3 +168,19 @@ def test_init_takes_a_document_s_own_id(broker, topic, tmp_path):
     init(labels="money,other", output=tmp_path / "task.toml", topic=topic, bootstrap_servers=broker.address)
     settings = load_task(tmp_path / "task.toml", {}).input
     assert (settings.id, settings.fields, settings.show_only) == ("_id", ["body"], [])
+
+
+def test_sources_that_use_the_same_ids_keep_their_labels(broker, topic, tmp_path):
+    texts = (each["text"] for each in requests(50))
+    ids = [
+        (source, str(number)) for source, count in (("/app", 20), ("/shop", 30)) for number in range(count)
+    ]
+    events = [cloud_event({"body": next(texts)}, source=source, id=own) for source, own in ids]
+    broker.send(topic, [(None, as_bytes(each)) for each in events])
+    init(labels="money,other", output=tmp_path / "task.toml", topic=topic, bootstrap_servers=broker.address)
+    task = load_task(tmp_path / "task.toml", {})
+    with serving(task):
+        eventually(lambda: len(current_labels(broker, task)) == len(events))
+    assert current_labels(broker, task).keys() == {
+        own if source == "/shop" else f"/app#{own}" for source, own in ids
+    }

@@ -11,15 +11,22 @@ from epical.engine.messages import Erasure
 from epical.events.columns import Columns
 from epical.events.envelopes import DELETE, ROW_OPERATIONS, Envelope, lacks_data
 from epical.events.event import Event, Message, Rejection
-from epical.events.parsing import BadEventError, event_id
+from epical.events.parsing import BadEventError
 from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
 from epical.transport.contract import TransportError
+from epical.transport.kafka.cloud_event_ids import CloudEventIds
 from epical.transport.kafka.earlier_rows import EarlierRows, EarlierRowsNeededError, Row
 from epical.transport.kafka.events_topic import EventsTopic
 from epical.transport.kafka.record_ids import DOCUMENT_ID, RecordIds
 from epical.transport.kafka.tuning import TUNING
-from epical.transport.kafka.unpacking import NO_DATA, Unpacker, are_plain, whole_object
+from epical.transport.kafka.unpacking import (
+    NO_DATA,
+    Unpacker,
+    are_plain,
+    cloud_event_attributes,
+    whole_object,
+)
 from epical.transport.kafka.whole_rows import WholeRows
 from oracle_adapters.field_paths import find
 
@@ -58,6 +65,7 @@ class EventRecords:
         }
         self._named |= {settings.id} - {"id", ""}
         self._ids, self._whole_rows = RecordIds(settings, self._unpacker), WholeRows(task, self._named)
+        self._cloud_events = CloudEventIds(settings, self._unpacker.oldest_envelopes)
         self._earlier: dict[str, EarlierRows] = {}
         """For the partitions that have needed them."""
         self._next_tombstone: dict[str, tuple[int, bytes | None]] = {}
@@ -90,6 +98,7 @@ class EventRecords:
 
     def _read(self, partition: str, records: Sequence[Any]) -> Read:
         origins = [f"{partition}-{record.offset}" for record in records]
+        self._ids.note(records)
         needs_decoding = self._settings.id_from == "key" or partition in self._earlier
         if records and not needs_decoding and are_plain(records):
             return [self._reader.read(Columns(Message, [record.value for record in records], origins))], None
@@ -125,7 +134,9 @@ class EventRecords:
         if envelope.operation:  # as CloudEvents, all the rows of a snapshot have one id
             own_id = own_id or origin
         elif is_opened:
-            own_id = own_id or event_id(envelope.id, origin, self._settings)
+            own_id = own_id or self._cloud_events.of(envelope) or origin
+        elif not own_id and self._settings.id == "id":  # the whole message, whose `id` is the CloudEvent's
+            own_id = self._cloud_events.of(envelope)
         return _Decoded(payload, own_id, origin, record.value)
 
     def _body(self, envelope: Envelope) -> Any:
@@ -167,6 +178,9 @@ class EventRecords:
             return None
         ids = self._ids
         erased = ids.of_delete(record, delete, earlier_id) if delete else ids.of_tombstone(record, earlier_id)
+        attributes = cloud_event_attributes(dict(record.headers))
+        if not delete and erased == attributes.get("id") and self._settings.id_from != "key":
+            erased = self._cloud_events.within(attributes.get("source"), erased)
         if earlier:
             earlier.erase(record.key or erased.encode())
         return Erasure(erased)

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource
 
 from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
-from epical.transport.kafka.topics import read_records
+from epical.transport.kafka.topics import first_records, read_records
 from epical.transport.kafka.tuning import TUNING
 
 
@@ -33,6 +33,9 @@ class EventsTopic:
     def records(self, partition: int, start: int) -> Generator[Any, None, None]:
         """From that offset, or from the first that is left."""
         return read_records(self._clients, self.name, start=start, only=partition)
+
+    def oldest(self) -> list[Any]:
+        return first_records(self._clients, self.name, TUNING.oldest_records)
 
     def _cleanup_policy(self) -> str:
         """Empty if the broker refuses."""

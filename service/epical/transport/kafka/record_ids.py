@@ -1,8 +1,9 @@
 """Which event a record of the events topic is, or erases."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -28,6 +29,13 @@ class RecordIds:
         self._column, self._by_key = name_in_body(settings.id), settings.id_from == "key"
         self._rows_have_ids = self._documents_have_ids = False
         """Whether any has been seen whose id is a field, and so may differ from its key."""
+        self._example: list[Any] = []
+        self._is_collection: bool | None = None
+        self._has_read_oldest = False
+
+    def note(self, records: Sequence[Any]) -> None:
+        """Keep a record that shows what the topic holds, as retention may leave none."""
+        self._example = self._example or [each for each in records if each.value][:1]
 
     def given(self, record: Any) -> str | None:
         """The key's, if the task says that the key is the id."""
@@ -57,9 +65,8 @@ class RecordIds:
         # Unless the key is the id, an object of other members could erase an event that has the same number.
         if self._by_key or not isinstance(key, dict):
             return key_id(key, self._settings)
-        # A number called `id` may be a document's `_id`, or the primary key of a table with both columns.
-        is_unsure = self._column == DOCUMENT_ID and isinstance(self._unpacker.key(record).get("id"), int)
-        if erased := earlier_id() if is_unsure or self._documents_have_ids else self.of_fields(key):
+        told = None if self._documents_have_ids else self.of_fields(key)
+        if erased := earlier_id() if self._documents_have_ids or self._is_unsure(record, told) else told:
             return erased
         raise BadEventError(
             "bad_id", f'the tombstone\'s key does not tell its {self._column!r}; set input.id_from = "key"'
@@ -94,6 +101,25 @@ class RecordIds:
             "bad_change",
             f'the delete does not tell its row\'s {self._column!r}; set input.id_from = "key"{mend}',
         )
+
+    def _is_unsure(self, record: Any, told: str | None) -> bool:
+        """A number called `id` in a key may be a document's `_id`, or a table's `id`. A row may have both."""
+        key = self._unpacker.key(record)
+        if self._column == DOCUMENT_ID:
+            return isinstance(key.get("id"), int)
+        return key.keys() == {"id"} and bool(told and told.isdigit()) and self._may_hold_documents()
+
+    def _may_hold_documents(self) -> bool:
+        if self._is_collection is None:
+            oldest = () if self._has_read_oldest else self._unpacker.oldest_envelopes()
+            if example := next(chain(self._unpacker.envelopes(self._example), oldest), None):
+                self._is_collection = example.is_document or (
+                    isinstance(example.body, dict) and DOCUMENT_ID in example.body
+                )
+            else:
+                self._example = []
+            self._has_read_oldest = True
+        return self._is_collection is not False
 
     def _of_key(self, record: Any) -> str | None:
         key = self._key(record)

@@ -71,7 +71,9 @@ def _add(sample: TopicSample, record: Any, unpacker: Unpacker, settings: InputSe
         key, columns = _key(record, unpacker, settings)
         if envelope.is_document and DOCUMENT_ID in fields:  # An ObjectId is read as text, like the key.
             fields, columns = fields | {DOCUMENT_ID: key}, (DOCUMENT_ID,)
-        sample.events.append(Sampled(fields, key, columns, bool(envelope.operation), bool(envelope.id)))
+        sample.events.append(
+            Sampled(fields, key, columns, bool(envelope.operation), bool(envelope.id), envelope.source)
+        )
 
 
 def _key(record: Any, unpacker: Unpacker, settings: InputSettings) -> tuple[str | None, tuple[str, ...]]:

@@ -15,6 +15,7 @@ class Tuning:
     registry_retry_seconds: float = 2
     new_schema_seconds: float = 5  # a message that is younger waits for a schema that the registry lacks
     catch_up_seconds: float = 0.1  # of reading a partition again for its earlier rows, between two commits
+    oldest_records: int = 1000  # that are read to learn what kind of messages a topic has
     token_renewal_share: float = 0.8  # of its lifetime; a connection logs in again after 0.85 or more
     msk_token_seconds: float = 60
 

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +76,7 @@ class Unpacker:
     def value(self, record: Any) -> tuple[bytes | None, Envelope | None]:
         """Its JSON, which is None for a tombstone, and its envelope unless it is simply an event."""
         headers = dict(record.headers)
-        attributes = _cloud_event_attributes(headers)
+        attributes = cloud_event_attributes(headers)
         if record.value is None:
             if attributes and not self._topic.is_compacted():
                 raise BadEventError("empty", f"{NO_DATA} unless the topic is compacted")
@@ -92,6 +92,17 @@ class Unpacker:
         if (envelope.path, envelope.body) == ("payload", None):  # as some converters write a tombstone
             return None, None
         return payload, envelope._replace(body=_plain_body(envelope))
+
+    def envelopes(self, records: Iterable[Any]) -> Iterator[Envelope]:
+        """Of those that have a value and can be read."""
+        for record in records:
+            with suppress(BadEventError):
+                payload, envelope = self.value(record) if record.value else (None, None)
+                if payload:
+                    yield envelope or Envelope(whole_object(payload))
+
+    def oldest_envelopes(self) -> Iterator[Envelope]:
+        yield from self.envelopes(self._topic.oldest())
 
     def key(self, record: Any) -> Any:
         """Text, a number, an object, or None."""
@@ -149,7 +160,7 @@ def _refuse_apicurio(data: bytes, part: str, headers: dict[str, bytes | None]) -
     raise BadEventError("undecodable", f"its {part} has an Apicurio schema id {form}; {_MEND_APICURIO}")
 
 
-def _cloud_event_attributes(headers: dict[str, bytes | None]) -> dict[str, str]:
+def cloud_event_attributes(headers: dict[str, bytes | None]) -> dict[str, str]:
     if _CLOUD_EVENT_HEADER not in headers:
         return {}
     own = {name: value or b"" for name, value in headers.items() if name.startswith("ce_")}
