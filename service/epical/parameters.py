@@ -280,7 +280,7 @@ class _Choice(NamedTuple):
 class _Columns(NamedTuple):
     """How the kernel and the trees read a table."""
 
-    max_columns: int = 1500  # the commonest; each category is one
+    max_columns: int = 1500  # each category is one
     sample: int = 1500  # answers, from which the scales are taken
     expected_share: float = 0.6  # a number that so many answers have leaves a gap where it is absent
     min_sparse_members: int = 20

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
+from math import isqrt
 from typing import Protocol
 
 import numpy as np
@@ -118,6 +119,8 @@ class EventReader:
         if _MAX_FEATURES_PER_BYTE * max(map(len, payloads), default=0) <= limit:
             return events, flat, rejections
         counts = (np.diff(Views.of(events, self, lambda: [flat]).sparse(MAX_BITS).indptr) - 1).tolist()
+        if max(counts) <= limit:
+            return events, flat, rejections
         for (sent, origin), count in zip(accepted, counts, strict=True):
             if count > limit:
                 detail = f"{count} features, over {limit} (input.max_features)"
@@ -127,7 +130,11 @@ class EventReader:
 
 
 def _passes(payloads: Sequence[bytes]) -> list[slice]:
-    """At least one, so that a batch with no events has empty views."""
+    """At least one, so that a batch with no events has empty views.
+
+    A pass has a fixed cost for each field, which enough rows must share however wide they are.
+    """
     fitting = _BYTES_AT_ONCE * len(payloads) // (1 + sum(map(len, payloads)))
-    rows = min(MAX_ROWS, max(1, fitting))
+    fields = payloads[0].count(b'":') if payloads else 0
+    rows = min(MAX_ROWS, max(1, fitting, isqrt(fields)))
     return [slice(first, first + rows) for first in range(0, len(payloads) or 1, rows)]

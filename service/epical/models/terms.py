@@ -236,7 +236,7 @@ class Table(Term):
         return self._points.nearest(self._place(views))
 
     def known_shares(self, views: Views) -> Floats:
-        return _row_means(np.isin(views.table.indices, self._encoder.names), views.table.indptr)
+        return self._encoder.known_shares(views.table)
 
     def has_gaps(self, views: Views) -> NDArray[np.bool_]:
         return self._encoder.has_gaps(views.table)

@@ -23,7 +23,8 @@ from epical.features.reader import EventReader
 from epical.features.views import KeptEvent, Views
 from epical.parameters import GUARD, POOL
 
-_VIEW_BYTES, _VIEW_BYTES_PER_BYTE = 3000, 12
+_VIEW_BYTES, _VIEW_BYTES_PER_BYTE, _VIEW_BYTES_PER_LARGE_BYTE = 3000, 12, 3
+"""A short text has n-grams many times its size. A large event holds numbers, or a text that is cut."""
 
 
 def lowest(values: Indices, among: Indices, count: int) -> Indices:
@@ -168,5 +169,6 @@ class Surveyor:
         kept = self._reader.keep(event)
         if self._kept_bytes < POOL.cache_bytes:
             self._kept[number] = kept
-            self._kept_bytes += _VIEW_BYTES + _VIEW_BYTES_PER_BYTE * kept.size()
+            per_byte = _VIEW_BYTES_PER_LARGE_BYTE if kept.is_large() else _VIEW_BYTES_PER_BYTE
+            self._kept_bytes += _VIEW_BYTES + per_byte * kept.size()
         return kept
