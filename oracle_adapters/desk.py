@@ -71,6 +71,10 @@ class Desk(Oracle):
     def release(self, person: str, seat: str | None = None) -> None:
         """Pass on at once what this person holds at this seat, or at every seat."""
 
+    def may_undo(self, person: str, item_id: str) -> bool:
+        """False if `undo` is sure to refuse. The page asks this for workers, and turns their button off."""
+        return True
+
     def admit(self, params: Mapping[str, str]) -> str | None:
         """Name the worker who came by `/join/ORACLE?params#params`, or raise DeskError with the reason.
 

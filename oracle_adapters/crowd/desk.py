@@ -117,17 +117,25 @@ class CrowdDesk(Desk):
 
     def undo(self, person: str, item_id: str, seat: str = "") -> Item | None:
         with self._lock:
-            if not self._may_work(person):
+            if not self._may_undo(person, item_id):
                 raise DeskError(_COUNTED)
             item = self._gold.undo_skip(person, item_id) or self._undo_on_ballot(person, item_id)
             self._dealt[person] = [item_id, *self._dealt.get(person, ())]
         self._commit()
         return item
 
+    def may_undo(self, person: str, item_id: str) -> bool:
+        with self._lock:
+            return self._may_undo(person, item_id)
+
     def release(self, person: str, seat: str | None = None) -> None:
         if seat is None:
             with self._lock:
                 self._deal(person, 0)
+
+    def _may_undo(self, person: str, item_id: str) -> bool:
+        is_pending = self._ballots.is_open(item_id) or self._gold.has_skipped(person, item_id)
+        return self._may_work(person) and is_pending
 
     def _may_work(self, person: str) -> bool:
         return self._recruiter.allowance(person) > 0 and not self._ballots.workers.is_spammer(person)
@@ -159,8 +167,6 @@ class CrowdDesk(Desk):
             self._ballots.remove_votes_of_spammers([person])
 
     def _undo_on_ballot(self, person: str, item_id: str) -> Item | None:
-        if not self._ballots.is_open(item_id):
-            raise DeskError(_COUNTED)
         if person in self._ballots.votes(item_id):
             self._ballots.remove_vote(person, item_id)
             self._recruiter.count(person, votes=-1)

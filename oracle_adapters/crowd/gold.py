@@ -41,9 +41,12 @@ class Gold:
             self.meet(worker, item_id)
             self._skipped.add((worker, item_id))
 
+    def has_skipped(self, worker: str, item_id: str) -> bool:
+        return (worker, item_id) in self._skipped
+
     def undo_skip(self, worker: str, item_id: str) -> Item | None:
         """If only real items came back, a worker could skip and undo each one, and never be graded."""
-        if (worker, item_id) not in self._skipped:
+        if not self.has_skipped(worker, item_id):
             return None
         self._skipped.remove((worker, item_id))
         self._state[f"gold/{worker}"] = [met for met in self._met(worker) if met != item_id]

@@ -39,6 +39,22 @@ def test_a_crowd_worker_joins_labels_and_can_do_nothing_else(start, visit, tmp_p
 
 
 @pytest.mark.browser
+def test_undo_is_off_once_a_vote_has_been_counted(start, visit, tmp_path):
+    (tmp_path / "invitations.txt").write_text(f"{INVITATION}-1\n{INVITATION}-2")
+    service = start(tables=CROWD)
+    service.ask("what is the fee")
+    service.hire("first").abstain(1)
+    first, second = (visit(f"{service.url}/join/crowd#invitation={INVITATION}-{n}") for n in (1, 2))
+    for page in (first, second):
+        expect(page.locator(".stage")).to_contain_text("what is the fee")
+        page.keyboard.press("1")
+        expect(page.locator(".saving")).to_have_text("1 saved")
+        expect(page.get_by_role("button", name="Undo")).to_be_enabled(enabled=page is first)
+    expect(first.get_by_role("button", name="Undo")).to_be_disabled()
+    assert service.current()["e0"]["oracle"] == "crowd"
+
+
+@pytest.mark.browser
 def test_the_demos_visitor_is_the_oracle_and_is_not_shown_the_truth(visit):
     command = [EPICAL, "demo", "--human", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as demo:

@@ -113,6 +113,12 @@ def undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Undo
     return Undone(item=site.access.sign(person, oracle, item) if item else None)
 
 
+@router.post("/may-undo")
+def may_undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Chosen) -> bool:
+    """False once a worker's vote has been counted. For a labeller, `answers` tells."""
+    return desk.may_undo(person.name, site.access.verify(person, oracle, chosen.item_id))
+
+
 @router.post("/release", status_code=204)
 def release(desk: TheDesk, person: Caller, leaving: Leaving) -> None:
     """Pass the caller's items on to others at once."""

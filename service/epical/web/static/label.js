@@ -25,7 +25,7 @@ export function labelView(session, signal) {
   const sit = (oracle) => {
     leaving?.abort();
     leaving = new AbortController();
-    if (!queues.has(oracle)) queues.set(oracle, new ItemQueue(oracle));
+    if (!queues.has(oracle)) queues.set(oracle, new ItemQueue(oracle, session.role === "worker"));
     fill(holder, desk(session, queues.get(oracle), AbortSignal.any([signal, leaving.signal])));
   };
   const onchange = ({ target }) => {
@@ -80,7 +80,7 @@ function desk(session, queue, signal) {
     if (next && next !== upNext) eventBody(next.fields, session);
     upNext = next;
     answers.disabled = unsure.disabled = skip.disabled = !item;
-    undo.disabled = !queue.given.length;
+    undo.disabled = !queue.mayUndo;
     fill(saving, savingState(queue));
     redraw(recent, queue.given.length > 0 && latestAnswers(queue, session));
   }
@@ -111,6 +111,7 @@ function desk(session, queue, signal) {
   repeat(1, signal, async () => queue.items.length || queue.empty?.final || queue.refill());
   const offer = session.may_browse && groupOffer(session, signal, readGuidelines);
   repeat(5, signal, readGuidelines);
+  repeat(2, signal, () => queue.checkUndo());
   draw();
 
   async function readGuidelines() {

@@ -10,13 +10,14 @@ const REMEMBERED = 50;
 export class ItemQueue extends EventTarget {
   items = [];
   empty = null;
-  /** Newest first: `{ item, label, skipped, saved }`. */
+  /** Newest first: `{ item, label, skipped, saved, isFinal }`. */
   given = [];
   answered = 0;
   unsaved = 0;
   /** Why the service is not taking requests, while it is not. */
   delay = null;
   #path;
+  #isWorker;
   /** Each open page has its own, so that one person's two devices are dealt different items. */
   #seat = randomId();
   #line = Promise.resolve();
@@ -27,8 +28,9 @@ export class ItemQueue extends EventTarget {
   /** While a lease is on its way: the items that it may still list, although they have been dealt with. */
   #gone = null;
 
-  constructor(oracle) {
+  constructor(oracle, isWorker) {
     super();
+    this.#isWorker = isWorker;
     this.#path = `oracles/${encodeURIComponent(oracle)}`;
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
     addEventListener("pagehide", () => sendOnLeaving(`${this.#path}/release`, { seat: this.#seat }));
@@ -44,10 +46,22 @@ export class ItemQueue extends EventTarget {
     this.#give({ skipped: true }, "skip", {});
   }
 
+  get mayUndo() {
+    return this.given.length > 0 && !this.given[0].isFinal;
+  }
+
+  /** A worker's vote is final once it has been counted, which a later vote can bring about too. */
+  async checkUndo() {
+    const [last] = this.given;
+    if (!this.#isWorker || !last?.saved || last.isFinal) return;
+    last.isFinal = !(await call(`${this.#path}/may-undo`, { item_id: last.item.id }).catch(() => true));
+    this.#changed();
+  }
+
   /** The event is back at once, so the next key is for it. Its new id arrives before that answer is sent. */
   undo() {
+    if (!this.mayUndo) return;
     const last = this.given.shift();
-    if (!last) return;
     const { item } = last;
     this.items.unshift(item);
     this.#undoing += 1;
@@ -156,7 +170,10 @@ export class ItemQueue extends EventTarget {
     this.#line = this.#line
       .then(work)
       .catch(complain)
-      .then(() => this.#changed());
+      .then(() => {
+        this.#changed();
+        this.checkUndo();
+      });
     this.#changed();
   }
 
