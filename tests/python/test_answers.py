@@ -91,3 +91,34 @@ def test_no_folder_is_left_by_a_run_that_finishes_or_has_no_answer(temporary):
     with pytest.raises(epical.UsageError):
         epical.label(FEW, **KEYWORDS | {"text": "txet"}, oracle=truth)
     assert (list(temporary.iterdir()), hasattr(raised.value, "__notes__")) == ([], False)
+
+
+@pytest.mark.parametrize("questions", [3, 70])
+def test_an_answer_reaches_its_row_though_the_resumed_run_asks_about_others(tmp_path, questions):
+    rows, given = [row | {"id": number} for number, row in enumerate(requests(range(1200)))], {}
+
+    def person(row):
+        if len(given) == questions:
+            raise KeyboardInterrupt
+        given[row["id"]] = truth(row)
+        return truth(row)
+
+    with pytest.raises(KeyboardInterrupt):
+        epical.label(rows, **KEYWORDS, oracle=person, state=tmp_path)
+    again = KEYWORDS | {"oracle": (asked := Asked()), "state": tmp_path, "seed": 1, "target_error": 0.3}
+    result = epical.label(rows, **again)
+    assert {at: result.labels[at] for at in given if result.records[at]["source"] == "queried"} == given
+    assert given.keys().isdisjoint(asked)
+    asked.clear()
+    assert (epical.label(rows, **again).records, asked) == (result.records, [])
+
+
+def test_time_outs_that_leave_only_guesses_are_an_error(tmp_path):
+    task = tmp_path / "task.toml"
+    task.write_text(
+        'name = "t"\nlabels = ["money", "other"]\n[web]\nport = 0\n'
+        '[[oracles]]\nkind = "human"\ntimeout_seconds = 0.05\n'
+    )
+    with pytest.raises(epical.TimedOutError, match="has only guesses for 6 rows") as raised:
+        epical.label(FEW, task=task, state=tmp_path / "state")
+    assert {record["source"] for record in raised.value.result.records} == {"provisional"}

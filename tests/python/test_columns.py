@@ -79,6 +79,15 @@ def test_features_on_the_scale_of_the_labels_are_learned_from(columns):
     assert result.predict([rows[5] | {"income": each} for each in labels]) == labels
 
 
+def test_rows_keep_the_labels_in_a_tasks_known_field(frame, tmp_path):
+    (task := tmp_path / "task.toml").write_text(
+        'name = "t"\nlabels = ["money", "other"]\n[[oracles]]\nkind = "human"\nknown_field = "label"\n'
+    )
+    result = epical.label(frame.assign(label=[None, *LABELS[1:]]), task=task, oracle=(person := Person()))
+    assert (result.labels, len(person)) == (LABELS, 1)
+    assert {record["oracle"] for record in result.records[1:]} == {"warm_start"}
+
+
 def test_a_refused_call_leaves_the_state_as_it_was(frame, tmp_path):
     label(frame, tmp_path)
     frame["note"] = "see above"

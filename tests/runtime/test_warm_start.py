@@ -146,3 +146,9 @@ def test_a_task_that_names_no_fields_has_those_of_its_input(tmp_path):
     ]
     with pytest.raises(UsageError, match=r"any of the task's fields \(x\)"):
         learned(tmp_path, [{"y": 1, "label": "money"}], input_file=events, input={})
+
+
+@pytest.mark.parametrize("header", [["text,label"], ["text,label", "Why did you write?,Our verdict"]])
+def test_a_known_file_may_have_fewer_header_rows_than_the_input(tmp_path, header):
+    rows = "\n".join([*header, "a,money", "b,other"]).encode()
+    assert learned(tmp_path, rows, name="known.csv", input={"header_rows": 2}) == texts(a="money", b="other")

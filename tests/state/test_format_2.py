@@ -83,6 +83,6 @@ def test_an_interrupted_call_uses_the_answers_in_its_journal(tmp_path):
     assert_begins_with(answers, expected["answers"])
     logged = {each["id"]: each["label"] for each in answers}
     assert len(logged) == len(answers)
-    assert logged.keys() & expected["unused_ids"]
+    assert logged.keys() >= given.keys() >= set(expected["unused_ids"])
     assert logged.keys() - given.keys() == set(asked)
     assert dict(zip((row["id"] for row in rows), result.labels, strict=True)).items() >= given.items()

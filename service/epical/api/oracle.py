@@ -4,7 +4,7 @@ The core calls it inside its step, on the caller's thread. So a seed fixes the r
 for input, and what it raises reaches the caller. That drops the step, so each answer first goes to a journal.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, ClassVar
@@ -17,6 +17,8 @@ from epical.api.journal import Journal
 from epical.api.progress import tell
 from epical.api.rows import plain_value
 from epical.errors import UsageError
+from epical.events.event import Message
+from epical.events.table import Row
 from oracle_adapters import Answer, Decline, OracleContext, OracleSettings, PureOracle, Query
 from oracle_adapters.free_text import ReplyReader
 from oracle_adapters.spelling import is_blank
@@ -32,6 +34,8 @@ class FunctionSettings(OracleSettings):
     on_answer: Callable[[], None] = Field(exclude=True)
     folder: Path
     """The state folder, which holds the journal."""
+    are_leftovers_used: bool = False
+    """Whether this run begins by putting `FunctionOracle.leftovers` in force."""
 
     def build(self, context: OracleContext) -> PureOracle:
         return FunctionOracle(self, context)
@@ -52,9 +56,22 @@ class FunctionOracle(PureOracle):
         for number, row, label in self._journal.answers(after=self._state.get("journalled", 0)):
             self._unused.setdefault(row, []).append(label)
             self._state["journalled"] = number
+        if settings.are_leftovers_used:
+            self._unused.clear()
+
+    def leftovers(self, messages: Iterable[Row]) -> Iterator[tuple[int, Message, str]]:
+        """The places of the rows with an answer in the journal that no query has called for, and its label.
+
+        A resumed run asks the same questions again, unless the release, the target or the columns differ.
+        """
+        for place, message in enumerate(messages if self._unused else ()):
+            if isinstance(message, Message):
+                labels = self._unused.get(self._key(orjson.loads(message.payload)), ())
+                if label := next(filter(None, labels), None):
+                    yield place, message, label
 
     def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
-        row = xxh3_128_hexdigest(orjson.dumps([self._labels, event], option=orjson.OPT_SORT_KEYS))
+        row = self._key(event)
         if earlier := self._unused.pop(row, None):
             label, *rest = earlier
             self._unused |= {row: rest} if rest else {}
@@ -67,6 +84,9 @@ class FunctionOracle(PureOracle):
         self._declines_in_a_row = 0
         self._settings.on_answer()
         return Answer(query.id, label)
+
+    def _key(self, event: Mapping[str, Any]) -> str:
+        return xxh3_128_hexdigest(orjson.dumps([self._labels, event], option=orjson.OPT_SORT_KEYS))
 
     def _ask(self, event: Mapping[str, Any]) -> str | None:
         labels = shorten(", ".join(self._labels), 200, placeholder=" ...")

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from epical.errors import EpicalError
+
 
 class Frame(Protocol):
     """A pandas or polars data frame, or an Arrow table."""
@@ -31,3 +33,11 @@ class Result:
     def predict(self, rows: Rows) -> list[str | None]:
         """The model's label for each of these rows, or None if it is rejected. Nobody is asked."""
         return self._predict(rows)
+
+
+class TimedOutError(EpicalError):
+    """Questions timed out, so some of the labels in `result` are only guesses."""
+
+    def __init__(self, message: str, result: Result):
+        super().__init__(message)
+        self.result = result

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,22 +12,25 @@ from epical.api.columns import columns_to_read
 from epical.api.folder import state_folder
 from epical.api.host import switch_interval_kept
 from epical.api.journal import Journal
-from epical.api.oracle import FunctionSettings
+from epical.api.oracle import FunctionOracle, FunctionSettings
 from epical.api.progress import Progress
-from epical.api.result import Result, Rows
+from epical.api.result import Result, Rows, TimedOutError
 from epical.api.rows import InputTable
 from epical.api.settings import build_task
 from epical.cli.labelling import Stated, check_can_label, labelling
 from epical.cli.summary import report
 from epical.cores import one_blas_thread
+from epical.engine.messages import Correction
 from epical.engine.status import Status
 from epical.errors import EpicalError, UsageError
+from epical.events.event import Event
 from epical.events.repeated_ids import RepeatedIdsError, preview, refuse_repeated_ids
 from epical.events.settings import InputSettings
 from epical.events.table import Row
 from epical.features.build import build_reader
 from epical.runtime.prediction import Model
-from epical.runtime.stored import open_stored
+from epical.runtime.stored import StoredTask, open_stored
+from epical.runtime.warm_start import read_own_labels
 from epical.task.schema import Task
 from epical.transport import rows as transport
 from epical.transport.file_cursor import OtherInputError
@@ -66,8 +69,7 @@ class Run:
                 self._table.require_named_fields(task.input, task.oracles)
                 self._columns = columns_to_read(self._table, task, folder)
                 self._messages = list(self._table.messages(self._columns))
-                status = self._label(task, task_file, folder, stated, seed=seed)
-                result = self._result(task, folder, status)
+                result = self._label(task, task_file, folder, stated, seed=seed)
             _warn_of_unused(result.records)  # Inside the folder's block, as a filter may make it an error.
         return result
 
@@ -99,15 +101,28 @@ class Run:
             self._has_begun = True
 
     def _label(
-        self, task: Task, task_file: Path | None, folder: Path, stated: Stated, *, seed: int
-    ) -> Status:
+        self,
+        task: Task,
+        task_file: Path | None,
+        folder: Path,
+        stated: Stated,
+        leftovers: Sequence[Correction] = (),
+        *,
+        seed: int,
+    ) -> Result:
+        """It runs a second time if the journal is left with answers that no query has called for."""
+
         def watch(status: Status) -> None:
             self._has_answers = bool(status.answers or status.abstentions)
             self._begin(folder)
             self._line.show(status)
 
         reader, source = build_reader(task.input, task.hidden_fields), _source(self._messages, task, stated)
-        with labelling(task, reader, source, folder, seed=seed, stated=stated, task_file=task_file) as job:
+        own = read_own_labels(self._messages, task, reader)
+        with labelling(
+            task, reader, source, folder, seed=seed, stated=stated, own_labels=own, task_file=task_file
+        ) as job:
+            job.runtime.first_inputs = list(leftovers)
             try:
                 status = job.runtime.run(watch)
             except OtherInputError:
@@ -119,15 +134,32 @@ class Run:
             except _StoppedError as carrier:
                 raise carrier.args[0] from None
         assert status
-        return status
-
-    def _result(self, task: Task, folder: Path, status: Status) -> Result:
         with open_stored(task, folder) as stored:
-            records = list(stored.row_labels(lambda: transport.Rows(iter(self._messages))))
-            model = stored.model() if stored.engine.learner.log else None
+            result = self._result(task, stored, status)
+            leftovers = self._leftovers(stored, result.records)
+        if timeouts := job.timeouts():
+            raise TimedOutError(f"{timeouts} The same call with the same state asks again.", result)
+        if not leftovers:
+            return result
+        function = task.oracles[0].model_copy(update={"are_leftovers_used": True})
+        task = task.model_copy(update={"oracles": [function]})
+        return self._label(task, task_file, folder, stated, leftovers, seed=seed)
+
+    def _result(self, task: Task, stored: StoredTask, status: Status) -> Result:
+        records = list(stored.row_labels(lambda: transport.Rows(iter(self._messages))))
+        model = stored.model() if stored.engine.learner.log else None
         if self._function:
             records = list(map(_without_guess, records))
         return Result(records, report(status, task), partial(_predict, model, task, self._columns))
+
+    def _leftovers(self, stored: StoredTask, records: list[RowLabel]) -> list[Correction]:
+        return [
+            Correction(record["id"], label, "", name, event=Event(record["id"], message.payload, 0))
+            for name, oracle in stored.engine.router.simulated.items()
+            if isinstance(oracle, FunctionOracle)
+            for place, message, label in oracle.leftovers(self._messages)
+            if (record := records[place])["source"] not in ("queried", "replaced", "rejected")
+        ]
 
 
 def _source(messages: list[Row], task: Task, stated: Stated) -> transport.Rows:

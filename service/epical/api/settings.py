@@ -25,9 +25,7 @@ def build_task(task_file: Path | None, keywords: dict[str, Any], function: Oracl
     task = load_task(task_file)
     if function is None:
         return task
-    # What the task's own oracles hid, such as the true label, stays hidden.
-    settings = task.input.model_copy(update={"ignore": [*task.input.ignore, *task.hidden_fields]})
-    return task.model_copy(update={"input": settings, "oracles": [function]})
+    return task.with_oracles([function.model_copy(update={"known_field": task.reference_oracle.known_field})])
 
 
 def _from_keywords(keywords: dict[str, Any], function: OracleSettings) -> Task:

@@ -14,12 +14,12 @@ from epical.cli.options import KnownField, KnownFile, OutputFile, Seed, TaskFile
 from epical.cli.progress import showing_progress
 from epical.cli.record_file import Discarded, RecordFile
 from epical.cli.signals import stopping_on_signal
-from epical.cli.summary import report, summary, timed_out_in_words
+from epical.cli.summary import report, summary
 from epical.cli.terminal import is_output_closed, printable
 from epical.errors import EpicalError, UsageError
 from epical.features.build import build_reader
 from epical.runtime.stored import open_stored
-from epical.runtime.warm_start import read_warm_start
+from epical.runtime.warm_start import read_own_labels, read_warm_start
 from epical.task.file import load_task
 from epical.transport.output.file import TableOutput
 from epical.transport.rows import open_input
@@ -63,6 +63,7 @@ def label(
     rows = open_input(file, task, may_repeat_ids=edited)
     reader = build_reader(task.input, task.hidden_fields)
     warm_start = read_warm_start(known_file, known_field, task, reader, file) if known_file else None
+    own_labels = read_own_labels(file, task, reader)
 
     with ExitStack() as stack:
         # Opened before the run, so that a wrong path costs no answers.
@@ -84,6 +85,7 @@ def label(
                 stated=stated,
                 in_order=in_order,
                 warm_start=warm_start,
+                own_labels=own_labels,
                 task_file=task_file,
                 reads_back=bool(table),
             )
@@ -102,11 +104,9 @@ def label(
     if not run.runtime.settled:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")
-    if status and (
-        queries := status.timed_out_since(run.runtime.first_status or status, task.oracles[-1].name)
-    ):
+    if timeouts := run.timeouts():
         advice = "Run the same command to ask again." if state else "With --state, a later run asks again."
-        raise EpicalError(f"{timed_out_in_words(queries, status)} {advice}")
+        raise EpicalError(f"{timeouts} {advice}")
 
 
 def _open_output(path: Path, inputs: list[Path | None]) -> BinaryIO:

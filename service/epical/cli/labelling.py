@@ -11,6 +11,7 @@ from typing import NamedTuple
 import orjson
 
 from epical.cli.page import asks_people, page_if_wanted
+from epical.cli.summary import timed_out_in_words
 from epical.errors import UsageError
 from epical.events.absent import absent_fields
 from epical.events.repeated_ids import Parts, RepeatedIds
@@ -40,6 +41,13 @@ class Labelling:
         events = (orjson.loads(each.payload) for each in sample)
         repeats = RepeatedIds(task.input, events, task.hidden_fields)
         return absent_fields(task.input, sample, task.oracles) + repeats.remarks()
+
+    def timeouts(self) -> str | None:
+        """In words, if this run's time-outs have left rows with only a guess."""
+        first, last = self.runtime.first_status, self.runtime.last_status
+        if first and last and (queries := last.timed_out_since(first, self.runtime.task.oracles[-1].name)):
+            return timed_out_in_words(queries, last)
+        return None
 
 
 class Stated(NamedTuple):
@@ -88,10 +96,16 @@ def labelling(
     stated: Stated = _NOTHING_STATED,
     in_order: bool = False,
     warm_start: WarmStart | None = None,
+    own_labels: WarmStart | None = None,
     reads_back: bool = False,
     task_file: Path | None = None,
 ) -> Iterator[Labelling]:
     """Ready to run. A caller that `reads_back` the state gets a temporary one if it names no folder."""
+    if own_labels:  # What is left in that field settles nothing, as where two annotators' rows disagree.
+        unknown = task.reference_oracle.model_copy(update={"known_field": None})
+        task = task.with_oracles(
+            [unknown if each is task.reference_oracle else each for each in task.oracles]
+        )
     with ExitStack() as stack:
         temporary = placer = None
         if state:
@@ -109,8 +123,10 @@ def labelling(
             in_order=in_order,
             temporary_store=temporary,
         )
-        warm_start = warm_start and warm_start._replace(read_as_input=transport.read_ahead)
-        runtime = Runtime(task, reader, transport, seed=seed, warm_start=warm_start)
+        known = [
+            each._replace(read_as_input=transport.read_ahead) for each in (warm_start, own_labels) if each
+        ]
+        runtime = Runtime(task, reader, transport, seed=seed, warm_starts=known)
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))
         if state:

@@ -54,10 +54,10 @@ def serve(
         with stopping_on_signal(scoring.stop), serving_metrics(task, vitals):
             scoring.run()
     else:
-        warm_start = read_warm_start(known_file, known_field, task, reader) if known_file else None
+        known = [read_warm_start(known_file, known_field, task, reader)] if known_file else []
         transport = KafkaTransport(task, reader, vitals, lambda: runtime.stopping, scaled=bool(role))
         runtime: Runtime = Runtime(
-            task, reader, transport, vitals, seed, warm_start, RemoteLearner if role else Engine
+            task, reader, transport, vitals, seed, known, RemoteLearner if role else Engine
         )
         page = page_if_wanted(task, runtime, task_file, on_kafka=True)
         with stopping_on_signal(runtime.stop), serving_metrics(task, vitals), page:

@@ -27,7 +27,7 @@ class Corrections:
             return Refusal.of_label(correction, correction.label)
         if not self._is_allowed(correction, correction.event_id):
             return Refusal(correction, "not_allowed", "only someone who decides may change another's label")
-        if not (case := self._case(correction.event_id)):
+        if not (case := self._case(correction.event_id, correction.event)):
             is_known = self._publisher.recent.find(correction.event_id)
             cause = "has been edited since this record" if is_known else "is no longer among the recent ones"
             return Refusal(correction, "unknown_event", f"the event {cause}")
@@ -63,10 +63,11 @@ class Corrections:
         last, found = self._publisher.ids.get(event_id), self._publisher.recent.find(event_id)
         return bool(last and last.is_unchecked and found and found.record["label"] != correction.label)
 
-    def _case(self, event_id: str) -> Case | None:
+    def _case(self, event_id: str, given: Event | None = None) -> Case | None:
         if case := self._moves.book.current(event_id):
             return case
-        event = self._publisher.recent.recall(event_id)
+        recent = self._publisher.recent
+        event = given._replace(digest=self._reader.digest(given)) if given else recent.recall(event_id)
         if not event or self._is_edit(event):  # in a pool, the new content has no record at first
             return None
         return self._moves.book.add(self._reader.keep(event._replace(digest=self._reader.digest(event))))

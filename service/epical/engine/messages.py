@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
-from epical.events.event import Rejection
+from epical.events.event import Event, Rejection
 from epical.features.reader import EventBatch
 from epical.features.views import Views
 from epical.models.boundary import Trainer
@@ -66,6 +66,8 @@ class Correction:
     """The one that this person answers for."""
     decides: bool = True
     """Whether they may replace another person's label."""
+    event: Event | None = None
+    """From a caller that has it. It then need not be recent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,7 +51,7 @@ class Runtime:
         transport: Transport,
         vitals: Vitals | None = None,
         seed: int | None = 0,
-        warm_start: WarmStart | None = None,
+        warm_starts: Sequence[WarmStart] = (),
         engine: type[Engine] = Engine,
     ):
         """With None for a `seed`, the audits are drawn from a secret, which the state keeps."""
@@ -72,7 +72,7 @@ class Runtime:
         """Committed once, when the state has been read."""
         self.on_restore: Callable[[AdapterState], None] = lambda _: None
         """Gets the labelling page's state after each restore. Changes to it join the next commit."""
-        self.reader, self._transport, self._seed, self._warm_start = reader, transport, seed, warm_start
+        self.reader, self._transport, self._seed, self._warm_starts = reader, transport, seed, warm_starts
         self._session: Session | None = None
         self._engine = engine
         self._sample: FirstEvents | None = FirstEvents()
@@ -132,8 +132,8 @@ class Runtime:
             if self.spare_cores:
                 session.inspect(lambda engine: engine.scorer).score_blocks = self.spare_cores.scores
             self.on_restore(session.page_state)
-            if self._warm_start:
-                session.learn_once(self._warm_start)
+            if self._warm_starts:
+                session.learn_once(self._warm_starts)
             self.first_status = self.first_status or session.status
             if self.first_inputs:
                 session.commit([Submission(self.first_inputs, {})], [])

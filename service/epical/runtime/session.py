@@ -141,9 +141,10 @@ class Session:
             self.fitter.start(effects.fit)
         return effects
 
-    def learn_once(self, warm_start: WarmStart) -> None:
-        if (warm_start := warm_start.named()).digest != self._warm_start_digest:
-            self.commit([Submission([warm_start.labels], {WARM_START_KEY: warm_start.digest})], [])
+    def learn_once(self, warm_starts: Sequence[WarmStart]) -> None:
+        named = [each.named() for each in warm_starts]
+        if (digest := b"".join(each.digest for each in named)) != self._warm_start_digest:
+            self.commit([Submission([each.labels for each in named], {WARM_START_KEY: digest})], [])
             self.fitter.wait()  # or the first events would meet a model that knows nothing
 
     def inspect(self, look: Callable[[Engine], Result]) -> Result:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -19,8 +19,8 @@ from epical.events.annotations import Annotation, annotation, unwrapped, verdict
 from epical.events.event import Event, Message, Rejection
 from epical.events.files import read_messages
 from epical.events.parsing import BadEventError, parse_object
-from epical.events.table import OWN_PREFIX
-from epical.events.table_rows import NotDataRow
+from epical.events.table import OWN_PREFIX, Row
+from epical.events.table_rows import CsvRow, NotDataRow
 from epical.features.reader import EventBatch, EventReader
 from epical.runtime.answer_export import with_room_for_record
 from epical.task.schema import Task
@@ -59,6 +59,9 @@ class _Row(NamedTuple):
     rejected: list[str]
 
 
+_Labelled = list[tuple[_Row, str]]
+
+
 def read_warm_start(
     path: Path, field: str, task: Task, reader: EventReader, input_file: Path | None = None
 ) -> WarmStart:
@@ -66,46 +69,81 @@ def read_warm_start(
     input_file = input_file if input_file and input_file.is_file() else None
     is_input = bool(input_file and path.is_file() and path.samefile(input_file))
     wanted = [*task.input.text, *(task.input.fields or ())] or _fields_of(input_file, task, reader)
-    rows = list(_read(path, field, task, wanted, is_input=is_input))
+    messages = _messages(path, field, task, is_input=is_input)
+    rows = list(_read(messages, path, field, task, wanted, is_input=is_input))
     labelled = _settled(rows, task.labels, keeps_repeats=is_input)
     if not labelled:
         where = f"that a person gave in this export of {rows[0].said.tool}" if rows else f"in {field!r}"
         raise UsageError(f"{path}: no row has a label {where}; name the field with --known-field")
-    if is_input and _is_seen(labelled[0][0], reader):
+    if is_input and not _is_seen(labelled[0][0], reader):
+        return _of_input(labelled, reader)
+    if is_input:
         log.warning("Add %r to input.ignore, or the rows of %s are asked about all the same.", field, path)
-        is_input = False
 
-    messages = [
-        row.event._replace(payload=row.whole.payload) if is_input else row.event for row, _ in labelled
-    ]
-    batch = reader.read(messages)
+    batch = reader.read([row.event for row, _ in labelled])
     if refused := {each.origin: each.detail for each in batch.rejections}:
-        if not is_input:
-            row = next(row for row, _ in labelled if row.event.origin in refused)
-            raise _bad_row(path, row.whole.origin, refused[row.event.origin])
-        labelled = [(row, label) for row, label in labelled if row.event.origin not in refused]
-    if not is_input:
-        _require_fields(path, batch.events, wanted, reader, labelled[0][0].said)
-
-    events, digest = batch.events, xxh3_64()
+        row = next(row for row, _ in labelled if row.event.origin in refused)
+        raise _bad_row(path, row.whole.origin, refused[row.event.origin])
+    _require_fields(path, batch.events, wanted, reader, labelled[0][0].said)
+    events = batch.events
     if task.input.id_from == "key":  # an exported answer is named by its key, whatever its id field holds
         events = [
             event._replace(id=row.said.id or event.id)
             for event, (row, _) in zip(events, labelled, strict=True)
         ]
+    batch = replace(batch, views=batch.views.renamed(_named(events, reader)))
+    return WarmStart(KnownLabels(batch, [label for _, label in labelled]), _digest(labelled))
+
+
+def read_own_labels(source: Path | Iterable[Row], task: Task, reader: EventReader) -> WarmStart | None:
+    """Those that the input's rows have in the reference's `known_field`. A pipe cannot be read ahead."""
+    if not (field := task.reference_oracle.known_field) or (
+        isinstance(source, Path) and not source.is_file()
+    ):
+        return None
+    name = source if isinstance(source, Path) else "the input"
+    messages = _messages(source, field, task, is_input=True) if isinstance(source, Path) else source
+    rows = list(_read(messages, name, field, task, (), is_input=True))
+    labelled = _settled(rows, task.labels, keeps_repeats=True)
+    return _of_input(labelled, reader) if labelled else None
+
+
+def _of_input(labelled: _Labelled, reader: EventReader) -> WarmStart:
+    batch = reader.read([row.whole for row, _ in labelled])
+    refused = {each.origin for each in batch.rejections}
+    labelled = [(row, label) for row, label in labelled if row.whole.origin not in refused]
+    known = KnownLabels(replace(batch, rejections=[]), [label for _, label in labelled])
+    return WarmStart(known, _digest(labelled), [row.whole for row, _ in labelled])
+
+
+def _digest(labelled: _Labelled) -> bytes:
+    digest = xxh3_64()
     for row, label in labelled:
         digest.update(row.event.payload + label.encode())
-    batch = replace(batch, views=batch.views.renamed(_named(events, reader)), rejections=[])
-    known = KnownLabels(batch, [label for _, label in labelled])
-    return WarmStart(known, digest.digest(), [row.whole for row, _ in labelled] if is_input else ())
+    return digest.digest()
 
 
-def _read(path: Path, field: str, task: Task, wanted: Collection[str], *, is_input: bool) -> Iterator[_Row]:
+def _messages(path: Path, field: str, task: Task, *, is_input: bool) -> Iterator[Row]:
+    settings, verbatim = with_room_for_record(task.input), [*task.input.text, *task.hidden_fields, field]
+    if is_input:
+        return read_messages(path, settings, verbatim)
+    settings = settings.model_copy(update={"text": []})  # an export has them inside its `event` column
+    # Another file may have fewer header rows than the input. A row that holds a label is none of them.
+    for height in range(1, settings.header_rows or 0) if path.is_file() else ():
+        lower, spellings = settings.model_copy(update={"header_rows": height}), LabelSpellings(task.labels)
+        for first in islice(read_messages(path, lower, verbatim), 1):
+            votes = annotation(orjson.loads(first.payload), field).votes if isinstance(first, CsvRow) else ()
+            if any(spellings.find(value) for vote in votes for value in vote):
+                return read_messages(path, lower, verbatim)
+    return read_messages(path, settings, verbatim)
+
+
+def _read(
+    rows: Iterable[Row], path: Path | str, field: str, task: Task, wanted: Collection[str], *, is_input: bool
+) -> Iterator[_Row]:
     """The input's own broken rows are passed over, since the run rejects them."""
     settings, spellings = with_room_for_record(task.input), LabelSpellings(task.labels)
-    if not is_input:  # an export has the text fields inside its `event` column
-        settings = settings.model_copy(update={"text": []})
-    for row in read_messages(path, settings, [*task.input.text, *task.hidden_fields, field]):
+    for row in rows:
         if isinstance(row, NotDataRow):
             continue
         try:
@@ -143,7 +181,7 @@ def _event(fields: dict[str, Any], field: str, said: Annotation, wanted: Collect
     }
 
 
-def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) -> list[tuple[_Row, str]]:
+def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) -> _Labelled:
     """The rows that have a label, once all the opinions on each event are counted."""
     subjects: dict[Hashable, list[_Row]] = defaultdict(list)
     for place, row in enumerate(rows):
@@ -159,7 +197,7 @@ def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) ->
     if unsettled and labelled:
         why = "nobody's answer, or answers that settle no label"
         log.warning(
-            "--known learns %d of %d events. The others have %s.",
+            "Epical learns %d of %d events as known. The others have %s.",
             len(subjects) - unsettled,
             len(subjects),
             why,
@@ -203,5 +241,5 @@ def _named(events: Sequence[Event], reader: EventReader) -> list[Event]:
     return named
 
 
-def _bad_row(path: Path, row: str, problem: str) -> UsageError:
+def _bad_row(path: Path | str, row: str, problem: str) -> UsageError:
     return UsageError(f"{path}, row {row}: {problem}")

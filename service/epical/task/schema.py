@@ -1,7 +1,7 @@
 """The task file."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
@@ -93,6 +93,11 @@ class Task(Table):
     def hidden_fields(self) -> list[str]:
         known = [oracle.known_field for oracle in self.oracles if oracle.known_field]
         return [name for oracle in self.oracles for name in oracle.hidden_fields()] + known
+
+    def with_oracles(self, oracles: Sequence[OracleSettings]) -> Self:
+        """What its own oracles hid, such as the true label, stays hidden."""
+        settings = self.input.model_copy(update={"ignore": [*self.input.ignore, *self.hidden_fields]})
+        return self.model_copy(update={"input": settings, "oracles": list(oracles)})
 
     @property
     def reference_oracle(self) -> OracleSettings:
