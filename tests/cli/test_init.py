@@ -74,7 +74,7 @@ def test_without_labels_it_says_to_put_them_in(task_for, capsys):
 
 def test_labels_point_to_their_column_and_people_fill_its_gaps(task_for):
     task = task_for("n,team\n1,red\n2,blue\n3,\n", labels="red,blue")
-    assert (kinds(task), task.input.ignore) == (["human"], ["team"])
+    assert (kinds(task), task.reference_oracle.known_field) == (["human"], "team")
 
 
 def test_dates_links_and_images_are_shown_and_what_gives_the_label_away_is_not(task_for):

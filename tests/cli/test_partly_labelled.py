@@ -8,6 +8,7 @@ import pytest
 
 from epical.cli import label as label_command
 from epical.cli.init import init
+from epical.runtime.stored import open_stored
 from epical.task.file import load_task
 from oracle_adapters import Answer
 from oracle_adapters.simulated import SimulatedOracle, SimulatedSettings
@@ -35,16 +36,10 @@ def follow(tmp_path, monkeypatch, capfd):
 
         monkeypatch.setattr(SimulatedOracle, "answer", person)
         learner = task.learner.model_copy(update={"model": "linear"})
-        task = task.model_copy(update={"oracles": [SimulatedSettings(kind="simulated")], "learner": learner})
+        oracle = SimulatedSettings(kind="simulated", known_field=task.reference_oracle.known_field)
+        task = task.model_copy(update={"oracles": [oracle], "learner": learner})
         monkeypatch.setattr(label_command, "load_task", lambda _: task)
-        label_command.label(
-            Path(name),
-            Path("task.toml"),
-            state=Path(options["--state"]),
-            known_file=Path(options["--known"]),
-            known_field=options.get("--known-field", "label"),
-            **more,
-        )
+        label_command.label(Path(name), Path("task.toml"), state=Path(options["--state"]), **more)
         return asked, {each["id"]: each for each in map(json.loads, capfd.readouterr().out.splitlines())}
 
     return run
@@ -86,6 +81,33 @@ def test_a_later_file_without_ids_keeps_its_labels_too(follow):
     assert [each["label"] for name, each in records.items() if name.startswith("rows_")].count(
         "money"
     ) == sum(each["truth"] == "money" for each in events)
+
+
+def test_another_known_file_is_learned_beside_the_rows_own_labels(follow):
+    Path("old.csv").write_text(table(requests(20, seed=1), ()))
+    content = table(events := requests(30), {3})
+    asked, records = follow("rows.csv", content, known_file=Path("old.csv"))
+    assert (asked, len(records)) == ([events[3]["text"]], 30)
+    with open_stored(load_task(Path("task.toml"), {}), Path("state")) as stored:
+        assert len(list(stored.answers())) == 50
+
+
+def test_the_input_may_also_be_given_as_known(follow):
+    asked, records = follow("rows.csv", table(events := requests(30), {3}), known_file=Path("rows.csv"))
+    assert (asked, len(records)) == ([events[3]["text"]], 30)
+
+
+def test_a_row_on_which_annotators_are_tied_is_asked_about(follow):
+    votes = [(1, "money"), (1, "other"), (2, "money"), (3, "other")]
+    rows = "".join(f"{row},text {row} here,{label},{n},{n}\n" for n, (row, label) in enumerate(votes))
+    assert follow("rows.csv", "id,text,choice,annotator,annotation_id\n" + rows)[0] == ["text 1 here"]
+
+
+def test_a_streams_rejected_label_is_no_answer():
+    driver = Driver(HUMAN | {"known_field": "label"}, labels=["money", "other", "spam"])
+    verdicts = ["accept", "reject", "ignore"]
+    driver.feed([{"id": each, "text": each, "label": "money", "answer": each} for each in verdicts]).finish()
+    assert {query.event_id for query in driver.engine.open_queries()} == {"reject", "ignore"}
 
 
 def test_a_broken_row_does_not_stop_the_rest(follow):

@@ -9,10 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from epical.cli.label_list import split_labels
-from epical.cli.task_text import ignored_by, labels_of, task_text, toml
+from epical.cli.task_text import labels_of, task_text, toml
 from epical.cli.terminal import printable
 from epical.errors import UsageError
-from epical.events.annotations import DEFAULT_FIELD
 from epical.events.event import Message, Rejection
 from epical.events.files import read_messages
 from epical.events.parsing import BadEventError, parse_object
@@ -83,18 +82,14 @@ def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, 
         later = list(islice((each for each in _events(rows) if may_hold_label(each, labels)), _SAMPLE_ROWS))
         guessed = guess_from(events + later) if later else guessed
 
-    truth, known = guessed.truth, list[str]()
-    if can_reread and truth and not truth.is_complete:
-        known = ["--known", file, *["--known-field", truth.field] * (truth.field != DEFAULT_FIELD)]
     stem = Path(path.stem).stem if path.suffix.lower() in _PACKED_SUFFIXES else path.stem
-    state = ["--state", "state"] * (
-        not (truth and truth.is_complete)
-    )  # people's answers must outlast the run
-    command = shlex.join(["epical", "label", file, "--task", str(output), *state, *known])
+    asks_people = not (guessed.truth and guessed.truth.is_complete)
+    state = ["--state", "state"] if asks_people else []
+    command = shlex.join(["epical", "label", file, "--task", str(output), *state])
     labelled = shlex.quote(f"{stem}-labelled{path.suffix}")
     command += f" --output {labelled}" if path.suffix.lower() in _TABLE_SUFFIXES else " > records.jsonl"
-    summary = _summary(guessed, events, rejections, "row", is_known=bool(known))
-    return task_text(stem, guessed, settings, known=shlex.join(known)), summary, command
+    summary = _summary(guessed, events, rejections, "row")
+    return task_text(stem, guessed, settings), summary, command
 
 
 def _from_topic(
@@ -141,10 +136,8 @@ def _write_new(output: Path, text: str) -> None:
         raise UsageError(f"{output}: {error.strerror}") from None
 
 
-def _summary(
-    guessed: Guess, events: Sized, rejections: list[Rejection], unit: str, *, is_known: bool = False
-) -> list[str]:
-    ignored = toml(ignored_by(guessed, is_known=is_known))
+def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: str) -> list[str]:
+    ignored = toml(guessed.ignore)
     lines = [f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {ignored}."]
     if guessed.show_only:
         lines.append(f"Shown to labellers, and not learned from: {toml(guessed.show_only)}.")
@@ -156,11 +149,11 @@ def _summary(
         first = f"{unit} {rejections[0].origin}: {printable(rejections[0].detail)}"
         lines.append(f"Could not read {len(rejections):,} {unit}s; the first is {first}")
     if truth := guessed.truth:
-        spared = "which keep their labels" if is_known else "and nobody is asked about those"
+        share = f"{truth.labelled:,} of {truth.rows:,} {unit}s"
         lines.append(
             f"{toml(truth.field)} looks like the true label, so a simulated oracle answers from it."
             if truth.is_complete
-            else f"{toml(truth.field)} labels {truth.labelled:,} of {truth.rows:,} {unit}s, {spared}."
+            else f"{toml(truth.field)} labels {share}, and nobody is asked about those."
         )
     if truth and truth.strays:
         lines.append(

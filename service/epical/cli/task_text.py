@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from epical.cli.terminal import printable
 from epical.events.settings import InputSettings
 from epical.task.guess import Guess
 from epical.task.kafka import KafkaSettings
@@ -52,20 +51,13 @@ kind = "simulated"  # answers from a field of the event, which the learner never
 truth = {truth}
 """
 _KNOWN_FIELD = "known_field = {truth}  # nobody is asked about an event that has its label here\n"
-_KNOWN = """\
-# The rows that have a label keep it, and are not asked about, if `epical label` is given:
-#   {options}
-"""
 _HUMAN = """\
 [[oracles]]
 kind = "human"  # people answer on the labelling page
 """
 
 
-def task_text(
-    name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None, known: str = ""
-) -> str:
-    """`known` holds the options that bring in the labels of a file in which some are missing."""
+def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None) -> str:
     needed = settings.model_dump(exclude_defaults=True, exclude=_GUESSED_KEYS)
     needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
     return _TEMPLATE.format(
@@ -77,18 +69,11 @@ def task_text(
         text=toml(guessed.text),
         fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
         show_only=toml(guessed.show_only),
-        ignore=toml(ignored_by(guessed, is_known=bool(known))),
+        ignore=toml(guessed.ignore),
         file_settings=_lines(needed),
         kafka=_kafka_table(kafka) if kafka else "",
-        oracles=_KNOWN.format(options=printable(known).replace("\n", " ")) + _HUMAN
-        if known
-        else _oracles(guessed),
+        oracles=_oracles(guessed),
     )
-
-
-def ignored_by(guessed: Guess, *, is_known: bool) -> list[str]:
-    """An oracle hides its `truth` or `known_field` by itself."""
-    return [guessed.truth.field, *guessed.ignore] if is_known and guessed.truth else guessed.ignore
 
 
 def labels_of(guessed: Guess) -> list[str]:

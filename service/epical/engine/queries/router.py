@@ -10,10 +10,11 @@ from epical.engine.labels.publisher import Publisher
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from epical.engine.store import capacity
+from epical.events.annotations import annotation, verdict
 from epical.features.reader import EventReader
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline, OracleContext, PureOracle, Query
-from oracle_adapters.field_paths import find, select
+from oracle_adapters.field_paths import select
 from oracle_adapters.spelling import LabelSpellings
 
 CHECK_PRIORITY = 2.0
@@ -108,7 +109,7 @@ class Router:
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
         field = self.chain[oracle].known_field
-        if field and (label := self._spellings.find(find(orjson.loads(case.event.payload), field))):
+        if field and (label := self._known_label(case, field)):
             self._known[query_id] = label
         else:
             self._newest_query = self.open_query(case)
@@ -177,6 +178,13 @@ class Router:
                     break
                 late.append(case)
         return late
+
+    def _known_label(self, case: Case, field: str) -> str | None:
+        """In a labelling tool's export, the field may hold a label that was rejected."""
+        said, spelled = annotation(orjson.loads(case.event.payload), field), self._spellings.find
+        votes = [set(filter(None, map(spelled, values))) for values in said.votes]
+        chosen = [label for vote in votes if len(vote) == 1 for label in vote]
+        return verdict(chosen, filter(None, map(spelled, said.rejected)), self._task.labels)
 
     def _forget_oldest(self, case: Case) -> None:
         in_force = case.answer.query_id if case.answer else None
