@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, cast
 
@@ -12,10 +13,11 @@ import orjson
 from epical.api.result import Rows
 from epical.errors import UsageError
 from epical.events.absent import absent_fields
+from epical.events.columns import Columns
 from epical.events.event import Event, Message
 from epical.events.settings import InputSettings
-from epical.events.table import Row
-from epical.events.values import as_message, json_value
+from epical.events.table import Row, messages_among
+from epical.events.values import as_dicts, as_message, as_messages, json_value
 from oracle_adapters import OracleSettings
 
 _NO_LEVEL = re.compile(r"|nan|null|Unnamed: \d+_level_\d+")
@@ -24,7 +26,7 @@ _NO_LEVEL = re.compile(r"|nan|null|Unnamed: \d+_level_\d+")
 
 class InputTable:
     def __init__(self, rows: Rows):
-        self._rows = list(_dicts(rows))
+        self._rows = _dicts(rows)
         names = {key: column_name(key) for key in dict.fromkeys(chain.from_iterable(self._rows))}
         self.columns = list(names.values())
         for name, count in Counter(self.columns).items():
@@ -40,11 +42,14 @@ class InputTable:
     def values(self, column: str) -> Iterator[object]:
         return (row.get(column) for row in self._rows)
 
-    def messages(self, columns: set[str]) -> Iterator[Row]:
-        is_whole = columns.issuperset(self.columns)
-        for number, row in enumerate(self._rows, 1):
-            fields = row if is_whole else {name: value for name, value in row.items() if name in columns}
-            yield as_message(fields, str(number))
+    def messages(self, columns: set[str]) -> Sequence[Row]:
+        if columns.issuperset(self.columns):
+            return self._whole_messages
+        return as_messages([{name: row[name] for name in row if name in columns} for row in self._rows])
+
+    @cached_property
+    def _whole_messages(self) -> Sequence[Row]:
+        return as_messages(self._rows)
 
     def completer(self, messages: Sequence[Row]) -> Callable[[dict[str, Any]], dict[str, Any]]:
         """A function that gives one of these messages' events the columns that were left out."""
@@ -59,8 +64,8 @@ class InputTable:
 
     def require_named_fields(self, settings: InputSettings, oracles: Sequence[OracleSettings] = ()) -> None:
         """A misspelt `text` would waste answers, and a misspelt `ignore` could give the label away."""
-        rows = self.messages(set(self.columns))
-        events = [Event(row.origin, row.payload, 0) for row in rows if isinstance(row, Message)]
+        payloads, numbers = messages_among(self._whole_messages).fields
+        events = Columns(Event, numbers, payloads, [0] * len(numbers))
         if remarks := absent_fields(settings, events, oracles):
             raise UsageError("\n".join(remarks))
 
@@ -87,15 +92,30 @@ def plain_value(value: object) -> object:
     return orjson.loads(message.payload)[""] if isinstance(message, Message) else repr(value)
 
 
-def _dicts(rows: Rows) -> Iterator[Mapping[Any, Any]]:
+def _dicts(rows: Rows) -> list[dict[Any, Any]]:
     try:
         frame = narwhals.from_native(cast(Any, rows), eager_only=True, pass_through=True)
     except narwhals.exceptions.DuplicateError as error:
         raise UsageError(str(error)) from None
-    dicts = frame.iter_rows(named=True) if isinstance(frame, narwhals.DataFrame) else rows
-    if not isinstance(dicts, Iterable):
+    if isinstance(frame, narwhals.DataFrame):
+        columns = dict(zip(frame.columns, map(_values, frame.iter_columns()), strict=True))
+        return as_dicts(columns, len(frame) if columns else 0, keeps_none=True)
+    if not isinstance(rows, Iterable):
         raise _not_rows(f"this is a {type(rows).__name__}")
-    for number, row in enumerate(dicts, 1):
+    return list(_copies(rows))
+
+
+def _values(column: narwhals.Series[Any]) -> list[Any]:
+    """Those that the frame's own rows hold."""
+    if not column.implementation.is_pandas_like():
+        return column.to_list()
+    series = column.to_native()
+    # pandas gives the texts that it keeps in Arrow one by one, unless it is asked for an array.
+    return list(series.to_numpy(object) if column.dtype == narwhals.String else series)
+
+
+def _copies(rows: Iterable[Any]) -> Iterator[dict[Any, Any]]:
+    for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             raise _not_rows(f"row {number} is a {type(row).__name__}")
         yield dict(row)  # A generator may fill the same dict again.

@@ -28,6 +28,12 @@ class Table(Protocol):
         """Each row's cells by column, with nothing trimmed, converted or left out."""
 
 
+def messages_among(rows: Sequence[Row]) -> Columns[Message]:
+    if isinstance(rows, Columns):
+        return rows
+    return Columns.of(Message, [row for row in rows if isinstance(row, Message)])
+
+
 def row_bytes(row: Row) -> int:
     return len(row.original if isinstance(row, Rejection) else row.payload)
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from epical.events.columns import Columns
 from epical.events.event import Message, Rejection
-from epical.events.table import Row
+from epical.events.table import Row, messages_among
 from epical.features.reader import EventBatch, EventReader
 
 Item = TypeVar("Item")
@@ -13,10 +13,9 @@ Item = TypeVar("Item")
 
 def read_rows(rows: Sequence[Row], reader: EventReader, prefix: str = "") -> EventBatch:
     """A row without an id is named by the prefix and its number. A rejection has the number alone."""
-    messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
-    payloads, numbers = Columns.of(Message, messages).fields
+    payloads, numbers = messages_among(rows).fields
     batch = reader.read(Columns(Message, payloads, list(map(prefix.__add__, numbers))))
-    unread = [row for row in rows if isinstance(row, Rejection)] if len(messages) < len(rows) else []
+    unread = [row for row in rows if isinstance(row, Rejection)] if len(numbers) < len(rows) else []
     rejections = [each._replace(origin=str(row_number(each))) for each in batch.rejections + unread]
     return EventBatch(batch.views, sorted(rejections, key=row_number))
 

@@ -5,7 +5,7 @@ Large rows make a batch from a file or a pipe shorter than its limit, so only `e
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import wait
 from functools import partial
 from itertools import chain, islice
@@ -33,8 +33,8 @@ class Rows:
     unfinished: Sequence[str] = ()
     """The number of a last row that has no line end, once that has been read."""
 
-    def __init__(self, rows: Iterator[Row]):
-        self._rows = rows
+    def __init__(self, rows: Iterable[Row]):
+        self._rows = iter(rows)
         self.ended = False
 
     def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
@@ -45,6 +45,19 @@ class Rows:
     def batches(self) -> Iterator[Sequence[Row]]:
         while not self.ended:
             yield self.take(_ROWS_IN_A_BATCH, 0.1)
+
+
+class HeldRows(Rows):
+    """Takes slices of rows that are all in memory, so that they stay in columns."""
+
+    def __init__(self, rows: Sequence[Row]):
+        super().__init__(())
+        self._held, self._taken = rows, 0
+
+    def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
+        taken = self._held[self._taken : self._taken + limit]
+        self._taken, self.ended = self._taken + len(taken), len(taken) < limit
+        return taken
 
 
 class FileRows(Rows):
