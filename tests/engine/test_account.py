@@ -4,7 +4,9 @@ from random import Random
 
 import pytest
 
+from epical.cli.summary import summary
 from epical.engine.messages import Correction, Erasure
+from oracle_adapters import Decline
 from tests.support.core import HUMAN, blurred, requests
 from tests.support.lifetime import Lifetime
 from tests.support.relabel import Mender
@@ -61,6 +63,24 @@ def test_a_tighter_target_is_proved_too(target, passes):
     status = driver.status
     assert (status.error.verdict, status.relabelling.passes) == ("confirmed", passes)
     assert driver.imputed_error() <= status.error.bound <= target
+
+
+def test_a_proof_that_goes_on_waits_for_an_oracle_that_gives_no_answers():
+    driver = proved().restart(learner={"target_error": 0.045}).finish()
+    first_round, before = driver.engine.open_queries(), driver.status
+    assert "Run `epical label` again" in summary(before, driver.task)
+    driver.step(*(Decline(query.id, "max_cost is spent") for query in first_round))
+    stopped = driver.finish().status
+    assert (stopped.pool.obstacle, stopped.queries) == ("no_answers", before.queries)
+    after = driver.restart().mend().status
+    assert (after.error.verdict, after.pool.obstacle, after.relabelling.passes) == ("confirmed", None, 0)
+
+
+def test_a_proof_that_cannot_go_on_names_the_budget():
+    driver = proved().restart(learner={"target_error": 0.045}, budget={"share": 0.01}).mend()
+    assert (driver.status.error.verdict, driver.status.pool.obstacle) == ("unproven", "budget")
+    status = driver.restart(budget={}).mend().status
+    assert (status.error.verdict, status.pool.obstacle) == ("confirmed", None)
 
 
 def test_one_edit_does_not_confirm_labels_that_no_audit_speaks_of():

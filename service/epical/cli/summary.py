@@ -23,6 +23,9 @@ _OBSTACLES = {
         "Run again with the same --state to go on."
     ),
 }
+_PROOF_GOES_ON = (
+    "The proof needs more answers now. Run `epical label` again with the same --state to finish it."
+)
 _OUTSIDE_THE_PROOF = (
     "Not every label could be proved with this pool. The bound also covers those of an earlier stream, "
     "of an oracle after the reference, and of earlier rows that allowed no proof or cannot be read again."
@@ -158,7 +161,8 @@ def _outlook(status: Status) -> list[str]:
     if pool and pool.obstacle:
         lines.append(_OBSTACLES[pool.obstacle])
     elif pool and pool.phase == "closed" and status.error.labels and status.error.verdict != "confirmed":
-        lines.append(_OUTSIDE_THE_PROOF)
+        is_unfinished = status.open_queries or status.relabelling.running or status.relabelling.queued
+        lines.append(_PROOF_GOES_ON if is_unfinished else _OUTSIDE_THE_PROOF)
     if pool and pool.unsettled:
         guess = "" if pool.expected_error is None else f", of which about {pool.expected_error:.1%} are wrong"
         lines.append(f"The model has only guesses for {_some(status.unlabelled, 'row')}{guess}.")

@@ -5,7 +5,7 @@ number of wrong ones is then a larger share of the rest. Labels that leave canno
 bet stays fair. A few more draws often do, and a random sample of the rows is kept for them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, log
 
 import numpy as np
@@ -16,7 +16,7 @@ from epical.engine.budget import Budget
 from epical.engine.labels.ids import IdMemory
 from epical.engine.pool.ledger import Ledger
 from epical.engine.pool.progress import Question, Reserve, Spare
-from epical.engine.queries.cases import Purpose, Stage
+from epical.engine.queries.cases import Case, Purpose, Stage
 from epical.engine.queries.moves import Moves
 from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.report import Reporter
@@ -34,17 +34,26 @@ class ProofExtension:
     _budget: Budget
     _ids: IdMemory
     _reader: EventReader
+    _drawn: list[Case] = field(default_factory=list)
+    """The last round of this run."""
 
     def advance(self) -> bool:
         """While no pool is open. Return whether there may be more to do at once."""
         state, evidence, pooled = self._state, self._state.evidence, self._state.evidence.pooled
         if not pooled.pools or evidence.has_unprovable or state.agenda.queue or self._moves.router.open_count:
             return False
+        state.pool.obstacle = None
         if reserve := state.reserve:
             ledger = self._ledger(reserve)
             wrong = ledger.bets.max_wrong(reserve.rows, reserve.risk)
             pooled.pooled_wrong, reserve.wrong = pooled.pooled_wrong - reserve.wrong + wrong, wrong
         if (excess := pooled.pooled_wrong - self._reporter.allowed_wrong()) <= 0:
+            return False
+        if self._drawn and all(case.stage is Stage.WAITING for case in self._drawn):
+            state.pool.obstacle = "no_answers"  # more draws would only turn good labels into guesses
+            return False
+        if not (room := self._budget.room(reserved=True)):
+            state.pool.obstacle = "budget"
             return False
         if reserve and excess <= reserve.wrong and not state.counts.evictions["remembered_ids"]:
             supposed = reserve.wrong - excess + 1
@@ -52,10 +61,10 @@ class ProofExtension:
             growth, _, boldness = best_bet(np.array([float(reserve.rows)]), np.array([error]), supposed)
             shortfall = -log(reserve.risk) - ledger.bets.log_wealth(supposed)
             if 0 < shortfall <= growth * len(reserve.spares):
-                count = min(ceil(POOL.step_share * shortfall / growth), self._budget.room(reserved=True))
-                for _ in range(count):
+                self._drawn = []
+                for _ in range(min(ceil(POOL.step_share * shortfall / growth), room)):
                     self._draw(reserve, boldness)
-                return count > 0
+                return True
         return _renew(state.agenda)
 
     def _draw(self, reserve: Reserve, boldness: float) -> None:
@@ -72,6 +81,7 @@ class ProofExtension:
                 moves.ask(case, CHECK_PRIORITY, moves.router.reference)
             reserve.proof.append(Question(case.number, spare.label, 1, rows, boldness / rows))
             self._state.counts.audits += 1
+            self._drawn.append(case)
 
     def _ledger(self, reserve: Reserve) -> Ledger:
         numbers = {label: number for number, label in enumerate(self._state.setup.labels)}
