@@ -8,6 +8,7 @@ import pytest
 
 from epical.cli import label as label_command
 from epical.cli.init import init
+from epical.engine.messages import KnownLabels
 from epical.runtime.stored import open_stored
 from epical.task.file import load_task
 from oracle_adapters import Answer
@@ -101,6 +102,32 @@ def test_a_row_on_which_annotators_are_tied_is_asked_about(follow):
     votes = [(1, "money"), (1, "other"), (2, "money"), (3, "other")]
     rows = "".join(f"{row},text {row} here,{label},{n},{n}\n" for n, (row, label) in enumerate(votes))
     assert follow("rows.csv", "id,text,choice,annotator,annotation_id\n" + rows)[0] == ["text 1 here"]
+
+
+@pytest.mark.parametrize("pool", [False, True])
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_labels_that_are_filled_in_later_reach_their_rows(pool, is_finished):
+    def finish():
+        while driver.finish().engine.open_queries():
+            driver.answer_all()
+
+    events, driver = requests(600), Driver(HUMAN, pool=pool, learner={"target_error": 0.2})
+    if is_finished:
+        driver.work_through(events)
+        finish()
+    else:
+        driver.feed(events).finish()
+    answered = {entry.event_id for entry in driver.engine.learner.log.in_force()}
+    late = [each for each in events[::3] if each["id"] not in answered]
+    driver.step(KnownLabels(driver.batch(late), ["money"] * len(late)))
+    asked = len(driver.queries)
+    finish()
+    last = {record["id"]: record for record in driver.records}
+    assert {(last[each["id"]]["source"], last[each["id"]]["label"]) for each in late} == {
+        ("queried", "money")
+    }
+    assert {query.event_id for query in driver.queries[asked:]}.isdisjoint(each["id"] for each in late)
+    assert len(last) == sum(driver.status.current.values()) == len(events)
 
 
 def test_a_streams_rejected_label_is_no_answer():

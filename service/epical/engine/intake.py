@@ -53,12 +53,21 @@ class Intake(Triage):
         last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
         # Such files are often sorted by label, which an online learner takes for drift.
         for row in self._learner.training.random.shuffled(list(last_rows.values())):
-            if not (case := self._book.answered(known.batch.events[row])):
-                case = self._book.add(known.batch.views.keep(row))
-                case.current = False
+            case = self._book.answered(known.batch.events[row]) or self._case_to_answer(
+                known.batch.views.keep(row)
+            )
             if not case.answer or (case.answer.origin == "known" and case.answer.label != known.labels[row]):
                 self._moves.answer(case, LogEntry("known", known.labels[row], WARM_START))
         return None
+
+    def _case_to_answer(self, kept: KeptEvent) -> Case:
+        """An event that has come already, and has a guess or an open query, takes its known label now."""
+        has_come = self._last_digest(kept.event.id) == kept.event.digest
+        if has_come and (case := self._book.current(kept.event.id)):
+            return case
+        case = self._book.add(kept)
+        case.current = has_come
+        return case
 
     def upkeep(self) -> None:
         self._upkeep_at = self._upkeep()

@@ -2,6 +2,7 @@
 
 from epical.engine.intake import Intake
 from epical.engine.labels.ids import count_absent
+from epical.engine.messages import KnownLabels, Refusal
 from epical.engine.pool.progress import PoolProgress
 from epical.engine.pool.rows import PoolRows
 from epical.events.columns import Columns
@@ -33,6 +34,15 @@ class PoolIntake(Intake):
         if new:
             self.rows.put(list(new.values()))
             self.progress.has_new_rows = True
+
+    def warm_start(self, known: KnownLabels) -> Refusal | None:
+        self._waiting = self.rows.digests_of([event.id for event in known.batch.events])
+        unasked = [event_id for event_id in self._waiting if not self._book.current(event_id)]
+        refusal = super().warm_start(known)
+        for event_id in filter(self._book.current, unasked):
+            self.rows.discard(event_id)
+            self.progress.has_new_rows = True
+        return refusal
 
     def is_edit(self, event: Event) -> bool:
         self._waiting = self.rows.digests_of([event.id])
