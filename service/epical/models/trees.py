@@ -24,7 +24,7 @@ except OSError as error:
         f'model = "trees" needs OpenMP: `apt install libgomp1`, or on a Mac `brew install libomp` ({error})'
     ) from None
 
-_ALWAYS = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
+_ALWAYS = {"verbosity": -1, "num_threads": 1, "deterministic": True}
 _SHAPES: dict[str, dict[str, Any]] = {
     "random": {"extra_trees": True, "num_leaves": 31, "min_data_in_leaf": 3, "lambda_l2": 0.1},
     "greedy": {"num_leaves": 10, "min_data_in_leaf": 8, "lambda_l2": 2.0},
@@ -125,10 +125,12 @@ def _start(rows: Singles, label_count: int) -> Singles:
 def _boost(rows: Singles, sample: Sample, shape: str, rounds: int) -> lightgbm.Booster:
     many = {"objective": "multiclass", "num_class": sample.label_count}
     settings = _ALWAYS | _SHAPES[shape] | (many if sample.label_count > 2 else {"objective": "binary"})
+    is_narrow = rows.shape[1] < 2 * TREES.columns_per_tree
     settings |= {
+        "force_row_wise" if is_narrow else "force_col_wise": True,  # the same trees, sooner
         "learning_rate": TREES.learning_rate,
         "feature_fraction": min(1.0, TREES.columns_per_tree / rows.shape[1]),
-        "max_bin": 255 if rows.shape[1] < 2 * TREES.columns_per_tree else 15,
+        "max_bin": 255 if is_narrow else 15,
         "max_delta_step": 4.0,
         "min_data_in_bin": 1,
         "feature_pre_filter": False,

@@ -10,6 +10,8 @@ import numpy as np
 import orjson
 
 from epical.compact_json import pack
+from epical.events.sizes import chunks
+from epical.features.hashing import MAX_ROWS
 from epical.features.views import Views
 from epical.models.boundary import History, ModelSettings, Parts, Predictor, Trainer, lead, margins
 from epical.models.linear.regression import Regression, updates
@@ -38,11 +40,13 @@ class LinearTrainer(Trainer):
     @classmethod
     def fit(cls, settings: ModelSettings, history: History) -> Self:
         """Vowpal Wabbit cannot unlearn, so it starts again."""
-        trainer = cls(settings)
-        for place in range(len(history.examples)):
-            if place and place == history.drift_start:
-                trainer.adapt_to_drift()
-            trainer.observe(history, place)
+        trainer, examples = cls(settings), history.examples
+        for places in chunks(range(len(examples)), lambda place: examples[place].event.size(), MAX_ROWS):
+            features(Views.stack([each.event for each in history.take(places)]))  # each keeps its row
+            for place in places:
+                if place and place == history.drift_start:
+                    trainer.adapt_to_drift()
+                trainer.observe(history, place)
         return trainer
 
     @property
