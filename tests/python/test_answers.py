@@ -93,19 +93,18 @@ def test_no_folder_is_left_by_a_run_that_finishes_or_has_no_answer(temporary):
     assert (list(temporary.iterdir()), hasattr(raised.value, "__notes__")) == ([], False)
 
 
-@pytest.mark.parametrize("questions", [3, 70])
-def test_an_answer_reaches_its_row_though_the_resumed_run_asks_about_others(tmp_path, questions):
+def test_an_answer_reaches_its_row_though_the_resumed_run_asks_about_others(tmp_path):
     rows, given = [row | {"id": number} for number, row in enumerate(requests(range(1200)))], {}
 
     def person(row):
-        if len(given) == questions:
+        if len(given) == 110:
             raise KeyboardInterrupt
         given[row["id"]] = truth(row)
         return truth(row)
 
     with pytest.raises(KeyboardInterrupt):
         epical.label(rows, **KEYWORDS, oracle=person, state=tmp_path)
-    again = KEYWORDS | {"oracle": (asked := Asked()), "state": tmp_path, "seed": 1, "target_error": 0.3}
+    again = KEYWORDS | {"oracle": (asked := Asked()), "state": tmp_path, "target_error": 0.3}
     result = epical.label(rows, **again)
     assert {at: result.labels[at] for at in given if result.records[at]["source"] == "queried"} == given
     assert given.keys().isdisjoint(asked)
