@@ -155,6 +155,7 @@ def test_a_text_file_has_an_event_on_each_line(read_file, texts):
     ("rows", "counts"),
     [
         ([[text] for text in TEXTS], {0: 6, 1: 5}),
+        ([["", 16.5, 17.25], [71, 0, 3], [70, 1, 5]], {0: 3, 1: 2}),
         ([["Made on", "Monday", ""], ["city", 0.5, "n"], ["Lima", 1, 2], ["Oslo", 3, 4]], {1: 2}),
         (
             [["V1", "V2", "V3"], ["Number", "Age", "Why"], *([n, 30, t] for n, t in enumerate(TEXTS))],

@@ -131,7 +131,7 @@ class HeaderSearch:
         if verdict is Verdict.NAMES or self.height:
             return self.at(sample, full)
         # The task's text is in no column of that row, so it would not help to take it for names.
-        if verdict is Verdict.DATA or self._required:
+        if self._required or (verdict is Verdict.DATA and not _has_corner(rows[full:])):
             return self.without_names(sample)
         problem = f"cannot tell whether this row names the columns or is an event: {listed(rows[full])}"
         raise UnclearHeaderError(problem, (1, "names"), (0, "an event"))
@@ -202,10 +202,14 @@ def _is_rule_below(top: Cells, row: Cells) -> bool:
 
 def _is_beside_index(rows: Sequence[Cells]) -> bool:
     """A data frame with one column is saved with an index that has no name. A title has a header below it."""
-    top, *below = rows
-    if len(top) != 2 or top[0] or not below or not all(row[0] for row in below):
+    if len(rows[0]) != 2 or not _has_corner(rows):
         return False
-    return below[0][0].isdecimal() or judge(below[0], below[1:]) is not Verdict.NAMES
+    return rows[1][0].isdecimal() or judge(rows[1], rows[2:]) is not Verdict.NAMES
+
+
+def _has_corner(rows: Sequence[Cells]) -> bool:
+    """Whether the first row alone leaves the first column empty, as the names beside an index do."""
+    return len(rows) > 1 and not rows[0][0] and all(row[0] for row in rows[1:])
 
 
 def _has_subheadings(sample: Sample, start: int) -> bool:
