@@ -131,7 +131,8 @@ def small_batches(monkeypatch):
 @pytest.mark.parametrize("decimal", [None, ".", ","])
 def test_a_column_of_cells_has_the_value_of_each(decimal):
     random = Random(0)
-    columns = [[make(random) for _ in range(30)] for make in CELLS * 30]
+    columns = [[make(random) for _ in range(40)] for make in CELLS * 30]
+    columns += [[repr(random.uniform(-1, 1) * 10**power) for _ in range(40)] for power in range(-8, 18)]
     for cells in [*columns, *(["1", odd, "", "2.5", odd] for odd in ODD_NUMBERS)]:
         expected = [cell_value(cell, decimal) if cell else None for cell in cells]
         assert orjson.dumps(Column("a", decimal, ",").values(cells)) == orjson.dumps(expected), cells

@@ -4,6 +4,8 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, count
+from operator import ne
 from typing import Any
 
 import orjson
@@ -15,9 +17,10 @@ _BOOLEANS = {"true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.A)
 _DECIMAL = re.compile(r"-?\d+\.\d*[1-9]", re.A)
 _THREE_PLACES = re.compile(r"[.,]\d{3}(?!\d)")
-_NUMERALS = re.compile(r"[-.,\d]+", re.A)
-_PRINTED_ALIKE = (1e-4, 1e15)
-"""Between these sizes, Python and JSON write a number in the same way."""
+_NUMERALS = re.compile(r"[-+.,e\d]+", re.A)
+# A number that JSON prints back the same may still stay text, if it is this large or has one of these parts.
+_TOO_LONG, _DOUBTFUL_PARTS = 10**15, (".0,", "0.0000", "e")
+_CELLS_TO_JUDGE_BY = 32
 
 log = logging.getLogger(__name__)
 
@@ -36,18 +39,20 @@ def cell_value(cell: str, decimal: str | None) -> Any:
     return _BOOLEANS.get(cell, cell)
 
 
-def _cell_values(cells: list[str], decimal: str | None) -> list[Any]:
-    """`cell_value` for many. A column of numbers is parsed and printed back as one JSON array."""
-    with suppress(orjson.JSONDecodeError):
-        if decimal != "," and _NUMERALS.fullmatch(text := ",".join(cells)):
-            numbers, (least, most) = orjson.loads(f"[{text}]"), _PRINTED_ALIKE
-            if len(numbers) == len(cells):
-                printed = orjson.dumps(numbers)[1:-1].decode().replace(".0,", ",").removesuffix(".0")
-                return [
-                    number if cell == again and least <= abs(number) < most else cell_value(cell, decimal)
-                    for cell, number, again in zip(cells, numbers, printed.split(","), strict=True)
-                ]
-    return [cell_value(cell, decimal) for cell in cells]
+def _cell_values(cells: Sequence[str], decimal: str | None) -> list[Any]:
+    """`cell_value` for many. A column of numbers is parsed, and printed back, as one JSON array."""
+    numbers: list[Any] = []
+    if decimal != "," and _NUMERALS.fullmatch(text := ",".join(cells)):
+        with suppress(orjson.JSONDecodeError):
+            numbers = orjson.loads(f"[{text}]")
+    if not numbers or len(numbers) != len(cells) or max(max(numbers), -min(numbers)) >= _TOO_LONG:
+        return [cell_value(cell, decimal) for cell in cells]
+    printed = orjson.dumps(numbers)[1:-1].decode() + ","
+    for part in _DOUBTFUL_PARTS:
+        printed = printed.replace(part, "?" + part)
+    for place in compress(count(), map(ne, cells, printed.split(","))):
+        numbers[place] = cell_value(cells[place], decimal)
+    return numbers
 
 
 class Column:
@@ -66,13 +71,17 @@ class Column:
 
     def values(self, cells: Sequence[str]) -> list[Any]:
         """`value` for many cells at once, with None for an empty one."""
+        if len(set(cells[:_CELLS_TO_JUDGE_BY])) == _CELLS_TO_JUDGE_BY and all(cells):
+            return self._filled_values(cells)  # Few repeat, it seems.
         distinct = dict.fromkeys(cells)
         filled = list(filter(None, distinct))
-        if self._is_watching and self._is_worth_watching("\n".join(filled)):
-            distinct.update(zip(filled, map(self.value, filled), strict=True))
-        else:
-            distinct.update(zip(filled, _cell_values(filled, self._decimal), strict=True))
+        distinct.update(zip(filled, self._filled_values(filled), strict=True))
         return list(map(distinct.__getitem__, cells))
+
+    def _filled_values(self, cells: Sequence[str]) -> list[Any]:
+        if self._is_watching and self._is_worth_watching("\n".join(cells)):
+            return list(map(self.value, cells))
+        return _cell_values(cells, self._decimal)
 
     def _is_worth_watching(self, text: str) -> bool:
         return "," in text or (not self._ambiguous and bool(_THREE_PLACES.search(text)))

@@ -116,8 +116,10 @@ class CsvTable:
                 text += "\t" * (width - 1 - text.count("\t"))
                 cells = text.split("\t")
             else:
-                text = self._as_wide_as_header(text)
                 cells = self._written_cells(text) or []
+                if len(cells) != width:
+                    text = self._as_wide_as_header(text)
+                    cells = self._written_cells(text) or []
             yield WrittenRow("".join(taken[:-count]), text, end, cells)
         yield WrittenRow("".join(lines.take_written()), "", "")
 
@@ -132,6 +134,8 @@ class CsvTable:
 
     def _written_cells(self, text: str) -> list[str] | None:
         """With the spaces around them, unless those stand before quotes. None if a quote is astray."""
+        if '"' not in text:
+            return text.split(self.delimiter)
         with suppress(CsvError):
             cells = next(self._dialect.reader([text], strict=True))
             spaced = next(self._dialect.reader([text], keeps_spaces=True))
