@@ -32,10 +32,10 @@ from epical.runtime.prediction import Model
 from epical.runtime.stored import StoredTask, open_stored
 from epical.runtime.warm_start import read_own_labels
 from epical.task.schema import Task
-from epical.transport import rows as transport
 from epical.transport.file_cursor import OtherInputError
 from epical.transport.placing import UnclearInputError
 from epical.transport.row_labels import RowLabel, unlabelled
+from epical.transport.rows import HeldRows
 
 _UNUSED = ("rejected", "replaced", "unanswered")
 
@@ -56,7 +56,7 @@ class Run:
         self._table, self._function, self._state = InputTable(rows), function, state
         self._line = Progress(len(self._table), wanted=progress)
         self._columns: set[str] = set()
-        self._messages: list[Row] = []
+        self._messages: Sequence[Row] = []
         self._has_answers = self._has_begun = False
 
     def finish(
@@ -68,7 +68,7 @@ class Run:
                 check_can_label(task, self._state, stated)
                 self._table.require_named_fields(task.input, task.oracles)
                 self._columns = columns_to_read(self._table, task, folder)
-                self._messages = list(self._table.messages(self._columns))
+                self._messages = self._table.messages(self._columns)
                 result = self._label(task, task_file, folder, stated, seed=seed)
             _warn_of_unused(result.records)  # Inside the folder's block, as a filter may make it an error.
         return result
@@ -135,7 +135,7 @@ class Run:
                 raise carrier.args[0] from None
         assert status
         with open_stored(task, folder) as stored:
-            result = self._result(task, stored, status)
+            result = self._result(task, stored, status, source)
             leftovers = self._leftovers(stored, result.records)
         if timeouts := job.timeouts():
             raise TimedOutError(f"{timeouts} The same call with the same state asks again.", result)
@@ -145,8 +145,11 @@ class Run:
         task = task.model_copy(update={"oracles": [function]})
         return self._label(task, task_file, folder, stated, leftovers, seed=seed)
 
-    def _result(self, task: Task, stored: StoredTask, status: Status) -> Result:
-        records = list(stored.row_labels(lambda: transport.Rows(iter(self._messages))))
+    def _result(self, task: Task, stored: StoredTask, status: Status, source: HeldRows) -> Result:
+        events = source.events
+        if len(events) < len(self._messages):  # An earlier call has read the others.
+            events = list(stored.events(partial(HeldRows, self._messages)))
+        records = list(stored.labels_of(events))
         model = stored.model() if stored.engine.learner.log else None
         if self._function:
             records = list(map(_without_guess, records))
@@ -162,14 +165,12 @@ class Run:
         ]
 
 
-def _source(messages: list[Row], task: Task, stated: Stated) -> transport.Rows:
-    source = transport.Rows(iter(messages))
+def _source(messages: Sequence[Row], task: Task, stated: Stated) -> HeldRows:
+    source = HeldRows(messages)
     source.preview = preview(messages, task.input)
     if not stated.edited:
         try:
-            refuse_repeated_ids(
-                lambda: transport.Rows(iter(messages)).batches(), task.input, task.hidden_fields
-            )
+            refuse_repeated_ids(lambda: HeldRows(messages).batches(), task.input, task.hidden_fields)
         except RepeatedIdsError as error:
             raise _in_keywords(error) from None
     return source
@@ -196,4 +197,4 @@ def _predict(model: Model | None, task: Task, columns: set[str], rows: Rows) -> 
     if model is None:
         raise EpicalError("there is no model: no question has been answered")
     (table := InputTable(rows)).require_named_fields(InputSettings(text=task.input.text))
-    return [prediction["label"] for prediction in model.predict(list(table.messages(columns)))]
+    return [prediction["label"] for prediction in model.predict(table.messages(columns))]

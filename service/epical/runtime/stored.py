@@ -1,7 +1,7 @@
 """Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -87,13 +87,19 @@ class StoredTask:
         return newest(sorted(records.items(), key=lambda item: places.get(item[0], 0)))
 
     def row_labels(self, open_input: Callable[[], Rows]) -> Iterator[RowLabel]:
+        return self.labels_of(self.events(open_input))
+
+    def events(self, open_input: Callable[[], Rows]) -> Iterator[Event | Rejection]:
         """One for each row that has been read. An input that a state folder has not met is refused."""
         rows = open_input()
         cursor = FileCursor(rows, self._store.row_ids.get) if self._store else FileCursor(rows)
         cursor.seek(self._position)
+        return self._events(open_input(), cursor)
+
+    def labels_of(self, events: Iterable[Event | Rejection]) -> Iterator[RowLabel]:
         has_others = len(read_position(self._position).inputs) > 1
         was_edited = self.engine.intake.is_edit if has_others else None
-        return row_labels(self._events(open_input(), cursor), self.labels(), was_edited)
+        return row_labels(events, self.labels(), was_edited)
 
     def waiting_digests(self, ids: Sequence[str]) -> dict[str, int]:
         """Of those that wait in a pool."""

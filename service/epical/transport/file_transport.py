@@ -27,8 +27,8 @@ from epical.transport.file_position import RowIds
 from epical.transport.placing import Placer
 from epical.transport.pool_table import temporary_pool
 from epical.transport.records import json_lines, rejection_record
-from epical.transport.row_events import row_number
-from epical.transport.rows import PipedRows, Rows
+from epical.transport.row_events import by_row, row_number
+from epical.transport.rows import HeldRows, PipedRows, Rows
 from epical.transport.sqlite_store import Output, SqliteStore
 
 _SPOOL_BYTES_AT_ONCE = 2**20
@@ -106,6 +106,8 @@ class FileTransport:
             return []
         batch = self._cursor.read(rows, self._reader)
         self.first.add(batch.events)
+        if isinstance(self._rows, HeldRows):
+            self._rows.events += by_row(rows, batch, batch.events)
         if self.keeps_state or self._spool:
             is_unfinished = (number := rows[-1].origin) in self._rows.unfinished and self._is_resumable
             if is_unfinished and batch.rejections and row_number(batch.rejections[-1]) == int(number):

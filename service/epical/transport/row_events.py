@@ -22,6 +22,8 @@ def read_rows(rows: Sequence[Row], reader: EventReader, prefix: str = "") -> Eve
 
 def by_row(rows: Sequence[Row], batch: EventBatch, items: Iterable[Item]) -> Iterator[Item | Rejection]:
     """Each row's rejection, or else the item that stands for its event."""
+    if not batch.rejections:
+        return iter(items)
     rejections, rest = {str(row_number(each)): each for each in batch.rejections}, iter(items)
     return (rejections.get(row.origin) or next(rest) for row in rows)
 

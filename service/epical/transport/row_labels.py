@@ -1,4 +1,4 @@
-"""Joins label records to the rows of their input. There may be millions, so the join is on disk."""
+"""Joins label records to the rows of their input. A file may have millions, so its join is on disk."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +12,10 @@ from epical.transport.temporary import explained_as_temporary
 
 RowLabel = dict[str, Any]
 """A label record, or one of the same shape that says why a row has none."""
+
+_Row = tuple[bytes | None, int | None, str | None, bool]
+"""As in the table `rows`."""
+_Record = tuple[bytes | None, bytes | None]
 
 _SCHEMA = """
 CREATE TABLE records (id BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;
@@ -37,30 +41,43 @@ def unread(event_id: str | None = None) -> RowLabel:
 
 def row_labels(
     rows: Iterable[Event | Rejection],
-    records: Iterable[tuple[bytes | None, bytes | None]],
+    records: Iterable[_Record],
     was_edited: Callable[[Event], bool] | None = None,
 ) -> Iterator[RowLabel]:
     """The last record of an id counts. It speaks of the id's last content, so other rows do not get it.
 
     `was_edited` tells whether a later input may have given a row's id other content.
     """
+    join = _join_in_memory if isinstance(rows, list) else _join_on_disk
 
-    def stored(row: Event | Rejection) -> tuple[bytes | None, int | None, str | None, bool]:
+    def stored(row: Event | Rejection) -> _Row:
         if isinstance(row, Rejection):
             return None, None, row.detail, False
         return row.id.encode(), row.digest, None, bool(was_edited and was_edited(row))
 
+    for event_id, rejection, edited, later_row, record in join(map(stored, rows), records):
+        label = orjson.loads(record) if record else None
+        if event_id is None:
+            yield unlabelled("rejected", rejection)
+        elif later_row:
+            yield unlabelled("replaced", f"row {later_row} has the same id", event_id.decode())
+        elif edited and label and label["revision"]:  # a change of the task alters digests too
+            yield unlabelled("replaced", "a later input has the same id", event_id.decode())
+        else:
+            yield label or unread(event_id.decode())
+
+
+def _join_on_disk(rows: Iterable[_Row], records: Iterable[_Record]) -> Iterator[Any]:
     with explained_as_temporary("keep the labels"), closing(sqlite3.connect("")) as database:
         database.executescript(_SCHEMA)
-        database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", map(stored, rows))
+        database.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", rows)
         database.executemany("REPLACE INTO records VALUES (?, ?)", (each for each in records if each[0]))
-        for event_id, rejection, edited, later_row, record in database.execute(_JOIN):
-            label = orjson.loads(record) if record else None
-            if event_id is None:
-                yield unlabelled("rejected", rejection)
-            elif later_row:
-                yield unlabelled("replaced", f"row {later_row} has the same id", event_id.decode())
-            elif edited and label and label["revision"]:  # a change of the task alters digests too
-                yield unlabelled("replaced", "a later input has the same id", event_id.decode())
-            else:
-                yield label or unread(event_id.decode())
+        yield from iter(database.execute(_JOIN).fetchone, None)
+
+
+def _join_in_memory(rows: Iterable[_Row], records: Iterable[_Record]) -> Iterator[Any]:
+    rows, newest = list(rows), dict(records)
+    last_rows = {row[0]: number for number, row in enumerate(rows, 1)}
+    for event_id, digest, rejection, edited in rows:
+        last = last_rows[event_id]
+        yield event_id, rejection, edited, last if rows[last - 1][1] != digest else None, newest.get(event_id)

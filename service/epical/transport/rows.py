@@ -13,6 +13,7 @@ from pathlib import Path
 
 from epical.background import in_background
 from epical.events.columns import joined
+from epical.events.event import Event, Rejection
 from epical.events.files import read_blocks
 from epical.events.id_column import has_distinct_ids
 from epical.events.lines import as_bytes
@@ -53,6 +54,8 @@ class HeldRows(Rows):
     def __init__(self, rows: Sequence[Row]):
         super().__init__(())
         self._held, self._taken = rows, 0
+        self.events: list[Event | Rejection] = []
+        """What a run has read the rows as, so that they need not be read again to find their labels."""
 
     def take(self, limit: int, wait_seconds: float) -> Sequence[Row]:
         taken = self._held[self._taken : self._taken + limit]
