@@ -65,6 +65,15 @@ def test_a_tighter_target_is_proved_too(target, passes):
     assert driver.imputed_error() <= status.error.bound <= target
 
 
+def test_corrected_mistakes_do_not_count_twice_once_more_rows_are_drawn():
+    driver = proved()
+    driver.step(*(Correction(each, driver.truth[each], "lead") for each in driver.wrong()))
+    status = driver.restart(learner={"target_error": 0.045}).mend().status
+    allowed_for = driver.engine.state.evidence.pooled.pooled_wrong
+    assert (status.error.verdict, status.relabelling.passes) == ("confirmed", 0)
+    assert status.error.bound == pytest.approx(allowed_for / status.error.labels)
+
+
 def test_a_proof_that_goes_on_waits_for_an_oracle_that_gives_no_answers():
     driver = proved().restart(learner={"target_error": 0.045}).finish()
     first_round, before = driver.engine.open_queries(), driver.status

@@ -15,15 +15,15 @@ class InputSettings(Table):
     id_from: Literal["field", "key"] = Field(
         "field", description="On Kafka, whether the id is that field or the message's key."
     )
-    main_source: str | None = Field(
-        None, min_length=1, description="On Kafka, CloudEvents from any other source get the id `SOURCE#ID`."
-    )
     text: list[str] = Field([], description="Fields to split into words and word pairs.")
     fields: list[str] | None = Field(
         None, min_length=1, description="With `text`, the only fields that are content; by default, all."
     )
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
     show_only: list[str] = Field([], description="Fields that labellers see and the learner does not.")
+    main_source: str | None = Field(
+        None, min_length=1, description="On Kafka, CloudEvents from any other source get the id `SOURCE#ID`."
+    )
     embeddings: str | None = Field(
         None,
         min_length=1,
