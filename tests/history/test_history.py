@@ -8,7 +8,7 @@ from epical.history.keeper import Keeper
 from epical.history.lookup import Lookup
 from epical.history.words import Words
 from oracle_adapters import Answer, Retraction
-from tests.support.core import HUMAN, Driver, requests
+from tests.support.core import HUMAN, Driver, blurred, requests
 
 
 class Followed(Driver):
@@ -193,3 +193,13 @@ def test_it_follows_a_change_of_the_task(file):
     driver.restart(labels=["finance", "other"], renamed_labels={"money": "finance"}).step()
     assert set(driver.found(label="finance")) == money
     assert driver.restart(input={"ignore": ["text", "truth", "group"]}).found("word1") == []
+
+
+def test_a_pools_believed_votes_stay_when_the_history_catches_up(file):
+    cheap = {"kind": "simulated", "name": "cheap"}
+    driver = Followed(file, cheap, {"kind": "simulated"}, pool=True, learner={"target_error": 0.05})
+    driver.feed(blurred(1500, 0.5)).finish()
+    believed = {each["id"] for each in driver.records if each.get("oracle") == "cheap"}
+    assert any(not driver.engine.book.current(each) for each in believed)
+    driver.engine.step([Erasure("absent")], 0)  # which the history misses, as in a crash
+    assert believed <= set(driver.restart().found())

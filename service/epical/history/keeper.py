@@ -162,7 +162,8 @@ class Keeper:
         def is_outdated(event_id: str, held: Published) -> bool:
             own = _published(case) if (case := book.current(event_id)) else None
             last = own or engine.publisher.ids.get(event_id)
-            return last != held and (is_suspect or (last is not None and own is None))
+            is_same = last is not None and last._replace(is_believed=False) == held
+            return not is_same and (is_suspect or (last is not None and own is None))
 
         for page in tables.published():
             tables.remove([event_id for event_id, held in page.items() if is_outdated(event_id, held)])
