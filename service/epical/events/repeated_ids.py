@@ -79,8 +79,8 @@ def refuse_repeated_ids(
 ) -> None:
     """`read` gives all of the input in blocks. It is read a second time only if many ids repeat."""
     hashes = array("q")
-    for parsed in map(partial(_parsed, settings), read()):
-        hashes.extend(map(hash, parsed.ids))
+    for rows_read in read():
+        hashes.extend(map(hash, _ids(settings, rows_read)))
     distinct, counts = np.unique(hashes, return_counts=True)
     if len(hashes) - len(distinct) < _MIN_REPLACED:
         return
@@ -94,6 +94,17 @@ def refuse_repeated_ids(
     if repeats.replaced >= max(_MIN_REPLACED, min(_MANY_REPLACED, _MANY_SHARE * len(hashes))):
         repeats.rows = rows
         raise RepeatedIdsError(f"{repeats.remarks()[0]} If they are edits, add --edited.")
+
+
+def _ids(settings: InputSettings, rows: Sequence[Row]) -> Sequence[str]:
+    """Most rows begin with a plain id, and then the rest of them need not be parsed."""
+    if isinstance(rows, Columns):
+        leading = re.compile(
+            rb'\{\s*%s\s*:\s*("?)(?!null\b)([\w.-]+)\1\s*[,}]' % re.escape(orjson.dumps(settings.id))
+        )
+        if all(found := list(map(leading.match, rows.fields[0]))):
+            return [each[2].decode() for each in found if each]
+    return _parsed(settings, rows).ids
 
 
 def _parsed(settings: InputSettings, rows: Sequence[Row]) -> Parsed:
