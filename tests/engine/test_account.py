@@ -38,6 +38,13 @@ def test_a_proof_does_not_count_the_labels_that_were_edited_away():
     assert error.bound >= driver.imputed_error()
 
 
+def test_the_summarys_shares_are_of_the_events_in_force():
+    driver = Mender().feed(blurred(40)).feed([EASY | {"id": f"e{number}"} for number in range(30)]).mend()
+    said = summary(driver.status, driver.task)
+    assert "40  100.0%" in said
+    assert "the place of 30 events" in said
+
+
 def test_a_few_more_draws_make_up_for_labels_that_people_have_confirmed():
     driver = proved()
     driver.step(*(Correction(each, driver.truth[each], "lead") for each in right(driver)[:100]))

@@ -76,7 +76,7 @@ def report(status: Status, task: Task) -> dict[str, Any]:
 
 
 def summary(status: Status, task: Task) -> str:
-    events, questions = max(status.events, 1), status.queries - status.withdrawn - status.open_queries
+    events, questions = max(status.in_force, 1), status.queries - status.withdrawn - status.open_queries
     lines = [
         f"{_some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
         f"in {_some(questions, 'question')} with {_some(status.audits, 'audit')}."
@@ -202,6 +202,8 @@ def _remarks(status: Status) -> list[str]:
             remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")
         if oracle.timeouts:
             remarks.append(f"Oracle {name} ran out of time on {_some(oracle.timeouts, 'question')}.")
+    if gone := status.events - status.in_force:
+        remarks.append(f"Later edits and erasures have taken the place of {_some(gone, 'event')}.")
     if status.duplicates:
         remarks.append(f"Left out {_some(status.duplicates, 'duplicate')}.")
     if rejected := sum(status.rejections.values()):

@@ -179,6 +179,11 @@ class Status:
         return max(0, self.events - sum(self.current.values()))
 
     @property
+    def in_force(self) -> int:
+        """The events that have been neither edited nor erased."""
+        return sum(self.current.values()) + self.unrecorded
+
+    @property
     def unlabelled(self) -> int:
         """A pool's rows that have no record, or only a guess."""
         return self.unrecorded + self.current.get("provisional", 0) if self.pool else 0
