@@ -161,7 +161,8 @@ class Ledger:
         for event_id, event in self.events.items():
             require(event.has_record or self._is_pool, f"{event_id!r} has no record of its content")
             if event.is_answered:
-                wanted = [event.labels[CORRECTION]] if CORRECTION in event.labels else event.labels.values()
+                outranking = CORRECTION if CORRECTION in event.labels else ""
+                wanted = [label for giver, label in event.labels.items() if giver.startswith(outranking)]
                 if self._answered_label(event_id) not in wanted:
                     raise ViolationError(f"an answer of {event.labels} is lost: {self.newest.get(event_id)}")
         counted = {name: getattr(status, name) for name in ("events", "duplicates", "erasures", "queries")}
@@ -213,6 +214,8 @@ class Ledger:
             case Correction():
                 is_shown = given.event_id in self.events and self.events[given.event_id].has_record
                 self.enter_label(given.event_id, CORRECTION, given.label, is_binding=is_shown)
+                if is_shown:
+                    self._enter_correction_of_copies(given)
             case GroupDecision() if given.id not in self._decisions:
                 self._decisions.add(given.id)
                 # An event may have left the shelf since the person looked.
@@ -224,6 +227,17 @@ class Ledger:
                     self.enter_label(event_id, given.id, given.label, is_binding=is_binding)
             case Reversal():
                 self._take_back(given.decision_id)
+
+    def _enter_correction_of_copies(self, correction: Correction) -> None:
+        """It outranks what the event had from its copies, and each of those may now have its label."""
+        corrected = self.events[correction.event_id]
+        label = corrected.labels[CORRECTION]
+        corrected.labels = {
+            giver: each for giver, each in corrected.labels.items() if " of a copy" not in giver
+        }
+        for event in self.events.values():
+            if event is not corrected and event.content == corrected.content:
+                event.labels[f"{CORRECTION} of a copy to {label}"] = label
 
     def _enter_answer(self, answer: Answer) -> None:
         question = self.questions[answer.query_id]
