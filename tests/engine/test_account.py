@@ -28,6 +28,14 @@ def test_every_count_agrees_with_the_records_through_random_lifetimes():
     assert sum(not Lifetime(seed).live(turns=4) for seed in range(12)) <= 2
 
 
+def test_a_believed_label_whose_audit_got_no_answer_is_counted():
+    lifetime = Lifetime(1365)
+    assert lifetime.live(turns=5)
+    assert any(
+        case.answer and case.audits[0].outcome is None for case in lifetime.driver.engine.book if case.audits
+    )
+
+
 def test_a_proof_does_not_count_the_labels_that_were_edited_away():
     driver = proved()
     driver.deleted = len(driver.sent)  # so that no new proof can follow

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from math import ceil, inf
+from math import ceil
 
 from epical.control.audits import Account, joint_estimate
 from epical.control.forecast import audits_to_confirm
@@ -137,11 +137,17 @@ class Reporter:
         labels, bounded = self._standing(whole, self._counts.unchecked)
         return int(self._allowed_share(whole, labels) * bounded) if labels else sys.maxsize
 
-    def _error(self, accounts: Sequence[Account], in_force: float = inf) -> ErrorStatus:
-        whole = Account.total(accounts)
-        entered, (labels, bounded) = float(whole.unaudited.sum()), self._standing(whole, in_force)
-        is_all_uncovered = not labels and self._controller.evidence.uncovered and self._counts.unchecked
+    def _error(self, accounts: Sequence[Account], in_force: int | None = None) -> ErrorStatus:
+        """Without a count of the labels `in_force`, it is of the labels as they were first published."""
+        whole, uncovered = Account.total(accounts), self._controller.evidence.uncovered
+        entered = int(whole.unaudited.sum())
+        in_force = entered + uncovered if in_force is None else in_force
+        labels, bounded = self._standing(whole, in_force)
+        is_all_uncovered = not labels and uncovered and self._counts.unchecked
         bound = 1.0 if is_all_uncovered else whole.upper_bound(entered - bounded)
+        # No account has another oracle's label whose audit got no answer, so it may be wrong.
+        if (unvouched := in_force - uncovered - entered) > 0:
+            bound, labels = (bound * labels + unvouched) / (labels + unvouched), labels + unvouched
         verdict: Verdict | None = None
         if self._task.learner.target:
             allowed = self._allowed_share(whole, labels)
@@ -149,17 +155,17 @@ class Reporter:
             is_confirmed = (
                 bound <= allowed and self._labelled(whole) > 0 and not (is_pending or is_all_uncovered)
             )
-            is_violated = whole.lower_bound(entered - labels) > allowed
+            is_violated = whole.lower_bound(max(0, entered - labels)) > allowed
             verdict = "confirmed" if is_confirmed else "violated" if is_violated else "unproven"
         return ErrorStatus(labels, whole.audits, joint_estimate(accounts), bound, verdict)
 
-    def _standing(self, account: Account, in_force: float) -> tuple[int, int]:
+    def _standing(self, account: Account, in_force: int) -> tuple[int, int]:
         """The account's labels that are still `in_force`, and those over which its bound is spread.
 
         The others were edited, erased or answered. One that was overturned took its mistake with it.
         """
         entered, evidence = int(account.unaudited.sum()), self._controller.evidence
-        labels = max(0, int(min(entered, in_force - evidence.uncovered)))
+        labels = max(0, min(entered, in_force - evidence.uncovered))
         return labels, labels and min(entered, labels + evidence.overturned)
 
     def _allowed_share(self, account: Account, labels: int) -> float:
