@@ -287,3 +287,8 @@ def test_unrelated_files_share_as_many_rows_as_chance_foretells():
     found = [overlap(chance.choices(range(200), k=300), chance.choices(range(200), k=100)) for _ in range(50)]
     shared, foretold = map(sum, zip(*found, strict=True))
     assert shared == pytest.approx(foretold, rel=0.04)
+
+
+def test_repeats_of_a_nested_field_with_the_ids_name_are_no_repeated_ids(files):
+    files.run([{"user": {"id": 1}, **row, "id": at} for at, row in enumerate(requests(range(45)))], "a.jsonl")
+    assert len(files.export()) == 45

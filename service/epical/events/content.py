@@ -89,7 +89,7 @@ class ContentFilter(_Selection):
         textless = list(compress(rows, map(self._lacks_text, objects))) if self.show_only else []
         clues = dict(zip(textless, self._clues([objects[row] for row in textless]), strict=True))
         self.withhold(objects)
-        blank = list(compress(rows, map(is_blank, objects)))
+        blank = _blank_rows(objects)
         identities: list[Any] = list(objects)
         for row in filter(clues.get, clues):
             identities[row] = [objects[row], clues[row]]
@@ -134,6 +134,16 @@ def is_blank(value: Any) -> bool:
     if type(value) is dict:
         return all(map(is_blank, value.values()))
     return all(map(is_blank, value)) if type(value) is list else value is None
+
+
+def _blank_rows(objects: list[dict[str, Any]]) -> list[int]:
+    """A text in the first field settles most of them, without a call for each."""
+    firsts = map(next, map(iter, map(dict.values, objects)), repeat(None))
+    return [
+        row
+        for row, first in enumerate(firsts)
+        if (type(first) is not str or len(first.strip()) <= _LONGEST_MISSING) and is_blank(objects[row])
+    ]
 
 
 def _is_clue(text: str) -> bool:

@@ -77,10 +77,12 @@ class RepeatedIdsError(UsageError):
 def refuse_repeated_ids(
     read: Callable[[], Iterable[Sequence[Row]]], settings: InputSettings, hidden: Collection[str]
 ) -> None:
-    """`read` gives all of the input in blocks. It is read a second time only if many ids repeat."""
+    """`read` gives all of the input in blocks. It is parsed only if many ids repeat."""
+    if not _may_repeat(read(), settings.id):
+        return
     hashes = array("q")
-    for rows_read in read():
-        hashes.extend(map(hash, _ids(settings, rows_read)))
+    for parsed in map(partial(_parsed, settings), read()):
+        hashes.extend(map(hash, parsed.ids))
     distinct, counts = np.unique(hashes, return_counts=True)
     if len(hashes) - len(distinct) < _MIN_REPLACED:
         return
@@ -96,20 +98,22 @@ def refuse_repeated_ids(
         raise RepeatedIdsError(f"{repeats.remarks()[0]} If they are edits, add --edited.")
 
 
-def _ids(settings: InputSettings, rows: Sequence[Row]) -> Sequence[str]:
-    """Most rows begin with a plain id, and then the rest of them need not be parsed."""
-    if isinstance(rows, Columns):
-        leading = re.compile(
-            rb'\{\s*%s\s*:\s*("?)(?!null\b)([\w.-]+)\1\s*[,}]' % re.escape(orjson.dumps(settings.id))
-        )
-        if all(found := list(map(leading.match, rows.fields[0]))):
-            return [each[2].decode() for each in found if each]
-    return _parsed(settings, rows).ids
+def _may_repeat(blocks: Iterable[Sequence[Row]], id_field: str) -> bool:
+    """It searches the bytes and parses nothing, so a nested field of that name can make it say yes."""
+    if not (id_field.isascii() and id_field.isidentifier()):  # it is a path, or may be spelled with escapes
+        return True
+    value, hashes = re.compile(rb'"%s"\s*:\s*"?\s*([^",}\s]*)' % id_field.encode()), array("q")
+    for rows in blocks:
+        hashes.extend(map(hash, value.findall(b"".join(Columns.of(Message, _messages(rows)).fields[0]))))
+    return len(hashes) - len(np.unique(hashes)) >= _MIN_REPLACED
+
+
+def _messages(rows: Sequence[Row]) -> Sequence[Message]:
+    return rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
 
 
 def _parsed(settings: InputSettings, rows: Sequence[Row]) -> Parsed:
-    messages = rows if isinstance(rows, Columns) else [row for row in rows if isinstance(row, Message)]
-    return parse_messages(messages, settings)
+    return parse_messages(_messages(rows), settings)
 
 
 class Preview(NamedTuple):
