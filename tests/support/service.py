@@ -18,6 +18,8 @@ class Service:
         self.broker, self.task_file, self.program = broker, task_file, program
         self.topics = load_task(task_file).topics
         self.process = None
+        self.seed_options = ["--seed", "0"]
+        """Else the audits are drawn from a secret, and differ from run to run."""
         self._port = free_port()
         self._log = task_file.with_name(f"serve-{self._port}.log")
 
@@ -25,7 +27,7 @@ class Service:
         environment |= {"EPICAL_MONITORING__PORT": str(self._port)}
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [self.program, "serve", "--task", self.task_file, *arguments],
+                [self.program, "serve", "--task", self.task_file, *self.seed_options, *arguments],
                 stdout=log,
                 stderr=log,
                 env=os.environ | environment,

@@ -19,6 +19,7 @@ def stored(service, topic, prefix=""):
 def test_draws_become_secret_unless_a_seed_is_given_and_the_secret_is_kept(make_service):
     learner, lines = make_service(), [line.strip() for line in ticket_lines(30)]
     scorer, topics, seeds = make_service(learner.task_file), learner.topics, []
+    learner.seed_options = scorer.seed_options = []
     for number, options in enumerate([("--seed", "7"), (), ()], 1):
         scorer.launch("--role", "scorer", *options)
         learner.start("--role", "learner", *options).send("events", lines[10 * number - 10 : 10 * number])
