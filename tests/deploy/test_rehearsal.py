@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 from collections import Counter
+from contextlib import suppress
 
 import orjson
 import pytest
@@ -108,7 +109,16 @@ def test_the_counts_equal_those_in_the_topics(stack, viewer):
     feed(stack, [ticket_lines(1)[0], b"{not json\n", b"[]\n"])
     settles(lambda: viewer.stat("learning", "Events"), [events + 1])
     settles(lambda: viewer.now("sum(job_reason:epical_rejections_total)"), [2])
+    # A fit or a second pass may still revise labels after the last event.
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        with suppress(AssertionError):
+            return assert_counts_equal(stack, viewer, events)
+        time.sleep(2)
+    return assert_counts_equal(stack, viewer, events)
 
+
+def assert_counts_equal(stack, viewer, events):
     labels, queries = topic(stack, "labels"), topic(stack, "queries")
     assert len(topic(stack, "rejected")) == 2
     assert len({record["id"] for record in labels}) == events + 1
