@@ -5,9 +5,9 @@ from random import Random
 import pytest
 
 from epical.cli.summary import summary
-from epical.engine.messages import Correction, Erasure
+from epical.engine.messages import Correction, Erasure, RelabelRequest
 from oracle_adapters import Decline
-from tests.support.core import HUMAN, blurred, requests
+from tests.support.core import HUMAN, SIMULATED, blurred, requests
 from tests.support.lifetime import Lifetime
 from tests.support.relabel import Mender
 
@@ -51,6 +51,14 @@ def test_the_summarys_shares_are_of_the_events_in_force():
     said = summary(driver.status, driver.task)
     assert "40  100.0%" in said
     assert "the place of 30 events" in said
+
+
+def test_an_event_that_a_pass_asks_about_again_counts_as_asked_once():
+    oracle = SIMULATED | {"unknown": ["cards"], "beta": 0.02}
+    driver = Mender(oracle, learner={"target_error": 0.05}).feed(requests(1500)).mend()
+    assert {query.event_id for query in driver.queries} & set(driver.having("imputed"))
+    driver.restart(learner={"passive": True}).step(RelabelRequest(redefined=("money",)))
+    assert driver.mend().status.asked_events == len({query.event_id for query in driver.queries})
 
 
 def test_a_few_more_draws_make_up_for_labels_that_people_have_confirmed():

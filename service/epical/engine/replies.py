@@ -261,7 +261,7 @@ class Replies:
         counts.abstentions += answer.label is None
         counts.answers += answer.label is not None
         self._counts.answers += answer.label is not None
-        self._counts.asked_events += not case.reached_oracle
+        self._counts.asked_events += not self._moves.has_reached_oracle(case)
         case.reached_oracle = True
         self._budget.spending.recent_replies += query.oracle not in self._votes.voters
 

@@ -135,6 +135,7 @@ class IdBlock(Record):
     revisions: list[int]
     sources: list[Source]
     believed: list[int] = []
+    asked: list[int] = []
     inherited: list[int] = []
 
 

@@ -47,6 +47,8 @@ class _Block:
     sources: list[Source] = field(default_factory=list)
     believed: list[int] = field(default_factory=list)
     """Slots, as few events are."""
+    asked: list[int] = field(default_factory=list)
+    """The slots whose events reached an oracle, and have had no case since."""
     inherited: list[int] = field(default_factory=list)
     """The slots whose digests a migration could not convert, as their events were not stored."""
 
@@ -104,6 +106,15 @@ class IdMemory:
         found = self._find(event_id)
         return found is not None and found.slot in found.block.inherited
 
+    def was_asked(self, event_id: str, digest: int) -> bool:
+        found = self._find(event_id)
+        return bool(found and found.slot in found.block.asked and found.block.digests[found.slot] == digest)
+
+    def note_asked(self, event_id: str) -> None:
+        if (found := self._find(event_id)) and found.slot not in found.block.asked:
+            block, slot = self._change(found)
+            block.asked.append(slot)
+
     def count_new(self, ids: Sequence[str]) -> int:
         """How many ids come before the first that may be remembered, or repeats one of them."""
         absent = min(count_absent(ids, self.places), self._cold.count_absent(ids) if self._cold else len(ids))
@@ -119,8 +130,10 @@ class IdMemory:
             self.put_new([event_id], [entry.digest], entry.source)
             found = _Found(self._newest, newest := self._blocks[self._newest], len(newest.ids) - 1)
         block, slot = self._change(found)
-        if entry.digest != block.digests[slot] and slot in block.inherited:
-            block.inherited.remove(slot)
+        if entry.digest != block.digests[slot]:
+            for slots in (block.asked, block.inherited):
+                if slot in slots:
+                    slots.remove(slot)
         # A record that is only remembered again is as believed as it was.
         if entry.revision != block.revisions[slot] and slot in block.believed:
             block.believed.remove(slot)

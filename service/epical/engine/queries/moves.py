@@ -267,6 +267,10 @@ class Moves:
         )
         self.book.touch(case)
 
+    def has_reached_oracle(self, case: Case) -> bool:
+        """Perhaps as an earlier case, if a second pass has reopened its event."""
+        return case.reached_oracle or self._publisher.ids.was_asked(case.event_id, case.digest)
+
     def remember_record(self, case: Case) -> None:
         """A case may outlive the memory of its id."""
         if case.current and case.source:
@@ -325,6 +329,8 @@ class Moves:
                 self._counts.evictions[store] += 1
 
     def _remove(self, case: Case) -> None:
+        if case.reached_oracle and case.current:
+            self._publisher.ids.note_asked(case.event_id)
         self._learner.training.guard_has_strays |= case.has_abstained and self._learner.guard is not None
         self.book.remove(case)
 
