@@ -26,7 +26,7 @@ _MAX_REREAD_ROWS = 120
 class Storage:
     """`crash_at(place)` raises if a fault is due there."""
 
-    keeps_state = True
+    keeps_state = can_reread = True
 
     def __init__(self, kind: str, ledger: Ledger, random: Random, crash_at: Callable[[str], None]):
         self.keeps_all_ids = kind != "topic"

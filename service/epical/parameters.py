@@ -42,6 +42,7 @@ class _Drift(NamedTuple):
 
     factor: float = 4.0  # A drift makes the error so many times the target, or the regression follows it.
     alarm_level: float = 7.0  # An alarm costs many answers, so it needs these log-odds.
+    suspicious_audit_rate: float = 0.015  # After one mistake, this share of audits looks for more.
     max_audit_rate: float = 0.2  # This share of audits settles a suspicion soon enough.
 
 
@@ -120,6 +121,28 @@ class _Pool(NamedTuple):
     votes_per_answer: int = 10  # With a longer lead, votes would be paid for before their worth is known.
     vote_share: float = 0.5  # Votes prove nothing, so they get at most this share of a budget.
     vote_worth: float = 12.0  # A vote is taken to be so many times cheaper than the reference's answer.
+
+
+class _Period(NamedTuple):
+    """A stream's proofs."""
+
+    watch_audits: int = 60  # So many audits in a period find a drift that would cost it its proof.
+    min_watched_events: int = 12_000  # A shorter period is watched as if it had so many events.
+    max_audited_share: float = 0.1  # A proof that would audit more of its period is worth waiting for.
+    quiet_seconds: float = 30  # After so long without events, none may come for a long time.
+    scorer_seconds: float = 5  # Scorers have heard of a new model version after so long.
+    scorer_cutoff_factor: float = 20.0  # A period is seldom so many times smaller than the one before.
+    tilt: float = 9.0  # A doubtful label is drawn so many times the root of its chance more often.
+    sample_mistakes: int = 60  # A sample of so many over the target proves an error of three quarters of it.
+    prior_mistakes: float = 3.0  # It takes so many mistakes among the draws to outweigh the model of risk.
+    min_share_of_target: float = 0.75  # To make up for earlier periods, one may have to prove this much.
+    stale_share: float = (
+        0.85  # Labels from models with under this share of the answers are scored anew first.
+    )
+    mend_answers: int = 40  # A pass is worth so many answers,
+    labels_per_answer: int = 2000  # and one more for so many labels that it reads.
+    max_mends: int = 6  # If so many passes have not helped, no further one will.
+    listed_proofs: int = 100  # The report has room for so many.
 
 
 class _Noise(NamedTuple):
@@ -475,7 +498,7 @@ class _Memory(NamedTuple):
 
 MEMORY = _Memory()
 SCREEN, LONG_STREAM, EPOCH = _Screen(), _LongStream(), _Epoch()
-NEIGHBOURS, TEACHING = _Neighbours(), _Teaching()
+NEIGHBOURS, TEACHING, PERIOD = _Neighbours(), _Teaching(), _Period()
 NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()
 RISK, CONTROL, AUDITS, DRIFT, NOISE = _Risk(), _Control(), _Audits(), _Drift(), _Noise()
 LEARNING, LINEAR, GUARD = _Learning(), _Linear(), _Guard()

@@ -29,7 +29,7 @@ from tests.support.commands import eventually
 class Memory:
     """`fail_next` is "before" or "after": the next commit fails on that side of becoming durable."""
 
-    keeps_state, is_whole, keeps_all_ids = True, False, False
+    keeps_state, is_whole, keeps_all_ids, can_reread = True, False, False, False
 
     def __init__(self, reader, events, finite):
         self.reader, self.messages, self.finite = reader, list(islice(ticket_messages(0), events)), finite

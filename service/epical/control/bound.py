@@ -10,15 +10,14 @@ exp(stake W - losses), which bounds W. The wealth is spread over many stakes, as
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from epical.arrays import Floats
 
 RISK = 0.05
-STAKES = 0.2 * 0.75 ** np.arange(32)
+STAKES = 0.2 * 0.75 ** np.arange(56)
 
-# Most of the wealth goes on the stakes that suit the default audit rate.
-_SHARES = np.where((STAKES > 0.0025) & (STAKES < 0.013), 8.0, 1.0)
+# Most of the wealth goes on the stakes that suit a young stream, and little on those for billions of events.
+_SHARES = np.select([STAKES < 3e-5, (STAKES > 0.001) & (STAKES < 0.013)], [0.2, 6.0], 1.0)
 _LOG_SHARES = np.log(_SHARES / _SHARES.sum())
 
 
@@ -59,12 +58,6 @@ def max_wrong(losses: Floats, unwatched: Floats) -> float:
         wealth = np.exp(STAKES * wrong + offsets)
         wrong -= float(np.log(wealth.sum()) * wealth.sum() / (STAKES * wealth).sum())
     return wrong
-
-
-def refutes(wrong: Floats, losses: Floats, unwatched: Floats) -> NDArray[np.bool_]:
-    """Whether each number of wrong labels is over the bound. The other arrays have a row for each."""
-    log_wealth = _LOG_SHARES + STAKES * (wrong[:, None] - unwatched) - losses
-    return np.asarray(np.logaddexp.reduce(log_wealth, axis=1) >= -np.log(RISK))
 
 
 def min_wrong(gains: Floats) -> float:

@@ -22,5 +22,6 @@ class Cusum:
         self.level = max(0.0, self.level + mistakes * if_wrong + (audits - mistakes) * if_right)
 
     def audit_probability(self, usual: float) -> float:
-        """It grows with the odds of a drift, so that a suspicion is soon settled. One mistake raises none."""
-        return max(usual, min(DRIFT.max_audit_rate, usual * exp(self.level) / DRIFT.factor))
+        """Under suspicion it grows with the odds of a drift, however long the stream, to settle that soon."""
+        suspicious = DRIFT.suspicious_audit_rate * exp(self.level) / DRIFT.factor if self.level else 0.0
+        return max(usual, min(DRIFT.max_audit_rate, suspicious))

@@ -7,8 +7,6 @@ from math import ceil, log
 import numpy as np
 
 from epical.arrays import Floats
-from epical.control import bound
-from epical.control.audits import Account
 from epical.control.plan import Goal, Outlook, cheapest_plan
 from epical.control.proof import risk_of
 from epical.control.target import Target
@@ -17,24 +15,14 @@ from epical.parameters import CONTROL
 MOST = 0.5
 """The share of events from which asking about them is worth a warning."""
 
-_EVENTS = np.geomspace(100, 1e9, 170)
+_DRAWN_MISTAKES = 8
 _USUAL_TARGETS = 0.05, 0.1
 _SMALL_SHARE, _CLEAR_SAVING, _BEST_SHARE_OF_TARGET = 0.1, 0.05, 0.05
 
 
-def audits_to_confirm(account: Account, labels: int, target: Target, probability: float) -> int | None:
-    """If a stream goes on as it has. None if its error is over the target, or too near it to tell."""
-    unchecked, error = float(account.unaudited.sum()), account.estimate
-    if error is None or not unchecked or not 0 < probability < 1:
-        return None
-    error += 0.5 / (account.audits + 1)  # a clean record so far is partly luck
-    audits = _EVENTS * probability / (1 - probability)
-    losses = account.losses + np.outer(audits * error, bound.losses_if_wrong(probability))
-    unwatched = account.unwatched + np.outer(_EVENTS, bound.too_high(probability))
-    growth = 1 + _EVENTS / unchecked
-    allowed = np.array([target.allowed(unchecked * each, labels * each) for each in growth])
-    confirmed = np.flatnonzero(bound.refutes(allowed - account.pooled_wrong, losses, unwatched))
-    return int(np.ceil(audits[confirmed[0]])) if len(confirmed) else None
+def usual_draws(target: Target) -> float:
+    """For a proof of many labels, of which a quarter as many are wrong as may be."""
+    return _DRAWN_MISTAKES / target.strictest
 
 
 @dataclass(frozen=True, slots=True)

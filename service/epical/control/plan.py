@@ -15,7 +15,7 @@ from epical.control.target import Target
 from epical.parameters import CONTROL
 
 _TILTS = np.array([0.0, 1.5, 4, 9, 20])[:, None, None]
-_BOLDNESS = np.array([0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.65, 0.8])[None, :, None]
+BOLDNESS = np.array([0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.65, 0.8])
 """Bolder stakes save few draws if all goes well, and let one mistake cost a small file its proof."""
 _ROUNDS, _CLOSE_ENOUGH = 5, 0.02
 _LEAST_SHARE = 1e-3
@@ -152,8 +152,8 @@ def best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, flo
     """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
     weights = draw_weights(chances, _TILTS)
     shares = weights / (weights @ rows)[..., None]
-    stakes = _BOLDNESS * shares.min(axis=-1, keepdims=True)
+    stakes = BOLDNESS[:, None] * shares.min(axis=-1, keepdims=True)
     if_right, if_wrong = np.log1p(stakes * supposed), np.log1p(stakes * (supposed - 1 / shares))
     growth = (shares * (if_right + chances * (if_wrong - if_right))) @ rows
     tilt, boldness = np.unravel_index(growth.argmax(), growth.shape)
-    return float(growth.max()), float(_TILTS.flat[tilt]), float(_BOLDNESS.flat[boldness])
+    return float(growth.max()), float(_TILTS.flat[tilt]), float(BOLDNESS[boldness])

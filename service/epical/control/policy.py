@@ -37,6 +37,8 @@ class Policy:
     novel_distance: float = NOTHING_IS_NOVEL
     novel_threshold: float = ASK_ALL
     """For a novel event that comes in a surge of them."""
+    sample_cutoff: float = 0.0
+    """A scorer sends the learner each imputed event whose clock may ring before this."""
 
     def asks(self, signs: Signs, events: Indices | int, in_surge: Mask | bool) -> Mask:
         """Whether each row is in the disagreement region, as the stream's `events`-th.

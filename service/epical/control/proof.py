@@ -6,19 +6,29 @@ So a gambler whose wealth is multiplied by 1 + stake (W - wrong / q) makes a fai
 inequality that wealth ever reaches 1 / risk with probability at most `risk`. The wealth rises with W, so
 once it has, every larger W is refuted too. Chances and stakes may depend on anything but the draw itself.
 
+A stream's period may have lost any number of its labels, so its chances are not known. Instead each label has
+a clock that rings at a known rate, and is drawn then. The wealth grows by e^(stake W) in each unit of time,
+and a wrong label multiplies it by 1 - stake / rate when it rings. That is the same bet, in continuous time.
+
 A label is wrong if the oracle's settled answer differs. `slip_loss` makes up for the slips that hide one.
 """
 
 from bisect import bisect_left
+from dataclasses import dataclass
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 
 from epical.arrays import Floats
 from epical.control.bound import RISK, slip_loss
+from epical.control.plan import BOLDNESS, draw_weights
+from epical.control.risk import PRIOR_CHANCES
+from epical.parameters import PERIOD
 
 _SHARE_OF_RISK = 0.8
+
+CLOCK_RATES = draw_weights(PRIOR_CHANCES, PERIOD.tilt)
+"""By the bin of a label's strength. None is under 1."""
 
 
 def risk_of(attempt: int) -> float:
@@ -26,7 +36,8 @@ def risk_of(attempt: int) -> float:
     return RISK * _SHARE_OF_RISK * (1 - _SHARE_OF_RISK) ** attempt
 
 
-class Bets(NamedTuple):
+@dataclass(frozen=True)
+class Bets:
     """A place for each question since the labels were frozen, in the order of asking."""
 
     stakes: Floats
@@ -43,8 +54,7 @@ class Bets(NamedTuple):
     def log_wealth(self, left: float, rows: int) -> float:
         """Supposing that so many wrong labels are among the `rows` that are left in the pool now."""
         wrong, size = left + self.found[::-1].cumsum()[::-1], rows + self.gone[::-1].cumsum()[::-1]
-        losses = self.weights + self.slips * slip_loss(wrong / size)
-        return float(np.log1p(self.stakes * (wrong - losses)).sum())
+        return self._log_wealth(wrong, self.weights + self.slips * slip_loss(wrong / size))
 
     def max_wrong(self, rows: int, risk: float) -> int:
         """The most wrong labels, among the `rows` that are left, that the bets have not refuted."""
@@ -52,3 +62,25 @@ class Bets(NamedTuple):
             range(rows + 1), -log(risk), key=lambda left: self.log_wealth(left, rows)
         )
         return max(0, fewest_refuted - 1)
+
+    def _log_wealth(self, wrong: Floats, losses: Floats) -> float:
+        return float(np.log1p(self.stakes * (wrong - losses)).sum())
+
+
+@dataclass(frozen=True)
+class ClockedBets(Bets):
+    """A label's rate stands in the place of its chance q."""
+
+    spans: Floats
+    """The time since the draw before."""
+
+    def _log_wealth(self, wrong: Floats, losses: Floats) -> float:
+        return float((self.stakes * self.spans * wrong + np.log1p(-self.stakes * losses)).sum())
+
+
+def clocked_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float]:
+    """For labels by bin: the expected growth of the log wealth in one draw, and the stake that gives it."""
+    stakes, rates = BOLDNESS * CLOCK_RATES[rows > 0].min(), CLOCK_RATES[rows > 0]
+    rings = rows[rows > 0] * rates
+    growth = stakes * supposed + np.log1p(-stakes[:, None] / rates) @ (rings * chances[rows > 0])
+    return float(growth.max() / rings.sum()), float(stakes[growth.argmax()])

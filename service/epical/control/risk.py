@@ -38,6 +38,9 @@ def _prior_odds(allowed_error: float) -> Floats:
     return np.asarray(RISK.novel_odds * _IS_NOVEL - strengths / (1 + strengths / surest))
 
 
+PRIOR_CHANCES = sigmoid(_prior_odds(0.0)[:BINS])
+
+
 def bins_of(strengths: Floats | float) -> Indices:
     return np.asarray(np.minimum(np.log1p(strengths) / _BIN_WIDTH, BINS - 1), np.intp)
 

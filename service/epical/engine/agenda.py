@@ -6,13 +6,14 @@ from typing import Literal, get_args
 
 from epical.engine.messages import Moment, Places
 
-Cause = Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
+Cause = Literal["meaning", "names", "drift", "decision", "request", "renewal", "proof", "backlog"]
 """In the order in which passes run.
 
 meaning: a label was added, merged, dropped or redefined, so no audit speaks of the earlier labels.
 names: a label was renamed.
 decision: the oracles have changed their mind, by a decision, a reversal, an epiphany or a new answer.
 renewal: a pass has changed some of a pool's labels, so all the others need a new proof too.
+proof: a period of a stream would be too dear to prove as it is.
 backlog: provisional events have fallen out of their store.
 """
 CAUSES: tuple[Cause, ...] = get_args(Cause)
@@ -54,6 +55,8 @@ class Pass:
     """By label: the rows that a renewal has put back into the pool."""
     last_version: int | None = None
     """The later models knew of the drift that it follows. A file's pass comes long after, at the end."""
+    threshold: float = 0.0
+    """For a proof: the labels under this reverting weight are asked about."""
 
 
 @dataclass(slots=True)
@@ -103,7 +106,7 @@ class Agenda:
     missed: dict[str, int] = field(default_factory=dict)
     """By cause: the labels that its last pass could not revisit."""
 
-    def add(self, cause: Cause, since: Moment | None = None, decisions: list[str] | None = None) -> None:
+    def add(self, cause: Cause, since: Moment | None = None, decisions: list[str] | None = None) -> Pass:
         """Passes with one cause become one."""
         since = since or Moment()
         if not (queued := next((each for each in self.queue if each.cause == cause), None)):
@@ -111,6 +114,7 @@ class Agenda:
             self.queue.sort(key=lambda each: CAUSES.index(each.cause))
         queued.since, queued.last_version = queued.since.earliest(since), None
         queued.decisions += decisions or []
+        return queued
 
     def covers(self, model_version: int) -> bool:
         """Whether audits speak of the records of that version."""
@@ -129,4 +133,4 @@ class Agenda:
             self.strand(running.since)
             self.backlog_replies = 0
         elif running:
-            self.add(running.cause, running.since, running.decisions)
+            self.add(running.cause, running.since, running.decisions).threshold = running.threshold

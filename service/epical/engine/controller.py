@@ -16,12 +16,13 @@ from epical.control.target import Target
 from epical.engine.answers.learner import Learner
 from epical.engine.budget import Budget
 from epical.engine.counts import Counts
+from epical.engine.period_progress import Periods
 from epical.engine.scorer import Score, Scoring
 from epical.engine.store import Store
 from epical.models.guard import explore_probability
 from epical.paper.threshold import mellowness_for, threshold
-from epical.parameters import CONTROL, NOISE, RECALL, RISK
-from epical.task.learner import DEFAULT_AUDIT_RATE, MAX_MELLOWNESS
+from epical.parameters import CONTROL, DRIFT, NOISE, PERIOD, RECALL, RISK
+from epical.task.learner import MAX_MELLOWNESS
 from epical.task.schema import Task
 
 
@@ -88,6 +89,7 @@ class Controller:
         learner: Learner,
         budget: Budget,
         shelf: Store[Any],
+        periods: Periods,
         *,
         is_pool: bool,
     ):
@@ -95,7 +97,7 @@ class Controller:
         self.evidence, self.is_pool = evidence, is_pool
         self._task, self._rule, self._labels = task, task.learner.rule, learner.log.labels
         self._counts, self._scoring, self._learner = counts, scoring, learner
-        self._budget, self._shelf = budget, shelf
+        self._budget, self._shelf, self._periods = budget, shelf, periods
 
     @property
     def mellowness(self) -> float:
@@ -151,9 +153,12 @@ class Controller:
         novelties, self._scoring.tally.novelties = self._scoring.tally.novelties, []
         if novelties:
             self.evidence.novelty.add_events(np.array(novelties))
-        self.evidence.imputed.pass_events(count, self._task.limits.window_events)
+        window = self._task.limits.window_events
+        if self._rule.target and not self._rule.audit_rate:  # a shorter one would have next to no audits
+            window = max(window, self._watched_events)
+        self.evidence.imputed.pass_events(count, window)
         if self.evidence.delegated.lifetime.unaudited.any():
-            self.evidence.delegated.pass_events(count, self._task.limits.window_events)
+            self.evidence.delegated.pass_events(count, window)
         if self._rule.target and self._counts.events % RISK.memory_events < count:
             self._plan(self._rule.target)
 
@@ -298,10 +303,21 @@ class Controller:
 
     @property
     def _audit_rate(self) -> float:
-        """Only audits could find a label that the model does not know, so then the task cannot stop them."""
+        """With a target it is a count for each period. Without one, audits may still have a label to find."""
         rule, learner = self._rule, self._learner
+        if rule.target:
+            return max(rule.audit_rate, PERIOD.watch_audits / self._watched_events)
         lacks_label = learner.unseen_labels and not (rule.passive or learner.warming_up)
-        return max(rule.audit_rate, DEFAULT_AUDIT_RATE if lacks_label else 0.0)
+        return max(rule.audit_rate, DRIFT.suspicious_audit_rate if lacks_label else 0.0)
+
+    @property
+    def _watched_events(self) -> int:
+        """The open period is taken to last as long as the one before, or as it has so far."""
+        period, last = self._periods.open, self._periods.closed
+        if not period:
+            return PERIOD.min_watched_events
+        before = period.events_before - last.events_before if last else 0
+        return max(PERIOD.min_watched_events, before, self._counts.events - period.events_before)
 
     @property
     def _abstentions(self) -> int:

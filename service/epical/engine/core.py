@@ -1,5 +1,7 @@
 """The parts of the core that all the others work on, opened from the stored state."""
 
+from math import inf
+
 from epical.engine.answers.learner import Learner
 from epical.engine.answers.log import AnswerLog
 from epical.engine.answers.nearest import NearestAnswers
@@ -8,6 +10,7 @@ from epical.engine.controller import Controller
 from epical.engine.host import Host
 from epical.engine.labels.event_table import EventTable
 from epical.engine.labels.publisher import Publisher
+from epical.engine.labels.reservoir import Reservoir
 from epical.engine.messages import Refusal
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.rights import Rights
@@ -43,6 +46,15 @@ class Core:
                 "label that file again, with a target, and with neither --in-order nor delay_events."
             )
 
+        if not task.learner.target:
+            state.drop_periods()
+        self.reservoir = reservoir = Reservoir(task, state, stored)
+        change.apply_to_sample(reservoir)
+        self.last_event_at = inf
+        """By the time of the steps. A start counts as an event."""
+        self.heard_until = inf
+        """Every label that was published before this time has been counted. Only scorers' can be late."""
+
         ids = EventTable(table, counts, None if host.keeps_all_ids else task.limits.remembered_ids)
         self.book = book = Casebook(task, reader, counts, table, ids)
         self.log = log = AnswerLog(labels, table, book.entries, book.event_of, ExampleCache(book.cache_size))
@@ -55,11 +67,19 @@ class Core:
         learner.open(stored, change.renames, rebuild=change.needs_rebuild)
 
         self.scorer = scorer = Scorer(labels, learner, state.scoring, host.score_blocks)
-        self.publisher = publisher = Publisher(task, labels, ids, counts, learner)
+        self.publisher = publisher = Publisher(task, labels, ids, counts, learner, reservoir, state.era_of)
         self.router = router = Router(task, reader, book, publisher, counts, NearestAnswers(task, learner))
         self.budget = budget = Budget(task.budget, counts, state.spending, router)
         self.controller = Controller(
-            task, state.evidence, counts, state.scoring, learner, budget, book.shelf, is_pool=is_pool
+            task,
+            state.evidence,
+            counts,
+            state.scoring,
+            learner,
+            budget,
+            book.shelf,
+            state.periods,
+            is_pool=is_pool,
         )
         self.votes = VoteKeeper(task, book, scorer, log, state)
         self.rights = Rights(task, book, publisher.recent)
@@ -89,4 +109,4 @@ class Part:
         self._publisher, self._rights = core.publisher, core.rights
         self._state, self._counts, self._random = state, state.counts, state.check_random
         self._scoring, self._evidence = state.scoring, state.evidence
-        self._agenda, self._progress = state.agenda, state.pool
+        self._agenda, self._progress, self._periods = state.agenda, state.pool, state.periods

@@ -54,7 +54,7 @@ class Corrections(Part):
     def _overturns(self, correction: Correction, event_id: str) -> bool:
         """Whether it finds a mistake among the labels that the bound covers."""
         last, found = self._ids.get(event_id), self._publisher.recent.find(event_id)
-        is_covered = last and last.is_unchecked and last.era == self._counts.era
+        is_covered = last and last.is_unchecked and last.era >= self._counts.covered_era
         return bool(is_covered and found and found.record["label"] != correction.label)
 
     def _case(self, event_id: str, given: Event | None = None) -> Case | None:
@@ -69,7 +69,7 @@ class Corrections(Part):
         """From the history. A forgotten id is remembered again, so that its revisions rise."""
         if (found := self._publisher.recent.find(event_id)) and not self._ids.get(event_id):
             record = CurrentRecord._make(map(found.record.get, CurrentRecord._fields))
-            self._publisher.resume(found.event, record, is_covered=self._agenda.covers(record.model_version))
+            self._publisher.resume(found.event, record)
         return found.event if found else None
 
 

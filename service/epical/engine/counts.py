@@ -47,9 +47,13 @@ class Counts:
     believed: int = 0
     """The events whose newest record is `queried`, but from another oracle than the reference."""
     era: int = 0
-    """A new one begins when "wrong" changes its meaning, with the reference oracle or the set of labels."""
+    """A new one begins with each period, and when "wrong" changes its meaning."""
+    covered_era: int = 0
+    """The one that began when it last did so, with the reference oracle or the set of labels."""
+    by_era: dict[int, int] = field(default_factory=dict)
+    """The unchecked labels in force, for the eras of the open and the closed period."""
     uncovered: int = 0
-    """The unchecked labels of earlier eras. No audit speaks of them."""
+    """The unchecked labels from before `covered_era`. No audit speaks of them."""
     uncovered_believed: int = 0
     """Those of them that an oracle gave."""
     answered_bytes: int = 0
@@ -73,8 +77,9 @@ class Counts:
         """The labels now in force that the reference did not give."""
         return self.current["imputed"] + self.believed
 
-    def begin_era(self) -> None:
-        self.era, self.uncovered, self.uncovered_believed = self.era + 1, self.unchecked, self.believed
+    def uncover(self) -> None:
+        self.covered_era = self.era = self.era + 1
+        self.uncovered, self.uncovered_believed = self.unchecked, self.believed
 
     def next_serial(self) -> int:
         """One sequence numbers cases and puts their moves in order."""

@@ -34,6 +34,7 @@ from epical.engine.messages import (
     Reversal,
 )
 from epical.engine.moves import Moves
+from epical.engine.periods.prover import Prover
 from epical.engine.pool.pool import Pool
 from epical.engine.pool_intake import PoolIntake
 from epical.engine.relabel.relabeller import Relabeller
@@ -75,7 +76,8 @@ class Engine:
         watch = EpiphanyWatch(core, moves)
         self._decisions = decisions = Decisions(core, moves, watch)
         self._replies = Replies(core, moves, loop, watch, pool)
-        self._epochs = epochs = Epochs(core, loop, self._replies, watch)
+        self._prover = prover = Prover(core, moves)
+        self._epochs = epochs = Epochs(core, loop, self._replies, watch, prover)
         intake = (
             PoolIntake(core, moves, loop, epochs, rows)
             if rows
@@ -97,15 +99,18 @@ class Engine:
             core.controller.update(afresh=bool(core.stored))
 
     def step(self, inputs: Iterable[Input], now: float) -> Effects:
-        epochs = self._epochs
-        self.router.now = now
+        core, epochs, events = self._core, self._epochs, self.counts.events
+        self.router.now, core.last_event_at = now, min(now, core.last_event_at)
         self.budget.set_time(now)
+        self._prover.begin()
         for are_replies, some in groupby(inputs, lambda given: isinstance(given, Reply)):
             if are_replies:
                 epochs.take_replies(cast(list[Reply], list(some)))
             else:
                 for given in some:
                     self._take(given)
+        if self.counts.events > events:
+            core.last_event_at = now
         while overdue := self.router.overdue():
             for case in overdue:
                 self._replies.time_out(case)
@@ -115,7 +120,8 @@ class Engine:
             epochs.keep_up()
             self.publisher.effects.has_more |= not self.router.backlog
         epochs.fit_if_due()
-        if self.task.budget.rate is not None or self._task_is_new:
+        # While events come, the ends of epochs do this. Time alone can free budget, or close a period.
+        if self.task.budget.rate is not None or self._task_is_new or core.last_event_at < now:
             epochs.spend()
         if self.router.has_known_answers:  # they are no part of the state
             epochs.keep_up()
@@ -132,12 +138,13 @@ class Engine:
     def conceal_audits(self, secret: int) -> None:
         self.state.scoring.random.conceal(secret)
         self.state.check_random.conceal(secret)
+        self.state.periods.random.conceal(secret)
 
     def save(self) -> None:
         """Write all that has changed to the table. Without this, it gets only what leaves memory."""
         self.book.save()
         self.publisher.ids.save()
-        parts = self.state, self.learner, self._decisions, self._pool
+        parts = self.state, self.learner, self._decisions, self._pool, self._core.reservoir
         self.table.write({key: value for part in parts if part for key, value in part.changes().items()})
 
     def unsettled_records(self) -> Iterable[LabelRecord]:

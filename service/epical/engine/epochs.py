@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from epical.engine.causes import Causes
 from epical.engine.core import Core, Part
 from epical.engine.loop import Loop
+from epical.engine.periods.prover import Prover
 from epical.engine.queries.cases import Stage
 from epical.engine.replies import Replies
 from epical.engine.report import Reporter
@@ -19,9 +20,9 @@ from oracle_adapters import Reply
 
 
 class Epochs(Part):
-    def __init__(self, core: Core, loop: Loop, replies: Replies, watch: EpiphanyWatch):
+    def __init__(self, core: Core, loop: Loop, replies: Replies, watch: EpiphanyWatch, prover: Prover):
         super().__init__(core)
-        self._loop, self._replies, self._watch = loop, replies, watch
+        self._loop, self._replies, self._watch, self._prover = loop, replies, watch, prover
         self._causes, self._reporter, self._backlog = Causes(core), Reporter(core), core.state.backlog
         settings = core.task.learner
         self._growth = 0.0 if settings.preset or settings.passive else EPOCH.reply_share
@@ -83,8 +84,8 @@ class Epochs(Part):
                 self._publisher.effects.fit = job
 
     def spend(self) -> None:
-        """Put the backlog's questions, as far as the budget goes."""
-        while self._loop.spend():
+        """Put the backlog's questions and a proof's, as far as the budget goes."""
+        while self._loop.spend() or self._prover.advance():
             self._deliver()
         self._deliver()
 
@@ -107,6 +108,9 @@ class Epochs(Part):
             while self._loop.spend():
                 self.drain()
                 self._loop.stand_in_for_events()
+            self.drain()
+        self._periods.ended_at_event = self._counts.events
+        while self._prover.advance():
             self.drain()
 
     @property

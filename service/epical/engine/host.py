@@ -19,6 +19,8 @@ class Host(NamedTuple):
     """With these, and a task that `suits_pool`, the input is a pool."""
     keeps_all_ids: bool = False
     """Otherwise the event table forgets its oldest rows."""
+    rereads: bool = False
+    """Whether it runs second passes. Without them, a period cannot be mended."""
     score_blocks: ScoreBlocks = score_in_turn
     """A host may work ahead on other cores."""
     attempt: Callable[[Callable[[], None]], bool] = _at_once

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 import orjson
 
 from epical.arrays import Floats, Indices
+from epical.engine.status import Proof
 from epical.events.event import Event, Rejection
 from epical.features.reader import EventBatch
 from epical.features.views import Views
@@ -261,6 +262,8 @@ class Effects:
     refusals: list[Refusal] = field(default_factory=list)
     broadcasts: list[tuple[str, bytes | None]] = field(default_factory=list)
     """Keyed records for scorers in other processes."""
+    proofs: list[Proof] = field(default_factory=list)
+    """Those that have ended. One that goes on and ends again keeps its number."""
     fit: FitJob | None = None
     """Slow work for another thread. No other is asked for until its result has come back."""
     has_more: bool = False

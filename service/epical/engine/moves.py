@@ -34,7 +34,8 @@ class Moves(Part):
     def impute(self, case: Case, score: Score) -> None:
         self._free_copies(case)  # each needs its own draw for audit
         self._scoring.tally.imputed[score.label] += 1
-        self._announce(case, "imputed", self._labels[score.label], score.confidence)
+        self._periods.reach_back(case.came)
+        self._announce(case, "imputed", self._labels[score.label], score)
         self.release(case)
 
     def hold(self, case: Case, score: Score) -> None:
@@ -69,6 +70,14 @@ class Moves(Part):
         case.prediction = None
         self._audit_oracle(case, self._labels.numbers[case.answer.label])
         self._book.touch(case)
+
+    def cover_believed(self, case: Case) -> list[Case]:
+        """Each record with its answer joins the open period. Return their cases."""
+        assert case.answer
+        carriers = [member for member in (case, *self._book.copies(case)) if member.current]
+        for member in carriers:
+            self._publisher.cover(member.event, case.answer.label, self._weight(member))
+        return carriers
 
     def put_audit(self, case: Case, score: Score, audit: Audit) -> None:
         case.audits.append(audit)
@@ -219,19 +228,22 @@ class Moves(Part):
     def guess(self, case: Case, reason: Reason, score: Score) -> None:
         """Publish a provisional record, unless the newest one says the same."""
         if (case.reason, case.label) != (reason, self._labels[score.label]):
-            self._announce(case, "provisional", self._labels[score.label], score.confidence, reason)
+            self._announce(case, "provisional", self._labels[score.label], score, reason)
 
     def announce_answer(self, case: Case) -> None:
         assert case.answer
         self._announce(case, "queried", case.answer.label)
 
-    def publish(self, case: Case, confidence: float | None = None) -> None:
+    def publish(self, case: Case, score: Score | None = None) -> None:
         """Publish what the case says of its newest record, as the next revision."""
         assert case.source
         answer = self._book.answer_of(case)
         oracle = answer.oracle if answer else None
+        confidence, weight = (
+            (score.confidence, score.reverting_weight) if score else (None, self._weight(case))
+        )
         case.revision = self._publisher.publish(
-            case.event, case.source, case.label, confidence, case.reason, oracle, answer
+            case.event, case.source, case.label, confidence, case.reason, oracle, answer, weight
         )
         self._book.touch(case)
 
@@ -251,6 +263,11 @@ class Moves(Part):
             elif case.reason and case.label in renames and case.stage in UNSETTLED:
                 self.guess(case, case.reason, self.score(case))
 
+    def _weight(self, case: Case) -> float:
+        """The reverting weight with which its answer was believed."""
+        prediction = (case if case.leader is None else self._book[case.leader]).prediction
+        return prediction.strength / self._evidence.control.risk.typical_sensitivity if prediction else 0.0
+
     def _free_copies(self, case: Case) -> None:
         for copy in self._book.copies(case):
             self._book.move(copy, Move.REOPEN)
@@ -261,9 +278,7 @@ class Moves(Part):
 
     def _audit_oracle(self, case: Case, label: int) -> None:
         """Each record that carries the label is drawn apart, and one query answers for all."""
-        carriers = [member for member in (case, *self._book.copies(case)) if member.current]
-        for member in carriers:
-            self._ids.cover(member.event_id)
+        carriers = self.cover_believed(case)
         replied = (QueryStatus.ANSWERED, QueryStatus.DECLINED)
         has_passed = any(
             each.oracle == self._router.reference and each.status in replied for each in case.queries
@@ -306,10 +321,10 @@ class Moves(Part):
         case: Case,
         source: Source,
         label: str | None,
-        confidence: float | None = None,
+        score: Score | None = None,
         reason: Reason | None = None,
     ) -> None:
         for member in (case, *self._book.copies(case)):
             if member.current:
                 member.source, member.label, member.reason = source, label, reason
-                self.publish(member, confidence)
+                self.publish(member, score)

@@ -16,6 +16,8 @@ class Question:
     weight: float = 0.0
     """One over the chance with which its row was drawn; 0 if it was chosen."""
     stake: float = 0.0
+    span: float = 0.0
+    """In a period: the time by its clocks since the draw before."""
 
 
 @dataclass(slots=True)

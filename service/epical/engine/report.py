@@ -1,15 +1,20 @@
 """Reads the core's status, and keeps a thinned history of it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from math import inf
 
 from epical.control.audits import Account
 from epical.control.forecast import best_case
 from epical.engine.core import Core, Part
+from epical.engine.period_calendar import Calendar
 from epical.engine.queries.cases import Stage
 from epical.engine.status import (
+    WAITS,
     Confusion,
+    ErrorStatus,
     LabelStatus,
     OracleStatus,
+    PeriodStatus,
     PoolStatus,
     RelabelStatus,
     Sample,
@@ -32,10 +37,9 @@ class Reporter(Part):
         events, target, noise = max(1, counts.events), self._task.learner.target, evidence.control.noise
         windows = evidence.imputed.recent, evidence.delegated.recent, evidence.pooled
         lifetimes, whole, control = evidence.lifetimes, Account.total(evidence.lifetimes), evidence.control
-        error, pool = self._verdicts.error(lifetimes, counts.unchecked), self._state.pool
-        # Each figure takes all the uncovered labels off those in force.
-        imputed = counts.current["imputed"] + min(counts.uncovered_believed, counts.uncovered)
-        left = 0 if error.verdict == "confirmed" else self._verdicts.answers_to_confirm(whole)
+        audited, pool = self._verdicts.error(lifetimes, counts.unchecked), self._state.pool
+        error = self._verdicts.with_proofs(audited)
+        left = 0 if error.verdict == "confirmed" else self._verdicts.answers_to_confirm()
         return Status(
             events=counts.events,
             duplicates=counts.duplicates,
@@ -72,9 +76,7 @@ class Reporter(Part):
             reference_oracle=self._router.reference,
             error=error,
             recent_error=self._verdicts.error(windows),
-            imputed_error=self._verdicts.error(
-                (evidence.imputed.lifetime, evidence.pooled, evidence.revised), imputed
-            ),
+            imputed_error=self._imputed_error(error),
             uncovered=counts.uncovered,
             slips=self._slips(),
             target_out_of_reach=pool.obstacle == "noise"
@@ -85,6 +87,9 @@ class Reporter(Part):
             if self._is_pool
             else target and control.halving_target(target),
             pool=self._pool(left) if self._is_pool else None,
+            period=self._period(),
+            proofs=tuple(self._periods.proofs),
+            audit_bound=audited.bound,
             relabelling=self._relabelling(),
             labels=self._by_label(whole),
             recent_labels=self._by_label(Account.total(windows)),
@@ -115,6 +120,34 @@ class Reporter(Part):
         )
         if len(history) > _MAX_SAMPLES:
             del history[1 : _MAX_SAMPLES // 2 : 2]
+
+    def _imputed_error(self, of_unchecked: ErrorStatus) -> ErrorStatus:
+        counts, evidence = self._counts, self._evidence
+        # Each figure takes all the uncovered labels off those in force.
+        imputed = counts.current["imputed"] + min(counts.uncovered_believed, counts.uncovered)
+        own = self._verdicts.error((evidence.imputed.lifetime, evidence.pooled, evidence.revised), imputed)
+        if not self._periods.open:
+            return own
+        if not counts.believed:
+            return replace(own, estimate=of_unchecked.estimate, bound=min(own.bound, of_unchecked.bound))
+        return replace(
+            own, bound=min(own.bound, of_unchecked.bound * of_unchecked.labels / max(1, own.labels))
+        )
+
+    def _period(self) -> PeriodStatus | None:
+        periods, calendar = self._periods, Calendar(self._core)
+        if self._is_pool or not periods.open:
+            return None
+        oldest, proved = periods.unproved[0], calendar.proved
+        due_at = oldest.closed_at or calendar.due_at(oldest)
+        return PeriodStatus(
+            "proving" if oldest is periods.closed else "mending" if oldest.mends else "open",
+            proved,
+            calendar.unproved,
+            min(1.0, periods.wrong / proved) if proved else None,
+            due_at if due_at < inf else None,
+            periods.closed.obstacle if periods.closed and periods.closed.obstacle in WAITS else None,
+        )
 
     def _pool(self, left: int | None) -> PoolStatus:
         pool, target, answers_range = self._progress, self._task.learner.target, None

@@ -13,6 +13,7 @@ from epical.engine.answers.learner import Training
 from epical.engine.budget import Spending
 from epical.engine.controller import Evidence
 from epical.engine.counts import Counts
+from epical.engine.period_progress import Periods
 from epical.engine.pool_progress import PoolProgress, Reserve
 from epical.engine.scorer import Scoring, Tally
 from epical.engine.status import Sample
@@ -94,6 +95,7 @@ class State:
     scoring: Scoring
     check_random: RandomStream
     pool: PoolProgress
+    periods: Periods
     reserve: Reserve | None = None
     spending: Spending = field(default_factory=Spending)
     backlog: Backlog = field(default_factory=Backlog)
@@ -111,7 +113,23 @@ class State:
         )
         scoring = Scoring(Policy(ASK_ALL), Tally([0] * labels), RandomStream(seed, 1))
         training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
-        return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool)
+        periods = Periods(RandomStream(seed, 5))
+        return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool, periods)
+
+    def drop_periods(self) -> None:
+        """Labels will be published that belong to none, or "wrong" has changed its meaning."""
+        periods, self.counts.by_era = self.periods, {}
+        periods.open = periods.closed = None
+
+    def era_of(self, model_version: int) -> int:
+        """Of a label whose row the event table has forgotten."""
+        if not self.agenda.covers(model_version):
+            return self.counts.covered_era - 1
+        for period in (self.periods.open, self.periods.closed):
+            if period and model_version >= period.since.model_version:
+                is_stray = self.counts.by_era.get(period.first_era) and period.first_era < period.era
+                return period.first_era if is_stray else period.era
+        return self.counts.covered_era
 
     @classmethod
     def load(cls, stored: Stored) -> Self:

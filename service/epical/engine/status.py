@@ -8,7 +8,9 @@ from epical.engine.counts import OracleCounts
 
 Verdict = Literal["confirmed", "unproven", "violated"]
 Phase = Literal["learning", "proving", "publishing", "paused", "closed"]
-Obstacle = Literal["noise", "abstentions", "budget", "no_answers"]
+Obstacle = Literal["noise", "abstentions", "budget", "no_answers", "events_gone", "too_many_mistakes"]
+WAITS: tuple[Obstacle, ...] = "budget", "no_answers"
+"""A proof goes on once such an obstacle has gone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,40 @@ class PoolStatus:
     """While a small pool learns."""
     obstacle: Obstacle | None
     """What has ruled a proof out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """One that has ended: a pool's, or a period's. It speaks of the labels as they were then."""
+
+    number: int
+    events: int
+    """Those whose unchecked labels it covers."""
+    audits: int
+    bound: float
+    verdict: Verdict
+    obstacle: Obstacle | None
+    mends: int
+    """The passes that have mended its labels."""
+    ended_at: float
+    before_version: int | None
+    """This proof or an earlier one covers every unchecked label of an earlier model version."""
+
+
+@dataclass(frozen=True, slots=True)
+class PeriodStatus:
+    """Of a stream's oldest period that has no verdict yet."""
+
+    phase: Literal["open", "mending", "proving"]
+    proved: int
+    """The unchecked labels in force that ended proofs cover,"""
+    unproved: int
+    """and those that they do not."""
+    proved_bound: float | None
+    due_at: float | None
+    """When it closed, or at the latest will. None while it is too small to be worth a proof."""
+    obstacle: Obstacle | None
+    """What its proof waits for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +197,11 @@ class Status:
     halving_target: float | None
     """If the target means asking about most events, the one that would halve the work."""
     pool: PoolStatus | None
+    period: PeriodStatus | None
+    proofs: tuple[Proof, ...]
+    """The newest, in their order."""
+    audit_bound: float
+    """As `error.bound`, but without the periods' proofs. It has one 5% risk for a whole stream."""
     relabelling: RelabelStatus
     labels: dict[str, LabelStatus]
     recent_labels: dict[str, LabelStatus]

@@ -4,6 +4,7 @@ from epical.control.audits import NO_LABEL
 from epical.control.error_control import ErrorControl
 from epical.control.novelty import NoveltyControl
 from epical.control.recall import Search
+from epical.engine.labels.reservoir import Reservoir
 from epical.engine.queries.casebook import Casebook
 from epical.engine.scorer import Tally
 from epical.engine.state import Setup, State
@@ -47,7 +48,8 @@ class TaskChange:
         evidence, tally = state.evidence, state.scoring.tally
         if self.voids_audits:
             evidence.void_audits(len(self._now.labels))
-            state.counts.begin_era()
+            state.counts.uncover()
+            state.drop_periods()
             state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
         else:
             order = sorted(range(len(self._places)), key=self._places.__getitem__)
@@ -55,6 +57,8 @@ class TaskChange:
             evidence.delegated.reorder(order)
             evidence.pooled.reorder(order)
             evidence.revised.reorder(order)
+            for draw in state.periods.closed.draws if state.periods.closed else ():
+                draw.label = self._places[draw.label]
             tally.imputed = [tally.imputed[place] for place in order]
         if self.any:
             state.backlog.finished_at = -1
@@ -72,6 +76,11 @@ class TaskChange:
         if pool.phase != "closed" or pool.has_new_rows:
             pool.phase, pool.has_new_rows = "closed", True
             pool.has_stale_digests |= self._features
+
+    def apply_to_sample(self, reservoir: Reservoir) -> None:
+        reservoir.prune()
+        if self._places != sorted(self._places):
+            reservoir.renumber(self._places)
 
     def apply_to_cases(self, book: Casebook) -> None:
         if self._features:

@@ -84,7 +84,9 @@ class Triage(ABC):
                 self._counts.events += stop - row
                 run, run_scores = slice(first + row, first + stop), scores[row:stop]
                 if are_new:
-                    self._publisher.impute_run(events[run], run_scores.labels, run_scores.confidences)
+                    self._publisher.impute_run(
+                        events[run], run_scores.labels, run_scores.confidences, run_scores.reverting_weights
+                    )
                 else:
                     self._publisher.impute(events[first], scores.row(0))
                 self._imputed(views, run, run_scores)

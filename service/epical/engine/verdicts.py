@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 
 from epical.control.audits import Account, joint_estimate
-from epical.control.forecast import audits_to_confirm
+from epical.control.forecast import usual_draws
 from epical.engine.core import Part
+from epical.engine.period_calendar import Calendar
 from epical.engine.status import ErrorStatus, Verdict
 
 _UNPROVABLE = ("noise", "abstentions")
@@ -67,13 +69,37 @@ class Verdicts(Part):
             in_all if account.pools else min(in_all, float(account.unaudited.sum() + account.answered.sum()))
         )
 
-    def answers_to_confirm(self, account: Account) -> int | None:
-        target, pool = self._task.learner.target, self._progress
-        if self._is_pool or not target:
-            if pool.answers_to_confirm is None or pool.phase == "closed" or pool.obstacle in _UNPROVABLE:
-                return None
-            return max(pool.answers_to_confirm, len(self._router.open[self._router.reference]))
-        probability = self._scoring.policy.audit_probability
-        audits = audits_to_confirm(account, int(self._labelled(account)), target, probability)
-        asked = min(0.99, self._evidence.control.asked_share)
-        return audits and ceil(audits * (1 + asked / (1 - asked) / probability))
+    def with_proofs(self, audited: ErrorStatus) -> ErrorStatus:
+        """A stream's, where the proofs of its periods show more than its audits do.
+
+        While the stream goes on, the verdict is of the periods that have ended.
+        """
+        periods, calendar, target = self._periods, Calendar(self._core), self._task.learner.target
+        proved, unproved = calendar.proved, calendar.unproved
+        if not (periods.open and target and (proved or (periods.closed and periods.closed.wrong == 0))):
+            return audited
+        labels, wrong = max(1, proved + unproved), min(proved, periods.wrong)
+        is_troubled = any(each.attempt or each.obstacle for each in periods.unproved)
+        if is_troubled or calendar.has_ended:
+            is_confirmed = wrong + unproved <= target.allowed(labels, self._counts.labelled)
+        else:
+            is_confirmed = wrong <= target.allowed(proved, self._counts.labelled - unproved)
+        estimate = periods.earlier_estimate + (periods.closed.estimate if periods.closed else 0)
+        share = estimate / max(1, proved) if audited.estimate is None else audited.estimate
+        bound = min(audited.bound, (wrong + unproved) / labels)
+        return replace(
+            audited,
+            estimate=min(bound, (estimate + share * unproved) / labels),
+            bound=bound,
+            verdict="confirmed" if is_confirmed else audited.verdict,
+        )
+
+    def answers_to_confirm(self) -> int | None:
+        pool, target = self._progress, self._task.learner.target
+        if not self._is_pool:
+            planned = (each.answers_to_confirm for each in (self._periods.closed, self._periods.open) if each)
+            usual = min(ceil(usual_draws(target)), Calendar(self._core).unproved) if target else 0
+            return next(filter(None, planned), usual or None)
+        if pool.answers_to_confirm is None or pool.phase == "closed" or pool.obstacle in _UNPROVABLE:
+            return None
+        return max(pool.answers_to_confirm, len(self._router.open[self._router.reference]))

@@ -133,6 +133,7 @@ class Runtime:
             fits_at_once=transport.finite and all(oracle.pure for oracle in self.task.oracles),
             pool_rows=transport.pool_rows if transport.is_whole else None,
             keeps_all_ids=transport.keeps_all_ids,
+            rereads=transport.can_reread,
             score_blocks=self.spare_cores.scores if self.spare_cores else score_in_turn,
         )
         if encoding:

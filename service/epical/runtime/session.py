@@ -261,5 +261,6 @@ def _add(effects: Effects, more: Effects) -> None:
     effects.rejections += more.rejections
     effects.refusals += more.refusals
     effects.broadcasts += more.broadcasts
+    effects.proofs += more.proofs
     effects.fit = effects.fit or more.fit
     effects.has_more |= more.has_more

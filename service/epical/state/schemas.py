@@ -4,7 +4,7 @@ What users have stored must open for ever. So a change here raises FORMAT and ad
 only adds a field that has a default.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -13,6 +13,7 @@ FORMAT = 3
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
 Origin = Literal["answer", "correction", "decision", "known"]
+Obstacle = Literal["noise", "abstentions", "budget", "no_answers", "events_gone", "too_many_mistakes"]
 Numbers = Annotated[list[float], BeforeValidator(lambda each: each if type(each) is list else each.tolist())]
 CountsByName = dict[str, int]
 Moment = tuple[float, int, int]
@@ -203,6 +204,8 @@ class Counts(Record):
     current: CountsByName
     believed: int
     era: int
+    covered_era: int
+    by_era: dict[int, int] = {}
     uncovered: int
     uncovered_believed: int = 0
     answered_bytes: int
@@ -334,6 +337,7 @@ class Policy(Record):
     min_suspicion: float = 1e30
     novel_distance: float = 1e30
     novel_threshold: float = 1e30
+    sample_cutoff: float = 0.0
 
 
 class Tally(Record):
@@ -370,6 +374,7 @@ class Question(Record):
     copies: int
     weight: float
     stake: float
+    span: float = 0.0
 
 
 class Spare(Record):
@@ -405,7 +410,7 @@ class PoolProgress(Record):
     surveyed_version: int
     surveyed_replies: int
     guessed_replies: int
-    obstacle: Literal["noise", "abstentions", "budget", "no_answers"] | None
+    obstacle: Obstacle | None
     covered: list[int]
     rows: int = 0
     unsettled: int
@@ -416,6 +421,63 @@ class PoolProgress(Record):
     foreseen: float
     halving_target: float | None
     past_errors: list[tuple[int, float]]
+
+
+class Candidate(NamedTuple):
+    """`sample/SLOT`: this as a line of JSON, then the event as it came."""
+
+    era: int
+    clock: float
+    rate: float
+    label: int
+    revision: int
+    event_id: str
+    digest: int
+
+
+class Period(Record):
+    era: int
+    first_era: int
+    since: Moment
+    opened_at: float
+    events_before: int
+    rows: Numbers
+    taught: float
+    cutoff: float
+    mends: int
+    attempt: int
+    spent: int
+    closed_at: float | None
+    before_version: int
+    elapsed: float
+    answers_at_draw: int
+    answers_to_confirm: int | None
+    obstacle: Obstacle | None
+    wrong: int | None
+    estimate: float
+    draws: list[Question]
+
+
+class Proof(Record):
+    number: int
+    events: int
+    audits: int
+    bound: float
+    verdict: Literal["confirmed", "unproven", "violated"]
+    obstacle: Obstacle | None
+    mends: int
+    ended_at: float
+    before_version: int | None
+
+
+class Periods(Record):
+    random: RandomStream
+    open: Period | None = None
+    closed: Period | None = None
+    earlier_wrong: int = 0
+    earlier_estimate: float = 0.0
+    ended_at_event: int = -1
+    proofs: list[Proof] = []
 
 
 class Spending(Record):
@@ -459,7 +521,7 @@ class Bracket(Record):
 
 
 class Pass(Record):
-    cause: Literal["meaning", "names", "drift", "decision", "request", "renewal", "backlog"]
+    cause: Literal["meaning", "names", "drift", "decision", "request", "renewal", "proof", "backlog"]
     since: Moment
     decisions: list[str]
     end: CountsByName
@@ -469,6 +531,7 @@ class Pass(Record):
     missed: int
     returned: CountsByName
     last_version: int | None = None
+    threshold: float = 0.0
 
 
 class Rechecking(Record):
@@ -524,6 +587,7 @@ class Core(Record):
     scoring: Scoring
     check_random: RandomStream
     pool: PoolProgress
+    periods: Periods
     reserve: Reserve | None
     spending: Spending
     backlog: Backlog

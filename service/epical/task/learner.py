@@ -9,12 +9,11 @@ from epical.models.registry import FAMILIES
 from epical.settings import SettingsTable
 
 DEFAULT_TARGET_ERROR = 0.02
-DEFAULT_AUDIT_RATE = 0.015
 DEFAULT_REPLAY = 6
 PAPER_MELLOWNESS = 0.02
 MAX_MELLOWNESS = 1000
 
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 
 
 class Rule(NamedTuple):
@@ -64,7 +63,15 @@ class LearnerSettings(SettingsTable):
         None,
         ge=0,
         le=0.5,
-        description="The share of would-be imputed events asked about anyway; 0.015 with a target, else 0.",
+        description="The least share of would-be imputed events that is asked about anyway.",
+    )
+    prove_every: Literal["hour", "day", "week"] = Field(
+        "day", description="How often a stream's period closes, at the least."
+    )
+    prove_after: int = Field(
+        100_000,
+        ge=1,
+        description="A period also closes after so many events, and each time that they double.",
     )
     min_recall: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(
         {}, description="For a label, the share of its events that must get it. Needs a target."
@@ -96,7 +103,9 @@ class LearnerSettings(SettingsTable):
                 "target_error, overall_error and min_recall cannot go with mellowness, preset or passive"
             )
         if self.target is not None and self.audit_rate == 0:
-            raise ValueError("a target cannot be kept without audits: set audit_rate above 0")
+            raise ValueError(
+                "a target cannot be kept without audits: leave audit_rate out, or set it above 0"
+            )
         return self
 
     @property
@@ -107,18 +116,21 @@ class LearnerSettings(SettingsTable):
         return Target(self.target_error or usual, self.overall_error)
 
     @property
+    def period_seconds(self) -> int:
+        return _SECONDS[self.prove_every]
+
+    @property
     def _steers_vowpal_wabbit(self) -> bool:
         return self.target is None or self.replay is not None or self.imputed_weight is not None
 
     @property
     def rule(self) -> Rule:
         plain = self.preset is not None or self.passive
-        usual_audit_rate = DEFAULT_AUDIT_RATE if self.target else 0.0
         return Rule(
             model=self.model or ("linear" if self._steers_vowpal_wabbit else "auto"),
             target=self.target,
             mellowness=self.mellowness or PAPER_MELLOWNESS,
-            audit_rate=usual_audit_rate if self.audit_rate is None else self.audit_rate,
+            audit_rate=self.audit_rate or 0.0,
             imputed_weight=float(bool(self.preset)) if self.imputed_weight is None else self.imputed_weight,
             replay=(0 if plain else DEFAULT_REPLAY) if self.replay is None else self.replay,
             guard=not plain if self.guard is None else self.guard,

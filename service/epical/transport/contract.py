@@ -29,6 +29,8 @@ class Transport(Protocol):
     """All of the input is at hand, so it can be taken as a pool."""
     keeps_all_ids: bool
     """No id need be forgotten, as the input cannot go on for ever or all its records are stored anyway."""
+    can_reread: bool
+    """Its `past` has the events and their records, unless some have gone since."""
 
     @property
     def pool_rows(self) -> PoolRows | None:

@@ -72,6 +72,7 @@ class FileTransport:
         self.keeps_state = self._is_resumable or temporary_store is not None
         self.exhausted = False
         self.is_whole = not (in_order or isinstance(rows, PipedRows))
+        self.can_reread = bool(rows.path)
         self.keeps_all_ids = self.keeps_state or not isinstance(rows, PipedRows)
         self.pool_rows: PoolRows | None = None
         self._opened = ExitStack()

@@ -15,7 +15,7 @@ from epical.transport.sqlite_store import Output, SqliteStore, require_state
 
 
 class FolderTransport:
-    keeps_state = keeps_all_ids = finite = exhausted = True
+    keeps_state = keeps_all_ids = can_reread = finite = exhausted = True
 
     def __init__(
         self, folder: Path, task_name: str, paths: Sequence[Path] = (), destination: Destination | None = None

@@ -145,6 +145,8 @@ class EventTable:
         zeros, eras = [0] * len(ids), [self._counts.era] * len(ids)
         self._append(ids, digests, zeros, ["imputed"] * len(ids), eras, zeros, zeros)
         self._counts.current["imputed"] += len(ids)
+        if self._counts.era in self._counts.by_era:
+            self._counts.by_era[self._counts.era] += len(ids)
 
     def recall(self, event_id: str, published: Published) -> None:
         """`put` for a label that is counted already, though its row may have been forgotten."""
@@ -160,11 +162,11 @@ class EventTable:
     def cover(self, event_id: str) -> None:
         """Its label stays, and from now on the audits or a proof speak of it."""
         counts = self._counts
-        if not counts.uncovered:
+        if not (counts.uncovered or counts.by_era):
             return
         if last := self.get(event_id):
             self.put(event_id, last._replace(era=counts.era))
-        elif event_id not in self and counts.evictions["remembered_ids"]:
+        elif counts.uncovered and event_id not in self and counts.evictions["remembered_ids"]:
             counts.uncovered -= 1
 
     def note_asked(self, event_id: str, digest: int) -> bool:
@@ -204,7 +206,9 @@ class EventTable:
             counts = self._counts
             counts.current[published.source] += sign
             counts.believed += sign * published.is_believed
-            if published.is_unchecked and published.era < counts.era:
+            if published.is_unchecked and published.era in counts.by_era:
+                counts.by_era[published.era] = max(0, counts.by_era[published.era] + sign)
+            if published.is_unchecked and published.era < counts.covered_era:
                 counts.uncovered = max(0, counts.uncovered + sign)
                 counts.uncovered_believed = max(0, counts.uncovered_believed + sign * published.is_believed)
 

@@ -1,16 +1,17 @@
 """Writes label records, and keeps each id's revisions rising."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import orjson
-from numpy.typing import ArrayLike
 
+from epical.arrays import Floats, Indices
 from epical.engine.answers.log import LogEntry
 from epical.engine.counts import Counts
 from epical.engine.labels.event_table import EventTable, Published
 from epical.engine.labels.recent import Recent
+from epical.engine.labels.reservoir import Reservoir
 from epical.engine.messages import (
     CurrentRecord,
     Effects,
@@ -28,7 +29,18 @@ from epical.task.schema import Task
 
 
 class Publisher:
-    def __init__(self, task: Task, labels: LabelSpace, ids: EventTable, counts: Counts, models: Models):
+    def __init__(
+        self,
+        task: Task,
+        labels: LabelSpace,
+        ids: EventTable,
+        counts: Counts,
+        models: Models,
+        reservoir: Reservoir | None = None,
+        era_of: Callable[[int], int] = lambda _: 0,
+    ):
+        """A scorer has no reservoir, and revises no record."""
+        self._reservoir, self._era_of = reservoir, era_of
         self.effects = Effects()
         """What the current step has produced."""
         self.ids, self.recent = ids, Recent()
@@ -44,15 +56,19 @@ class Publisher:
         reason: Reason | None = None,
         oracle: str | None = None,
         answer: LogEntry | None = None,
+        reverting_weight: float = 0.0,
     ) -> int:
         """Return the record's revision."""
         record = self.draft(event, source, label, confidence, reason, oracle)
         is_believed = not answer.trusted if answer else oracle in self._voters
         # A believed label is drawn for audit when it is given, and not each time that it is published.
         last = self.ids.get(event.id) if is_believed else None
-        self._emit(
-            event, record, answer, is_believed, last.era if last and last.is_believed else self._counts.era
-        )
+        if last and last.is_believed:
+            self._repeat(event, record, answer, last)
+        else:
+            self._emit(event, record, answer, is_believed, self._counts.era)
+            is_unchecked = is_believed or source == "imputed"
+            self._sample(event, label if is_unchecked else None, reverting_weight, record["revision"])
         return record["revision"]
 
     def rename(self, event: Event, old: CurrentRecord, label: str | None) -> None:
@@ -60,7 +76,13 @@ class Publisher:
         last = self.ids.get(event.id)
         assert last
         record = self.draft(event, old.source, label, old.confidence, old.reason, old.oracle)
-        self._emit(event, record, None, last.is_believed, last.era)
+        self._repeat(event, record, None, last)
+
+    def cover(self, event: Event, label: str, reverting_weight: float) -> None:
+        """Its label stays, and joins the open period."""
+        self.ids.cover(event.id)
+        if last := self.ids.get(event.id):
+            self._sample(event, label, reverting_weight, last.revision)
 
     def draft(
         self,
@@ -92,9 +114,12 @@ class Publisher:
         return record
 
     def impute(self, event: Event, score: Score) -> None:
-        self.publish(event, "imputed", self.labels[score.label], score.confidence)
+        label, weight = self.labels[score.label], score.reverting_weight
+        self.publish(event, "imputed", label, score.confidence, reverting_weight=weight)
 
-    def impute_run(self, events: Columns[Event], labels: ArrayLike, confidences: ArrayLike) -> None:
+    def impute_run(
+        self, events: Columns[Event], labels: Indices, confidences: Floats, reverting_weights: Floats
+    ) -> None:
         """`impute` for distinct events whose ids are not remembered."""
         ids, payloads, digests = events.fields
         records = ImputedRecords(
@@ -107,13 +132,15 @@ class Publisher:
         )
         counts = zip(self.labels, np.bincount(records.labels).tolist(), strict=False)
         self.count_imputed(ids, digests, {label: count for label, count in counts if count})
+        if self._reservoir:
+            self._reservoir.offer(events, labels, reverting_weights)
         self.effects.labels.append(records)
         self.recent.extend(events, records)
 
-    def resume(self, event: Event, record: CurrentRecord, *, is_covered: bool = True) -> None:
+    def resume(self, event: Event, record: CurrentRecord) -> None:
         """Let the id's revisions go on from this record, even if the id has been forgotten."""
         forgotten = Published(
-            0, 0, record.source, record.oracle in self._voters, self._counts.era * is_covered
+            0, 0, record.source, record.oracle in self._voters, self._era_of(record.model_version)
         )
         last = self.ids.get(event.id) or forgotten
         if last.revision <= record.revision:
@@ -122,18 +149,36 @@ class Publisher:
             )
 
     def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
+        if self._reservoir:  # the event table may have forgotten an id that the sample still has
+            self._reservoir.discard(ids)
         self.ids.put_imputed(ids, digests)
         self._count_records("imputed", by_label)
 
     def erase(self, erasure: Erasure) -> None:
         self.recent.erase(erasure.event_id)
         self.ids.erase(erasure.event_id)
+        if self._reservoir:
+            self._reservoir.discard([erasure.event_id])
         self._counts.erasures += 1
         self.effects.labels.append(erasure)
 
     def take_effects(self) -> Effects:
         effects, self.effects = self.effects, Effects()
         return effects
+
+    def _sample(self, event: Event, label: str | None, reverting_weight: float, revision: int) -> None:
+        """The id's earlier label leaves its period. A new one that is unchecked joins the open period."""
+        if self._reservoir:
+            self._reservoir.discard([event.id])
+            if label:
+                number = self.labels.numbers[label]
+                self._reservoir.offer([event], np.array([number]), np.array([reverting_weight]), revision)
+
+    def _repeat(self, event: Event, record: LabelRecord, answer: LogEntry | None, last: Published) -> None:
+        """The label stays in its period."""
+        self._emit(event, record, answer, last.is_believed, last.era)
+        if self._reservoir:
+            self._reservoir.revise(event.id, record["revision"])
 
     def _emit(
         self, event: Event, record: LabelRecord, answer: LogEntry | None, is_believed: bool, era: int

@@ -6,7 +6,7 @@ import numpy as np
 
 from epical.arrays import Floats
 from epical.control.audits import Account
-from epical.control.proof import Bets
+from epical.control.proof import Bets, ClockedBets
 from epical.engine.pool_progress import Question
 from epical.engine.queries.casebook import Casebook
 from epical.label_space import LabelSpace
@@ -18,7 +18,7 @@ class Ledger:
     """A drawn row that gets no label counts against the proof. Only a mistake that is seen is found."""
 
     def __init__(self, proof: Sequence[Question], book: Casebook, reference: str, labels: LabelSpace):
-        rows, self.pending = [], 0
+        rows, spans, self.pending = [], [], 0
         for question in proof:
             case = book.get(question.case)
             answer = case.answer.label if case and case.answer and case.answer.trusted else ""
@@ -29,13 +29,15 @@ class Ledger:
             error = 1.0 if outcome == _UNANSWERED else labels.error(question.label, outcome)
             said = {each.label for each in case.queries if each.oracle == reference} if case else set()
             slip = (1 - error) * bool(said - {answer, None})
+            spans.append(question.span)
             rows.append(
                 (question.label, outcome, error, slip, question.copies, question.weight, question.stake)
             )
         self._labels, self._outcomes, errors, slips, copies, weights, stakes = np.array(rows).reshape(-1, 7).T
         self._weights, self._label_count = weights, len(labels)
         found = copies * errors * (self._outcomes != _UNANSWERED)
-        self.bets = Bets(stakes, weights * errors, found, copies, weights * slips)
+        columns = stakes, weights * errors, found, copies, weights * slips
+        self.bets = ClockedBets(*columns, np.array(spans)) if any(spans) else Bets(*columns)
 
     @property
     def draws(self) -> int:

@@ -106,6 +106,8 @@ class Pool(Part):
     def _open(self) -> None:
         """A row whose content has been put to the reference, under any id, gets the same reply."""
         progress, stages = self._progress, self._book.stages
+        self._state.drop_periods()
+        self._core.reservoir.prune()
         if progress.has_stale_digests:
             for events in in_batches(self.rows):
                 self.rows.put([event._replace(digest=self._reader.digest(event)) for event in events])

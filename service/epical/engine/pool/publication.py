@@ -115,7 +115,12 @@ class Publication(Part):
         survey, progress = self._surveyor.survey, self._progress
         labels, confidences = survey.frozen_labels[entries], survey.frozen_confidences[entries]
         progress.covered = (progress.covered + np.bincount(labels, minlength=len(self._labels))).tolist()
-        self._publisher.impute_run(events, labels, confidences.astype(np.float64).round(4))
+        self._publisher.impute_run(
+            events,
+            labels,
+            confidences.astype(np.float64).round(4),
+            survey.reverting_weights[entries].astype(np.float64),
+        )
 
     def _has_record(self, event: Event) -> bool:
         case = self._book.current(event.id)

@@ -24,8 +24,6 @@ class Relabeller(Part):
         self.agenda, self.selection, self.revisit = core.state.agenda, revisit.selection, revisit
         self._moves, self._pool, self._causes = moves, pool, Causes(core)
         self._rechecker, self._search = Rechecker(core), ChangeSearch(core, moves, revisit)
-        self._quiet_since = -1, 0.0
-        """The count of events, and the time since which it has stood."""
         self.has_ended = False
 
     @property
@@ -126,8 +124,6 @@ class Relabeller(Part):
     def tend(self) -> bool:
         """At the end of each step. Return whether that may have left more to do."""
         agenda = self.agenda
-        if self._counts.events != self._quiet_since[0]:
-            self._quiet_since = self._counts.events, self._router.now
         if agenda.redefined and self._progress.phase != "publishing":
             self._redefine()
         if agenda.running and agenda.running.cause == "backlog" and any(map(self._is_ready, agenda.queue)):
@@ -171,6 +167,8 @@ class Relabeller(Part):
         if not self._pool:
             if running.cause == "meaning":
                 self._audit_old_answers()
+            elif running.cause == "proof":
+                self._cover_believed()
         elif running.cause not in NEEDS_PROOF:
             if running.revised and not running.missed:
                 agenda.add("renewal")
@@ -184,13 +182,21 @@ class Relabeller(Part):
         """Those of other oracles than the reference, as far as the budget goes."""
         for case in self._book.of_entries(self._log.believed()):
             last = self._ids.get(case.event_id)
-            if last and last.era < self._counts.era and self._budget.has_spare_audit:
+            if last and last.era < self._counts.covered_era and self._budget.has_spare_audit:
                 self._moves.audit_anew(case)
+                self._book.spill()
+
+    def _cover_believed(self) -> None:
+        """Those of the mended period. They have cases, which a pass leaves alone."""
+        for case in self._book.of_entries(self._log.believed()):
+            members = (case, *self._book.copies(case))
+            if any(self.selection.is_stray(member.event_id) for member in members if member.current):
+                self._moves.cover_believed(case)
                 self._book.spill()
 
     def _is_ready(self, queued: Pass) -> bool:
         if queued.cause == "drift":  # New events teach the model what has changed, if any come.
-            is_quiet = self.has_ended or self._router.now - self._quiet_since[1] > RELABEL.quiet_seconds
+            is_quiet = self.has_ended or self._router.now - self._core.last_event_at > RELABEL.quiet_seconds
             return is_quiet or not self._evidence.control.recovering
         if queued.cause != "backlog":
             return True
@@ -206,7 +212,9 @@ class Relabeller(Part):
         """As when a label is added, all that was concluded from the old answers is void."""
         agenda, evidence, pool = self.agenda, self._evidence, self._progress
         self._moves.void_audits()
-        self._counts.begin_era()
+        self._counts.uncover()
+        self._state.drop_periods()
+        self._core.reservoir.prune()
         evidence.control = ErrorControl(alarms=evidence.control.alarms)
         pool.has_new_rows |= pool.phase != "closed"
         pool.is_renewal = False

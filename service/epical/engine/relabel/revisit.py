@@ -113,11 +113,17 @@ class Revisit(Part):
             # Error control learns how sure the model is from new events, and there may be none.
             self._scoring.tally.add(score.reverting_weight, score.sensitivity)
         if not selection.unsettles(running, record, view, score, action.is_sure):
-            return self._keep(event, record)
+            outcome = self._keep(event, record)
+            if running.cause == "proof" and selection.is_stray(event.id, record.model_version):
+                self._cover(event, record, score)
+            return outcome
+        if score.reverting_weight < running.threshold and action.is_sure:
+            action = Action.ASK
         if self._stays_stranded(event, record, score, action):
             self._agenda.strand(running.since)
             return self._keep(event, record)
         self._count_change(running, record, score)
+        self._periods.reach_back(running.since)
         if self._is_pool:
             return self._return_to_pool(running, event, record, score)
         if action.is_sure and selection.is_covered(record):
@@ -128,7 +134,7 @@ class Revisit(Part):
             if not is_same:
                 return self._impute(event, record, score)
             outcome = self._keep(event, record)
-            self._ids.cover(event.id)
+            self._cover(event, record, score)
             return outcome
         case = self.reopen(running, view.keep(0), record)
         self._loop.place(self._predicted(case, record, score), score, action)
@@ -147,10 +153,14 @@ class Revisit(Part):
         return not (can_go_on or is_outdated or has_flipped)
 
     def _replace(self, running: Pass, view: Views, record: CurrentRecord, score: Score) -> str:
-        """Changed labels are few and decide what the pass was worth, so more of them are audited."""
+        """Changed labels are few and decide what the pass was worth, so more of them are audited.
+
+        A pass for a proof needs no more, as the proof follows.
+        """
         usual, account = self._scoring.policy.audit_probability, self._evidence.revised
         raised = min(RELABEL.max_audit_rate, RELABEL.audit_factor / sqrt(1 + running.revised))
-        probability = max(usual, raised) if usual and self._budget.has_spare_audit else usual
+        is_raised = usual and self._budget.has_spare_audit and running.cause != "proof"
+        probability = max(usual, raised) if is_raised else usual
         former = self._take_off(running, record)
         if self._loop.choose([score], audit_probability=probability) == [Action.IMPUTE]:
             account.add_revision(score.label, probability)
@@ -230,6 +240,11 @@ class Revisit(Part):
         self._publisher.rename(event, record, label)
         return "relabelled"
 
+    def _cover(self, event: Event, record: CurrentRecord, score: Score) -> None:
+        if event.id not in self._ids:
+            self._resume(event, record)
+        self._publisher.cover(event, self._labels[score.label], score.reverting_weight)
+
     def _impute(self, event: Event, record: CurrentRecord, score: Score) -> str:
         self._resume(event, record)
         self._publisher.impute(event, score)
@@ -245,7 +260,7 @@ class Revisit(Part):
     def _resume(self, event: Event, record: CurrentRecord) -> None:
         if released := self._book.current(event.id):
             self._moves.forget(released)
-        self._publisher.resume(event, record, is_covered=self._agenda.covers(record.model_version))
+        self._publisher.resume(event, record)
 
     def _in_pool(self, ids: list[str]) -> set[str]:
         return set(self._pool.rows.digests_of(ids) if self._pool else ())

@@ -31,6 +31,12 @@ class Selection(Part):
         is_recent = self._agenda.covers(record.model_version)
         return record.source == "imputed" and is_recent and self.label_now(record) is not None
 
+    def is_stray(self, event_id: str, model_version: int | None = None) -> bool:
+        """Whether the open period has its label, and waits for a pass to mend it."""
+        period, last = self._periods.open, self._ids.get(event_id)
+        era = last.era if last else None if model_version is None else self._state.era_of(model_version)
+        return period is not None and era is not None and period.first_era <= era < period.era
+
     def concerns(self, running: Pass, record: CurrentRecord) -> bool:
         """Whether its event must be read again."""
         is_renamed = self.label_now(record) != record.label
@@ -49,6 +55,8 @@ class Selection(Part):
             return True
         if cause == "names" or record.model_version < running.since.model_version:
             return False
+        if cause == "proof":
+            return source == "imputed"
         if source == "provisional":
             return cause != "renewal"
         if running.last_version is not None and record.model_version > running.last_version:
@@ -78,6 +86,8 @@ class Selection(Part):
         differs = label != self._labels[score.label]
         if is_pool:  # any change costs it a new proof
             return differs and score.confidence >= REVIEW.min_revised_confidence
+        if running.cause == "proof":
+            return differs or score.reverting_weight < running.threshold
         if running.cause == "drift":
             return differs or not is_sure
         if running.cause != "decision" or (is_sure and not differs):

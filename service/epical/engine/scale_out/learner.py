@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
 
@@ -16,6 +17,7 @@ from epical.engine.scorer import Score, ScoreColumns, Tally
 from epical.events.event import Event
 from epical.features.reader import EventBatch
 from epical.features.views import Views
+from epical.parameters import PERIOD
 
 HEARTBEAT_SECONDS = 1
 _COMMIT_SECONDS = 0.1
@@ -47,13 +49,14 @@ class ReferralIntake(Intake):
 
     def _count_imputed(self, run: Imputed) -> None:
         numbers, scoring = self._core.labels.numbers, self._scorer.state
-        lagging, row = Tally([0] * len(numbers)), 0
+        lagging, row, sample = Tally([0] * len(numbers)), 0, run.sample()
         while row < len(run.rows):
             standing = self._adopt_run(run.rows[row : row + max(1, self._room())])
             if not standing:
                 event_id, digest, label, _, _ = run.rows[row]
                 standing = run.rows[row : row + self._adopt(Event(event_id, b"", digest), "imputed", label)]
             signs = run.signs[row : row + len(standing)] or repeat((0.0, 0.0))  # older records have none
+            places = [place for place, each in enumerate(standing, row) if each[2] in numbers]
             row += len(standing) or 1
             rows = [
                 (numbers[label], 0.0, reverting_weight, sensitivity, 0.0, *own)
@@ -61,6 +64,7 @@ class ReferralIntake(Intake):
                 if label in numbers
             ]
             self._scorer.note(scores := ScoreColumns.of(rows))
+            self._core.reservoir.offer_scored([*map(sample.get, places)], scores, run.cutoff)
             # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
             is_lower = scoring.policy.audit_probability <= run.audit_probability
             (scoring.tally if is_lower else lagging).add_imputed(scores.labels)
@@ -112,6 +116,7 @@ class ReferralIntake(Intake):
         """
         case, ids = self._book.current(event.id), self._publisher.ids
         self._counts.records.setdefault(source, Counter())[label] += 1
+        self._core.reservoir.discard([event.id])
         if case and case.digest == event.digest:
             self._moves.publish(case)
         else:
@@ -129,13 +134,27 @@ class RemoteLearner(Engine):
 
     def step(self, inputs: Iterable[Input], now: float) -> Effects:
         inputs = list(inputs)
+        sent = (given.sent_at for given in inputs if isinstance(given, Referrals))
+        self._core.heard_until = min([now, *sent]) - PERIOD.scorer_seconds
         effects, state = super().step(inputs, now), self.state
         if inputs or abs(now - self._broadcast_at) >= HEARTBEAT_SECONDS:
             about = self.task.labels, state.setup.features, self.task.learner.rule.model
             progress = now, state.counts.events, self.learner.version
-            update = ModelUpdate(*about, *progress, state.scoring.policy, state.setup.encoder)
+            update = ModelUpdate(
+                *about,
+                *progress,
+                replace(state.scoring.policy, sample_cutoff=self._sample_cutoff),
+                state.setup.encoder,
+            )
             effects.broadcasts, self._broadcast_at = self._broadcaster.records(update), now
         return effects
+
+    @property
+    def _sample_cutoff(self) -> float:
+        """The next period's sample is no finer than what scorers send when it opens."""
+        if not (period := self.state.periods.open):
+            return 0.0
+        return period.cutoff * (1 if period.closed_at is None else PERIOD.scorer_cutoff_factor)
 
     @cached_property
     def _broadcaster(self) -> Broadcaster:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import orjson
 
@@ -24,6 +25,19 @@ class Imputed:
     rows: list[ImputedRow] = field(default_factory=list)
     signs: list[tuple[float, float]] = field(default_factory=list)
     """Each row's novelty and suspicion."""
+    cutoff: float = 0.0
+    sampled: list[tuple[int, float, int]] = field(default_factory=list)
+    """Each row whose clock may ring before that cutoff: its place, its unit clock and its event's size."""
+    payloads: bytes = b""
+    """Those events, one after another."""
+
+    def sample(self) -> dict[int, tuple[float, Event]]:
+        """By place: the clock and the event."""
+        ends = accumulate(size for _, _, size in self.sampled)
+        return {
+            row: (clock, Event(self.rows[row][0], self.payloads[end - size : end], self.rows[row][1]))
+            for (row, clock, size), end in zip(self.sampled, ends, strict=True)
+        }
 
 
 @dataclass(slots=True)
@@ -65,11 +79,13 @@ class Referrals(EventBatch):
 
 
 def pack_referral(referral: Referral) -> bytes:
-    """A line of JSON, then the event as it came."""
+    """A line of JSON, then any events as they came."""
     payload = b""
     if isinstance(referral, Referred):
         event, payload = referral.event, referral.event.payload
         referral = replace(referral, event=(event.id, event.digest))  # type: ignore[arg-type]
+    elif isinstance(referral, Imputed):
+        payload, referral = referral.payloads, replace(referral, payloads=None)  # type: ignore[arg-type]
     return orjson.dumps([FORMAT, type(referral).__name__.lower(), referral]) + b"\n" + payload
 
 
@@ -89,6 +105,8 @@ def unpack_referral(record: bytes | None) -> Referral:
             )
         if kind == "referred":
             fields["event"] = Event(fields["event"][0], payload, fields["event"][1])
+        elif kind == "imputed":
+            fields["payloads"] = payload
         referral: Referral = _KINDS[kind](**fields)
     except (ValueError, TypeError, LookupError):
         raise StateError("the referrals topic holds a record that no scorer wrote") from None

@@ -7,10 +7,15 @@ once that first record is committed. So two processes never race for a key.
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from epical.arrays import Floats
 from epical.control.policy import ASK_ALL, Policy
+from epical.control.proof import CLOCK_RATES
 from epical.engine.counts import Counts
 from epical.engine.labels.event_table import UNKNOWN_CONTENT, EventTable, Published
 from epical.engine.labels.publisher import Publisher
+from epical.engine.labels.reservoir import unit_clocks
 from epical.engine.messages import Effects, Erasure
 from epical.engine.rules import Action
 from epical.engine.scale_out.model_updates import Mirror
@@ -27,19 +32,22 @@ from epical.state.codec import decode, encode
 from epical.state.table import StateTable
 from epical.task.schema import Task
 
-_RANDOM_KEY = "random"
-_FIRST_RANDOM_STREAM = 100
-"""Clear of the core's own."""
-_RECORD_BYTES = 800_000
+_FIRST_RANDOM_STREAMS = {"random": 100, "clocks": 1_000_000}
+"""By key: for the audits, and for the sample. They are clear of the core's own."""
+_RECORD_BYTES, _SAMPLED_BYTES = 800_000, 100_000
 
 
 class PartitionScorer(Triage):
     def __init__(
         self, task: Task, mirror: Mirror, number: int, partitions: int, seed: int, table: StateTable
     ):
-        counts, random = Counts(), RandomStream(seed, _FIRST_RANDOM_STREAM + number)
-        if _RANDOM_KEY in table:
-            random = decode(schemas.RandomStream, RandomStream, table[_RANDOM_KEY])
+        self._randoms = {
+            key: decode(schemas.RandomStream, RandomStream, table[key])
+            if key in table
+            else RandomStream(seed, first + number)
+            for key, first in _FIRST_RANDOM_STREAMS.items()
+        }
+        counts, (random, self._clocks) = Counts(), self._randoms.values()
         ids = EventTable(table, counts, max(1000, task.limits.remembered_ids // partitions))
         labels = task.label_space
         scorer = Scorer(labels, mirror, Scoring(Policy(ASK_ALL), Tally([]), random))
@@ -73,12 +81,13 @@ class PartitionScorer(Triage):
         return [*referrals, progress]
 
     def conceal_audits(self, secret: int) -> None:
-        self._scorer.state.random.conceal(secret)
+        for random in self._randoms.values():
+            random.conceal(secret)
 
     def save(self) -> None:
         self._publisher.ids.save()
         self._publisher.ids.spill()
-        self._table.write({_RANDOM_KEY: encode(schemas.RandomStream, self._scorer.state.random)})
+        self._table.write({key: encode(schemas.RandomStream, each) for key, each in self._randoms.items()})
 
     def _room(self) -> int:
         return self._max_rows
@@ -100,12 +109,28 @@ class PartitionScorer(Triage):
         self._referrals.append(Referred(event, label, audit if action is Action.AUDIT else None))
 
     def _imputed(self, views: Views, rows: slice, scores: ScoreColumns) -> None:
+        events = Columns.of(Event, views.events[rows])
+        self._refer(events, scores, unit_clocks(self._clocks.take(len(scores))))
+
+    def _refer(self, events: Columns[Event], scores: ScoreColumns, clocks: Floats) -> None:
+        """The learner knows each clock's rate, so it gets those that would ring in time at the highest."""
+        policy, (ids, payloads, digests) = self._scorer.state.policy, events.fields
+        sampled = np.flatnonzero(clocks < policy.sample_cutoff * CLOCK_RATES.max()).tolist()
+        size = sum(len(payloads[row]) for row in sampled)
+        if size > _SAMPLED_BYTES and (half := len(events) // 2):
+            for part in (slice(half), slice(half, None)):
+                self._refer(events[part], scores[part], clocks[part])
+            return
         run = self._referrals[-1] if self._referrals else None
-        probability = self._scorer.state.policy.audit_probability
-        is_open = isinstance(run, Imputed) and len(run.rows) + len(scores) <= self._max_rows
-        if not (isinstance(run, Imputed) and is_open and run.audit_probability == probability):
-            self._referrals.append(run := Imputed(probability))
-        ids, _, digests = Columns.of(Event, views.events[rows]).fields
+        if not (
+            isinstance(run, Imputed)
+            and (run.audit_probability, run.cutoff) == (policy.audit_probability, policy.sample_cutoff)
+            and len(run.rows) + len(scores) <= self._max_rows
+            and len(run.payloads) + size <= _SAMPLED_BYTES
+        ):
+            self._referrals.append(run := Imputed(policy.audit_probability, cutoff=policy.sample_cutoff))
+        run.sampled += [(len(run.rows) + row, clocks.item(row), len(payloads[row])) for row in sampled]
+        run.payloads += b"".join(payloads[row] for row in sampled)
         run.signs += zip(scores.novelties.tolist(), scores.suspicions.tolist(), strict=True)
         names = map(self._labels.__getitem__, scores.labels.tolist())
         weights, sensitivities = scores.reverting_weights.tolist(), scores.sensitivities.tolist()

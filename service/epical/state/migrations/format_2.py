@@ -41,13 +41,14 @@ def migrate(values: dict[str, bytes], task: Task) -> dict[str, bytes]:
     # The answers of a former reference were in no account, and were not counted as uncovered either.
     in_no_account = unchecked - _accounted_for(evidence, scoring, pool, cases, trusted)
     counts["era"], counts["uncovered"] = 1, min(max(evidence["uncovered"], in_no_account), unchecked)
+    counts["covered_era"] = counts["era"]
     counts["uncovered_believed"] = max(0, in_no_account - evidence.pop("uncovered"))
     covered = unchecked - counts["uncovered"] if counts["uncovered"] else None
     values |= ids.event_table(covered)
     (agenda := orjson.loads(values["core/agenda"])).pop("covered_serial", None)
     agenda["rechecking"] = agenda.pop("doubt", None)
     core = {"agenda": agenda, "counts": counts, "evidence": evidence, "pool": pool, "reserve": None}
-    core["scoring"] = scoring
+    core |= {"scoring": scoring, "periods": {"random": scoring["random"] | {"stream": 5, "drawn": 0}}}
     values |= {f"core/{name}": pack(part) for name, part in core.items()}
     return values
 

@@ -6,6 +6,8 @@ from epical.control.policy import ASK_ALL
 
 Json = dict[str, Any]
 
+_STAKES = 56
+
 
 def convert(evidence: Json, scoring: Json) -> None:
     """Answers about novel events were not counted apart, so the next surge is asked about anew."""
@@ -21,10 +23,23 @@ def convert(evidence: Json, scoring: Json) -> None:
             **{name: old[name] for name in ("runs", "cusum", "alarms", "recovering", "asked_share")},
         }
     evidence.pop("halving_target", None)
+    for accounts in (evidence["imputed"], evidence["delegated"]):
+        for account in (accounts["lifetime"], *accounts["pages"]):
+            _add_stakes(account)
+    for account in (evidence["pooled"], evidence["revised"]):
+        _add_stakes(account)
     evidence["novelty"].pop("allowance", None)
     scoring["policy"].pop("asks_in_surge", None)
     for sought in evidence["search"]["labels"].values():
         sought["likely_misses"] = sought["allowed_misses"] / max(1e-9, 1 - sought.pop("threat"))
+
+
+def _add_stakes(account: Json) -> None:
+    """A bet at a lower stake is a root of the lowest so far, which is fair or worse for the gambler."""
+    shares = [0.75**step for step in range(1, 1 + _STAKES - len(account["losses"]))]
+    account["unwatched"] += account["unwatched"][-1:] * len(shares)
+    for name in ("losses", "gains"):
+        account[name] += [share * account[name][-1] for share in shares]
 
 
 def _noise(answers: float, contradictions: float, repeats: float, slips: float) -> Json:

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class KafkaTransport:
-    keeps_state = True
+    keeps_state = can_reread = True
     finite = False
     exhausted = False
     is_whole = keeps_all_ids = False

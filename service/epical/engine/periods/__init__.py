@@ -1,0 +1,1 @@
+"""A stream is proved in periods, each as a pool whose labels are already published."""

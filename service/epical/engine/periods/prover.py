@@ -1,0 +1,211 @@
+"""Closes a stream's periods, and proves each: by draws from its sample, after a pass if that is cheaper.
+
+The audits that watch an open period steer its model, so they do not count here. Each attempt has fresh clocks
+and a smaller risk. A proof that has ended goes on if labels leave, and the rest no longer make up for it.
+"""
+
+from math import ceil
+
+from epical.control.forecast import usual_draws
+from epical.control.proof import risk_of
+from epical.control.target import Target
+from epical.engine.core import Core, Part
+from epical.engine.labels.reservoir import Candidate
+from epical.engine.messages import CurrentRecord
+from epical.engine.moves import Moves
+from epical.engine.period_calendar import Calendar
+from epical.engine.period_progress import EVERY_CLOCK, Period
+from epical.engine.periods.planning import Draws, Mend, PeriodPlanner
+from epical.engine.pool.ledger import Ledger
+from epical.engine.pool_progress import Question
+from epical.engine.queries.cases import Case, Stage
+from epical.engine.queries.router import CHECK_PRIORITY
+from epical.engine.status import WAITS, Obstacle, Proof
+from epical.engine.verdicts import Verdicts
+from epical.parameters import EPOCH, PERIOD, POOL
+
+
+class Prover(Part):
+    def __init__(self, core: Core, moves: Moves):
+        super().__init__(core)
+        self._moves, self._calendar, self._reservoir = moves, Calendar(core), core.reservoir
+
+    def begin(self) -> None:
+        """Unless a period is open already, or the task has none."""
+        if self._has_target and not (self._is_pool or self._periods.open):
+            self._controller.count_imputed()
+            so_far = Verdicts(self._core).error(self._evidence.lifetimes, self._counts.unchecked)
+            self._calendar.begin(so_far.bound, so_far.estimate or 0.0)
+
+    def advance(self) -> bool:
+        """Return whether there may be more to do at once."""
+        period, closed, calendar = self._periods.open, self._periods.closed, self._calendar
+        if self._is_pool or not period or self._awaits_pass:
+            return False
+        if period.closed_at is None and not (closed and closed.wrong is None) and calendar.is_due(period):
+            calendar.announce(period)
+        if period.closed_at is None:
+            return closed is not None and self._prove(closed)
+        if is_whole := self._core.heard_until >= period.closed_at:
+            calendar.close(period)
+        return is_whole
+
+    def _prove(self, period: Period) -> bool:
+        if period.obstacle not in (None, *WAITS):
+            return False
+        if period.wrong is not None and period.wrong <= self._allowed(period, self._target):
+            period.obstacle = None
+            return False
+        ledger = Ledger(period.draws, self._book, self._router.reference, self._labels)
+        floor, obstacle = self._floor(period, ledger)
+        labels, allowed = self._calendar.labels(period), self._allowed(period, self._target.raised(2 * floor))
+        doubtful = self._calendar.strays(period) + sum(map(_is_believed, self._cases(period)))
+        members = max(0, labels - doubtful)
+        wrong = doubtful + ledger.bets.max_wrong(members, risk_of(period.attempt))
+        if wrong <= allowed:
+            return not ledger.pending and self._end(period, ledger, wrong, obstacle)
+        if doubtful > allowed:
+            obstacle = "events_gone" if self._calendar.strays(period) else "abstentions"
+        planner = PeriodPlanner(
+            period, ledger, self._evidence.control.risk, max(1, members), max(0, allowed - doubtful), floor
+        )
+        draws, left = planner.draws(), self._reservoir.size(period)
+        period.answers_to_confirm = ceil(min(draws.needed, left)) or None
+        period.obstacle = self._wait(period, ledger)
+        if period.obstacle or ledger.pending >= max(EPOCH.min_round, draws.needed * POOL.step_share / 2):
+            return False
+        is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
+        if doubtful <= allowed and self._can_mend(period):
+            mend = planner.mend()
+            if mend.questions < min(draws.needed, POOL.hopeless_share * labels):
+                return not ledger.pending and self._mend(period, mend)
+        if not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target)):
+            return not ledger.pending and self._end(period, ledger, wrong, obstacle or "too_many_mistakes")
+        return self._draw(period, draws, ledger.pending)
+
+    def _allowed(self, period: Period, target: Target) -> float:
+        """Less than its own share, if labels have left the earlier periods since their proofs."""
+        calendar, counts, periods = self._calendar, self._counts, self._periods
+        assert periods.open
+        labels, later = calendar.labels(period), calendar.labels(periods.open)
+        in_all = counts.unchecked - counts.uncovered - later
+        whole = float(target.allowed(in_all, counts.labelled - later))
+        own = whole * labels / max(1, in_all)
+        rest = whole - periods.earlier_wrong
+        return rest if PERIOD.min_share_of_target * own <= rest < own else own
+
+    def _floor(self, period: Period, ledger: Ledger) -> tuple[float, Obstacle | None]:
+        """The share of the draws that fails however good the labels are, if it rules the target out."""
+        shelved = sum(case.has_abstained and not case.answer for case in self._cases(period))
+        abstained = max(0, shelved - 1) / max(1, ledger.draws)
+        disagreement = self._evidence.control.noise.disagreement
+        if abstained + disagreement <= self._target.strictest / 2:
+            return 0.0, None
+        return abstained + disagreement, "noise" if disagreement > abstained else "abstentions"
+
+    def _wait(self, period: Period, ledger: Ledger) -> Obstacle | None:
+        """While the reference is silent, more draws would only turn good labels into guesses."""
+        if ledger.pending or not self._reservoir.size(period):
+            return None
+        if not self._budget.room(reserved=True):
+            return "budget"
+        is_silent = bool(period.draws) and self._replies == period.answers_at_draw
+        return "no_answers" if is_silent else None
+
+    def _can_mend(self, period: Period) -> bool:
+        return self._core.host.rereads and period.mends < PERIOD.max_mends and period.wrong is None
+
+    def _mend(self, period: Period, mend: Mend) -> bool:
+        merged = self._calendar.reopen(period)
+        merged.answers_to_confirm = ceil(mend.questions)
+        self._agenda.add("proof", merged.since).threshold = mend.threshold
+        return False
+
+    def _draw(self, period: Period, draws: Draws, pending: int) -> bool:
+        """A proof may end early, so only a part of the draws is made at once."""
+        wanted = ceil(POOL.step_share * min(draws.needed, usual_draws(self._target)))
+        wanted = max(wanted, EPOCH.min_round if period.wrong is not None else 1) - pending
+        count = min(wanted, self._reservoir.size(period), self._budget.room(reserved=True))
+        period.answers_at_draw = self._replies if count > 0 else period.answers_at_draw
+        for _ in range(count):
+            if self._reservoir.size(period):  # a copy leaves with its original
+                drawn = self._reservoir.draw(period)
+                span, period.elapsed = drawn.clock - period.elapsed, drawn.clock
+                case = self._audit(drawn, period)
+                period.draws.append(Question(case.number, drawn.label, 1, 1 / drawn.rate, draws.stake, span))
+        return count > 0
+
+    def _audit(self, drawn: Candidate, period: Period) -> Case:
+        """Another oracle's label stays in force meanwhile. An imputed one becomes a guess."""
+        book, moves = self._book, self._moves
+        audit = self._evidence.revised.audit_revision(1.0, drawn.label, None)
+        self._counts.audits += 1
+        if (case := book.current(drawn.event.id)) and book.answer_of(case):
+            case = case if case.leader is None else book[case.leader]
+            case.audits.append(audit)
+            if not case.open_query:
+                moves.ask_again(case, CHECK_PRIORITY, self._router.reference)
+        else:
+            if case:
+                moves.forget(case)
+            event = drawn.event._replace(digest=self._reader.digest(drawn.event))
+            label, version = self._labels[drawn.label], period.before_version - 1
+            self._publisher.resume(
+                event, CurrentRecord(label, "imputed", drawn.revision, None, version, None, None)
+            )
+            case = book.add(self._reader.keep(event), period.since)
+            case.prediction = self._controller.predict(score := moves.score(case))
+            case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
+            moves.put_audit(case, score, audit)
+        if case.prediction:
+            case.prediction.confident = True
+        book.touch(case)
+        return case
+
+    def _end(self, period: Period, ledger: Ledger, wrong: int, obstacle: Obstacle | None) -> bool:
+        labels, bets, proofs = self._calendar.labels(period), ledger.bets, self._periods.proofs
+        is_confirmed = wrong <= self._allowed(period, self._target)
+        number = proofs.pop().number if period.wrong is not None else self._periods.next_number
+        found, time = float(bets.found.sum()), max(period.elapsed, 1e-12)
+        period.estimate = min(wrong, max(0.0, float(bets.weights @ bets.found) / time - found))
+        period.wrong, period.answers_to_confirm = wrong, None
+        period.obstacle = None if is_confirmed else obstacle
+        proof = Proof(
+            number,
+            labels,
+            period.spent + len(period.draws),
+            min(1.0, wrong / max(1, labels)),
+            "confirmed" if is_confirmed else "unproven",
+            period.obstacle,
+            period.mends,
+            self._router.now,
+            period.before_version,
+        )
+        self._periods.add(proof)
+        self._publisher.effects.proofs.append(proof)
+        return True
+
+    def _cases(self, period: Period) -> list[Case]:
+        return [case for draw in period.draws if (case := self._book.get(draw.case))]
+
+    @property
+    def _awaits_pass(self) -> bool:
+        """One that is to come would change the labels. A backlog's may take for ever, and only adds some."""
+        agenda = self._agenda
+        has_pass = bool(agenda.queue) or (agenda.running is not None and agenda.running.cause != "backlog")
+        return self._core.host.rereads and has_pass
+
+    @property
+    def _replies(self) -> int:
+        counts = self._counts.oracles[self._router.reference]
+        return counts.answers + counts.abstentions
+
+    @property
+    def _target(self) -> Target:
+        assert self._task.learner.target
+        return self._task.learner.target
+
+
+def _is_believed(case: Case) -> bool:
+    """Its clock has rung, so the bet no longer speaks of its label."""
+    return case.stage is Stage.ANSWERED and case.answer is not None and not case.answer.trusted
