@@ -23,7 +23,8 @@ class _Control(NamedTuple):
 
     min_answers: int = 100  # With fewer answers, the model changes too fast for its record to mean anything.
     first_strength: float = 2.2  # At first, close calls under these log-odds teach enough to be worth asking.
-    caution: float = 1.4  # The expected error stays so many standard errors under the target.
+    provable_share: float = 0.75  # A stream aims at this share of the target, as more is dear to prove,
+    caution: float = 0.6  # and its expected error stays so many standard errors under that.
     draws_per_doubt: float = 0.5  # Each question that only this caution asks is worth so many audits.
     answers_per_plan: int = 10  # Fewer new answers would hardly change a plan.
     min_answers_to_foresee: int = 800  # With fewer answers, a model's error says little of what it will be.
@@ -105,6 +106,9 @@ class _Pool(NamedTuple):
     step_share: float = 0.5  # A proof may end early, so only this share of its draws is made at once.
     hopeless_share: float = 0.5  # Nobody wants a proof that the oracle's faults make cost this share of rows.
     usual_pace: float = 0.8  # A model's error usually falls as this power of its answers.
+    lag: float = (
+        0.65  # Its record lags behind, so a young model will make this share of the mistakes foreseen.
+    )
     long_shot_share: float = 0.2  # With under this share of the target wrong, a proof may succeed by luck.
     luck: float = 1.5  # The draws of a proof may be so many times more or fewer than planned.
     rows_at_once: int = 2000  # So many rows are scored or published before anyone notices the wait.
@@ -139,9 +143,10 @@ class _Period(NamedTuple):
     stale_share: float = (
         0.85  # Labels from models with under this share of the answers are scored anew first.
     )
+    instalment_share: float = 0.2  # After this share of new answers, a model is unsure of other labels.
     mend_answers: int = 40  # A pass is worth so many answers,
     labels_per_answer: int = 2000  # and one more for so many labels that it reads.
-    max_mends: int = 6  # If so many passes have not helped, no further one will.
+    max_mends: int = 10  # If so many passes have not helped, no further one will.
     listed_proofs: int = 100  # The report has room for so many.
 
 

@@ -78,7 +78,7 @@ class ErrorControl:
             return
         # A young model always asks about close calls, or a lucky start would end its learning.
         least_cut = float(bins_of(CONTROL.first_strength * CONTROL.min_answers / risk.age))
-        earned = target._replace(of_unchecked=target.share(unchecked_share))
+        earned = target._replace(of_unchecked=target.share(unchecked_share)).scaled(CONTROL.provable_share)
         familiar, novel = (
             plan_stream(each, earned, least_cut) for each in self._outlooks(risk.events, target)
         )

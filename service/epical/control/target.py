@@ -22,6 +22,9 @@ class Target(NamedTuple):
     def raised(self, by: float) -> "Target":
         return Target(*(share and share + by for share in self))
 
+    def scaled(self, by: float) -> "Target":
+        return Target(*(share and share * by for share in self))
+
     def allowed(self, unchecked: Floats | float, labels: float) -> Floats:
         """The wrong ones that so many unchecked labels may hold, out of so many labels in all."""
         return np.asarray(np.minimum((self.of_unchecked or 1.0) * unchecked, (self.of_all or 1.0) * labels))

@@ -1,11 +1,11 @@
 """What a closed period's proof will still cost as it is, and what it would after a pass has mended it."""
 
-from math import inf, log
+from math import expm1, log
 from typing import NamedTuple
 
 import numpy as np
 
-from epical.control.plan import Goal, Outlook, cheapest_plan
+from epical.control.plan import Outlook
 from epical.control.proof import CLOCK_RATES, clocked_bet, risk_of
 from epical.control.risk import Risk, strength_at
 from epical.engine.period_progress import Period
@@ -40,22 +40,29 @@ class PeriodPlanner:
         supposed = int(self._allowed) + 1
         growth, stake = clocked_bet(rows, chances, supposed)
         shortfall = -log(risk_of(self._period.attempt)) - self._ledger.bets.log_wealth(supposed, self._labels)
-        return Draws(min(self._labels, max(1.0, shortfall / growth) if growth > 0 else inf), stake)
+        return Draws(max(1.0, _draws(shortfall, growth, self._labels)), stake)
 
     def mend(self) -> Mend:
         """Labels from much younger models are scored anew first, as that shows which to ask about."""
         period, answers = self._period, max(1, self._risk.age)
         freshness = min(1.0, period.taught / period.rows.sum() / answers)
-        outlook = self._outlook.above(0.0, freshness**POOL.usual_pace)
-        needed = -log(risk_of(period.attempt + bool(period.draws)))
-        goal = Goal(lambda left: self._allowed * left / self._labels, lambda _: needed)
-        plan = cheapest_plan(outlook, goal, POOL.learning_cost)
-        # The model learns from the answers, so many are not asked for all at once.
-        cut = min(
-            plan.cut, float(np.interp(answers, outlook.rows.cumsum(), 1 + np.arange(len(outlook.rows))))
-        )
-        threshold = (
-            0.0 if freshness < PERIOD.stale_share else strength_at(cut) / self._risk.typical_sensitivity
-        )
+        _, rows, chances, _ = self._outlook.above(0.0, freshness**POOL.usual_pace)
+        shortfall, chosen = -log(risk_of(period.attempt + bool(period.draws))), rows.cumsum() - rows
+
+        def cost(cut: int) -> float:
+            left = self._labels - chosen[cut]
+            rest = rows * (np.arange(len(rows)) >= cut)
+            growth, _ = clocked_bet(rest, chances, int(self._allowed * left / self._labels) + 1)
+            return float(POOL.learning_cost * chosen[cut] + _draws(shortfall, growth, left))
+
+        cut = min(np.flatnonzero(rows).tolist(), key=cost)
+        # The model learns from the answers, so they are asked for in instalments.
+        instalment = np.interp(PERIOD.instalment_share * answers, chosen, np.arange(len(rows)))
+        strength = 0.0 if freshness < PERIOD.stale_share else strength_at(min(cut, float(instalment)))
         effort = PERIOD.mend_answers + self._labels / PERIOD.labels_per_answer
-        return Mend(POOL.learning_cost * plan.chosen + plan.draws + effort, threshold)
+        return Mend(cost(cut) + effort, strength / self._risk.typical_sensitivity)
+
+
+def _draws(shortfall: float, growth: float, labels: float) -> float:
+    """Each draw is worth more than the one before, as fewer labels are left."""
+    return -labels * expm1(-shortfall / (max(growth, 1e-12) * labels)) if shortfall > 0 else 0.0

@@ -67,6 +67,8 @@ def _cost_with_learning(progress: PoolProgress, planner: Planner, answers: int, 
     start, cheapest = max(answers, CONTROL.min_answers), float(planner.size)
     for growth in _GROWTHS:
         if (learning := growth * start - answers) < cheapest:
-            plan = planner.plan(progress.attempts, scale=scale * (growth * start / answers) ** -pace)
+            plan = planner.plan(
+                progress.attempts, scale=POOL.lag * scale * (growth * start / answers) ** -pace
+            )
             cheapest = min(cheapest, learning + plan.questions)
     return cheapest

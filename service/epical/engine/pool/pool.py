@@ -25,7 +25,7 @@ from epical.engine.pool_rows import PoolRows, in_batches
 from epical.engine.queries.cases import Case, Stage
 from epical.engine.queries.router import KINDS_OF_PEOPLE
 from epical.engine.rules import round_size
-from epical.engine.status import Obstacle
+from epical.engine.status import Obstacle, Proof, Verdict
 from epical.events.event import Event
 from epical.parameters import GUARD, POOL
 from epical.state.codec import Changes
@@ -230,12 +230,22 @@ class Pool(Part):
             progress.is_renewal = False
         evidence.pooled = Account.total([evidence.pooled, account])
         evidence.has_unprovable |= progress.obstacle is not None
+        self._announce(account)
         self._thaw()
         progress.phase, progress.past_errors = "closed", []
         progress.attempts = progress.unsettled = progress.sought = 0
         progress.foreseen, progress.last_find = 0.0, (0, 0)
         progress.expected_error = progress.error_range = progress.answers_range = None
         self._surveyor.close(self._seed)
+
+    def _announce(self, account: Account) -> None:
+        periods, obstacle = self._periods, self._progress.obstacle
+        verdict: Verdict = "unproven" if obstacle else "confirmed"
+        bound = account.pooled_wrong / max(1, account.pooled)
+        figures = account.pooled, account.audits, bound, verdict, obstacle
+        periods.add(
+            Proof(periods.next_number, *figures, mends=0, ended_at=self._router.now, before_version=None)
+        )
 
     def _replies_of_reference(self) -> tuple[int, int, int]:
         counts = self._counts.oracles[self._router.reference]
