@@ -11,7 +11,7 @@ from benchmarks.conditions.streams import Stream
 from benchmarks.conditions.trial import Trial
 from benchmarks.data_sets import Row
 
-FILE_ROWS, OLD_LABELS = 5000, 2000
+FILE_ROWS, OLD_LABELS, QUIET_EVENTS = 5000, 2000, 50
 ABSTAINED_SHARE, EPIPHANY_CHANCE = 0.03, 0.01
 GAP_SHARE, GLITCH_SHARE, GLITCH = 0.1, 0.001, 9.99e9
 
@@ -143,6 +143,7 @@ def _has_spare_rows(stream: Stream) -> bool:
 CONDITIONS = {
     "perfect": Condition(_setting()),
     "team": Condition(_setting(reference=TEAM)),
+    "burst": Condition(_setting(reference=TEAM, burst_after=QUIET_EVENTS), suits_pool=False),
     "slips-1": _slips(0.01),
     "slips-5": _slips(0.05),
     "team-slips-5": Condition(_setting(reference=TEAM, team_slips=0.05)),

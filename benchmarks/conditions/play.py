@@ -1,6 +1,7 @@
 """Plays a trial as `epical label` would, on a simulated clock. Only this file knows the runtime."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -107,6 +108,8 @@ class _World:
         take, taken = rows.take, 0
 
         def waiting() -> int:
+            if taken >= (self._trial.burst_after or inf):
+                return EVENTS_A_LOOK
             return EVENTS_A_SECOND * int(self.clock.now - self._began_at) - taken
 
         def take_paced(limit: int, wait_seconds: float) -> Sequence[Any]:

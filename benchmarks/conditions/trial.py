@@ -25,6 +25,8 @@ class Trial:
     budget: int | None = None
     """In queries."""
     team_slips: float = 0.0
+    burst_after: int | None = None
+    """In order: so many events come at the usual pace, and then all the others at once."""
 
     @property
     def task(self) -> dict[str, Any]:

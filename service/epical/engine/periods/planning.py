@@ -32,7 +32,9 @@ class PeriodPlanner:
         self._allowed, rows = allowed, period.rows * labels / period.rows.sum()
         curve, rings = risk.curves()[0], rows * CLOCK_RATES
         expected = ledger.draws * (rings @ curve.chances) / rings.sum()
-        surprise = (ledger.bets.found.sum() + PERIOD.prior_mistakes) / (expected + PERIOD.prior_mistakes)
+        surprise = (ledger.bets.found.sum() + POOL.lag * PERIOD.prior_mistakes) / (
+            expected + PERIOD.prior_mistakes
+        )
         self._outlook = Outlook(rows, rows, *curve).above(floor, surprise)
 
     def draws(self) -> Draws:
