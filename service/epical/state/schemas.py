@@ -6,7 +6,7 @@ only adds a field that has a default.
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 FORMAT = 3
 
@@ -16,6 +16,7 @@ Origin = Literal["answer", "correction", "decision", "known"]
 Obstacle = Literal["noise", "abstentions", "budget", "no_answers", "events_gone", "too_many_mistakes"]
 Numbers = Annotated[list[float], BeforeValidator(lambda each: each if type(each) is list else each.tolist())]
 CountsByName = dict[str, int]
+CountsByNumber = dict[Annotated[int, PlainSerializer(str)], int]
 Moment = tuple[float, int, int]
 """A time, a count of records and a model version."""
 
@@ -205,7 +206,7 @@ class Counts(Record):
     believed: int
     era: int
     covered_era: int
-    by_era: dict[int, int] = {}
+    by_era: CountsByNumber = {}
     uncovered: int
     uncovered_believed: int = 0
     answered_bytes: int
