@@ -50,8 +50,7 @@ class Core:
             state.drop_periods()
         self.reservoir = reservoir = Reservoir(task, state, stored)
         change.apply_to_sample(reservoir)
-        self.last_event_at = inf
-        """By the time of the steps. A start counts as an event."""
+        self._last_event_at, self._events_before_step = inf, counts.events
         self.heard_until = inf
         """Every label that was published before this time has been counted. Only scorers' can be late."""
 
@@ -83,6 +82,16 @@ class Core:
         )
         self.votes = VoteKeeper(task, book, scorer, log, state)
         self.rights = Rights(task, book, publisher.recent)
+
+    def begin_step(self, now: float) -> None:
+        self._last_event_at, self._events_before_step = min(now, self.last_event_at), self.counts.events
+        self.router.now = now
+        self.budget.set_time(now)
+
+    @property
+    def last_event_at(self) -> float:
+        """By the time of the steps. A start counts as an event."""
+        return self.router.now if self.counts.events > self._events_before_step else self._last_event_at
 
     def refuse(self, refusal: Refusal | None) -> None:
         if refusal:

@@ -51,7 +51,7 @@ class Counts:
     covered_era: int = 0
     """The one that began when it last did so, with the reference oracle or the set of labels."""
     by_era: dict[int, int] = field(default_factory=dict)
-    """The unchecked labels in force, for the eras of the open and the closed period."""
+    """The open and the closed period's unchecked labels in force. An era counts those up to the next."""
     uncovered: int = 0
     """The unchecked labels from before `covered_era`. No audit speaks of them."""
     uncovered_believed: int = 0
@@ -76,6 +76,10 @@ class Counts:
     def unchecked(self) -> int:
         """The labels now in force that the reference did not give."""
         return self.current["imputed"] + self.believed
+
+    def count_in_era(self, era: int, labels: int) -> None:
+        if begun := [each for each in self.by_era if each <= era]:
+            self.by_era[max(begun)] = max(0, self.by_era[max(begun)] + labels)
 
     def uncover(self) -> None:
         self.covered_era = self.era = self.era + 1

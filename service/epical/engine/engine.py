@@ -99,9 +99,8 @@ class Engine:
             core.controller.update(afresh=bool(core.stored))
 
     def step(self, inputs: Iterable[Input], now: float) -> Effects:
-        core, epochs, events = self._core, self._epochs, self.counts.events
-        self.router.now, core.last_event_at = now, min(now, core.last_event_at)
-        self.budget.set_time(now)
+        core, epochs = self._core, self._epochs
+        core.begin_step(now)
         self._prover.begin()
         for are_replies, some in groupby(inputs, lambda given: isinstance(given, Reply)):
             if are_replies:
@@ -109,8 +108,6 @@ class Engine:
             else:
                 for given in some:
                     self._take(given)
-        if self.counts.events > events:
-            core.last_event_at = now
         while overdue := self.router.overdue():
             for case in overdue:
                 self._replies.time_out(case)

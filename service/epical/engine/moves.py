@@ -71,13 +71,15 @@ class Moves(Part):
         self._audit_oracle(case, self._labels.numbers[case.answer.label])
         self._book.touch(case)
 
-    def cover_believed(self, case: Case) -> list[Case]:
-        """Each record with its answer joins the open period. Return their cases."""
-        assert case.answer
-        carriers = [member for member in (case, *self._book.copies(case)) if member.current]
-        for member in carriers:
-            self._publisher.cover(member.event, case.answer.label, self._weight(member))
-        return carriers
+    def carriers(self, case: Case) -> list[Case]:
+        """Those whose records carry its label."""
+        return [member for member in (case, *self._book.copies(case)) if member.current]
+
+    def cover_believed(self, case: Case) -> None:
+        """Its record joins the open period."""
+        answer = self._book.answer_of(case)
+        assert answer
+        self._publisher.cover(case.event, answer.label, self._weight(case))
 
     def put_audit(self, case: Case, score: Score, audit: Audit) -> None:
         case.audits.append(audit)
@@ -204,6 +206,8 @@ class Moves(Part):
         self.publish(case)
         if leader.answer and leader.answer.trusted:
             self._evidence.imputed.add_answer(self._labels.numbers[leader.answer.label])
+        elif leader.answer:  # its period's proof may have been of another label
+            self.cover_believed(case)
 
     def erase(self, case: Case) -> None:
         """Its copies are events of their own, so they keep its answer."""
@@ -278,7 +282,8 @@ class Moves(Part):
 
     def _audit_oracle(self, case: Case, label: int) -> None:
         """Each record that carries the label is drawn apart, and one query answers for all."""
-        carriers = self.cover_believed(case)
+        for member in (carriers := self.carriers(case)):
+            self.cover_believed(member)
         replied = (QueryStatus.ANSWERED, QueryStatus.DECLINED)
         has_passed = any(
             each.oracle == self._router.reference and each.status in replied for each in case.queries
@@ -324,7 +329,6 @@ class Moves(Part):
         score: Score | None = None,
         reason: Reason | None = None,
     ) -> None:
-        for member in (case, *self._book.copies(case)):
-            if member.current:
-                member.source, member.label, member.reason = source, label, reason
-                self.publish(member, score)
+        for member in self.carriers(case):
+            member.source, member.label, member.reason = source, label, reason
+            self.publish(member, score)

@@ -14,7 +14,7 @@ class Calendar(Part):
         return self._counts.by_era.get(period.era, 0) + self.strays(period)
 
     def strays(self, period: Period) -> int:
-        return sum(self._counts.by_era.get(era, 0) for era in range(period.first_era, period.era))
+        return self._counts.by_era[period.first_era] if period.first_era < period.era else 0
 
     @property
     def unproved(self) -> int:
@@ -72,6 +72,7 @@ class Calendar(Part):
 
     def reopen(self, period: Period) -> Period:
         """The closed period takes in the open one. All their labels are strays until a pass has seen them."""
+        self._counts.by_era = {period.first_era: self.unproved}
         self._periods.closed = None
         merged = self._open(period.since.earliest(self._periods.open.since), period.first_era)  # type: ignore[union-attr]
         merged.mends, merged.attempt = period.mends + 1, period.attempt + bool(period.draws)

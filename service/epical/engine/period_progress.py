@@ -87,3 +87,8 @@ class Periods:
         """An event that came then gets a label now, so a pass over the open period must read it."""
         if self.open and came.at < self.open.since.at:
             self.open.since = self.open.since._replace(at=came.at)
+
+    def adopt(self, since: Moment) -> None:
+        """A record from that time joins the open period as it is, so a pass must read the record too."""
+        if self.open:
+            self.open.since = self.open.since.earliest(since)

@@ -72,7 +72,7 @@ class Verdicts(Part):
     def with_proofs(self, audited: ErrorStatus) -> ErrorStatus:
         """A stream's, where the proofs of its periods show more than its audits do.
 
-        While the stream goes on, the verdict is of the periods that have ended.
+        While the stream goes on, the verdict is of the periods that have ended, unless audits refute it.
         """
         periods, calendar, target = self._periods, Calendar(self._core), self._task.learner.target
         proved, unproved = calendar.proved, calendar.unproved
@@ -84,6 +84,7 @@ class Verdicts(Part):
             is_confirmed = wrong + unproved <= target.allowed(labels, self._counts.labelled)
         else:
             is_confirmed = wrong <= target.allowed(proved, self._counts.labelled - unproved)
+            is_confirmed &= not (unproved and audited.verdict == "violated")
         estimate = periods.earlier_estimate + (periods.closed.estimate if periods.closed else 0)
         share = estimate / max(1, proved) if audited.estimate is None else audited.estimate
         bound = min(audited.bound, (wrong + unproved) / labels)

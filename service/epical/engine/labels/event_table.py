@@ -145,8 +145,7 @@ class EventTable:
         zeros, eras = [0] * len(ids), [self._counts.era] * len(ids)
         self._append(ids, digests, zeros, ["imputed"] * len(ids), eras, zeros, zeros)
         self._counts.current["imputed"] += len(ids)
-        if self._counts.era in self._counts.by_era:
-            self._counts.by_era[self._counts.era] += len(ids)
+        self._counts.count_in_era(self._counts.era, len(ids))
 
     def recall(self, event_id: str, published: Published) -> None:
         """`put` for a label that is counted already, though its row may have been forgotten."""
@@ -206,8 +205,7 @@ class EventTable:
             counts = self._counts
             counts.current[published.source] += sign
             counts.believed += sign * published.is_believed
-            if published.is_unchecked and published.era in counts.by_era:
-                counts.by_era[published.era] = max(0, counts.by_era[published.era] + sign)
+            counts.count_in_era(published.era, sign * published.is_unchecked)
             if published.is_unchecked and published.era < counts.covered_era:
                 counts.uncovered = max(0, counts.uncovered + sign)
                 counts.uncovered_believed = max(0, counts.uncovered_believed + sign * published.is_believed)

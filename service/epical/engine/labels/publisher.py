@@ -63,7 +63,7 @@ class Publisher:
         is_believed = not answer.trusted if answer else oracle in self._voters
         # A believed label is drawn for audit when it is given, and not each time that it is published.
         last = self.ids.get(event.id) if is_believed else None
-        if last and last.is_believed:
+        if last and last.is_believed and (last.digest == event.digest or last.era < self._counts.covered_era):
             self._repeat(event, record, answer, last)
         else:
             self._emit(event, record, answer, is_believed, self._counts.era)

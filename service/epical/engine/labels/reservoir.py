@@ -95,7 +95,7 @@ class Reservoir:
         for event_id in sorted(self._by_id.keys() & event_ids):
             candidate = self._by_id[event_id]
             candidates = self._samples[candidate.era].candidates
-            del candidates[bisect_left(candidates, candidate.clock, key=_clock)]
+            del candidates[bisect_left(candidates, _order(candidate), key=_order)]
             self._forget(candidate)
 
     def revise(self, event_id: str, revision: int) -> None:
@@ -155,7 +155,7 @@ class Reservoir:
 
     def _add(self, candidate: Candidate) -> None:
         sample = self._samples[candidate.era]
-        insort(sample.candidates, candidate, key=_clock)
+        insort(sample.candidates, candidate, key=_order)
         sample.bytes += len(candidate.event.payload)
         self._by_id[candidate.event.id] = candidate
 
@@ -166,7 +166,8 @@ class Reservoir:
         self._changed[candidate.slot] = None
 
 
-_clock = attrgetter("clock")
+_order = attrgetter("clock", "slot")
+"""A scorer that has lost its state deals the same clocks again."""
 
 
 def _packed(candidate: Candidate) -> bytes:

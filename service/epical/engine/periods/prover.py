@@ -10,15 +10,15 @@ from epical.control.forecast import usual_draws
 from epical.control.proof import risk_of
 from epical.control.target import Target
 from epical.engine.core import Core, Part
+from epical.engine.labels.event_table import Published
 from epical.engine.labels.reservoir import Candidate
-from epical.engine.messages import CurrentRecord
 from epical.engine.moves import Moves
 from epical.engine.period_calendar import Calendar
 from epical.engine.period_progress import EVERY_CLOCK, Period
 from epical.engine.periods.planning import Draws, Mend, PeriodPlanner
 from epical.engine.pool.ledger import Ledger
 from epical.engine.pool_progress import Question
-from epical.engine.queries.cases import Case, Stage
+from epical.engine.queries.cases import Case
 from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.status import WAITS, Obstacle, Proof
 from epical.engine.verdicts import Verdicts
@@ -66,6 +66,8 @@ class Prover(Part):
             return not ledger.pending and self._end(period, ledger, wrong, obstacle)
         if doubtful > allowed:
             obstacle = "events_gone" if self._calendar.strays(period) else "abstentions"
+        if not period.rows.any():  # its pass has found none of its events
+            return self._end(period, ledger, wrong, obstacle)
         planner = PeriodPlanner(
             period, ledger, self._evidence.control.risk, max(1, members), max(0, allowed - doubtful), floor
         )
@@ -149,10 +151,8 @@ class Prover(Part):
             if case:
                 moves.forget(case)
             event = drawn.event._replace(digest=self._reader.digest(drawn.event))
-            label, version = self._labels[drawn.label], period.before_version - 1
-            self._publisher.resume(
-                event, CurrentRecord(label, "imputed", drawn.revision, None, version, None, None)
-            )
+            if event.id not in self._ids:
+                self._ids.recall(event.id, Published(event.digest, drawn.revision, "imputed", era=drawn.era))
             case = book.add(self._reader.keep(event), period.since)
             case.prediction = self._controller.predict(score := moves.score(case))
             case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
@@ -207,5 +207,5 @@ class Prover(Part):
 
 
 def _is_believed(case: Case) -> bool:
-    """Its clock has rung, so the bet no longer speaks of its label."""
-    return case.stage is Stage.ANSWERED and case.answer is not None and not case.answer.trusted
+    """Its clock has rung and no answer has come, so the bet no longer speaks of its label."""
+    return case.answer is not None and not (case.answer.trusted or case.open_query)

@@ -189,10 +189,10 @@ class Relabeller(Part):
     def _cover_believed(self) -> None:
         """Those of the mended period. They have cases, which a pass leaves alone."""
         for case in self._book.of_entries(self._log.believed()):
-            members = (case, *self._book.copies(case))
-            if any(self.selection.is_stray(member.event_id) for member in members if member.current):
-                self._moves.cover_believed(case)
-                self._book.spill()
+            for member in self._moves.carriers(case):
+                if self.selection.is_stray(member.event_id):
+                    self._moves.cover_believed(member)
+            self._book.spill()
 
     def _is_ready(self, queued: Pass) -> bool:
         if queued.cause == "drift":  # New events teach the model what has changed, if any come.

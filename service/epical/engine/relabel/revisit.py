@@ -114,7 +114,7 @@ class Revisit(Part):
             self._scoring.tally.add(score.reverting_weight, score.sensitivity)
         if not selection.unsettles(running, record, view, score, action.is_sure):
             outcome = self._keep(event, record)
-            if running.cause == "proof" and selection.is_stray(event.id, record.model_version):
+            if running.cause == "proof" and selection.is_stray(event.id):
                 self._cover(event, record, score)
             return outcome
         if score.reverting_weight < running.threshold and action.is_sure:
@@ -135,6 +135,7 @@ class Revisit(Part):
                 return self._impute(event, record, score)
             outcome = self._keep(event, record)
             self._cover(event, record, score)
+            self._periods.adopt(running.since)
             return outcome
         case = self.reopen(running, view.keep(0), record)
         self._loop.place(self._predicted(case, record, score), score, action)

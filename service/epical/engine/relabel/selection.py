@@ -31,11 +31,10 @@ class Selection(Part):
         is_recent = self._agenda.covers(record.model_version)
         return record.source == "imputed" and is_recent and self.label_now(record) is not None
 
-    def is_stray(self, event_id: str, model_version: int | None = None) -> bool:
-        """Whether the open period has its label, and waits for a pass to mend it."""
+    def is_stray(self, event_id: str) -> bool:
+        """Whether the open period has its label, and waits for a pass to mend it. A forgotten one may be."""
         period, last = self._periods.open, self._ids.get(event_id)
-        era = last.era if last else None if model_version is None else self._state.era_of(model_version)
-        return period is not None and era is not None and period.first_era <= era < period.era
+        return period is not None and (last is None or period.first_era <= last.era < period.era)
 
     def concerns(self, running: Pass, record: CurrentRecord) -> bool:
         """Whether its event must be read again."""

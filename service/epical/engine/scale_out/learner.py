@@ -43,13 +43,19 @@ class ReferralIntake(Intake):
                 case Erasure():
                     self.erase(item, self._core.router.now)
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """Also by their former names, which a scorer may have used."""
+        labels, names = self._core.labels, (*self._core.task.renamed_labels, *self._core.task.labels)
+        return {name: labels.numbers[now] for name in names if (now := labels.present_name(name))}
+
     def _now(self) -> Moment:
         """Scorers publish ahead of the learner, just before they refer, and with an older model."""
         return Moment(max(0.0, self._sent_at - _COMMIT_SECONDS))
 
     def _count_imputed(self, run: Imputed) -> None:
-        numbers, scoring = self._core.labels.numbers, self._scorer.state
-        lagging, row, sample = Tally([0] * len(numbers)), 0, run.sample()
+        numbers, scoring = self._numbers, self._scorer.state
+        lagging, row, sample = Tally([0] * len(self._core.labels)), 0, run.sample()
         while row < len(run.rows):
             standing = self._adopt_run(run.rows[row : row + max(1, self._room())])
             if not standing:
@@ -72,7 +78,7 @@ class ReferralIntake(Intake):
         self._core.controller.evidence.imputed.add_unaudited(lagging.imputed, run.audit_probability)
 
     def _take_referred(self, referred: Referred, views: Views, row: int) -> None:
-        event, guess, numbers = referred.event, referred.guess, self._core.labels.numbers
+        event, guess, numbers = referred.event, referred.guess, self._numbers
         if guess is None:
             super().take(EventBatch(views[row : row + 1]))
         elif self._adopt(event, "provisional", guess):
