@@ -13,6 +13,8 @@ With --broken, the proof does not make up for the slips.
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from random import Random
 from unittest.mock import patch
 
@@ -50,18 +52,35 @@ TASK = Task.model_validate(
 _HOPEFUL = Curve(np.full(BINS, 0.6 * TARGET), np.zeros((BINS, 1)))
 
 
-def trial(seed: int, *, broken: bool = False) -> tuple[bool, int]:
-    """Whether it was confirmed, and the attempts that it made."""
+@contextmanager
+def hopeful(*, broken: bool) -> Iterator[None]:
     with (
-        patch("epical.control.risk.Risk.curves", lambda _: (_HOPEFUL, _HOPEFUL)),
+        patch("epical.control.risk.Risk.curves", lambda *_: (_HOPEFUL, _HOPEFUL)),
         patch("epical.control.proof.slip_loss", np.zeros_like if broken else slip_loss),
     ):
+        yield
+
+
+def plain_values(random: Random, count: int, prefix: str = "e") -> dict[str, float]:
+    """By id. The sign tells the label."""
+    return {f"{prefix}{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(count)}
+
+
+def erratic_answer(random: Random, query: Query, label: int, *, may_slip: bool) -> Answer:
+    slips = may_slip and not query.avoid and random.random() < SLIPPING
+    said = None if random.random() < ABSTAINING else TASK.labels[label ^ slips]
+    return Answer(query.id, said, by="oracle")
+
+
+def trial(seed: int, *, broken: bool = False) -> tuple[bool, int]:
+    """Whether it was confirmed, and the attempts that it made."""
+    with hopeful(broken=broken):
         return _trial(seed)
 
 
 def _trial(seed: int) -> tuple[bool, int]:
     random, reader = Random(seed), build_reader(TASK.input, ())
-    values = {f"e{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(ROWS)}
+    values = plain_values(random, ROWS)
     batch = reader.read([Message(json.dumps({"id": key, "x": x}).encode(), key) for key, x in values.items()])
     honest = {key: int(x > 0) for key, x in values.items()}
     rows, attempts = PoolTable(Database(":memory:")), 0
@@ -71,9 +90,7 @@ def _trial(seed: int) -> tuple[bool, int]:
     mistakes, truth = 0, honest
 
     def reply(query: Query) -> Answer:
-        slips = wrong and not query.avoid and random.random() < SLIPPING
-        label = TASK.labels[truth[query.event_id] ^ bool(slips)]
-        return Answer(query.id, None if random.random() < ABSTAINING else label, by="oracle")
+        return erratic_answer(random, query, truth[query.event_id], may_slip=bool(wrong))
 
     while (progress := engine.state.pool).phase != "publishing" and engine.counts.asked_events < ROWS / 2:
         while engine.step([EndOfInput()], 0.0).has_more and progress.attempts == attempts:

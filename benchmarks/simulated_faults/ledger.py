@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from epical.engine.messages import Correction, Effects, Erasure, GroupDecision, Input, LabelRecord, Reversal
-from epical.engine.status import Status
+from epical.engine.status import Proof, Status
 from oracle_adapters import Answer, Decline, Retraction
+from tests.support.periods import check_announced, check_periods, sample_of
 
 Row = dict[str, Any]
 Content = tuple[tuple[str, Any], ...]
@@ -62,6 +63,7 @@ class Ledger:
         self.questions: dict[str, Question] = {}
         self.counts: Counter[str] = Counter()
         self.first_names: dict[str, str] = {}
+        self.proofs: list[Proof] = []
         self._reference, self._is_pool = reference, is_pool
         self._contents: dict[str, set[Content]] = defaultdict(set)
         """All that each id has had."""
@@ -97,6 +99,7 @@ class Ledger:
             if query_id in self.questions:  # not if it was closed before the ledger began
                 self.questions[query_id].is_open = False
         self.enter_records(effects.labels)
+        self.proofs += effects.proofs
 
     def enter_rows(self, rows: Iterable[Row | Erasure]) -> None:
         for row in rows:
@@ -173,6 +176,19 @@ class Ledger:
         for name in [*counted, *entered]:
             if counted.get(name, 0) != entered[name]:
                 raise ViolationError(f"the status counts {counted.get(name)} {name}, not {entered[name]}")
+
+    def check_periods(self, status: Status, stored: Mapping[str, bytes]) -> None:
+        check_announced(self.proofs, status)
+        if not status.period:
+            return
+        check_periods(stored, self.newest, self.first_names)
+        for each, event in sample_of(stored):
+            live = self.events.get(each.event_id)
+            require(live and live.content == content_of(event), f"the sample has an old {each.event_id!r}")
+        believed = sum(each.get("oracle") == "crowd" for each in self.newest.values())
+        counted = status.period.proved + status.period.unproved + status.uncovered
+        unchecked = status.current["imputed"] + believed
+        require(counted == unchecked, f"the periods have {counted} labels, not {unchecked}")
 
     def check_end(self, status: Status, labels: list[str], stored: Mapping[str, bytes]) -> None:
         require(

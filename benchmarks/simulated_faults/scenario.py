@@ -41,6 +41,8 @@ class Scenario:
             learner = {"model": "auto", "target_error": 0.15}
         elif kind != "pool" and random.random() < 0.3:
             learner = {"mellowness": 0.01, "replay": 1, "audit_rate": 0.05}
+        if "target_error" in learner:
+            learner["prove_after"] = 100
         patience = {"timeout_seconds": _TIMEOUT_SECONDS}
         # The first release's state was made with these two.
         chain = [

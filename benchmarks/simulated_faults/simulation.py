@@ -66,6 +66,7 @@ class Simulation:
     def run(self) -> None:
         """Raises ViolationError, or whatever the product raises."""
         others = {"runtime.runtime.Session": self._session_class(), "runtime.backoff._random": self._random}
+        others["engine.period_calendar.usual_draws"] = lambda _: 2  # so that small periods close too
         stepped = without_threads(self._clock, self._fits, lambda _: self._step(), others)
         with TemporaryDirectory() as folder, few_cached_answers(self._cached_answers), stepped:
             self._coming = self.scenario.prepare(self.seed, self._storage, Path(folder))
@@ -85,6 +86,8 @@ class Simulation:
             f"ids that end {each.get('reason', each['source'])}" for each in self.ledger.newest.values()
         )
         self.tally["second passes"] += status.relabelling.passes
+        self.tally.update(f"proofs that end {each.obstacle or each.verdict}" for each in status.proofs)
+        self.tally["periods mended"] += sum(each.mends > 0 for each in status.proofs)
         self.tally["queries timed out"] += sum(oracle.timeouts for oracle in status.oracles.values())
 
     @property
@@ -166,6 +169,7 @@ class Simulation:
             "faults during a fit": bool(self._fits.running),
             "faults during a second pass": bool(status.relabelling.running),
             "faults during a pool's proof": bool(status.pool and status.pool.phase == "proving"),
+            "faults during a period's proof": bool(status.period and status.period.phase != "open"),
             "faults during a migration": self._is_migrating,
         }
         self.tally.update(name for name, holds in circumstances.items() if holds)
@@ -255,6 +259,7 @@ class Simulation:
         """After each commit."""
         assert self._session
         self.ledger.check_commit(status)
+        self.ledger.check_periods(status, self._storage.state)
         storage, rereading = self._storage, self._session.rereading
         has_work = status.open_queries or status.fitting or (rereading and rereading.has_work)
         is_read = storage.rows_committed == len(storage.rows) and not self._coming

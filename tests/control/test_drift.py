@@ -18,9 +18,9 @@ def test_a_drift_is_found_soon_and_a_calm_stream_raises_no_alarm():
     assert all(audits_until_alarm(0.015, seed) == 3000 for seed in range(10))
 
 
-def test_audits_grow_from_the_second_mistake_on_and_fall_again():
+def test_audits_grow_with_each_mistake_and_fall_again():
     cusum, chances = Cusum(), []
     for audits, mistakes in (1, 1), (1, 1), (2, 2), (200, 0):
         cusum.add(audits, mistakes, 0.02)
         chances.append(cusum.audit_probability(0.01))
-    assert chances == pytest.approx([0.01, 0.04, 0.2, 0.01])
+    assert chances == pytest.approx([0.015, 0.06, 0.2, 0.01])

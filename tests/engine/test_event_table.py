@@ -56,7 +56,7 @@ def test_it_agrees_with_a_dictionary_through_spills_and_restores(small_caches):
 def test_a_label_of_an_earlier_era_is_uncovered_until_it_goes_or_is_covered_again():
     ids = EventTable(StateTable.new(), counts := Counts(), None)
     ids.put_imputed(list("abcde"), [7] * 5)
-    counts.begin_era()
+    counts.uncover()
     ids.put_imputed(["new"], [7])
     ids.erase("a")
     ids.put("b", Published(7, 1, "queried", era=1))

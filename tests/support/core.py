@@ -80,6 +80,8 @@ class Archive(dict):
 class Driver:
     """An engine, all that it has put out, and its stored state."""
 
+    rereads = False
+
     def __init__(
         self,
         *oracles,
@@ -104,7 +106,7 @@ class Driver:
         }
         self.seed, self.now, self.fits_at_once = seed, 0.0, fits_at_once
         self.current, self.truth = {}, {}
-        self.records, self.queries, self.withdrawn = [], [], []
+        self.records, self.queries, self.withdrawn, self.proofs = [], [], [], []
         self.archive = Archive()
         self._build()
 
@@ -148,6 +150,7 @@ class Driver:
         self.records += effects.labels
         self.queries += effects.queries
         self.withdrawn += effects.withdrawn
+        self.proofs += effects.proofs
         for record in effects.labels:
             if isinstance(record, Erasure):
                 self.current.pop(record.event_id, None)
@@ -222,6 +225,6 @@ class Driver:
                 self.reader,
                 self.seed,
                 table,
-                host=Host(fits_at_once=self.fits_at_once, pool_rows=rows),
+                host=Host(fits_at_once=self.fits_at_once, pool_rows=rows, rereads=self.rereads),
             )
         self.engine.browser.recent.archive = self.archive

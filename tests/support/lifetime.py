@@ -5,6 +5,7 @@ from random import Random
 from epical.engine.messages import Correction, Erasure, GroupDecision
 from tests.support.checker import Checker
 from tests.support.core import HUMAN, blurred
+from tests.support.periods import check_announced, check_periods
 from tests.support.relabel import Mender
 
 CHEAP = {"kind": "simulated", "name": "cheap", "truth": "guess"}
@@ -96,6 +97,9 @@ class Lifetime:
     def check(self):
         status, unchecked = self.driver.status, self.driver.checker.unchecked
         self.driver.checker.compare(status, self.driver.task)
+        self.driver.commit()
+        check_periods(self.driver.stored, self.driver.current)
+        check_announced(self.driver.proofs, status)
         assert status.error.verdict != "confirmed" or status.error.bound <= self.target + 1e-9
         if self.is_pool and not (status.pool.obstacle or status.uncovered):
             assert status.error.verdict == "confirmed", self.story

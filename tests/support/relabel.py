@@ -12,6 +12,8 @@ from tests.support.core import Driver
 class Mender(Driver):
     """Events before `deleted` are gone, as after Kafka's retention."""
 
+    rereads = True
+
     def __init__(self, *oracles, **tables):
         self.sent, self.deleted = [], 0
         super().__init__(*oracles, **tables)

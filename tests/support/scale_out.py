@@ -48,6 +48,10 @@ class Cluster:
     def stored(self):
         return dict(self.table.with_prefix(""))
 
+    def restart_learner(self, task):
+        self.learner.save()
+        self.learner = RemoteLearner(task, self.reader, table=self.learner.table)
+
     def restart_scorer(self, stored):
         self.table = StateTable.new()
         self.table.write(stored)
