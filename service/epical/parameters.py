@@ -147,6 +147,8 @@ class _Period(NamedTuple):
     mend_answers: int = 40  # A pass is worth so many answers,
     labels_per_answer: int = 2000  # and one more for so many labels that it reads.
     max_mends: int = 10  # If so many passes have not helped, no further one will.
+    max_spoilt_attempts: int = 3  # Replies that have failed so many attempts will always fail some draws.
+    retry_seconds: float = 3600  # A silent reference may be back after so long.
     listed_proofs: int = 100  # The report has room for so many.
 
 

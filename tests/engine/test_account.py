@@ -167,7 +167,9 @@ def test_a_correction_reaches_every_identical_copy(pool, corrected):
     asked = [{"id": f"asked{n}", "text": "cards0 music0 quite new", "truth": "money"} for n in range(3)]
     sure = [{"id": f"sure{n}", "text": "cards0 cards1 loans0 loans1", "truth": "money"} for n in range(3)]
     driver = Mender(HUMAN, pool=pool, learner={"target_error": 0.05})
-    driver.work_through(asked + events + sure).mend()
+    driver.work_through(asked + events + sure)
+    if pool:  # a stream's proof might draw one of them
+        driver.mend()
     twins = asked if corrected.startswith("asked") else sure
     assert {driver.current[each["id"]]["source"] for each in twins} == {
         "queried" if twins is asked else "imputed"

@@ -29,7 +29,7 @@ def test_waiting_events_draw_no_audit_that_the_budget_cannot_pay_for():
 
 def small_share_of_a_file():
     events = requests(4000)
-    driver = Driver(HUMAN, budget={"share": 0.05}).feed(events)
+    driver = Driver(HUMAN, budget={"share": 0.05}, learner={"audit_rate": 0.015}).feed(events)
     assert len(driver.queries) <= 130, "half is left for a model that has learned, give or take the draws"
     return driver.answer_all().finish(), events
 

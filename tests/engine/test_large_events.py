@@ -30,7 +30,7 @@ def assert_counted(driver):
 
 
 def test_a_queue_that_is_full_of_bytes_holds_queries_back():
-    driver = Driver(HUMAN, limits=LIMITS).feed(padded(requests(100)))
+    driver = Driver(HUMAN, limits=LIMITS, learner={"audit_rate": 0.015}).feed(padded(requests(100)))
     assert_counted(driver)
     assert (driver.engine.room, driver.current["e99"]["reason"]) == (0, "queue_full")
     assert driver.status.sizes["open_queries"] == driver.status.sizes["provisional"] == (18, 18)

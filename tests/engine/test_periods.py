@@ -44,7 +44,13 @@ def wait(driver, seconds):
     return driver
 
 
+def answer_round(driver):
+    driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in driver.engine.open_queries()))
+
+
 def run_passes(driver):
+    """As on a topic, they do not wait for the input to end."""
+    driver.engine.relabeller.has_ended = True
     while driver.rereading.has_work:
         driver.step(*driver.rereading.take())
     return driver
@@ -147,10 +153,12 @@ def test_audits_that_refute_the_open_period_outweigh_an_earlier_proof():
 
 
 def test_labels_that_would_fail_their_proof_are_mended_and_proved_again():
-    """The oracle's mind is made up only at the end, so no audit has seen it."""
-    driver = with_people(1500)
-    moved = {each["id"] for each in clouds(200) + clouds(1300, 200) if each["x"] > 0.55}
-    driver.truth |= dict.fromkeys(moved.intersection(driver.having("imputed")), "other")
+    """The model is sure of a new kind of event, and wrong. The few audits miss it."""
+    gifts = [
+        each | {"x": 0.8, "y": 0.5 + n / 1000, "kind": "gift"} for n, each in enumerate(clouds(300, 1200))
+    ]
+    driver = with_people().feed(gifts).answer_all()
+    driver.truth |= dict.fromkeys(driver.having("imputed", gifts), "other")
     assert driver.imputed_error() > 1.5 * TARGET
     status = checked(driver.mend())
     assert (status.error.verdict, status.proofs[-1].verdict) == ("confirmed", "confirmed")
@@ -165,7 +173,6 @@ def test_a_second_attempt_has_fresh_clocks_and_takes_in_the_open_period():
     first = {each.clock for each, _ in sample_of(driver.stored)}
     draws = len(driver.engine.state.periods.closed.draws)
     with mended_once():
-        driver.step(*(Answer(query.id, "money") for query in driver.engine.open_queries()))
         assert checked(driver.answer_all()).period.phase == "mending"
         period = run_passes(driver).engine.state.periods.closed
     assert (period.attempt, period.spent, checked(driver).period.phase) == (1, draws, "proving")
@@ -200,16 +207,21 @@ def test_a_proof_waits_for_the_budget_and_then_goes_on():
     assert (status.period.obstacle, status.error.verdict) == (None, "confirmed")
 
 
-def test_a_proof_waits_for_a_silent_oracle_and_then_goes_on():
-    with never_mended():
-        driver = with_people().finish()
-        for _ in range(10):
-            driver.step(*(Decline(query.id, "away") for query in driver.engine.open_queries()))
-            wait(driver, 60)
-        waiting = checked(driver)
-        assert (waiting.period.obstacle, waiting.proofs) == ("no_answers", ())
-        assert 0 < len(driver.having("provisional")) < 80
-        assert verdicts(driver.restart().mend()) == ["confirmed"]
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_proof_waits_for_a_silent_oracle_and_then_goes_on(has_ended):
+    driver = with_people(kind=Driver)
+    wait(driver.finish() if has_ended else driver, 60)
+    while queries := driver.engine.open_queries():
+        driver.step(*(Decline(query.id, "away") for query in queries))
+    waiting = checked(wait(driver, 60))
+    assert (waiting.period.obstacle, waiting.proofs, waiting.open_queries) == ("no_answers", (), 0)
+    if has_ended:
+        driver.restart().finish()
+    else:
+        wait(driver, 3600)
+    assert len(driver.engine.open_queries()) == 1
+    assert verdicts(driver.answer_all())[0] == "confirmed"
+    assert driver.proofs[0].audits < 200
 
 
 def test_an_erased_or_edited_event_leaves_the_sample():
@@ -230,14 +242,16 @@ def test_a_proof_goes_on_when_the_labels_that_are_left_no_longer_make_up_for_it(
     if how == "edited":
         driver.feed([EASY | {"id": each} for each in right])
     else:
-        gone = (Erasure(id_) if how == "erased" else Correction(id_, driver.truth[id_], "lead") for id_ in right)
+        gone = (
+            Erasure(id_) if how == "erased" else Correction(id_, driver.truth[id_], "lead") for id_ in right
+        )
         driver.step(*gone)
     assert checked(driver.finish()).error.verdict == "unproven"
     status = checked(driver.restart().mend())
     assert (status.error.verdict, status.error.labels) == ("confirmed", len(driver.having("imputed")))
     assert driver.imputed_error() <= status.error.bound <= TARGET
     assert status.proofs[0].number == first.number
-    assert how == "edited" or status.proofs[0].audits > first.audits
+    assert status.proofs[0].audits > first.audits
 
 
 def test_labels_whose_ids_are_forgotten_are_drawn_and_mended():
@@ -259,7 +273,7 @@ def test_renamed_and_reordered_labels_keep_their_proof(has_drawn):
     with never_mended():
         driver = with_people()
         if has_drawn:
-            driver.finish().step(*(Answer(q.id, driver.truth[q.event_id]) for q in driver.engine.open_queries()))
+            answer_round(driver.finish())
         driver.restart(labels=["rest", "money"], renamed_labels={"other": "rest"})
         driver.truth |= {each: "rest" for each, label in driver.truth.items() if label == "other"}
         checked(run_passes(driver), {"rest": "other"})
@@ -280,7 +294,9 @@ def test_a_new_meaning_needs_a_new_proof_which_can_mend_the_old_records():
 def with_votes(count, first=0):
     """Only the voter can tell their labels, and it is seldom wrong."""
     events = clouds(count, first, spread=5.0)
-    return [each | {"guess": each["truth"] if Random(each["id"]).random() < 0.98 else "other"} for each in events]
+    return [
+        each | {"guess": each["truth"] if Random(each["id"]).random() < 0.98 else "other"} for each in events
+    ]
 
 
 def believed(driver):
@@ -314,7 +330,7 @@ def test_restarts_change_nothing_about_a_proof():
     for first in range(1200, 1800, 100):
         for driver in (steady, restarted.restart()):
             driver.feed(clouds(100, first))
-            driver.step(*(Answer(q.id, driver.truth[q.event_id]) for q in driver.engine.open_queries()))
+            answer_round(driver)
             run_passes(driver)
     assert verdicts(steady.mend()) == verdicts(restarted.restart().mend()) == ["confirmed"] * 2
     assert (steady.records, steady.proofs) == (restarted.records, restarted.proofs)
@@ -325,7 +341,7 @@ def test_a_consumer_can_tell_the_proved_labels_by_their_model_version():
     with mended_once():
         for first in range(900, 2600, 100):
             driver.feed([*clouds(100, first), EASY | {"id": f"e{first - 700}"}])
-            driver.step(*(Answer(q.id, driver.truth[q.event_id]) for q in driver.engine.open_queries()))
+            answer_round(driver)
             if proofs := checked(run_passes(driver)).proofs:
                 imputed, version = set(driver.having("imputed")), proofs[-1].before_version
                 older = {each for each in imputed if driver.current[each]["model_version"] < version}
@@ -348,7 +364,8 @@ class TestWithScorers:
     def checked(cluster, first_names=None):
         cluster.learner.save()
         stored = dict(cluster.learner.table.with_prefix(""))
-        newest = {each: records[-1] for each, records in cluster.history().items()}
+        erased = {each.event_id for each in cluster.labels if isinstance(each, Erasure)}
+        newest = {each: records[-1] for each, records in cluster.history().items() if each not in erased}
         check_periods(stored, newest, first_names)
         return stored, newest
 

@@ -64,7 +64,9 @@ def check_announced(announced, status):
     numbers = [each.number for each in announced]
     assert numbers == sorted(numbers)
     listed = [each for each in status.proofs if each.before_version is not None]
-    assert listed == list({each.number: each for each in announced if each.before_version is not None}.values())
+    assert listed == list(
+        {each.number: each for each in announced if each.before_version is not None}.values()
+    )
 
 
 def _unchecked_eras(stored):

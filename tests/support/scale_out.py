@@ -30,7 +30,8 @@ class Cluster:
         self.scorer.save()
 
     def learn(self):
-        effects = self.learner.step([read_referrals(self.referrals, self.reader)], len(self.broadcasts))
+        now = len(self.broadcasts)
+        effects = self.learner.step([read_referrals(self.referrals, self.reader, now)], now)
         self.labels += effects.labels
         self.referrals = []
         self.broadcasts += effects.broadcasts

@@ -109,7 +109,7 @@ class Epochs(Part):
                 self.drain()
                 self._loop.stand_in_for_events()
             self.drain()
-        self._periods.ended_at_event = self._counts.events
+        self._prover.end_input()
         while self._prover.advance():
             self.drain()
 

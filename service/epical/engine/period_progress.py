@@ -46,6 +46,8 @@ class Period:
     draws: list[Question] = field(default_factory=list)
     answers_at_draw: int = 0
     """The reference's, when it last drew."""
+    retry_at: float = 0.0
+    """If none comes, one more draw then tries whether it is back."""
     answers_to_confirm: int | None = None
     obstacle: Obstacle | None = None
     wrong: int | None = None

@@ -452,6 +452,7 @@ class Period(Record):
     before_version: int
     elapsed: float
     answers_at_draw: int
+    retry_at: float
     answers_to_confirm: int | None
     obstacle: Obstacle | None
     wrong: int | None

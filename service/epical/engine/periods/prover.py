@@ -4,7 +4,7 @@ The audits that watch an open period steer its model, so they do not count here.
 and a smaller risk. A proof that has ended goes on if labels leave, and the rest no longer make up for it.
 """
 
-from math import ceil
+from math import ceil, log
 
 from epical.control.forecast import usual_draws
 from epical.control.proof import risk_of
@@ -29,6 +29,7 @@ class Prover(Part):
     def __init__(self, core: Core, moves: Moves):
         super().__init__(core)
         self._moves, self._calendar, self._reservoir = moves, Calendar(core), core.reservoir
+        self._is_new_run = True
 
     def begin(self) -> None:
         """Unless a period is open already, or the task has none."""
@@ -37,25 +38,38 @@ class Prover(Part):
             so_far = Verdicts(self._core).error(self._evidence.lifetimes, self._counts.unchecked)
             self._calendar.begin(so_far.bound, so_far.estimate or 0.0)
 
+    def end_input(self) -> None:
+        """A file that is labelled again gives a silent reference another chance at once."""
+        self._periods.ended_at_event = self._counts.events
+        if self._is_new_run and self._periods.closed:
+            self._periods.closed.retry_at = 0.0
+        self._is_new_run = False
+
     def advance(self) -> bool:
         """Return whether there may be more to do at once."""
         period, closed, calendar = self._periods.open, self._periods.closed, self._calendar
         if self._is_pool or not period or self._awaits_pass:
             return False
-        if period.closed_at is None and not (closed and closed.wrong is None) and calendar.is_due(period):
-            calendar.announce(period)
         if period.closed_at is None:
-            return closed is not None and self._prove(closed)
+            if closed and not self._is_settled(closed):
+                return self._prove(closed)
+            if not calendar.is_due(period):
+                return False
+            calendar.announce(period)
+        assert period.closed_at is not None
         if is_whole := self._core.heard_until >= period.closed_at:
             calendar.close(period)
         return is_whole
 
-    def _prove(self, period: Period) -> bool:
+    def _is_settled(self, period: Period) -> bool:
+        """Whether its proof has ended, and need not or cannot go on."""
         if period.obstacle not in (None, *WAITS):
-            return False
-        if period.wrong is not None and period.wrong <= self._allowed(period, self._target):
+            return True
+        if is_enough := period.wrong is not None and period.wrong <= self._allowed(period, self._target):
             period.obstacle = None
-            return False
+        return is_enough
+
+    def _prove(self, period: Period) -> bool:
         ledger = Ledger(period.draws, self._book, self._router.reference, self._labels)
         floor, obstacle = self._floor(period, ledger)
         labels, allowed = self._calendar.labels(period), self._allowed(period, self._target.raised(2 * floor))
@@ -64,6 +78,8 @@ class Prover(Part):
         wrong = doubtful + ledger.bets.max_wrong(members, risk_of(period.attempt))
         if wrong <= allowed:
             return not ledger.pending and self._end(period, ledger, wrong, obstacle)
+        if self._is_spoilt(period, ledger, ledger.bets.log_wealth(int(allowed) + 1, max(1, members))):
+            return self._bet_anew(period)
         if doubtful > allowed:
             obstacle = "events_gone" if self._calendar.strays(period) else "abstentions"
         if not period.rows.any():  # its pass has found none of its events
@@ -74,6 +90,8 @@ class Prover(Part):
         draws, left = planner.draws(), self._reservoir.size(period)
         period.answers_to_confirm = ceil(min(draws.needed, left)) or None
         period.obstacle = self._wait(period, ledger)
+        if period.obstacle == "no_answers" and not ledger.pending and self._router.now >= period.retry_at:
+            return self._draw(period, Draws(1, stake=0.0), 0)
         if period.obstacle or ledger.pending >= max(EPOCH.min_round, draws.needed * POOL.step_share / 2):
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
@@ -107,12 +125,27 @@ class Prover(Part):
 
     def _wait(self, period: Period, ledger: Ledger) -> Obstacle | None:
         """While the reference is silent, more draws would only turn good labels into guesses."""
-        if ledger.pending or not self._reservoir.size(period):
+        if not self._reservoir.size(period) or (ledger.pending and period.draws[-1].stake):
             return None
         if not self._budget.room(reserved=True):
             return "budget"
         is_silent = bool(period.draws) and self._replies == period.answers_at_draw
         return "no_answers" if is_silent else None
+
+    def _is_spoilt(self, period: Period, ledger: Ledger, log_wealth: float) -> bool:
+        """Whether draws that got no reply, and so count as wrong, cost more than a new attempt would."""
+        if ledger.pending or period.attempt >= PERIOD.max_spoilt_attempts:
+            return False
+        cases = (self._book.get(draw.case) for draw in period.draws if draw.stake)
+        lapsed = sum(not (case and (case.answer or case.has_abstained)) for case in cases)
+        return lapsed > 1 and log_wealth < log(risk_of(period.attempt + 1) / risk_of(period.attempt))
+
+    def _bet_anew(self, period: Period) -> bool:
+        """It needs no pass, as the clocks that have not rung are as good as fresh ones."""
+        period.attempt += 1
+        for draw in period.draws:
+            draw.stake = 0.0
+        return True
 
     def _can_mend(self, period: Period) -> bool:
         return self._core.host.rereads and period.mends < PERIOD.max_mends and period.wrong is None
@@ -128,7 +161,8 @@ class Prover(Part):
         wanted = ceil(POOL.step_share * min(draws.needed, usual_draws(self._target)))
         wanted = max(wanted, EPOCH.min_round if period.wrong is not None else 1) - pending
         count = min(wanted, self._reservoir.size(period), self._budget.room(reserved=True))
-        period.answers_at_draw = self._replies if count > 0 else period.answers_at_draw
+        if count > 0:
+            period.answers_at_draw, period.retry_at = self._replies, self._router.now + PERIOD.retry_seconds
         for _ in range(count):
             if self._reservoir.size(period):  # a copy leaves with its original
                 drawn = self._reservoir.draw(period)
