@@ -30,7 +30,8 @@ class Cluster:
         self.scorer.save()
 
     def learn(self):
-        effects = self.learner.step([read_referrals(self.referrals, self.reader)], len(self.broadcasts))
+        now = len(self.broadcasts)
+        effects = self.learner.step([read_referrals(self.referrals, self.reader, now)], now)
         self.labels += effects.labels
         self.referrals = []
         self.broadcasts += effects.broadcasts
@@ -47,6 +48,10 @@ class Cluster:
     @property
     def stored(self):
         return dict(self.table.with_prefix(""))
+
+    def restart_learner(self, task):
+        self.learner.save()
+        self.learner = RemoteLearner(task, self.reader, table=self.learner.table)
 
     def restart_scorer(self, stored):
         self.table = StateTable.new()

@@ -46,6 +46,8 @@ class Period:
     draws: list[Question] = field(default_factory=list)
     answers_at_draw: int = 0
     """The reference's, when it last drew."""
+    retry_at: float = 0.0
+    """If none comes, one more draw then tries whether it is back."""
     answers_to_confirm: int | None = None
     obstacle: Obstacle | None = None
     wrong: int | None = None
@@ -87,3 +89,8 @@ class Periods:
         """An event that came then gets a label now, so a pass over the open period must read it."""
         if self.open and came.at < self.open.since.at:
             self.open.since = self.open.since._replace(at=came.at)
+
+    def adopt(self, since: Moment) -> None:
+        """A record from that time joins the open period as it is, so a pass must read the record too."""
+        if self.open:
+            self.open.since = self.open.since.earliest(since)
