@@ -6,7 +6,7 @@ only adds a field that has a default.
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 FORMAT = 3
 
@@ -205,7 +205,7 @@ class Counts(Record):
     believed: int
     era: int
     covered_era: int
-    by_era: dict[int, int] = {}
+    by_era: Annotated[dict[int, int], PlainSerializer(lambda by: {str(era): by[era] for era in by})] = {}
     uncovered: int
     uncovered_believed: int = 0
     answered_bytes: int
