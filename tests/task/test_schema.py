@@ -33,6 +33,7 @@ def test_mistakes_are_named(change, message):
 def test_topics_are_named_after_the_task_unless_renamed():
     topics = Task.model_validate(TASK | {"kafka": {"events_topic": "tickets"}}).topics
     assert topics.of_one_process == ("tickets", "t.answers", "t.labels", "t.queries", "t.rejected", "t.state")
+    assert set(topics) - set(topics.of_scale_out) == {"t.proofs"}
 
 
 def test_a_password_is_never_shown():

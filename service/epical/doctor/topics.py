@@ -30,11 +30,14 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     absent = [name for name in topics.of_one_process if name not in present]
     faults = list(_absent_faults(setup, task, absent, present))
     faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
+    if fault := setup.provide_proofs(validate_only=True):
+        faults.append(warning("topics", fault.seen, fault.mend))
     has_state = topics.state in present and first_records(clients, topics.state, 1)
     if not has_state and topics.labels in present and first_records(clients, topics.labels, 1):
         seen = f"{topics.labels} holds labels, but {topics.state} holds no state"
         mend = f"Put back a backup, or start afresh by deleting {topics.labels} or renaming the task."
         faults.append(problem("topics", seen, mend))
+    absent += [topics.proofs] * (topics.proofs not in present)
     to_come = f"`epical serve` will create {', '.join(absent)}" if absent else "all are there"
     yield from faults or [ok("topics", to_come)]
     yield from (registry := list(check_registry(task.kafka)))

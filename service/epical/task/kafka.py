@@ -24,11 +24,16 @@ class Topics(NamedTuple):
     referrals: str
     model: str
     scorers: str
+    proofs: str
 
     @property
     def of_one_process(self) -> tuple[str, ...]:
-        """All but those that only scale-out needs."""
-        return self[:-3]
+        """Those that it cannot do without."""
+        return self.events, self.answers, self.labels, self.queries, self.rejected, self.state
+
+    @property
+    def of_scale_out(self) -> tuple[str, ...]:
+        return *self.of_one_process, self.referrals, self.model, self.scorers
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -51,6 +56,7 @@ class KafkaSettings(SettingsTable):
     labels_topic: TopicName | None = Field(None, description="Label records out; by default, NAME.labels.")
     queries_topic: TopicName | None = Field(None, description="Queries out; by default, NAME.queries.")
     rejected_topic: TopicName | None = Field(None, description="Rejections out; by default, NAME.rejected.")
+    proofs_topic: TopicName | None = Field(None, description="Proofs out; by default, NAME.proofs.")
     state_topic: TopicName | None = Field(None, description="The service's state; by default, NAME.state.")
     referrals_topic: TopicName | None = Field(
         None, description="From scorers to the learner; by default, NAME.referrals."

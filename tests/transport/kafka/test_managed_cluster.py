@@ -20,6 +20,7 @@ from kafka.admin import (
 
 from epical.doctor.broker import check_kafka
 from epical.engine.messages import Effects, Records
+from epical.engine.status import Proof
 from epical.errors import EpicalError, UsageError
 from epical.events.event import Rejection
 from epical.features.build import build_reader
@@ -173,6 +174,7 @@ def use_every_topic(broker, task):
         broker.send(task.topics.answers, [(None, b"{}")])
         eventually(lambda: transport.poll(10, 0.05))
         effects = Effects(labels=Records([{"id": "a"}]), rejections=[Rejection("b", "empty", "", b"")])
+        effects.proofs.append(Proof(1, 10, 5, 0.01, "confirmed", None, 0, 0.0, 1))
         transport.commit(effects, {"key": b"value"})
 
 
@@ -223,6 +225,18 @@ def test_a_missing_acl_is_named(operation, resource, broker, admin, locked_task)
         use_every_topic(broker, task)
     if resource.startswith("topic"):
         assert any(re.search(words, each.seen) for each in faults(task))
+
+
+@pytest.mark.parametrize("allowed", [(), ("Create", "Read")], ids=["as released", "without Write"])
+def test_the_service_goes_on_without_the_proofs_topic(allowed, broker, admin, locked_task, caplog):
+    task = load_task(locked_task)
+    acls = documented_acls(task.name)
+    allow_only(admin, [each for each in acls if each[2] != task.topics.proofs or each[0] in allowed])
+    for _ in range(2):
+        use_every_topic(broker, task)
+    (said,), (fault,) = warnings(caplog), faults(task)
+    assert f"topic {task.topics.proofs}, so no proofs are written" in said
+    assert (fault.level, f"{fault.seen}. {fault.mend}") == ("warning", said)
 
 
 def test_a_cloud_event_without_data_waits_for_the_acl_that_tells_what_it_is(broker, admin, locked_task):

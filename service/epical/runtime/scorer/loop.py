@@ -40,7 +40,7 @@ class Scoring:
 
     def _serve(self) -> None:
         clients, topics, vitals = self._clients, self._task.topics, self._vitals
-        prepare_topics(clients, topics, topics)
+        prepare_topics(clients, topics, topics.of_scale_out)
         with closing(ModelReader(clients, self._task, self._reader)) as model:
             # Before joining, since a scorer that cannot work must not hold partitions.
             while problem := model.why_unusable:

@@ -54,6 +54,7 @@ class TopicSetup:
         """Return the optional settings that the cluster accepted."""
         topics, settings = self._topics, self._settings
         choices = dict.fromkeys(topics.compacted, PRIVATE_CONFIGS) | {topics.labels: LABELS_CONFIGS}
+        choices[topics.proofs] = []
         policy = {"cleanup.policy": "compact"} if name in choices else {}
         choices |= dict.fromkeys((topics.queries, topics.referrals), EXPIRING_CONFIGS)
         partitions = settings.partitions if name in (topics.events, topics.labels) else 1
@@ -89,7 +90,7 @@ class TopicSetup:
         topics = self._topics
         needs = {
             "Read": {*topics.inputs, *topics.compacted},
-            "Write": set(topics) - {topics.events, topics.answers},
+            "Write": set(topics.of_scale_out) - {topics.events, topics.answers},
         }
         for name, topic in describe(self._admin, topics).items():
             allowed = topic.get("authorized_operations") or []  # not every broker tells
@@ -106,6 +107,26 @@ class TopicSetup:
             if (replicas := len(topic["partitions"][0]["replica_nodes"])) < self._replicas:
                 seen = f"{name} has a replication factor of {replicas}, so failed brokers can lose it"
                 yield Fault(False, seen, f"Raise it to {self._replicas} with kafka-reassign-partitions.sh.")
+
+    def provide_proofs(self, *, validate_only: bool = False) -> Fault | None:
+        """Create that topic if it is absent. The service can do without it, so no fault is fatal."""
+        name = self._topics.proofs
+        try:
+            if topic := describe(self._admin, [name], required=[name]).get(name):
+                allowed = topic.get("authorized_operations") or []
+                for operation in ("Read", "Write"):
+                    if allowed and operation.upper() not in allowed:
+                        raise MissingAclError(operation, f"topic {name}")
+            else:
+                self.create(name, validate_only=validate_only)
+                if not validate_only:
+                    self._admin.wait_for_topics([name])
+                    log.info("Created the topic %s", name)
+                    return self.provide_proofs(validate_only=True)  # Create may be all that is allowed
+        except (MissingAclError, UsageError) as error:
+            mend = ASK_FOR_ACLS if isinstance(error, MissingAclError) else "Create it yourself."
+            return Fault(False, f"{error}, so no proofs are written to Kafka", f"{mend} Then restart Epical.")
+        return None
 
     def _config_faults(self, name: str, allowed: list[str]) -> Iterator[Fault]:
         private = name != self._topics.labels
@@ -146,6 +167,18 @@ def prepare_topics(clients: Clients, topics: Topics, wanted: Collection[str], *,
                     _report_once(fault)
 
     clients.watched("prepare the topics", prepare)
+
+
+def prepare_proofs_topic(clients: Clients, topics: Topics) -> bool:
+    """Return whether it can be used."""
+
+    def prepare() -> Fault | None:
+        with clients.admin() as admin:
+            return TopicSetup(clients, admin, topics).provide_proofs()
+
+    if fault := clients.watched("prepare the topics", prepare):
+        _report_once(fault)
+    return not fault
 
 
 @cache

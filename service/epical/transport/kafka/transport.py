@@ -21,9 +21,10 @@ from epical.transport.kafka.lease import Lease
 from epical.transport.kafka.outputs import output_records
 from epical.transport.kafka.past import KafkaPast, Trail
 from epical.transport.kafka.position import MODEL_POSITION_KEY, Position
+from epical.transport.kafka.proofs_topic import corrections, proof_record
 from epical.transport.kafka.start import starting_position
 from epical.transport.kafka.state_copy import StateCopy
-from epical.transport.kafka.topic_setup import prepare_topics
+from epical.transport.kafka.topic_setup import prepare_proofs_topic, prepare_topics
 from epical.transport.kafka.topics import existing_topics, first_records, ids_of, read_state
 from epical.transport.kafka.tuning import TUNING
 from epical.transport.kafka.writer import Writer
@@ -41,6 +42,8 @@ class KafkaTransport:
     _lease: Lease
     _writer: Writer
     _inputs: Inputs
+    _table: StateTable
+    _writes_proofs: bool
 
     def __init__(
         self,
@@ -60,11 +63,11 @@ class KafkaTransport:
 
     def open(self) -> StateTable:
         clients, topics = self._clients, self._topics
-        prepare_topics(clients, topics, topics if self._scaled else topics.of_one_process)
+        prepare_topics(clients, topics, topics.of_scale_out if self._scaled else topics.of_one_process)
         self._lease = self._opened.enter_context(closing(state_lease(clients, self._task)))
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
-        records = self._copy.read(as_writer=True)
+        records = self._table = self._copy.read(as_writer=True)
         # Labels without state mean that the state was lost, and that starting afresh would repeat them.
         was_lost = records.is_empty and first_records(clients, topics.labels, 1)
         # If a successor has written meanwhile, compaction may have thinned what was read.
@@ -92,6 +95,9 @@ class KafkaTransport:
             for topic in ([topics.model] if self._scaled else set(self._compacted) - {topics.state})
             for key in read_state(clients, topic, as_writer=True)
         ]
+        self._writes_proofs = prepare_proofs_topic(clients, topics)
+        if self._writes_proofs and (changed := list(corrections(clients, topics.proofs, self._table))):
+            self._writer.commit(changed, {})
         stream = topics.referrals if self._scaled else topics.events
         log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
@@ -130,6 +136,8 @@ class KafkaTransport:
             if (message := inputs.answers.get(id(refusal.input)))
         ]
         yield from output_records(self._task, effects, inputs.bad_answers + refused)
+        if self._writes_proofs:
+            yield from (proof_record(topics.proofs, proof) for proof in effects.proofs)
         if effects.broadcasts or not self._scaled:
             # Deletions go first, since scorers check the model when they reach the last broadcast.
             written = {MODEL_POSITION_KEY, *dict(effects.broadcasts)} if self._scaled else set()
