@@ -10,6 +10,7 @@ FOLDER = Path(__file__).with_name("dashboards")
 PAGES = {"learning": learning.ROWS, "oracles": oracles.ROWS, "operations": operations.ROWS}
 MARKS = [
     annotation("Epiphanies", "Epiphany: a group was decided", "purple", "job:epical_epiphanies_total"),
+    annotation("Proofs", "A proof has ended", "green", "job:epical_proofs_total"),
     annotation("Drift", "The stream has changed", "orange", "job:epical_drift_alarms_total"),
 ]
 

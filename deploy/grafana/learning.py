@@ -33,7 +33,8 @@ ROWS = [
         ),
         stat(
             "Target",
-            "What all audits so far say of the target. Unproven means that they are too few to tell.",
+            "The verdict on the periods whose proofs have ended. Newer labels wait for the next proof. "
+            "Unproven means that no proof has ended yet, or that one has failed.",
             "none",
             " + ".join(
                 f"{number} * {VERDICT.format(verdict)}"
@@ -65,7 +66,7 @@ ROWS = [
     [
         graph(
             "Share asked",
-            "It starts high and should fall towards the audits. It rises when a new kind of event "
+            "It starts high and should fall. It rises during each proof, and when a new kind of event "
             "appears. Queries count repeats, escalations and withdrawn ones too.",
             "percentunit",
             {
@@ -87,12 +88,13 @@ ROWS = [
         graph(
             "Error against the target",
             "Of the labels that the reference did not give, the share that it would change. The truth is "
-            "very probably below the bound, which falls as audits come in. A recent estimate that stays "
-            "above the target means that the stream has changed.",
+            "very probably below each bound. That of all labels rises until their period is proved. The "
+            "recent estimate rests on few audits: only if it stays high has the stream changed.",
             "percentunit",
             {
                 "estimate, {{window}}": "max by (window) (epical_error_estimate_ratio)",
                 "bound, all": 'max(epical_error_bound_ratio{window="all"})',
+                "bound, proved labels": "max(epical_proved_bound_ratio)",
             },
             limits={"target_error": "max(epical_target_error_ratio)"},
         ),
@@ -111,6 +113,34 @@ ROWS = [
             "suffix:/s",
             {"{{source}}": f"sum by (source) (rate({LABELS}[~]))"},
             stacked=True,
+        ),
+    ],
+    [
+        graph(
+            "Proved labels",
+            "The labels that the reference did not give. Those that wait pile up while a period is open, "
+            "and join the others when its proof ends, with any verdict. Each proof is a green mark.",
+            "short",
+            {"proof has ended": "max(epical_proved_labels)", "waiting": "max(epical_unproved_labels)"},
+            stacked=True,
+        ),
+        graph(
+            "Proof in hand",
+            "A line at 1 says where the oldest period with no verdict stands, what its proof waits for, or "
+            "that the newest proof has failed.",
+            "none",
+            {
+                "{{phase}}": "max by (phase) (epical_period_phase)",
+                "waiting: {{obstacle}}": "max by (obstacle) (epical_period_waiting)",
+                "newest proof failed": 'max(epical_proof_verdict{verdict!="confirmed"})',
+            },
+        ),
+        graph(
+            "Audits for a proof",
+            "What the newest proof took. It should stay level as periods grow, and rises as the error "
+            "nears the target.",
+            "short",
+            {"audits": "max(epical_proof_audits)"},
         ),
     ],
     [
@@ -182,8 +212,8 @@ ROWS = [
         ),
         graph(
             "Answers to confirm",
-            "About how many more answers it takes until the audits confirm the target. There is no line "
-            "while the error is too near the target to tell.",
+            "About how many more answers it takes until a proof confirms the target. It is 0 while the "
+            "target is confirmed, even though later periods will need answers too.",
             "short",
             {"answers": "max(epical_answers_to_confirm)"},
         ),

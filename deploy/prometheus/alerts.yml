@@ -10,16 +10,41 @@ groups:
           summary: Audits show that more labels are wrong than the target allows.
           runbook: docs/runbook.md#epicaltargetviolated
 
-      # A healthy model may ask nothing, but with a target it always audits.
+      - alert: EpicalProofFailed
+        expr: max by (job) (epical_proof_verdict{verdict!="confirmed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The newest proof ended without confirming the target.
+          runbook: docs/runbook.md#epicalprooffailed
+
+      - alert: EpicalProofBlocked
+        expr: max by (job, obstacle) (epical_period_waiting) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A proof cannot go on. Its obstacle is {{ $labels.obstacle }}."
+          runbook: docs/runbook.md#epicalproofblocked
+
+      # A day, so that people may sleep.
+      - alert: EpicalProofOverdue
+        expr: max by (job) (epical_period_overdue_seconds) > 24 * 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A period has waited for its verdict for {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#epicalproofoverdue
+
+      # A healthy model may go for hours without a question or an audit, but then it does not guess.
       - alert: EpicalAskingStopped
         expr: |
           increase(job:epical_queries_total[1h]) == 0
-          and increase(job:epical_events_total[1h]) > 5000
+          and sum by (job) (increase(job_source_label:epical_labels_total{source="provisional"}[1h])) > 50
           and max by (job) (epical_target_error_ratio > 0 or epical_overall_error_ratio > 0)
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Events flow, but nothing has been asked or audited for an hour.
+          summary: Events get only guesses, but nothing has been asked for an hour.
           runbook: docs/runbook.md#epicalaskingstopped
 
       - alert: EpicalAbstentionsPilingUp

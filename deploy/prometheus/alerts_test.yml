@@ -19,22 +19,69 @@ tests:
               summary: Audits show that more labels are wrong than the target allows.
               runbook: docs/runbook.md#epicaltargetviolated
 
-  - name: no queries under either target (a, e), unless the stream is idle (b), has none (c) or is audited (d)
+  - name: a proof that failed, until the next one succeeds, and not the lack of any
     interval: 1m
     input_series:
-      - {series: 'epical_events_total{job="a"}', values: 0+600x90}
+      - {series: 'epical_proof_verdict{job="a", verdict="unproven"}', values: 1x10 0x10}
+      - {series: 'epical_proof_verdict{job="a", verdict="confirmed"}', values: 0x10 1x10}
+      - {series: 'epical_proof_verdict{job="b", verdict="unproven"}', values: 0x20}
+      - {series: 'epical_proof_verdict{job="b", verdict="confirmed"}', values: 0x20}
+    alert_rule_test:
+      - alertname: EpicalProofFailed
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: a, severity: warning}
+            exp_annotations:
+              summary: The newest proof ended without confirming the target.
+              runbook: docs/runbook.md#epicalprooffailed
+      - {alertname: EpicalProofFailed, eval_time: 18m, exp_alerts: []}
+
+  - name: a proof that stays blocked, and not one that a budget only slows
+    interval: 1m
+    input_series:
+      - {series: 'epical_period_waiting{job="a", obstacle="budget"}', values: 1x70}
+      - {series: 'epical_period_waiting{job="a", obstacle="no_answers"}', values: 0x70}
+      - {series: 'epical_period_waiting{job="b", obstacle="budget"}', values: 1x30 0x2 1x37}
+    alert_rule_test:
+      - alertname: EpicalProofBlocked
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: a, obstacle: budget, severity: warning}
+            exp_annotations:
+              summary: A proof cannot go on. Its obstacle is budget.
+              runbook: docs/runbook.md#epicalproofblocked
+
+  - name: a verdict that is more than a day late, and not one that waits overnight
+    interval: 1m
+    input_series:
+      - {series: 'epical_period_overdue_seconds{job="a"}', values: 90000x10}
+      - {series: 'epical_period_overdue_seconds{job="b"}', values: 57600+60x10}
+    alert_rule_test:
+      - alertname: EpicalProofOverdue
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: a, severity: warning}
+            exp_annotations:
+              summary: A period has waited for its verdict for 1d 1h 0m 0s.
+              runbook: docs/runbook.md#epicalproofoverdue
+
+  - name: guesses but no queries under either target (a, e), unless the model is sure (b), has none (c) or asks (d)
+    interval: 1m
+    input_series:
+      - {series: 'epical_labels_total{job="a", source="provisional", label="x"}', values: 0+6x90}
       - {series: 'epical_queries_total{job="a"}', values: 300x90}
       - {series: 'epical_target_error_ratio{job="a"}', values: 0.02x90}
-      - {series: 'epical_events_total{job="b"}', values: 9000+1x90}
+      - {series: 'epical_labels_total{job="b", source="imputed", label="x"}', values: 0+600x90}
+      - {series: 'epical_labels_total{job="b", source="provisional", label="x"}', values: 300x90}
       - {series: 'epical_queries_total{job="b"}', values: 300x90}
       - {series: 'epical_target_error_ratio{job="b"}', values: 0.02x90}
-      - {series: 'epical_events_total{job="c"}', values: 0+600x90}
+      - {series: 'epical_labels_total{job="c", source="provisional", label="x"}', values: 0+6x90}
       - {series: 'epical_queries_total{job="c"}', values: 300x90}
       - {series: 'epical_target_error_ratio{job="c"}', values: NaN+0x90}
-      - {series: 'epical_events_total{job="d"}', values: 0+600x90}
+      - {series: 'epical_labels_total{job="d", source="provisional", label="x"}', values: 0+6x90}
       - {series: 'epical_queries_total{job="d"}', values: 300+1x90}
       - {series: 'epical_target_error_ratio{job="d"}', values: 0.02x90}
-      - {series: 'epical_events_total{job="e"}', values: 0+600x90}
+      - {series: 'epical_labels_total{job="e", source="provisional", label="x"}', values: 0+6x90}
       - {series: 'epical_queries_total{job="e"}', values: 300x90}
       - {series: 'epical_target_error_ratio{job="e"}', values: NaN+0x90}
       - {series: 'epical_overall_error_ratio{job="e"}', values: 0.01x90}
@@ -44,7 +91,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: a, severity: warning}
             exp_annotations: &asking_stopped
-              summary: Events flow, but nothing has been asked or audited for an hour.
+              summary: Events get only guesses, but nothing has been asked for an hour.
               runbook: docs/runbook.md#epicalaskingstopped
           - exp_labels: {job: e, severity: warning}
             exp_annotations: *asking_stopped

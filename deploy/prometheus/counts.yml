@@ -13,6 +13,8 @@ groups:
         expr: max by (job) (epical_asked_events_total)
       - record: job:epical_audits_total
         expr: max by (job) (epical_audits_total)
+      - record: job:epical_proofs_total
+        expr: max by (job) (epical_proofs_total)
       - record: job:epical_epiphanies_total
         expr: max by (job) (epical_epiphanies_total)
       - record: job:epical_drift_alarms_total

@@ -1,16 +1,22 @@
+import re
 import shutil
 import subprocess
+import time
+from dataclasses import replace
 from itertools import islice
 
 import httpx
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from epical.demo.stream import demo_task, ticket_messages
 from epical.engine.engine import Engine
+from epical.engine.status import PeriodStatus, Proof
 from epical.errors import EpicalError
 from epical.events.event import Message
 from epical.features.build import build_reader
+from epical.monitoring.metrics import Metrics
 from epical.monitoring.server import serving_metrics
 from epical.monitoring.vitals import Vitals
 from epical.task.monitoring import MonitoringSettings
@@ -45,6 +51,32 @@ def test_every_series_is_there_from_zero(scrapes):
     assert first.keys() == later.keys()
     assert (first["epical_events_total",], later["epical_events_total",]) == (0, 3000)
     assert later["epical_rejections_total", "bad_json"] == 1
+
+
+def test_a_failed_proof_and_a_late_period_show():
+    task = on_port(0)
+    status = replace(
+        Engine(task, build_reader(task.input, task.hidden_fields)).status(),
+        period=PeriodStatus("proving", 900, 300, 0.05, time.time() - 100, "budget"),
+        proofs=(Proof(3, 900, 400, 0.05, "unproven", "events_gone", 1, 0.0, 7),),
+    )
+    shown = series(generate_latest(Metrics(task, Vitals({}, status))).decode())
+    assert 100 <= shown.pop(("epical_period_overdue_seconds",)) < 200
+    assert {
+        key: value for key, value in shown.items() if value and re.search("pro(of|ved)|period", key[0])
+    } == {
+        ("epical_proofs_total",): 3,
+        ("epical_proof_verdict", "unproven"): 1,
+        ("epical_proof_bound_ratio",): 0.05,
+        ("epical_proof_audits",): 400,
+        ("epical_proof_mends",): 1,
+        ("epical_proof_obstacle", "events_gone"): 1,
+        ("epical_period_phase", "proving"): 1,
+        ("epical_period_waiting", "budget"): 1,
+        ("epical_proved_labels",): 900,
+        ("epical_unproved_labels",): 300,
+        ("epical_proved_bound_ratio",): 0.05,
+    }
 
 
 def test_no_false_zero_is_shown_before_the_state_is_read(scrapes):

@@ -18,7 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 from epical.engine.agenda import CAUSES
 from epical.engine.messages import Refusal, Source
-from epical.engine.status import RelabelStatus, Status, Verdict
+from epical.engine.status import WAITS, Obstacle, PeriodStatus, RelabelStatus, Status, Verdict
 from epical.events.event import REJECTION_REASONS
 from epical.models.registry import FAMILIES
 from epical.monitoring.vitals import COMMIT_BUCKETS_SECONDS, Vitals
@@ -27,6 +27,7 @@ from epical.task.schema import Task
 
 SOURCES = get_args(Source)
 REFUSAL_REASONS = get_args(get_type_hints(Refusal)["reason"])
+PERIOD_PHASES = get_args(get_type_hints(PeriodStatus)["phase"])
 
 Values = float | None | Mapping[Any, float | None]
 
@@ -46,6 +47,7 @@ class Metrics(Collector):
             yield from _stream(status, self._task)
             yield from _learning(status)
             yield from _quality(status, self._task)
+            yield from _proofs(status)
             yield from _relabelling(status.relabelling)
             yield from _oracles(status, self._task)
             yield from _budget(self._task.budget)
@@ -166,7 +168,7 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         for window, error in windows.items()
         for verdict in get_args(Verdict)
     }
-    yield _gauge("target_verdict", "1 for what the audits say of the target.", verdicts, "window", "verdict")
+    yield _gauge("target_verdict", "1 for the verdict on the target.", verdicts, "window", "verdict")
     yield _gauge(
         "target_out_of_reach", "1 if asking more cannot meet the target.", status.target_out_of_reach
     )
@@ -182,6 +184,30 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         yield _gauge(
             f"label_recall_{end}_ratio", f"The {end} end of the interval for that recall.", values, "label"
         )
+
+
+def _proofs(status: Status) -> Iterator[Metric]:
+    period, newest = status.period, status.proofs[-1] if status.proofs else None
+    yield _counter("proofs", "Proofs that have ended.", newest.number if newest else 0)
+    verdicts = {verdict: bool(newest and newest.verdict == verdict) for verdict in get_args(Verdict)}
+    yield _gauge("proof_verdict", "1 for the verdict of the newest proof.", verdicts, "verdict")
+    yield _gauge("proof_bound_ratio", "The bound on the error that it gave.", newest and newest.bound)
+    yield _gauge("proof_audits", "The audits that it took.", newest and newest.audits)
+    yield _gauge("proof_mends", "The passes that mended its labels.", newest and newest.mends)
+    causes = {each: bool(newest and newest.obstacle == each) for each in get_args(Obstacle)}
+    yield _gauge("proof_obstacle", "1 for what kept it from confirming the target.", causes, "obstacle")
+    phases = {phase: bool(period and period.phase == phase) for phase in PERIOD_PHASES}
+    yield _gauge("period_phase", "1 for the phase of the oldest period with no verdict.", phases, "phase")
+    waits = {each: bool(period and period.obstacle == each) for each in WAITS}
+    yield _gauge("period_waiting", "1 for what its proof waits for.", waits, "obstacle")
+    late = max(0.0, time.time() - period.due_at) if period and period.due_at else 0
+    yield _gauge("period_overdue_seconds", "How long ago it closed, or should have.", late)
+    yield _gauge("proved_labels", "Unchecked labels whose proof has ended.", period.proved if period else 0)
+    yield _gauge("unproved_labels", "Unchecked labels that await a proof.", period.unproved if period else 0)
+    yield _gauge(
+        "proved_bound_ratio", "The bound on the error of the proved labels.", period and period.proved_bound
+    )
+    yield _gauge("audit_bound_ratio", "The bound on the error from the audits alone.", status.audit_bound)
 
 
 def _relabelling(passes: RelabelStatus) -> Iterator[Metric]:
