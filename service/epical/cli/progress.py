@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from epical.cli.summary import (
     best_case_in_words,
     confusions_in_words,
+    failure_in_words,
     halving_advice,
+    proof_wait_in_words,
     range_in_words,
     rounded,
 )
@@ -58,14 +60,22 @@ def _advice(status: Status) -> Iterator[tuple[str, str]]:
         yield "size", best_case_in_words(best)
     if status.halving_target:
         yield "halving", halving_advice(status.halving_target)
+    if period := status.period:
+        if period.obstacle:
+            yield period.obstacle, proof_wait_in_words(period.obstacle)
+        if status.proofs and (newest := status.proofs[-1]).verdict != "confirmed":
+            yield f"proof {newest.number}", failure_in_words(newest)
     if status.target_out_of_reach:
         disagrees = f"Oracle {status.reference_oracle} disagrees with itself too often to confirm the target."
         yield "disagreement", " ".join([disagrees, *confusions_in_words(status.slips)])
 
 
 def _in_words(status: Status) -> str:
-    left = status.answers_to_confirm if status.pool else None
+    period = status.period
+    phase = f", {period.phase} a period" if period and period.phase != "open" else ""
+    left = status.answers_to_confirm if status.pool or phase else None
+    proved = f", {period.proved:,} proved" if period and period.proved else ""
     return (
         f"{status.events:,} events, {status.current.get('imputed', 0):,} imputed, "
-        f"{status.asked_events:,} asked about, {status.open_queries:,} awaiting an answer"
+        f"{status.asked_events:,} asked about, {status.open_queries:,} awaiting an answer{proved}{phase}"
     ) + (f", about {rounded(left):,} answers to go{range_in_words(status)}" if left else "")

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from epical.control.forecast import BestCase
-from epical.engine.status import SlipStatus, Status
+from epical.engine.status import Obstacle, Proof, SlipStatus, Status
 from epical.task.schema import Task
 
 _MEANINGS = {
@@ -24,6 +24,14 @@ _OBSTACLES = {
         "Run again with the same --state to go on."
     ),
 }
+_PERIOD_OBSTACLES: dict[Obstacle, str] = {
+    "noise": "people disagree too often for this target",
+    "abstentions": "too many of the events drawn for it got no label",
+    "budget": "the budget is spent",
+    "no_answers": "the reference oracle has stopped giving labels",
+    "events_gone": "its labels needed mending, and their events could not be read again",
+    "too_many_mistakes": "its audits found too many mistakes",
+}
 _PROOF_GOES_ON = (
     "The proof needs more answers now. Run `epical label` again with the same --state to finish it."
 )
@@ -32,6 +40,7 @@ _OUTSIDE_THE_PROOF = (
     "of an oracle after the reference, and of earlier rows that allowed no proof or cannot be read again."
 )
 _MAX_LISTED_LABELS = 12
+_MAX_LISTED_FAILURES = 3
 
 
 def report(status: Status, task: Task) -> dict[str, Any]:
@@ -90,7 +99,7 @@ def summary(status: Status, task: Task) -> str:
         if count := status.current.get(source):
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
     if status.error.labels:
-        lines += [_error_in_words(status, task), *_recalls(status)]
+        lines += [_error_in_words(status, task), *_proofs(status), *_recalls(status)]
     return "\n".join([*lines, *_slips(status), *_outlook(status), *_second_pass(status), *_remarks(status)])
 
 
@@ -143,6 +152,35 @@ def timed_out_in_words(queries: int, status: Status) -> str:
     )
 
 
+def proof_wait_in_words(obstacle: Obstacle) -> str:
+    return f"A proof cannot go on for now: {_PERIOD_OBSTACLES[obstacle]}."
+
+
+def failure_in_words(proof: Proof) -> str:
+    cause = f": {_PERIOD_OBSTACLES[proof.obstacle]}" if proof.obstacle else ""
+    return (
+        f"Proof {proof.number} did not confirm the target{cause}. "
+        f"Of its {_some(proof.events, 'label')}, at most {proof.bound:.1%} are wrong."
+    )
+
+
+def _proofs(status: Status) -> list[str]:
+    """A stream's. A pool's one proof is in the sentence on the error."""
+    if not (period := status.period):
+        return []
+    lines = []
+    if status.proofs and period.proved_bound is not None and (period.unproved or len(status.proofs) > 1):
+        lines.append(
+            f"After {_some(status.proofs[-1].number, 'proof')}, at most {period.proved_bound:.1%} of "
+            f"{_some(period.proved, 'label')} are wrong."
+        )
+    if period.unproved:
+        lines.append(f"No proof covers the newest {_some(period.unproved, 'label')} yet.")
+    failed = [proof for proof in status.proofs if proof.verdict != "confirmed"]
+    lines += map(failure_in_words, failed[-_MAX_LISTED_FAILURES:])
+    return lines + ([proof_wait_in_words(period.obstacle)] if period.obstacle else [])
+
+
 def _slips(status: Status) -> list[str]:
     if not (slips := status.slips).rate:
         return []
@@ -182,7 +220,9 @@ def _error_in_words(status: Status, task: Task) -> str:
         return words
     shares = zip(target, ("", " of all labels"), strict=True)
     wanted = ", and ".join(f"{share * 100:g}%{scope}" for share, scope in shares if share)
-    return f"{words} The target of {wanted} is {error.verdict}."
+    period = status.period
+    is_partial = error.verdict == "confirmed" and period and period.proved and period.unproved
+    return f"{words} The target of {wanted} is {error.verdict}{' for the proved labels' * bool(is_partial)}."
 
 
 def _recalls(status: Status) -> list[str]:

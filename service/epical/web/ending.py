@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from epical.engine.status import ErrorStatus, Obstacle
+from epical.engine.status import ErrorStatus, Obstacle, PeriodStatus
 from oracle_adapters.recent import Recent
 
 PATIENCE_SECONDS = 6
@@ -21,6 +21,7 @@ class Commands(BaseModel):
 class Result(BaseModel):
     current: dict[str, int] = Field(description="Events by the source of their newest record.")
     error: ErrorStatus
+    period: PeriodStatus | None = Field(description="How a stream's proofs stand.")
     unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
     timed_out: int = Field(
         description="Queries of this run that timed out, if rows are left with only a guess."

@@ -6,7 +6,16 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from epical.engine.engine import Engine
-from epical.engine.status import ErrorStatus, LabelStatus, OracleStatus, PoolStatus, Sample, SlipStatus
+from epical.engine.status import (
+    ErrorStatus,
+    LabelStatus,
+    OracleStatus,
+    PeriodStatus,
+    PoolStatus,
+    Proof,
+    Sample,
+    SlipStatus,
+)
 from epical.web.site import Browsing, TheSite
 
 router = APIRouter(tags=["overview"])
@@ -58,6 +67,10 @@ class Overview(BaseModel):
     pool: PoolStatus | None = Field(
         description="How a file that is taken as a pool stands; null for a stream."
     )
+    period: PeriodStatus | None = Field(
+        description="How a stream's proofs stand; null for a pool, and without a target."
+    )
+    proofs: list[Proof] = Field(description="The newest that have ended, in their order.")
     unseen_labels: list[str] = Field(
         description="Labels that have had too few answers for the model to start."
     )

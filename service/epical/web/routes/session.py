@@ -70,6 +70,7 @@ async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_leng
         result = Result(
             current=status.current,
             error=status.error,
+            period=status.period,
             unlabelled=status.unlabelled,
             timed_out=status.timed_out_since(runtime.first_status or status, site.task.oracles[-1].name),
             obstacle=status.pool.obstacle if status.pool else None,

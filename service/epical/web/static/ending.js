@@ -2,7 +2,7 @@
 
 import { SOURCES } from "./history.js";
 import { counted, h, number, percent } from "./dom.js";
-import { OBSTACLES } from "./trust.js";
+import { OBSTACLES, isPartlyProved } from "./trust.js";
 
 const notYetLabelled = (rows) => `Not yet labelled: ${counted(rows, "row")} of the file. `;
 const timedOut = (queries) =>
@@ -22,10 +22,11 @@ export function endingCard({ state, result }, unsaved) {
   );
 }
 
-function outcome({ current, error, unlabelled, timed_out, obstacle, commands }, isWhole) {
+function outcome({ current, error, period, unlabelled, timed_out, obstacle, commands }, isWhole) {
   const counts = SOURCES.filter(([source]) => current[source]);
   const command = (purpose, line) => line && [h("h2.name", purpose), h("code", line)];
-  const verdict = error.verdict && ` The target is ${error.verdict}.`;
+  const scope = isPartlyProved({ error, period }) ? " for the labels proved so far" : "";
+  const verdict = error.verdict && ` The target is ${error.verdict}${scope}.`;
   return [
     h(
       "dl.tally",

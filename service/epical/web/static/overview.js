@@ -4,6 +4,7 @@ import { call, entries } from "./api.js";
 import { counted, h, number, percent, redraw, repeat, table } from "./dom.js";
 import { SOURCES } from "./history.js";
 import { plot } from "./plot.js";
+import { proofsCard } from "./proofs.js";
 import { bestCaseInWords, labelsCard, roughly, trustCard } from "./trust.js";
 
 const NAMED_LABELS = 8;
@@ -19,6 +20,7 @@ export function overviewView(session, signal) {
       live,
       overview.waiting_for.map((sentence) => h("p.banner.stuck", sentence)),
       trustCard(overview),
+      overview.period && proofsCard(overview),
       figures(overview),
       h("div.pair", sources(overview), leftToDo(overview, session)),
       h("div.pair", labelsCard(overview), cost(overview)),

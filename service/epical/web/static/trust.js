@@ -3,8 +3,10 @@
 import { entries } from "./api.js";
 import { counted, h, number, percent, table } from "./dom.js";
 import { plot } from "./plot.js";
+import { VERDICTS, failureInWords, waitInWords } from "./proofs.js";
 
-const VERDICTS = { confirmed: "good", unproven: "unsure", violated: "bad" };
+/** The recent audits are few, so an estimate under so many times the target may well be chance. */
+const WORRYING_FACTOR = 2;
 const PHASES = {
   learning: "The model is still learning. It labels the rest of the file once the target is proved.",
   proving: "The model has learned enough. Answers about random rows are now proving the target.",
@@ -33,7 +35,9 @@ export function trustCard(overview) {
       ),
       overview.slips.rate > 0 && h("p.quiet", slipsInWords(overview.slips)),
     ),
-    span("Whole run", error),
+    isPartlyProved(overview)
+      ? span("Whole run", { ...error, bound: overview.period.proved_bound }, "confirmed so far", " of those proved")
+      : span("Whole run", error, error.verdict),
     pool ? restOfPool(overview) : recent(overview),
   );
 }
@@ -60,7 +64,8 @@ export const roughly = (count) => number(Number(count.toPrecision(2)));
 function recent({ recent_error, target_error, history }) {
   const legend = `Shaded: its bound.${target_error ? ` Dashed: the ${percent(target_error)} target.` : ""}`;
   return [
-    span("Recent events", recent_error),
+    // These audits only watch for a change. They are too few to confirm anything.
+    span("Recent events", recent_error, recent_error.verdict !== "unproven" && recent_error.verdict),
     h(
       "div.course",
       plot(history, { series: "error_estimate", band: "error_bound", target: target_error }),
@@ -88,6 +93,8 @@ function targetInWords({ target_error, overall_error }) {
   return shares.some(Boolean) && `the target of ${shares.filter(Boolean).join(", and ")}`;
 }
 
+export const isPartlyProved = ({ error, period }) => error.verdict === "confirmed" && period?.proved > 0 && period.unproved > 0;
+
 /** The worst news comes first: a good past must not hide a bad present. */
 function judge(overview) {
   const { error, recent_error, target_error, recovering, target_out_of_reach, uncovered, pool } = overview;
@@ -98,6 +105,9 @@ function judge(overview) {
   if (!pool && recent_error.verdict === "violated") return ["bad", `The recent labels miss ${target}.`];
   if (error.verdict === "violated") return ["bad", `Over the whole run, the labels miss ${target}.`];
   if (target_out_of_reach) return ["bad", `Asking more would not meet ${target}.`];
+  if (overview.period?.obstacle) return ["bad", waitInWords(overview.period.obstacle)];
+  const newest = overview.period && overview.proofs.at(-1);
+  if (newest && newest.verdict !== "confirmed") return ["bad", failureInWords(newest)];
   if (!error.labels && uncovered)
     return ["unsure", "No audit speaks of the labels, as the task has changed."];
   if (!error.labels && error.verdict === "confirmed" && !overview.current.provisional)
@@ -105,19 +115,20 @@ function judge(overview) {
   if (!error.labels) return ["unsure", "The model has labelled nothing by itself."];
   if (!target) return ["unsure", "This task sets no target, so nothing is promised."];
   if (error.verdict !== "confirmed") return ["unsure", `The audits do not prove ${target} yet.`];
-  if (!pool && recent_error.estimate > (target_error ?? 1))
+  if (!pool && recent_error.estimate > WORRYING_FACTOR * (target_error ?? 1))
     return ["unsure", `The whole run meets ${target}, but recent labels look worse.`];
+  if (isPartlyProved(overview)) return ["good", `The labels proved so far meet ${target}.`];
   return ["good", `The labels meet ${target}.`];
 }
 
-function span(title, { labels, audits, estimate, bound, verdict }) {
+function span(title, { labels, audits, estimate, bound, verdict }, tag, scope = "") {
   return h(
     "div.span",
     h("h3", title),
     h("p.large", estimate === null ? "–" : [percent(estimate), h("span.quiet", " wrong")]),
-    labels > 0 && h("p", `At most ${percent(bound)}`),
+    labels > 0 && h("p", `At most ${percent(bound)}${scope}`),
     h("p.quiet", `${counted(audits, "audit")} of ${counted(labels, "label")}`),
-    labels > 0 && verdict && h(`span.tag.${VERDICTS[verdict]}`, verdict),
+    labels > 0 && tag && h(`span.tag.${VERDICTS[verdict]}`, tag),
   );
 }
 
