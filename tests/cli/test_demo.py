@@ -16,7 +16,7 @@ from epical.transport.file_transport import FileTransport
 ROOT = Path(__file__).parents[2]
 
 
-def test_queries_fall_and_b_t_rises_until_the_epiphany():
+def test_queries_fall_and_b_t_rises_until_the_epiphany_and_a_proof_comes_early():
     task, story = demo_task(), Story()
     reader = build_reader(task.input, task.hidden_fields)
     rows = PacedRows(islice(ticket_messages(0), 14_000), None)
@@ -25,7 +25,9 @@ def test_queries_fall_and_b_t_rises_until_the_epiphany():
     asked, b_t = story.curves(24)
     assert asked[-1] < asked[0] / 3
     assert b_t[0] == 0 < b_t[-1] < 0.7 * max(b_t)
-    assert len(story.moments) == 5
+    assert len(story.moments) == 6
+    assert max(story.moments.values()) < 6000
+    assert story.status.error.verdict == "confirmed"
 
     console = Console(width=80)
     with console.capture() as screen:

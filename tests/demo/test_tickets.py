@@ -1,8 +1,10 @@
+import json
 from collections import Counter
 from itertools import islice
 
 import pytest
 
+from epical.demo.stream import visitor_messages
 from epical.demo.tickets import AMBIGUOUS_AFTER_EVENTS, AMBIGUOUS_GROUP, LABELS, tickets
 
 
@@ -30,3 +32,11 @@ def test_the_ambiguous_group_comes_late_and_has_one_true_label():
     truths = [ticket["truth"] for ticket in some if ticket["group"] == AMBIGUOUS_GROUP]
     assert len(truths) / 3000 == pytest.approx(0.08, abs=0.015)
     assert len(set(truths)) == 1
+
+
+def test_a_visitor_meets_the_ambiguous_group_as_soon_as_the_model_labels():
+    labels = []
+    groups = (json.loads(each.payload)["group"] for each in visitor_messages(0, lambda: bool(labels)))
+    assert AMBIGUOUS_GROUP not in islice(groups, 500)
+    labels.append("billing")
+    assert AMBIGUOUS_GROUP in islice(groups, 50)

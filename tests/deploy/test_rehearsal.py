@@ -82,6 +82,13 @@ def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
     assert events[0] <= rate * FEEDING_SECONDS
 
 
+def test_the_target_is_confirmed_by_an_early_proof(viewer):
+    settles(lambda: bool(viewer.lines(ANNOTATIONS["Proofs"])), True, seconds=300)
+    settles(lambda: viewer.stat("learning", "Target"), [1])
+    ((_, labels),) = viewer.lines("max(epical_proved_labels) > 0")
+    assert labels[0] < 5000
+
+
 def test_every_panel_has_data_and_every_alert_is_quiet(viewer):
     # The demo leaves two limits unset. The last test sets them.
     settles(viewer.empty_panels, UNSET_LIMITS | OF_SCORERS)

@@ -11,8 +11,7 @@ from epical.cli.options import Seed
 from epical.cli.signals import stopping_on_signal
 from epical.cli.summary import summary
 from epical.demo.story import Story
-from epical.demo.stream import PacedRows, demo_task, ticket_messages
-from epical.demo.tickets import AMBIGUOUS_AFTER_EVENTS
+from epical.demo.stream import PacedRows, demo_task, ticket_messages, visitor_messages
 from epical.demo.view import TITLE, moment_line, picture
 from epical.engine.status import Status
 from epical.features.build import build_reader
@@ -42,8 +41,7 @@ def demo(
     rate = WATCHABLE_EVENTS_PER_SECOND if console.is_terminal or not events else None
     messages = ticket_messages(seed)
     if human:
-        # A visitor should meet the tickets that the guidelines do not cover within their first minute.
-        messages, rate = islice(messages, AMBIGUOUS_AFTER_EVENTS, None), HUMAN_EVENTS_PER_SECOND
+        messages, rate = visitor_messages(seed, story.has_begun_to_label), HUMAN_EVENTS_PER_SECOND
     rows = PacedRows(islice(messages, events), rate)
     runtime = Runtime(task, reader, FileTransport(rows, reader, in_order=True), seed=seed)
 

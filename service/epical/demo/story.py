@@ -6,6 +6,7 @@ from typing import NamedTuple
 from epical.engine.status import Status
 
 MAX_POINTS = 2000
+_LABELS = "It starts to label the tickets that it is sure of."
 
 
 class Point(NamedTuple):
@@ -22,6 +23,9 @@ class Story:
         """What has happened, and at which event."""
         self._highest_b_t = 0.0
 
+    def has_begun_to_label(self) -> bool:
+        return _LABELS in self.moments
+
     def follow(self, status: Status) -> list[str]:
         """Take in a status, and return what is new."""
         self.status = status
@@ -32,10 +36,13 @@ class Story:
         self._highest_b_t = max(self._highest_b_t, status.b_t)
         happened = {
             "The model knows nothing yet, so it asks.": True,
-            "It starts to label the tickets that it is sure of.": status.current.get("imputed"),
+            _LABELS: status.current.get("imputed"),
             'Gift vouchers appear. The oracle says "I don\'t know", and b_t rises.': status.abstentions,
             "Epiphany: the oracle decides who handles gift vouchers.": status.epiphanies,
             "The abstentions have ended, and b_t has halved.": 2 * status.b_t < self._highest_b_t,
+            "Proof: a random sample of the model's labels confirms the target.": any(
+                proof.verdict == "confirmed" for proof in status.proofs
+            ),
         }
         new = [moment for moment, is_so in happened.items() if is_so and moment not in self.moments]
         self.moments |= dict.fromkeys(new, status.events)

@@ -1,7 +1,8 @@
 """The demo's tickets as messages, and the task that labels them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from epical.compact_json import pack
 from epical.demo import tickets
@@ -11,11 +12,21 @@ from epical.task.schema import Task
 from epical.transport.rows import Rows
 
 STEP_EVENTS = 50
+PROVE_AFTER = 4000
+"""Far sooner than usual, so that a visitor sees a proof."""
 
 
 def ticket_messages(seed: int, id_suffix: str = "") -> Iterator[Message]:
     for number, ticket in enumerate(tickets.tickets(seed), 1):
         yield Message(pack(ticket | {"id": ticket["id"] + id_suffix}), str(number))
+
+
+def visitor_messages(seed: int, has_begun_to_label: Callable[[], bool]) -> Iterator[Message]:
+    """Gift vouchers come as soon as the model labels. Before that, they would take half of the questions."""
+    voucher = tickets.AMBIGUOUS_GROUP.encode()
+    for message in islice(ticket_messages(seed), tickets.AMBIGUOUS_AFTER_EVENTS, None):
+        if voucher not in message.payload or has_begun_to_label():
+            yield message
 
 
 def demo_task(human: bool = False) -> Task:
@@ -29,6 +40,7 @@ def demo_task(human: bool = False) -> Task:
             "guidelines": tickets.GUIDELINES,
             "labels": tickets.LABELS,
             "input": {"text": tickets.TEXT_FIELDS, "ignore": ["truth", "group"]},
+            "learner": {"prove_after": PROVE_AFTER},
             "oracles": [{"kind": "human"} if human else oracle],
         }
     )
