@@ -43,6 +43,8 @@ class _Drift(NamedTuple):
 
     factor: float = 4.0  # A drift makes the error so many times the target, or the regression follows it.
     alarm_level: float = 7.0  # An alarm costs many answers, so it needs these log-odds.
+    standard_errors: float = 5.0  # The share of close calls seldom rises by so many by chance,
+    memory_events: int = 10_000  # against that of so many events before.
     suspicious_audit_rate: float = 0.015  # After one mistake, this share of audits looks for more.
     max_audit_rate: float = 0.2  # This share of audits settles a suspicion soon enough.
 

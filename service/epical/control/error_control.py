@@ -9,7 +9,7 @@ from math import exp
 import numpy as np
 
 from epical.arrays import Floats
-from epical.control.drift import Cusum
+from epical.control.drift import CloseCalls, Cusum
 from epical.control.forecast import MOST, halving_target
 from epical.control.noise import Noise
 from epical.control.plan import Outlook, plan_stream, safe_cut
@@ -24,6 +24,7 @@ class ErrorControl:
     risk: Risk = field(default_factory=Risk)
     runs: MistakeRuns = field(default_factory=MistakeRuns)
     cusum: Cusum = field(default_factory=Cusum)
+    close_calls: CloseCalls = field(default_factory=CloseCalls)
     noise: Noise = field(default_factory=Noise)
     alarms: int = 0
     recovering: bool = False

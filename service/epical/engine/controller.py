@@ -144,7 +144,11 @@ class Controller:
         tally = self._scoring.tally
         if tally.sensitivities and self._rule.target is not None:
             weights, sensitivities = np.array(tally.reverting_weights), np.array(tally.sensitivities)
-            self.evidence.control.risk.add_events(weights, sensitivities, tally.replaced)
+            control = self.evidence.control
+            control.risk.add_events(weights, sensitivities, tally.replaced)
+            unsure = int((weights * control.risk.typical_sensitivity < CONTROL.first_strength).sum())
+            if control.close_calls.add(len(weights), unsure) or self._scoring.surge.is_alarming:
+                self._suspect_drift()
         tally.reverting_weights, tally.sensitivities, tally.replaced = [], [], []
 
     def pass_events(self, count: int) -> None:
@@ -172,7 +176,8 @@ class Controller:
         may_slip = control.noise.may_slip and not self._learner.warming_up
         confident = audited or 1 - score.confidence < max(NOISE.sure_doubt, control.noise.doubted_chance)
         confident |= may_slip and strength > 0 and control.risk.is_in_surer_half(strength)
-        return Prediction(score.label, strength, confident, audited or is_novel, is_novel=is_novel)
+        is_check = audited or (is_novel and self._scoring.surge.is_alarming)
+        return Prediction(score.label, strength, confident, is_check, is_novel=is_novel)
 
     def choose_sought(self, found: Floats, target: Target, unchecked: float) -> None:
         """`found` are the events that have each label. One that nobody has given yet cannot be sought."""
@@ -240,6 +245,13 @@ class Controller:
         if prediction and prediction.weighed:
             error = 0.0 if label is None else self._labels.error(prediction.label, label)
             self._count_mistake(prediction, label, error, new_checks=0)
+
+    def _suspect_drift(self) -> None:
+        """A young stream has audits enough, and a model that changes all the time."""
+        evidence = self.evidence
+        if self._counts.events > PERIOD.min_watched_events and not evidence.control.cusum.level:
+            evidence.calm_serial = self._counts.serial
+            evidence.control.cusum.suspect()
 
     def _count_mistake(
         self, prediction: Prediction, label: int | None, amount: float, new_checks: int

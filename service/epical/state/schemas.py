@@ -282,10 +282,16 @@ class Cusum(Record):
     level: float
 
 
+class CloseCalls(Record):
+    events: float = 0.0
+    unsure: float = 0.0
+
+
 class ErrorControl(Record):
     risk: Risk
     runs: MistakeRuns
     cusum: Cusum
+    close_calls: CloseCalls = Field(default_factory=CloseCalls)
     noise: Noise
     alarms: int
     recovering: bool

@@ -30,6 +30,8 @@ class Prover(Part):
         super().__init__(core)
         self._moves, self._calendar, self._reservoir = moves, Calendar(core), core.reservoir
         self._is_new_run = True
+        self._idle_at: object = None
+        """All that a proof goes by, as it was when the proof last had nothing to do."""
 
     def begin(self) -> None:
         """Unless a period is open already, or the task has none."""
@@ -52,7 +54,7 @@ class Prover(Part):
             return False
         if period.closed_at is None:
             if closed and not self._is_settled(closed):
-                return self._prove(closed)
+                return self._prove_if_changed(closed)
             if not calendar.is_due(period):
                 return False
             calendar.announce(period)
@@ -68,6 +70,15 @@ class Prover(Part):
         if is_enough := period.wrong is not None and period.wrong <= self._allowed(period, self._target):
             period.obstacle = None
         return is_enough
+
+    def _prove_if_changed(self, period: Period) -> bool:
+        counts, router = self._counts, self._router
+        may_draw = self._budget.room(reserved=True) > 0, router.now >= period.retry_at
+        marks = period.era, counts.serial, counts.published, router.open_count, may_draw
+        if marks != self._idle_at and self._prove(period):
+            return True
+        self._idle_at = marks
+        return False
 
     def _prove(self, period: Period) -> bool:
         ledger = Ledger(period.draws, self._book, self._router.reference, self._labels)
@@ -92,7 +103,7 @@ class Prover(Part):
         period.obstacle = self._wait(period, ledger)
         if period.obstacle == "no_answers" and not ledger.pending and self._router.now >= period.retry_at:
             return self._draw(period, Draws(1, stake=0.0), 0)
-        if period.obstacle or ledger.pending >= max(EPOCH.min_round, draws.needed * POOL.step_share / 2):
+        if period.obstacle or ledger.pending >= draws.needed * POOL.step_share / 2:
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
         if doubtful <= allowed and self._can_mend(period):
@@ -159,7 +170,7 @@ class Prover(Part):
     def _draw(self, period: Period, draws: Draws, pending: int) -> bool:
         """A proof may end early, so only a part of the draws is made at once."""
         wanted = ceil(POOL.step_share * min(draws.needed, usual_draws(self._target)))
-        wanted = max(wanted, EPOCH.min_round if period.wrong is not None else 1) - pending
+        wanted = max(wanted, EPOCH.min_round if draws.stake else 1) - pending
         count = min(wanted, self._reservoir.size(period), self._budget.room(reserved=True))
         if count > 0:
             period.answers_at_draw, period.retry_at = self._replies, self._router.now + PERIOD.retry_seconds
