@@ -100,9 +100,8 @@ class Core:
 
     def _stream(self) -> Stream:
         control = self.state.evidence.control
-        return Stream(
-            self.counts.events, control.asked_strength, control.cusum.level < LONG_STREAM.calm_level
-        )
+        events = self.counts.events if self.is_pool else self.counts.ticked_events
+        return Stream(events, control.asked_strength, control.cusum.level < LONG_STREAM.calm_level)
 
 
 class Part:

@@ -148,6 +148,7 @@ class Epochs(Part):
         if counts.epoch_replies:
             self.learn()
         counts.ticked_events += events
+        self.fit_if_due()
         self._backlog.events_since_review += events
         core.budget.pass_events(events)
         core.controller.pass_events(events)

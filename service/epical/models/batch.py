@@ -30,6 +30,7 @@ class Mark(NamedTuple):
     drift_start: int = 0
     audits: int | None = None
     """Those since then, if the stream was long by then. Most only confirm what the model knows."""
+    events: int = 0
 
     @classmethod
     def of(cls, history: History) -> Self:
@@ -37,6 +38,7 @@ class Mark(NamedTuple):
             len(history.examples),
             history.drift_start,
             0 if history.stream.events > LONG_STREAM.events else None,
+            history.stream.events,
         )
 
     def after(self, history: History, place: int) -> Self:
@@ -110,6 +112,11 @@ class BatchTrainer(Trainer):
         return False
 
     def wants_fit(self, history: History) -> bool:
+        """A long stream has few answers, but the longer it is, the more a fit should spare its time."""
+        fitted = self._fitted.events
+        due = 2 * fitted if fitted > LONG_STREAM.events else LONG_STREAM.events
+        if history.examples and history.stream.events > due:
+            return True
         min_new = 1 + min(BATCH.max_old_answers, history.drift_start) // BATCH.old_answers_per_new
         return self._fitted.is_outgrown(history, BATCH.fit_growth, min_new, BATCH.max_answers)
 
