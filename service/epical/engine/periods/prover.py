@@ -106,11 +106,12 @@ class Prover(Part):
         if period.obstacle or ledger.pending >= draws.needed * POOL.step_share / 2:
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
+        is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
         if doubtful <= allowed and self._can_mend(period):
             mend = planner.mend()
-            if mend.questions < min(draws.needed, POOL.hopeless_share * labels):
+            if (is_lost and not floor) or mend.questions < min(draws.needed, POOL.hopeless_share * labels):
                 return not ledger.pending and self._mend(period, mend)
-        if not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target)):
+        if is_lost:
             return not ledger.pending and self._end(period, ledger, wrong, obstacle or "too_many_mistakes")
         return self._draw(period, draws, ledger.pending)
 
