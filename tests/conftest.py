@@ -33,6 +33,12 @@ def default_encoder(monkeypatch):
     monkeypatch.delenv(AUTO_VARIABLE)
 
 
+@pytest.fixture
+def no_proofs(monkeypatch):
+    """A stream's first period stays open, so that no proof draws among the labels that a test follows."""
+    monkeypatch.setattr("epical.engine.period_calendar.Calendar.is_due", lambda *_: False)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Each folder runs in one process, so that its servers start once."""

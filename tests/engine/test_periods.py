@@ -11,7 +11,7 @@ from epical.engine.messages import Correction, Erasure, RelabelRequest
 from epical.engine.periods.planning import Mend, PeriodPlanner
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline
-from tests.support.core import HUMAN, SIMULATED, Driver, blurred
+from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
 from tests.support.periods import check_announced, check_periods, sample_of, unproved_ids
 from tests.support.relabel import Mender
 from tests.support.scale_out import Cluster
@@ -178,6 +178,22 @@ def test_a_second_attempt_has_fresh_clocks_and_takes_in_the_open_period():
     assert (period.attempt, period.spent, checked(driver).period.phase) == (1, draws, "proving")
     assert first.isdisjoint(each.clock for each, _ in sample_of(driver.stored))
     assert checked(driver.mend()).period.proved == len(driver.having("imputed"))
+
+
+def test_mending_leaves_alone_the_labels_from_before_a_drift():
+    before, after = requests(2000), requests(1500, 1, TOPICS | {"cars": "money"}, first=2000)
+    driver = Mender(learner={"target_error": 0.05, "audit_rate": 0.1}).feed(before + after)
+    with mended_once():
+        assert driver.mend().proofs[-1].mends
+    cars = [each for each in before[:1500] if each["group"] == "cars"]
+    assert len(driver.wrong(cars)) < 0.02 * len(driver.having("imputed", cars))
+
+
+def test_a_backlog_that_has_left_its_store_shares_one_proof():
+    tight = {"limits": {"provisional": 100}, "budget": {"max_open_queries": 80}}
+    driver = stream(HUMAN, **tight).feed(clouds(1500)).mend()
+    assert driver.status.relabelling.missed["backlog"] == 0
+    assert verdicts(driver) == ["confirmed"]
 
 
 @pytest.mark.parametrize("deleted", [600, 1200])

@@ -169,6 +169,7 @@ def test_a_decision_and_its_reversal_reach_the_events_that_were_imputed(pool):
 
 
 @pytest.mark.parametrize("oracle", [SIMULATED, HUMAN])
+@pytest.mark.usefixtures("no_proofs")
 def test_a_drift_is_mended_back_to_the_change_and_no_further(oracle):
     before, after = requests(4000), requests(3000, 1, CARS_ARE_MONEY, first=4000)
     driver = Mender(oracle, learner={"audit_rate": 0.05}).work_through(before + after)
@@ -183,6 +184,7 @@ def test_a_drift_is_mended_back_to_the_change_and_no_further(oracle):
     assert revisions_rise(driver)
 
 
+@pytest.mark.usefixtures("no_proofs")
 def test_a_decision_leaves_alone_the_other_subjects_labels_from_before_a_drift():
     before, after = requests(4000), requests(3000, 1, CARS_ARE_MONEY, first=4000)
     early, later = (
@@ -207,6 +209,7 @@ def test_a_decision_leaves_alone_the_other_subjects_labels_from_before_a_drift()
     assert len(driver.wrong(early)) <= 2
 
 
+@pytest.mark.usefixtures("no_proofs")
 def test_a_drift_pass_spares_the_labels_of_models_that_had_long_known_of_it(monkeypatch):
     monkeypatch.setattr(causes, "RELABEL", causes.RELABEL._replace(drift_records=2000))
     after = requests(8000, 1, CARS_ARE_MONEY, first=4000)
@@ -346,6 +349,7 @@ def test_a_rename_that_stays_in_the_task_file_starts_no_more_passes():
     "fields",
     [{"label": ["money"]}, {"confidence": "high"}, {"revision": 1e30}, {"source": "manual", "label": "mine"}],
 )
+@pytest.mark.usefixtures("no_proofs")
 def test_what_others_wrote_among_the_records_is_left_alone(fields):
     driver = Mender(learner=LOOSE).feed(requests(400))
     foreign = driver.current[driver.having("imputed")[-1]] | fields

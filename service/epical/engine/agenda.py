@@ -23,6 +23,7 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 class Probe:
     case: int
     former: str
+    model_version: int
     place: int
 
 
@@ -93,6 +94,8 @@ class Agenda:
     was_calm: bool = False
     """Few events have needed a question, since all last did."""
     last_drift: Moment = field(default_factory=Moment)
+    drifted_from: int = 0
+    """The records of earlier model versions are from before a drift, so the model cannot judge them."""
     covered_from: int = 0
     """No audit speaks of the records of earlier model versions."""
     renames: list[tuple[int, dict[str, str]]] = field(default_factory=list)

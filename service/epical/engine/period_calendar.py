@@ -42,12 +42,12 @@ class Calendar(Part):
         if not labels or period.mends:
             return bool(labels)
         if self.has_ended:
-            return not self._router.backlog
+            return not self._has_backlog
         if (due_at := self.due_at(period)) == inf:
             return False
         has_doubled = self._counts.events >= max(self._task.learner.prove_after, 2 * period.events_before)
         pause = PERIOD.quiet_seconds * (1 + self.proved / labels) ** 2
-        is_quiet = now - self._core.last_event_at > pause and not self._router.backlog
+        is_quiet = now - self._core.last_event_at > pause and not self._has_backlog
         return has_doubled or is_quiet or now >= due_at
 
     def begin(self, wrong_share: float, estimate: float) -> None:
@@ -78,6 +78,14 @@ class Calendar(Part):
         merged.mends, merged.attempt = period.mends + 1, period.attempt + bool(period.draws)
         merged.spent = period.spent + len(period.draws)
         return merged
+
+    @property
+    def _has_backlog(self) -> bool:
+        """Events that have come will still get labels, which should share the proof."""
+        agenda, counts = self._agenda, self._counts
+        is_pass_due = agenda.stranded and counts.answers + counts.abstentions > agenda.backlog_replies
+        has_pass = self._core.host.rereads and (agenda.running or (is_pass_due and self._budget.room()))
+        return bool(self._router.backlog or has_pass)
 
     def _moment(self) -> Moment:
         records = 0 if self._core.heard_until < inf else self._counts.published

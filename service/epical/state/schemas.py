@@ -518,6 +518,7 @@ class Probing(Record):
 class Probe(Record):
     case: int
     former: str
+    model_version: int = 0
     place: int
 
 
@@ -563,6 +564,7 @@ class Agenda(Record):
     suspected: Moment | None = None
     was_calm: bool = False
     last_drift: Moment = (0.0, 0, 0)
+    drifted_from: int = 0
     covered_from: int = 0
     renames: list[tuple[int, dict[str, str]]] = []
     redefined: list[str] = []

@@ -41,8 +41,8 @@ class ChangeSearch(Part):
         starts = {part: each.start for part, each in self._weighed(running).items() if each.start}
         return replace(running, done=starts, search=None)
 
-    def _probe(self, running: Pass, reread: Reread) -> tuple[int, str] | None:
-        """Ask about the last event whose label the model would now change. Return its case and that label."""
+    def _probe(self, running: Pass, reread: Reread) -> tuple[int, str, int] | None:
+        """Ask about the last event whose label the model would now change. Return all but the place."""
         core, selection = self._core, self._revisit.selection
         (scores,) = core.scorer.columns([reread.views])
         for row in reversed(self._revisit.open_rows(reread)[0]):
@@ -53,7 +53,7 @@ class ChangeSearch(Part):
                 case = self._revisit.reopen(running, reread.views.keep(row), record)
                 self._moves.ask(case, CHECK_PRIORITY, core.router.reference, purpose=Purpose.RECHECK)
                 core.state.agenda.outcomes["reopened"] += 1
-                return case.number, label
+                return case.number, label, record.model_version
         return None
 
     def _weighed(self, running: Pass) -> dict[str, Bracket]:
@@ -64,4 +64,5 @@ class ChangeSearch(Part):
                 bracket.lead += 1 if case.answer.label != probe.former else -1
                 if bracket.lead < 0:
                     bracket.start, bracket.lead = probe.place, 0
+                    self._agenda.drifted_from = max(self._agenda.drifted_from, probe.model_version + 1)
         return running.search

@@ -154,6 +154,7 @@ class Relabeller(Part):
             self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
         if due.cause == "drift" and self._evidence.control.recovering:
             due.since = agenda.last_drift  # no model could guide a search yet
+            agenda.drifted_from = max(agenda.drifted_from, due.since.model_version)
         elif due.cause == "drift" and not self._is_pool:
             due.search = {}
         agenda.running, due.end = due, begins.end

@@ -86,7 +86,8 @@ class Selection(Part):
         if is_pool:  # any change costs it a new proof
             return differs and score.confidence >= REVIEW.min_revised_confidence
         if running.cause == "proof":
-            return differs or score.reverting_weight < running.threshold
+            is_old = record.model_version < self._agenda.drifted_from
+            return not is_old and (differs or score.reverting_weight < running.threshold)
         if running.cause == "drift":
             return differs or not is_sure
         if running.cause != "decision" or (is_sure and not differs):
