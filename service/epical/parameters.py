@@ -133,6 +133,7 @@ class _Period(NamedTuple):
     """A stream's proofs."""
 
     watch_audits: int = 60  # So many audits in a period find a drift that would cost it its proof.
+    close_calls: int = 100  # So many of its closest calls teach enough to save as many draws in later proofs.
     min_watched_events: int = 12_000  # A shorter period is watched as if it had so many events.
     max_audited_share: float = 0.1  # A proof that would audit more of its period is worth waiting for.
     quiet_seconds: float = 30  # After so long without events, none may come for a long time.
@@ -151,6 +152,9 @@ class _Period(NamedTuple):
     max_mends: int = 10  # If so many passes have not helped, no further one will.
     max_spoilt_attempts: int = 3  # Replies that have failed so many attempts will always fail some draws.
     retry_seconds: float = 3600  # A silent reference may be back after so long.
+    sure_strength: float = 4.0  # Labels over these log-odds are seldom wrong,
+    drift_mistakes: int = 4  # so it is a drift if so many drawn ones are, and more than the target allows.
+    drift_attempts: int = 2  # If so many attempts have ended so, the model is simply sure of its mistakes.
     listed_proofs: int = 100  # The report has room for so many.
 
 

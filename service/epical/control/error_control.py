@@ -41,16 +41,22 @@ class ErrorControl:
         """The threshold as a strength, or 0 while nothing is imputed."""
         return self.risk.strength(self.threshold) if self.threshold < ASK_ALL else 0.0
 
+    def closest_calls(self, share: float) -> float:
+        """The threshold under which about that share of the events lies, if it is a small one."""
+        unsure = self.close_calls.unsure / max(1.0, self.close_calls.events)
+        return CONTROL.first_strength * min(1.0, share / max(unsure, 1e-9)) / self.risk.typical_sensitivity
+
     def check(self, answers: int, mistakes: float, target: Target) -> bool:
-        """Test for drift, and return whether that raises the alarm. The risk is then learned anew."""
+        """Test for drift, and return whether that calls for the alarm."""
         self.cusum.add(answers, mistakes, target.share(1 - self.asked_share))
-        if not self.cusum.is_alarming:
-            return False
+        return self.cusum.is_alarming
+
+    def raise_alarm(self) -> None:
+        """The risk is learned anew."""
         self.risk.forget_answers()
         self.cusum, self.recovering, self.oracle_audits = Cusum(), True, 0
         self.threshold = self.novel_threshold = ASK_ALL
         self.alarms += 1
-        return True
 
     def tests_for_drift(self, strength: float) -> bool:
         """A drift may stop all imputing, and so all audits. Answers in the surer half then stand in."""

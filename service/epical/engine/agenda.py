@@ -94,6 +94,9 @@ class Agenda:
     was_calm: bool = False
     """Few events have needed a question, since all last did."""
     last_drift: Moment = field(default_factory=Moment)
+    """A guess of when it did,"""
+    after_drift: Moment = field(default_factory=Moment)
+    """and a moment by which it had."""
     drifted_from: int = 0
     """The records of earlier model versions are from before a drift, so the model cannot judge them."""
     covered_from: int = 0

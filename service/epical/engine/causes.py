@@ -39,7 +39,9 @@ class Causes(Part):
         has_stopped = agenda.was_calm and asks_all and control.risk.age >= CONTROL.min_answers
         agenda.was_calm = not asks_all and (agenda.was_calm or control.asked_share < RELABEL.calm_share)
         if not agenda.suspected and (has_alarm or has_stopped or level >= RELABEL.suspicious_level):
-            agenda.suspected, agenda.last_drift = self._change_points(evidence.calm_serial)
+            agenda.suspected, agenda.last_drift, agenda.after_drift = self._change_points(
+                evidence.calm_serial
+            )
         if agenda.suspected and (has_alarm or not (level or asks_all)):
             agenda.add("drift", agenda.suspected)
             agenda.suspected, agenda.alarms = None, control.alarms
@@ -49,8 +51,8 @@ class Causes(Part):
                 if queued.cause == "drift" and queued.last_version is None:
                     queued.last_version = self._learner.version
 
-    def _change_points(self, calm_serial: int) -> tuple[Moment, Moment]:
-        """A moment before which the change is unlikely, and a guess of it. Both go by when events came.
+    def _change_points(self, calm_serial: int) -> tuple[Moment, Moment, Moment]:
+        """A moment before the change, a guess of it, and one after it. All go by when events came.
 
         The first mistake that was found is not the first that was made. So the guess goes back from it by
         twice as many audits as it has since taken to find one.
@@ -75,4 +77,5 @@ class Causes(Part):
         def back(audits: int) -> Moment:
             return before[-audits] if len(before) >= audits else Moment()
 
-        return back(gap + RELABEL.searched_audits), back(gap)
+        after = sorted(mistakes)[len(mistakes) // 3] if mistakes else back(gap)
+        return back(gap + RELABEL.searched_audits), back(gap), after

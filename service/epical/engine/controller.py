@@ -246,6 +246,11 @@ class Controller:
             error = 0.0 if label is None else self._labels.error(prediction.label, label)
             self._count_mistake(prediction, label, error, new_checks=0)
 
+    def raise_alarm(self, serial: int) -> None:
+        """The answers from before that serial may be outdated."""
+        self.evidence.control.raise_alarm()
+        self._learner.adapt_to_drift(serial)
+
     def _suspect_drift(self) -> None:
         """A young stream has audits enough, and a model that changes all the time."""
         evidence = self.evidence
@@ -268,7 +273,7 @@ class Controller:
         if evidence.control.cusum.level == 0:
             evidence.calm_serial = self._counts.serial
         if evidence.control.check(new_checks, change, target):
-            self._learner.adapt_to_drift(evidence.calm_serial)
+            self.raise_alarm(evidence.calm_serial)
 
     def _follow_mellowness(self, policy: Policy) -> None:
         rule, learner = self._rule, self._learner
@@ -280,7 +285,9 @@ class Controller:
     def _follow_plan(self, policy: Policy) -> None:
         evidence, control = self.evidence, self.evidence.control
         if not self._learner.warming_up:
-            policy.threshold = control.threshold
+            policy.threshold = max(
+                control.threshold, control.closest_calls(PERIOD.close_calls / self._watched_events)
+            )
         policy.novel_distance, policy.novel_threshold = evidence.novelty.distance, control.novel_threshold
         policy.min_suspicion = self._min_suspicion()
         policy.audit_probability = max(

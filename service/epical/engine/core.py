@@ -11,7 +11,7 @@ from epical.engine.host import Host
 from epical.engine.labels.event_table import EventTable
 from epical.engine.labels.publisher import Publisher
 from epical.engine.labels.reservoir import Reservoir
-from epical.engine.messages import Refusal
+from epical.engine.messages import Moment, Refusal
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.rights import Rights
 from epical.engine.queries.router import Router
@@ -48,7 +48,7 @@ class Core:
 
         if not task.learner.target:
             state.drop_periods()
-        self.reservoir = reservoir = Reservoir(task, state, stored)
+        self.reservoir = reservoir = Reservoir(task, state, stored, self.moment)
         change.apply_to_sample(reservoir)
         self._last_event_at, self._events_before_step = inf, counts.events
         self.heard_until = inf
@@ -97,6 +97,12 @@ class Core:
         if refusal:
             self.counts.refusals[refusal.reason] += 1
             self.publisher.effects.refusals.append(refusal)
+
+    def moment(self) -> Moment:
+        """Now. Scorers publish ahead of the learner, so with them only the time tells."""
+        if self.heard_until < inf:
+            return Moment(max(0.0, self.heard_until))
+        return Moment(self.router.now, self.counts.published, self.learner.version)
 
     def _stream(self) -> Stream:
         control = self.state.evidence.control

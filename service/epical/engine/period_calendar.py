@@ -88,8 +88,7 @@ class Calendar(Part):
         return bool(self._router.backlog or has_pass)
 
     def _moment(self) -> Moment:
-        records = 0 if self._core.heard_until < inf else self._counts.published
-        return Moment(self._router.now, records, self._learner.version)
+        return self._core.moment()._replace(model_version=self._learner.version)
 
     def _open(self, since: Moment, first_era: int | None = None) -> Period:
         counts, periods = self._counts, self._periods

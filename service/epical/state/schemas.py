@@ -438,6 +438,7 @@ class Candidate(NamedTuple):
     rate: float
     label: int
     revision: int
+    came: Moment
     event_id: str
     digest: int
 
@@ -564,6 +565,7 @@ class Agenda(Record):
     suspected: Moment | None = None
     was_calm: bool = False
     last_drift: Moment = (0.0, 0, 0)
+    after_drift: Moment = (0.0, 0, 0)
     drifted_from: int = 0
     covered_from: int = 0
     renames: list[tuple[int, dict[str, str]]] = []

@@ -17,6 +17,7 @@ import orjson
 from epical.arrays import Floats, Indices
 from epical.control.proof import CLOCK_RATES
 from epical.control.risk import BINS
+from epical.engine.messages import Moment
 from epical.engine.period_progress import Period
 from epical.engine.scorer import ScoreColumns
 from epical.engine.state import State
@@ -37,6 +38,7 @@ class Candidate:
     rate: float
     label: int
     revision: int
+    came: Moment
     event: Event
     slot: int
 
@@ -54,7 +56,8 @@ def unit_clocks(draws: Floats) -> Floats:
 
 
 class Reservoir:
-    def __init__(self, task: Task, state: State, stored: Stored):
+    def __init__(self, task: Task, state: State, stored: Stored, now: Callable[[], Moment]):
+        self._now = now
         self._state, self._periods, target = state, state.periods, task.learner.target
         self._max_count = ceil(PERIOD.sample_mistakes / target.strictest) if target else 0
         self._max_bytes = task.limits.store_bytes
@@ -134,13 +137,12 @@ class Reservoir:
         period.rows += np.bincount(bins, minlength=BINS)
         period.taught += len(bins) * risk.age
         rates = CLOCK_RATES[bins]
-        clocks = clocks / rates
+        clocks, now = clocks / rates, self._now()
         for row in np.flatnonzero(clocks < period.cutoff).tolist():
             if (clock := clocks.item(row)) < period.cutoff:
-                slot, label = self._slots.take(), int(labels[row])
-                candidate = Candidate(
-                    period.era, clock, rates.item(row), label, revision, event_at(row), slot
-                )
+                came = now._replace(records=max(0, now.records - len(bins) + row))
+                own = period.era, clock, rates.item(row), int(labels[row]), revision, came
+                candidate = Candidate(*own, event_at(row), slot := self._slots.take())
                 self._changed[slot] = candidate
                 self._add(candidate)
                 self._trim(period)
@@ -174,10 +176,10 @@ def _packed(candidate: Candidate) -> bytes:
     """As `schemas.Candidate`."""
     event = candidate.event
     own = candidate.era, candidate.clock, candidate.rate, candidate.label, candidate.revision
-    return orjson.dumps((*own, event.id, event.digest)) + b"\n" + event.payload
+    return orjson.dumps((*own, [*candidate.came], event.id, event.digest)) + b"\n" + event.payload
 
 
 def _unpacked(slot: int, record: bytes) -> Candidate:
     line, _, payload = record.partition(b"\n")
-    era, clock, rate, label, revision, event_id, digest = schemas.Candidate(*orjson.loads(line))
-    return Candidate(era, clock, rate, label, revision, Event(event_id, payload, digest), slot)
+    era, clock, rate, label, revision, came, event_id, digest = schemas.Candidate(*orjson.loads(line))
+    return Candidate(era, clock, rate, label, revision, Moment(*came), Event(event_id, payload, digest), slot)

@@ -7,7 +7,7 @@ import numpy as np
 
 from epical.control.plan import Outlook
 from epical.control.proof import CLOCK_RATES, clocked_bet, risk_of
-from epical.control.risk import Risk, strength_at
+from epical.control.risk import Risk, bins_of, strength_at
 from epical.engine.period_progress import Period
 from epical.engine.pool.ledger import Ledger
 from epical.parameters import PERIOD, POOL
@@ -43,6 +43,13 @@ class PeriodPlanner:
         growth, stake = clocked_bet(rows, chances, supposed)
         shortfall = -log(risk_of(self._period.attempt)) - self._ledger.bets.log_wealth(supposed, self._labels)
         return Draws(max(1.0, _draws(shortfall, growth, self._labels)), stake)
+
+    def shows_drift(self) -> bool:
+        """Whether even the sure labels are wrong too often. No question about the others would mend that."""
+        are_sure = self._ledger.weights > 1 / CLOCK_RATES[bins_of(PERIOD.sure_strength)]
+        mistakes, allowed = self._ledger.bets.found[are_sure].sum(), self._allowed / self._labels
+        is_early = self._period.attempt < PERIOD.drift_attempts
+        return bool(is_early and mistakes >= max(PERIOD.drift_mistakes, allowed * are_sure.sum()))
 
     def mend(self) -> Mend:
         """Labels from much younger models are scored anew first, as that shows which to ask about."""

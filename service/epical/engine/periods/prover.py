@@ -9,6 +9,7 @@ from math import ceil, log
 from epical.control.forecast import usual_draws
 from epical.control.proof import risk_of
 from epical.control.target import Target
+from epical.engine.causes import Causes
 from epical.engine.core import Core, Part
 from epical.engine.labels.event_table import Published
 from epical.engine.labels.reservoir import Candidate
@@ -109,6 +110,8 @@ class Prover(Part):
         is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
         if doubtful <= allowed and self._can_mend(period):
             mend = planner.mend()
+            if not floor and planner.shows_drift():
+                return not ledger.pending and self._follow_drift(period, mend)
             if (is_lost and not floor) or mend.questions < min(draws.needed, POOL.hopeless_share * labels):
                 return not ledger.pending and self._mend(period, mend)
         if is_lost:
@@ -162,6 +165,19 @@ class Prover(Part):
     def _can_mend(self, period: Period) -> bool:
         return self._core.host.rereads and period.mends < PERIOD.max_mends and period.wrong is None
 
+    def _follow_drift(self, period: Period, mend: Mend) -> bool:
+        """The draws are the audits that have found it, and they tell where it began."""
+        cases = self._cases(period)
+        for case in cases:
+            if case.prediction:
+                case.prediction.is_check = case.prediction.strength > PERIOD.sure_strength
+                self._book.touch(case)
+        self._evidence.calm_serial = min(case.number for case in cases)
+        self._controller.raise_alarm(self._counts.serial)
+        self._controller.update()
+        Causes(self._core).notice()
+        return self._mend(period, mend._replace(threshold=0.0))
+
     def _mend(self, period: Period, mend: Mend) -> bool:
         merged = self._calendar.reopen(period)
         merged.answers_to_confirm = ceil(mend.questions)
@@ -179,11 +195,11 @@ class Prover(Part):
             if self._reservoir.size(period):  # a copy leaves with its original
                 drawn = self._reservoir.draw(period)
                 span, period.elapsed = drawn.clock - period.elapsed, drawn.clock
-                case = self._audit(drawn, period)
+                case = self._audit(drawn)
                 period.draws.append(Question(case.number, drawn.label, 1, 1 / drawn.rate, draws.stake, span))
         return count > 0
 
-    def _audit(self, drawn: Candidate, period: Period) -> Case:
+    def _audit(self, drawn: Candidate) -> Case:
         """Another oracle's label stays in force meanwhile. An imputed one becomes a guess."""
         book, moves = self._book, self._moves
         audit = self._evidence.revised.audit_revision(1.0, drawn.label, None)
@@ -199,11 +215,12 @@ class Prover(Part):
             event = drawn.event._replace(digest=self._reader.digest(drawn.event))
             if event.id not in self._ids:
                 self._ids.recall(event.id, Published(event.digest, drawn.revision, "imputed", era=drawn.era))
-            case = book.add(self._reader.keep(event), period.since)
+            case = book.add(self._reader.keep(event), drawn.came)
             case.prediction = self._controller.predict(score := moves.score(case))
             case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
             has_drifted = period.since.model_version < self._agenda.drifted_from
             case.prediction.is_typical = not has_drifted or score.label == drawn.label
+            case.prediction.is_typical = score.label == drawn.label
             moves.put_audit(case, score, audit)
         if case.prediction:
             case.prediction.confident = True

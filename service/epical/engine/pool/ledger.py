@@ -34,19 +34,19 @@ class Ledger:
                 (question.label, outcome, error, slip, question.copies, question.weight, question.stake)
             )
         self._labels, self._outcomes, errors, slips, copies, weights, stakes = np.array(rows).reshape(-1, 7).T
-        self._weights, self._label_count = weights, len(labels)
+        self.weights, self._label_count = weights, len(labels)
         found = copies * errors * (self._outcomes != _UNANSWERED)
         columns = stakes, weights * errors, found, copies, weights * slips
         self.bets = ClockedBets(*columns, np.array(spans)) if any(spans) else Bets(*columns)
 
     @property
     def draws(self) -> int:
-        return int(np.count_nonzero(self._weights))
+        return int(np.count_nonzero(self.weights))
 
     @property
     def unanswered_share(self) -> float:
         """One draw with no label may be chance."""
-        unanswered = np.count_nonzero(self._weights[self._outcomes == _UNANSWERED])
+        unanswered = np.count_nonzero(self.weights[self._outcomes == _UNANSWERED])
         return max(0, int(unanswered) - 1) / max(1, self.draws)
 
     def account(self, covered: Sequence[int], risk: float) -> Account:
@@ -55,7 +55,7 @@ class Ledger:
         account.unaudited += covered
         account.pools, account.pooled = 1, rows
         account.pooled_wrong = self.bets.max_wrong(rows, risk)
-        answered = self._weights[(self._weights > 0) & (self._outcomes != _UNANSWERED)]
+        answered = self.weights[(self.weights > 0) & (self._outcomes != _UNANSWERED)]
         if len(answered) and rows:
             account.audits, account.represented = len(answered), rows
             account.represented_squares = rows * float(answered @ answered / answered.sum() / len(answered))
@@ -67,8 +67,8 @@ class Ledger:
 
     def _left(self, labels: Floats, draws: int) -> tuple[Floats, Floats]:
         """By label: the mistakes that the draws stand for, less those found since; and their variance."""
-        found, is_drawn = self.bets.found, self._weights > 0
-        weights = self._weights * (found > 0) / draws
+        found, is_drawn = self.bets.found, self.weights > 0
+        weights = self.weights * (found > 0) / draws
         found_since = found * is_drawn.cumsum() / is_drawn.sum()
 
         def by_label(values: Floats) -> Floats:

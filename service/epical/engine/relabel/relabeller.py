@@ -152,9 +152,10 @@ class Relabeller(Part):
             agenda.queue.remove(due)
         if due.cause == "decision":
             self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
-        if due.cause == "drift" and self._evidence.control.recovering:
-            due.since = agenda.last_drift  # no model could guide a search yet
-            agenda.drifted_from = max(agenda.drifted_from, due.since.model_version)
+        if due.cause == "drift" and self._evidence.control.recovering and due.search is None:
+            # No model could guide a search yet, so the events after the change teach one first.
+            agenda.add("drift", due.since).search = {}
+            due.since = agenda.after_drift
         elif due.cause == "drift" and not self._is_pool:
             due.search = {}
         agenda.running, due.end = due, begins.end
