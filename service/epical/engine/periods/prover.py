@@ -218,9 +218,8 @@ class Prover(Part):
             case = book.add(self._reader.keep(event), drawn.came)
             case.prediction = self._controller.predict(score := moves.score(case))
             case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
-            has_drifted = period.since.model_version < self._agenda.drifted_from
+            has_drifted = drawn.came.model_version < self._agenda.drifted_from
             case.prediction.is_typical = not has_drifted or score.label == drawn.label
-            case.prediction.is_typical = score.label == drawn.label
             moves.put_audit(case, score, audit)
         if case.prediction:
             case.prediction.confident = True
