@@ -9,7 +9,10 @@ from tests.support.releases import check_out_first_release
 # The encoder takes a hundred times as long as all else. A test of the default asks for `default_encoder`.
 os.environ[AUTO_VARIABLE] = "none"
 
-pytest.register_assert_rewrite("tests.support.whole_state")
+pytest.register_assert_rewrite("tests.support.periods", "tests.support.whole_state")
+
+_SHARING = "transport/kafka/", "web/", "deploy/"
+_LONGEST_FIRST = *_SHARING, "test_faults", "broker", "state", "benchmarks", "experiments", "cli", "engine"
 
 
 @pytest.fixture(scope="session")
@@ -41,9 +44,20 @@ def no_proofs(monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Each folder runs in one process, so that its servers start once."""
+    """Each file runs in one process, and so do those that share a broker, a browser or an image."""
+    with_broker = {item.path for item in items if "broker" in item.fixturenames}
+
+    def group(item):
+        path = item.path.relative_to(config.rootpath / "tests").as_posix()
+        shared = next((folder for folder in _SHARING if path.startswith(folder)), None)
+        return shared or ("broker" if item.path in with_broker else path)
+
+    def rank(item):
+        return [not group(item).startswith(start) for start in _LONGEST_FIRST]
+
+    items.sort(key=rank)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(config.rootpath).parts[1]))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
 def _fail_skip_in_ci(report):

@@ -187,7 +187,7 @@ class Ledger:
             require(live and live.content == content_of(event), f"the sample has an old {each.event_id!r}")
         believed = sum(each.get("oracle") == "crowd" for each in self.newest.values())
         counted = status.period.proved + status.period.unproved + status.uncovered
-        unchecked = status.current["imputed"] + believed
+        unchecked = status.current.get("imputed", 0) + believed
         require(counted == unchecked, f"the periods have {counted} labels, not {unchecked}")
 
     def check_end(self, status: Status, labels: list[str], stored: Mapping[str, bytes]) -> None:

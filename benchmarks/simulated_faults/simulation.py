@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -259,7 +260,8 @@ class Simulation:
         """After each commit."""
         assert self._session
         self.ledger.check_commit(status)
-        self.ledger.check_periods(status, self._storage.state)
+        records = map(self._session._engine.table.with_prefix, ("core/", "ids/", "sample/"))
+        self.ledger.check_periods(status, dict(chain.from_iterable(records)))
         storage, rereading = self._storage, self._session.rereading
         has_work = status.open_queries or status.fitting or (rereading and rereading.has_work)
         is_read = storage.rows_committed == len(storage.rows) and not self._coming

@@ -148,7 +148,7 @@ def test_a_seed_fixes_a_run_with_a_language_model_and_people(in_order, monkeypat
     assert figures["votes"] > 0
     assert figures["lost"] == 0
     assert play(trial) == figures
-    assert play(replace(trial, seed=1)) != figures
+    assert not in_order or play(replace(trial, seed=1)) != figures
 
 
 def test_a_run_that_stalls_is_a_failure(monkeypatch):

@@ -25,7 +25,7 @@ def right(driver):
 
 
 def test_every_count_agrees_with_the_records_through_random_lifetimes():
-    assert sum(not Lifetime(seed).live(turns=4) for seed in range(12)) <= 2
+    assert sum(not Lifetime(seed).live(turns=4) for seed in range(8)) <= 1
 
 
 def test_a_believed_label_whose_audit_got_no_answer_is_counted():

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from epical.control.drift import Cusum
 from epical.engine import causes
 from epical.engine.agenda import Pass
 from epical.engine.messages import Correction, Erasure, GroupDecision, Moment, RelabelRequest, Reversal
@@ -220,8 +221,9 @@ def test_a_drift_pass_spares_the_labels_of_models_that_had_long_known_of_it(monk
     assert len(driver.wrong(after[:1500])) < wrong / 3
 
 
-def test_a_calm_stream_that_comes_to_need_every_answer_gets_a_pass_without_an_alarm():
-    driver = Mender(learner={"audit_rate": 0.001}).feed(requests(3000))
+def test_a_calm_stream_that_comes_to_need_every_answer_gets_a_pass_without_an_alarm(monkeypatch):
+    monkeypatch.setattr(Cusum, "add", lambda *_: None)  # as if no audit had met a mistake
+    driver = Mender().feed(requests(3000))
     hard = [
         each | {"truth": ["money", "other"][n % 2]} for n, each in enumerate(requests(900, 1, first=3000))
     ]

@@ -10,6 +10,7 @@ from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import MOVES, Stage
 from oracle_adapters import Answer, Decline, Retraction
 from tests.support.core import HUMAN, Driver, requests
+from tests.support.periods import check_announced, check_periods
 
 CHAIN = [HUMAN | {"name": "cheap", "timeout_seconds": 40}, HUMAN | {"name": "expert", "audits": True}]
 TIGHT = {
@@ -63,11 +64,12 @@ class World:
         return Answer(query.id, None if undecided or luck < 0.1 else self.driver.truth[query.event_id])
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_invariants_hold_and_crashes_change_nothing(seed):
-    tables = {"learner": {"target_error": 0.1} if seed % 3 else {"mellowness": 0.01}} | (
-        TIGHT if seed % 2 else {}
-    )
+@pytest.mark.parametrize("seed", range(4))
+def test_invariants_hold_and_crashes_change_nothing(seed, monkeypatch):
+    """Between them, the seeds have both rules with both chains and with both limits."""
+    monkeypatch.setattr("epical.engine.period_calendar.usual_draws", lambda _: 2)  # small periods close too
+    learner = {"target_error": 0.1, "prove_after": 300} if seed % 3 else {"mellowness": 0.01}
+    tables = {"learner": learner} | (TIGHT if seed % 2 else {})
     steady, crashing = (
         Driver(*CHAIN[seed % 4 // 2 :], seed=seed, model="auto" if seed == 1 else "linear", **tables)
         for _ in range(2)
@@ -85,10 +87,10 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
             crashing.crash()
         assert crashing.step(*inputs) == effects
         for query in steady.engine.open_queries()[:1]:
-            answer, before = Answer(query.id, steady.truth[query.event_id]), steady.status.answers
+            answer, before = Answer(query.id, steady.truth[query.event_id]), steady.engine.counts.answers
             for _ in range(2):
                 assert crashing.step(answer) == steady.step(answer)
-                assert steady.status.answers == before + 1
+                assert steady.engine.counts.answers == before + 1
             labelled.add(query.id)
 
     status, revisions = steady.status, {}
@@ -112,7 +114,9 @@ def test_invariants_hold_and_crashes_change_nothing(seed):
         assert oracle.withdrawn >= 0
     assert sum(label.answers for label in status.labels.values()) == len(steady.engine.learner.log)
 
-    steady.answer_all().finish().answer_all()
+    steady.answer_all().finish().answer_all().commit()
+    check_periods(steady.stored, steady.current)
+    check_announced(steady.proofs, steady.status)
     assert steady.engine.open_queries() == []
 
 

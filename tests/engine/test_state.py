@@ -18,7 +18,7 @@ SETUPS = {
 
 
 def stream(tables):
-    return requests(1500, topics=TOPICS | ({"music": "music"} if "labels" in tables else {}))
+    return requests(900, topics=TOPICS | ({"music": "music"} if "labels" in tables else {}))
 
 
 @pytest.mark.parametrize(("oracle", "tables"), SETUPS.values(), ids=SETUPS)

@@ -87,8 +87,8 @@ def test_another_oracle_of_the_same_kind_is_a_new_reference_and_earlier_labels_a
 
 
 def test_the_order_of_the_labels_changes_no_figure():
-    driver = Driver(HUMAN, **THREE).work_through(EVENTS).feed(requests(200, seed=1, first=400))
-    moved = Driver(HUMAN, **THREE).work_through(EVENTS).feed(requests(200, seed=1, first=400))
+    tables, later = THREE | {"learner": {"audit_rate": 0.05}}, requests(200, seed=1, first=400)
+    driver, moved = (Driver(HUMAN, **tables).work_through(EVENTS).feed(later) for _ in range(2))
     asked = driver.engine.router.open["human"].values()
     audits = [Answer(case.queries[-1].id, "music") for case in asked if case.audits]
     moved.restart(labels=["other", "music", "money"])
