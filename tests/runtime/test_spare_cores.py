@@ -5,6 +5,7 @@ import pytest
 
 from epical.engine.engine import Engine
 from epical.engine.host import Host
+from epical.parameters import PERIOD
 from epical.runtime import spare_cores
 from epical.runtime.scoring_process import ScoringProcess
 from epical.runtime.spare_cores import SpareCores
@@ -29,7 +30,9 @@ def answered(monkeypatch):
     return outcomes
 
 
-def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered):
+def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered, monkeypatch):
+    """Audits are rare here, as on a long stream, so that a model lasts for several blocks."""
+    monkeypatch.setattr("epical.engine.controller.PERIOD", PERIOD._replace(watch_audits=1))
     alone, helped = (
         Driver(model="kernel", learner={"target_error": 0.05, "audit_rate": 0.001}) for _ in "12"
     )

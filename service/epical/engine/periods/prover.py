@@ -210,12 +210,8 @@ class Prover(Part):
             if not case.open_query:
                 moves.ask_again(case, CHECK_PRIORITY, self._router.reference)
         else:
-            if case:
-                moves.forget(case)
-            event = drawn.event._replace(digest=self._reader.digest(drawn.event))
-            if event.id not in self._ids:
-                self._ids.recall(event.id, Published(event.digest, drawn.revision, "imputed", era=drawn.era))
-            case = book.add(self._reader.keep(event), drawn.came)
+            case = case or self._new_case(drawn)
+            moves.reopen(case)  # one that was released may still get its late reply
             case.prediction = self._controller.predict(score := moves.score(case))
             case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
             has_drifted = drawn.came.model_version < self._agenda.drifted_from
@@ -225,6 +221,12 @@ class Prover(Part):
             case.prediction.confident = True
         book.touch(case)
         return case
+
+    def _new_case(self, drawn: Candidate) -> Case:
+        event = drawn.event._replace(digest=self._reader.digest(drawn.event))
+        if event.id not in self._ids:
+            self._ids.recall(event.id, Published(event.digest, drawn.revision, "imputed", era=drawn.era))
+        return self._book.add(self._reader.keep(event), drawn.came)
 
     def _end(self, period: Period, ledger: Ledger, wrong: int, obstacle: Obstacle | None) -> bool:
         labels, bets, proofs = self._calendar.labels(period), ledger.bets, self._periods.proofs
