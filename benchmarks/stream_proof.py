@@ -27,7 +27,7 @@ from tests.support.relabel import Mender
 
 EVENTS, TRAINING_EVENTS = 400, 160
 DISCOURAGING_MISTAKES, MENDING = 7, 0.3
-_UNSURPRISED = PERIOD._replace(prior_mistakes=1e9)
+_UNSURPRISED = PERIOD._replace(prior_mistakes=1e9, drift_attempts=0)
 
 
 def trial(seed: int, *, broken: bool = False) -> tuple[bool, int]:

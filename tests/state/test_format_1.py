@@ -5,9 +5,11 @@ from base64 import b64decode
 from contextlib import closing
 from dataclasses import asdict
 
+import numpy as np
 import orjson
 import pytest
 
+from epical.control import bound
 from epical.engine.engine import Engine
 from epical.engine.messages import Reversal
 from epical.engine.queries.cases import Stage
@@ -83,7 +85,12 @@ def assert_whole(opened, expected):
     ]
 
 
-def test_it_opens_whole_before_and_after_the_commit_that_migrates_it(fixture):
+def test_it_opens_whole_before_and_after_the_commit_that_migrates_it(fixture, monkeypatch):
+    """With the wealth spread as that release spread it, the bets give its very bound."""
+    stakes = bound.STAKES[:32]
+    shares = np.where((stakes > 0.0025) & (stakes < 0.013), 8.0, 1.0)
+    unused = np.full(len(bound.STAKES) - len(stakes), -np.inf)
+    monkeypatch.setattr(bound, "_LOG_SHARES", np.append(np.log(shares / shares.sum()), unused))
     opened, expected = fixture
     assert_whole(opened, expected)
     migrated = opened.committed()

@@ -52,7 +52,9 @@ def test_a_proof_keeps_its_attempt_and_each_draw_with_its_chance_and_stake(opene
     assert [
         asdict(draw) | {"event_id": engine.book[draw.case].event_id, "label": labels[draw.label]}
         for draw in progress.proof
-    ] == [{key: draw[key] for key in draw.keys() - {"bin"}} for draw in expected["pool"]["proof"]]
+    ] == [
+        {key: draw[key] for key in draw.keys() - {"bin"}} | {"span": 0} for draw in expected["pool"]["proof"]
+    ]
 
 
 @pytest.mark.parametrize("opened", ["pass", "kafka"], indirect=True)
