@@ -139,7 +139,7 @@ class _Period(NamedTuple):
     quiet_seconds: float = 30  # After so long without events, none may come for a long time.
     scorer_seconds: float = 5  # Scorers have heard of a new model version after so long.
     scorer_cutoff_factor: float = 20.0  # A period is seldom so many times smaller than the one before.
-    tilt: float = 9.0  # A doubtful label is drawn so many times the root of its chance more often.
+    tilt: float = 5.0  # A doubtful label is drawn so many times the root of its chance more often.
     sample_mistakes: int = 60  # A sample of so many over the target proves an error of three quarters of it.
     prior_mistakes: float = 3.0  # It takes so many mistakes among the draws to outweigh the model of risk.
     min_share_of_target: float = 0.75  # To make up for earlier periods, one may have to prove this much.
@@ -447,6 +447,7 @@ class _Relabel(NamedTuple):
     calm_share: float = 0.1  # A stream that goes from asking about this share to all has changed.
     answers_before_drift: int = 5000  # Those audits lie among so many earlier answers.
     probe_events: int = 200  # The place of a drift is worth knowing to within so many events.
+    probes_per_period: int = 40  # In a long stream, that part of a period is near enough.
     convincing_lead: int = 4  # When so many more labels are overturned than upheld, that is no chance.
     backlog_replies: int = 100  # Fewer replies teach too little to be worth reading a backlog again.
     round_queries: int = 20  # A round of so many old answers is a short sitting for one person.

@@ -76,16 +76,6 @@ def test_an_unweighed_oracle_is_always_audited_at_first_and_never_not_at_all():
     assert chances == pytest.approx([1, 0.37, 0.03], abs=0.01)
 
 
-def test_a_backlog_of_rows_just_over_the_threshold_must_keep_the_target_by_itself():
-    control = planned()
-    marginal = control.threshold + np.linspace(0.01, 2, 300)
-    let_through = marginal[marginal > control.backlog_threshold(marginal, TARGET)]
-    assert (
-        calibrated(marginal).mean() > 0.03 > 0.025 > calibrated(let_through).sum() / max(1, len(let_through))
-    )
-    assert control.backlog_threshold(np.linspace(0, 8, 300), TARGET) == control.threshold
-
-
 def test_a_target_for_all_labels_counts_only_on_answers_that_have_come():
     control, errors = planned(), []
     for unchecked_share in (0.2, 1.0):

@@ -87,14 +87,13 @@ class Account:
 
     @property
     def found(self) -> Floats:
-        """By label: the estimated events that rightly have it, answered or not."""
-        return np.asarray((self.unaudited - self.wrongly_given.clip(0)).clip(0) + self.answered)
+        return np.array([self._found(label) for label in range(len(self.answered))])
 
     def precision(self, label: int) -> float | None:
         return self._share(label, self.unaudited[label] + self.answered[label])
 
     def recall(self, label: int) -> float | None:
-        return self._share(label, self.found[label] + max(0.0, self.missed[label]))
+        return self._share(label, self._found(label) + max(0.0, self.missed[label]))
 
     def recall_interval(self, label: int) -> tuple[float, float] | None:
         """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
@@ -105,7 +104,7 @@ class Account:
             self.represented_squares / max(self.represented, 1e-9), self.unaudited.sum() / (self.audits + 1)
         )
         fewest, most = count_interval(max(0.0, self.missed[label]), self.missed_squares[label], weight)
-        found = float(self.found[label])
+        found = self._found(label)
         return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)
 
     def reorder(self, labels: list[int]) -> None:
@@ -135,8 +134,14 @@ class Account:
                 _post_revision(self, audit, outcome, sign, labels)
         audit.outcome = label
 
+    def _found(self, label: int) -> float:
+        """The estimated events that rightly have it, answered or not."""
+        return float(
+            max(0.0, self.unaudited[label] - max(0.0, self.wrongly_given[label])) + self.answered[label]
+        )
+
     def _share(self, label: int, whole: float) -> float | None:
-        return min(1.0, float(self.found[label] / whole)) if self.audits > 0 and whole > 0 else None
+        return min(1.0, float(self._found(label) / whole)) if self.audits > 0 and whole > 0 else None
 
 
 @dataclass(slots=True)

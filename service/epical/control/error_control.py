@@ -6,13 +6,11 @@ It may be as wrong as any model of error. The reported bound does not rest on it
 from dataclasses import dataclass, field
 from math import exp
 
-import numpy as np
-
 from epical.arrays import Floats
 from epical.control.drift import CloseCalls, Cusum
 from epical.control.forecast import MOST, halving_target
 from epical.control.noise import Noise
-from epical.control.plan import Outlook, plan_stream, safe_cut
+from epical.control.plan import Outlook, plan_stream
 from epical.control.policy import ASK_ALL
 from epical.control.risk import BINS, MistakeRuns, Risk, bins_of, strength_at
 from epical.control.target import Target
@@ -92,19 +90,6 @@ class ErrorControl:
         self.threshold, self.novel_threshold = self._threshold_at(familiar.cut), self._threshold_at(novel.cut)
         self.asked_share, self.draw_chance = familiar.asked_share, familiar.draw_chance
         self.recovering &= self.threshold == ASK_ALL
-
-    def backlog_threshold(self, reverting_weights: Floats, target: Target) -> float:
-        """For rows that are scored again. Those that it lets through must keep the target by themselves.
-
-        The stream's threshold counts on the very sure rows to make up for those just over it. A backlog has
-        lost those, and each review would impute some more of the others.
-        """
-        sure = reverting_weights[reverting_weights > self.threshold]
-        if not len(sure):
-            return self.threshold
-        rows = np.bincount(self.risk.bins(sure), minlength=BINS).astype(np.float64)
-        cut = safe_cut(self._outlooks(rows, target)[0], Target(target.strictest, None), len(sure), caution=0)
-        return max(self.threshold, self._threshold_at(cut))
 
     def _outlooks(self, rows: Floats, target: Target) -> list[Outlook]:
         """If the rows are familiar, and if they are novel."""

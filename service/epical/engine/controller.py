@@ -159,7 +159,7 @@ class Controller:
             self.evidence.novelty.add_events(np.array(novelties))
         window = self._task.limits.window_events
         if self._rule.target and not self._rule.audit_rate:  # a shorter one would have next to no audits
-            window = max(window, self._watched_events)
+            window = max(window, self.watched_events)
         self.evidence.imputed.pass_events(count, window)
         if self.evidence.delegated.lifetime.unaudited.any():
             self.evidence.delegated.pass_events(count, window)
@@ -286,7 +286,7 @@ class Controller:
         evidence, control = self.evidence, self.evidence.control
         if not self._learner.warming_up:
             policy.threshold = max(
-                control.threshold, control.closest_calls(PERIOD.close_calls / self._watched_events)
+                control.threshold, control.closest_calls(PERIOD.close_calls / self.watched_events)
             )
         policy.novel_distance, policy.novel_threshold = evidence.novelty.distance, control.novel_threshold
         policy.min_suspicion = self._min_suspicion()
@@ -325,12 +325,12 @@ class Controller:
         """With a target it is a count for each period. Without one, audits may still have a label to find."""
         rule, learner = self._rule, self._learner
         if rule.target:
-            return max(rule.audit_rate, PERIOD.watch_audits / self._watched_events)
+            return max(rule.audit_rate, PERIOD.watch_audits / self.watched_events)
         lacks_label = learner.unseen_labels and not (rule.passive or learner.warming_up)
         return max(rule.audit_rate, DRIFT.suspicious_audit_rate if lacks_label else 0.0)
 
     @property
-    def _watched_events(self) -> int:
+    def watched_events(self) -> int:
         """The open period is taken to last as long as the one before, or as it has so far."""
         period, last = self._periods.open, self._periods.closed
         if not period:

@@ -48,8 +48,6 @@ class Loop(Part):
         policy, events = scoring.policy, max(1, self._counts.events)
         if audit_probability is not None:
             policy = replace(policy, audit_probability=audit_probability)
-        if can_wait:
-            policy = replace(policy, threshold=max(policy.threshold, self._backlog.threshold))
         cohort = Cohort(ScoreColumns.of(scores), draws, events, scoring.surge.is_alarming, can_wait)
         return list(map(Action, choose(cohort, policy).tolist()))
 
@@ -90,7 +88,6 @@ class Loop(Part):
         if backlog.replies_since_review > backlog.events_since_review:
             self.stand_in_for_events()
         scored, backlog.cleared = self._scored(self._reviewable()), []
-        backlog.threshold = self._threshold_for([score for _, score in scored])
         wanted = self._turn(scored, self._instalment if gradual else len(scored))
         scores, rows = ScoreColumns.of([score for _, score in wanted]), np.arange(len(wanted))
         sample = np.array(self._sample(range(len(wanted))), np.intp)
@@ -143,13 +140,6 @@ class Loop(Part):
                 if not score.is_undecided:
                     self._scoring.tally.add(score.reverting_weight, score.sensitivity)
             self._controller.update(afresh=True)
-
-    def _threshold_for(self, scores: list[Score]) -> float:
-        if not (target := self._task.learner.target):
-            return 0.0
-        weights = np.array([score.reverting_weight for score in scores if not score.is_undecided])
-        threshold = self._evidence.control.backlog_threshold(weights, target)
-        return threshold if threshold > self._evidence.control.threshold else 0.0
 
     def _turn(self, scored: Scored, max_settled: int) -> Scored:
         """Settle the surest of those that need no question. Return those that wait for one."""

@@ -303,6 +303,7 @@ class Moves(Part):
         entry.serial, entry.case, entry.event_id = case.entered, case.number, case.event_id
         entry.at = entry.at or self._router.now
         entry.probability = next((audit.probability for audit in case.audits if audit.imputed), 1.0)
+        entry.is_outdated = entry.label == case.label_before_drift
         entry.was_shelved, case.answer = case.has_abstained, entry
 
     def _enter_bounded(self, case: Case, move: Move, leader: Case | None = None) -> None:

@@ -71,8 +71,6 @@ class Backlog:
     """Waiting cases worth a query, the most useful last."""
     cleared: list[int] = field(default_factory=list)
     """Waiting cases that the model is now sure of. They lack only budget for audits."""
-    threshold: float = 0.0
-    """The last review's, where the stream's is too low for these events."""
 
 
 @dataclass(slots=True)

@@ -180,7 +180,9 @@ def _newest_tests(history: History) -> dict[int, TrainingExample]:
     since_drift = end - history.drift_start
     places = range(end - len(history.newest_events(min(CHOICE.max_held_out, since_drift))), end)
     examples = zip(places, history.take(places), strict=True)
-    tests = [(place, example) for place, example in examples if not example.was_shelved]
+    tests = [
+        (place, example) for place, example in examples if not (example.was_shelved or example.is_outdated)
+    ]
     count = int(CHOICE.held_out_share * (since_drift - len(places) + len(tests)))
     return dict(tests[max(0, len(tests) - count) :])
 

@@ -33,6 +33,8 @@ class TrainingExample(NamedTuple):
     probability: float = 1.0
     """The chance that the event had of being asked about. It is under 1 for an audit."""
     was_shelved: bool = False
+    is_outdated: bool = False
+    """It came after a drift, but tells what was right before. No model learns it."""
 
 
 class LazyExamples(Sequence[TrainingExample]):

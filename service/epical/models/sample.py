@@ -39,9 +39,10 @@ class Sample:
         places[:0] = range(max(0, start - BATCH.max_old_answers + len(places) // 2), start)
         places = _thinned(places, _max_loaded(places, history))
         examples = history.take(places)
-        if left_out := _too_wide(examples):
+        outdated = {place for place, example in enumerate(examples) if place and example.is_outdated}
+        if left_out := outdated | _too_wide(examples):
             places, examples = _without(left_out, places), _without(left_out, examples)
-        events, labels, probabilities, _ = zip(*examples, strict=True)
+        events, labels, probabilities, *_ = zip(*examples, strict=True)
         return cls(
             Views.stack(events),
             np.array(labels),
@@ -64,7 +65,7 @@ class Sample:
         """With the hints as its first rows. They are as old as its oldest answer, and know no columns."""
         if not (self.hints and self.views.ngrams.nnz):
             return self
-        events, labels, probabilities, _ = zip(*self.hints, strict=True)
+        events, labels, probabilities, *_ = zip(*self.hints, strict=True)
         return replace(
             self,
             views=Views.stack(events).then(self.views),

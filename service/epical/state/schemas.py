@@ -91,6 +91,7 @@ class Case(Record):
     votes: list[Vote] = []
     came: Moment = (0.0, 0, 0)
     has_lost_copies: bool = False
+    label_before_drift: str | None = None
     embedding: str | None = None
     """The encoder's vector, as little-endian float32 in Base64. It is too slow to compute at each restart."""
 
@@ -112,6 +113,7 @@ class Answer(Record):
     probability: float
     retracted: bool
     was_shelved: bool
+    is_outdated: bool = False
 
 
 class Decision(Record):
@@ -505,7 +507,6 @@ class Backlog(Record):
     finished_at: int
     ranking: list[int]
     cleared: list[int]
-    threshold: float = 0.0
 
 
 class Probing(Record):

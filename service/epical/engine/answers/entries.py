@@ -27,6 +27,7 @@ class LogEntry:
     """It is the reference oracle's, or was not asked for."""
     probability: float = 1.0
     was_shelved: bool = False
+    is_outdated: bool = False
     retracted: bool = False
     """It was undone, reversed, dropped with its label, or replaced by a later entry."""
 

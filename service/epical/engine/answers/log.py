@@ -118,7 +118,9 @@ class AnswerLog:
         return self._example_of(entry, event) if entry and event else retracted[serial]
 
     def _example_of(self, entry: LogEntry, event: KeptEvent) -> TrainingExample:
-        return TrainingExample(event, self.labels.numbers[entry.label], entry.probability, entry.was_shelved)
+        return TrainingExample(
+            event, self.labels.numbers[entry.label], entry.probability, entry.was_shelved, entry.is_outdated
+        )
 
     def _count(self, label: str, change: int, *, is_trusted: bool) -> None:
         self.counts[label] += change

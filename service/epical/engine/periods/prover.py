@@ -214,8 +214,13 @@ class Prover(Part):
             moves.reopen(case)  # one that was released may still get its late reply
             case.prediction = self._controller.predict(score := moves.score(case))
             case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
-            has_drifted = drawn.came.model_version < self._agenda.drifted_from
-            case.prediction.is_typical = not has_drifted or score.label == drawn.label
+            if (
+                score.label != drawn.label
+                and self._agenda.drifted_from
+                and drawn.came < self._agenda.after_drift
+            ):
+                case.label_before_drift = self._labels[drawn.label]
+                case.prediction.label, case.prediction.is_typical = drawn.label, False
             moves.put_audit(case, score, audit)
         if case.prediction:
             case.prediction.confident = True

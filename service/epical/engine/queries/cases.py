@@ -139,6 +139,8 @@ class Case:
     """When its event did, or earlier."""
     has_lost_copies: bool = False
     """Some have left their store with its label, so only a second pass can change theirs."""
+    label_before_drift: str | None = None
+    """One that the model would no longer give. An answer that upholds it says nothing of new events."""
     has_stored_embedding: bool = False
     size: int = field(init=False)
     """What it counts for in a store: the bytes of the event that it began with."""

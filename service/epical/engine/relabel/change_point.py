@@ -28,10 +28,11 @@ class ChangeSearch(Part):
     def take(self, running: Pass, reread: Reread) -> bool:
         """Return whether the change has been found in every part of the input."""
         brackets = self._weighed(running)
+        spacing = max(RELABEL.probe_events, self._controller.watched_events / RELABEL.probes_per_period)
         for part, reached in reread.reached.items():
             bracket = brackets.setdefault(part, Bracket())
             bracket.unprobed += len(reread.records)
-            is_due = bracket.lead < RELABEL.convincing_lead and 2 * bracket.unprobed >= RELABEL.probe_events
+            is_due = bracket.lead < RELABEL.convincing_lead and 2 * bracket.unprobed >= spacing
             if is_due and (asked := self._probe(running, reread)):
                 bracket.probe, bracket.unprobed = Probe(*asked, reached), 0
         return all(brackets.get(part, Bracket()).lead >= RELABEL.convincing_lead for part in running.end)
@@ -51,6 +52,7 @@ class ChangeSearch(Part):
             differs = label != core.labels[score.label] and score.confidence >= REVIEW.min_revised_confidence
             if differs and selection.is_covered(record) and selection.rescores(running, record):
                 case = self._revisit.reopen(running, reread.views.keep(row), record)
+                case.label_before_drift = label
                 self._moves.ask(case, CHECK_PRIORITY, core.router.reference, purpose=Purpose.RECHECK)
                 core.state.agenda.outcomes["reopened"] += 1
                 return case.number, label, record.model_version

@@ -65,6 +65,9 @@ class LinearTrainer(Trainer):
     def observe(self, history: History, place: int) -> bool:
         """It replays those of a random sample that are nearest the boundary. Clear mistakes may be slips."""
         examples = history.take([place, *self._replay_candidates(history, place + 1)])
+        if examples[0].is_outdated:
+            return False
+        examples = [example for example in examples if not example.is_outdated]
         matrix = features(Views.stack([example.event for example in examples]))
         logits = self._regression.weights.logits(matrix)
         nearest = 1 + margins(logits[1:]).argsort(kind="stable")[: self._replay_count(place + 1)]
