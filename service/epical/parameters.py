@@ -22,6 +22,7 @@ class _Control(NamedTuple):
     """From the model of risk to a plan."""
 
     min_answers: int = 100  # With fewer answers, the model changes too fast for its record to mean anything.
+    first_answers: int = 40  # A stream imputes its surest events after so many, as a proof will check them.
     first_strength: float = 2.2  # At first, close calls under these log-odds teach enough to be worth asking.
     provable_share: float = 0.75  # A stream aims at this share of the target, as more is dear to prove,
     caution: float = 0.6  # and its expected error stays so many standard errors under that.
@@ -447,7 +448,7 @@ class _Relabel(NamedTuple):
     calm_share: float = 0.1  # A stream that goes from asking about this share to all has changed.
     answers_before_drift: int = 5000  # Those audits lie among so many earlier answers.
     probe_events: int = 200  # The place of a drift is worth knowing to within so many events.
-    probes_per_period: int = 40  # In a long stream, that part of a period is near enough.
+    probes_per_search: int = 15  # Steps so many times shorter than the last find it with few questions.
     convincing_lead: int = 4  # When so many more labels are overturned than upheld, that is no chance.
     backlog_replies: int = 100  # Fewer replies teach too little to be worth reading a backlog again.
     round_queries: int = 20  # A round of so many old answers is a short sitting for one person.

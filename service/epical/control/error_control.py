@@ -78,7 +78,7 @@ class ErrorControl:
         risk = self.risk
         if self.noise.exceeds(target):  # then only the model's own mistakes can be kept within it
             target = target.raised(self.noise.disagreement)
-        if risk.age < CONTROL.min_answers or not risk.events.any():
+        if risk.age < CONTROL.first_answers or not risk.events.any():
             self.threshold, self.novel_threshold, self.asked_share = ASK_ALL, ASK_ALL, 1.0
             return
         # A young model always asks about close calls, or a lucky start would end its learning.

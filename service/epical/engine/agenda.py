@@ -49,6 +49,10 @@ class Pass:
     done: Places = field(default_factory=dict)
     search: dict[str, Bracket] | None = None
     """By part, while a drift pass has yet to find where to begin."""
+    spacing: int = 0
+    """The events for each two of that search's questions,"""
+    began: Places = field(default_factory=dict)
+    """and where it set out."""
     revised: int = 0
     """The imputed labels that it has replaced or taken back."""
     missed: int = 0

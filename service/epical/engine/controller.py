@@ -254,7 +254,11 @@ class Controller:
     def _suspect_drift(self) -> None:
         """A young stream has audits enough, and a model that changes all the time."""
         evidence = self.evidence
-        if self._counts.events > PERIOD.min_watched_events and not evidence.control.cusum.level:
+        events = self._counts.events
+        if (
+            PERIOD.min_watched_events < events != self._periods.ended_at_event
+            and not evidence.control.cusum.level
+        ):
             evidence.calm_serial = self._counts.serial
             evidence.control.cusum.suspect()
 

@@ -76,6 +76,7 @@ class Calendar(Part):
         self._periods.closed = None
         merged = self._open(period.since.earliest(self._periods.open.since), period.first_era)  # type: ignore[union-attr]
         merged.mends, merged.attempt = period.mends + 1, period.attempt + bool(period.draws)
+        merged.opened_at = period.opened_at
         merged.spent = period.spent + len(period.draws)
         return merged
 

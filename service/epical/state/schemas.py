@@ -538,6 +538,8 @@ class Pass(Record):
     end: CountsByName
     done: CountsByName
     search: dict[str, Bracket] | None
+    spacing: int = 0
+    began: CountsByName = {}
     revised: int
     missed: int
     returned: CountsByName

@@ -1,7 +1,8 @@
 """The search for when the stream changed.
 
 It goes forward from well before the audits' first guess. Now and then it asks about an event whose label the
-model would now change. The oracle upholds the old label before the change, and overturns it afterwards.
+model would now change. The oracle upholds the old label before the change, and overturns it afterwards. In a
+long stream it first goes in long steps, and then over the last of those again.
 """
 
 from dataclasses import replace
@@ -21,6 +22,9 @@ class ChangeSearch(Part):
         super().__init__(core)
         self._moves, self._revisit = moves, revisit
 
+    def begin(self, due: Pass) -> None:
+        due.search, due.spacing = {}, _finer(self._controller.watched_events)
+
     def is_waiting(self, running: Pass) -> bool:
         probes = (each.probe for each in (running.search or {}).values() if each.probe)
         return any((case := self._book.get(probe.case)) and case.open_query for probe in probes)
@@ -28,19 +32,21 @@ class ChangeSearch(Part):
     def take(self, running: Pass, reread: Reread) -> bool:
         """Return whether the change has been found in every part of the input."""
         brackets = self._weighed(running)
-        spacing = max(RELABEL.probe_events, self._controller.watched_events / RELABEL.probes_per_period)
         for part, reached in reread.reached.items():
             bracket = brackets.setdefault(part, Bracket())
             bracket.unprobed += len(reread.records)
-            is_due = bracket.lead < RELABEL.convincing_lead and 2 * bracket.unprobed >= spacing
+            is_due = bracket.lead < RELABEL.convincing_lead and 2 * bracket.unprobed >= running.spacing
             if is_due and (asked := self._probe(running, reread)):
                 bracket.probe, bracket.unprobed = Probe(*asked, reached), 0
         return all(brackets.get(part, Bracket()).lead >= RELABEL.convincing_lead for part in running.end)
 
     def conclude(self, running: Pass) -> Pass:
-        """The pass over the events since the change."""
+        """A finer search from the last label that was upheld, or else the pass over the events since."""
         starts = {part: each.start for part, each in self._weighed(running).items() if each.start}
-        return replace(running, done=starts, search=None)
+        starts = running.began | starts
+        if running.spacing <= RELABEL.probe_events:
+            return replace(running, done=starts, search=None)
+        return replace(running, done=starts, began=dict(starts), search={}, spacing=_finer(running.spacing))
 
     def _probe(self, running: Pass, reread: Reread) -> tuple[int, str, int] | None:
         """Ask about the last event whose label the model would now change. Return all but the place."""
@@ -68,3 +74,7 @@ class ChangeSearch(Part):
                     bracket.start, bracket.lead = probe.place, 0
                     self._agenda.drifted_from = max(self._agenda.drifted_from, probe.model_version + 1)
         return running.search
+
+
+def _finer(events: int) -> int:
+    return max(RELABEL.probe_events, events // RELABEL.probes_per_search)

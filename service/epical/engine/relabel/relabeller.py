@@ -157,7 +157,7 @@ class Relabeller(Part):
             agenda.add("drift", due.since).search = {}
             due.since = agenda.after_drift
         elif due.cause == "drift" and not self._is_pool:
-            due.search = {}
+            self._search.begin(due)
         agenda.running, due.end = due, begins.end
 
     def _finish(self, running: Pass) -> None:
