@@ -68,7 +68,10 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "halving_target": status.halving_target,
         "pool": status.pool and asdict(status.pool),
         "period": status.period and asdict(status.period),
-        "proofs": [asdict(each) for each in status.proofs],
+        # Without their times, so that a seed fixes the report.
+        "proofs": [
+            {key: value for key, value in asdict(each).items() if key != "ended_at"} for each in status.proofs
+        ],
         "relabelling": asdict(status.relabelling),
         "reference_oracle": status.reference_oracle,
         "error_estimate": status.error.estimate,

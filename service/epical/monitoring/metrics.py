@@ -191,9 +191,11 @@ def _proofs(status: Status) -> Iterator[Metric]:
     yield _counter("proofs", "Proofs that have ended.", newest.number if newest else 0)
     verdicts = {verdict: bool(newest and newest.verdict == verdict) for verdict in get_args(Verdict)}
     yield _gauge("proof_verdict", "1 for the verdict of the newest proof.", verdicts, "verdict")
-    yield _gauge("proof_bound_ratio", "The bound on the error that it gave.", newest and newest.bound)
-    yield _gauge("proof_audits", "The audits that it took.", newest and newest.audits)
-    yield _gauge("proof_mends", "The passes that mended its labels.", newest and newest.mends)
+    yield _gauge(
+        "proof_bound_ratio", "The bound on the error that it gave.", newest.bound if newest else None
+    )
+    yield _gauge("proof_audits", "The audits that it took.", newest.audits if newest else None)
+    yield _gauge("proof_mends", "The passes that mended its labels.", newest.mends if newest else None)
     causes = {each: bool(newest and newest.obstacle == each) for each in get_args(Obstacle)}
     yield _gauge("proof_obstacle", "1 for what kept it from confirming the target.", causes, "obstacle")
     phases = {phase: bool(period and period.phase == phase) for phase in PERIOD_PHASES}
@@ -205,7 +207,9 @@ def _proofs(status: Status) -> Iterator[Metric]:
     yield _gauge("proved_labels", "Unchecked labels whose proof has ended.", period.proved if period else 0)
     yield _gauge("unproved_labels", "Unchecked labels that await a proof.", period.unproved if period else 0)
     yield _gauge(
-        "proved_bound_ratio", "The bound on the error of the proved labels.", period and period.proved_bound
+        "proved_bound_ratio",
+        "The bound on the error of the proved labels.",
+        period.proved_bound if period else None,
     )
     yield _gauge("audit_bound_ratio", "The bound on the error from the audits alone.", status.audit_bound)
 
