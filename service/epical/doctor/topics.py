@@ -30,7 +30,8 @@ def check_topics(admin: Any, clients: Clients, task: Task) -> Iterator[Finding]:
     absent = [name for name in topics.of_one_process if name not in present]
     faults = list(_absent_faults(setup, task, absent, present))
     faults += [(problem if fatal else warning)("topics", seen, mend) for fatal, seen, mend in setup.faults()]
-    if fault := setup.provide_proofs(validate_only=True):
+    is_stopped = any(each.level == "problem" for each in faults)  # the cause may well be the same
+    if not is_stopped and (fault := setup.provide_proofs(validate_only=True)):
         faults.append(warning("topics", fault.seen, fault.mend))
     has_state = topics.state in present and first_records(clients, topics.state, 1)
     if not has_state and topics.labels in present and first_records(clients, topics.labels, 1):

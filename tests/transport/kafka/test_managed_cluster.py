@@ -234,7 +234,7 @@ def test_the_service_goes_on_without_the_proofs_topic(allowed, broker, admin, lo
     allow_only(admin, [each for each in acls if each[2] != task.topics.proofs or each[0] in allowed])
     for _ in range(2):
         use_every_topic(broker, task)
-    (said,), (fault,) = warnings(caplog), faults(task)
+    (said,), (fault,) = warnings(caplog), [each for each in faults(task) if each.subject == "topics"]
     assert f"topic {task.topics.proofs}, so no proofs are written" in said
     assert (fault.level, f"{fault.seen}. {fault.mend}") == ("warning", said)
 
