@@ -66,8 +66,8 @@ def plain_values(random: Random, count: int, prefix: str = "e") -> dict[str, flo
     return {f"{prefix}{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(count)}
 
 
-def erratic_answer(random: Random, query: Query, label: int, *, may_slip: bool) -> Answer:
-    slips = may_slip and not query.avoid and random.random() < SLIPPING
+def erratic_answer(random: Random, query: Query, label: int, slipping: float) -> Answer:
+    slips = slipping > 0 and not query.avoid and random.random() < slipping
     said = None if random.random() < ABSTAINING else TASK.labels[label ^ slips]
     return Answer(query.id, said, by="oracle")
 
@@ -90,7 +90,7 @@ def _trial(seed: int) -> tuple[bool, int]:
     mistakes, truth = 0, honest
 
     def reply(query: Query) -> Answer:
-        return erratic_answer(random, query, truth[query.event_id], may_slip=bool(wrong))
+        return erratic_answer(random, query, truth[query.event_id], SLIPPING if wrong else 0)
 
     while (progress := engine.state.pool).phase != "publishing" and engine.counts.asked_events < ROWS / 2:
         while engine.step([EndOfInput()], 0.0).has_more and progress.attempts == attempts:

@@ -3,9 +3,10 @@
 python -m benchmarks.stream_proof [--runs 1000] [--broken]
 
 Each run starts from the same trained state with a secret of its own, and labels a short stream. The oracle is
-that of benchmarks.proof: it disagrees with one label more than the target allows, slips, abstains and answers
-late, while the process is restarted at random moments. When a proof goes badly, the run is given up, or the
-period is mended. Then the oracle picks its labels anew, so that the next attempt is just over the target too.
+that of benchmarks.proof: it disagrees with one label more than the target allows, abstains and answers late,
+while the process is restarted at random moments. In half of the runs it slips as often as there, and in the
+others a tenth as often. When a proof goes badly, the run is given up, or the period is mended. Then the
+oracle picks its labels anew, so that the next attempt is just over the target too.
 
 A planner that saw those mistakes would give the proof up, so this one always expects few.
 With --broken, the proof does not make up for the slips.
@@ -18,15 +19,16 @@ from unittest.mock import patch
 import numpy as np
 import typer
 
-from benchmarks.proof import RESTARTING, TARGET, TASK, erratic_answer, hopeful, plain_values
+from benchmarks.proof import RESTARTING, SLIPPING, TARGET, TASK, erratic_answer, hopeful, plain_values
 from epical.engine.messages import Erasure
 from epical.engine.periods.planning import Mend, PeriodPlanner
 from epical.parameters import PERIOD
+from oracle_adapters import Answer, Query
 from tests.support.core import HUMAN
 from tests.support.relabel import Mender
 
 EVENTS, TRAINING_EVENTS = 400, 160
-DISCOURAGING_MISTAKES, MENDING = 7, 0.3
+DISCOURAGING_MISTAKES, MENDING = 8, 0.3
 _UNSURPRISED = PERIOD._replace(prior_mistakes=1e9, drift_attempts=0)
 
 
@@ -48,6 +50,7 @@ class _Run:
         self._driver.feed(_events(self._random, EVENTS, "e"))
         self._wrong, self._mistakes, self.attempts = set[str](), 0, 0
         self._max_attempts = 1 + (self._random.random() < MENDING)
+        self._slipping = self._random.choice([SLIPPING / 10, SLIPPING])
         self._truth = {each: TASK.labels.index(label) for each, label in self._driver.truth.items()}
 
     @property
@@ -67,9 +70,16 @@ class _Run:
             if driver.rereading.has_work:
                 self._mend()
             asked = [query for query in driver.engine.open_queries() if random.random() < 0.8]
-            self._mistakes += sum(query.event_id in self._wrong and not query.avoid for query in asked)
-            driver.step(*(erratic_answer(random, q, self._truth[q.event_id], may_slip=True) for q in asked))
+            driver.step(*map(self._answer, asked))
         return driver.status.error.verdict == "confirmed"
+
+    def _answer(self, query: Query) -> Answer:
+        label = self._truth[query.event_id]
+        answer = erratic_answer(self._random, query, label, self._slipping)
+        self._mistakes += (
+            query.event_id in self._wrong and not query.avoid and answer.label == TASK.labels[label]
+        )
+        return answer
 
     def _mend(self) -> None:
         self._mistakes = 0
