@@ -50,6 +50,7 @@ def report(answers, bound, verdict="unproven", forecast=None):
         "target_verdict": verdict,
         "answers_to_confirm": forecast,
         "pool": None,
+        "proofs": [],
         "oracles": {"expert": {"answers": answers - 1, "abstentions": 1}},
     }
 

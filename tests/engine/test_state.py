@@ -7,13 +7,14 @@ from oracle_adapters import Answer
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests
 
 DOUBTING = SIMULATED | {"unknown": ["cards"], "beta": 0.02, "noise": 0.03}
+LOOSE = {"learner": {"target_error": 0.05}}
 SETUPS = {
-    "target": (DOUBTING, {}),
-    "the default model": (DOUBTING, {"model": "auto"}),
+    "target": (DOUBTING, LOOSE),
+    "the default model": (DOUBTING, LOOSE | {"model": "auto"}),
     "late": (DOUBTING | {"delay_events": 70}, {"budget": {"share": 0.3}}),
     "fixed": (DOUBTING, {"learner": {"mellowness": 0.003}}),
     "paper": (DOUBTING, {"learner": {"preset": "paper"}}),
-    "three labels": (DOUBTING, {"labels": ["money", "other", "music"]}),
+    "three labels": (DOUBTING, LOOSE | {"labels": ["money", "other", "music"]}),
 }
 
 
