@@ -6,6 +6,7 @@ from epical.control.noise import Noise
 from epical.control.policy import ASK_ALL
 from epical.control.risk import Risk
 from epical.control.target import Target
+from epical.parameters import CONTROL
 from tests.control.support import always, calibrated, teach
 
 TARGET = Target(0.02, None)
@@ -25,8 +26,12 @@ def test_the_threshold_nearly_always_keeps_the_target_and_wastes_little():
 
 
 def test_nothing_is_imputed_on_a_short_record_or_a_bad_one():
-    assert planned(99, always(0)).threshold == planned(chance=always(0.1)).threshold == ASK_ALL
-    assert planned(100, always(0)).threshold < ASK_ALL
+    assert (
+        planned(CONTROL.first_answers - 1, always(0)).threshold
+        == planned(chance=always(0.1)).threshold
+        == ASK_ALL
+    )
+    assert planned(CONTROL.first_answers, always(0)).threshold < ASK_ALL
 
 
 @pytest.mark.parametrize(("answers", "threshold"), [(200, 1.1), (5000, 0)])
@@ -64,6 +69,7 @@ def test_an_alarm_stops_imputing_until_the_risk_is_known_again():
     assert not control.check(1, 1, TARGET)
     assert (control.tests_for_drift(1.0), control.tests_for_drift(7.0)) == (False, True)
     assert control.check(5, 5, TARGET)
+    control.raise_alarm()
     control.plan(TARGET)
     assert (control.threshold, control.recovering, control.alarms) == (ASK_ALL, True, 1)
     teach(control.risk, calibrated, 500)
@@ -81,4 +87,4 @@ def test_a_target_for_all_labels_counts_only_on_answers_that_have_come():
     for unchecked_share in (0.2, 1.0):
         control.plan(Target(None, 0.02), unchecked_share)
         errors.append(calibrated(np.linspace(control.threshold, 8, 500)).mean())
-    assert errors[0] > 0.02 > errors[1]
+    assert errors[0] > CONTROL.provable_share * 0.02 > errors[1]

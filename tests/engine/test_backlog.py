@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from epical.engine.messages import EndOfInput, KnownLabels
-from epical.parameters import EPOCH
+from epical.parameters import CONTROL, EPOCH
 from oracle_adapters import Answer
 from tests.support.core import HUMAN, Driver, blurred, requests
 
@@ -78,10 +78,10 @@ def test_a_task_change_with_no_new_events_does_not_impute_a_hard_backlog():
 def test_while_nothing_is_imputed_a_random_question_leads_each_round():
     driver = Driver(HUMAN, model="linear").feed(requests(1000))
     firsts = []
-    for first in range(0, 80, EPOCH.min_round):
+    for first in range(0, CONTROL.first_answers - EPOCH.min_round, EPOCH.min_round):
         queries = driver.queries[first : first + EPOCH.min_round]
         priorities = driver.step(
             *(Answer(each.id, driver.truth[each.event_id]) for each in queries)
         ).priorities
         firsts += [query_id for query_id, priority in priorities.items() if priority == 1]
-    assert len(set(firsts)) == len(firsts) == 8
+    assert len(set(firsts)) == len(firsts) == CONTROL.first_answers // EPOCH.min_round - 1

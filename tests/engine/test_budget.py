@@ -1,5 +1,7 @@
 from functools import partial
+from unittest.mock import patch
 
+from epical.parameters import CONTROL
 from oracle_adapters import Answer
 from tests.support.core import HUMAN, Driver, blurred, requests
 
@@ -31,7 +33,9 @@ def small_share_of_a_file():
     events = requests(4000)
     driver = Driver(HUMAN, budget={"share": 0.05}, learner={"audit_rate": 0.015}).feed(events)
     assert len(driver.queries) <= 130, "half is left for a model that has learned, give or take the draws"
-    return driver.answer_all().finish(), events
+    # The budget must run out before anything is imputed.
+    with patch("epical.control.error_control.CONTROL", CONTROL._replace(first_answers=100)):
+        return driver.answer_all().finish(), events
 
 
 def test_events_that_wait_for_an_audit_end_with_the_models_last_guess():

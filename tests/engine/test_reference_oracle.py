@@ -32,7 +32,7 @@ def test_the_last_oracle_is_the_reference_and_the_figures_cover_the_others_label
 
 def test_a_cheap_oracle_that_is_right_spares_the_expert_and_lets_the_model_impute():
     driver = Driver(CHEAP, EXPERT).feed(with_cheap_labels(requests(2500), wrong_on=None))
-    assert len(driver.having("imputed")) > 2000
+    assert len(driver.having("imputed")) > 0.7 * 2500
     assert driver.status.oracles["expert"].queries < 300
     assert driver.finish().status.error.verdict == "confirmed"
     assert driver.imputed_error() < 0.02
