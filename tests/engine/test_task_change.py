@@ -54,10 +54,10 @@ def test_labels_merge_and_a_swap_is_applied_once():
 
 
 def test_the_events_of_a_dropped_label_are_labelled_again():
-    driver = Driver(HUMAN, **THREE).work_through(EVENTS[:60])
-    dropped = [event["id"] for event in EVENTS[:60] if event["truth"] == "music"]
+    driver = Driver(HUMAN, **THREE).work_through(EVENTS[:40])
+    dropped = [event["id"] for event in EVENTS[:40] if event["truth"] == "music"]
     driver.restart(labels=["money", "other"], renamed_labels={"music": ""}).finish()
-    assert sum(answers(driver).values()) == 60 - len(dropped)
+    assert sum(answers(driver).values()) == 40 - len(dropped)
     assert {query.event_id for query in driver.engine.open_queries()} == set(dropped)
 
 

@@ -31,8 +31,8 @@ def answered(monkeypatch):
 
 
 def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered, monkeypatch):
-    """Audits are rare here, as on a long stream, so that a model lasts for several blocks."""
-    monkeypatch.setattr("epical.engine.controller.PERIOD", PERIOD._replace(watch_audits=1))
+    """Questions are rare here, as on a long stream, so that a model lasts for several blocks."""
+    monkeypatch.setattr("epical.engine.controller.PERIOD", PERIOD._replace(watch_audits=1, close_calls=0))
     alone, helped = (
         Driver(model="kernel", learner={"target_error": 0.05, "audit_rate": 0.001}) for _ in "12"
     )

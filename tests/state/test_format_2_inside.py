@@ -69,7 +69,8 @@ def test_error_control_keeps_its_answers_and_goes_on_imputing(opened):
     engine, _ = opened
     control = engine.state.evidence.control
     assert (control.risk.age, round(control.risk.answers.sum())) == (221, 104)
-    assert control.threshold == engine.state.scoring.policy.threshold < 1
+    assert control.threshold < 1
+    assert engine.state.scoring.policy.threshold == control.closest_calls(1.0), "none has been counted yet"
     control.plan(engine.task.learner.target)
     assert control.asked_share < 0.01
 
