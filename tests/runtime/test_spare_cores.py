@@ -33,9 +33,7 @@ def answered(monkeypatch):
 def test_the_records_are_those_of_one_core_also_when_the_process_dies(answered, monkeypatch):
     """Questions are rare here, as on a long stream, so that a model lasts for several blocks."""
     monkeypatch.setattr("epical.engine.controller.PERIOD", PERIOD._replace(watch_audits=1, close_calls=0))
-    alone, helped = (
-        Driver(model="kernel", learner={"target_error": 0.05, "audit_rate": 0.001}) for _ in "12"
-    )
+    alone, helped = (Driver(model="kernel", learner={"target_error": 0.05}) for _ in "12")
     with closing(SpareCores(helped.engine.task, helped.reader)) as cores:
         helped.engine = Engine(helped.task, helped.reader, host=Host(score_blocks=cores.scores))
         cores._threads = cores._start()
