@@ -7,8 +7,10 @@ from unittest.mock import patch
 import orjson
 import pytest
 
+from epical.engine.controller import Controller
 from epical.engine.messages import Correction, Erasure, RelabelRequest
 from epical.engine.periods.planning import Mend, PeriodPlanner
+from epical.parameters import CONTROL
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, blurred, requests
@@ -17,6 +19,7 @@ from tests.support.relabel import Mender
 from tests.support.scale_out import Cluster
 
 TARGET = 0.1
+NO_DRAWS = CONTROL._replace(draws_per_doubt=0)
 DAY = 86_400
 VOTER = {"kind": "simulated", "name": "cheap", "truth": "guess"}
 EASY = {"x": 3.0, "y": 3.0, "truth": "money"}
@@ -196,14 +199,35 @@ def test_a_backlog_that_has_left_its_store_shares_one_proof():
     assert verdicts(driver) == ["confirmed"]
 
 
-@pytest.mark.parametrize("deleted", [600, 1200])
-def test_a_period_whose_events_are_gone_says_so(deleted):
+def test_a_period_whose_events_are_gone_is_proved_by_its_sample_alone():
     driver = with_people()
-    driver.deleted = deleted
+    driver.deleted = 600
     with mended_once():
-        status = checked(driver.mend())
-    assert (verdicts(driver), status.error.verdict) == (["events_gone"], "unproven")
-    assert status.proofs[0].bound > 0.9 * len(driver.having("imputed", clouds(deleted))) / 1200
+        (proof,) = checked(driver.mend()).proofs
+    assert (proof.verdict, proof.mends) == ("confirmed", 0)
+
+
+@pytest.mark.parametrize("deleted", [2000, 4000])
+def test_a_period_that_needs_events_that_are_gone_says_so(deleted):
+    driver = with_people(4000)
+    driver.deleted, random = deleted, Random(0)
+    driver.truth |= {each: random.choice(["money", "other"]) for each in driver.having("imputed")}
+    status = checked(driver.mend())
+    assert (verdicts(driver)[0], status.error.verdict != "confirmed") == ("events_gone", True)
+    assert status.error.bound >= driver.imputed_error()
+
+
+def test_a_proof_finds_a_drift_that_no_audit_has_seen():
+    before, after = requests(3000), requests(3000, 1, TOPICS | {"cars": "money"}, first=3000)
+    driver = Mender(learner={"target_error": 0.05}).feed(before)
+    with patch.object(Controller, "_audit_rate", 1e-9), patch("epical.control.plan.CONTROL", NO_DRAWS):
+        driver.feed(after)
+    assert (driver.status.drift_alarms, driver.imputed_error() > 0.05) == (0, True)
+    status = checked(driver.mend())
+    assert (status.drift_alarms, status.error.verdict) == (1, "confirmed")
+    for half in (before, after):
+        cars = [each for each in half if each["group"] == "cars"]
+        assert len(driver.wrong(cars)) < 0.2 * len(cars)
 
 
 def test_without_passes_too_many_mistakes_end_a_proof():

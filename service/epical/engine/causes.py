@@ -1,6 +1,6 @@
 """Notices what calls for a second pass: a drift, or oracles that have changed their mind."""
 
-from epical.control.policy import ASK_ALL
+from epical.control.forecast import MOST
 from epical.engine.core import Part
 from epical.engine.messages import Moment
 from epical.parameters import CONTROL, RELABEL
@@ -33,16 +33,20 @@ class Causes(Part):
     def _notice_drift(self) -> None:
         """A model often learns a drift before it raises the alarm, and its earlier labels are wrong too."""
         agenda, evidence = self._agenda, self._evidence
-        control, asks_all = evidence.control, evidence.control.threshold >= ASK_ALL
+        control, asks_most = (
+            evidence.control,
+            evidence.control.asked_share > MOST or evidence.control.recovering,
+        )
         level, has_alarm = control.cusum.level, self.has_new_alarm
-        # Once all is asked about there are no audits, and so there can be no alarm.
-        has_stopped = agenda.was_calm and asks_all and control.risk.age >= CONTROL.min_answers
-        agenda.was_calm = not asks_all and (agenda.was_calm or control.asked_share < RELABEL.calm_share)
+        # Once most events are asked about there are few audits, and so there may be no alarm.
+        has_stopped = agenda.was_calm and asks_most and control.risk.age >= CONTROL.min_answers
+        has_stopped &= self._counts.events != self._periods.ended_at_event
+        agenda.was_calm = not asks_most and (agenda.was_calm or control.asked_share < RELABEL.calm_share)
         if not agenda.suspected and (has_alarm or has_stopped or level >= RELABEL.suspicious_level):
             agenda.suspected, agenda.last_drift, agenda.after_drift = self._change_points(
                 evidence.calm_serial
             )
-        if agenda.suspected and (has_alarm or not (level or asks_all)):
+        if agenda.suspected and (has_alarm or not (level or asks_most)):
             agenda.add("drift", agenda.suspected)
             agenda.suspected, agenda.alarms = None, control.alarms
         is_long_past = self._counts.published > agenda.last_drift.records + RELABEL.drift_records

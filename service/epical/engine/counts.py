@@ -68,6 +68,11 @@ class Counts:
         return sum(by_label.total() for by_label in self.records.values()) + self.erasures
 
     @property
+    def teaching_answers(self) -> int:
+        """About how many answers have taught the model much. Audits seldom do."""
+        return max(1, self.answers - self.audits)
+
+    @property
     def labelled(self) -> int:
         """The labels now in force, without the guesses."""
         return self.current["imputed"] + self.current["queried"]

@@ -127,6 +127,8 @@ class PassBegins:
     """The pass that is due begins. This and the next two must be the first input after a commit."""
 
     end: Places
+    has_lost: bool = False
+    """Some events of its range are gone."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,7 +76,7 @@ class Calendar(Part):
         self._periods.closed = None
         merged = self._open(period.since.earliest(self._periods.open.since), period.first_era)  # type: ignore[union-attr]
         merged.mends, merged.attempt = period.mends + 1, period.attempt + bool(period.draws)
-        merged.opened_at = period.opened_at
+        merged.opened_at, merged.answers_to_confirm = period.opened_at, period.answers_to_confirm
         merged.spent = period.spent + len(period.draws)
         return merged
 

@@ -35,6 +35,7 @@ class Period:
     cutoff: float = EVERY_CLOCK
     """Its sample has every label whose clock rings before this."""
     mends: int = 0
+    has_lost_events: bool = False
     attempt: int = 0
     spent: int = 0
     """The draws of its earlier attempts."""

@@ -139,9 +139,10 @@ class Reporter(Part):
         if self._is_pool or not periods.open:
             return None
         oldest, proved = periods.unproved[0], calendar.proved
+        is_mending = self._agenda.is_queued("proof") or (oldest is periods.open and oldest.mends)
         due_at = oldest.closed_at or calendar.due_at(oldest)
         return PeriodStatus(
-            "proving" if oldest is periods.closed else "mending" if oldest.mends else "open",
+            "mending" if is_mending else "proving" if oldest is periods.closed else "open",
             proved,
             calendar.unproved,
             min(1.0, periods.wrong / proved) if proved else None,

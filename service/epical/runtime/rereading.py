@@ -54,7 +54,9 @@ class Rereading:
         if self.rest_seconds:
             return []
         if not (running := self._relabeller.agenda.running):
-            return [PassBegins(self._past.ends())]
+            past, due = self._past, self._relabeller.due
+            has_lost = due is not None and due.cause == "proof" and past.has_lost(past.starts(due.since))
+            return [PassBegins(past.ends(), has_lost)]
         if running is not self._running:
             self._begin(running)
         started, given = time.monotonic(), None

@@ -455,6 +455,7 @@ class Period(Record):
     taught: float
     cutoff: float
     mends: int
+    has_lost_events: bool
     attempt: int
     spent: int
     closed_at: float | None

@@ -89,6 +89,10 @@ class Reservoir:
     def size(self, period: Period) -> int:
         return len(self._samples[period.era].candidates)
 
+    def peek(self, period: Period, count: int) -> list[Candidate]:
+        """Only for a period that will get new clocks."""
+        return self._samples[period.era].candidates[:count]
+
     def draw(self, period: Period) -> Candidate:
         self._forget(first := self._samples[period.era].candidates.pop(0))
         return first
@@ -135,9 +139,9 @@ class Reservoir:
         risk = self._state.evidence.control.risk
         bins = risk.bins(weights)
         period.rows += np.bincount(bins, minlength=BINS)
-        period.taught += len(bins) * risk.age
+        period.taught += len(bins) * self._state.counts.teaching_answers
         rates = CLOCK_RATES[bins]
-        clocks, now = clocks / rates, self._now()
+        clocks, now = clocks / rates, period.since if revision else self._now()
         for row in np.flatnonzero(clocks < period.cutoff).tolist():
             if (clock := clocks.item(row)) < period.cutoff:
                 came = now._replace(records=max(0, now.records - len(bins) + row))

@@ -10,7 +10,9 @@ from epical.control.proof import CLOCK_RATES, clocked_bet, risk_of
 from epical.control.risk import Risk, bins_of, strength_at
 from epical.engine.period_progress import Period
 from epical.engine.pool.ledger import Ledger
-from epical.parameters import PERIOD, POOL
+from epical.parameters import EPOCH, PERIOD, POOL
+
+SURE_RATE = float(CLOCK_RATES[bins_of(PERIOD.sure_strength)])
 
 
 class Draws(NamedTuple):
@@ -23,12 +25,24 @@ class Mend(NamedTuple):
     """In all, until the new proof has ended."""
     threshold: float
     """The pass asks about the labels under this reverting weight."""
+    helps: bool = True
+    """Otherwise the pass would neither change nor ask anything to speak of."""
 
 
 class PeriodPlanner:
-    def __init__(self, period: Period, ledger: Ledger, risk: Risk, labels: int, allowed: float, floor: float):
+    def __init__(
+        self,
+        period: Period,
+        ledger: Ledger,
+        risk: Risk,
+        answers: int,
+        labels: int,
+        allowed: float,
+        floor: float,
+    ):
         """Of the `labels`, so many are `allowed` to be wrong. A `floor` of the draws fails in any case."""
         self._period, self._ledger, self._risk, self._labels = period, ledger, risk, labels
+        self._answers = answers
         self._allowed, rows = allowed, period.rows * labels / period.rows.sum()
         curve, rings = risk.curves()[0], rows * CLOCK_RATES
         expected = ledger.draws * (rings @ curve.chances) / rings.sum()
@@ -46,14 +60,14 @@ class PeriodPlanner:
 
     def shows_drift(self) -> bool:
         """Whether even the sure labels are wrong too often. No question about the others would mend that."""
-        are_sure = self._ledger.weights > 1 / CLOCK_RATES[bins_of(PERIOD.sure_strength)]
+        are_sure = self._ledger.weights > 1 / SURE_RATE
         mistakes, allowed = self._ledger.bets.found[are_sure].sum(), self._allowed / self._labels
         is_early = self._period.attempt < PERIOD.drift_attempts
         return bool(is_early and mistakes >= max(PERIOD.drift_mistakes, allowed * are_sure.sum()))
 
     def mend(self) -> Mend:
         """Labels from much younger models are scored anew first, as that shows which to ask about."""
-        period, answers = self._period, max(1, self._risk.age)
+        period, answers = self._period, self._answers
         freshness = min(1.0, period.taught / period.rows.sum() / answers)
         _, rows, chances, _ = self._outlook.above(0.0, freshness**POOL.usual_pace)
         shortfall, chosen = -log(risk_of(period.attempt + bool(period.draws))), rows.cumsum() - rows
@@ -67,9 +81,11 @@ class PeriodPlanner:
         cut = min(np.flatnonzero(rows).tolist(), key=cost)
         # The model learns from the answers, so they are asked for in instalments.
         instalment = np.interp(PERIOD.instalment_share * answers, chosen, np.arange(len(rows)))
-        strength = 0.0 if freshness < PERIOD.stale_share else strength_at(min(cut, float(instalment)))
+        is_stale = freshness < PERIOD.stale_share
+        strength = 0.0 if is_stale else strength_at(min(cut, float(instalment)))
         effort = PERIOD.mend_answers + self._labels / PERIOD.labels_per_answer
-        return Mend(cost(cut) + effort, strength / self._risk.typical_sensitivity)
+        helps = bool(is_stale or chosen[cut] >= EPOCH.min_round)
+        return Mend(cost(cut) + effort, strength / self._risk.typical_sensitivity, helps)
 
 
 def _draws(shortfall: float, growth: float, labels: float) -> float:

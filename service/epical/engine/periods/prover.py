@@ -16,14 +16,14 @@ from epical.engine.labels.reservoir import Candidate
 from epical.engine.moves import Moves
 from epical.engine.period_calendar import Calendar
 from epical.engine.period_progress import EVERY_CLOCK, Period
-from epical.engine.periods.planning import Draws, Mend, PeriodPlanner
+from epical.engine.periods.planning import SURE_RATE, Draws, Mend, PeriodPlanner
 from epical.engine.pool.ledger import Ledger
 from epical.engine.pool_progress import Question
 from epical.engine.queries.cases import Case
 from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.status import WAITS, Obstacle, Proof
 from epical.engine.verdicts import Verdicts
-from epical.parameters import EPOCH, PERIOD, POOL
+from epical.parameters import EPOCH, PERIOD, POOL, REVIEW
 
 
 class Prover(Part):
@@ -74,7 +74,7 @@ class Prover(Part):
 
     def _prove_if_changed(self, period: Period) -> bool:
         counts, router = self._counts, self._router
-        may_draw = self._budget.room(reserved=True) > 0, router.now >= period.retry_at
+        may_draw = self._budget.room(reserved=True) > 0, router.now >= period.retry_at, period.has_lost_events
         marks = period.era, counts.serial, counts.published, router.open_count, may_draw
         if marks != self._idle_at and self._prove(period):
             return True
@@ -97,7 +97,13 @@ class Prover(Part):
         if not period.rows.any():  # its pass has found none of its events
             return self._end(period, ledger, wrong, obstacle)
         planner = PeriodPlanner(
-            period, ledger, self._evidence.control.risk, max(1, members), max(0, allowed - doubtful), floor
+            period,
+            ledger,
+            self._evidence.control.risk,
+            self._counts.teaching_answers,
+            max(1, members),
+            max(0, allowed - doubtful),
+            floor,
         )
         draws, left = planner.draws(), self._reservoir.size(period)
         period.answers_to_confirm = ceil(min(draws.needed, left)) or None
@@ -110,9 +116,10 @@ class Prover(Part):
         is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
         if doubtful <= allowed and self._can_mend(period):
             mend = planner.mend()
-            if not floor and planner.shows_drift():
-                return not ledger.pending and self._follow_drift(period, mend)
-            if (is_lost and not floor) or mend.questions < min(draws.needed, POOL.hopeless_share * labels):
+            if not floor and planner.shows_drift() and (is_lost or not period.has_lost_events):
+                return not ledger.pending and self._follow_drift(period)
+            is_cheaper = mend.questions < min(draws.needed, POOL.hopeless_share * labels)
+            if mend.helps and ((is_lost and not floor) or (is_cheaper and not period.has_lost_events)):
                 return not ledger.pending and self._mend(period, mend)
         if is_lost:
             return not ledger.pending and self._end(period, ledger, wrong, obstacle or "too_many_mistakes")
@@ -165,7 +172,7 @@ class Prover(Part):
     def _can_mend(self, period: Period) -> bool:
         return self._core.host.rereads and period.mends < PERIOD.max_mends and period.wrong is None
 
-    def _follow_drift(self, period: Period, mend: Mend) -> bool:
+    def _follow_drift(self, period: Period) -> bool:
         """The draws are the audits that have found it, and they tell where it began."""
         cases = self._cases(period)
         for case in cases:
@@ -176,13 +183,26 @@ class Prover(Part):
         self._controller.raise_alarm(self._counts.serial)
         self._controller.update()
         Causes(self._core).notice()
-        return self._mend(period, mend._replace(threshold=0.0))
+        self._agenda.add("proof", period.since)
+        return False
 
     def _mend(self, period: Period, mend: Mend) -> bool:
-        merged = self._calendar.reopen(period)
-        merged.answers_to_confirm = ceil(mend.questions)
-        self._agenda.add("proof", merged.since).threshold = mend.threshold
+        """A model that has learned a drift unnoticed would spoil the labels from before it."""
+        agenda, period.answers_to_confirm = self._agenda, ceil(mend.questions)
+        if not period.mends and self._contradicted_share(period) > self._target.strictest / 2:
+            agenda.after_drift = max(agenda.after_drift, self._core.moment())
+            agenda.add("drift", period.since).search = {}
+        agenda.add("proof", period.since).threshold = mend.threshold
         return False
+
+    def _contradicted_share(self, period: Period) -> float:
+        """Of its sure labels, those that the model would now clearly change."""
+        sure = [each for each in self._reservoir.peek(period, POOL.sample) if each.rate < SURE_RATE]
+        scores = self._scorer.score(self._reader.keep(each.event) for each in sure)
+        return sum(
+            score.label != each.label and score.confidence >= REVIEW.min_revised_confidence
+            for each, score in zip(sure, scores, strict=True)
+        ) / max(POOL.sample / 2, len(sure))
 
     def _draw(self, period: Period, draws: Draws, pending: int) -> bool:
         """A proof may end early, so only a part of the draws is made at once."""

@@ -7,6 +7,7 @@ from epical.engine.causes import Causes
 from epical.engine.core import Core, Part
 from epical.engine.messages import Moment, PassBegins, PassEnds, Refusal, RelabelRequest, Reread
 from epical.engine.moves import Moves
+from epical.engine.period_calendar import Calendar
 from epical.engine.pool.pool import Pool
 from epical.engine.queries.cases import Stage
 from epical.engine.queries.router import CHECK_PRIORITY
@@ -150,6 +151,8 @@ class Relabeller(Part):
             agenda.stranded, agenda.backlog_replies = None, self._replies
         else:
             agenda.queue.remove(due)
+        if due.cause == "proof" and not self._reopen_period(due, has_lost=begins.has_lost):
+            return
         if due.cause == "decision":
             self._learner.unlearn(by=self._router.now)  # a few more answers need not have brought on a fit
         if due.cause == "drift" and self._evidence.control.recovering and due.search is None:
@@ -159,6 +162,16 @@ class Relabeller(Part):
         elif due.cause == "drift" and not self._is_pool:
             self._search.begin(due)
         agenda.running, due.end = due, begins.end
+
+    def _reopen_period(self, due: Pass, *, has_lost: bool) -> bool:
+        """Return whether to mend it. Labels that a pass misses count as wrong, so then draws come first."""
+        if not (period := self._periods.closed) or period.wrong is not None:
+            return bool(self._periods.open and self._periods.open.mends)  # it was interrupted
+        if has_lost and not period.has_lost_events:
+            period.has_lost_events = True
+            return False
+        due.since = Calendar(self._core).reopen(period).since
+        return True
 
     def _finish(self, running: Pass) -> None:
         """A proof cannot be split. So once a pass has changed some of a pool's labels, a renewal follows."""
