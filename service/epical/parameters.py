@@ -153,8 +153,7 @@ class _Period(NamedTuple):
     max_mends: int = 10  # If so many passes have not helped, no further one will.
     max_spoilt_attempts: int = 3  # Replies that have failed so many attempts will always fail some draws.
     retry_seconds: float = 3600  # A silent reference may be back after so long.
-    sure_strength: float = 4.0  # Labels over these log-odds are seldom wrong,
-    drift_mistakes: int = 4  # so it is a drift if so many drawn ones are, and more than the target allows.
+    drift_mistakes: int = 4  # It is a drift if so many of the surer labels are wrong, and over the target.
     drift_attempts: int = 2  # If so many attempts have ended so, the model is simply sure of its mistakes.
     listed_proofs: int = 100  # The report has room for so many.
 

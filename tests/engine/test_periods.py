@@ -214,7 +214,7 @@ def test_a_period_that_needs_events_that_are_gone_says_so(deleted):
     driver.truth |= {each: random.choice(["money", "other"]) for each in driver.having("imputed")}
     status = checked(driver.mend())
     assert (verdicts(driver)[0], status.error.verdict != "confirmed") == ("events_gone", True)
-    assert status.error.bound >= driver.imputed_error()
+    assert status.proofs[0].bound >= driver.imputed_error()
 
 
 def test_a_proof_finds_a_drift_that_no_audit_has_seen():

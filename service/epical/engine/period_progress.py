@@ -56,6 +56,11 @@ class Period:
     estimate: float = 0.0
     """and about how many it does."""
 
+    @property
+    def middle_bin(self) -> int:
+        """Where the surer half of its labels begins."""
+        return int(np.searchsorted(self.rows.cumsum(), self.rows.sum() / 2))
+
 
 @dataclass(slots=True)
 class Periods:

@@ -68,7 +68,13 @@ class Publisher:
         else:
             self._emit(event, record, answer, is_believed, self._counts.era)
             is_unchecked = is_believed or source == "imputed"
-            self._sample(event, label if is_unchecked else None, reverting_weight, record["revision"])
+            self._sample(
+                event,
+                label if is_unchecked else None,
+                reverting_weight,
+                record["revision"],
+                record["model_version"],
+            )
         return record["revision"]
 
     def rename(self, event: Event, old: CurrentRecord, label: str | None) -> None:
@@ -78,11 +84,11 @@ class Publisher:
         record = self.draft(event, old.source, label, old.confidence, old.reason, old.oracle)
         self._repeat(event, record, None, last)
 
-    def cover(self, event: Event, label: str, reverting_weight: float) -> None:
+    def cover(self, event: Event, label: str, reverting_weight: float, model_version: int = 0) -> None:
         """Its label stays, and joins the open period."""
         self.ids.cover(event.id)
         if last := self.ids.get(event.id):
-            self._sample(event, label, reverting_weight, last.revision)
+            self._sample(event, label, reverting_weight, last.revision, model_version)
 
     def draft(
         self,
@@ -166,13 +172,16 @@ class Publisher:
         effects, self.effects = self.effects, Effects()
         return effects
 
-    def _sample(self, event: Event, label: str | None, reverting_weight: float, revision: int) -> None:
+    def _sample(
+        self, event: Event, label: str | None, reverting_weight: float, revision: int, model_version: int
+    ) -> None:
         """The id's earlier label leaves its period. A new one that is unchecked joins the open period."""
         if self._reservoir:
             self._reservoir.discard([event.id])
             if label:
-                number = self.labels.numbers[label]
-                self._reservoir.offer([event], np.array([number]), np.array([reverting_weight]), revision)
+                self._reservoir.offer_past(
+                    event, self.labels.numbers[label], reverting_weight, revision, model_version
+                )
 
     def _repeat(self, event: Event, record: LabelRecord, answer: LogEntry | None, last: Published) -> None:
         """The label stays in its period."""

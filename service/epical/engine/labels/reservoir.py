@@ -69,11 +69,20 @@ class Reservoir:
         for slot, record in records.items():
             self._add(_unpacked(slot, record))
 
-    def offer(self, events: Sequence[Event], labels: Indices, weights: Floats, revision: int = 0) -> None:
-        """These labels, with these reverting weights, join the open period."""
+    def offer(self, events: Sequence[Event], labels: Indices, weights: Floats) -> None:
+        """The labels of new events, with these reverting weights, join the open period."""
         if period := self._periods.open:
             clocks = unit_clocks(self._periods.random.take(len(labels)))
-            self._take(period, events.__getitem__, labels, weights, clocks, revision)
+            self._take(period, events.__getitem__, labels, weights, clocks, 0, self._now())
+
+    def offer_past(self, event: Event, label: int, weight: float, revision: int, model_version: int) -> None:
+        """Only the version of the model that labelled it tells when the event came."""
+        if period := self._periods.open:
+            clocks, came = (
+                unit_clocks(self._periods.random.take(1)),
+                period.since._replace(model_version=model_version),
+            )
+            self._take(period, lambda _: event, np.array([label]), np.array([weight]), clocks, revision, came)
 
     def offer_scored(
         self, sent: list[tuple[float, Event] | None], scores: ScoreColumns, cutoff: float
@@ -84,7 +93,9 @@ class Reservoir:
             self._trim(period)
             clocks = np.array([each[0] if each else np.inf for each in sent])
             events = {row: each[1] for row, each in enumerate(sent) if each}
-            self._take(period, events.__getitem__, scores.labels, scores.reverting_weights, clocks, 0)
+            self._take(
+                period, events.__getitem__, scores.labels, scores.reverting_weights, clocks, 0, self._now()
+            )
 
     def size(self, period: Period) -> int:
         return len(self._samples[period.era].candidates)
@@ -135,16 +146,17 @@ class Reservoir:
         weights: Floats,
         clocks: Floats,
         revision: int,
+        last_came: Moment,
     ) -> None:
         risk = self._state.evidence.control.risk
         bins = risk.bins(weights)
         period.rows += np.bincount(bins, minlength=BINS)
         period.taught += len(bins) * self._state.counts.teaching_answers
         rates = CLOCK_RATES[bins]
-        clocks, now = clocks / rates, period.since if revision else self._now()
+        clocks = clocks / rates
         for row in np.flatnonzero(clocks < period.cutoff).tolist():
             if (clock := clocks.item(row)) < period.cutoff:
-                came = now._replace(records=max(0, now.records - len(bins) + row))
+                came = last_came._replace(records=max(0, last_came.records - len(bins) + row))
                 own = period.era, clock, rates.item(row), int(labels[row]), revision, came
                 candidate = Candidate(*own, event_at(row), slot := self._slots.take())
                 self._changed[slot] = candidate

@@ -7,12 +7,10 @@ import numpy as np
 
 from epical.control.plan import Outlook
 from epical.control.proof import CLOCK_RATES, clocked_bet, risk_of
-from epical.control.risk import Risk, bins_of, strength_at
+from epical.control.risk import Risk, strength_at
 from epical.engine.period_progress import Period
 from epical.engine.pool.ledger import Ledger
 from epical.parameters import EPOCH, PERIOD, POOL
-
-SURE_RATE = float(CLOCK_RATES[bins_of(PERIOD.sure_strength)])
 
 
 class Draws(NamedTuple):
@@ -42,7 +40,7 @@ class PeriodPlanner:
     ):
         """Of the `labels`, so many are `allowed` to be wrong. A `floor` of the draws fails in any case."""
         self._period, self._ledger, self._risk, self._labels = period, ledger, risk, labels
-        self._answers = answers
+        self._answers, self._floor = answers, floor
         self._allowed, rows = allowed, period.rows * labels / period.rows.sum()
         curve, rings = risk.curves()[0], rows * CLOCK_RATES
         expected = ledger.draws * (rings @ curve.chances) / rings.sum()
@@ -59,10 +57,10 @@ class PeriodPlanner:
         return Draws(max(1.0, _draws(shortfall, growth, self._labels)), stake)
 
     def shows_drift(self) -> bool:
-        """Whether even the sure labels are wrong too often. No question about the others would mend that."""
-        are_sure = self._ledger.weights > 1 / SURE_RATE
+        """Whether even the surer labels are wrong too often. No question about the others would mend that."""
+        are_sure = self._ledger.weights >= 1 / CLOCK_RATES[self._period.middle_bin]
         mistakes, allowed = self._ledger.bets.found[are_sure].sum(), self._allowed / self._labels
-        is_early = self._period.attempt < PERIOD.drift_attempts
+        is_early = self._period.attempt < PERIOD.drift_attempts and not self._floor
         return bool(is_early and mistakes >= max(PERIOD.drift_mistakes, allowed * are_sure.sum()))
 
     def mend(self) -> Mend:
@@ -79,8 +77,10 @@ class PeriodPlanner:
             return float(POOL.learning_cost * chosen[cut] + _draws(shortfall, growth, left))
 
         cut = min(np.flatnonzero(rows).tolist(), key=cost)
-        # The model learns from the answers, so they are asked for in instalments.
-        instalment = np.interp(PERIOD.instalment_share * answers, chosen, np.arange(len(rows)))
+        # The model learns from the answers, so they are asked for in growing instalments.
+        instalment = np.interp(
+            PERIOD.instalment_share * max(1, period.mends) * answers, chosen, np.arange(len(rows))
+        )
         is_stale = freshness < PERIOD.stale_share
         strength = 0.0 if is_stale else strength_at(min(cut, float(instalment)))
         effort = PERIOD.mend_answers + self._labels / PERIOD.labels_per_answer

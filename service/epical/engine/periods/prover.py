@@ -9,27 +9,25 @@ from math import ceil, log
 from epical.control.forecast import usual_draws
 from epical.control.proof import risk_of
 from epical.control.target import Target
-from epical.engine.causes import Causes
 from epical.engine.core import Core, Part
-from epical.engine.labels.event_table import Published
-from epical.engine.labels.reservoir import Candidate
 from epical.engine.moves import Moves
 from epical.engine.period_calendar import Calendar
 from epical.engine.period_progress import EVERY_CLOCK, Period
-from epical.engine.periods.planning import SURE_RATE, Draws, Mend, PeriodPlanner
+from epical.engine.periods.drawing import Drawing
+from epical.engine.periods.mending import Mending
+from epical.engine.periods.planning import Draws, PeriodPlanner
 from epical.engine.pool.ledger import Ledger
-from epical.engine.pool_progress import Question
 from epical.engine.queries.cases import Case
-from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.status import WAITS, Obstacle, Proof
 from epical.engine.verdicts import Verdicts
-from epical.parameters import EPOCH, PERIOD, POOL, REVIEW
+from epical.parameters import PERIOD, POOL
 
 
 class Prover(Part):
     def __init__(self, core: Core, moves: Moves):
         super().__init__(core)
-        self._moves, self._calendar, self._reservoir = moves, Calendar(core), core.reservoir
+        self._calendar, self._reservoir = Calendar(core), core.reservoir
+        self._drawing, self._mending = Drawing(core, moves), Mending(core)
         self._is_new_run = True
         self._idle_at: object = None
         """All that a proof goes by, as it was when the proof last had nothing to do."""
@@ -85,7 +83,7 @@ class Prover(Part):
         ledger = Ledger(period.draws, self._book, self._router.reference, self._labels)
         floor, obstacle = self._floor(period, ledger)
         labels, allowed = self._calendar.labels(period), self._allowed(period, self._target.raised(2 * floor))
-        doubtful = self._calendar.strays(period) + sum(map(_is_believed, self._cases(period)))
+        doubtful = self._calendar.strays(period) + sum(map(_is_believed, self._drawing.cases(period)))
         members = max(0, labels - doubtful)
         wrong = doubtful + ledger.bets.max_wrong(members, risk_of(period.attempt))
         if wrong <= allowed:
@@ -109,21 +107,31 @@ class Prover(Part):
         period.answers_to_confirm = ceil(min(draws.needed, left)) or None
         period.obstacle = self._wait(period, ledger)
         if period.obstacle == "no_answers" and not ledger.pending and self._router.now >= period.retry_at:
-            return self._draw(period, Draws(1, stake=0.0), 0)
+            return self._drawing.draw(period, Draws(1, stake=0.0), 0, self._target)
         if period.obstacle or ledger.pending >= draws.needed * POOL.step_share / 2:
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
         is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
-        if doubtful <= allowed and self._can_mend(period):
-            mend = planner.mend()
-            if not floor and planner.shows_drift() and (is_lost or not period.has_lost_events):
-                return not ledger.pending and self._follow_drift(period)
-            is_cheaper = mend.questions < min(draws.needed, POOL.hopeless_share * labels)
-            if mend.helps and ((is_lost and not floor) or (is_cheaper and not period.has_lost_events)):
-                return not ledger.pending and self._mend(period, mend)
+        if doubtful <= allowed and self._mends(period, planner, ledger, is_lost=is_lost and not floor):
+            return False
         if is_lost:
             return not ledger.pending and self._end(period, ledger, wrong, obstacle or "too_many_mistakes")
-        return self._draw(period, draws, ledger.pending)
+        return self._drawing.draw(period, draws, ledger.pending, self._target)
+
+    def _mends(self, period: Period, planner: PeriodPlanner, ledger: Ledger, *, is_lost: bool) -> bool:
+        """Whether a pass is better than more draws. It is queued once no draw is open."""
+        if not self._mending.is_possible(period) or (period.has_lost_events and not is_lost):
+            return False
+        mend, needed = planner.mend(), planner.draws().needed
+        shows_drift = planner.shows_drift() and needed > usual_draws(self._target)
+        is_cheaper = mend.questions < min(needed, POOL.hopeless_share * self._calendar.labels(period))
+        if not (shows_drift or (mend.helps and (is_lost or is_cheaper))):
+            return False
+        if shows_drift and not ledger.pending:
+            self._mending.follow_drift(period, self._drawing.cases(period))
+        elif not ledger.pending:
+            self._mending.begin(period, mend, self._target)
+        return True
 
     def _allowed(self, period: Period, target: Target) -> float:
         """Less than its own share, if labels have left the earlier periods since their proofs."""
@@ -138,7 +146,7 @@ class Prover(Part):
 
     def _floor(self, period: Period, ledger: Ledger) -> tuple[float, Obstacle | None]:
         """The share of the draws that fails however good the labels are, if it rules the target out."""
-        shelved = sum(case.has_abstained and not case.answer for case in self._cases(period))
+        shelved = sum(case.has_abstained and not case.answer for case in self._drawing.cases(period))
         abstained = max(0, shelved - 1) / max(1, ledger.draws)
         disagreement = self._evidence.control.noise.disagreement
         if abstained + disagreement <= self._target.strictest / 2:
@@ -151,8 +159,7 @@ class Prover(Part):
             return None
         if not self._budget.room(reserved=True):
             return "budget"
-        is_silent = bool(period.draws) and self._replies == period.answers_at_draw
-        return "no_answers" if is_silent else None
+        return "no_answers" if self._drawing.is_unanswered(period) else None
 
     def _is_spoilt(self, period: Period, ledger: Ledger, log_wealth: float) -> bool:
         """Whether draws that got no reply, and so count as wrong, cost more than a new attempt would."""
@@ -168,90 +175,6 @@ class Prover(Part):
         for draw in period.draws:
             draw.stake = 0.0
         return True
-
-    def _can_mend(self, period: Period) -> bool:
-        return self._core.host.rereads and period.mends < PERIOD.max_mends and period.wrong is None
-
-    def _follow_drift(self, period: Period) -> bool:
-        """The draws are the audits that have found it, and they tell where it began."""
-        cases = self._cases(period)
-        for case in cases:
-            if case.prediction:
-                case.prediction.is_check = case.prediction.strength > PERIOD.sure_strength
-                self._book.touch(case)
-        self._evidence.calm_serial = min(case.number for case in cases)
-        self._controller.raise_alarm(self._counts.serial)
-        self._controller.update()
-        Causes(self._core).notice()
-        self._agenda.add("proof", period.since)
-        return False
-
-    def _mend(self, period: Period, mend: Mend) -> bool:
-        """A model that has learned a drift unnoticed would spoil the labels from before it."""
-        agenda, period.answers_to_confirm = self._agenda, ceil(mend.questions)
-        if not period.mends and self._contradicted_share(period) > self._target.strictest / 2:
-            agenda.after_drift = max(agenda.after_drift, self._core.moment())
-            agenda.add("drift", period.since).search = {}
-        agenda.add("proof", period.since).threshold = mend.threshold
-        return False
-
-    def _contradicted_share(self, period: Period) -> float:
-        """Of its sure labels, those that the model would now clearly change."""
-        sure = [each for each in self._reservoir.peek(period, POOL.sample) if each.rate < SURE_RATE]
-        scores = self._scorer.score(self._reader.keep(each.event) for each in sure)
-        return sum(
-            score.label != each.label and score.confidence >= REVIEW.min_revised_confidence
-            for each, score in zip(sure, scores, strict=True)
-        ) / max(POOL.sample / 2, len(sure))
-
-    def _draw(self, period: Period, draws: Draws, pending: int) -> bool:
-        """A proof may end early, so only a part of the draws is made at once."""
-        wanted = ceil(POOL.step_share * min(draws.needed, usual_draws(self._target)))
-        wanted = max(wanted, EPOCH.min_round if draws.stake else 1) - pending
-        count = min(wanted, self._reservoir.size(period), self._budget.room(reserved=True))
-        if count > 0:
-            period.answers_at_draw, period.retry_at = self._replies, self._router.now + PERIOD.retry_seconds
-        for _ in range(count):
-            if self._reservoir.size(period):  # a copy leaves with its original
-                drawn = self._reservoir.draw(period)
-                span, period.elapsed = drawn.clock - period.elapsed, drawn.clock
-                case = self._audit(drawn)
-                period.draws.append(Question(case.number, drawn.label, 1, 1 / drawn.rate, draws.stake, span))
-        return count > 0
-
-    def _audit(self, drawn: Candidate) -> Case:
-        """Another oracle's label stays in force meanwhile. An imputed one becomes a guess."""
-        book, moves = self._book, self._moves
-        audit = self._evidence.revised.audit_revision(1.0, drawn.label, None)
-        self._counts.audits += 1
-        if (case := book.current(drawn.event.id)) and book.answer_of(case):
-            case = case if case.leader is None else book[case.leader]
-            case.audits.append(audit)
-            if not case.open_query:
-                moves.ask_again(case, CHECK_PRIORITY, self._router.reference)
-        else:
-            case = case or self._new_case(drawn)
-            moves.reopen(case)  # one that was released may still get its late reply
-            case.prediction = self._controller.predict(score := moves.score(case))
-            case.prediction.is_past, case.prediction.is_check, case.prediction.is_novel = True, False, False
-            if (
-                score.label != drawn.label
-                and self._agenda.drifted_from
-                and drawn.came < self._agenda.after_drift
-            ):
-                case.label_before_drift = self._labels[drawn.label]
-                case.prediction.label, case.prediction.is_typical = drawn.label, False
-            moves.put_audit(case, score, audit)
-        if case.prediction:
-            case.prediction.confident = True
-        book.touch(case)
-        return case
-
-    def _new_case(self, drawn: Candidate) -> Case:
-        event = drawn.event._replace(digest=self._reader.digest(drawn.event))
-        if event.id not in self._ids:
-            self._ids.recall(event.id, Published(event.digest, drawn.revision, "imputed", era=drawn.era))
-        return self._book.add(self._reader.keep(event), drawn.came)
 
     def _end(self, period: Period, ledger: Ledger, wrong: int, obstacle: Obstacle | None) -> bool:
         labels, bets, proofs = self._calendar.labels(period), ledger.bets, self._periods.proofs
@@ -276,20 +199,12 @@ class Prover(Part):
         self._publisher.effects.proofs.append(proof)
         return True
 
-    def _cases(self, period: Period) -> list[Case]:
-        return [case for draw in period.draws if (case := self._book.get(draw.case))]
-
     @property
     def _awaits_pass(self) -> bool:
         """One that is to come would change the labels. A backlog's may take for ever, and only adds some."""
         agenda = self._agenda
         has_pass = bool(agenda.queue) or (agenda.running is not None and agenda.running.cause != "backlog")
         return self._core.host.rereads and has_pass
-
-    @property
-    def _replies(self) -> int:
-        counts = self._counts.oracles[self._router.reference]
-        return counts.answers + counts.abstentions
 
     @property
     def _target(self) -> Target:

@@ -244,7 +244,9 @@ class Revisit(Part):
     def _cover(self, event: Event, record: CurrentRecord, score: Score) -> None:
         if event.id not in self._ids:
             self._resume(event, record)
-        self._publisher.cover(event, self.selection.label_now(record) or "", score.reverting_weight)
+        self._publisher.cover(
+            event, self.selection.label_now(record) or "", score.reverting_weight, record.model_version
+        )
 
     def _impute(self, event: Event, record: CurrentRecord, score: Score) -> str:
         self._resume(event, record)
