@@ -13,11 +13,15 @@ class Layout:
     def __init__(self, views: Views):
         self._columns = ColumnEncoder.fit(views.table, np.zeros(len(views), np.intp))
         self._has_text = bool(views.ngrams.nnz)
-        self._scales = [np.sqrt(2 * part.var(axis=0).sum()) or 1 for part in self._parts(views)]
-        self.points = self.place(views)
+        parts = self._parts(views)
+        self._scales = [np.sqrt(2 * part.var(axis=0).sum()) or 1 for part in parts]
+        self.points = self._joined(parts)
 
     def place(self, views: Views) -> Singles:
-        return np.hstack([part / scale for part, scale in zip(self._parts(views), self._scales, strict=True)])
+        return self._joined(self._parts(views))
+
+    def _joined(self, parts: list[Singles]) -> Singles:
+        return np.hstack([part / scale for part, scale in zip(parts, self._scales, strict=True)])
 
     def _parts(self, views: Views) -> list[Singles]:
         parts = [self._columns.encode(views.table)]

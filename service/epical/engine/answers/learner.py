@@ -131,15 +131,17 @@ class Learner:
 
     @property
     def unseen_labels(self) -> list[str]:
-        counts, old = self.log.trusted_counts, self.lessons.old_counts(self.training.taught)
-        return [label for label in self._task.labels if counts[label] + old[label] < LEARNING.warm_up_answers]
+        return self._labels_under(LEARNING.warm_up_answers)
 
     @property
     def missing_labels(self) -> list[str]:
         """Those that nobody has given, until new labels have stopped coming and these seem absent."""
+        is_open = self.log.trusted_counts.total() < self.training.discovered_at + LEARNING.patience
+        return self._labels_under(1) if is_open else []
+
+    def _labels_under(self, examples: int) -> list[str]:
         counts, old = self.log.trusted_counts, self.lessons.old_counts(self.training.taught)
-        is_open = counts.total() < self.training.discovered_at + LEARNING.patience
-        return [label for label in self._task.labels if not counts[label] + old[label]] if is_open else []
+        return [label for label in self._task.labels if counts[label] + old[label] < examples]
 
     @property
     def min_threshold(self) -> float:

@@ -1,5 +1,6 @@
 """From the survey and the model of risk to a plan for the rest of a pool."""
 
+from functools import cached_property
 from math import log
 
 import numpy as np
@@ -53,7 +54,7 @@ class Planner:
     def expected_error(self) -> float:
         return float(self.outlook.rows @ self.outlook.chances) / max(1, self.size) + 1e-9
 
-    @property
+    @cached_property
     def error_range(self) -> tuple[float, float]:
         """An interval of about 95%, from the doubt about the curve and about the curve's own shape."""
         _, rows, chances, deviations = self.outlook
