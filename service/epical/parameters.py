@@ -142,6 +142,8 @@ class _Period(NamedTuple):
     scorer_cutoff_factor: float = 20.0  # A period is seldom so many times smaller than the one before.
     tilt: float = 5.0  # A doubtful label is drawn so many times the root of its chance more often.
     sample_mistakes: int = 60  # A sample of so many over the target proves an error of three quarters of it.
+    min_sample: int = 3000  # A loose target's error often lies nearer than that.
+    abandon_share: float = 0.7  # A new attempt's cost is a guess, so it must seem this share of going on.
     prior_mistakes: float = 3.0  # It takes so many mistakes among the draws to outweigh the model of risk.
     min_share_of_target: float = 0.75  # To make up for earlier periods, one may have to prove this much.
     stale_share: float = (

@@ -231,7 +231,7 @@ def test_a_proof_finds_a_drift_that_no_audit_has_seen():
 
 
 def test_without_passes_too_many_mistakes_end_a_proof():
-    driver = with_people(kind=Driver)
+    driver = with_people(4000, kind=Driver)
     driver.truth |= {each: Random(each).choice(["money", "other"]) for each in driver.having("imputed")}
     status = checked(driver.finish().answer_all())
     assert (verdicts(driver), status.period.obstacle) == (["too_many_mistakes"], None)
@@ -432,3 +432,19 @@ class TestWithScorers:
         cluster.learn()
         stored, _ = self.checked(cluster, {"rest": "other"})
         assert {each.label for each, _ in sample_of(stored) if int(each.event_id[1:]) >= 200} == {0, 1}
+
+
+def test_forgotten_ids_that_come_again_do_not_dilute_the_bound():
+    events = clouds(2500)
+    driver = stream(kind=Driver, limits={"remembered_ids": 1000}).feed(events).feed(events).feed(events)
+    driver.finish()
+    assert driver.status.current["imputed"] > 2 * len(driver.having("imputed"))
+    assert 0 < driver.status.proofs[-1].events <= len(driver.having("imputed"))
+
+
+def test_labels_from_before_the_first_period_lie_outside_its_versions():
+    driver = Driver(SIMULATED, learner={"mellowness": 0.01}, input={"ignore": ["truth", "guess"]})
+    driver.feed(clouds(600))
+    old = {driver.current[each]["model_version"] for each in driver.having("imputed")}
+    (proof,) = driver.restart(learner={"target_error": TARGET}).feed(clouds(1200, 600)).finish().proofs
+    assert max(old) < proof.from_version < proof.before_version

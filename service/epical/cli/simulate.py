@@ -72,7 +72,7 @@ def _print_tables(run: Simulation) -> None:
     if run.target_error:
         print(
             f"The target is {run.target_error:.2%}. "
-            f"From its audits alone the service would have reported at most {run.imputed_error_bound:.2%}.\n"
+            f"The service would have reported at most {run.imputed_error_bound:.2%}.\n"
         )
     if run.targets:
         _print_costs(run)

@@ -35,6 +35,10 @@ _PERIOD_OBSTACLES: dict[Obstacle, str] = {
 _PROOF_GOES_ON = (
     "The proof needs more answers now. Run `epical label` again with the same --state to finish it."
 )
+_OUTSIDE_THE_PERIODS = (
+    "The bound also covers older labels, which had no period or have changed since their proof. "
+    "The proofs of later events make up for them."
+)
 _OUTSIDE_THE_PROOF = (
     "Not every label could be proved with this pool. The bound also covers those of an earlier stream, "
     "of an oracle after the reference, and of earlier rows that allowed no proof or cannot be read again."
@@ -181,6 +185,8 @@ def _proofs(status: Status) -> list[str]:
         lines.append(f"No proof covers the newest {_some(period.unproved, 'label')} yet.")
     failed = [proof for proof in status.proofs if proof.verdict != "confirmed"]
     lines += map(failure_in_words, failed[-_MAX_LISTED_FAILURES:])
+    if status.error.verdict == "unproven" and period.proved and not (period.unproved or failed):
+        lines.append(_OUTSIDE_THE_PERIODS)
     return lines + ([proof_wait_in_words(period.obstacle)] if period.obstacle else [])
 
 

@@ -11,10 +11,17 @@ from epical.parameters import PERIOD
 
 class Calendar(Part):
     def labels(self, period: Period) -> int:
-        return self._counts.by_era.get(period.era, 0) + self.strays(period)
+        return max(0, self._counts.by_era.get(period.era, 0) + self.strays(period) - period.max_departures)
 
     def strays(self, period: Period) -> int:
         return self._counts.by_era[period.first_era] if period.first_era < period.era else 0
+
+    @property
+    def in_force(self) -> int:
+        """The unchecked labels of all periods."""
+        counts, periods = self._counts, self._periods
+        departures = sum(each.max_departures for each in (periods.open, periods.closed) if each)
+        return max(0, counts.unchecked - counts.uncovered - periods.earlier_departures - departures)
 
     @property
     def unproved(self) -> int:
@@ -23,7 +30,7 @@ class Calendar(Part):
 
     @property
     def proved(self) -> int:
-        return max(0, self._counts.unchecked - self._counts.uncovered - self.unproved)
+        return max(0, self.in_force - self.unproved)
 
     @property
     def has_ended(self) -> bool:
@@ -52,6 +59,8 @@ class Calendar(Part):
 
     def begin(self, wrong_share: float, estimate: float) -> None:
         """Any labels so far count as proved already, with that bound."""
+        self._periods.earlier_departures = 0
+        self._learner.training.version += self._counts.unchecked > 0
         periods, labels = self._periods, self.proved
         periods.earlier_wrong, periods.earlier_estimate = ceil(wrong_share * labels - 1e-6), estimate * labels
         self._open(self._moment() if self._counts.published else Moment())
@@ -67,14 +76,18 @@ class Calendar(Part):
         if last := periods.closed:
             periods.earlier_wrong = periods.wrong
             periods.earlier_estimate += last.estimate
+            periods.earlier_departures += last.max_departures
         periods.closed = period
         self._open(self._moment()._replace(at=period.closed_at, model_version=period.before_version))
 
     def reopen(self, period: Period) -> Period:
         """The closed period takes in the open one. All their labels are strays until a pass has seen them."""
         self._counts.by_era = {period.first_era: self.unproved}
+        later = self._periods.open
+        assert later
         self._periods.closed = None
-        merged = self._open(period.since.earliest(self._periods.open.since), period.first_era)  # type: ignore[union-attr]
+        merged = self._open(period.since.earliest(later.since), period.first_era)
+        merged.departures = period.max_departures + later.max_departures
         merged.mends, merged.attempt = period.mends + 1, period.attempt + bool(period.draws)
         merged.opened_at, merged.answers_to_confirm = period.opened_at, period.answers_to_confirm
         merged.spent = period.spent + len(period.draws)

@@ -5,6 +5,7 @@ the new labels. The one before it is closed, and is being proved or has been. Ea
 """
 
 from dataclasses import dataclass, field
+from math import ceil, exp, sqrt
 
 import numpy as np
 
@@ -34,6 +35,9 @@ class Period:
     """For each of those, the answers that the model had had."""
     cutoff: float = EVERY_CLOCK
     """Its sample has every label whose clock rings before this."""
+    departures: float = 0.0
+    """About how many of its labels have left since their ids were forgotten, going by its sample."""
+    departures_variance: float = 0.0
     mends: int = 0
     has_lost_events: bool = False
     attempt: int = 0
@@ -57,6 +61,16 @@ class Period:
     """and about how many it does."""
 
     @property
+    def max_departures(self) -> int:
+        return ceil(self.departures + 2 * sqrt(self.departures_variance))
+
+    def note_departure(self, rate: float) -> None:
+        """Of a label in the sample. It stands for those like it that are not."""
+        chance = max(1e-12, exp(-rate * self.elapsed) - exp(-rate * self.cutoff))
+        self.departures += 1 / chance
+        self.departures_variance += (1 - chance) / chance**2
+
+    @property
     def middle_bin(self) -> int:
         """Where the surer half of its labels begins."""
         return int(np.searchsorted(self.rows.cumsum(), self.rows.sum() / 2))
@@ -70,6 +84,7 @@ class Periods:
     closed: Period | None = None
     earlier_wrong: int = 0
     earlier_estimate: float = 0.0
+    earlier_departures: int = 0
     ended_at_event: int = -1
     """The count of events when the input last ended."""
     proofs: list[Proof] = field(default_factory=list)

@@ -66,7 +66,8 @@ class Proof:
     """The passes that have mended its labels."""
     ended_at: float
     before_version: int | None
-    """This proof or an earlier one covers every unchecked label of an earlier model version."""
+    from_version: int | None = None
+    """A period's labels have this model version or a later one, but under `before_version`."""
 
 
 @dataclass(frozen=True, slots=True)

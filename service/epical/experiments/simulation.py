@@ -45,7 +45,7 @@ class Simulation:
     """Those of them whose label is not the true one."""
     imputed_error: float | None
     imputed_error_bound: float
-    """What the service would have reported, from its audits alone."""
+    """What the service would have reported."""
     target_error: float | None
     model: str
     model_losses: dict[str, float]

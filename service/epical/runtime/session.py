@@ -132,6 +132,9 @@ class Session:
 
         # 4. Only now may an adapter hear of a query, or a person that their answer is saved.
         self._hand_over(effects)
+        for proof in () if self._transport.finite else effects.proofs:
+            figures = proof.number, proof.obstacle or proof.verdict, 100 * proof.bound, proof.events
+            log.info("Proof %d has ended (%s): at most %.1f%% of %d labels are wrong", *figures)
         self.inbox.acknowledge()
         if effects.fit:
             self.fitter.start(effects.fit)

@@ -454,6 +454,8 @@ class Period(Record):
     rows: Numbers
     taught: float
     cutoff: float
+    departures: float
+    departures_variance: float
     mends: int
     has_lost_events: bool
     attempt: int
@@ -480,6 +482,7 @@ class Proof(Record):
     mends: int
     ended_at: float
     before_version: int | None
+    from_version: int | None
 
 
 class Periods(Record):
@@ -488,6 +491,7 @@ class Periods(Record):
     closed: Period | None = None
     earlier_wrong: int = 0
     earlier_estimate: float = 0.0
+    earlier_departures: int = 0
     ended_at_event: int = -1
     proofs: list[Proof] = []
 

@@ -66,6 +66,7 @@ class Publisher:
         if last and last.is_believed and (last.digest == event.digest or last.era < self._counts.covered_era):
             self._repeat(event, record, answer, last)
         else:
+            self.leave_period([event.id])
             self._emit(event, record, answer, is_believed, self._counts.era)
             is_unchecked = is_believed or source == "imputed"
             self._sample(
@@ -86,6 +87,7 @@ class Publisher:
 
     def cover(self, event: Event, label: str, reverting_weight: float, model_version: int = 0) -> None:
         """Its label stays, and joins the open period."""
+        self.leave_period([event.id])
         self.ids.cover(event.id)
         if last := self.ids.get(event.id):
             self._sample(event, label, reverting_weight, last.revision, model_version)
@@ -155,18 +157,21 @@ class Publisher:
             )
 
     def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
-        if self._reservoir:  # the event table may have forgotten an id that the sample still has
-            self._reservoir.discard(ids)
+        self.leave_period(ids)
         self.ids.put_imputed(ids, digests)
         self._count_records("imputed", by_label)
 
     def erase(self, erasure: Erasure) -> None:
         self.recent.erase(erasure.event_id)
+        self.leave_period([erasure.event_id])
         self.ids.erase(erasure.event_id)
-        if self._reservoir:
-            self._reservoir.discard([erasure.event_id])
         self._counts.erasures += 1
         self.effects.labels.append(erasure)
+
+    def leave_period(self, ids: Sequence[str]) -> None:
+        """Their labels are about to be replaced. The sample may have one whose id has been forgotten."""
+        if self._reservoir:
+            self._reservoir.discard(ids, self.ids.get)
 
     def take_effects(self) -> Effects:
         effects, self.effects = self.effects, Effects()
@@ -175,13 +180,11 @@ class Publisher:
     def _sample(
         self, event: Event, label: str | None, reverting_weight: float, revision: int, model_version: int
     ) -> None:
-        """The id's earlier label leaves its period. A new one that is unchecked joins the open period."""
-        if self._reservoir:
-            self._reservoir.discard([event.id])
-            if label:
-                self._reservoir.offer_past(
-                    event, self.labels.numbers[label], reverting_weight, revision, model_version
-                )
+        """A label that is unchecked joins the open period."""
+        if self._reservoir and label:
+            self._reservoir.offer_past(
+                event, self.labels.numbers[label], reverting_weight, revision, model_version
+            )
 
     def _repeat(self, event: Event, record: LabelRecord, answer: LogEntry | None, last: Published) -> None:
         """The label stays in its period."""

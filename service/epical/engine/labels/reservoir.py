@@ -59,7 +59,9 @@ class Reservoir:
     def __init__(self, task: Task, state: State, stored: Stored, now: Callable[[], Moment]):
         self._now = now
         self._state, self._periods, target = state, state.periods, task.learner.target
-        self._max_count = ceil(PERIOD.sample_mistakes / target.strictest) if target else 0
+        self._max_count = (
+            max(PERIOD.min_sample, ceil(PERIOD.sample_mistakes / target.strictest)) if target else 0
+        )
         self._max_bytes = task.limits.store_bytes
         self._samples: dict[int, _Sample] = defaultdict(_Sample)
         self._by_id: dict[str, Candidate] = {}
@@ -108,10 +110,13 @@ class Reservoir:
         self._forget(first := self._samples[period.era].candidates.pop(0))
         return first
 
-    def discard(self, event_ids: Iterable[str]) -> None:
-        """Their labels are no longer in force."""
+    def discard(self, event_ids: Iterable[str], is_remembered: Callable[[str], object]) -> None:
+        """Their labels leave. The event table goes on counting one whose id it has forgotten."""
         for event_id in sorted(self._by_id.keys() & event_ids):
             candidate = self._by_id[event_id]
+            for period in () if is_remembered(event_id) else (self._periods.open, self._periods.closed):
+                if period and period.era == candidate.era:
+                    period.note_departure(candidate.rate)
             candidates = self._samples[candidate.era].candidates
             del candidates[bisect_left(candidates, _order(candidate), key=_order)]
             self._forget(candidate)

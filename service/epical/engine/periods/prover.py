@@ -93,7 +93,7 @@ class Prover(Part):
         if doubtful > allowed:
             obstacle = "events_gone" if self._calendar.strays(period) else "abstentions"
         if not period.rows.any():  # its pass has found none of its events
-            return self._end(period, ledger, wrong, obstacle)
+            return self._end(period, ledger, wrong, obstacle or "events_gone")
         planner = PeriodPlanner(
             period,
             ledger,
@@ -108,7 +108,8 @@ class Prover(Part):
         period.obstacle = self._wait(period, ledger)
         if period.obstacle == "no_answers" and not ledger.pending and self._router.now >= period.retry_at:
             return self._drawing.draw(period, Draws(1, stake=0.0), 0, self._target)
-        if period.obstacle or ledger.pending >= draws.needed * POOL.step_share / 2:
+        enough = 1 if self._drawing.is_unanswered(period) else draws.needed * POOL.step_share / 2
+        if period.obstacle or ledger.pending >= enough:
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
         is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
@@ -124,7 +125,8 @@ class Prover(Part):
             return False
         mend, needed = planner.mend(), planner.draws().needed
         shows_drift = planner.shows_drift() and needed > usual_draws(self._target)
-        is_cheaper = mend.questions < min(needed, POOL.hopeless_share * self._calendar.labels(period))
+        to_beat = needed * (PERIOD.abandon_share if period.draws else 1)
+        is_cheaper = mend.questions < min(to_beat, POOL.hopeless_share * self._calendar.labels(period))
         if not (shows_drift or (mend.helps and (is_lost or is_cheaper))):
             return False
         if shows_drift and not ledger.pending:
@@ -138,7 +140,7 @@ class Prover(Part):
         calendar, counts, periods = self._calendar, self._counts, self._periods
         assert periods.open
         labels, later = calendar.labels(period), calendar.labels(periods.open)
-        in_all = counts.unchecked - counts.uncovered - later
+        in_all = calendar.in_force - later
         whole = float(target.allowed(in_all, counts.labelled - later))
         own = whole * labels / max(1, in_all)
         rest = whole - periods.earlier_wrong
@@ -181,7 +183,8 @@ class Prover(Part):
         is_confirmed = wrong <= self._allowed(period, self._target)
         number = proofs.pop().number if period.wrong is not None else self._periods.next_number
         found, time = float(bets.found.sum()), max(period.elapsed, 1e-12)
-        period.estimate = min(wrong, max(0.0, float(bets.weights @ bets.found) / time - found))
+        seen = float(bets.weights @ bets.found) + 0.5  # a proof tends to end after a lucky run
+        period.estimate = min(wrong, max(0.0, seen / time - found))
         period.wrong, period.answers_to_confirm = wrong, None
         period.obstacle = None if is_confirmed else obstacle
         proof = Proof(
@@ -194,6 +197,7 @@ class Prover(Part):
             period.mends,
             self._router.now,
             period.before_version,
+            period.since.model_version,
         )
         self._periods.add(proof)
         self._publisher.effects.proofs.append(proof)

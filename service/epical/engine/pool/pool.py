@@ -14,6 +14,7 @@ from epical.control.proof import risk_of
 from epical.engine.core import Core, Part
 from epical.engine.messages import CurrentRecord, LabelRecord
 from epical.engine.moves import Moves
+from epical.engine.period_calendar import Calendar
 from epical.engine.pool.extension import ProofExtension
 from epical.engine.pool.publication import Publication
 from epical.engine.pool.questions import Questions
@@ -106,8 +107,7 @@ class Pool(Part):
     def _open(self) -> None:
         """A row whose content has been put to the reference, under any id, gets the same reply."""
         progress, stages = self._progress, self._book.stages
-        self._state.drop_periods()
-        self._core.reservoir.prune()
+        self._take_over_periods()
         if progress.has_stale_digests:
             for events in in_batches(self.rows):
                 self.rows.put([event._replace(digest=self._reader.digest(event)) for event in events])
@@ -123,6 +123,17 @@ class Pool(Part):
         progress.obstacle, progress.guessed_replies = None, -1
         progress.rows = progress.unsettled = int(survey.copies.sum())
         self._thaw()
+
+    def _take_over_periods(self) -> None:
+        """What the proofs of an earlier stream have shown stays, as if it had been a pool."""
+        evidence, calendar = self._evidence, Calendar(self._core)
+        self._controller.count_imputed()
+        if self._periods.closed and not calendar.unproved:
+            whole, pooled = Account.total(evidence.lifetimes), evidence.pooled
+            pooled.pools, pooled.pooled_wrong = pooled.pools + 1, self._periods.wrong
+            pooled.pooled, self._state.reserve = int(whole.unaudited.sum()) + whole.replaced, None
+        self._state.drop_periods()
+        self._core.reservoir.prune()
 
     def _take_back(self) -> None:
         """Provisional events that could be labelled now, as after an epiphany, join the rows again."""

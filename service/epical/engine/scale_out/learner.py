@@ -122,7 +122,7 @@ class ReferralIntake(Intake):
         """
         case, ids = self._book.current(event.id), self._publisher.ids
         self._counts.records.setdefault(source, Counter())[label] += 1
-        self._core.reservoir.discard([event.id])
+        self._publisher.leave_period([event.id])
         if case and case.digest == event.digest:
             self._moves.publish(case)
         else:
