@@ -236,7 +236,7 @@ def test_without_passes_too_many_mistakes_end_a_proof():
     status = checked(driver.finish().answer_all())
     assert (verdicts(driver), status.period.obstacle) == (["too_many_mistakes"], None)
     assert status.error.verdict != "confirmed"
-    assert status.error.bound >= driver.imputed_error()
+    assert status.proofs[0].bound >= driver.imputed_error()
 
 
 def test_a_proof_waits_for_the_budget_and_then_goes_on():
