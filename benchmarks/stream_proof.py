@@ -64,14 +64,15 @@ class _Run:
     def is_confirmed(self) -> bool:
         random, driver = self._random, self._driver
         self._pick_mistakes()
-        while not driver.finish().proofs and (self.wants_mending or not self._is_discouraged):
+        while self._wrong and not driver.finish().proofs and (self.wants_mending or not self._is_discouraged):
             if random.random() < RESTARTING:
                 driver.restart()
             if driver.rereading.has_work:
                 self._mend()
             asked = [query for query in driver.engine.open_queries() if random.random() < 0.8]
             driver.step(*map(self._answer, asked))
-        return driver.status.error.verdict == "confirmed"
+        # A pass for a drift may have had every label asked about, which leaves none to be wrong.
+        return bool(self._wrong) and driver.status.error.verdict == "confirmed"
 
     def _answer(self, query: Query) -> Answer:
         label = self._truth[query.event_id]
@@ -94,7 +95,9 @@ class _Run:
         if closed := self._driver.engine.state.periods.closed:
             book = self._driver.engine.book
             labels |= {book[draw.case].event_id: TASK.labels[draw.label] for draw in closed.draws}
-        self._wrong = set(self._random.sample(sorted(labels), int(TARGET * len(labels)) + 1))
+        self._wrong = set(
+            self._random.sample(sorted(labels), min(len(labels), int(TARGET * len(labels)) + 1))
+        )
         self._truth |= {each: TASK.labels.index(own) ^ (each in self._wrong) for each, own in labels.items()}
         self.attempts += 1
 

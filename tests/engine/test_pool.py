@@ -261,8 +261,16 @@ def test_a_loose_overall_error_is_confirmed_although_most_unchecked_labels_may_b
     assert (status.error.verdict, status.error.bound > 0.4) == ("confirmed", True)
 
 
-def test_the_summary_says_why_a_pool_after_a_stream_is_unproven():
+def test_a_streams_proof_still_counts_after_a_pool():
     driver = Driver(learner=LOOSE).feed(blurred(1500, spread=0.35)).finish()
+    driver.is_pool = True
+    status = driver.restart().feed(blurred(1800, spread=0.35)[1500:]).finish().status
+    assert (status.error.verdict, len(status.proofs)) == ("confirmed", 2)
+    assert driver.imputed_error() <= status.error.bound
+
+
+def test_the_summary_says_why_a_pool_after_an_unproved_stream_is_unproven():
+    driver = Driver(learner=LOOSE).feed(blurred(1500, spread=0.35))
     driver.is_pool = True
     status = driver.restart().feed(blurred(1800, spread=0.35)[1500:]).finish().status
     assert status.error.verdict == "unproven"

@@ -128,7 +128,7 @@ class Reporter(Part):
         own = self._verdicts.error((evidence.imputed.lifetime, evidence.pooled, evidence.revised), imputed)
         if not self._periods.open:
             return own
-        if not counts.believed:
+        if counts.believed <= counts.uncovered_believed:
             return replace(own, estimate=of_unchecked.estimate, bound=min(own.bound, of_unchecked.bound))
         return replace(
             own, bound=min(own.bound, of_unchecked.bound * of_unchecked.labels / max(1, own.labels))

@@ -9,6 +9,7 @@ from kafka import KafkaProducer
 from epical.cli.init import init
 from epical.engine.engine import Engine
 from epical.errors import UsageError
+from epical.parameters import CONTROL
 from epical.task.file import load_task
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.start import starting_position
@@ -53,7 +54,12 @@ class Table:
         self._records.append((as_bytes(with_schema({"no": number})), as_bytes(value)))
 
 
-def test_a_table_s_snapshot_updates_and_deletes_leave_a_labels_topic_that_equals_it(broker, topic, tmp_path):
+def test_a_table_s_snapshot_updates_and_deletes_leave_a_labels_topic_that_equals_it(
+    broker, topic, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        "epical.control.error_control.CONTROL", CONTROL._replace(first_answers=100)
+    )  # none imputed
     table, random, texts = Table(), Random(0), iter(requests(200))
     truth = {event["text"]: event["truth"] for event in requests(200)}
     for number in range(60):
