@@ -10,6 +10,7 @@ from math import ceil, exp, sqrt
 import numpy as np
 
 from epical.arrays import Floats
+from epical.control.proof import CLOCK_RATES
 from epical.control.risk import BINS
 from epical.engine.messages import Moment
 from epical.engine.pool_progress import Question
@@ -71,9 +72,9 @@ class Period:
         self.departures_variance += (1 - chance) / chance**2
 
     @property
-    def middle_bin(self) -> int:
-        """Where the surer half of its labels begins."""
-        return int(np.searchsorted(self.rows.cumsum(), self.rows.sum() / 2))
+    def sure_rate(self) -> float:
+        """The clocks of the surer half of its labels run no faster than this."""
+        return float(CLOCK_RATES[np.searchsorted(self.rows.cumsum(), self.rows.sum() / 2)])
 
 
 @dataclass(slots=True)

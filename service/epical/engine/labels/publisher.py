@@ -68,14 +68,8 @@ class Publisher:
         else:
             self.leave_period([event.id])
             self._emit(event, record, answer, is_believed, self._counts.era)
-            is_unchecked = is_believed or source == "imputed"
-            self._sample(
-                event,
-                label if is_unchecked else None,
-                reverting_weight,
-                record["revision"],
-                record["model_version"],
-            )
+            if label and (is_believed or source == "imputed"):
+                self._sample(event, label, reverting_weight, record["revision"], record["model_version"])
         return record["revision"]
 
     def rename(self, event: Event, old: CurrentRecord, label: str | None) -> None:
@@ -178,10 +172,10 @@ class Publisher:
         return effects
 
     def _sample(
-        self, event: Event, label: str | None, reverting_weight: float, revision: int, model_version: int
+        self, event: Event, label: str, reverting_weight: float, revision: int, model_version: int
     ) -> None:
         """A label that is unchecked joins the open period."""
-        if self._reservoir and label:
+        if self._reservoir:
             self._reservoir.offer_past(
                 event, self.labels.numbers[label], reverting_weight, revision, model_version
             )

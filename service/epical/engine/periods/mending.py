@@ -2,7 +2,6 @@
 
 from math import ceil
 
-from epical.control.proof import CLOCK_RATES
 from epical.control.target import Target
 from epical.engine.causes import Causes
 from epical.engine.core import Part
@@ -18,7 +17,8 @@ class Mending(Part):
 
     def follow_drift(self, period: Period, cases: list[Case]) -> None:
         """The draws are the audits that have found it, and they tell where it began."""
-        surer = {draw.case for draw in period.draws if draw.weight >= 1 / CLOCK_RATES[period.middle_bin]}
+        least_weight = 1 / period.sure_rate
+        surer = {draw.case for draw in period.draws if draw.weight >= least_weight}
         for case in cases:
             if case.prediction:
                 case.prediction.is_check = case.number in surer
@@ -39,7 +39,7 @@ class Mending(Part):
 
     def _contradicted_share(self, period: Period) -> float:
         """Of its surer labels, those that the model would now clearly change."""
-        slowest, drifted_from = CLOCK_RATES[period.middle_bin], self._agenda.drifted_from
+        slowest, drifted_from = period.sure_rate, self._agenda.drifted_from
         sample = self._core.reservoir.peek(period, POOL.sample)
         sure = [each for each in sample if each.rate <= slowest and each.came.model_version >= drifted_from]
         scores = self._scorer.score(self._reader.keep(each.event) for each in sure)

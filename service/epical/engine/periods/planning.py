@@ -58,7 +58,7 @@ class PeriodPlanner:
 
     def shows_drift(self) -> bool:
         """Whether even the surer labels are wrong too often. No question about the others would mend that."""
-        are_sure = self._ledger.weights >= 1 / CLOCK_RATES[self._period.middle_bin]
+        are_sure = self._ledger.weights >= 1 / self._period.sure_rate
         mistakes, allowed = self._ledger.bets.found[are_sure].sum(), self._allowed / self._labels
         is_early = self._period.attempt < PERIOD.drift_attempts and not self._floor
         return bool(is_early and mistakes >= max(PERIOD.drift_mistakes, allowed * are_sure.sum()))

@@ -81,9 +81,10 @@ class Prover(Part):
 
     def _prove(self, period: Period) -> bool:
         ledger = Ledger(period.draws, self._book, self._router.reference, self._labels)
-        floor, obstacle = self._floor(period, ledger)
+        cases = self._drawing.cases(period)
+        floor, obstacle = self._floor(cases, ledger)
         labels, allowed = self._calendar.labels(period), self._allowed(period, self._target.raised(2 * floor))
-        doubtful = self._calendar.strays(period) + sum(map(_is_believed, self._drawing.cases(period)))
+        doubtful = self._calendar.strays(period) + sum(map(_is_believed, cases))
         members = max(0, labels - doubtful)
         wrong = doubtful + ledger.bets.max_wrong(members, risk_of(period.attempt))
         if wrong <= allowed:
@@ -113,17 +114,21 @@ class Prover(Part):
             return False
         is_hopeless = doubtful > allowed or (draws.needed > left and period.cutoff < EVERY_CLOCK)
         is_lost = not left or (is_hopeless and ledger.draws + ledger.pending >= usual_draws(self._target))
-        if doubtful <= allowed and self._mends(period, planner, ledger, is_lost=is_lost and not floor):
+        if doubtful <= allowed and self._mends(
+            period, planner, ledger, draws.needed, is_lost=is_lost and not floor
+        ):
             return False
         if is_lost:
             return not ledger.pending and self._end(period, ledger, wrong, obstacle or "too_many_mistakes")
         return self._drawing.draw(period, draws, ledger.pending, self._target)
 
-    def _mends(self, period: Period, planner: PeriodPlanner, ledger: Ledger, *, is_lost: bool) -> bool:
+    def _mends(
+        self, period: Period, planner: PeriodPlanner, ledger: Ledger, needed: float, *, is_lost: bool
+    ) -> bool:
         """Whether a pass is better than more draws. It is queued once no draw is open."""
         if not self._mending.is_possible(period) or (period.has_lost_events and not is_lost):
             return False
-        mend, needed = planner.mend(), planner.draws().needed
+        mend = planner.mend()
         shows_drift = planner.shows_drift() and needed > usual_draws(self._target)
         to_beat = needed * (PERIOD.abandon_share if period.draws else 1)
         is_cheaper = mend.questions < min(to_beat, POOL.hopeless_share * self._calendar.labels(period))
@@ -146,9 +151,9 @@ class Prover(Part):
         rest = whole - periods.earlier_wrong
         return rest if PERIOD.min_share_of_target * own <= rest < own else own
 
-    def _floor(self, period: Period, ledger: Ledger) -> tuple[float, Obstacle | None]:
+    def _floor(self, cases: list[Case], ledger: Ledger) -> tuple[float, Obstacle | None]:
         """The share of the draws that fails however good the labels are, if it rules the target out."""
-        shelved = sum(case.has_abstained and not case.answer for case in self._drawing.cases(period))
+        shelved = sum(case.has_abstained and not case.answer for case in cases)
         abstained = max(0, shelved - 1) / max(1, ledger.draws)
         disagreement = self._evidence.control.noise.disagreement
         if abstained + disagreement <= self._target.strictest / 2:
