@@ -82,11 +82,13 @@ def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
     assert events[0] <= rate * FEEDING_SECONDS
 
 
-def test_the_target_is_confirmed_by_an_early_proof(viewer):
+def test_the_target_is_confirmed_by_an_early_proof(stack, viewer):
+    """By default the first would come after 100,000 events, which take the feeder over 16 minutes."""
     settles(lambda: bool(viewer.lines(ANNOTATIONS["Proofs"])), True, seconds=300)
     settles(lambda: viewer.stat("learning", "Target"), [1])
     ((_, labels),) = viewer.lines("max(epical_proved_labels) > 0")
-    assert labels[0] < 5000
+    # How many labels it covers depends on how far the feeder got while the period was mended.
+    assert labels[0] == pytest.approx(topic(stack, "proofs")[0]["events"], rel=0.05)
 
 
 def test_every_panel_has_data_and_every_alert_is_quiet(viewer):
