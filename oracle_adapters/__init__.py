@@ -12,16 +12,20 @@ from oracle_adapters.contract import (
     Reply,
     Retraction,
 )
+from oracle_adapters.questions import Form, Label, Question
 
 __all__ = [
     "Answer",
     "Decline",
+    "Form",
+    "Label",
     "Oracle",
     "OracleContext",
     "OracleError",
     "OracleSettings",
     "PureOracle",
     "Query",
+    "Question",
     "Reply",
     "Retraction",
 ]

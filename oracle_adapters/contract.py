@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from oracle_adapters.questions import Form, Label, Question
+
 
 @dataclass(frozen=True, slots=True)
 class Query:
@@ -22,7 +24,7 @@ class Query:
     asked_at: float = 0.0
     avoid: str | None = None
     """On a repeat, who answered first. Prefer someone else."""
-    examples: Sequence[tuple[Mapping[str, Any], str]] = ()
+    examples: Sequence[tuple[Mapping[str, Any], Label]] = ()
     """The fields and labels of similar events that people have answered, the most similar last."""
 
 
@@ -31,7 +33,7 @@ class Answer:
     """A label, or None for "I don't know". A later answer that differs is a changed mind."""
 
     query_id: str
-    label: str | None
+    label: Label | None
     by: str | None = None
     cost: float = 0.0
     confidence: float | None = None
@@ -78,6 +80,7 @@ class OracleContext:
     task_name: str
     question: str
     labels: tuple[str, ...]
+    """With several questions, the flat names of all their labels."""
     seed: int
     state: MutableMapping[str, Any]
     """The adapter's own JSON values. Assignments and deletions become durable with its next commit."""
@@ -90,6 +93,12 @@ class OracleContext:
     confirming an answer to a person or spending money. It returns the query ids of any replies that
     the service could not use, as when their event has been erased.
     """
+    questions: tuple[Question, ...] = ()
+    """Left out, there is one, which takes one of the `labels`."""
+
+    @property
+    def form(self) -> Form:
+        return Form(self.questions or [Question("", self.question, self.labels)])
 
 
 class Oracle(ABC):

@@ -4,6 +4,7 @@ import json
 import re
 
 from epical.task.keys import is_table
+from epical.task.questions import QuestionSettings
 from epical.task.schema import Task
 from oracle_adapters import OracleSettings
 from oracle_adapters.registry import settings_class
@@ -26,7 +27,8 @@ def _sections():
     """For each heading, its model and the keys that are described elsewhere."""
     tables = {key: field.annotation for key, field in Task.model_fields.items() if is_table(field.annotation)}
     return {
-        "At the top": (Task, [*tables, "oracles"]),
+        "At the top": (Task, [*tables, "oracles", "questions"]),
+        "`[[questions]]`": (QuestionSettings, []),
         **{f"`[{key}]`": (model, []) for key, model in tables.items()},
         '`kind = "human"`': (settings_class("human"), OracleSettings.model_fields),
     }

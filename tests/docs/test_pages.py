@@ -77,4 +77,4 @@ def test_its_toml_fits_in_a_task(page):
         example = tomllib.loads(block)
         # The page on plug-ins shows a package, and a kind that only its own test installs.
         if page.name != "plug-ins.md":
-            Task.model_validate(MIN_TASK | example)
+            Task.model_validate(MIN_TASK | ({"labels": []} if "questions" in example else {}) | example)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from epical.doctor.finding import Finding, ok, problem, warning
 from epical.task.schema import Task
 from oracle_adapters.choices import choices
-from oracle_adapters.contract import Oracle, OracleContext, OracleError, OracleSettings, Reply
+from oracle_adapters.contract import Oracle, OracleError, OracleSettings, Reply
 from oracle_adapters.crowd.prolific.api import Prolific
 from oracle_adapters.crowd.prolific.settings import ProlificSettings
 from oracle_adapters.crowd.settings import CrowdSettings
@@ -49,7 +49,7 @@ def _build(oracle: OracleSettings, task: Task) -> None:
     def refuse(_: Sequence[Reply]) -> None:
         raise OracleError("the adapter commits while it is being built")
 
-    adapter = oracle.build(OracleContext(task.name, task.question, tuple(task.labels), 0, {}, list, refuse))
+    adapter = oracle.build(task.oracle_context(0, {}, list, refuse))
     if isinstance(adapter, Oracle):
         adapter.close()
 

@@ -26,7 +26,7 @@ from epical.runtime.worker import Worker
 from epical.state.table import StateTable
 from epical.task.schema import Task
 from epical.transport.contract import POSITION_KEY, Transport
-from oracle_adapters import Decline, Oracle, OracleContext, OracleError, OracleSettings, Reply
+from oracle_adapters import Decline, Oracle, OracleError, OracleSettings, Reply
 
 WARM_START_KEY = "transport/warm_start"
 PAGE_PREFIX = "transport/page/"
@@ -231,9 +231,7 @@ class Session:
             return [*self.guidelines.lines(), *self.inspect(lambda engine: engine.browser.reasons())]
 
         task = self._task
-        context = OracleContext(
-            task.name, task.question, tuple(task.labels), self._seed, state, guidelines, commit
-        )
+        context = task.oracle_context(self._seed, state, guidelines, commit)
         try:
             adapter = oracle.build(context)
         except OracleError as error:

@@ -1,7 +1,6 @@
 """The task file."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
@@ -15,8 +14,17 @@ from epical.task.descriptions import Description, checked
 from epical.task.kafka import KafkaSettings, Topics
 from epical.task.learner import BudgetSettings, LearnerSettings, LimitSettings, OutputSettings
 from epical.task.monitoring import MonitoringSettings
+from epical.task.questions import (
+    MAX_QUESTIONS,
+    USUAL_QUESTION,
+    LabelName,
+    QuestionSettings,
+    checked_labels,
+    form_of,
+    repeated,
+)
 from epical.task.web import WebSettings
-from oracle_adapters import OracleSettings
+from oracle_adapters import Form, OracleContext, OracleSettings, Question, Reply
 from oracle_adapters.registry import settings_class
 
 
@@ -30,10 +38,6 @@ def _by_kind(table: Any) -> OracleSettings:
     except ValueError as error:
         raise PydanticCustomError("oracle_kind", "{cause}", {"cause": str(error)}) from None
     return model.model_validate(table)
-
-
-def _repeated(names: Iterable[str]) -> str:
-    return ", ".join(repr(name) for name, count in Counter(names).items() if count > 1)
 
 
 def identity(oracle: OracleSettings) -> str:
@@ -56,16 +60,23 @@ class Reading(Protocol):
 
 class Task(SettingsTable):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$", description="The prefix of the topics.")
-    question: str = Field("Which label fits?", description="What an oracle is asked.")
+    question: str = Field(USUAL_QUESTION, description="What an oracle is asked.")
     guidelines: str = Field("", description="How to decide, shown with the question.")
-    labels: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(
-        min_length=2, max_length=100, description="The possible labels."
+    questions: list[QuestionSettings] = Field(
+        [], max_length=MAX_QUESTIONS, description="Several questions, which are answered together."
     )
+    multiple: bool = Field(False, description="An event takes any number of the labels, as tags.")
+    labels: list[LabelName] = Field(
+        [], validate_default=True, description="From 2 to 1,000 labels. Required without `[[questions]]`."
+    )
+    """With questions, it comes to hold the flat names of all their labels, as do the `descriptions`."""
     renamed_labels: dict[str, str] = Field(
         {}, description='`old = "new"` renames or merges a label in the answer log, and `old = ""` drops it.'
     )
     descriptions: dict[str, Description] = Field(
-        {}, description='`label = "what it means"`, in up to 1,000 characters, for any of the labels.'
+        {},
+        validate_default=True,
+        description='`label = "what it means"`, in up to 1,000 characters, for any of the labels.',
     )
     input: InputSettings = Field(InputSettings(), description="How events are read.")
     learner: LearnerSettings = Field(LearnerSettings(), description="When to ask and when to impute.")
@@ -79,25 +90,44 @@ class Task(SettingsTable):
     monitoring: MonitoringSettings = Field(MonitoringSettings(), description="Metrics and health.")
     web: WebSettings = Field(WebSettings(), description="The labelling page.")
 
+    @field_validator("questions")
+    @classmethod
+    def _distinct_questions(cls, questions: list[QuestionSettings]) -> list[QuestionSettings]:
+        if twice := repeated(each.name.casefold() for each in questions):
+            raise ValueError(f"two questions are called {twice}")
+        return questions
+
+    @field_validator("multiple", "labels")
+    @classmethod
+    def _only_without_questions(cls, value: Any, earlier: ValidationInfo) -> Any:
+        if value and earlier.data.get("questions"):
+            raise ValueError("with [[questions]], each question has this key for itself")
+        return value
+
     @field_validator("labels")
     @classmethod
-    def _distinct_labels(cls, labels: list[str]) -> list[str]:
-        if repeated := _repeated(labels):
-            raise ValueError(f"{repeated} is listed twice")
-        return labels
+    def _check_labels(cls, labels: list[str], earlier: ValidationInfo) -> list[str]:
+        if (questions := earlier.data.get("questions")) is None:  # They have a mistake of their own.
+            return labels
+        if not (labels or questions):
+            raise ValueError("this key is required")
+        flat = [each.flat(label) for each in questions for label in each.labels]
+        return checked_labels(labels or flat, multiple=earlier.data.get("multiple", False))
 
     @field_validator("descriptions")
     @classmethod
     def _describe_labels(cls, descriptions: dict[str, str], earlier: ValidationInfo) -> dict[str, str]:
-        if not {"labels", "renamed_labels"} <= earlier.data.keys():  # They have a mistake of their own.
+        if not {"questions", "labels", "renamed_labels"} <= earlier.data.keys():
             return descriptions
-        return checked(descriptions, earlier.data["labels"], earlier.data["renamed_labels"])
+        questions = earlier.data["questions"]
+        own = {each.flat(label): text for each in questions for label, text in each.descriptions.items()}
+        return checked(own | descriptions, earlier.data["labels"], earlier.data["renamed_labels"])
 
     @field_validator("oracles")
     @classmethod
     def _distinct_oracles(cls, oracles: list[OracleSettings]) -> list[OracleSettings]:
-        if repeated := _repeated(oracle.name for oracle in oracles):
-            raise ValueError(f"two oracles are called {repeated}; give each a `name` of its own")
+        if twice := repeated(oracle.name for oracle in oracles):
+            raise ValueError(f"two oracles are called {twice}; give each a `name` of its own")
         if sum(oracle.audits for oracle in oracles) > 1:
             raise ValueError("only one oracle may have `audits = true`")
         return oracles
@@ -110,9 +140,27 @@ class Task(SettingsTable):
         for old, new in self.renamed_labels.items():
             if new and new not in self.labels:
                 raise ValueError(f"renamed_labels turns {old!r} into {new!r}, which is not one of the labels")
-        if repeated := _repeated(self.topics):
-            raise ValueError(f"[kafka] gives the topic {repeated} two jobs")
+        if not self.form.is_single and self.learner.rule.model not in ("auto", "kernel"):
+            key = "the paper's preset" if self.learner.preset else f"the {self.learner.rule.model} model"
+            raise ValueError(f"{key} takes single labels only. Tags and questions need a target and a kernel")
+        if twice := repeated(self.topics):
+            raise ValueError(f"[kafka] gives the topic {twice} two jobs")
         return self
+
+    @property
+    def form(self) -> Form:
+        only = Question("", self.question, tuple(self.labels), self.multiple)
+        return form_of(tuple(each.among(self.labels) for each in self.questions) or (only,))
+
+    def oracle_context(
+        self,
+        seed: int,
+        state: MutableMapping[str, Any],
+        guidelines: Callable[[], Sequence[str]],
+        commit: Callable[[Sequence[Reply]], Sequence[str] | None],
+    ) -> OracleContext:
+        asked = self.name, self.question, tuple(self.labels)
+        return OracleContext(*asked, seed, state, guidelines, commit, self.form.questions)
 
     @property
     def label_space(self) -> LabelSpace:

@@ -18,7 +18,7 @@ from epical.events.event import Event
 from epical.features.reader import EventReader
 from epical.parameters import TEACHING
 from epical.task.schema import Task
-from oracle_adapters import Answer, Decline, OracleContext, PureOracle, Query
+from oracle_adapters import Answer, Decline, PureOracle, Query
 from oracle_adapters.field_paths import select
 
 CHECK_PRIORITY = 2.0
@@ -68,10 +68,7 @@ class Router:
         task = self._task
         for settings in (oracle for oracle in task.oracles if oracle.pure):
             state = states.setdefault(settings.name, {})
-            context = OracleContext(
-                task.name, task.question, tuple(task.labels), seed, state, guidelines, lambda _: None
-            )
-            oracle = settings.build(context)
+            oracle = settings.build(task.oracle_context(seed, state, guidelines, lambda _: None))
             assert isinstance(oracle, PureOracle)
             self.simulated[settings.name] = oracle
             for case in self.open[settings.name].values():  # the delay may have been shortened
