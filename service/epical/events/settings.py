@@ -1,5 +1,6 @@
 """The `[input]` table."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -18,8 +19,19 @@ class InputSettings(SettingsTable):
         "field", description="On Kafka, whether the id is that field or the message's key."
     )
     text: list[str] = Field([], description="Fields to split into words and word pairs.")
+    images: list[str] = Field(
+        [], description="Fields that hold an image, or a list of them: a path, an address or a data URL."
+    )
+    image_root: Path | None = Field(
+        None, description="The folder in which images' paths start. An event can name no file outside it."
+    )
+    image_encoder: str | None = Field(
+        None,
+        min_length=1,
+        description="A DINOv2 model on Hugging Face, or its folder; by default, `facebook/dinov2-small`.",
+    )
     fields: list[str] | None = Field(
-        None, min_length=1, description="With `text`, the only fields that are content; by default, all."
+        None, min_length=1, description="With `text` and `images`, the only fields that are content; by default, all."
     )
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
     show_only: list[str] = Field([], description="Fields that labellers see and the learner does not.")
@@ -72,7 +84,8 @@ class InputSettings(SettingsTable):
         return self
 
     @model_validator(mode="after")
-    def _text_is_learned(self) -> Self:
-        if both := [name for name in self.show_only if name in self.text]:
-            raise ValueError(f"{both[0]!r} is in `text`, which the learner reads, and in `show_only`")
+    def _fields_are_read_one_way(self) -> Self:
+        for read, other in (("text", "show_only"), ("images", "show_only"), ("images", "text")):
+            if both := [name for name in getattr(self, other) if name in getattr(self, read)]:
+                raise ValueError(f"{both[0]!r} is in `{read}`, which the learner reads, and in `{other}`")
         return self
