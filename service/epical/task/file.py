@@ -53,6 +53,11 @@ def kafka_from_environment(options: Mapping[str, str | None]) -> KafkaSettings:
     return KafkaSettings.model_validate(_table_from_environment("kafka", {}, os.environ, options))
 
 
+def web_from_environment() -> dict[str, Any]:
+    """The keys of `[web]` that variables set."""
+    return dict(_table_from_environment("web", {}, os.environ, {}))
+
+
 def _table_from_environment(
     table: str, keys: dict[str, Any], environ: Mapping[str, str], options: Mapping[str, str | None]
 ) -> Any:

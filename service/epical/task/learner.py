@@ -145,6 +145,7 @@ class BudgetSettings(SettingsTable):
     share: float | None = Field(None, gt=0, le=1, description="The most queries for each event, so far.")
     rate: int | None = Field(None, ge=1, description="The most queries in each period.")
     per: Literal["second", "minute", "hour", "day"] = Field("day", description="That period, in UTC.")
+    answers: int | None = Field(None, ge=1, description="The most answers of the reference oracle, in all.")
     max_open_queries: int = Field(10_000, ge=1, description="The most queries that may wait for an answer.")
 
     @property
