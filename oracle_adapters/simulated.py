@@ -10,7 +10,8 @@ from xxhash import xxh3_64_intdigest
 
 from oracle_adapters.contract import Answer, Decline, OracleContext, OracleSettings, PureOracle, Query
 from oracle_adapters.field_paths import as_text, find
-from oracle_adapters.spelling import LabelSpellings
+from oracle_adapters.label_reader import LabelField, LabelReader, given_at, paths_of
+from oracle_adapters.questions import Choice, Form, Label, Question, as_list
 
 
 def draw(*key: Any) -> float:
@@ -23,11 +24,31 @@ def text_at(event: Mapping[str, Any], path: str | None) -> str | None:
     return None if value is None or value == "" else as_text(value)
 
 
+def truth_in(event: Mapping[str, Any], field: LabelField, form: Form) -> Any:
+    """A table's empty cell is no field of its event, so a missing field of tags says that none fits."""
+    given, of_tags = given_at(event, field), {each.name for each in form.questions if each.multiple}
+    if isinstance(field, dict):
+        return given | {name: [] for name in of_tags if given.get(name) is None}
+    return [] if "" in of_tags and given in (None, "") else given
+
+
 def _as_share(text: str | None) -> float | None:
     with suppress(ValueError):
         if text is not None and 0 <= (share := float(text.replace(",", "."))) <= 1:
             return share
     return None
+
+
+def _mistaken(question: Question, right: Choice, share: float) -> Choice:
+    """`share`, from 0 to 1, picks the mistake. A tag is as likely to be missed as one is to be added."""
+    due = as_list(right)
+    others = [label for label in question.labels if label not in due]
+    if not question.multiple:
+        return others[int(share * len(others))]
+    kinds = [kind for kind in (due, others) if kind]
+    kind, within = divmod(share * len(kinds), 1)
+    wrong = kinds[int(kind)][int(within * len(kinds[int(kind)]))]
+    return [label for label in question.labels if (label in due) != (label == wrong)]
 
 
 class Epiphanies:
@@ -59,7 +80,9 @@ class TruthSettings(OracleSettings):
 
     pure: ClassVar[bool] = True
 
-    truth: str = Field("truth", min_length=1, description="The field that holds the true label.")
+    truth: LabelField = Field(
+        "truth", min_length=1, description="The field that holds the true label, or a field by question."
+    )
     region: str | None = Field(None, min_length=1, description="The field that names the event's region.")
     unknown: list[str] = Field([], description="Regions in which it abstains until an epiphany.")
     beta: float = Field(
@@ -84,7 +107,7 @@ class TruthSettings(OracleSettings):
         return self
 
     def hidden_fields(self) -> list[str]:
-        return [self.truth] if self.region is None else [self.truth, self.region]
+        return paths_of(self.truth) + paths_of(self.region)
 
 
 class SimulatedSettings(TruthSettings):
@@ -105,28 +128,37 @@ class SimulatedOracle(PureOracle):
     def __init__(self, settings: SimulatedSettings, context: OracleContext):
         self.delay_events = settings.delay_events
         self._settings = settings
-        self._labels = context.labels
-        self._spellings = LabelSpellings(context.labels)
+        self._form = context.form
+        self._reader = LabelReader(self._form, {})
         self._salt = f"{context.seed}/{settings.name}"
         self._epiphanies = Epiphanies(settings.unknown, context.state, context.seed, settings.name)
 
     def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
         settings = self._settings
-        if (truth := text_at(event, settings.truth)) is None:
+        if (truth := truth_in(event, settings.truth, self._form)) in (None, ""):
             return Decline(query.id, f"the event has no {settings.truth!r} field to take its label from")
-        if (label := self._spellings.find(find(event, settings.truth))) is None:
-            return Decline(query.id, f"{settings.truth!r} is {truth[:80]!r}, which is not one of the labels")
-        if not self._epiphanies.consider(text_at(event, settings.region), query.fields, settings.beta):
+        try:
+            label = self._reader.read(truth)
+        except ValueError as error:
+            return Decline(query.id, f"{', '.join(map(repr, paths_of(settings.truth)))} {error}")
+        region = text_at(event, settings.region)
+        if label is None or not self._epiphanies.consider(region, query.fields, settings.beta):
             return Answer(query.id, None, cost=settings.cost)
         if settings.noise and draw(self._salt, "noise", query.id) < settings.noise:
-            others = [other for other in self._labels if other != label]
-            label = others[int(draw(self._salt, "wrong label", query.id) * len(others))]
+            label = self._slipped(label, query.id)
         stated = text_at(event, settings.confidence)
         if (confidence := _as_share(stated)) is None and stated is not None:
             return Decline(
                 query.id, f"{settings.confidence!r} is {stated[:80]!r}, and not a number from 0 to 1"
             )
         return Answer(query.id, label, cost=settings.cost, confidence=confidence)
+
+    def _slipped(self, label: Label, query_id: str) -> Label | None:
+        """One question's answer is wrong, and of tags only one."""
+        choices, questions = self._form.choices(label), self._form.questions
+        at = int(draw(self._salt, "wrong question", query_id) * len(questions))
+        choices[at] = _mistaken(questions[at], choices[at], draw(self._salt, "wrong label", query_id))
+        return self._form.joined(choices)
 
     def show(self, events: Sequence[Mapping[str, Any]]) -> None:
         if chance := self._settings.screenful_beta:

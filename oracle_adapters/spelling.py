@@ -33,9 +33,14 @@ class LabelSpellings:
     def __init__(self, labels: Iterable[str]):
         self._labels = frozenset(labels)
         # Only a pair such as yes and no is a flag. Elsewhere 1 may be a rank, and `n` may be "neutral".
-        meanings = set().union(*(_forms(label, is_flag=True)[-1] for label in self._labels))
-        self._is_flag = len(self._labels) == 2 and meanings >= {0, 1}
-        self._forms = {label: _forms(label, is_flag=self._is_flag) for label in self._labels}
+        meanings = (_forms(label, is_flag=True)[-1] for label in self._labels)
+        self._is_flag = len(self._labels) == 2 and set().union(*meanings) >= {0, 1}
+        self._fitting: dict[tuple[int, str | float], set[str]] = {}
+        """The labels that have a form at a step."""
+        for label in self._labels:
+            for step, forms in enumerate(_forms(label, is_flag=self._is_flag)):
+                for form in forms:
+                    self._fitting.setdefault((step, form), set()).add(label)
 
     def find(self, value: Any) -> str | None:
         if isinstance(value, str) and value in self._labels:
@@ -44,8 +49,8 @@ class LabelSpellings:
         if text is None or len(text) > _MAX_LENGTH:
             return None
         for step, forms in enumerate(_forms(text, is_flag=self._is_flag)):
-            if fitting := [label for label, own in self._forms.items() if own[step] & forms]:
-                return fitting[0] if len(fitting) == 1 else None
+            if fitting := {label for form in forms for label in self._fitting.get((step, form), ())}:
+                return fitting.pop() if len(fitting) == 1 else None
         return None
 
 

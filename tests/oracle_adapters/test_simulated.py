@@ -4,12 +4,17 @@ from statistics import fmean
 
 import pytest
 
-from oracle_adapters import Answer, Decline, OracleContext, Query
+from oracle_adapters import Answer, Decline, OracleContext, Query, Question
 from oracle_adapters.simulated import SimulatedSettings
 
 
-def build(seed=0, state=None, **table):
-    context = OracleContext("task", "?", ("a", "b", "3"), seed, {} if state is None else state, list, print)
+TAGS = Question("", "?", ("a", "b", "3"), multiple=True)
+QUESTIONS = Question("topic", "?", ("a", "b", "3"), multiple=True), Question("urgent", "?", ("yes", "no"))
+
+
+def build(seed=0, state=None, questions=(), **table):
+    state = {} if state is None else state
+    context = OracleContext("task", "?", ("a", "b", "3"), seed, state, list, print, questions)
     return SimulatedSettings(kind="simulated", region="group", **table).build(context)
 
 
@@ -89,3 +94,27 @@ def test_without_a_true_label_it_declines_and_never_abstains(truth, cause):
     reply = ask(build(), event(1, truth=truth))
     assert isinstance(reply, Decline)
     assert cause in reply.reason
+
+
+def test_true_tags_are_a_list_or_a_cell_and_an_empty_one_is_a_label():
+    oracle = build(questions=(TAGS,))
+    labels = [ask(oracle, event(1, truth=each)).label for each in ([3, "A"], "3; a", '["a", 3]', [], None)]
+    assert labels == [["a", "3"]] * 3 + [[], []]
+    assert ask(oracle, event(1, truth="a; c")).reason == "'truth' has 'c', which is not one of the labels"
+
+
+def test_true_answers_are_an_object_or_a_field_for_each_question():
+    whole, label = build(questions=QUESTIONS), {"topic": ["b"], "urgent": "yes"}
+    assert ask(whole, event(1, truth='{"topic": "B", "urgent": true}')).label == label
+    assert ask(whole, event(1, truth={"topic": []})).reason == "'truth' has no answer to 'urgent'"
+    settings = {"truth": {"topic": "truth", "urgent": "sla"}}
+    assert ask(build(questions=QUESTIONS, **settings), event(1, truth="b") | {"sla": "Yes"}).label == label
+    assert SimulatedSettings(kind="simulated", **settings).hidden_fields() == ["truth", "sla"]
+
+
+def test_a_slip_changes_one_tag_or_one_question():
+    oracle, whole = build(questions=QUESTIONS, noise=1), event(1, truth={"topic": ["a"], "urgent": "no"})
+    labels = [ask(oracle, whole, f"q{number}").label for number in range(1600)]
+    assert Counter(" ".join([*each["topic"], each["urgent"]]) for each in labels) == pytest.approx(
+        {"a yes": 800, "no": 400, "a b no": 200, "a 3 no": 200}, abs=60
+    )
