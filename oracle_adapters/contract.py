@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -95,6 +95,8 @@ class OracleContext:
     """
     questions: tuple[Question, ...] = ()
     """Left out, there is one, which takes one of the `labels`."""
+    renamed_labels: Mapping[str, str] = field(default_factory=dict)
+    """From a label's former flat name to its present one, or to "" if it was retired."""
 
     @property
     def form(self) -> Form:

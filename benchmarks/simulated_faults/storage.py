@@ -59,6 +59,9 @@ class Storage:
         self.rows_read = orjson.loads(position)["inputs"][0]["rows"] if position else 0
         self._file_end, self.exhausted = len(self.rows), False
 
+    def adopt(self, task: Task) -> None:
+        pass
+
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> "_Past":
         self._reader = reader
         return _Past(self)

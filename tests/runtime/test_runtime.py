@@ -45,6 +45,9 @@ class Memory:
     def seek(self, position):
         self.at, self.exhausted = int(position or 0), False
 
+    def adopt(self, task):
+        pass
+
     def past(self, task, reader, stored):
         return None
 

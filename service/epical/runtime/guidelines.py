@@ -71,6 +71,10 @@ class Guidelines:
             self._add(version)
             return True
 
+    def describe(self, label: str, text: str, by: str, at: float) -> None:
+        described = under_present_names(self.current.descriptions | {label: text}, self._task.labels, {})
+        self.edit(Version(self.current.text, described, by, at), len(self.versions) - 1)
+
     def _file_as_last_read(self) -> _InFile:
         if _FILE_KEY in self._state:
             return _InFile(**self._state[_FILE_KEY])

@@ -1,6 +1,7 @@
 """Moves the stream through the core, and restores after a failure."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -20,8 +21,9 @@ from epical.runtime.backoff import Retries
 from epical.runtime.encoding import EncodingAhead
 from epical.runtime.guidelines import Guidelines
 from epical.runtime.inbox import Submission, UnavailableError
+from epical.runtime.labels import Labels, Request
 from epical.runtime.rereading import Rereading
-from epical.runtime.session import Session
+from epical.runtime.session import Handover, Session
 from epical.runtime.spare_cores import SpareCores
 from epical.runtime.warm_start import WarmStart
 from epical.state.table import StateTable
@@ -59,7 +61,9 @@ class Runtime:
         engine: type[Engine] = Engine,
     ):
         """With None for a `seed`, the audits are drawn from a secret, which the state keeps."""
+        self.task_file = task
         self.task = task
+        """With the labels in force, once the state has been read."""
         self.vitals = vitals or Vitals()
         self.vitals.oracles = {oracle.name: OracleVitals() for oracle in task.oracles}
         self.stopping = self.settled = False
@@ -78,7 +82,7 @@ class Runtime:
         """Gets the labelling page's state after each restore. Changes to it join the next commit."""
         self.reader, self._transport, self._seed, self._warm_starts = reader, transport, seed, warm_starts
         self._session: Session | None = None
-        self._engine = engine
+        self._engine, self._changing_labels = engine, threading.Lock()
         self._sample: FirstEvents | None = FirstEvents()
         self._retries = Retries(self.vitals, lambda: self.stopping)
 
@@ -98,6 +102,26 @@ class Runtime:
     @property
     def guidelines(self) -> Guidelines:
         return self._current().guidelines
+
+    @property
+    def labels(self) -> Labels:
+        return self._current().labels
+
+    @property
+    def page_state(self) -> AdapterState:
+        """Changes to it join the next commit. Each restore makes a new one, so don't keep it."""
+        return self._current().page_state
+
+    def change_labels(self, request: Request) -> None:
+        """Return once the change is durable. Raises UsageError if it cannot be made."""
+        with self._changing_labels:
+            session = self._current()
+            if session.labels.is_news(request):
+                durable = session.ask_for(request)
+                session.inbox.submit(
+                    []
+                )  # It fails if the session had ended, and nobody will see the request.
+                durable.result()
 
     def require_running(self) -> None:
         self._current()
@@ -121,13 +145,15 @@ class Runtime:
         """
         while not self.stopping:
             try:
-                return self._run_session(watch)
+                return self._run_sessions(watch)
             except TransportError as error:
                 self._retries.back_off(error)
         return None
 
-    def _open_engine(self, table: StateTable, encoding: EncodingAhead | None) -> Engine:
+    def _open_engine(self, task: Task, table: StateTable, encoding: EncodingAhead | None) -> Engine:
         transport = self._transport
+        if self.spare_cores:
+            self.spare_cores.adopt(task)
         host = Host(
             # With nobody to keep waiting, a file fits at once, so that its seed fixes the run.
             fits_at_once=transport.finite and all(oracle.pure for oracle in self.task.oracles),
@@ -138,37 +164,54 @@ class Runtime:
         )
         if encoding:
             host = host._replace(attempt=encoding.attempt)
-        return self._engine(self.task, self.reader, self._seed or 0, table, host)
+        return self._engine(task, self.reader, self._seed or 0, table, host)
 
-    def _run_session(self, watch: Callable[[Status], None]) -> Status:
-        self.vitals.restoring_since = time.monotonic()
+    def _run_sessions(self, watch: Callable[[Status], None]) -> Status:
+        """One, and another after each change of the labels."""
+        taken_over = session = None
         try:
-            session = self._session = Session(
-                self.task,
-                self.reader,
-                self._transport,
-                self.vitals,
-                self._seed,
-                self._open_engine,
-                self.history,
-            )
-            self.vitals.restored()
-            self.on_restore(session.page_state)
-            if self._warm_starts:
-                session.learn_once(self._warm_starts)
-            self.first_status = self.first_status or session.status
-            if self.first_inputs:
-                session.commit([Submission(self.first_inputs, {})], [])
-                self.first_inputs = []
-            self._stream(session, watch)
-            session.wind_down()
-            return session.status
+            while True:
+                session = self._open_session(taken_over)
+                self._begin(session, taken_over)
+                self._stream(session, watch)
+                session.wind_down()
+                if self.stopping or not session.handover:
+                    return session.status
+                session.commit([], [])  # A run that keeps no state writes it to the table only now.
+                self._close_session()
+                taken_over, self.settled = session.handover, False
         finally:
-            dropped, self._session = self._session, None
             self.vitals.problem, self.vitals.status = "not running", None
-            if dropped:
-                dropped.close()
+            self._close_session()
+            for handover in (taken_over, session.handover if session else None):
+                if handover and not handover.durable.done():
+                    handover.durable.set_exception(UnavailableError())
             self._transport.close()
+
+    def _open_session(self, taken_over: Handover | None) -> Session:
+        self.vitals.restoring_since = time.monotonic()
+        parts = self.reader, self._transport, self.vitals, self._seed, self._open_engine, self.history
+        session = Session(self.task_file, *parts, taken_over)
+        self.task, self._session = session.labels.task, session
+        self.vitals.restored()
+        return session
+
+    def _begin(self, session: Session, taken_over: Handover | None) -> None:
+        self.on_restore(session.page_state)
+        if taken_over:
+            session.commit([], [])
+            taken_over.durable.set_result(None)
+        elif self._warm_starts:
+            session.learn_once(self._warm_starts)
+        self.first_status = self.first_status or session.status
+        if self.first_inputs:
+            session.commit([Submission(self.first_inputs, {})], [])
+            self.first_inputs = []
+
+    def _close_session(self) -> None:
+        dropped, self._session = self._session, None
+        if dropped:
+            dropped.close()
 
     def _stream(self, session: Session, watch: Callable[[Status], None]) -> None:
         next_tick = committed_at = 0.0
@@ -176,7 +219,7 @@ class Runtime:
         def is_wanted_back() -> bool:
             return self.stopping or time.monotonic() >= committed_at + TICK_SECONDS
 
-        while not self.stopping:
+        while not (self.stopping or session.handover):
             session.encode_waiting(is_wanted_back)
             limit = self._events_to_read(session)
             rereading = self._rereading_with_work(session)

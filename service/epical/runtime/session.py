@@ -4,6 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
@@ -20,6 +22,7 @@ from epical.runtime.encoding import EncodingAhead
 from epical.runtime.fitting import Fitter
 from epical.runtime.guidelines import Guidelines
 from epical.runtime.inbox import Inbox, Submission, UnavailableError
+from epical.runtime.labels import Labels, Request
 from epical.runtime.rereading import Rereading
 from epical.runtime.warm_start import WarmStart
 from epical.runtime.worker import Worker
@@ -37,29 +40,51 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """A change of the labels ends a session. The next takes over its table, and the transport stays open.
+
+    Its first commit stores the change and all that follows from it, so a crash leaves both or neither.
+    """
+
+    request: Request
+    table: StateTable
+    durable: Future[None] = field(default_factory=Future)
+
+
 class Session:
     def __init__(
         self,
-        task: Task,
+        file: Task,
         reader: EventReader,
         transport: Transport,
         vitals: Vitals,
         seed: int | None,
-        open_engine: Callable[[StateTable, EncodingAhead | None], Engine],
+        open_engine: Callable[[Task, StateTable, EncodingAhead | None], Engine],
         history: Keeper | None,
+        taken_over: Handover | None = None,
     ):
-        self._task, self._transport, self._vitals, self._seed = task, transport, vitals, seed or 0
-        self._table = stored = transport.open().open(task)
+        """`file` is the task as its file has it."""
+        self._transport, self._vitals, self._seed = transport, vitals, seed or 0
+        self._table = stored = taken_over.table if taken_over else transport.open().open(file)
+        self.handover: Handover | None = None
+        self.page_state = AdapterState(PAGE_PREFIX, stored)
+        request = taken_over.request if taken_over else None
+        self.labels = Labels(file, self.page_state, time.time(), request)
+        self._task = task = self.labels.task
         # Where nobody can be waiting, the step itself encodes what it needs.
         is_attended = history or not all(oracle.pure for oracle in task.oracles)
         self._encoding = EncodingAhead(reader) if is_attended else None
         self._encoding_seconds = 0.0
         """That the last batch of events took, before its commit."""
-        self._engine = open_engine(stored, self._encoding)
+        self._engine = open_engine(task, stored, self._encoding)
+        self.labels.report()
         if seed is None:
             self._engine.conceal_audits(new_secret())
         self.fitter = Fitter()
-        transport.seek(stored.get(POSITION_KEY))
+        if not taken_over:
+            transport.seek(stored.get(POSITION_KEY))
+        transport.adopt(task)
         self._past = past = transport.past(task, reader, stored)
         self.rereading = Rereading(self._engine, past, is_file=transport.finite) if past else None
         self._warm_start_digest = stored.get(WARM_START_KEY)
@@ -69,8 +94,9 @@ class Session:
         self.inbox = Inbox()
         is_pool = transport.is_whole and task.suits_pool
         self.batch_size = BatchSize(reader.encoding if is_attended and not is_pool else None)
-        self.page_state = AdapterState(PAGE_PREFIX, stored)
         self.guidelines = Guidelines(task, self.page_state)
+        if request and request.description:
+            self.guidelines.describe(request.edit.label, request.description, request.by, time.time())
         self._descriptions: dict[str, str] | None = None
         """As the core was last given them."""
         self._history = history
@@ -82,7 +108,9 @@ class Session:
             for oracle in task.oracles
             if not oracle.pure
         }
-        self._hand_over(Effects(queries=self._engine.open_queries()))
+        self._hand_over(Effects(queries=(queries := self._engine.open_queries())))
+        self._outdated_queries = queries if taken_over else []
+        """Their records list the labels, so they are written again."""
         for worker in self.workers.values():
             worker.start()
 
@@ -112,16 +140,18 @@ class Session:
             self.batch_size.adapt(polled, self._encoding_seconds + time.monotonic() - started)
 
             # 2. Seal what changed: the page's and adapters' state, the core's, and the input position.
-            if self._transport.keeps_state:
+            if self._transport.keeps_state or self.handover:
                 self._engine.save()
                 changes |= self._past.changes(now) if self._past else {}
-                self._table.write(changes | {POSITION_KEY: self._transport.position()})
+                changes[POSITION_KEY] = self._transport.position()
+            self._table.write(changes)
             records = self._table.take_changes()
 
             # 3. Make the effects and those records durable together.
             if records or effects != Effects():
+                again, self._outdated_queries = self._outdated_queries, []
                 with self._vitals.committing():
-                    self._transport.commit(effects, records)
+                    self._transport.commit(replace(effects, queries=again + effects.queries), records)
             if self._history:
                 self._history.follow(_accepted(submissions, polled, effects), now)
             if self.rereading:
@@ -170,6 +200,11 @@ class Session:
         if self._warm_start_digest not in (digest, mark):
             self.commit([Submission([each.labels for each in named], {WARM_START_KEY: mark})], [])
             self.fitter.wait()  # or the first events would meet a model that knows nothing
+
+    def ask_for(self, request: Request) -> Future[None]:
+        """The runtime makes the change after the next commit."""
+        self.handover = handover = Handover(request, self._table)
+        return handover.durable
 
     def inspect(self, look: Callable[[Engine], Result]) -> Result:
         with self._lock:

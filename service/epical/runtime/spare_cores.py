@@ -47,9 +47,15 @@ class SpareCores:
         if waiting:
             yield from self._shared(models, list(waiting))
 
+    def adopt(self, task: Task) -> None:
+        """The processes know the labels, so new ones start when they are next needed."""
+        self.close()
+        self._task = task
+
     def close(self) -> None:
-        if self._threads:
-            self._threads.shutdown(cancel_futures=True)
+        threads, self._threads = self._threads, None
+        if threads:
+            threads.shutdown(cancel_futures=True)
         while not self._idle.empty():
             self._idle.get().close()
 

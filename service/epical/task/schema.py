@@ -160,7 +160,8 @@ class Task(SettingsTable):
         commit: Callable[[Sequence[Reply]], Sequence[str] | None],
     ) -> OracleContext:
         asked = self.name, self.question, tuple(self.labels)
-        return OracleContext(*asked, seed, state, guidelines, commit, self.form.questions)
+        former = {old: new for old, new in self.renamed_labels.items() if old not in self.labels}
+        return OracleContext(*asked, seed, state, guidelines, commit, self.form.questions, former)
 
     @property
     def label_space(self) -> LabelSpace:

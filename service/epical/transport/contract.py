@@ -42,6 +42,9 @@ class Transport(Protocol):
     def seek(self, position: bytes | None) -> None:
         """Go to what `position` returned for the last commit, or to the start."""
 
+    def adopt(self, task: Task) -> None:
+        """A new core begins, with the labels in force: after `seek`, and whenever they change."""
+
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> Past | None:
         """For second passes, after `seek`. Without one, they wait."""
 

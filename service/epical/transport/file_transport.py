@@ -99,6 +99,9 @@ class FileTransport:
             for records in self._store.records_after(last, kind) if self._store else ():
                 destination.write(records)
 
+    def adopt(self, task: Task) -> None:
+        pass
+
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
         lines = self._store.label_lines if self._store else self._spooled_lines if self._spool else None
         return FilePast(task, reader, self.position, lines, stored_ids=self._stored_ids)

@@ -42,6 +42,9 @@ class FolderTransport:
             for records in self._store.records_after(last, 0):
                 self._destination.write(records)
 
+    def adopt(self, task: Task) -> None:
+        pass
+
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> FilePast:
         assert self._store
         return FilePast(

@@ -78,6 +78,8 @@ class Assignment:
         }
         records = read_state(clients, topics.scorers, as_writer=True)
         self._model.catch_up()  # only now: see `fence_scorers`
+        self.task = task = self._model.task
+        """With the labels that its scorers know."""
         self._partition_count = count_partitions(clients, topics.events)
         if max(numbers) >= self._partition_count:
             raise TransportError(f"{topics.events} has no partition {max(numbers)} any more")

@@ -84,7 +84,7 @@ class Scoring:
             busy = True
             while not self.stopping and lease.partitions() == held:
                 self._read(model, 0 if busy else TUNING.scorer_idle_seconds)
-                if model.why_unusable:
+                if model.why_unusable or assignment.task is not model.task:
                     return
                 busy = assignment.work(may_impute=not vitals.stale_model)
                 self._retries.succeeded()

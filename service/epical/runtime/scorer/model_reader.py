@@ -6,6 +6,7 @@ from kafka import TopicPartition
 
 from epical.engine.scale_out.model_updates import Mirror
 from epical.features.reader import EventReader
+from epical.task.labels_in_force import with_labels
 from epical.task.schema import Task
 from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
@@ -18,6 +19,9 @@ class ModelReader:
         self.mirror = Mirror()
         self.learner_position = Position()
         self._clients, self._task, self._reader = clients, task, reader
+        self.task = task
+        """With the learner's labels. It is another object whenever they have changed."""
+        self._labels = task.labels
         self._partition = TopicPartition(task.topics.model, 0)
         self._consumer = clients.watched(
             "read the model", lambda: clients.consumer(auto_offset_reset="earliest")
@@ -43,6 +47,8 @@ class ModelReader:
         self.mirror.refresh()
         if update := self.mirror.update:
             self._reader.choose_encoder(update.encoder, gains=self._task.learner.rule.gains_by_encoder)
+            if update.labels != self._labels:
+                self._labels, self.task = update.labels, with_labels(self._task, update.labels)
 
     def catch_up(self) -> None:
         """Read all that has been committed by now."""
@@ -59,8 +65,8 @@ class ModelReader:
             return "reading the model"
         if (update := self.mirror.update) is None:
             return "waiting for `epical serve --role learner` to publish a model"
-        if (update.labels, update.features) != (self._task.labels, self._reader.fingerprint):
-            return "the learner has other labels or features; give both the same task file"
+        if update.features != self._reader.fingerprint or self.task.labels != update.labels:
+            return "the learner has other questions or features; give both the same task file"
         return None
 
     @property

@@ -89,17 +89,20 @@ class KafkaTransport:
         self._compacted, self._roll_at = [name for name in topics.compacted if name in existing], 0.0
         if not self._scaled and {topics.referrals, topics.model} <= existing.keys():
             fence_scorers(clients, self._task, self._writer, self._inputs.saved)
+        self._writes_proofs = prepare_proofs_topic(clients, topics)
+        if self._writes_proofs and (changed := list(corrections(clients, topics.proofs, self._table))):
+            self._writer.commit(changed, {})
+        stream = topics.referrals if self._scaled else topics.events
+        log.info("%s %s", "Resuming" if position else "Starting on", stream)
+
+    def adopt(self, task: Task) -> None:
+        self._task, clients, topics = task, self._clients, self._topics
         # A record that is not written again could hold an erased event for ever.
         self._outdated = [
             (topic, key)
             for topic in ([topics.model] if self._scaled else set(self._compacted) - {topics.state})
             for key in read_state(clients, topic, as_writer=True)
         ]
-        self._writes_proofs = prepare_proofs_topic(clients, topics)
-        if self._writes_proofs and (changed := list(corrections(clients, topics.proofs, self._table))):
-            self._writer.commit(changed, {})
-        stream = topics.referrals if self._scaled else topics.events
-        log.info("%s %s", "Resuming" if position else "Starting on", stream)
 
     def past(self, task: Task, reader: EventReader, stored: Mapping[str, bytes]) -> KafkaPast:
         past = KafkaPast(self._clients, task, reader, self._inputs.reached, trail := Trail(stored))
