@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from statistics import mean
 
 from benchmarks.data_sets import DATA
+from oracle_adapters import Form, Question
 from oracle_adapters.crowd.voting import Verdict, VotingRule
 from oracle_adapters.crowd.workers import Workers
 
@@ -29,7 +30,7 @@ def replay(votes, truth, seed, *, strict=False):
     used after all, and short of `max_votes` the likeliest label is taken. `strict` does neither.
     """
     shuffled = random.Random(seed).sample
-    rule, workers = VotingRule(), Workers(tuple(sorted(set(truth.values()))), {})
+    rule, workers = VotingRule(), Workers(Form([Question("", "", tuple(sorted(set(truth.values()))))]), {})
     right = abstained = bought = 0
     for item in shuffled(list(votes), len(votes)):
         voters = shuffled(list(votes[item]), len(votes[item]))
@@ -40,7 +41,7 @@ def replay(votes, truth, seed, *, strict=False):
             if verdict := rule.settle(cast, workers):
                 break
         if not verdict and not strict:
-            verdict = Verdict(workers.labels[workers.posterior(cast).argmax()])
+            verdict = Verdict(workers.likeliest(cast)[0])
             workers.learn(cast)
         label = (verdict or rule.settle(cast, workers, last=True)).label
         right += label == truth[item]

@@ -129,7 +129,7 @@ class SimulatedOracle(PureOracle):
         self.delay_events = settings.delay_events
         self._settings = settings
         self._form = context.form
-        self._reader = LabelReader(self._form, {})
+        self._reader = LabelReader(self._form, context.renamed_labels)
         self._salt = f"{context.seed}/{settings.name}"
         self._epiphanies = Epiphanies(settings.unknown, context.state, context.seed, settings.name)
 

@@ -27,15 +27,23 @@ class Attendance:
     def note(self, worker: str) -> None:
         self._present_until[worker] = self._clock() + self._absent_seconds
 
+    def not_come(self, invited: Mapping[str, str]) -> list[str]:
+        """Where the invitations are of those who have never voted, and have not been here since the start."""
+        ballots = self._ballots
+        absent = (worker for worker in invited if worker not in self._present_until)
+        return [
+            invited[one] for one in absent if not (ballots.voted_on_by(one) or ballots.workers.has_voted(one))
+        ]
+
     def waiting_for(self, invited: Mapping[str, str]) -> str | None:
         """`invited` says, by worker, where their invitation is."""
         voters = self._ballots.voters(invited)
         if len(voters) < self._min_votes:
             spammers = f", apart from {len(invited) - len(voters)} who count as spammers"
             return (
-                f"a query needs {self._min_votes} workers (min_votes), and the invitations file has "
+                f"a question needs {self._min_votes} workers (min_votes), and the invitations file has "
                 f"{len(voters)}{spammers if len(invited) > len(voters) else ''}. "
-                "The queries wait until you invite more."
+                "The questions wait until you invite more."
             )
         now = self._clock()
         present = {worker for worker in voters if self._present_until.get(worker, now) > now}
@@ -45,7 +53,7 @@ class Attendance:
             return None
         more = f" and {len(awaited) - MAX_NAMED_WORKERS} more" * (len(awaited) > MAX_NAMED_WORKERS)
         return (
-            "queries wait for the votes of invited workers who are not here: "
+            "questions wait for the votes of invited workers who are not here: "
             f"{', '.join(awaited[:MAX_NAMED_WORKERS])}{more} of the invitations file. "
             "Remind them or invite others. If you delete a line, the votes so far decide."
         )

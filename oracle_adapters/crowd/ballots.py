@@ -22,6 +22,7 @@ from oracle_adapters.crowd.voting import VotingRule
 from oracle_adapters.crowd.workers import Votes, Workers
 from oracle_adapters.desk import Item
 from oracle_adapters.leases import LeaseQueue
+from oracle_adapters.questions import Label
 from oracle_adapters.recent import Recent
 
 MAX_CLOSED_BALLOTS = 1000
@@ -35,7 +36,7 @@ class Ballots:
     def __init__(
         self, rule: VotingRule, context: OracleContext, queue: LeaseQueue, timeout_seconds: float | None
     ):
-        self.workers = Workers(context.labels, context.state)
+        self.workers = Workers(context.form, context.state, context.renamed_labels)
         self._rule = rule
         self._state = context.state
         self._queue = queue
@@ -148,7 +149,7 @@ class Ballots:
         query = self._queue.lend_next(worker, self._query_id(item_id))
         return Item(item_id, query.fields) if query else None
 
-    def vote(self, worker: str, item_id: str, label: str | None) -> None:
+    def vote(self, worker: str, item_id: str, label: Label | None) -> None:
         """A late vote can still settle a withdrawn query, but changes no verdict."""
         query_id = self._query_id(item_id)
         votes = {**self._votes(query_id), worker: label}
@@ -261,7 +262,7 @@ class Ballots:
         votes = self._votes(query_id)
         return {worker: votes[worker] for worker in self.voters(votes)}
 
-    def _answer(self, item_id: str, label: str | None) -> None:
+    def _answer(self, item_id: str, label: Label | None) -> None:
         self._update(query_id := self._query_id(item_id), verdict=label)
         self._close(item_id, Answer(query_id, label))
         self.remove_votes_of_spammers(self._votes(query_id))  # The verdict has changed each voter's record.

@@ -10,6 +10,7 @@ from oracle_adapters.crowd.ballots import Ballots
 from oracle_adapters.crowd.gold import Gold
 from oracle_adapters.crowd.recruiter import Recruiter
 from oracle_adapters.desk import Desk, DeskError, Empty, Item
+from oracle_adapters.questions import Label
 
 _COUNTED = "That vote has been counted, and can no longer be changed."
 
@@ -73,6 +74,11 @@ class CrowdDesk(Desk):
         with self._lock:
             return None if invited is None else self._attendance.waiting_for(invited)
 
+    def not_come(self) -> list[str]:
+        invited = self._recruiter.invited
+        with self._lock:
+            return self._attendance.not_come(invited or {})
+
     def close(self) -> None:
         self._recruiter.close()
 
@@ -95,7 +101,7 @@ class CrowdDesk(Desk):
             items = self._deal(person, 0 if spammer else min(count, self._recruiter.allowance(person)))
         return items or self._recruiter.turn_away(person, spammer=spammer)
 
-    def answer(self, person: str, item_id: str, label: str | None) -> None:
+    def answer(self, person: str, item_id: str, label: Label | None) -> None:
         with self._lock:
             if self._gold.has_met(person, item_id):
                 pass  # A double submit. It too waits for a commit, since the first one's may have failed.
@@ -154,7 +160,7 @@ class CrowdDesk(Desk):
         self._dealt[person] = [item.id for item in items]
         return items[:count]
 
-    def _vote(self, person: str, item_id: str, label: str | None) -> None:
+    def _vote(self, person: str, item_id: str, label: Label | None) -> None:
         truth = self._gold.label(item_id)
         if not self._may_work(person) or (truth is None and not self._ballots.exists(item_id)):
             raise DeskError("That item needs no vote from you any more.")

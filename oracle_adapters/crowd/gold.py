@@ -4,6 +4,7 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from oracle_adapters.desk import Item
+from oracle_adapters.questions import Label
 from oracle_adapters.simulated import draw
 
 TRIAL_QUESTIONS = 6
@@ -15,7 +16,7 @@ class Gold:
 
     def __init__(
         self,
-        questions: Mapping[str, tuple[Mapping[str, Any], str]],
+        questions: Mapping[str, tuple[Mapping[str, Any], Label]],
         rate: float,
         state: MutableMapping[str, Any],
     ):
@@ -25,7 +26,7 @@ class Gold:
         self._questions = questions
         self._skipped: set[tuple[str, str]] = set()
 
-    def label(self, item_id: str) -> str | None:
+    def label(self, item_id: str) -> Label | None:
         """None for an item that is not gold."""
         return self._questions[item_id][1] if item_id in self._questions else None
 

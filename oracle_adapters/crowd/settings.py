@@ -17,14 +17,16 @@ from oracle_adapters.crowd.prolific.settings import ProlificSettings
 from oracle_adapters.crowd.recruiter import Recruiter
 from oracle_adapters.crowd.voting import VotingRule
 from oracle_adapters.field_paths import select
+from oracle_adapters.label_reader import LabelReader
 from oracle_adapters.leases import LeaseQueue
+from oracle_adapters.questions import Label
 
 
 class GoldQuestion(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     fields: dict[str, JsonValue] = Field(min_length=1, description="What is shown, as for a real event.")
-    label: str = Field(description="The right label.")
+    label: Label = Field(description="The right label.")
 
 
 class CrowdSettings(VotingRule, OracleSettings):
@@ -51,13 +53,17 @@ class CrowdSettings(VotingRule, OracleSettings):
         return self
 
     def build(self, context: OracleContext) -> CrowdDesk:
-        if unknown := [question.label for question in self.gold if question.label not in context.labels]:
-            raise OracleError(f"a gold question's label, {unknown[0]!r}, is not one of the labels")
+        reader = LabelReader(context.form, context.renamed_labels)
+        try:
+            labels = [reader.read(one.label) for one in self.gold]
+        except ValueError as error:
+            raise OracleError(f"a gold question's label {error}") from None
         ballots = Ballots(self, context, LeaseQueue(self.lease_seconds, context.state), self.timeout_seconds)
         # An id comes from all of a question's fields, so a change of `fields` repeats none to a worker.
         questions = {
-            ballots.item_id(json.dumps(one.fields)): (select(one.fields, self.fields), one.label)
-            for one in self.gold
+            ballots.item_id(json.dumps(one.fields)): (select(one.fields, self.fields), label)
+            for one, label in zip(self.gold, labels, strict=True)
+            if label is not None
         }
         gold = Gold(questions, self.gold_rate, context.state)
         attendance = Attendance(ballots, self.min_votes, self.lease_seconds)

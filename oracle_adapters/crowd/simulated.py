@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from oracle_adapters.contract import Answer, Decline, OracleContext, PureOracle, Query
 from oracle_adapters.crowd.voting import VotingRule
 from oracle_adapters.crowd.workers import Workers
+from oracle_adapters.questions import Label
 from oracle_adapters.simulated import SimulatedSettings, TruthSettings, draw
 
 
@@ -43,7 +44,7 @@ class SimulatedCrowd(PureOracle):
         self._settings = settings
         self._state = context.state
         self._salt = f"{context.seed}/{settings.name}"
-        self._workers = Workers(context.labels, context.state)
+        self._workers = Workers(context.form, context.state, context.renamed_labels)
         self._memories = {str(n): dict(self._state.get(f"memory/{n}", {})) for n in range(settings.workers)}
         self._voters = {
             name: settings.worker(int(name)).build(replace(context, state=memory))
@@ -52,7 +53,7 @@ class SimulatedCrowd(PureOracle):
 
     def answer(self, query: Query, event: Mapping[str, Any]) -> Answer | Decline:
         settings = self._settings
-        votes: dict[str, str | None] = {}
+        votes: dict[str, Label | None] = {}
         for name in self._in_turn(query):
             spent = round(self._state.get("spent", 0.0) + settings.vote_cost, 9)
             if settings.max_cost is not None and spent > settings.max_cost:

@@ -6,11 +6,12 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from oracle_adapters.crowd.workers import Votes, Workers
+from oracle_adapters.questions import Label
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    label: str | None
+    label: Label | None
     """None is an abstention."""
 
 
@@ -37,14 +38,11 @@ class VotingRule(BaseModel):
 
     def verdict(self, votes: Votes, workers: Workers, *, last: bool = False) -> Verdict | None:
         """None asks for another vote. `last` says that there will be none."""
+        last, votes = last or len(votes) >= self.max_votes, workers.valid(votes)
         dont_know = sum(vote is None for vote in votes.values())
-        last = last or len(votes) >= self.max_votes
         if 2 * dont_know >= len(votes) and (last or dont_know >= self.dont_know_votes):
             return Verdict(None)
-        posterior = workers.posterior(votes)
-        label = workers.labels[posterior.argmax()]
-        # A common label can be the likeliest against every vote. That is the prior speaking, not the crowd.
-        support = posterior.max() if label in votes.values() else 0
+        label, support = workers.likeliest(votes)
         if last:
             return Verdict(label if support > self.agreement else None)
         if len(votes) - dont_know >= self.min_votes and support >= self.confidence:
@@ -63,9 +61,10 @@ class VotingRule(BaseModel):
 
         None if they are too few or too divided. That is no abstention: more votes might have settled it.
         """
-        if len(votes) < self.min_votes:
+        if len(votes := workers.valid(votes)) < self.min_votes:
             return None
         verdict = self.settle(votes, workers, last=True)
-        if len(labels := set(votes.values())) == 1:
-            return Verdict(labels.pop())
+        first, *others = votes.values()
+        if all(vote == first for vote in others):
+            return Verdict(first)
         return verdict if verdict and verdict.label is not None else None

@@ -47,7 +47,7 @@ class LabelStudioOracle(Oracle):
         self._state = context.state
         self._clock = clock
         self._api = LabelStudio(options.url, options.read_token)
-        self._workers = Workers(context.labels, context.state)
+        self._workers = Workers(context.form, context.state, context.renamed_labels)
         self._form: Form | None = None
         self._open: dict[str, Query] = {}
         self._read_up_to: float = self._state.get("read_up_to", 0.0)

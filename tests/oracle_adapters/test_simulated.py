@@ -7,7 +7,6 @@ import pytest
 from oracle_adapters import Answer, Decline, OracleContext, Query, Question
 from oracle_adapters.simulated import SimulatedSettings
 
-
 TAGS = Question("", "?", ("a", "b", "3"), multiple=True)
 QUESTIONS = Question("topic", "?", ("a", "b", "3"), multiple=True), Question("urgent", "?", ("yes", "no"))
 
