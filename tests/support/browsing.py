@@ -25,6 +25,18 @@ def fill_in(page, label, text):
     tab_to(page.get_by_label(label, exact=True).first).type(text)
 
 
+def pick(page, button, label):
+    """Open the picker by that button, and give a task's single label."""
+    use(page, "button", button)
+    picker = page.locator("dialog .picker")
+    expect(picker).to_be_focused()
+    if picker.get_by_role("searchbox").count():
+        page.keyboard.type(f"/{label}\n")
+    else:
+        page.keyboard.press(picker.get_by_role("button", name=label).get_attribute("aria-keyshortcuts"))
+    expect(picker).to_have_count(0)
+
+
 def check_accessible(page):
     """No serious finding from axe-core, and nothing wider than the screen."""
     page.evaluate("document.getAnimations().forEach(animation => animation.finish())")

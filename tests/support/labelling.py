@@ -15,7 +15,7 @@ TASK = """
 name = "{name}"
 question = "Is this about money?"
 guidelines = "Fees are about money."
-labels = {labels}
+{labels}
 
 [input]
 text = ["text", "subject", "body"]
@@ -46,7 +46,8 @@ class PageService:
         self.task_file = folder / "task.toml"
         if broker:
             tables += f'\n[kafka]\nbootstrap_servers = "{broker.address}"'
-        settings = {"labels": json.dumps(labels), "web": web, "oracle": oracle, "tables": tables}
+        listed = f"labels = {json.dumps(labels)}" if labels else ""
+        settings = {"labels": listed, "web": web, "oracle": oracle, "tables": tables}
         self.task_file.write_text(TASK.format(name=self.name, port=self.port, **settings))
         self.process, self.link, self._sent = None, None, b""
 

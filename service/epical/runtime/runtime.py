@@ -71,6 +71,7 @@ class Runtime:
         """Whether a file that is settled stays open while people could still decide shelved events."""
         self.stays_open = False
         """Whether it stays open in any case."""
+        self._open_until = 0.0
         self.history: Keeper | None = None
         """Only a run with a labelling page has one."""
         self.spare_cores: SpareCores | None = None
@@ -133,6 +134,10 @@ class Runtime:
         if not all(desk.resubmitted.wait(_RESUBMIT_SECONDS) for desk in desks):
             raise UnavailableError
         return {name: worker.adapter for name, worker in workers.items()}
+
+    def linger(self, seconds: float) -> None:
+        """Keep a file that is settled open for so long from now."""
+        self._open_until = time.monotonic() + seconds
 
     def stop(self) -> None:
         """Make `run` return after the commit in hand. Safe in a signal handler."""
@@ -244,7 +249,8 @@ class Runtime:
             self.last_status = status = session.status
             is_busy = status.fitting or status.open_queries or effects.has_more
             self.settled = self._ended and not (is_busy or self._rereading_with_work(session))
-            if self.settled and not (self.stays_open or (self.waits_for_shelf and status.shelved)):
+            is_kept_open = self.stays_open or time.monotonic() < self._open_until
+            if self.settled and not (is_kept_open or (self.waits_for_shelf and status.shelved)):
                 return
             if self.settled and not was_settled and status.shelved:
                 log.info(
