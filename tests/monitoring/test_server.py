@@ -1,6 +1,9 @@
 import re
 import shutil
+import socket
+import struct
 import subprocess
+import threading
 import time
 from dataclasses import replace
 from itertools import islice
@@ -20,6 +23,7 @@ from epical.monitoring.metrics import Metrics
 from epical.monitoring.server import serving_metrics
 from epical.monitoring.vitals import Vitals
 from epical.task.monitoring import MonitoringSettings
+from tests.support.commands import eventually
 
 
 def on_port(port):
@@ -97,8 +101,30 @@ def test_health_and_a_port_in_use():
         assert (starting.status_code, starting.json()["problem"]) == (503, "starting")
         vitals.problem = None
         assert httpx.get(f"{url}/healthz").status_code == 200
+        assert httpx.get(f"{url}/readyz").status_code == 503, "a standby or a scorer"
+        vitals.status = Engine(task := on_port(0), build_reader(task.input)).status()
+        assert httpx.get(f"{url}/readyz").status_code == 200
         with (
             pytest.raises(EpicalError, match="in use"),
             serving_metrics(on_port(httpx.URL(url).port), vitals),
         ):
             pass
+
+
+def test_a_scrape_that_times_out_leaves_nothing_in_the_log(monkeypatch, capfd):
+    has_left, handlers = threading.Event(), []
+
+    def slow_metrics(_):
+        handlers.append(threading.current_thread())
+        has_left.wait()
+        return b"#" * 2**20
+
+    monkeypatch.setattr("epical.monitoring.server.generate_latest", slow_metrics)
+    with serving_metrics(on_port(0), Vitals()) as url:
+        with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as scraper:
+            scraper.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            scraper.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+            (handler,) = eventually(lambda: handlers)
+        has_left.set()
+        handler.join()
+    assert capfd.readouterr().err == ""

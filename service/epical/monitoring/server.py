@@ -1,9 +1,9 @@
-"""Serves /metrics and /healthz."""
+"""Serves /metrics, /healthz and /readyz."""
 
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -29,6 +29,13 @@ def health(vitals: Vitals) -> dict[str, Any]:
     return {"status": status, "problem": problem or vitals.stalled, "oracles": oracles}
 
 
+def readiness(vitals: Vitals) -> tuple[HTTPStatus, bytes]:
+    """Only the replica that has the lease, and has read the state, can serve the page."""
+    if vitals.status is None:
+        return HTTPStatus.SERVICE_UNAVAILABLE, b"not the active replica\n"
+    return HTTPStatus.OK, b"ready\n"
+
+
 @contextmanager
 def serving_metrics(task: Task, vitals: Vitals) -> Iterator[str]:
     """Serve in the background, and yield the base URL."""
@@ -39,6 +46,10 @@ def serving_metrics(task: Task, vitals: Vitals) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # A caller that has timed out hangs up.
+                super().handle()
+
         def do_GET(self) -> None:
             match self.path.partition("?")[0]:
                 case "/metrics":
@@ -47,8 +58,11 @@ def serving_metrics(task: Task, vitals: Vitals) -> Iterator[str]:
                     report = health(vitals)
                     code = HTTPStatus.SERVICE_UNAVAILABLE if report["problem"] else HTTPStatus.OK
                     self._send(code, "application/json", orjson.dumps(report))
+                case "/readyz":
+                    code, text = readiness(vitals)
+                    self._send(code, "text/plain", text)
                 case _:
-                    self._send(HTTPStatus.NOT_FOUND, "text/plain", b"Try /metrics or /healthz.\n")
+                    self._send(HTTPStatus.NOT_FOUND, "text/plain", b"Try /metrics, /healthz or /readyz.\n")
 
         def _send(self, code: HTTPStatus, content_type: str, body: bytes) -> None:
             self.send_response(code)

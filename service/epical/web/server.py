@@ -22,7 +22,9 @@ from epical.task.web import WebSettings
 from epical.web.access import OWNER, Access
 from epical.web.app import build_app
 from epical.web.ending import Commands
+from epical.web.readiness import telling_readiness
 from epical.web.site import Site
+from epical.web.usher import Usher
 
 STOP_SECONDS = 3
 SWITCH_SECONDS = 0.0005
@@ -36,8 +38,10 @@ def serving_page(
     recent_limit: int | None = None,
     commands: Commands | None = None,
     earlier: EarlierEvents | None = None,
+    *,
+    usher: Usher | None = None,
 ) -> Iterator[None]:
-    """The page's link goes to standard error once the state has been read.
+    """The page's link goes to the `usher`, or else to standard error, once the state has been read.
 
     Of the events that no oracle has answered or shelved, the history keeps `recent_limit`, or else all.
     Without a `history_file`, it lasts as long as the page.
@@ -47,16 +51,17 @@ def serving_page(
         file = history_file or Path(opened.enter_context(TemporaryDirectory()), "history.sqlite")
         runtime.history = opened.enter_context(closing(Keeper(file, words, recent_limit, earlier)))
         site = Site(task, runtime, access, Lookup(file, words), commands or Commands())
-        with _serving(site):
+        with _serving(site, usher):
             yield
             site.ending.announce()
 
 
 @contextmanager
-def _serving(site: Site) -> Iterator[None]:
+def _serving(site: Site, usher: Usher | None) -> Iterator[None]:
     task, runtime, access = site.task, site.runtime, site.access
+    app = build_app(site)
     config = uvicorn.Config(
-        build_app(site),
+        telling_readiness(usher.framing(app) if usher else app, runtime.vitals),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -67,7 +72,8 @@ def _serving(site: Site) -> Iterator[None]:
     )
     server = uvicorn.Server(config)
     with _listen(task.web) as listener:
-        runtime.on_restore = _link_printer(access, task.web.url(listener.getsockname()[1]))
+        url = task.web.url(listener.getsockname()[1])
+        runtime.on_restore = usher.link_shower(access, url) if usher else _link_printer(access, url)
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         # A request needs the interpreter some ten times, and a busy stream keeps it for 5 ms each by default.
         sys.setswitchinterval(SWITCH_SECONDS)

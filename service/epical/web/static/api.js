@@ -9,6 +9,11 @@ const linkParams = Object.fromEntries(new URLSearchParams(`${location.search}&${
 const NUMERIC_KEY = /([{,]")(\d+":)/g;
 const ORDERED = "\ufdd0";
 const REJOIN_SECONDS = 2;
+const LONGEST_PAUSE_SECONDS = 1;
+/** A replica that is frozen or cut off never replies. After so long, another has taken over. */
+const FIRST_PATIENCE_SECONDS = 10;
+/** A frame may be refused storage, so its token stays in memory. */
+const isFramed = window !== top;
 let token;
 let rejoining;
 
@@ -32,7 +37,8 @@ export async function signIn(onDelay) {
   }
   const isLink = location.hash.startsWith("#token=");
   token = location.hash.match(/^#token=([\w-]+)/)?.[1];
-  const isGood = isLink && (await retry(() => send("run"), onDelay).catch(() => false));
+  const isGood = isLink && (await retry((limit) => send("run", null, limit), onDelay).catch(() => false));
+  if (isFramed) return true;
   if (isGood) localStorage.setItem(STORED_TOKEN, token);
   if (isLink) history.replaceState(null, "", "/");
   token = localStorage.getItem(STORED_TOKEN);
@@ -43,6 +49,10 @@ export async function signIn(onDelay) {
 
 export function signOut(oracles) {
   for (const oracle of oracles) sendOnLeaving(`oracles/${encodeURIComponent(oracle)}/release`, {});
+  if (isFramed) {
+    token = undefined;
+    return dispatchEvent(new Event("signedout"));
+  }
   localStorage.removeItem(STORED_TOKEN);
   location.assign("/");
 }
@@ -50,10 +60,13 @@ export function signOut(oracles) {
 /** It is delivered even if the page closes. If it fails, the leases run out by themselves. */
 export const sendOnLeaving = (path, body) => send(path, body, { keepalive: true }).catch(() => {});
 
+/** A file from the service, under the name that it gives. */
+export const fetchFile = (path) => send(path, null, { asFile: true });
+
 /** GET without a body, POST with one. */
-export async function call(path, body) {
+export async function call(path, body, options) {
   try {
-    return await send(path, body);
+    return await send(path, body, options);
   } catch (error) {
     if (error.status !== 401) throw error;
     if (!workersOracle) {
@@ -79,21 +92,24 @@ async function rejoin() {
 }
 
 /** Keeps trying while the service is away or busy. Only for requests that count once when sent twice. */
-export const insist = (path, body, onDelay) => retry(() => call(path, body), onDelay);
+export const insist = (path, body, onDelay) => retry((limit) => call(path, body, limit), onDelay);
 
 async function retry(request, onDelay) {
-  for (let seconds = 0.25; ; seconds = Math.min(2 * seconds, 4)) {
+  let patience = FIRST_PATIENCE_SECONDS;
+  for (let seconds = 0.25; ; seconds = Math.min(2 * seconds, LONGEST_PAUSE_SECONDS)) {
+    const signal = AbortSignal.timeout(1000 * patience);
     try {
-      return await request();
+      return await request({ signal });
     } catch (error) {
       if (!error.passing) throw error;
+      if (signal.aborted) patience *= 2; // It may simply be a slow request.
       onDelay(error);
       await pause(seconds);
     }
   }
 }
 
-async function send(path, body, options) {
+async function send(path, body, { asFile, ...options } = {}) {
   let response, text;
   try {
     response = await fetch(`/api/${path}`, {
@@ -102,6 +118,9 @@ async function send(path, body, options) {
       body: body && JSON.stringify(body),
       ...options,
     });
+    if (asFile && response.ok) {
+      return new File([await response.blob()], decodeURIComponent(response.headers.get("Epical-File-Name")));
+    }
     text = await response.text();
   } catch {
     throw new ApiError(0, "The service has stopped, or cannot be reached.");
