@@ -59,12 +59,14 @@ def test_no_token_is_called_wrong_before_the_state_is_read():
         Access(None, ["human"]).identify("perhaps the owner's")
 
 
-def test_the_owners_token_ends_for_good_once_a_labeller_is_named(labellers, file):
+def test_the_owners_token_ends_for_good_once_someone_else_may_decide(labellers, file):
     access, state = Access(file, ["human"]), {}
     owner = access.restore(state)
     assert access.identify(owner).role == "decider"
     assert access.identify("") is None
-    labellers("add", "first")
+    labellers("add", "second")
+    assert access.identify(owner).role == "decider"
+    labellers("add", "first", "--decides")
     assert access.identify(owner) is None
     labellers("revoke", "first")
     restarted = Access(file, ["human"])

@@ -34,13 +34,13 @@ def test_an_unfinished_pool_counts_its_rows_alike_in_every_view(tmp_path, visit)
         expect(page.locator("main")).to_contain_text("labels the rest of the file only at the end")
         page.get_by_role("link", name="Overview").click()
         expect(page.locator(".span .large").last).to_have_text("197 rows")
-        expect(page.locator(".tally div").last).to_have_text(f"No record yet{unrecorded}")
+        expect(page.locator(".tally div").last).to_have_text(f"Waiting for the proof{unrecorded}")
         expect(page.locator(".todo")).not_to_contain_text("only a guess")
 
         closed = lead.call("overview") | {"current": {"queried": 200}}
         closed["pool"]["phase"], closed["error"]["verdict"] = "closed", "confirmed"
         page.route("**/api/overview", lambda route: route.fulfill(json=closed))
-        for uncovered, headline in ((0, "Every label comes from"), (50, "No audit speaks")):
+        for uncovered, headline in ((0, "Every label comes from"), (50, "no label has been checked")):
             closed["uncovered"] = uncovered
             for view in ("Shelf", "Overview"):
                 page.get_by_role("link", name=view, exact=True).click()

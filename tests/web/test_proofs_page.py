@@ -29,11 +29,11 @@ def test_it_tells_what_is_proved_what_waits_and_why(tmp_path, visit):
         (proof,), period = overview["proofs"], overview["period"]
         page.get_by_role("link", name="Overview").click()
         headline, card = page.locator(".trust h2"), page.locator(".proofs")
-        expect(headline).to_have_text("The labels proved so far meet the target of 20%.")
+        expect(headline).to_have_text("The labels proved so far meet the target of at most 20% wrong.")
         expect(card).to_contain_text(f"Of the {proof['events']} labels proved so far")
         expect(card).to_contain_text(f"Still to be proved: {period['unproved']} labels. They are too few")
-        expect(card.locator("tbody .tag")).to_have_text("confirmed")
-        expect(page.locator(".span").first).to_contain_text("of those proved")
+        expect(card.locator("tbody .tag")).to_have_text("proved")
+        expect(page.locator(".span").first).to_contain_text(f"Of {proof['events']} unchecked labels")
         check_accessible(page)
 
         def show():
@@ -43,8 +43,8 @@ def test_it_tells_what_is_proved_what_waits_and_why(tmp_path, visit):
         page.route("**/api/overview", lambda route: route.fulfill(json=overview))
         proof |= {"verdict": "unproven", "obstacle": "events_gone"}
         show()
-        expect(headline).to_contain_text("Proof 1 did not confirm the target: its labels needed mending")
+        expect(headline).to_contain_text("Proof 1 did not reach the target: its labels needed correcting")
         period |= {"phase": "proving", "obstacle": "budget"}
         show()
         expect(headline).to_have_text("A proof cannot go on for now: the budget is spent.")
-        expect(card).to_contain_text("Proof 1 did not confirm")
+        expect(card).to_contain_text("Proof 1 did not reach")

@@ -118,7 +118,7 @@ def search_the_history(page):
     use(page, "button", "Revisions of e13")
     expect(page.locator(".timeline li > div > :first-child")).to_have_text(
         [
-            "An oracle was asked",
+            "It was put as a question",
             "first answered",
             "lead decided its group",
             "It went to the shelf",
@@ -179,15 +179,15 @@ def test_a_lead_comes_back_to_a_finished_file(finished, service, visit, size):
     expect(page.locator(".tally dd")).to_have_text(list(map(str, in_order)))
     expect(page.locator(".figures dt + dd").last).to_have_text("1")
     expect(page.locator(".todo")).to_contain_text("Decide 3 events on the shelf")
-    expect(page.locator(".span h3")).to_have_text(["Whole run", "Recent events"])
+    expect(page.locator(".span h3")).to_have_text(["Proved", "Estimated"])
     check_accessible(page)
 
     drifted = lead.call("overview") | {"target_error": 0.02}
     drifted["error"] |= {"estimate": 0.01, "bound": 0.015, "verdict": "confirmed"}
     drifted["recent_error"] |= {"estimate": 0.2, "bound": 0.3, "verdict": "violated"}
     page.route("**/api/overview", lambda route: route.fulfill(json=drifted))
-    expect(page.locator(".trust h2")).to_have_text("The recent labels miss the target of 2%.")
-    expect(page.locator(".span .large")).to_have_text(["1% wrong", "20% wrong"])
+    expect(page.locator(".trust h2")).to_have_text("The recent labels miss the target of at most 2% wrong.")
+    expect(page.locator(".span .large")).to_have_text(["At most 1.5% wrong", "About 1% wrong"])
     assert {records[f"e{number}"]["label"] for number in range(14 + COPIES)} == {"money"}
     assert (records[corrected]["label"], records[corrected]["source"]) == ("other", "queried")
 
@@ -204,7 +204,7 @@ def test_the_end_of_a_run_says_so_with_the_result_and_how_to_get_it(tmp_path, vi
         assert service.process.wait() == 0
     finally:
         service.kill()
-    expect(page.locator(".tally div")).to_have_text(["Labelled by an oracle1", "Nobody knew1"])
+    expect(page.locator(".tally div")).to_have_text(["Labelled by an answer1", "Nobody knew1"])
     expect(page.locator("code")).to_contain_text(["epical export --task", "epical review --task"])
     expect(page.locator(".notice")).to_have_count(0)
     check_accessible(page)

@@ -1,5 +1,6 @@
 """`epical export`."""
 
+import shlex
 import sys
 from enum import StrEnum
 from functools import partial
@@ -9,8 +10,10 @@ from typing import Annotated
 import typer
 
 from epical.cli.options import StoredFolder, TaskFile
+from epical.cli.page import command
 from epical.cli.terminal import printable, write_output
 from epical.errors import EpicalError, UsageError
+from epical.runtime.last_output import note_output, outdated_output
 from epical.runtime.predictor_file import begins_as_predictor, pack_predictor
 from epical.runtime.stored import StoredTask, open_stored
 from epical.task.file import load_task
@@ -68,7 +71,7 @@ def export(
         elif output:
             if not (file := file or stored.last_file()):
                 raise UsageError("name the FILE whose rows --output is to hold")
-            write_table(TableOutput(output, file, task, [task_file]), stored)
+            write_table(TableOutput(output, file, task, [task_file]), stored, state)
         elif form is Format.ANSWERS:
             sys.stdout.buffer.writelines(json_lines([answer]) for answer in stored.answers())
         elif form is Format.MODEL:
@@ -85,14 +88,23 @@ def export(
     sys.stdout.buffer.flush()
 
 
-def write_table(table: TableOutput, stored: StoredTask) -> None:
+def write_table(table: TableOutput, stored: StoredTask, state: Path | None) -> None:
     try:
         table.write(stored.row_labels(partial(open_rows, table.source, table.task)))
     except OtherInputError:
         raise UsageError(
             f"{table.path} was not written: the rows of {table.source} are not those that were labelled"
         ) from None
+    if state:
+        note_output(state, table.path, stored.batches)
     print(printable(f"Wrote {table.path}."), file=sys.stderr)
+
+
+def name_outdated_output(task_file: Path, state: Path | None) -> None:
+    """At the end of a command that may have changed labels."""
+    if state and (output := outdated_output(state)):
+        again = f"{command('export', task_file, state)} --output {shlex.quote(str(output))}"
+        print(printable(f"{output} is out of date. To write it again: {again}"), file=sys.stderr)
 
 
 def _write_predictor(content: bytes, output: Path | None) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, BinaryIO
 import orjson
 import typer
 
-from epical.cli.export import write_table
+from epical.cli.export import name_outdated_output, write_table
 from epical.cli.labelling import Stated, check_can_label, labelling
 from epical.cli.options import KnownField, KnownFile, OutputFile, Seed, TaskFile, TrustKnown
 from epical.cli.progress import showing_progress
@@ -105,7 +105,8 @@ def label(
             report_to.write(orjson.dumps(report(status, task), option=orjson.OPT_INDENT_2) + b"\n")
         if status and table:
             with open_stored(task, run.folder) as stored:
-                write_table(table, stored)
+                write_table(table, stored, state)
+        name_outdated_output(task_file, state)
     if not run.runtime.settled:
         advice = "Run the same command to go on." if state else "With --state, a run can be resumed."
         raise EpicalError(f"stopped before the end. {advice}")

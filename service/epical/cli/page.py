@@ -27,7 +27,7 @@ def page_if_wanted(
     with page(task, runtime, task_file, state, on_kafka=on_kafka):
         yield
     if task_file and state and runtime.settled and task.human_oracles:
-        again = _command("review", task_file, state)
+        again = command("review", task_file, state)
         print(printable(f"To review the labels or settle the shelf later: {again}"), file=sys.stderr)
 
 
@@ -48,13 +48,13 @@ def page(
 
     commands, history_file = Commands(), state / "history.sqlite" if state else None
     if task_file and (state or on_kafka):
-        commands.export = _command("export", task_file, state) + " --format csv > labels.csv"
-        commands.review = _command("review", task_file, state) if state else None
+        commands.export = command("export", task_file, state)
+        commands.review = command("review", task_file, state) if state else None
         history_file = history_file or task_file.with_name(f"{task.name}.history.sqlite")
     recent_limit = task.limits.searchable if on_kafka else None
     earlier = partial(earlier_rows, task, state) if rereads and state else None
     return serving_page(task, runtime, task.web.history_file or history_file, recent_limit, commands, earlier)
 
 
-def _command(name: str, task_file: Path, state: Path | None) -> str:
+def command(name: str, task_file: Path, state: Path | None) -> str:
     return shlex.join(["epical", name, "--task", str(task_file), *(["--state", str(state)] if state else [])])

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from epical.cli.export import name_outdated_output
 from epical.cli.labelling import check_can_label
 from epical.cli.options import TaskFile
 from epical.cli.page import page_if_wanted
@@ -92,6 +93,7 @@ def _run(task: Task, task_file: Path, state: Path, request: RelabelRequest, path
                 rechecks=passes.rechecks - before.rechecks,
             )
             _say(summary(replace(status, relabelling=own), task))
+            name_outdated_output(task_file, state)
     if not runtime.settled:
         raise EpicalError("stopped before the end. To go on, run the command again without --redefined.")
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from epical.cli.export import name_outdated_output
 from epical.cli.labelling import check_can_label
 from epical.cli.options import TaskFile
 from epical.cli.page import page
@@ -33,3 +34,4 @@ def review(
         if status:
             advice = "`epical export` now gives the labels with these changes."
             print(printable(f"{summary(status, task)}\n{advice}"), file=sys.stderr)
+            name_outdated_output(task_file, state)

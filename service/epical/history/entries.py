@@ -56,6 +56,8 @@ def answer_in(given: Input, engine: Engine, now: float) -> GivenAnswer | None:
         case, query = found
         return GivenAnswer(case.event_id, case.digest, query.id, given.by, query.oracle, query.label, now)
     if isinstance(given, Correction) and (kept := engine.book.current(given.event_id)) and kept.answer:
+        if kept.answer.at < now:  # It was sent twice, and the core has kept the first.
+            return None
         return GivenAnswer(kept.event_id, kept.digest, "", given.by, kept.answer.oracle, given.label, now)
     return None
 

@@ -79,8 +79,12 @@ class StoredTask:
         return replace(Model.of(self.engine), usual_fields=usual_fields(self.reader, answered))
 
     def last_file(self) -> Path | None:
-        inputs = read_position(self._position).inputs
-        return Path(inputs[-1].path) if inputs and inputs[-1].path else None
+        return read_position(self._position).last_file
+
+    @property
+    def batches(self) -> int:
+        """Of records, in a state folder."""
+        return self._store.committed() if self._store else 0
 
     def labels(self) -> Iterator[tuple[bytes | None, bytes | None]]:
         """Every record with its id, the oldest first, and last a guess for each row that waits in a pool."""

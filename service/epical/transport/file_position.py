@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -45,6 +46,10 @@ class Position:
     inputs: list[InputFile] = field(default_factory=list)
     """The one being read is last."""
     numbers: RowNumbers = field(default_factory=RowNumbers)
+
+    @property
+    def last_file(self) -> Path | None:
+        return Path(self.inputs[-1].path) if self.inputs and self.inputs[-1].path else None
 
 
 _POSITION = TypeAdapter(Position)

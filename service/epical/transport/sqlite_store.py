@@ -7,7 +7,7 @@ A reader would then hold up every commit, so each works on a copy.
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from xxhash import xxh3_64_digest
 from epical.errors import EpicalError, StateError, UsageError
 from epical.state import table
 from epical.state.database import Database
+from epical.transport.contract import POSITION_KEY
 from epical.transport.pool_table import PoolTable
 from epical.transport.row_ids_table import RowIdsTable
 from epical.transport.snapshot import copy_database
@@ -54,6 +55,19 @@ def require_state(folder: Path) -> None:
         raise UsageError(f"{folder} holds no state; `epical label --state` writes it")
 
 
+class Glance(NamedTuple):
+    batches: int
+    """The commits that had records."""
+    position: bytes | None
+
+
+def glance(folder: Path) -> Glance:
+    """As of the last commit. It reads so little that it needs no copy."""
+    with closing(Database(folder / _FILE, wait_seconds=_WAIT_SECONDS)) as database:
+        ((batches,),) = database.run("SELECT committed FROM progress")
+        return Glance(batches, table.StateTable(database).get(POSITION_KEY))
+
+
 class SqliteStore:
     def __init__(self, folder: Path | None, task_name: str, *, writing: bool):
         """Without a folder, the state is in a file with no name, and goes when it is closed."""
@@ -79,7 +93,7 @@ class SqliteStore:
     def read_state(self) -> table.StateTable:
         """As each commit leaves them, until the store is closed."""
         with self._explained():
-            if self._records.is_empty and self._committed():
+            if self._records.is_empty and self.committed():
                 raise self._damaged("its records are gone")
             return self._records
 
@@ -102,7 +116,7 @@ class SqliteStore:
 
     def outputs(self, skipped: int = 0) -> Iterator[Output]:
         with self._explained():
-            for number in range(skipped + 1, self._committed() + 1):
+            for number in range(skipped + 1, self.committed() + 1):
                 row = self._database.execute("SELECT * FROM output WHERE number = ?", (number,)).fetchone()
                 if row is None or (output := Output(row[1], row[2])).checksum() != row[3]:
                     raise self._damaged(f"batch {number} of its label records is missing or changed")
@@ -132,6 +146,13 @@ class SqliteStore:
                 first, offset = number, found + len(last)
         for number, output in enumerate(self.outputs(first)):
             yield output[kind][0 if number else offset :]
+
+    def committed(self) -> int:
+        """The batches of records so far."""
+        row = self._database.execute("SELECT committed FROM progress").fetchone()
+        if row is None:
+            raise self._damaged("its records are gone")
+        return int(row[0])
 
     def close(self) -> None:
         while self._connections:
@@ -170,12 +191,6 @@ class SqliteStore:
     def _connect(self, file: Path | str, timeout: float = _WAIT_SECONDS) -> Database:
         self._connections.append(Database(file, self._explained, timeout))
         return self._connections[-1]
-
-    def _committed(self) -> int:
-        row = self._database.execute("SELECT committed FROM progress").fetchone()
-        if row is None:
-            raise self._damaged("its records are gone")
-        return int(row[0])
 
     def _damaged(self, how: str) -> StateError:
         return StateError(

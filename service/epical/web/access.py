@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from epical.runtime.inbox import UnavailableError
-from epical.web.labellers import Labeller, new_token, read_labellers, token_hash
+from epical.web.labellers import Labeller, has_owner, new_token, read_labellers, token_hash
 from oracle_adapters.desk import DeskError, Item
 
 OWNER = "owner"
@@ -40,7 +40,7 @@ class Person:
 
 
 class Access:
-    """Named labellers, or else one owner whose token lasts until one is named; and workers."""
+    """Named labellers; an owner, whose token lasts until one of them may decide; and workers."""
 
     def __init__(
         self,
@@ -53,6 +53,8 @@ class Access:
         self._clock = clock
         self._file_stamp: tuple[int, int, int] | None = None
         self._named_by_hash: dict[str, Person] = {}
+        self._has_owner = True
+        self._lent_hash: str | None = None
         self._state: MutableMapping[str, Any] = {}
         self._signing_in = threading.Lock()
         self.signed_out: deque[str] = deque()
@@ -60,15 +62,19 @@ class Access:
         self._follow_file()
 
     def restore(self, state: MutableMapping[str, Any]) -> str | None:
-        """Take up the stored sign-ins. If nobody could get in, make the owner a token and return it."""
+        """Take up the stored sign-ins. If nobody could decide, make the owner a token and return it."""
         state.setdefault("item_key", new_token())
         self._state = state
-        if self._named_by_hash:
+        if not self._has_owner:
             state.pop(OWNER, None)
         elif OWNER not in state:
             state[OWNER] = token_hash(token := new_token())
             return token
         return None
+
+    def lend_owners_token(self, token: str) -> None:
+        """A second one, which lasts as long as this page does."""
+        self._lent_hash = token_hash(token)
 
     def identify(self, token: str) -> Person | None:
         """Raises UsageError while the file is damaged: guessing might let a revoked token back in."""
@@ -77,7 +83,7 @@ class Access:
             oracle, name, expires_at = session
             return Person(name, "worker", (oracle,)) if self._clock() < expires_at else None
         self._follow_file()
-        if hashed == self._state.get(OWNER):
+        if OWNER in self._state and hashed in (self._state.get(OWNER), self._lent_hash):
             return Person(OWNER, "decider", self._human_oracles)
         if not self._state and hashed not in self._named_by_hash:
             raise UnavailableError  # Until the state has been read, no token is known to be wrong.
@@ -122,11 +128,12 @@ class Access:
             stamp = None
         if stamp and stamp == self._file_stamp:
             return
-        labellers = read_labellers(self._file).items()
-        named = {one.token_sha256: self._person(name, one) for name, one in labellers}
+        labellers = read_labellers(self._file)
+        named = {one.token_sha256: self._person(name, one) for name, one in labellers.items()}
         self.signed_out += (one.name for hashed, one in self._named_by_hash.items() if hashed not in named)
         self._named_by_hash, self._file_stamp = named, stamp
-        if named:
+        self._has_owner = has_owner(labellers)
+        if not self._has_owner:
             self._state.pop(OWNER, None)
 
     def _person(self, name: str, labeller: Labeller) -> Person:

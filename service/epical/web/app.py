@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from epical.web.gate import Gate
-from epical.web.routes import events, guidelines, items, overview, predictions, review, session, shelf
+from epical.web.routes import events, guidelines, items, overview, predictions, review, session, shelf, table
 from epical.web.site import Site
 from oracle_adapters import OracleError
 from oracle_adapters.desk import DeskError
@@ -27,7 +27,7 @@ def build_app(site: Site) -> ASGIApp:
         title="Epical", version=version("epical"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
     app.state.site = site
-    for routes in (session, items, shelf, events, review, guidelines, overview, predictions):
+    for routes in (session, items, shelf, events, review, guidelines, overview, table, predictions):
         app.include_router(routes.router, prefix="/api")
     for path in ("/", "/join/{oracle}"):
         app.add_route(path, _page, include_in_schema=False)
@@ -45,7 +45,9 @@ async def _page(_: Request) -> FileResponse:
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"])).encode(errors="replace").decode()
-    return JSONResponse({"detail": f"{place}: {first['msg']}"}, 422)
+    is_blank = first["type"] == "string_too_short"
+    detail = f"The {first['loc'][-1]} is blank." if is_blank else f"{place}: {first['msg']}"
+    return JSONResponse({"detail": detail}, 422)
 
 
 async def _refused(_: Request, error: DeskError) -> JSONResponse:

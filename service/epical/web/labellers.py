@@ -34,6 +34,11 @@ class _File(BaseModel):
     labellers: Labellers = {}
 
 
+def has_owner(labellers: Labellers) -> bool:
+    """The owner stays until someone else may decide."""
+    return not any(one.decides for one in labellers.values())
+
+
 def new_token() -> str:
     return secrets.token_urlsafe(32)
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
@@ -18,6 +19,8 @@ from epical.task.schema import Task
 from epical.web.access import Access, Person
 from epical.web.ending import Commands, Ending
 from epical.web.shelf_cache import ShelfCache
+from epical.web.table import TableOffer, offer_of, own_file
+from oracle_adapters.crowd.desk import CrowdDesk
 from oracle_adapters.desk import Desk
 from oracle_adapters.field_paths import select
 from oracle_adapters.recent import Recent
@@ -30,6 +33,8 @@ class Site:
     access: Access
     _lookup: Lookup
     commands: Commands
+    state: Path | None = None
+    """The state folder, if there is one."""
     ending: Ending = field(default_factory=Ending)
     _shelves: dict[tuple[Visible, bool], ShelfCache] = field(default_factory=dict)
     _desks: dict[str, Desk] = field(default_factory=dict)
@@ -40,6 +45,20 @@ class Site:
     def history(self) -> Lookup:
         self.runtime.require_running()  # Until the state has been read, this copy may be out of date.
         return self._lookup
+
+    @property
+    def last_history(self) -> Lookup:
+        """It can also be read once the run has ended."""
+        return self._lookup if self.ending.has_come else self.history
+
+    def own_file(self, person: Person) -> Path | None:
+        """The input has every field, so it is not for someone from whom any is kept."""
+        return own_file(self.state) if self.visible_fields(person) is None else None
+
+    def table_offer(self, person: Person) -> TableOffer | None:
+        if not person.decides:
+            return None
+        return offer_of(self.task, self.state, self.own_file(person), self.commands.export)
 
     def explainer(self) -> Explainer:
         return self.runtime.inspect(lambda engine: engine.browser.explainer())
@@ -68,7 +87,11 @@ class Site:
 
     def waiting_for(self) -> list[str]:
         desks = self._newest_desks().items()
-        return [f"Oracle {name}: {why}" for name, desk in desks if (why := desk.waiting_for())]
+        return [f"“{name}”: {why}" for name, desk in desks if (why := desk.waiting_for())]
+
+    def not_come(self) -> list[str]:
+        crowds = [desk for desk in self._newest_desks().values() if isinstance(desk, CrowdDesk)]
+        return [line for desk in crowds for line in desk.not_come()]
 
     def oracle_of(self, person: Person) -> str:
         """The one that their corrections and decisions carry: the most trusted that they answer for."""

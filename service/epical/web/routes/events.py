@@ -16,16 +16,16 @@ router = APIRouter(tags=["history"])
 
 _WHY = {
     "imputed": "The model was sure enough of it, so nobody was asked.",
-    "answer": "An oracle gave this label.",
+    "answer": "It was put as a question, and this was the answer.",
     "correction": "A person chose this label unasked.",
     "decision": "A decision about its group gave it this label.",
     "known": "It was among the labels that you already had.",
     "copy": "An identical event was given this label.",
-    "abstained": "Every oracle said that it does not know. It waits for an epiphany.",
-    "awaiting_answer": "It is waiting for an oracle's answer.",
-    "over_budget": "The model is unsure, and the budget allowed no query. This is its guess.",
-    "queue_full": "The model is unsure, and the queue of queries was full. This is its guess.",
-    "expired": "No oracle answered. This is the model's guess.",
+    "abstained": "Nobody who was asked knew its label. It waits on the shelf.",
+    "awaiting_answer": "It is waiting for an answer.",
+    "over_budget": "The model is unsure, and the budget allowed no question. This is its guess.",
+    "queue_full": "The model is unsure, and too many questions were open. This is its guess.",
+    "expired": "Nobody answered. This is the model's guess.",
     "undecided_region": "It is like events that nobody could decide, so the model's guess is no promise.",
 }
 

@@ -1,6 +1,7 @@
 """How the stream is doing. Every figure comes from the status that the metrics and the report are made of."""
 
 from dataclasses import asdict, replace
+from math import ceil, floor
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
@@ -15,8 +16,11 @@ from epical.engine.status import (
     Proof,
     Sample,
     SlipStatus,
+    Status,
 )
+from epical.parameters import CONTROL
 from epical.web.site import Browsing, TheSite
+from epical.web.table import TableOffer
 
 router = APIRouter(tags=["overview"])
 
@@ -28,14 +32,19 @@ class Overview(BaseModel):
         description="A pool's rows that have no record yet, and so are not in the history."
     )
     unlabelled: int = Field(description="A pool's rows that have no record, or only a guess.")
+    guessed_wrong: tuple[int, int] | None = Field(
+        description="How many of a pool's unsettled rows the model expects to get wrong, once it can tell."
+    )
     duplicates: int
     rejections: dict[str, int]
     asked_events: int = Field(description="Distinct events on which an oracle gave a label or abstained.")
+    answers: int = Field(description="Those with a label.")
     queries: int
     withdrawn: int = Field(description="Queries that were no longer needed before anyone answered.")
     queries_saved: int = Field(description="Events that carry an imputed label, so that nobody was asked.")
     open_queries: int
     waiting_for: list[str] = Field(description="Whom or what the open queries wait for, if they are stuck.")
+    not_come: list[str] = Field(description="The invitations of crowd workers who have yet to come.")
     audits: int
     shelved: int = Field(description="Events on the shelf, identical copies included.")
     epiphanies: int = Field(
@@ -75,12 +84,13 @@ class Overview(BaseModel):
         description="Labels that have had too few answers for the model to start."
     )
     history: list[Sample]
+    table: TableOffer | None = Field(description="For those who decide.")
 
 
 @router.get("/overview")
-def overview(site: TheSite, _: Browsing) -> Overview:
+def overview(site: TheSite, person: Browsing) -> Overview:
     """The main figures now, and their course since the first event."""
-    waiting_for = site.waiting_for()
+    waiting_for, not_come, table = site.waiting_for(), site.not_come(), site.table_offer(person)
 
     def read(engine: Engine) -> Overview:
         status, (of_unchecked, of_all) = engine.status(), site.task.learner.target or (None, None)
@@ -91,6 +101,9 @@ def overview(site: TheSite, _: Browsing) -> Overview:
             "queries_saved": status.current.get("imputed", 0),
             "open_queries": status.open_queries,
             "waiting_for": waiting_for,
+            "not_come": not_come,
+            "table": table,
+            "guessed_wrong": _guessed_wrong(status),
             "shelved": engine.browser.shelved_events(),
             "epiphanies": status.epiphanies - status.reversals,
             "target_error": of_unchecked,
@@ -100,6 +113,14 @@ def overview(site: TheSite, _: Browsing) -> Overview:
         return Overview(**asdict(status) | derived)  # Only those of its fields that an Overview has are kept.
 
     return site.runtime.inspect(read)
+
+
+def _guessed_wrong(status: Status) -> tuple[int, int] | None:
+    pool = status.pool
+    if not (pool and pool.unsettled and pool.error_range) or status.answers < CONTROL.min_answers:
+        return None
+    low, high = pool.error_range
+    return floor(low * pool.unsettled), max(1, ceil(high * pool.unsettled))
 
 
 def _without(undone: list[float], sample: Sample) -> Sample:

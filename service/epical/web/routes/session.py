@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from epical.web.access import Role
@@ -62,7 +63,10 @@ def session(site: TheSite, person: Caller) -> Session:
 @router.get("/run")
 async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_length=32)] = "") -> Run:
     """Whether the run goes on. An ending run waits some seconds for each `page` that has lately asked."""
-    runtime, has_ended = site.runtime, site.ending.tell(page)
+    runtime, problem = site.runtime, site.ending.problem
+    # Whoever stops a run wants it gone, and does not wait for a table.
+    will_download = person.decides and bool(runtime.last_status and (runtime.settled or problem))
+    has_ended = site.ending.tell(page, will_download=will_download)
     if not (runtime.settled or has_ended):
         return Run(state="running", result=None)
     result = None
@@ -75,6 +79,9 @@ async def run(site: TheSite, person: Caller, page: Annotated[str, Query(max_leng
             timed_out=status.timed_out_since(runtime.first_status or status, site.task.oracles[-1].name),
             obstacle=status.pool.obstacle if status.pool else None,
             commands=site.commands,
+            problem=problem,
+            table=await run_in_threadpool(site.table_offer, person),
+            awaits_download=has_ended and will_download,
         )
     return Run(state="stopped" if not runtime.settled else "ended" if has_ended else "settled", result=result)
 

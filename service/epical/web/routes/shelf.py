@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from epical.engine.browsing import ShelfGroup
 from epical.engine.messages import GroupDecision, Reversal
 from epical.engine.shelf import decisions as made
+from epical.web.cost import Cost, cost_of_change
 from epical.web.routes.bodies import Body, EventId, Label
 from epical.web.shelf_cache import MAX_GROUPS
 from epical.web.site import Browsing, Deciding, TheSite
@@ -19,6 +20,7 @@ router = APIRouter(tags=["shelf"])
 class Shelf(BaseModel):
     size: int = Field(description="All shelved events, in the groups listed or not.")
     groups: list[ShelfGroup]
+    cost: Cost = Field(description="Of a decision or a reversal, were it made now.")
 
 
 class Decision(Body):
@@ -43,7 +45,8 @@ def groups(
     """The largest groups first, and in each the most typical events first."""
     every = site.shelf(person, finer=finer).groups()
     listed = [replace(group, events=group.events[:events]) for group in every[:limit]]
-    return Shelf(size=sum(group.size for group in every), groups=listed)
+    cost = site.runtime.inspect(cost_of_change)
+    return Shelf(size=sum(group.size for group in every), groups=listed, cost=cost)
 
 
 @router.get("/decisions")

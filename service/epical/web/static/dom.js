@@ -68,10 +68,17 @@ export function table(titles, rows) {
   );
 }
 
-export const submitting = (work) => (event) => {
-  event.preventDefault();
-  work(event.target).catch(complain);
-};
+/** A handler that ignores a double click, and any other try while its work is under way. */
+export function submitting(work) {
+  let isBusy = false;
+  return async (event) => {
+    event.preventDefault();
+    if (isBusy || event.detail > 1) return;
+    isBusy = true;
+    await work(event.target).catch(complain);
+    isBusy = false;
+  };
+}
 
 export function notify(message, kind = "good") {
   const notice = h(`p.notice.${kind}`, message);
@@ -100,6 +107,6 @@ export const pause = (seconds) => new Promise((resume) => setTimeout(resume, sec
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (ratio) =>
-  ratio.toLocaleString("en", { style: "percent", maximumSignificantDigits: ratio < 0.1 ? 2 : 3 });
+  ratio.toLocaleString("en", { style: "percent", maximumFractionDigits: ratio < 0.01 ? 2 : 1 });
 export const moment = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

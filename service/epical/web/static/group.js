@@ -1,120 +1,148 @@
-// A screenful of one group, and the form that settles it.
+// One or more groups of the shelf, opened as one, with the form that settles them. It follows the shelf.
 
 import { call, randomId } from "./api.js";
-import { counted, fill, h, notify, number } from "./dom.js";
+import { read } from "./away.js";
+import { counted, fill, h, notify, number, redraw, submitting } from "./dom.js";
 import { eventBody } from "./event.js";
 import { select, wordList } from "./tags.js";
+import { roughly } from "./wording.js";
 
 export const SCREENFUL = 12;
 const WORDS = 6;
 const MORE = 100;
-/** What has been typed and unticked outlasts the panel, which is built anew when another group is ticked. */
-const draft = { label: "", reason: "", unticked: new Set() };
 
 const total = (events) => events.reduce((sum, { count }) => sum + count, 0);
 
-/** Lists are polled with a few events of each group. This fetches those that hold these events, as one. */
-export async function wholeGroup(eventIds, finer = false) {
-  const { groups } = await call(`groups?finer=${finer}`);
-  const parts = groups.filter(({ events }) => events.some(({ id }) => eventIds.includes(id)));
-  if (!parts.length) return null;
-  const words = parts.flatMap((part) => part.words.slice(0, Math.ceil(WORDS / parts.length)));
-  return { words: [...new Set(words)], events: parts.flatMap(({ events }) => events) };
+/** The shelf with all its events. Lists are polled with only a few of each group. */
+export const wholeShelf = (finer = false) => read(`groups?finer=${finer}`);
+
+export const holding = (shelf, listed) =>
+  shelf.groups.filter(({ events }) => events.some(({ id }) => listed.some((each) => each.events[0].id === id)));
+
+/** Groups have no lasting name. One goes on as those that share most of the smaller one's events with it. */
+function successors(part, groups) {
+  const earlier = new Set(part.events.map(({ id }) => id));
+  const shared = (events) => events.filter(({ id }) => earlier.has(id)).length;
+  return groups.filter(({ events }) => 2 * shared(events) > Math.min(events.length, earlier.size));
 }
 
 /** The screenful comes first. It spans the group, since the most typical events alone would hide the strays. */
 function screenfulFirst(events) {
-  const places = Array.from({ length: SCREENFUL }, (_, step) =>
-    Math.floor((step * events.length) / SCREENFUL),
-  );
+  const places = Array.from({ length: SCREENFUL }, (_, step) => Math.floor((step * events.length) / SCREENFUL));
   return [...new Set([...places.map((place) => events[place]), ...events])];
 }
 
-export function groupPanel(group, session, onDecided) {
-  const decides = session.role === "decider";
-  const events = screenfulFirst(group.events);
-  const ticked = () => events.filter(({ id }) => !draft.unticked.has(id));
-  const examples = h("ul.examples");
-  const more = h("button.plain.more", { onclick: () => reveal(MORE) });
-  const submit = h("button.primary");
-  // One id for the life of the form, so that a second click or a retry counts once.
-  const id = randomId();
+/** What is typed and unticked belongs to one panel, so that it can never decide another group. */
+export class GroupPanel {
+  #session;
+  #events = [];
+  #unticked = new Set();
+  #shown = SCREENFUL;
+  #header = h("header");
+  #examples = h("ul.examples");
+  #more = h("button.plain.more", { onclick: () => this.#reveal(MORE) });
+  #submit = h("button.primary");
+  #cost = h("p.quiet.cost");
 
-  function example(event) {
-    const onchange = ({ target }) => {
-      draft.unticked[target.checked ? "delete" : "add"](event.id);
-      count();
-    };
-    const box = decides && h("input", { type: "checkbox", checked: !draft.unticked.has(event.id), onchange });
-    const copies = event.count > 1 && h("span.tag", { title: "Identical events" }, `×${number(event.count)}`);
-    return h("li", h("label", box, eventBody(event.fields, session), copies));
+  constructor(shelf, parts, session, onDecided) {
+    this.#session = session;
+    this.element = h("div.group", this.#header, this.#examples, this.#more, this.#decides && this.#form(onDecided));
+    this.show(shelf, parts);
   }
 
-  function reveal(howMany) {
-    const start = examples.childElementCount;
-    examples.append(...events.slice(start, start + howMany).map(example));
-    const left = events.length - examples.childElementCount;
-    more.hidden = left === 0;
-    fill(more, `Show ${number(left)} more`, decides && ", ticked too");
+  get #decides() {
+    return this.#session.role === "decider";
   }
 
-  function count() {
-    submit.disabled = ticked().length === 0;
-    fill(submit, `Decide ${counted(total(ticked()), "event")}`);
+  /** Returns false if the group with which it was opened is gone. */
+  follow(shelf) {
+    const later = this.parts.map((part) => successors(part, shelf.groups));
+    if (later[0].length) this.show(shelf, [...new Set(later.flat())]);
+    return later[0].length > 0;
   }
 
-  async function decide(event) {
-    event.preventDefault();
-    const { label, reason } = draft;
-    submit.disabled = true;
-    try {
-      await call("decisions", { id, event_ids: ticked().map((each) => each.id), label, reason });
-      // Some may have left the shelf meanwhile, so the count is the service's.
-      const { size } = (await call("decisions")).find((decision) => decision.id === id);
-      notify(`Decided: ${counted(size, "event")} as “${label}”.`);
-      Object.assign(draft, { label: "", reason: "", unticked: new Set() });
-      onDecided();
-    } catch (error) {
-      fill(trouble, error.message);
-      count();
-    }
-  }
-
-  const trouble = h("p.bad", { role: "alert" });
-  const reason = {
-    name: "reason",
-    "aria-label": "Reason",
-    required: true,
-    maxlength: 500,
-    autocomplete: "off",
-  };
-  const form = h(
-    "form.decide",
-    { onsubmit: decide, oninput: ({ target }) => (draft[target.name] = target.value) },
-    select(session.labels, "Label", { name: "label", required: true }),
-    h("input", { ...reason, placeholder: "Why? This becomes a guideline." }),
-    submit,
-    trouble,
-  );
-  form.elements.label.value = draft.label;
-  form.elements.reason.value = draft.reason;
-  reveal(SCREENFUL);
-  count();
-  return h(
-    "div.group",
-    h(
-      "header",
-      h("h2", counted(total(events), "similar event")),
-      wordList(group.words),
+  /** Events that are on the screen keep their places, and new ones come last. */
+  show(shelf, parts) {
+    this.parts = parts;
+    const now = new Map(screenfulFirst(parts.flatMap(({ events }) => events)).map((event) => [event.id, event]));
+    const staying = parts.length === 1 ? this.#events.filter(({ id }) => now.has(id)) : [];
+    this.#events = [...new Set([...staying.map(({ id }) => now.get(id)), ...now.values()])];
+    const words = parts.flatMap((part) => part.words.slice(0, Math.ceil(WORDS / parts.length)));
+    fill(
+      this.#header,
+      h("h2", counted(total(this.#events), "similar event")),
+      wordList([...new Set(words)]),
       h(
         "p.quiet",
-        decides
+        this.#decides
           ? "Untick what does not belong. The rest get one label."
           : "Does a rule come to mind? Tell someone who may decide groups.",
       ),
-    ),
-    examples,
-    more,
-    decides && form,
-  );
+    );
+    fill(this.#cost, costInWords(shelf.cost));
+    this.#reveal(0);
+  }
+
+  #ticked() {
+    return this.#events.filter(({ id }) => !this.#unticked.has(id));
+  }
+
+  #reveal(howMany) {
+    this.#shown += howMany;
+    redraw(this.#examples, this.#events.slice(0, this.#shown).map(this.#example, this));
+    const left = this.#events.length - this.#shown;
+    this.#more.hidden = left <= 0;
+    fill(this.#more, `Show ${number(left)} more`, this.#decides && ", ticked too");
+    this.#count();
+  }
+
+  #example(event) {
+    const onchange = ({ target }) => {
+      this.#unticked[target.checked ? "delete" : "add"](event.id);
+      this.#count();
+    };
+    const box = { type: "checkbox", checked: !this.#unticked.has(event.id), onchange, "data-key": event.id };
+    const copies = event.count > 1 && h("span.tag", { title: "Identical events" }, `×${number(event.count)}`);
+    return h("li", h("label", this.#decides && h("input", box), eventBody(event.fields, this.#session), copies));
+  }
+
+  #count() {
+    this.#submit.disabled = this.#ticked().length === 0;
+    fill(this.#submit, `Decide ${counted(total(this.#ticked()), "event")}`);
+  }
+
+  #form(onDecided) {
+    // One id for the life of the form, so that a retry counts once.
+    const id = randomId();
+    const picker = select(this.#session.labels, "Label", { required: true });
+    const placeholder = "Why? This becomes a guideline.";
+    const reason = h("input", { "aria-label": "Reason", maxlength: 500, autocomplete: "off", placeholder });
+    const trouble = h("p.bad", { role: "alert" });
+
+    const decide = async () => {
+      if (!reason.value.trim()) {
+        fill(trouble, "Give a reason. Every labeller will see it as a guideline.");
+        return reason.focus();
+      }
+      const [label, event_ids] = [picker.value, this.#ticked().map((each) => each.id)];
+      try {
+        await call("decisions", { id, event_ids, label, reason: reason.value });
+      } catch (error) {
+        return fill(trouble, error.message);
+      }
+      // Some may have left the shelf meanwhile, so the count is the service's.
+      const { size } = (await read("decisions")).find((decision) => decision.id === id);
+      notify(`Decided: ${counted(size, "event")} as “${label}”.`);
+      onDecided();
+    };
+    return h("form.decide", { onsubmit: submitting(decide) }, picker, reason, this.#submit, trouble, this.#cost);
+  }
+}
+
+export function costInWords({ held, checks }) {
+  const parts = [
+    held > 0 && `up to ${counted(held, "answer")} about similar events that are waiting`,
+    checks > 0 && `up to about ${roughly(checks)} answers to check the model's labels again, if it changes any`,
+  ].filter(Boolean);
+  return parts.length ? `This costs ${parts.join(", and ")}.` : "This costs no answers.";
 }

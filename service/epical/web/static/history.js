@@ -1,21 +1,16 @@
 // Searches every answered, shelved and recent event.
 
-import { call, query } from "./api.js";
+import { query } from "./api.js";
+import { read } from "./away.js";
 import { complain, counted, fill, h, submitting } from "./dom.js";
 import { PAGE, pagedList } from "./paging.js";
 import { resultRow } from "./result.js";
 import { select } from "./tags.js";
-
-export const SOURCES = [
-  ["imputed", "Labelled by the model"],
-  ["queried", "Labelled by an oracle"],
-  ["abstained", "Nobody knew"],
-  ["provisional", "Only a guess so far"],
-];
+import { SOURCES } from "./wording.js";
 
 export function historyView(session) {
   let wanted = {};
-  const page = (last) => call(`events?${query({ ...wanted, before: last?.number, limit: PAGE })}`);
+  const page = (last) => read(`events?${query({ ...wanted, before: last?.number, limit: PAGE })}`);
   const results = pagedList(page, (found) => resultRow(found, session), "No event matches.");
 
   function search() {
@@ -45,12 +40,12 @@ export function historyView(session) {
       day("To", "until"),
     ),
   );
-  call("people").then(
+  read("people").then(
     (names) => people.append(...names.map((name) => h("option", { value: name }, name))),
     complain,
   );
   const gap = h("p.quiet");
-  call("overview").then(({ unrecorded }) => fill(gap, unrecorded > 0 && unsearched(unrecorded)), complain);
+  read("overview").then(({ unrecorded }) => fill(gap, unrecorded > 0 && unsearched(unrecorded)), complain);
   search();
   return [h("header.title", h("h1", "History"), gap), form, results.element];
 }

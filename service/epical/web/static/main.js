@@ -14,6 +14,8 @@ const POLL_SECONDS = 1;
 const part = (id) => document.getElementById(id);
 let leaving = new AbortController();
 let session;
+/** Whether a card stands in place of the views. No link and no Back then leads to one. */
+let isStopped = false;
 
 function openViews() {
   const labels = session.oracles.length > 0 || !session.may_browse;
@@ -27,6 +29,7 @@ function openViews() {
 }
 
 function show() {
+  isStopped = false;
   const views = openViews();
   const [wanted, within] = location.hash.slice(1).split("/");
   const first = session.oracles.length ? views[0] : views.at(-1);
@@ -45,6 +48,7 @@ function show() {
 }
 
 function stop(card) {
+  isStopped = true;
   leaving.abort();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   for (const id of ["views", "news", "notices"]) fill(part(id));
@@ -64,7 +68,7 @@ async function followRun() {
     const run = await call(`run?page=${page}`).catch(() => before);
     if (!session || JSON.stringify(run) === JSON.stringify(before)) continue;
     if (isOver(run)) {
-      stop(endingCard(run, unsavedAnswers()));
+      stop(endingCard(run, unsavedAnswers(), page));
     } else {
       if (isOver(before)) show();
       fill(part("news"), run.state === "settled" && settledBanner(run));
@@ -96,7 +100,7 @@ addEventListener("readmitted", () => session && show());
 
 addEventListener("hashchange", () => {
   if (/^#(token|invitation)=/.test(location.hash)) location.reload();
-  else if (session) show();
+  else if (session && !isStopped) show();
 });
 
 try {

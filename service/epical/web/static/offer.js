@@ -1,8 +1,8 @@
 // When abstentions pile up in one group, the labelling view offers to show them side by side.
 
-import { call } from "./api.js";
-import { complain, counted, fill, h, modal, repeat } from "./dom.js";
-import { SCREENFUL, groupPanel, wholeGroup } from "./group.js";
+import { read } from "./away.js";
+import { complain, counted, fill, h, modal, notify, repeat } from "./dom.js";
+import { GroupPanel, SCREENFUL, holding, wholeShelf } from "./group.js";
 import { wordList } from "./tags.js";
 
 const PILE = 8;
@@ -12,10 +12,15 @@ const putOff = new Set();
 export function groupOffer(session, signal, onDecided) {
   const banner = h("div");
   let offered;
+  let onChange;
+  let seen;
 
   async function look() {
-    const { groups } = await call(`groups?limit=5&events=${SCREENFUL}`).catch(() => ({ groups: [] }));
-    const group = groups.find(({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE);
+    const shelf = await read(`groups?limit=5&events=${SCREENFUL}`);
+    if (JSON.stringify(shelf) === seen) return;
+    seen = JSON.stringify(shelf);
+    await onChange?.();
+    const group = shelf.groups.find(({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE);
     if (JSON.stringify(group) === JSON.stringify(offered)) return;
     offered = group;
     fill(banner, group && invitation(group));
@@ -39,14 +44,21 @@ export function groupOffer(session, signal, onDecided) {
   }
 
   async function open(listed) {
-    const group = await wholeGroup([listed.events[0].id]);
-    if (!group) return look();
+    const shelf = await wholeShelf();
+    const parts = holding(shelf, [listed]);
+    if (!parts.length) return look();
     const decided = () => {
       dialog.close();
-      look();
+      look().catch(complain);
       onDecided();
     };
-    const dialog = modal("From the shelf", groupPanel(group, session, decided));
+    const panel = new GroupPanel(shelf, parts, session, decided);
+    const dialog = modal("From the shelf", panel.element);
+    onChange = async () => {
+      if (!dialog.open || panel.follow(await wholeShelf()) || !dialog.open) return;
+      dialog.close();
+      notify("That group has left the shelf.");
+    };
   }
 
   repeat(5, signal, look);

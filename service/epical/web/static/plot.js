@@ -4,18 +4,14 @@ import { fill, h, number, percent, svg } from "./dom.js";
 
 const SIDE = 1000;
 
-/** `band` names a second series, shaded down to zero and cut off at the top. */
-export function plot(history, { series, band, target }) {
+export function plot(history, { series, target }) {
   const samples = history.filter((sample) => sample[series] !== null);
   if (samples.length < 2) return h("div.plot.waiting", h("p.quiet", "Nothing to plot yet"));
   const last = history.at(-1).events || 1;
-  const boundNow = Math.min(samples.at(-1)[band] ?? 0, 0.1);
-  const top = roundUp(
-    Math.max(2 * (target ?? 0), 0.01, boundNow, ...samples.map((sample) => sample[series])),
-  );
+  const top = roundUp(Math.max(2 * (target ?? 0), 0.01, ...samples.map((sample) => sample[series])));
   const x = ({ events }) => (SIDE * events) / last;
   const y = (ratio) => SIDE * (1 - Math.min(1, ratio / top));
-  const line = (name) => samples.map((sample) => `${x(sample)},${y(sample[name])}`).join(" ");
+  const line = samples.map((sample) => `${x(sample)},${y(sample[series])}`).join(" ");
   const level = (selector, ratio) => svg(selector, { x1: 0, x2: SIDE, y1: y(ratio), y2: y(ratio) });
   const across = (sample) => ({ left: `${(100 * x(sample)) / SIDE}%` });
   const epiphanies = history.filter(
@@ -45,10 +41,10 @@ export function plot(history, { series, band, target }) {
         { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": "true" },
         [top, top / 2, 0].map((ratio) => level("line.grid", ratio)),
         svg("polygon.shade", {
-          points: `${x(samples[0])},${SIDE} ${line(band ?? series)} ${x(samples.at(-1))},${SIDE}`,
+          points: `${x(samples[0])},${SIDE} ${line} ${x(samples.at(-1))},${SIDE}`,
         }),
         target != null && level("line.target", target),
-        svg("polyline.series", { points: line(series) }),
+        svg("polyline.series", { points: line }),
       ),
       epiphanies.map((sample) => h("span.epiphany", { style: across(sample) })),
       cursor,

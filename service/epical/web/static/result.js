@@ -1,6 +1,7 @@
 // One event of the history: its label, why it has it, its revisions, and a way to give it another.
 
 import { call, query } from "./api.js";
+import { read } from "./away.js";
 import { complain, fill, h, modal, moment, notify, percent, redraw, submitting } from "./dom.js";
 import { eventBody } from "./event.js";
 import { labelTag, select, wordList } from "./tags.js";
@@ -13,14 +14,16 @@ const DEEDS = {
   copy: "labelled an identical event",
 };
 const GUESSES = {
-  awaiting_answer: "An oracle was asked",
-  over_budget: "The model guessed, as the budget allowed no query",
-  queue_full: "The model guessed, as the queue of queries was full",
-  expired: "The model guessed, as no oracle answered",
+  awaiting_answer: "It was put as a question",
+  over_budget: "The model guessed, as the budget allowed no question",
+  queue_full: "The model guessed, as too many questions were open",
+  expired: "The model guessed, as nobody answered",
   undecided_region: "The model guessed, as it is like events that nobody could decide",
 };
 
-const storyOf = (event_id) => call(`revisions?${query({ event_id })}`);
+const SHORT_SOURCES = { imputed: "model", queried: "answer", abstained: "on the shelf", provisional: "a guess" };
+
+const storyOf = (event_id) => read(`revisions?${query({ event_id })}`);
 const sure = (confidence) => `${Math.floor(100 * confidence)}% sure`;
 
 /** A corrected row stays in its place, so that nothing moves under the finger. */
@@ -39,7 +42,7 @@ export function resultRow(found, session, { confirms = false } = {}) {
     redraw(
       record,
       labelTag(label, "no label"),
-      h("span.quiet", by ?? source, confidence !== null && ` · ${sure(confidence)}`),
+      h("span.quiet", by ?? SHORT_SOURCES[source], confidence !== null && ` · ${sure(confidence)}`),
       h("span.quiet", moment(at)),
       h("button.link", { onclick: open, "aria-label": `Revisions of ${id}`, "data-key": "story" }, id),
     );
@@ -62,7 +65,7 @@ export function resultRow(found, session, { confirms = false } = {}) {
     h(
       "form",
       { onsubmit: submitting((form) => correct(form.elements.label.value)) },
-      confirms && h("button", { type: "button", onclick: () => correct(label).catch(complain) }, "Confirm"),
+      confirms && h("button", { type: "button", onclick: submitting(() => correct(label)) }, "Confirm"),
       select(session.labels, "Correct to", { name: "label", required: true }),
       h("button", "Save"),
     ),

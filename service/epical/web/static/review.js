@@ -1,6 +1,7 @@
 // For a lead: the model's labels, the answers that it doubts, the team, and the guidelines.
 
-import { call, query } from "./api.js";
+import { query } from "./api.js";
+import { read } from "./away.js";
 import { blank, complain, counted, fill, h, moment, number, percent, repeat, table } from "./dom.js";
 import { guidelinesPanel } from "./guidelines.js";
 import { PAGE, pagedList } from "./paging.js";
@@ -8,7 +9,7 @@ import { resultRow } from "./result.js";
 
 const PARTS = {
   imputed: {
-    title: "Imputed",
+    title: "Model's labels",
     lead: "The model's own labels, the least sure first. It learns from whatever you confirm or correct.",
     draw: imputedPanel,
   },
@@ -49,17 +50,17 @@ export function reviewView(session, signal, name) {
 }
 
 function imputedPanel(session) {
-  const picker = h("select", { "aria-label": "Imputed as", onchange: () => results.start() });
+  const picker = h("select", { "aria-label": "Labelled as", onchange: () => results.start() });
   const page = (last) =>
-    call(
+    read(
       `review/imputed?${query({ label: picker.value, confidence: last?.confidence, number: last?.number, limit: PAGE })}`,
     );
   const row = (found) => resultRow(found, session, { confirms: true });
-  const results = pagedList(page, row, "The history holds no imputed event with this label.");
+  const results = pagedList(page, row, "The history holds no event to which the model gave this label.");
   const gap = h("p.quiet.lead", { hidden: true });
   // The overview is read first, so that events imputed between the two do not count as missing.
-  const read = async () => [await call("overview"), await call("review/labels")];
-  read().then(([overview, counts]) => {
+  const both = async () => [await read("overview"), await read("review/labels")];
+  both().then(([overview, counts]) => {
     const held = counts.reduce((sum, { events }) => sum + events, 0);
     fill(gap, notListed(overview, held));
     gap.hidden = !gap.textContent;
@@ -73,16 +74,16 @@ function imputedPanel(session) {
     );
     results.start();
   }, complain);
-  return [gap, h("label.switch", "Imputed as", picker), results.element];
+  return [gap, h("label.switch", "Labelled as", picker), results.element];
 }
 
 function notListed({ current: { imputed = 0 }, unrecorded }, held) {
-  if (held < imputed) return `The history holds ${number(held)} of the ${counted(imputed, "imputed event")}.`;
+  if (held < imputed) return `The history holds ${number(held)} of the model's ${counted(imputed, "label")}.`;
   return unrecorded > 0 && "The model labels the rest of the file only at the end.";
 }
 
 function disputedPanel(session) {
-  const all = call("review/disputed");
+  const all = read("review/disputed");
 
   async function page(last) {
     const start = (await all).indexOf(last) + 1;
@@ -115,7 +116,7 @@ function teamPanel(_, signal) {
     moment(last_at),
   ];
   repeat(30, signal, async () => {
-    const people = await call("review/labellers");
+    const people = await read("review/labellers");
     fill(card, people.length ? table(titles, people.map(cells)) : blank("Nobody has answered yet"));
   });
   return card;

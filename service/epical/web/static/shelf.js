@@ -1,8 +1,9 @@
 // The shelf: groups of events that no oracle could decide, and the decisions made so far.
 
 import { call } from "./api.js";
+import { read } from "./away.js";
 import { blank, complain, counted, fill, h, moment, notify, number, redraw, repeat } from "./dom.js";
-import { groupPanel, wholeGroup } from "./group.js";
+import { GroupPanel, costInWords, wholeShelf } from "./group.js";
 
 export function shelfView(session, signal) {
   const list = h("div.groups");
@@ -10,83 +11,77 @@ export function shelfView(session, signal) {
   const summary = h("p.quiet");
   const decisions = h("section.decisions");
   const finer = h("input", { type: "checkbox", onchange: startOver });
-  let groups = [];
+  let shelf;
   let opened;
   let drawn;
+  let turn = 0;
 
-  // The open group is left as it is when the list changes, so that no tick or reason is lost.
   async function refresh() {
-    const [shelf, decided] = await Promise.all([
-      call(`groups?events=1&finer=${finer.checked}`),
-      call("decisions"),
-    ]);
-    const state = JSON.stringify([shelf, decided]);
-    if (state === drawn && opened) return;
-    drawn = state;
-    groups = shelf.groups;
-    fill(
-      summary,
-      `${counted(shelf.size, "event")} that no oracle could decide. Tick several groups to see them as one.`,
-    );
+    const own = ++turn;
+    const [listed, decided] = await Promise.all([read(`groups?events=1&finer=${finer.checked}`), read("decisions")]);
+    const state = JSON.stringify([listed, decided]);
+    if (state === drawn) return;
+    const whole = await wholeShelf(finer.checked);
+    if (own !== turn) return;
+    [shelf, drawn] = [whole, state];
+    fill(summary, `${counted(shelf.size, "event")} that nobody could decide. Tick several groups to see them as one.`);
     redraw(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
-    if (opened) drawList();
-    else await open(groups.slice(0, 1));
+    if (opened?.follow(shelf)) drawList();
+    else open(shelf.groups.slice(0, 1));
   }
 
   function startOver() {
-    opened = null;
+    opened = drawn = null;
     refresh().catch(complain);
   }
 
-  async function open(listed) {
-    opened = listed.length
-      ? await wholeGroup(
-          listed.map(({ events }) => events[0].id),
-          finer.checked,
-        )
-      : null;
-    const nothing = h("p", "Events land here when every oracle says “I don't know”.");
-    fill(panel, opened ? groupPanel(opened, session, startOver) : blank("The shelf is empty", nothing));
+  function open(parts) {
+    opened = parts.length ? new GroupPanel(shelf, parts, session, startOver) : null;
+    const nothing = h("p", "Events land here when everyone who is asked says “I don't know”.");
+    fill(panel, opened?.element ?? blank("The shelf is empty", nothing));
     drawList();
   }
 
   // One subject may fill several groups, so several can be opened, and decided, as one.
+  // What was typed was meant for the first of them, and goes with it.
+  function toggle(group) {
+    const others = opened.parts.filter((other) => other !== group);
+    if (group === opened.parts[0]) return others.length ? open(others) : drawList();
+    opened.show(shelf, others.length < opened.parts.length ? others : [...others, group]);
+    drawList();
+  }
+
   function drawList() {
-    const openIds = new Set(opened?.events.map(({ id }) => id));
-    const isOpen = (group) => openIds.has(group.events[0].id);
-    const show = (listed) => () => open(listed).catch(complain);
+    const isOpen = (group) => opened.parts.includes(group);
+    const choose = (group) => (isOpen(group) && opened.parts.length === 1) || open([group]);
 
     function row(group) {
       const about = group.words.slice(0, 3).join(" · ") || "No word in common";
-      const toggled = groups.filter((other) => (other === group) !== isOpen(other));
-      const box = {
-        type: "checkbox",
-        checked: isOpen(group),
-        onchange: show(toggled.length ? toggled : [group]),
-      };
       return h(
         isOpen(group) ? "div.open" : "div",
         h("input", {
-          ...box,
+          type: "checkbox",
+          checked: isOpen(group),
+          onchange: () => toggle(group),
           "data-key": `tick ${group.id}`,
           "aria-label": `Include ${about}`,
           title: "Decide it together with the open group",
         }),
         h(
           "button",
-          { onclick: show([group]), "data-key": group.id },
+          { onclick: () => choose(group), "data-key": group.id },
           h("span.about", about),
           h("span.size", number(group.size)),
-          h("span.share", { style: { width: `${(100 * group.size) / groups[0].size}%` } }),
+          h("span.share", { style: { width: `${(100 * group.size) / shelf.groups[0].size}%` } }),
         ),
       );
     }
-    redraw(list, groups.map(row));
+    redraw(list, shelf.groups.map(row));
   }
 
   async function reverse({ id, size, label }) {
-    if (!confirm(`Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`))
-      return;
+    const question = `Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`;
+    if (!confirm(`${question}\n\n${costInWords({ ...shelf.cost, held: 0 })}`)) return;
     await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
     notify("The decision is reversed.");
     startOver();
