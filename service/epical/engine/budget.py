@@ -1,4 +1,7 @@
-"""The query budget: a share of events, a rate, and a cap on open queries. Audits keep a reserve of each."""
+"""The query budget: a share of events, a rate, the reference's answers in all, and a cap on open queries.
+
+Audits keep a reserve of each.
+"""
 
 from dataclasses import dataclass
 from math import exp, inf
@@ -34,6 +37,9 @@ class Queue(Protocol):
     @property
     def backlog(self) -> int: ...
 
+    @property
+    def asked_of_reference(self) -> int: ...
+
 
 class Budget:
     def __init__(self, settings: BudgetSettings, counts: Counts, spending: Spending, queue: Queue):
@@ -57,15 +63,14 @@ class Budget:
         self.spending.recent_events = self.spending.recent_events * kept + count
         self.spending.recent_replies *= kept
 
-    def room(self, *, reserved: bool = False) -> int:
+    def room(self, *, reserved: bool = False, for_votes: bool = False) -> int:
         """How many queries may be put now. Audits and other checks may use the reserve."""
         settings, counts, open_count = self._settings, self._counts, self._queue.open_count
         share = 1.0 if reserved else 1 - BUDGET.reserved_share
         rooms: list[float] = [self._queue.capacity - open_count if reserved else self.queue_room]
-        if settings.share is not None:
-            # As much is kept back as is still open: once those are answered, the model can choose better.
-            kept_back = 0 if reserved else BUDGET.reserved_queries + open_count
-            rooms.append(settings.share * counts.events - counts.queries - kept_back)
+        # As much is kept back as is still open: once those are answered, the model can choose better.
+        kept_back = 0 if reserved else BUDGET.reserved_queries + open_count
+        rooms.append((self.share_left if for_votes else self.left) - kept_back)
         if settings.rate is not None:
             pace = 1.0 if reserved else min(1.0, self._period_elapsed + BUDGET.head_start)
             rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)
@@ -74,12 +79,21 @@ class Budget:
     @property
     def shortage(self) -> Reason:
         """Why an event that needs a query must wait."""
-        is_capped = self._settings.share is not None or self._settings.rate is not None
+        is_capped = self.left < inf or self._settings.rate is not None
         return "over_budget" if is_capped and self.queue_room else "queue_full"
 
     @property
     def left(self) -> float:
-        """Of a `share`, which no waiting renews."""
+        """The reference's, of the caps that no waiting renews."""
+        return min(self.share_left, self.answers_left)
+
+    @property
+    def answers_left(self) -> float:
+        answers = self._settings.answers
+        return inf if answers is None else answers - self._queue.asked_of_reference
+
+    @property
+    def share_left(self) -> float:
         share = self._settings.share
         return inf if share is None else share * self._counts.events - self._counts.queries
 

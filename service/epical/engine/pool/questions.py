@@ -93,7 +93,7 @@ class Questions(Part):
         chances = planner.outlook.chances
         worthwhile = chances[min(max(plan.cut, 1), len(chances) - 1)] / POOL.vote_worth
         entries = planner.rest[(chances[planner.bins] >= worthwhile) | self.wants_lessons(plan)]
-        affordable = POOL.vote_share * (self._budget.left + self._counts.queries) - self._votes_sought
+        affordable = POOL.vote_share * (self._budget.share_left + self._counts.queries) - self._votes_sought
         count = int(max(0, min(POOL.rows_at_once, affordable)))
         return lowest(self._surveyor.survey.reverting_weights, entries[self._lacks_vote(entries)], count)
 
@@ -102,7 +102,7 @@ class Questions(Part):
         asked, room = self._counts.oracles[self._router.reference].queries, POOL.votes_per_answer * count
         if not may_lead:
             room = min(room, POOL.votes_per_answer * (asked + count) - self._votes_sought)
-        entries = entries[: max(0, min(room, self._budget.room(reserved=True)))]
+        entries = entries[: max(0, min(room, self._budget.room(reserved=True, for_votes=True)))]
         entries = entries[: len(first_chunk(self._surveyor.events(entries), KeptEvent.size, len(entries)))]
         voters = self._surveyor.survey.voters[entries]
         for last in np.unique(voters).tolist():
@@ -160,6 +160,8 @@ class Questions(Part):
         """The oldest open questions only kept people from waiting. The proof can cover their rows."""
         survey, cases = self._surveyor.survey, list(self._router.open[self._router.reference].values())
         cases = [case for case in cases[: -POOL.fresh_queries] if case.stage is Stage.ASKED and case.current]
+        if self._budget.answers_left < len(cases):  # their late answers would exceed it
+            return
         entries = survey.find([case.digest for case in cases])
         are_plain = np.append(survey.doubts, Doubt.UNREADABLE)[entries] == Doubt.NONE
         for case in compress(cases, are_plain):

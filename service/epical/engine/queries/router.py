@@ -91,6 +91,12 @@ class Router:
         """Open queries that wait for someone, as a simulated oracle's do not."""
         return sum(map(len, self._awaited))
 
+    @property
+    def asked_of_reference(self) -> int:
+        """The queries that it has answered, or still may."""
+        counts = self._counts.oracles[self.reference]
+        return counts.answers + counts.abstentions + len(self.open[self.reference])
+
     def replies_at_once(self, query: IssuedQuery) -> bool:
         simulated = self.simulated.get(query.oracle)
         return query.id in self._known or (simulated is not None and not simulated.delay_events)
