@@ -108,10 +108,15 @@ def name_outdated_output(task_file: Path, state: Path | None) -> None:
 
 
 def _write_predictor(content: bytes, output: Path | None) -> None:
-    """A program that reads `output` meanwhile gets the earlier model or the new one, whole."""
-    if not output:
+    if output:
+        save_predictor(content, output)
+        print(printable(f"Wrote {output}."), file=sys.stderr)
+    else:
         write_output(content)
-        return
+
+
+def save_predictor(content: bytes, output: Path) -> None:
+    """A program that reads `output` meanwhile gets the earlier model or the new one, whole."""
     if output.exists() and not _may_be_replaced(output):
         raise UsageError(f"{output} is no predictor file, and will not be written over")
     try:
@@ -120,7 +125,6 @@ def _write_predictor(content: bytes, output: Path | None) -> None:
             put_in_place(draft, target)
     except OSError as error:
         raise EpicalError(f"cannot write {output}: {error.strerror or error}") from None
-    print(printable(f"Wrote {output}."), file=sys.stderr)
 
 
 def _may_be_replaced(path: Path) -> bool:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
@@ -26,6 +26,9 @@ from epical.transport.file_transport import Destination, FileTransport
 from epical.transport.placing import Placer
 from epical.transport.rows import Rows
 from epical.transport.sqlite_store import SqliteStore
+
+if TYPE_CHECKING:
+    from epical.web.usher import Usher
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +102,7 @@ def labelling(
     own_labels: WarmStart | None = None,
     reads_back: bool = False,
     task_file: Path | None = None,
+    usher: "Usher | None" = None,
 ) -> Iterator[Labelling]:
     """Ready to run. A caller that `reads_back` the state gets a temporary one if it names no folder."""
     if own_labels:  # What is left in that field settles nothing, as where two annotators' rows disagree.
@@ -130,5 +134,5 @@ def labelling(
         runtime.waits_for_shelf = bool(task.human_oracles) and sys.stderr.isatty()
         runtime.spare_cores = stack.enter_context(closing(SpareCores(task, reader)))
         if state:
-            stack.enter_context(page_if_wanted(task, runtime, task_file, state))
+            stack.enter_context(page_if_wanted(task, runtime, task_file, state, usher=usher))
         yield Labelling(runtime, transport, state or temporary)
