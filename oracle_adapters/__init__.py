@@ -12,12 +12,15 @@ from oracle_adapters.contract import (
     Reply,
     Retraction,
 )
+from oracle_adapters.images import Image, ImageError, images_in, map_images
 from oracle_adapters.questions import Form, Label, Question
 
 __all__ = [
     "Answer",
     "Decline",
     "Form",
+    "Image",
+    "ImageError",
     "Label",
     "Oracle",
     "OracleContext",
@@ -28,4 +31,6 @@ __all__ = [
     "Question",
     "Reply",
     "Retraction",
+    "images_in",
+    "map_images",
 ]

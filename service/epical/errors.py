@@ -11,3 +11,7 @@ class UsageError(EpicalError):
 
 class StateError(EpicalError):
     """Stored state is damaged, missing, or from a newer release."""
+
+
+def missing_extra(what: str, extra: str) -> UsageError:
+    return UsageError(f"{what} needs the {extra} extra. In Epical's folder, run: pip install '.[{extra}]'")

@@ -242,7 +242,7 @@ class _Kernel(NamedTuple):
     """A fit on so many answers is good enough to tune, to learn a metric and to find the boundary."""
     ridges: tuple[float, ...] = (0.06, 0.3, 1.5)
     """The noisier the labels are, the less a single answer should be trusted."""
-    term_weights: Mapping[str, float] = {"static": 1.5, "transformer": 5.0, "neighbours": 0.5}
+    term_weights: Mapping[str, float] = {"static": 1.5, "transformer": 5.0, "images": 5.0, "neighbours": 0.5}
     """An embedding usually says so much more than n-grams or columns do, and neighbours add so much."""
     neighbour_factors: tuple[float, ...] = (1.0, 0.0, 3.0)
     """Labels may not follow the events' clusters at all, or may follow them closely."""

@@ -29,7 +29,9 @@ log = logging.getLogger(__name__)
 
 
 def predict(
-    file: Annotated[Path, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV, xlsx, Parquet, JSON, a folder of images, or - for standard input.")
+    ],
     task_file: Annotated[
         Path | None,
         typer.Option("--task", "-t", metavar="FILE", help="The task file, unless there is --model."),
@@ -46,11 +48,12 @@ def predict(
         raise UsageError("--model holds all that is needed: leave out --task and --state")
     if not (source := model_file or task_file):
         raise UsageError("give --task for a task's current model, or --model for an exported one")
-    task = read_predictor(source) if model_file else load_task(source)
+    folder = file.absolute() if file.is_dir() else None
+    task = read_predictor(source, folder) if model_file else load_task(source).with_image_root(folder)
     rows = open_rows(file, task)
     table = TableOutput(output, file, task, [source]) if output else None
     model = task.model if isinstance(task, PredictorFile) else _current_model(task, state)
-    batches = _predictions(model, rows, task.input.text)
+    batches = _predictions(model, rows, task.input)
     if table:
         each_row = (prediction for batch in batches for prediction in batch)
         table.write({**each, "source": "predicted" if each["label"] else "rejected"} for each in each_row)
@@ -64,13 +67,13 @@ def _current_model(task: Task, state: Path | None) -> Model:
         return stored.model()
 
 
-def _predictions(model: Model, rows: Rows, text: list[str]) -> Iterator[list[Prediction]]:
+def _predictions(model: Model, rows: Rows, settings: InputSettings) -> Iterator[list[Prediction]]:
     is_first = True
     while not rows.ended:
         taken = rows.take(ROWS_AT_ONCE, _WAIT_SECONDS)
         if taken and is_first:
             is_first, sample = False, read_rows(taken, model.reader).events
-            absent = absent_fields(InputSettings(text=text), sample)
+            absent = absent_fields(InputSettings(text=settings.text, images=settings.images), sample)
             for sentence in (*absent, *unusual(model.usual_fields, model.reader, sample)):
                 log.warning("%s", sentence)
         for row, prediction in zip(taken, batch := model.predict(taken), strict=True):

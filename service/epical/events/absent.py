@@ -35,7 +35,8 @@ def absent_fields(
     """A sentence about each, for a sample from the start of the stream."""
     # Events need no id, so the default name is not missed.
     ids = [] if settings.id in ("", InputSettings().id) else [settings.id]
-    named = {"input.id": ids, "input.text": settings.text, "input.ignore": settings.ignore}
+    named = {"input.id": ids, "input.text": settings.text, "input.images": settings.images}
+    named |= {"input.ignore": settings.ignore}
     named |= {"input.show_only": settings.show_only, "input.fields": settings.fields or []}
     named |= {f"`fields` of oracle {oracle.name}": oracle.fields or [] for oracle in oracles}
     wanted = {field for fields in named.values() for field in fields}

@@ -1,12 +1,14 @@
 """Who sees what of an event, and which events are the same.
 
 An event's content is what the model sees: all but the id, the ignored, hidden and `show_only` fields, and its
-envelope's own members. Labellers see the content and the `show_only` fields.
+envelope's own members. Labellers see the content and the `show_only` fields. In both, the name of an image is
+an `Image`, and two events are the same if their images' bytes are, whatever those are called.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import compress, repeat
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -21,6 +23,10 @@ from epical.events.times import is_time
 from oracle_adapters.field_paths import as_text, remove, select
 
 Content = dict[str, Any]
+MarkImages = Callable[[Sequence[dict[str, Any]]], None]
+
+IMAGE_DIGESTS = "epical_images"
+"""The member that an event gains when it is read: the digest of each of its images, by name."""
 
 _BLANK_DIGEST_BITS = 53
 """A blank event's digest is this short, so that few others need be parsed to find the blank ones."""
@@ -29,9 +35,11 @@ _LONGEST_MISSING = max(map(len, MISSING))
 
 
 class _Selection:
-    def __init__(self, fields: list[str] | None, named: list[str], withheld: Collection[str]):
+    def __init__(
+        self, fields: list[str] | None, named: list[str], withheld: Collection[str], mark: MarkImages | None
+    ):
         """The `named` fields are kept whatever `fields` lists, and wherever an envelope has them."""
-        self.withheld, self._named = sorted(withheld), named
+        self.withheld, self._named, self._mark_images = sorted(withheld), named, mark
         self.listed = list(dict.fromkeys([*fields, *named])) if fields else []
 
     def of(self, payloads: Sequence[bytes]) -> list[Content]:
@@ -41,6 +49,8 @@ class _Selection:
 
     def withhold(self, objects: list[dict[str, Any]]) -> None:
         """Reduce parsed events to the selection, in place."""
+        if self._mark_images:
+            self._mark_images(objects)
         if self.listed:
             objects[:] = map(select, objects, repeat(self.listed))
         elif not set().union(*objects).isdisjoint(ENVELOPE_MARKS):
@@ -60,12 +70,13 @@ class _Selection:
 
 
 class ContentFilter(_Selection):
-    def __init__(self, settings: InputSettings, hidden: Collection[str] = ()):
+    def __init__(self, settings: InputSettings, hidden: Collection[str] = (), mark: MarkImages | None = None):
         self.show_only, unseen = settings.show_only, {*settings.ignore, *hidden}
-        self._text = [name for name in settings.text if name not in {settings.id, *unseen}]
-        super().__init__(settings.fields, settings.text, {settings.id, *unseen, *self.show_only})
-        unseen |= {settings.id}.difference(self.show_only)
-        self._shown = _Selection(settings.fields, [*settings.text, *self.show_only], unseen)
+        named, plain_id = [*settings.text, *settings.images], {settings.id}.difference(settings.images)
+        self._text = [name for name in named if name not in plain_id | unseen]
+        super().__init__(settings.fields, named, {*plain_id, *unseen, *self.show_only}, mark)
+        unseen |= plain_id.difference(self.show_only)
+        self._shown = _Selection(settings.fields, [*named, *self.show_only], unseen, mark)
         scheme = [self.withheld, sorted(self.listed)] if self.listed else self.withheld
         self.scheme = [scheme, sorted(self.show_only), sorted(unseen)] if self.show_only else scheme
         """All that decides which fields are content, and which are shown."""
@@ -77,13 +88,14 @@ class ContentFilter(_Selection):
         return self._shown.of([payload])[0]
 
     def digests(self, contents: Sequence[Any]) -> list[int]:
-        canonical = map(orjson.dumps, contents, repeat(None), repeat(orjson.OPT_SORT_KEYS))
+        options = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_SUBCLASS
+        canonical = map(orjson.dumps, contents, repeat(attrgetter("identity")), repeat(options))
         return [hashed >> 1 for hashed in map(xxh3_64_intdigest, canonical)]
 
     def reduce(self, ids: Sequence[str], objects: list[dict[str, Any]]) -> list[int]:
         """Reduce parsed events to their content, in place. Their digests are equal if they are copies.
 
-        Without a text, a labeller goes by what else is shown. A blank event is a copy of no other.
+        With no text or image, a labeller goes by what else is shown. A blank event is a copy of no other.
         """
         rows = range(len(objects))
         textless = list(compress(rows, map(self._lacks_text, objects))) if self.show_only else []

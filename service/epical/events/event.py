@@ -6,6 +6,7 @@ REJECTION_REASONS = (
     "bad_change",
     "bad_encoding",
     "bad_id",
+    "bad_image",
     "bad_json",
     "bad_row",
     "empty",

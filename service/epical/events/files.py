@@ -10,6 +10,7 @@ from epical.errors import UsageError
 from epical.events.csv_header import CsvHeader, FirstLines, header_by_names, header_by_shape
 from epical.events.csv_rows import CsvTable
 from epical.events.header import ROWS_TO_JUDGE_BY, HeaderSearch
+from epical.events.images.folder import FolderTable
 from epical.events.json_rows import ARRAY_START, JsonArray, JsonLines
 from epical.events.lines import ExactLines, Lines
 from epical.events.other_formats import refuse_other_formats, require_text
@@ -64,9 +65,11 @@ def open_table(
     exact: bool = False,
 ) -> Iterator[FileTable]:
     """`exact` is for reading the rows as they were written. The larger libraries load only when needed."""
-    named = [
-        name for name in (settings.id, *settings.text, *settings.ignore, *settings.show_only, *hidden) if name
-    ]
+    if path.is_dir():
+        yield FolderTable(path, settings)
+        return
+    names = settings.id, *settings.text, *settings.images, *settings.ignore, *settings.show_only, *hidden
+    named = [name for name in names if name]
     with open_bytes(path, settings) as source:
         head = source.peek()[:_HEAD_BYTES]
         if head.startswith(_PARQUET):

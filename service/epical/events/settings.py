@@ -31,7 +31,9 @@ class InputSettings(SettingsTable):
         description="A DINOv2 model on Hugging Face, or its folder; by default, `facebook/dinov2-small`.",
     )
     fields: list[str] | None = Field(
-        None, min_length=1, description="With `text` and `images`, the only fields that are content; by default, all."
+        None,
+        min_length=1,
+        description="With `text` and `images`, the only fields that are content; by default, all.",
     )
     ignore: list[str] = Field([], description="Fields that reach neither the learner nor a labeller.")
     show_only: list[str] = Field([], description="Fields that labellers see and the learner does not.")
@@ -67,6 +69,11 @@ class InputSettings(SettingsTable):
     @property
     def chooses_encoder(self) -> bool:
         return self.embeddings in (None, AUTO)
+
+    @property
+    def learned(self) -> list[str]:
+        """The fields that the task names for the learner."""
+        return [*self.text, *self.images, *(self.fields or ())]
 
     @field_validator("encoding")
     @classmethod

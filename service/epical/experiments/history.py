@@ -56,7 +56,7 @@ def read_history(path: Path, task: Task, truth_field: str) -> LabelledEvents:
     rows = list(islice(read_messages(path, task.input, task.hidden_fields), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise UsageError(f"{path} has over {MAX_ROWS:,} rows, the most that is simulated: take a part of it")
-    reader = build_reader(task.input, task.hidden_fields)
+    reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
     batch = reader.read([row for row in rows if isinstance(row, Message)])
     rejections = [row for row in rows if isinstance(row, Rejection)] + batch.rejections
 

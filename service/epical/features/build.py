@@ -1,15 +1,16 @@
-"""Makes the reader for a task, with the encoder that the task's key and its state call for."""
+"""Makes the reader for a task, with the encoders that the task's key and its state call for."""
 
 import logging
 import os
 from collections.abc import Collection
 
-from epical.errors import UsageError
+from epical.errors import UsageError, missing_extra
 from epical.events.settings import AUTO, NONE, InputSettings
-from epical.features.encoders import EncoderChoice, FieldEncoder
+from epical.features.encoders import EncoderChoice, FieldEncoder, ImagesEncoder
 from epical.features.reader import Encoding, EventReader
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 AUTO_VARIABLE = "EPICAL_AUTO_EMBEDDINGS"
 """Names what `auto` stands for on this machine, in place of the default: a model, or `none`."""
 
@@ -20,13 +21,15 @@ class EncoderError(UsageError):
     """Its message is the cause alone."""
 
 
-def build_reader(settings: InputSettings, hidden: Collection[str] = ()) -> EventReader:
-    """A model that the key names is loaded at once.
+def build_reader(
+    settings: InputSettings, hidden: Collection[str] = (), origins: Collection[str] = ()
+) -> EventReader:
+    """A model that a key names, and that of images, is loaded at once.
 
     `auto` waits for an engine to say what its state has chosen. A reader that is used before that
     chooses as for a new state.
     """
-    return _TaskReader(settings, hidden)
+    return _TaskReader(settings, hidden, origins)
 
 
 def auto_model() -> str | None:
@@ -35,8 +38,11 @@ def auto_model() -> str | None:
 
 
 class _TaskReader(EventReader):
-    def __init__(self, settings: InputSettings, hidden: Collection[str]):
-        super().__init__(settings, hidden)
+    def __init__(self, settings: InputSettings, hidden: Collection[str], origins: Collection[str]):
+        super().__init__(settings, hidden, origins=origins)
+        self._of_images = [_images_encoder(settings)] if settings.images else []
+        self._plain = Encoding(self._of_images)
+        """Without a sentence encoder."""
         self._loaded: dict[str, Encoding] = {}
         self._chosen: Encoding | None = None if settings.chooses_encoder else self._named()
         self._default: Encoding | None = None
@@ -51,15 +57,15 @@ class _TaskReader(EventReader):
             return EncoderChoice(key, self.encoding.model)
         # To spell out `auto` asks for an encoder where there is none, and changes nothing where there is one.
         if stored and (stored.key == key or (stored.model and stored.key in (None, AUTO))):
-            self._chosen = self._stored(stored.model) if stored.model and self._settings.text else Encoding()
+            self._chosen = self._stored(stored.model) if stored.model and self._settings.text else self._plain
             return EncoderChoice(key, stored.model)
-        self._chosen = self._new_default() if gains else Encoding()
+        self._chosen = self._new_default() if gains else self._plain
         return EncoderChoice(key, self._chosen.model)
 
     def _named(self) -> Encoding:
         model = self._settings.embeddings
         try:
-            return self._load(model) if model and model != NONE else Encoding()
+            return self._load(model) if model and model != NONE else self._plain
         except EncoderError as cause:
             raise UsageError(
                 f"input.embeddings: cannot load {model!r}, which must be a Hugging Face model or a folder "
@@ -79,7 +85,7 @@ class _TaskReader(EventReader):
     def _new_default(self) -> Encoding:
         """It is tried only once."""
         if self._default is None:
-            self._default, model = Encoding(), auto_model()
+            self._default, model = self._plain, auto_model()
             try:
                 self._default = self._load(model) if model and self.reads_text else self._default
             except EncoderError as cause:
@@ -97,7 +103,27 @@ class _TaskReader(EventReader):
 
                 encoder = SentenceEncoder(model)
             except Exception as error:  # these libraries' errors share no other base class
-                raise EncoderError(f"{type(error).__name__}: {error}".strip().partition("\n")[0]) from None
-            encoding = Encoding([FieldEncoder(encoder, self._settings.text)], encoder.name)
+                raise EncoderError(_cause(error)) from None
+            encoding = Encoding([FieldEncoder(encoder, self._settings.text), *self._of_images], encoder.name)
             self._loaded[model] = self._loaded[encoder.name] = encoding
         return self._loaded[model]
+
+
+def _images_encoder(settings: InputSettings) -> ImagesEncoder:
+    try:
+        from epical.features.image_encoder import ImageEncoder
+    except ImportError:
+        raise missing_extra("input.images", "images") from None
+    model = settings.image_encoder or DEFAULT_IMAGE_ENCODER
+    try:
+        return ImagesEncoder(ImageEncoder(model), settings.images)
+    except Exception as error:  # these libraries' errors share no other base class
+        raise UsageError(
+            f"cannot load {model}, the encoder of images: {_cause(error)}\n"
+            "Try again where Hugging Face can be reached, or set input.image_encoder to a folder with a "
+            "DINOv2 model's config.json and model.safetensors."
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]

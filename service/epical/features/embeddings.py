@@ -1,21 +1,18 @@
 """Dense vectors of text, from a sentence encoder in ONNX form."""
 
-import hashlib
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import orjson
 from huggingface_hub import ModelCard
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
-from xxhash import xxh3_64
 
 from epical.features import hub
+from epical.features.networks import file_digest, open_network
 
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
@@ -24,7 +21,6 @@ _NETWORKS = (_QUANTISED, f"{_QUANTISED}*", None), (_FULL, "onnx/*", "onnx/model_
 """The better one first, each with the files that it needs, and those among them that it does not."""
 _TOKENIZER, _POOLING_FILE = "tokenizer.json", "1_Pooling/config.json"
 _ABOUT_POOLING = _POOLING_FILE, "README.md"
-_NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 _POOLED_OUTPUT = "sentence_embedding"
 # From one row for each token to one vector, by the names that sentence-transformers uses.
 _POOLING: dict[str, Callable[[NDArray[np.float32]], NDArray[np.float32]]] = {
@@ -48,7 +44,7 @@ class SentenceEncoder:
         """With its commit, so that it stands for the same files on every machine."""
         tokenizer = folder / _TOKENIZER
         self._tokenizer = Tokenizer.from_str(tokenizer.read_text("utf-8")).compile()
-        self._session = _session(network)
+        self._session = open_network(network)
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
@@ -57,7 +53,7 @@ class SentenceEncoder:
         # The network names each file of weights that it keeps outside itself.
         graph, others = network.read_bytes(), sorted(set(network.parent.iterdir()) - {network})
         weights = [file for file in others if file.is_file() and file.name.encode() in graph]
-        self.fingerprint = "".join(map(_digest, [tokenizer, network, *weights]))
+        self.fingerprint = "".join(map(file_digest, [tokenizer, network, *weights]))
         if (self._output, self._modes) != (outputs[0], ["mean"]):
             self.fingerprint += ",".join([self._output, *self._modes])
 
@@ -73,21 +69,6 @@ class SentenceEncoder:
         tokens = output.reshape(-1, output.shape[-1])
         vector = np.concatenate([_POOLING[mode](tokens) for mode in self._modes], dtype=np.float32)
         return vector / (float(np.linalg.norm(vector)) or 1.0)
-
-
-def _session(network: Path) -> Any:
-    """ONNX Runtime reports its use to Microsoft, unless it finds that variable when it starts."""
-    is_ours = _NO_TELEMETRY not in os.environ
-    os.environ.setdefault(_NO_TELEMETRY, "1")
-    try:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # one short text is too little work to share
-        return onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
-    finally:
-        if is_ours:  # A program that calls Epical gets its environment back as it was.
-            os.environ.pop(_NO_TELEMETRY, None)
 
 
 def _network_in(folder: Path) -> Path:
@@ -119,8 +100,3 @@ def _pooling_modes(model: str, folder: Path) -> list[str]:
     # Before release 5.4, sentence-transformers wrote a flag for each mode.
     modes = config.get("pooling_mode") or [key for key in config if "_mode_" in key and config[key]]
     return [re.sub("^pooling_mode_|_tokens?$", "", mode) for mode in np.ravel(modes)]
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return str(hashlib.file_digest(file, xxh3_64).hexdigest())

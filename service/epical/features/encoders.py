@@ -3,14 +3,14 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from epical.arrays import Singles
+from epical.arrays import Singles, unit_rows
 from epical.cores import on_every_core
 from epical.features.flatten import FlatEvents
 from epical.features.postponing import stop_if_postponed
@@ -21,7 +21,6 @@ _MIN_VECTORS = 32_000
 """However wide they are, it keeps those of a fit's unlabelled rows, and of a pool's largest step."""
 _CONTENTS_AT_ONCE = 64
 """Another thread sees their vectors that soon, and a process that ends waits for no more."""
-_USUAL_SECONDS = 0.0025
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,48 +48,67 @@ class FieldEncoder:
     The stream's thread and a fit's both use it.
     """
 
+    seconds_each = 0.0025
+    """By the clock, of late. It depends on the contents' length and on the cores."""
+
     def __init__(self, encoder: Encoder, fields: Collection[str]):
-        self.fingerprint = encoder.fingerprint
+        self.fingerprint, self.width = encoder.fingerprint, encoder.width
         self._encoder, self._fields = encoder, frozenset(fields)
         fitting = MEMORY.cached_vector_bytes // (np.float32().nbytes * encoder.width)
         self._max_vectors = max(_MIN_VECTORS, fitting)
         self._vectors: OrderedDict[bytes, Singles] = OrderedDict()
         """By the digest of their content. The one that was used last is last."""
         self._lock = threading.Lock()
-        self.seconds_each = _USUAL_SECONDS
-        """By the clock, of late. It depends on the contents' length and on the cores."""
 
     def vectors(self, flat: FlatEvents) -> Singles:
         """A row for each event, which is zero if its fields are empty."""
         contents = joined_texts(flat, self._fields).tolist()
-        found = self._recall([content for content in contents if content.strip()])
-        missing = [content for content, vector in found.items() if vector is None]
-        if missing:
+        return self._vectors_of(contents, list(map(_digest, contents)))
+
+    def _vectors_of(self, contents: Sequence[str], digests: Sequence[bytes]) -> Singles:
+        wanted = {digest: each for digest, each in zip(digests, contents, strict=True) if each.strip()}
+        found = self._recall(wanted)
+        if missing := [digest for digest in wanted if digest not in found]:
             stop_if_postponed()
         for first in range(0, len(missing), _CONTENTS_AT_ONCE):
-            found |= self._encode(missing[first : first + _CONTENTS_AT_ONCE])
-        nothing = np.zeros(self._encoder.width, np.float32)
-        return np.array([found.get(each, nothing) for each in contents], np.float32).reshape(-1, len(nothing))
+            found |= self._encode({each: wanted[each] for each in missing[first : first + _CONTENTS_AT_ONCE]})
+        nothing = np.zeros(self.width, np.float32)
+        return np.array([found.get(each, nothing) for each in digests], np.float32).reshape(-1, self.width)
 
-    def _recall(self, contents: Sequence[str]) -> dict[str, Singles | None]:
-        digests = {content: _digest(content) for content in contents}
+    def _recall(self, digests: Iterable[bytes]) -> dict[bytes, Singles]:
         with self._lock:
-            for digest in filter(self._vectors.__contains__, digests.values()):
+            found = {digest: self._vectors[digest] for digest in digests if digest in self._vectors}
+            for digest in found:
                 self._vectors.move_to_end(digest)
-            return {content: self._vectors.get(digest) for content, digest in digests.items()}
+        return found
 
-    def _encode(self, contents: Sequence[str]) -> dict[str, Singles | None]:
+    def _encode(self, contents: Mapping[bytes, str]) -> dict[bytes, Singles]:
         """Another thread may have come to some of them first."""
         found, started = self._recall(contents), time.monotonic()
-        missing = [content for content, vector in found.items() if vector is None]
-        vectors = on_every_core(self._encoder.encode, missing)
+        missing = {digest: content for digest, content in contents.items() if digest not in found}
+        new = dict(zip(missing, on_every_core(self._encoder.encode, [*missing.values()]), strict=True))
         with self._lock:
-            self._vectors.update(zip(map(_digest, missing), vectors, strict=True))
+            self._vectors.update(new)
             while len(self._vectors) > self._max_vectors:
                 self._vectors.popitem(last=False)
             overrun = time.monotonic() - started - len(missing) * self.seconds_each
             self.seconds_each += overrun / _CONTENTS_AT_ONCE
-        return found | dict(zip(missing, vectors, strict=True))
+        return found | new
+
+
+class ImagesEncoder(FieldEncoder):
+    """An event's vector is the mean direction of its images' vectors."""
+
+    seconds_each = 0.02
+
+    def vectors(self, flat: FlatEvents) -> Singles:
+        identities = [_digest(image.identity) for image in flat.images]
+        # In an order of their own, so that the last bits of the sum do not depend on the batch.
+        order = sorted(range(len(identities)), key=identities.__getitem__)
+        sums = np.zeros((flat.rows, self.width), np.float32)
+        rows = np.array(flat.image_rows, np.intp)
+        np.add.at(sums, rows[order], self._vectors_of(flat.images, identities)[order])
+        return unit_rows(sums)
 
 
 def _digest(content: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Sorts the values of many events into three flat kinds: texts, categories and numbers.
+"""Sorts the values of many events into four flat kinds: texts, images, categories and numbers.
 
 It works on columns: the values that one field has in many events, each with its event's row. Most columns
 hold one type, and are then moved whole.
@@ -21,6 +21,7 @@ from xxhash import xxh32_intdigest
 from epical.events.quantities import MISSING, quantity
 from epical.features.words import folded
 from oracle_adapters.field_paths import as_text
+from oracle_adapters.images import Image
 
 _NUMBER_TYPES = frozenset({int, float})
 _FEW = 4
@@ -67,6 +68,8 @@ class FlatEvents:
         self.text_rows = int_array()
         self.text_paths: list[str] = []
         """The field from which each text comes."""
+        self.images: list[Image] = []
+        self.image_rows = int_array()
         self.categories: list[str] = []
         """Each is `field=value`."""
         self.category_codes, self.category_rows = int_array(), int_array()
@@ -107,6 +110,9 @@ class FlatEvents:
                 self._add_arrays(prefix, name, own_rows, values)
             elif kind is str or kind is bool:
                 self._add_strings(prefix, name, own_rows, values)
+            elif issubclass(kind, Image):
+                self.images += values
+                self.image_rows += own_rows
 
     def _add_numbers(self, prefix: str, names: list[str], rows: IntArray, by_column: bytes) -> None:
         """Each of these rows has a number under each name."""
@@ -159,6 +165,9 @@ class FlatEvents:
             if type(value) is dict or type(value) is list:
                 items = list(value.values() if type(value) is dict else value)
                 self._add_texts(int_array([row]) * len(items), items)
+            elif isinstance(value, Image):
+                self.images.append(value)
+                self.image_rows.append(row)
             elif value is not None:
                 self._add_texts(int_array([row]), [as_text(value)])
 

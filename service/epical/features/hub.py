@@ -40,7 +40,7 @@ def download(model: str, files: Sequence[str], without: str | None = None, *, qu
     # The download itself has no time limit, and would wait minutes behind a firewall that drops packets.
     model_info(name, revision=revision or None, timeout=_REPLY_SECONDS)
     if not quiet:
-        log.info("Downloading the sentence encoder %s. Later runs will find it on this machine", name)
+        log.info("Downloading the encoder %s. Later runs will find it on this machine", name)
     with nullcontext() if sys.stderr.isatty() and not quiet else disable_progress_bars():
         found = snapshot_download(
             name, revision=revision or None, allow_patterns=list(files), ignore_patterns=without

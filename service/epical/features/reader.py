@@ -6,21 +6,26 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import isqrt
+from typing import TYPE_CHECKING
 
 import numpy as np
 import orjson
 from xxhash import xxh3_64_hexdigest
 
+from epical.errors import missing_extra
 from epical.events.columns import Columns, joined
 from epical.events.content import Content, ContentFilter
 from epical.events.event import Event, Message, Rejection
 from epical.events.parsing import parse_messages
 from epical.events.settings import NONE, InputSettings
-from epical.features.encoders import EncoderChoice, FieldEncoder, side_by_side
+from epical.features.encoders import EncoderChoice, FieldEncoder, ImagesEncoder, side_by_side
 from epical.features.flatten import FlatEvents
 from epical.features.hashing import MAX_BITS, MAX_ROWS
 from epical.features.views import KeptEvent, View, Views
 from epical.features.words import split_words
+
+if TYPE_CHECKING:
+    from epical.events.images.fields import ImageFields
 
 # Raise this whenever the same event and settings would give other views or another digest.
 FEATURE_SCHEME = 3
@@ -42,12 +47,13 @@ class EventBatch:
 
 
 class Encoding:
-    """The encoders in use, as a view."""
+    """The encoders in use, as a view. That of images is the last, and `model` names the text's."""
 
     def __init__(self, encoders: Sequence[FieldEncoder] = (), model: str | None = None):
         self.model, self._encoders = model, encoders
         self.view: View | None = partial(side_by_side, encoders) if encoders else None
         self.fingerprint = "+".join(encoder.fingerprint for encoder in encoders) or None
+        self.image_width = sum(each.width for each in encoders if isinstance(each, ImagesEncoder))
 
     def events_in(self, seconds: float) -> int:
         """How many could be encoded in that time, and at least one."""
@@ -56,16 +62,23 @@ class Encoding:
 
 
 class EventReader:
-    """Pure: an event's id, digest and views depend on that event and the settings, never on its batch."""
+    """Pure: an event's id, digest and views depend on it, its images and the settings, never on its batch."""
 
     def __init__(
-        self, settings: InputSettings, hidden: Collection[str] = (), encoders: Sequence[FieldEncoder] = ()
+        self,
+        settings: InputSettings,
+        hidden: Collection[str] = (),
+        encoders: Sequence[FieldEncoder] = (),
+        origins: Collection[str] = (),
     ):
+        """`origins` are the sites from which images may be fetched."""
         self._settings, self._encoding = settings, Encoding(encoders)
-        self._filter = ContentFilter(settings, hidden)
+        self.images = _image_fields(settings, origins, hidden) if settings.images else None
+        self._filter = ContentFilter(settings, hidden, self.images.mark if self.images else None)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
         self.reads_text = bool(self._text_fields)
         self._scheme = [FEATURE_SCHEME, self._filter.scheme, sorted(self._text_fields), settings.decimal]
+        self._scheme += [sorted(settings.images)] if settings.images else []
         self.content_fingerprint = self._fingerprint(None)
         """As `fingerprint`, for all but the encoder's view."""
 
@@ -76,6 +89,10 @@ class EventReader:
     @property
     def embed(self) -> View | None:
         return self.encoding.view
+
+    @property
+    def image_width(self) -> int:
+        return self.encoding.image_width
 
     @property
     def fingerprint(self) -> str:
@@ -152,7 +169,8 @@ class EventReader:
     def _read_some(
         self, messages: Sequence[Message], prefix: str
     ) -> tuple[Sequence[Event], FlatEvents, list[Rejection]]:
-        accepted, ids, payloads, objects, rejections = parse_messages(messages, self._settings, prefix)
+        parsed = parse_messages(messages, self._settings, prefix)
+        accepted, ids, payloads, objects, rejections = self.images.checked(parsed) if self.images else parsed
         digests = self._filter.reduce(ids, objects)
         events, flat = Columns(Event, ids, payloads, digests), self._flat(objects)
         limit = self._settings.max_features
@@ -167,6 +185,16 @@ class EventReader:
                 rejections.append(Rejection(origin, "too_many_features", detail, sent))
         kept = [row for row, count in enumerate(counts) if count <= limit]
         return [events[row] for row in kept], self._flat([objects[row] for row in kept]), rejections
+
+
+def _image_fields(
+    settings: InputSettings, origins: Collection[str], hidden: Collection[str]
+) -> "ImageFields":
+    try:
+        from epical.events.images.fields import ImageFields
+    except ImportError:
+        raise missing_extra("input.images", "images") from None
+    return ImageFields(settings, origins, hidden)
 
 
 def _passes(payloads: Sequence[bytes]) -> list[slice]:

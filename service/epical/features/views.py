@@ -35,6 +35,9 @@ class Featurizer(Protocol):
     reads_text: bool
 
     @property
+    def image_width(self) -> int: ...
+
+    @property
     def embed(self) -> View | None: ...
 
     def flatten(self, events: Sequence[Event]) -> list[FlatEvents]: ...
@@ -190,6 +193,21 @@ class Views:
     def dense(self) -> NDArray[np.float32]:
         """The vectors of the task's encoders, side by side. Without an encoder it has no columns."""
         return self.encode()
+
+    @property
+    def has_images(self) -> bool:
+        """Whether the task has, although these events may lack them."""
+        return bool(self._featurizer.image_width)
+
+    @property
+    def sentence_vectors(self) -> NDArray[np.float32]:
+        """The first columns of `dense`."""
+        return self.dense[:, : -self._featurizer.image_width or None]
+
+    @property
+    def image_vectors(self) -> NDArray[np.float32]:
+        """Its other columns."""
+        return self.dense[:, self.sentence_vectors.shape[1] :]
 
     def encode(self) -> NDArray[np.float32]:
         """`dense`, for a caller that wants it computed now."""

@@ -8,7 +8,7 @@ from epical.models.columns import ColumnEncoder
 
 
 class Layout:
-    """Coordinates in which the text and the columns of some events count alike."""
+    """Coordinates in which the text, the images and the columns of some events count alike."""
 
     def __init__(self, views: Views):
         self._columns = ColumnEncoder.fit(views.table, np.zeros(len(views), np.intp))
@@ -25,4 +25,6 @@ class Layout:
 
     def _parts(self, views: Views) -> list[Singles]:
         parts = [self._columns.encode(views.table)]
-        return [*parts, views.dense if views.dense.shape[1] else views.static] if self._has_text else parts
+        if self._has_text:
+            parts.append(views.sentence_vectors if views.sentence_vectors.shape[1] else views.static)
+        return [*parts, views.image_vectors] if views.has_images else parts

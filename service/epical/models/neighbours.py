@@ -27,7 +27,7 @@ class Space:
     def __init__(self, centre: Singles, axes: Singles, *columns: Any):
         self._centre, self._axes = centre, axes
         self._columns = ColumnEncoder(*columns) if columns else None
-        self.is_of_text = not columns
+        self.is_encoded = not columns
 
     @classmethod
     def fit(cls, sample: Matrix) -> tuple[Self, Singles]:
@@ -81,7 +81,7 @@ class Neighbourhood:
     def move(self, views: Views) -> Singles:
         points = self._space.place(views)
         moved = self._mean(points, *self._nearest(points))
-        return unit_rows(moved) if self._space.is_of_text else moved
+        return unit_rows(moved) if self._space.is_encoded else moved
 
     def _nearest(self, points: Singles) -> tuple[NDArray[np.intp], Singles]:
         """For each point and part: the place of the nearest in the sample, and its squared distance."""

@@ -1,4 +1,4 @@
-"""How far an event lies from the nearest answer, by its text and by its columns."""
+"""How far an event lies from the nearest answer, by its text, its images and its columns."""
 
 from functools import cached_property
 from typing import Self
@@ -11,7 +11,7 @@ from epical.features.views import Views
 from epical.models.boundary import Parts, Predictor, Scores, prefixed, within
 from epical.models.columns import ColumnEncoder
 from epical.models.sample import Sample
-from epical.models.terms import Points, Static, Table
+from epical.models.terms import Images, Points, Static, Table
 from epical.parameters import NOVELTY
 
 _PREFIX = "landmarks"
@@ -30,6 +30,8 @@ class NoveltyPredictor(Predictor):
         terms: dict[str, Static | Table] = (
             {"static": Static.of(sample.views, BRIEF_WIDTH)} if sample.views.ngrams.nnz else {}
         )
+        if sample.views.has_images:
+            terms["images"] = Images.of(sample.views)
         if (encoder := ColumnEncoder.fit(sample.views.table, sample.labels)).width:
             points = Points.of(encoder.encode(sample.views.table))
             terms["table"] = Table(encoder, np.ones(encoder.width, np.float32), points)
@@ -37,7 +39,7 @@ class NoveltyPredictor(Predictor):
 
     @classmethod
     def load(cls, predictor: Predictor, parts: Parts) -> Self:
-        kinds: dict[str, type[Static | Table]] = {"static": Static, "table": Table}
+        kinds: dict[str, type[Static | Table]] = {"static": Static, "images": Images, "table": Table}
         own = within(_PREFIX, parts)
         return cls(predictor, {name: kinds[name].load(*unpack_arrays(own[name])) for name in sorted(own)})
 

@@ -267,7 +267,17 @@ class Direction(Term):
 class Transformer(Static):
     @staticmethod
     def embed(views: Views) -> Singles:
-        return views.dense
+        return views.sentence_vectors
+
+
+class Images(Static):
+    @staticmethod
+    def embed(views: Views) -> Singles:
+        return views.image_vectors
+
+    def known_shares(self, views: Views) -> Floats:
+        """An image is read whole, however strange the words beside it are."""
+        return np.where(views.image_vectors.any(axis=1), 1.0, np.nan)
 
 
 class Table(Term):

@@ -70,7 +70,7 @@ class TreesTrainer(BatchTrainer):
     def tune(sample: Sample) -> Tuning:
         """A quarter of the answers choose the shape of the trees and their number, and calibrate them."""
         sample = sample[sample.spread(TREES.tuning_answers)]
-        text_tuning = kernel.tune(sample, with_table=False) if sample.views.ngrams.nnz else {}
+        text_tuning = kernel.tune(sample, with_table=False) if _has_content(sample) else {}
         best = _defaults(sample) | {"text": text_tuning}
         max_rounds = _defaults(sample)["rounds"]
         is_held_out = (np.arange(len(sample)) % 4 == 3) & ~sample.is_old
@@ -103,6 +103,11 @@ class TreesTrainer(BatchTrainer):
         return Screened.load(partial(TreesPredictor.load, settings), parts)
 
 
+def _has_content(sample: Sample) -> bool:
+    """The kernel reads images as it does text."""
+    return bool(sample.views.ngrams.nnz) or sample.views.has_images
+
+
 def _defaults(sample: Sample) -> Tuning:
     rounds = min(TREES.max_rounds, ceil(TREES.max_trees / sample.label_count))
     return {"text": {}, "shape": "random", "rounds": rounds, "factor": 1.0}
@@ -115,7 +120,7 @@ def _features(sample: Sample, text_tuning: Tuning) -> tuple[Singles, ColumnEncod
         np.zeros((len(sample), sample.label_count)),
     )
     text: Predictor = Untrained(sample.label_count)
-    if sample.views.ngrams.nnz or sample.lessons:
+    if _has_content(sample) or sample.lessons:
         text, _, _, support, held_out = kernel.fit(sample, text_tuning, with_table=False, newest=len(sample))
         scores = text.logits(sample.views) if len(support) < len(sample) else held_out
         scores[support] = held_out

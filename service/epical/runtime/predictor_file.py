@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from epical.errors import UsageError
 from epical.events.event import Message
-from epical.events.settings import InputSettings
+from epical.events.settings import NONE, InputSettings
 from epical.features.build import build_reader
 from epical.features.reader import EventReader
 from epical.label_space import LabelSpace
@@ -38,8 +38,8 @@ _HEADER, _PARTS = "predictor.json", "parts/"
 _HEADER_NAME_AT = 30
 """A zip names its first member at this byte, so even the start of a file tells what it is."""
 _AS_TEXT = "\ufeffPK".encode("utf-16-le")
-_FEATURE_KEYS = ("id", "text", "fields", "ignore", "show_only")
-"""The other keys of `[input]` say how a file is written, or where the encoder is. Those may differ."""
+_FEATURE_KEYS = ("id", "text", "images", "fields", "ignore", "show_only")
+"""The other keys of `[input]` say how a file is written, or where encoders and images are. They may differ."""
 
 
 class _Header(BaseModel):
@@ -49,6 +49,7 @@ class _Header(BaseModel):
     input: InputSettings
     """Its `embeddings` names the encoder."""
     hidden_fields: list[str]
+    image_origins: list[str] = []
     usual_fields: dict[str, FieldKind]
     encoder_fingerprint: str | None
     family: str
@@ -73,6 +74,7 @@ def pack_predictor(model: Model, task: Task) -> bytes:
         labels=task.labels,
         input=model.reader.settings,
         hidden_fields=task.hidden_fields,
+        image_origins=task.web.image_origins if task.input.images else [],
         usual_fields=model.usual_fields,
         encoder_fingerprint=model.reader.encoding.fingerprint,
         family=task.learner.rule.model,
@@ -85,10 +87,11 @@ def pack_predictor(model: Model, task: Task) -> bytes:
     return file.getvalue()
 
 
-def read_predictor(path: Path) -> PredictorFile:
+def read_predictor(path: Path, image_root: Path | None = None) -> PredictorFile:
     """Variables such as EPICAL_INPUT__ENCODING override its `[input]`, as they do a task file's."""
     header, parts = _unpack(path)
     settings = input_from_environment(under=header.input)
+    settings = settings.model_copy(update={"image_root": image_root or settings.image_root})
     for key in _FEATURE_KEYS:
         if getattr(settings, key) != getattr(header.input, key):
             raise UsageError(
@@ -138,12 +141,16 @@ def _members(path: Path, file: IO[bytes]) -> tuple[_Header, Parts]:
 def _reader(path: Path, header: _Header, settings: InputSettings) -> EventReader:
     wanted = f"{path} needs the encoder {header.input.embeddings}"
     try:
-        reader = build_reader(settings, header.hidden_fields)
+        reader = build_reader(settings, header.hidden_fields, header.image_origins)
     except UsageError as error:
+        if not header.input.embeddings or header.input.embeddings == NONE:
+            raise
         raise UsageError(
             f"{error}\n{wanted}. EPICAL_INPUT__EMBEDDINGS can name a folder that holds it"
         ) from None
     if reader.encoding.fingerprint != header.encoder_fingerprint:
+        if settings.images:
+            raise UsageError(f"{path} needs the encoders of its images and text as they were when it learned")
         if not header.encoder_fingerprint:
             raise UsageError(f"{path} has learned without an encoder. Unset EPICAL_INPUT__EMBEDDINGS")
         raise UsageError(

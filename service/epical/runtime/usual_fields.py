@@ -14,6 +14,7 @@ from epical.events.event import Event, Message
 from epical.events.times import is_time
 from epical.features.reader import EventReader
 from epical.features.table import Kind, kinds
+from oracle_adapters import map_images
 
 FieldKind = Literal["numbers", "dates", "categories"]
 
@@ -40,7 +41,7 @@ def unusual(usual: Mapping[str, FieldKind], reader: EventReader, events: Sequenc
 
 def _kinds(reader: EventReader, event: Event) -> dict[str, FieldKind]:
     """Features are hashed, so each field is read alone. One that gives no column, as a text, is left out."""
-    content = reader.content(event)
+    content = map_images(reader.content(event), lambda _: None)
     batch = reader.read([Message(orjson.dumps({name: value}), "") for name, value in content.items()])
     if batch.rejections or not content:
         return {}

@@ -31,10 +31,10 @@ def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task
     """Raises UsageError with a line for each mistake: where it was made, the key and the cause."""
     folder = Path(path).absolute().parent
     document = _anchor_paths(_read(Path(path)), Task, folder)
-    match document.get("input"):  # The model is a path only if there is such a folder.
-        case {"embeddings": str(model)} if model not in ("", AUTO, NONE):
-            if os.path.isdir(_at(folder, model)):  # noqa: PTH112
-                document["input"]["embeddings"] = _at(folder, model)
+    for key in ("embeddings", "image_encoder"):  # A model is a path only if there is such a folder.
+        model = table.get(key) if isinstance(table := document.get("input"), dict) else None
+        if isinstance(model, str) and model not in ("", AUTO, NONE) and os.path.isdir(_at(folder, model)):  # noqa: PTH112
+            document["input"][key] = _at(folder, model)
     variables = _apply_environment(document, environ)
     _refuse(_mistakes(document), variables, str(path))
     return Task.model_validate(document)

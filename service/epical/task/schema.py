@@ -1,6 +1,7 @@
 """The task file."""
 
 from collections.abc import Callable, MutableMapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
@@ -176,6 +177,11 @@ class Task(SettingsTable):
         """What its own oracles hid, such as the true label, stays hidden."""
         settings = self.input.model_copy(update={"ignore": [*self.input.ignore, *self.hidden_fields]})
         return self.model_copy(update={"input": settings, "oracles": list(oracles)})
+
+    def with_image_root(self, root: Path | None) -> Self:
+        """None leaves its own."""
+        settings = self.input.model_copy(update={"image_root": root or self.input.image_root})
+        return self.model_copy(update={"input": settings})
 
     @property
     def reference_oracle(self) -> OracleSettings:

@@ -1,7 +1,7 @@
 """Keeps a sample of the events for the model: the first that come, as numbers and with none of their text.
 
-A text is kept as its encoder's vector, and a row of a table as its cells. Texts that no encoder reads have no
-sample, as their words alone make poor neighbours.
+A text or an image is kept as its encoder's vector, and a row of a table as its cells. Texts that no encoder
+reads have no sample, as their words alone make poor neighbours.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _NUMBER = np.dtype("<f2")
 
 class UnlabelledKeeper:
     def __init__(self, reader: Featurizer, parts: Parts, *, is_wanted: bool):
-        self._is_text = reader.reads_text
+        self._term = "images" if reader.image_width else "transformer" if reader.reads_text else "table"
         self._is_wanted = is_wanted and bool(reader.embed or not reader.reads_text)
         self._rows = KeptRows(parts, NEIGHBOURS.max_events, NEIGHBOURS.max_bytes)
         self._sample: tuple[int, Unlabelled | None] = 0, None
@@ -42,8 +42,8 @@ class UnlabelledKeeper:
         if size < NEIGHBOURS.min_events:
             return None
         if size != self._sample[0]:
-            read = partial(_vectors if self._is_text else _table, list(islice(self._rows, size)))
-            self._sample = size, Unlabelled(read, "transformer" if self._is_text else "table")
+            read = partial(_table if self._term == "table" else _vectors, list(islice(self._rows, size)))
+            self._sample = size, Unlabelled(read, self._term)
         return self._sample[1]
 
     def add(self, views: Views) -> None:
@@ -62,7 +62,7 @@ class UnlabelledKeeper:
         return self._rows.parts()
 
     def _rows_of(self, views: Views) -> list[bytes]:
-        if self._is_text:
+        if self._term != "table":
             return [row.tobytes() for row in views.dense.astype(_NUMBER)]
         table = views.table
         cells = np.empty(table.nnz, _CELL)

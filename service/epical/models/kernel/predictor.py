@@ -14,6 +14,7 @@ from epical.models.neighbours import Neighbours
 from epical.models.terms import (
     FOLDED_TERMS,
     Direction,
+    Images,
     Ngrams,
     ScoringTerm,
     Static,
@@ -28,6 +29,7 @@ TERMS: dict[str, type[Term]] = {
     "ngrams": Ngrams,
     "static": Static,
     "transformer": Transformer,
+    "images": Images,
     "table": Table,
     "neighbours": Neighbours,
     "words": Words,

@@ -21,6 +21,7 @@ from epical.models.neighbours import Neighbours, Unlabelled
 from epical.models.sample import Sample
 from epical.models.terms import (
     Direction,
+    Images,
     Ngrams,
     Points,
     Static,
@@ -83,7 +84,7 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
     support = _support(sample, tuning, with_table)
     sample = sample[support]
     taught, newest = sample.after_hints(), min(newest, len(sample))
-    terms = _text_terms(taught.views, tuning)
+    terms = _content_terms(taught.views, tuning)
     if with_table and (encoder := ColumnEncoder.fit(sample.views.table, sample.labels)).width:
         rows, pilot = encoder.encode(taught.views.table), sample.spread(KERNEL.pilot)
         metric = learn_metric(tuning["metric"], rows[-len(sample) :][pilot], sample[pilot], tuning["ridge"])
@@ -159,16 +160,16 @@ def _screened(dear: Fit, tuning: Tuning, stream: Stream) -> Screened:
 
 
 def _wants_screen(dear: Fit, events: int) -> bool:
-    """Not with columns: a rule on them could be too rare for any comparison to show that it was lost."""
+    """Not with columns or images: a rule on them could be too rare for a comparison to show its loss."""
     names = dear.kernel.terms.keys()
-    return events > LONG_STREAM.events and "ngrams" in names and "table" not in names
+    return events > LONG_STREAM.events and "ngrams" in names and names.isdisjoint(["table", "images"])
 
 
 def tune(sample: Sample, *, with_table: bool) -> Tuning:
     """Try one hyperparameter at a time on a part of the answers, by the loss of each when it is left out."""
     sample = sample[sample.spread(KERNEL.pilot)]
     taught = sample.after_hints()
-    terms = _text_terms(taught.views, DEFAULTS)
+    terms = _content_terms(taught.views, DEFAULTS)
     rows = ColumnEncoder.fit(sample.views.table, sample.labels).encode(taught.views.table)
     names = [*terms, "table"] if with_table and rows.shape[1] else [*terms]
     grams = {name: term.gram() for name, term in (terms | _neighbours(taught, names, DEFAULTS)).items()}
@@ -243,7 +244,11 @@ def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
 
 
 def reads_encoder(views: Views, tuning: Tuning) -> bool:
-    return bool((DEFAULTS | tuning)["transformer"] and views.ngrams.nnz and views.dense.shape[1])
+    return bool((DEFAULTS | tuning)["transformer"] and views.ngrams.nnz and views.sentence_vectors.shape[1])
+
+
+def _content_terms(views: Views, tuning: Tuning) -> dict[str, Term]:
+    return _text_terms(views, tuning) | ({"images": Images.of(views)} if views.has_images else {})
 
 
 def _text_terms(views: Views, tuning: Tuning) -> dict[str, Term]:

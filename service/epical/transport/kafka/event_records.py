@@ -11,6 +11,7 @@ from epical.engine.messages import Erasure
 from epical.events.columns import Columns
 from epical.events.envelopes import DELETE, ROW_OPERATIONS, Envelope, lacks_data
 from epical.events.event import Event, Message, Rejection
+from epical.events.images.failures import ImagesOutOfReachError
 from epical.events.parsing import BadEventError
 from epical.features.reader import EventBatch, EventReader
 from epical.task.schema import Task
@@ -56,8 +57,7 @@ class EventRecords:
         self._reader, self._topic, self._unpacker = reader, topic, Unpacker(task.kafka, topic)
         shown = [name for oracle in task.oracles for name in oracle.fields or ()]
         self._named = {
-            *settings.text,
-            *(settings.fields or ()),
+            *settings.learned,
             *settings.ignore,
             *settings.show_only,
             *task.hidden_fields,
@@ -73,6 +73,12 @@ class EventRecords:
 
     def read(self, partition: str, records: Sequence[Any]) -> Read:
         """A partition's records must come in order, and none may be passed over."""
+        try:
+            return self._read_whole(partition, records)
+        except ImagesOutOfReachError as error:
+            return [], Stall(records[0].offset, str(error))
+
+    def _read_whole(self, partition: str, records: Sequence[Any]) -> Read:
         if not (earlier := self._earlier.get(partition)):
             with suppress(EarlierRowsNeededError):
                 return self._read(partition, records)
@@ -148,7 +154,7 @@ class EventRecords:
                 advice = "Set the connector's capture.mode to change_streams_update_full"
             raise BadEventError("bad_change", f"this change (op {operation!r:.20}) holds no row. {advice}")
         if not envelope.path and lacks_data(body):
-            wanted = [*self._settings.text, *(self._settings.fields or ())]
+            wanted = self._settings.learned
             # Under the id of its key, it would replace the event that it only speaks of.
             if self._settings.id_from == "key" or (wanted and body.keys().isdisjoint(wanted)):
                 raise BadEventError("empty", NO_DATA)
@@ -190,7 +196,7 @@ class EventRecords:
         if not path:
             return True
         through = {name for name in self._named if f"{name}.".startswith(f"{path}.")}
-        direct = {*self._settings.text, *(self._settings.fields or ())} - through
+        direct = set(self._settings.learned) - through
         if through:
             return bool(direct) and path in body  # a row may have a column called `payload` too
         return bool(direct) or any(name in body or name.partition(".")[0] in body for name in self._named)

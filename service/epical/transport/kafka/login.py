@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
-from epical.errors import UsageError
+from epical.errors import UsageError, missing_extra
 from epical.task.kafka import KafkaSettings
 from epical.transport.contract import TransportError
 from epical.transport.kafka.internals import AbstractTokenProvider
@@ -141,10 +141,6 @@ class _MskIam(_TokenProvider):
             raise TransportError(f"cannot sign in to MSK: {error}") from None
         # It lasts 15 minutes, but temporary credentials may end before the token that they signed.
         return token, TUNING.msk_token_seconds
-
-
-def missing_extra(what: str, extra: str) -> UsageError:
-    return UsageError(f"{what} needs the {extra} extra. In Epical's folder, run: pip install '.[{extra}]'")
 
 
 _TOKEN_PROVIDERS = {"OAUTHBEARER": _ClientCredentials, "AWS_MSK_IAM": _MskIam}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from epical.compact_json import pack
+from epical.errors import missing_extra
 from epical.events.decimals import with_connect_decimals
 from epical.events.envelopes import (
     ENVELOPE_MARKS,
@@ -22,7 +23,6 @@ from epical.events.parsing import BadEventError, parse_object
 from epical.events.settings import DEEPEST_NESTING, LARGEST_EVENT_BYTES, InputSettings
 from epical.task.kafka import KafkaSettings
 from epical.transport.kafka.events_topic import EventsTopic
-from epical.transport.kafka.login import missing_extra
 
 if TYPE_CHECKING:
     from epical.transport.kafka.registry import Registry

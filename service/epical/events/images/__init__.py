@@ -1,0 +1,1 @@
+"""Finds, checks and decodes the images that events name."""

@@ -1,0 +1,93 @@
+"""Gives the pixels of an image by its name. The state holds only that name and the digest of its bytes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
+
+from epical.cores import core_count
+from epical.events.images import decoding
+from epical.events.images.failures import ImagesOutOfReachError
+from epical.events.images.sites import Sites
+from epical.events.images.sources import Sources
+from oracle_adapters import OracleError
+from oracle_adapters.images import Image, ImageError
+
+SIDE = 168
+"""Of the square that the encoder reads, in pixels."""
+_MAX_SQUARES = 1000
+"""Each takes 85 KB. They spare a new event's image a second fetching and decoding."""
+
+Square = NDArray[np.uint8]
+
+
+class StoredImage(Image):
+    digest: str | None
+    """Of the bytes that the name stood for when its event was read. Without one, any will do."""
+    store: "ImageStore"
+
+    def __new__(cls, name: str, digest: str | None, store: "ImageStore") -> Self:
+        image = super().__new__(cls, name)
+        image.digest, image.store = digest, store
+        return image
+
+    @property
+    def identity(self) -> str:
+        return self.digest or str(self)
+
+    def jpeg(self, size: int) -> bytes:
+        try:
+            return self.store.jpeg(self, size)
+        except ImagesOutOfReachError as error:
+            raise OracleError(str(error)) from None
+
+
+class ImageStore:
+    """Any thread may use it."""
+
+    def __init__(self, root: Path | None, origins: Collection[str]):
+        self._sources = Sources(root, Sites(origins).fetch)
+        self._squares: OrderedDict[str, Square] = OrderedDict()
+        """By digest, the newest last."""
+        self._lock = threading.Lock()
+        self._decoders = threading.Semaphore(core_count())
+        """More at once would only take more memory."""
+
+    def image(self, name: str, digest: str | None = None) -> StoredImage:
+        return StoredImage(name, digest, self)
+
+    def check(self, name: str) -> str:
+        """Return its digest. Only to decode all of it shows that it is whole."""
+        content = self._sources.load(name)
+        if (digest := xxh3_128_hexdigest(content)) not in self._squares:
+            self._square(content, digest)
+        return digest
+
+    def square(self, image: StoredImage) -> Square:
+        found = self._squares.get(image.digest or "")
+        return self._square(*self._unchanged(image)) if found is None else found
+
+    def jpeg(self, image: StoredImage, size: int) -> bytes:
+        content, _ = self._unchanged(image)
+        with self._decoders:
+            return decoding.as_jpeg(content, size)
+
+    def _unchanged(self, image: StoredImage) -> tuple[bytes, str]:
+        content = self._sources.load(image)
+        if image.digest not in (None, digest := xxh3_128_hexdigest(content)):
+            raise ImageError("it has changed since its event was read")
+        return content, digest
+
+    def _square(self, content: bytes, digest: str) -> Square:
+        with self._decoders:
+            square = np.asarray(decoding.square(content, SIDE))
+        with self._lock:
+            self._squares[digest] = square
+            while len(self._squares) > _MAX_SQUARES:
+                self._squares.popitem(last=False)
+        return square
