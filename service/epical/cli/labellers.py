@@ -13,7 +13,15 @@ from epical.runtime.offline import edit_page_state
 from epical.task.file import load_task
 from epical.task.schema import Task
 from epical.web.access import OWNER
-from epical.web.labellers import Labeller, Name, editing_labellers, new_token, read_labellers, token_hash
+from epical.web.labellers import (
+    Labeller,
+    Name,
+    editing_labellers,
+    has_owner,
+    new_token,
+    read_labellers,
+    token_hash,
+)
 
 app = typer.Typer(help="Add, list and revoke the people who use the labelling page.", no_args_is_help=True)
 
@@ -70,7 +78,9 @@ def replace_token(
             raise UsageError("this state has no owner's token; the next start prints one")
         page_state[OWNER] = token_hash(token)
 
-    if name == OWNER and not (task.web.labellers_file and read_labellers(task.web.labellers_file)):
+    if name == OWNER and has_owner(
+        read_labellers(task.web.labellers_file) if task.web.labellers_file else {}
+    ):
         edit_page_state(task, state, replace_owners)
     else:
         with editing_labellers(_file(task)) as labellers:

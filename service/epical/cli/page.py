@@ -68,8 +68,9 @@ def page(
         history_file = history_file or task_file.with_name(f"{task.name}.history.sqlite")
     recent_limit = task.limits.searchable if on_kafka else None
     earlier = partial(earlier_rows, task, state) if rereads and state else None
+    history_file = task.web.history_file or history_file
     return serving_page(
-        task, runtime, task.web.history_file or history_file, recent_limit, commands, earlier, usher=usher
+        task, runtime, history_file, recent_limit, commands, earlier, state=state, usher=usher
     )
 
 

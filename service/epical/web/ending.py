@@ -87,11 +87,11 @@ class Ending:
             yield
         except (EpicalError, OSError) as error:
             self.problem = str(error).encode(errors="replace").decode()
-            self.announce()
+            self._announce()
             raise
-        self.announce()
+        self._announce()
 
-    def announce(self) -> None:
+    def _announce(self) -> None:
         """Return once each open page has heard, and has got the table if it is offered one."""
         with self._changed:
             self.has_come = True

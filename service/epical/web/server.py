@@ -39,6 +39,7 @@ def serving_page(
     commands: Commands | None = None,
     earlier: EarlierEvents | None = None,
     *,
+    state: Path | None = None,
     usher: Usher | None = None,
 ) -> Iterator[None]:
     """The page's link goes to the `usher`, or else to standard error, once the state has been read.
@@ -50,10 +51,9 @@ def serving_page(
     with ExitStack() as opened:
         file = history_file or Path(opened.enter_context(TemporaryDirectory()), "history.sqlite")
         runtime.history = opened.enter_context(closing(Keeper(file, words, recent_limit, earlier)))
-        site = Site(task, runtime, access, Lookup(file, words), commands or Commands())
-        with _serving(site, usher):
+        site = Site(task, runtime, access, Lookup(file, words), commands or Commands(), state)
+        with _serving(site, usher), site.ending.announcing():
             yield
-            site.ending.announce()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 // The user's table with its labels, as a download for those who decide.
 
+import { fetchFile } from "./api.js";
 import { fill, h, submitting } from "./dom.js";
 
 /** The browser needs the address only until the download has begun. */
@@ -21,13 +22,6 @@ export function downloadButton(getFile = () => fetchFile("table")) {
 
   const attributes = { onclick: submitting(download), "data-key": "download" };
   return h("div.download", h("button.primary", attributes, "Download the labels"), note);
-}
-
-export async function fetchFile(path) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("epical.token")}` };
-  const response = await fetch(`/api/${path}`, { headers });
-  if (!response.ok) throw new Error((await response.json()).detail);
-  return new File([await response.blob()], decodeURIComponent(response.headers.get("Epical-File-Name")));
 }
 
 function save(file) {

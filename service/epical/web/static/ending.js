@@ -1,7 +1,8 @@
 // What the page says when no question is left, or the run is over.
 
+import { fetchFile } from "./api.js";
 import { counted, h, number } from "./dom.js";
-import { contentInWords, downloadButton, fetchFile, outdatedInWords } from "./download.js";
+import { contentInWords, downloadButton, outdatedInWords } from "./download.js";
 import { OBSTACLES, SOURCES, errorInWords } from "./wording.js";
 
 const notYetLabelled = (rows) => `Not yet labelled: ${counted(rows, "row")} of the file. `;
