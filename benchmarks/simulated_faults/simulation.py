@@ -9,6 +9,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.simulated_faults.label_changes import LabelChanges
 from benchmarks.simulated_faults.ledger import Ledger, Row, require
 from benchmarks.simulated_faults.people import People
 from benchmarks.simulated_faults.scenario import Scenario
@@ -21,7 +22,7 @@ from epical.history.keeper import Keeper
 from epical.history.words import Words
 from epical.runtime.inbox import Submission
 from epical.runtime.runtime import Runtime
-from epical.runtime.session import Session
+from epical.runtime.session import Handover, Session
 from epical.state import schemas
 from epical.state.checksums import MANIFEST_KEY
 from epical.state.codec import encode
@@ -48,20 +49,19 @@ class Simulation:
         self.seed, self.scenario, self.tally = seed, Scenario.of(seed), Counter[str]()
         self.step = 0
         self._random = random = Random(f"simulation {seed}")
-        self._table = dict(self.scenario.table)
         self.ledger = Ledger("human", is_pool=self.scenario.kind == "pool")
-        self._storage = Storage(self.scenario.kind, self.ledger, random, self._crash_at)
-        self._people = People(random, self._table["labels"], self.scenario.undecided_group, self.tally)
+        group = self.scenario.undecided_group
+        self._people = People(random, self.scenario.table["labels"], group, self.tally)
+        self._labels = LabelChanges(random, self._people, self.ledger, group, self.tally)
+        self._storage = Storage(self.scenario.kind, self.ledger, random, self._crash_at, self._labels.notice)
         self._clock, self._fits = Clock(), SlowFits(lambda: random.randrange(8))
         self._faults_due: list[str] = []
-        self._retired: dict[str, str | None] = {}
-        """The label that has taken the place of each, if any."""
         self._committed_cases: list[bytes] | None = None
         """As the core had them when it crashed, if all that it knew was durable then."""
         self._session: Session | None = None
         self._coming: list[Row] = []
         self._idle_steps = self._rows_a_step = 0
-        self._is_migrating = False
+        self._is_migrating = self._is_changing_labels = False
         self._growth_step = random.randrange(_BUSY_STEPS)
 
     def run(self) -> None:
@@ -81,7 +81,7 @@ class Simulation:
             status = None
             while not (status and self._is_at_rest):
                 status = self._run_service(Path(folder, "history.sqlite"))
-        self.ledger.check_end(status, self._table["labels"], self._storage.state)
+        self.ledger.check_end(status, list(self._people.names.values()), self._storage.state)
         self.tally.update(self.ledger.counts, records=len(self.ledger.records))
         self.tally.update(
             f"ids that end {each.get('reason', each['source'])}" for each in self.ledger.newest.values()
@@ -100,9 +100,8 @@ class Simulation:
         return self._idle_steps >= _IDLE_STEPS
 
     def _run_service(self, history_file: Path) -> Status | None:
-        task = Task.model_validate(self._table)
-        for old, new in self._retired.items():
-            self.ledger.retire_label(old, new)
+        task = Task.model_validate(self.scenario.table | self._labels.file_keys)
+        self._labels.begin_run()
         self._committed_cases = None  # a new task changes them
         reader = build_reader(task.input, task.hidden_fields)
         self._runtime = Runtime(task, reader, self._storage, seed=self.seed)
@@ -120,7 +119,7 @@ class Simulation:
 
         class WatchedSession(Session):
             def __init__(self, *arguments: Any):
-                simulation._lose_memory()
+                simulation._lose_memory(is_handover=isinstance(arguments[-1], Handover))
                 super().__init__(*arguments)
                 simulation._check_restore(self)
 
@@ -141,12 +140,18 @@ class Simulation:
 
         return WatchedSession
 
-    def _lose_memory(self) -> None:
+    def _lose_memory(self, *, is_handover: bool) -> None:
+        self._is_changing_labels = is_handover
+        if is_handover:  # The next commit holds the change.
+            self._committed_cases = None
+            self._faults_due += self._random.choice([[], [], *([fault] for fault in FAULTS[:3])])
         self._session = self._fits.running = None
         self._people.desk.clear()
 
     def _check_restore(self, session: Session) -> None:
         self._session = session
+        if not self._is_changing_labels:
+            self._labels.check(session.labels.task.labels)
         if self._committed_cases:
             for before, now in zip(self._committed_cases, _cases_of(session), strict=True):
                 require(before == now, f"a restore has turned the case {before!r} into {now!r}")
@@ -172,6 +177,7 @@ class Simulation:
             "faults during a pool's proof": bool(status.pool and status.pool.phase == "proving"),
             "faults during a period's proof": bool(status.period and status.period.phase != "open"),
             "faults during a migration": self._is_migrating,
+            "faults during a change of the labels": self._is_changing_labels,
         }
         self.tally.update(name for name, holds in circumstances.items() if holds)
         is_durable = place != BEFORE_COMMIT and self._runtime.vitals.status is not None
@@ -180,6 +186,7 @@ class Simulation:
 
     def _step(self) -> list[Submission]:
         self.step += 1
+        self._is_changing_labels = False
         self._is_migrating = b'"format":1' in self._storage.state.get(MANIFEST_KEY, b"")
         require(self.step < _MAX_STEPS, "the run does not end")
         self._clock.sleep(_IDLE_STEP_SECONDS if self._idle_steps else _STEP_SECONDS)
@@ -191,6 +198,8 @@ class Simulation:
             self._disturb()
         elif self._coming:
             self._produce(len(self._coming))
+        assert self._session
+        self._labels.send(self._session)
         return self._people.submissions(self.ledger)
 
     def _disturb(self) -> None:
@@ -204,10 +213,8 @@ class Simulation:
             self._produce(random.randrange(self._rows_a_step))
         elif self.step == self._growth_step:
             self._produce(len(self._coming))
-        if random.random() < 0.01:
-            self._rename()
-        if random.random() < (0.03 if self.scenario.undecided_group in self._people.names else 0.005):
-            self._add_or_retire_label()
+        if self._labels.consider():
+            self._runtime.stop()
 
     def _produce(self, count: int) -> None:
         """New events, with repeats, edits, copies and, on a topic, erasures of earlier ones."""
@@ -231,31 +238,6 @@ class Simulation:
     def _sent_rows(self) -> list[Row]:
         return [row for row in self._storage.rows if not isinstance(row, Erasure)]
 
-    def _rename(self) -> None:
-        names, label = self._people.names, self._random.choice(self.scenario.table["labels"])
-        if names[label] == label:
-            names[label], self.ledger.first_names[label.upper()] = label.upper(), label
-            self._change_task("labels renamed")
-
-    def _add_or_retire_label(self) -> None:
-        """The undecided group gets a label of its own, which is later merged into another or dropped."""
-        people, group = self._people, self.scenario.undecided_group
-        if group in people.names:
-            del people.names[group]
-            people.rulings[group] = self._retired[group] = self._random.choice([*people.names, None, None])
-            self._change_task("labels merged or dropped")
-        elif not self._retired:
-            people.names[group] = people.rulings[group] = group
-            self._change_task("labels added")
-
-    def _change_task(self, what: str) -> None:
-        names = self._people.names
-        renames = {old: new for old, new in names.items() if old != new}
-        renames |= {old: names[new] if new else "" for old, new in self._retired.items()}
-        self._table |= {"labels": list(names.values()), "renamed_labels": renames}
-        self.tally[what] += 1
-        self._runtime.stop()
-
     def _watch(self, status: Status) -> None:
         """After each commit."""
         assert self._session
@@ -264,6 +246,7 @@ class Simulation:
         self.ledger.check_periods(status, dict(chain.from_iterable(records)))
         storage, rereading = self._storage, self._session.rereading
         has_work = status.open_queries or status.fitting or (rereading and rereading.has_work)
+        has_work = has_work or self._labels.is_waiting
         is_read = storage.rows_committed == len(storage.rows) and not self._coming
         is_settled = self._runtime.settled or not storage.finite
         is_idle = is_read and is_settled and self._people.are_idle and not (has_work or self._is_busy)

@@ -24,11 +24,18 @@ _MAX_REREAD_ROWS = 120
 
 
 class Storage:
-    """`crash_at(place)` raises if a fault is due there."""
+    """`crash_at(place)` raises if a fault is due there. `notice` gets each commit's records."""
 
     keeps_state = can_reread = True
 
-    def __init__(self, kind: str, ledger: Ledger, random: Random, crash_at: Callable[[str], None]):
+    def __init__(
+        self,
+        kind: str,
+        ledger: Ledger,
+        random: Random,
+        crash_at: Callable[[str], None],
+        notice: Callable[[Mapping[str, bytes | None]], None],
+    ):
         self.keeps_all_ids = kind != "topic"
         self.finite, self.is_whole, self.exhausted = kind != "topic", kind == "pool", False
         self.rows: list[Row | Erasure] = []
@@ -37,6 +44,7 @@ class Storage:
         """What people have sent, of the commit that is being made."""
         self.rows_committed = self.rows_read = self._file_end = 0
         self.ledger, self._random, self._crash_at = ledger, random, crash_at
+        self._notice = notice
         self._database = StateTable.new().database
         self._database.commit()
         self.pool_rows = PoolTable(self._database)
@@ -90,6 +98,7 @@ class Storage:
                 self.state.pop(key, None)
             else:
                 self.state[key] = value
+        self._notice(records)
         rows = self.rows[self.rows_committed : self.rows_read]
         self.rows_committed = max(self.rows_committed, self.rows_read)
         inputs, self.inputs_in_hand = self.inputs_in_hand, []

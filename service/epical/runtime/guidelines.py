@@ -4,19 +4,23 @@ Both the task file and people on the page write them. The text and each descript
 them last has left them, so a task file that is only read again undoes no edit.
 
 The page's part of the task's state holds `guidelines/NUMBER`, and under `task_file` what the file said when
-it was last read. Until the first edit it holds neither.
+it was last read. Until the first edit it holds neither. Descriptions that might not fit in the record of
+KEY go on under `descriptions/KEY/NUMBER`.
 """
 
 import logging
 import threading
-from collections.abc import MutableMapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, MutableMapping
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count, takewhile
 from typing import Any
 
 from epical.task.descriptions import guideline_lines, under_present_names
+from epical.task.labels_in_force import new_renames
 from epical.task.schema import Task
 
 _PREFIX, _FILE_KEY = "guidelines/", "task_file"
+_DESCRIPTIONS_A_RECORD = 100
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +47,8 @@ class Guidelines:
     def __init__(self, task: Task, state: MutableMapping[str, Any]):
         self._task, self._state, self._lock = task, state, threading.Lock()
         self._file = _InFile(task.guidelines, task.descriptions, task.renamed_labels)
-        count = sum(key.startswith(_PREFIX) for key in state)
-        stored = [Version(**state[f"{_PREFIX}{number}"]) for number in range(count)]
+        number_stored = sum(key.startswith(_PREFIX) for key in state)
+        stored = [Version(**self._load(f"{_PREFIX}{number}")) for number in range(number_stored)]
         self.versions = stored or [Version(task.guidelines, task.descriptions)]
         if stored:
             self._take_changes_of_file(self._file_as_last_read())
@@ -77,19 +81,14 @@ class Guidelines:
 
     def _file_as_last_read(self) -> _InFile:
         if _FILE_KEY in self._state:
-            return _InFile(**self._state[_FILE_KEY])
+            return _InFile(**self._load(_FILE_KEY))
         # Before task files had descriptions, the newest version by nobody said all that there was to say.
         text = [version.text for version in self.versions if version.by is None][-1]
         return _InFile(text, {}, self._file.renamed_labels)
 
     def _take_changes_of_file(self, before: _InFile) -> None:
         now, labels = self._file, self._task.labels
-        # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
-        renames = {
-            old: new
-            for old, new in now.renamed_labels.items()
-            if before.renamed_labels.get(old) != new or old not in labels
-        }
+        renames = new_renames(before.renamed_labels, now.renamed_labels, {*now.renamed_labels} - {*labels})
         was_in_file = under_present_names(before.descriptions, labels, renames)
         in_force = under_present_names(self.current.descriptions, labels, renames)
 
@@ -135,5 +134,20 @@ class Guidelines:
         self.versions.append(version)
 
     def _store(self, key: str, value: Version | _InFile) -> None:
-        if self._state.get(key) != (fields := asdict(value)):
-            self._state[key] = fields
+        described, size = list(value.descriptions.items()), _DESCRIPTIONS_A_RECORD
+        first, *more = (dict(described[at : at + size]) for at in range(0, len(described) or 1, size))
+        records = {f"descriptions/{key}/{number}": part for number, part in enumerate(more)}
+        for outdated in set(self._more_keys(key)) - records.keys():
+            del self._state[outdated]
+        for name, record in (records | {key: asdict(replace(value, descriptions=first))}).items():
+            if self._state.get(name) != record:
+                self._state[name] = record
+
+    def _load(self, key: str) -> dict[str, Any]:
+        fields = dict(self._state[key])
+        for name in self._more_keys(key):
+            fields["descriptions"] = fields["descriptions"] | self._state[name]
+        return fields
+
+    def _more_keys(self, key: str) -> Iterator[str]:
+        return takewhile(self._state.__contains__, (f"descriptions/{key}/{number}" for number in count()))

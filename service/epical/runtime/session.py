@@ -109,7 +109,8 @@ class Session:
             if not oracle.pure
         }
         self._hand_over(Effects(queries=(queries := self._engine.open_queries())))
-        self._outdated_queries = queries if taken_over else []
+        on_topics = {oracle.name for oracle in task.oracles if oracle.kind == "topic"}
+        self._outdated_queries = [query for query in queries if taken_over and query.oracle in on_topics]
         """Their records list the labels, so they are written again."""
         for worker in self.workers.values():
             worker.start()
