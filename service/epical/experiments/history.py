@@ -1,5 +1,6 @@
 """Labelled history: a file of events that hold their true labels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from epical.errors import UsageError
 from epical.events.event import Event, Message, Rejection
 from epical.events.files import read_messages
+from epical.events.table import Row
 from epical.experiments.playback import take_events
 from epical.features.build import build_reader
 from epical.features.reader import EventBatch, EventReader
@@ -53,9 +55,13 @@ def with_simulated_oracle(task: Task, truth: str | None) -> tuple[Task, str]:
 
 
 def read_history(path: Path, task: Task, truth_field: str) -> LabelledEvents:
-    rows = list(islice(read_messages(path, task.input, task.hidden_fields), MAX_ROWS + 1))
+    return labelled_events(read_messages(path, task.input, task.hidden_fields), str(path), task, truth_field)
+
+
+def labelled_events(source: Iterable[Row], name: str, task: Task, truth_field: str) -> LabelledEvents:
+    rows = list(islice(source, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
-        raise UsageError(f"{path} has over {MAX_ROWS:,} rows, the most that is simulated: take a part of it")
+        raise UsageError(f"{name} has over {MAX_ROWS:,} rows, the most that is simulated: take a part of it")
     reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
     batch = reader.read([row for row in rows if isinstance(row, Message)])
     rejections = [row for row in rows if isinstance(row, Rejection)] + batch.rejections
@@ -71,7 +77,7 @@ def read_history(path: Path, task: Task, truth_field: str) -> LabelledEvents:
             rejections.append(_unlabelled(event, truth_field, text_at(fields, truth_field)))
     if len(truth) < MIN_EVENTS:
         cause = f"; {len(rejections):,} were rejected, as in {describe(rejections[0])}" if rejections else ""
-        raise UsageError(f"{path} has {len(truth)} labelled events, and {MIN_EVENTS} are needed{cause}")
+        raise UsageError(f"{name} has {len(truth)} labelled events, and {MIN_EVENTS} are needed{cause}")
     kept = take_events(batch, np.array(list(truth)))
     return LabelledEvents(reader, EventBatch(kept.views, rejections), np.array(list(truth.values())))
 
