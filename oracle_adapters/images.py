@@ -16,10 +16,13 @@ class Image(str, ABC):
     Show the picture and not this name, which may give the label away, as `cats/1.jpg` does.
     """
 
+    digest: str | None
+    """Of the bytes that the name stood for when its event was read. A data URL needs none."""
+
     @property
-    @abstractmethod
     def identity(self) -> str:
         """The same for the same bytes, whatever they are called."""
+        return self.digest or str(self)
 
     @abstractmethod
     def jpeg(self, size: int) -> bytes:

@@ -269,7 +269,7 @@ def test_a_folder_is_a_table_of_its_images(root, tmp_path):
     with pytest.raises(UsageError, match=r"outside input\.image_root"):
         next(read_messages(root, InputSettings(images=["photo"], image_root=root / "b")))
     with pytest.raises(UsageError, match=r"needs input\.images"):
-        next(read_messages(root, InputSettings()))
+        next(read_messages(root, InputSettings(images=["photo"])))
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sized
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,11 +18,12 @@ from epical.control.target import Target
 from epical.errors import UsageError
 from epical.events.event import Message, Rejection
 from epical.events.files import read_messages
+from epical.events.images.folder import FOLDER_FIELD, IMAGE_FIELD
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.repeated_ids import RepeatedIds
 from epical.events.settings import InputSettings
 from epical.task.file import input_from_environment, kafka_from_environment
-from epical.task.guess import Guess, guess
+from epical.task.guess import Guess, guess, guess_folder
 from epical.task.guess_labels import may_hold_label
 from epical.task.guess_topic import guess_topic, main_source
 from epical.task.learner import DEFAULT_TARGET_ERROR
@@ -34,7 +36,8 @@ _TABLE_SUFFIXES = (".xlsx", ".parquet")
 
 def init(
     file: Annotated[
-        str | None, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")
+        str | None,
+        typer.Argument(help="CSV, xlsx, Parquet, JSON, a folder of images, or - for standard input."),
     ] = None,
     labels: Annotated[str | None, typer.Option(help="The labels, with commas between them.")] = None,
     output: Annotated[Path, typer.Option(help="The task file to write, or - for standard output.")] = Path(
@@ -52,7 +55,8 @@ def init(
 ) -> None:
     """Write a commented task file from a sample of your events."""
     if file and not (topic or bootstrap_servers or schema_registry_url):
-        text, summary, command = _from_file(file, labels, output)
+        read = _from_folder if file != "-" and Path(file).is_dir() else _from_file
+        text, summary, command = read(file, labels, output)
     elif topic and not file:
         options = {"bootstrap_servers": bootstrap_servers, "schema_registry_url": schema_registry_url}
         text, summary = _from_topic(topic, options, labels)
@@ -80,7 +84,8 @@ def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, 
 
     def guess_from(sample: list[dict[str, Any]]) -> Guess:
         all_events = _events(_rows(file, settings)) if can_reread else None
-        return guess(sample, labels, id_repeats=id_repeats, all_events=all_events)
+        folder = path.parent if can_reread else None
+        return guess(sample, labels, id_repeats=id_repeats, all_events=all_events, folder=folder)
 
     guessed = guess_from(events)
     if can_reread and not guessed.truth:
@@ -88,17 +93,51 @@ def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, 
         guessed = guess_from(events + later) if later else guessed
 
     stem = Path(path.stem).stem if path.suffix.lower() in _PACKED_SUFFIXES else path.stem
-    asks_people = not (guessed.truth and guessed.truth.is_complete)
-    state = ["--state", "state"] if asks_people else []
-    command = shlex.join(["epical", "label", file, "--task", str(output), *state])
+    command = _label_command(file, output, guessed)
     labelled = shlex.quote(f"{stem}-labelled{path.suffix}")
     command += f" --output {labelled}" if path.suffix.lower() in _TABLE_SUFFIXES else " > records.jsonl"
     summary = _summary(guessed, events, rejections, "row")
     counted = sum(1 for _ in islice(_events(_rows(file, settings)), _COUNTED_ROWS)) if can_reread else 0
-    unlabelled = counted - (guessed.truth.labelled if guessed.truth and asks_people else 0)
-    if counted < _COUNTED_ROWS and unlabelled > 0 and (best := best_case(unlabelled, _DEFAULT_TARGET)):
-        summary.append(best_case_in_words(best))
-    return task_text(stem, guessed, settings), summary, command
+    summary += _forecast(counted, guessed)
+    return task_text(stem, _seen_from(output, guessed), settings), summary, command
+
+
+def _from_folder(folder: str, typed_labels: str | None, output: Path) -> tuple[str, list[str], str]:
+    settings, name = input_from_environment(), Path(folder).resolve().name
+    keys = {"id": "id", "images": [IMAGE_FIELD], "image_root": Path(folder), "ignore": [FOLDER_FIELD]}
+    rows = list(_rows(folder, settings.model_copy(update=keys)))
+    events, rejections = list(_events(rows)), [row for row in rows if isinstance(row, Rejection)]
+    _require_events(folder, events, rejections, "image")
+    guessed = guess_folder(Path(folder), events, split_labels(typed_labels, events))
+    summary = [*_summary(guessed, events, rejections, "image"), *_forecast(len(events), guessed)]
+    command = f"{_label_command(folder, output, guessed)} --output {shlex.quote(f'{name}-labelled.csv')}"
+    return task_text(name, _seen_from(output, guessed), settings), summary, command
+
+
+def _asks_people(guessed: Guess) -> bool:
+    return not (guessed.truth and guessed.truth.is_complete)
+
+
+def _label_command(source: str, output: Path, guessed: Guess) -> str:
+    state = ["--state", "state"] if _asks_people(guessed) else []
+    return shlex.join(["epical", "label", source, "--task", str(output), *state])
+
+
+def _forecast(counted: int, guessed: Guess) -> list[str]:
+    unlabelled = counted - (guessed.truth.labelled if guessed.truth and _asks_people(guessed) else 0)
+    best = best_case(unlabelled, _DEFAULT_TARGET) if counted < _COUNTED_ROWS and unlabelled > 0 else None
+    return [best_case_in_words(best)] if best else []
+
+
+def _seen_from(output: Path, guessed: Guess) -> Guess:
+    """A folder of images that lies beside the task file can be moved along with it."""
+    if not guessed.images.root:
+        return guessed
+    root, home = guessed.images.root.resolve(), output.resolve().parent
+    is_beside = str(output) != "-" and root.is_relative_to(home)
+    return replace(
+        guessed, images=replace(guessed.images, root=root.relative_to(home) if is_beside else root)
+    )
 
 
 def _from_topic(
@@ -148,6 +187,13 @@ def _write_new(output: Path, text: str) -> None:
 def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: str) -> list[str]:
     ignored = toml(guessed.ignore)
     lines = [f"Read {len(events):,} events. Text fields: {toml(guessed.text)}. Ignored: {ignored}."]
+    if guessed.images.fields:
+        lines.append(f"Read as images, which needs the images extra: {toml(guessed.images.fields)}.")
+    if guessed.images.elsewhere:
+        lines.append(
+            f"To learn from the images in {toml(guessed.images.elsewhere)}, list that in input.images alone, "
+            "and allow their folder in input.image_root or their site in web.image_origins."
+        )
     if guessed.show_only:
         lines.append(f"Shown to labellers, and not learned from: {toml(guessed.show_only)}.")
     if guessed.id_from == "key":

@@ -26,7 +26,9 @@ from epical.transport.rows import open_input
 
 
 def label(
-    file: Annotated[Path, typer.Argument(help="CSV, xlsx, Parquet or JSON, or - for standard input.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV, xlsx, Parquet, JSON, a folder of images, or - for standard input.")
+    ],
     task_file: TaskFile,
     seed: Seed = 0,
     report_file: Annotated[
@@ -62,7 +64,7 @@ def label(
     task = load_task(task_file)
     check_can_label(task, state, stated := Stated(new_input, edited, unrelated))
     rows = open_input(file, task, may_repeat_ids=edited)
-    reader = build_reader(task.input, task.hidden_fields)
+    reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
     warm_start = (
         read_warm_start(known_file, known_field, task, reader, file, is_trusted=trust_known)
         if known_file

@@ -21,6 +21,7 @@ from epical.cli.summary import missed_in_words, summary
 from epical.cli.terminal import printable, write_output
 from epical.engine.messages import RelabelRequest
 from epical.errors import EpicalError, UsageError
+from epical.events.unpacking import can_reread
 from epical.features.build import build_reader
 from epical.runtime.dry_run import DryRun
 from epical.runtime.runtime import Runtime
@@ -60,7 +61,7 @@ def relabel(
     if file and not state:
         raise UsageError("FILE needs --state, the folder in which it was labelled")
     if file:
-        if not file.is_file():
+        if not can_reread(file):
             raise UsageError(f"{file} is not a file. A pass reads it more than once, so a pipe will not do")
         with open_stored(task, state) as stored:
             stored.require_input(open_rows(file, task))
@@ -79,7 +80,7 @@ def relabel(
 def _run(task: Task, task_file: Path, state: Path, request: RelabelRequest, paths: list[Path]) -> None:
     check_can_label(task, state)
     transport = FolderTransport(state, task.name, paths, RecordFile(sys.stdout.buffer, b"id"))
-    runtime = Runtime(task, build_reader(task.input, task.hidden_fields), transport)
+    runtime = Runtime(task, build_reader(task.input, task.hidden_fields, task.web.image_origins), transport)
     runtime.first_inputs = [request]
     with page_if_wanted(task, runtime, task_file, state):
         with stopping_on_signal(runtime.stop), showing_progress() as show:

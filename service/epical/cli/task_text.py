@@ -11,7 +11,7 @@ from epical.events.settings import InputSettings
 from epical.task.guess import Guess
 from epical.task.kafka import KafkaSettings
 
-_GUESSED_KEYS = {"id", "id_from", "main_source", "text", "fields", "show_only", "ignore"}
+_GUESSED_KEYS = {"id", "id_from", "main_source", "text", "images", "fields", "show_only", "ignore"}
 
 _TEMPLATE = """\
 name = {name}  # the prefix of the Kafka topics
@@ -27,7 +27,7 @@ labels = {labels}  # two or more
 id = {id}
 {id_from}{main_source}# Split into words. Any other value is a number or a category.
 text = {text}
-{embeddings}{fields}# Labellers see these and the learner does not: dates, links, images and codes.
+{embeddings}{images}{fields}# Labellers see these and the learner does not: dates, links and codes.
 show_only = {show_only}
 # Hidden from the learner and from labellers. Add any field that gives the label away.
 ignore = {ignore}
@@ -44,6 +44,11 @@ _EMBEDDINGS = """\
 # A sentence encoder, which is downloaded once, reads English text too. "none" turns it off.
 # embeddings = "auto"
 """
+_IMAGES = """\
+# Labellers see these as pictures, and an encoder, which is downloaded once, reads them.
+images = {images}
+"""
+_IMAGE_ROOT = "image_root = {root}  # their paths start here, and none may lead outside\n"
 _FIELDS = """\
 # The learner sees only these. A change of any other field, or a new field, is no edit.
 fields = {fields}
@@ -66,7 +71,10 @@ kind = "human"  # people answer on the labelling page
 
 
 def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSettings | None = None) -> str:
-    needed = settings.model_dump(exclude_defaults=True, exclude=_GUESSED_KEYS)
+    root = guessed.images.root
+    guessed_keys = _GUESSED_KEYS | {"image_root"} if root else _GUESSED_KEYS
+    needed = settings.model_dump(exclude_defaults=True, exclude=guessed_keys)
+    images = _IMAGES.format(images=toml(guessed.images.fields)) if guessed.images.fields else ""
     needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
     return _TEMPLATE.format(
         name=toml(re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60].lower() or "events"),
@@ -77,6 +85,7 @@ def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSe
         main_source=_MAIN_SOURCE.format(source=toml(settings.main_source)) if settings.main_source else "",
         text=toml(guessed.text),
         embeddings=_EMBEDDINGS * bool(guessed.text and not settings.embeddings),
+        images=images + (_IMAGE_ROOT.format(root=toml(root.as_posix())) if root else ""),
         fields=_FIELDS.format(fields=toml(guessed.fields)) if guessed.fields else "",
         show_only=toml(guessed.show_only),
         ignore=toml(guessed.ignore),

@@ -17,7 +17,7 @@ from epical.events.other_formats import refuse_other_formats, require_text
 from epical.events.settings import InputSettings
 from epical.events.table import FileTable, OnUnfinished, Row
 from epical.events.text_lines import TextLines
-from epical.events.unpacking import is_pipe, naming, open_bytes, seekable
+from epical.events.unpacking import STANDARD_INPUT, is_pipe, naming, open_bytes, seekable
 from oracle_adapters.text import text_stream
 
 PACKED_SUFFIXES = (".gz", ".zst")
@@ -65,11 +65,11 @@ def open_table(
     exact: bool = False,
 ) -> Iterator[FileTable]:
     """`exact` is for reading the rows as they were written. The larger libraries load only when needed."""
-    if path.is_dir():
-        yield FolderTable(path, settings)
-        return
     names = settings.id, *settings.text, *settings.images, *settings.ignore, *settings.show_only, *hidden
     named = [name for name in names if name]
+    if str(path) != STANDARD_INPUT and path.is_dir():
+        yield FolderTable(path, settings, [*named, *settings.learned])
+        return
     with open_bytes(path, settings) as source:
         head = source.peek()[:_HEAD_BYTES]
         if head.startswith(_PARQUET):

@@ -27,6 +27,10 @@ def is_pipe(path: Path) -> bool:
     return str(path) == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
 
 
+def can_reread(path: Path) -> bool:
+    return str(path) != STANDARD_INPUT and (path.is_file() or path.is_dir())
+
+
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
     """Whatever goes wrong while the file is read becomes a UsageError that names it."""

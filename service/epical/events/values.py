@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import repeat
+from os import PathLike, fspath
 from typing import Any
 
 import orjson
@@ -77,6 +78,8 @@ def json_value(value: Any) -> Any:
             return json_number(value)
         case Decimal() | float():
             return float(value)
+        case PathLike():
+            return fspath(value)
         case bytes():
             return (
                 value.decode()

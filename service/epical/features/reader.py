@@ -16,6 +16,7 @@ from epical.errors import missing_extra
 from epical.events.columns import Columns, joined
 from epical.events.content import Content, ContentFilter
 from epical.events.event import Event, Message, Rejection
+from epical.events.images.seen import SeenImages
 from epical.events.parsing import parse_messages
 from epical.events.settings import NONE, InputSettings
 from epical.features.encoders import EncoderChoice, FieldEncoder, ImagesEncoder, side_by_side
@@ -23,6 +24,7 @@ from epical.features.flatten import FlatEvents
 from epical.features.hashing import MAX_BITS, MAX_ROWS
 from epical.features.views import KeptEvent, View, Views
 from epical.features.words import split_words
+from oracle_adapters import images_in
 
 if TYPE_CHECKING:
     from epical.events.images.fields import ImageFields
@@ -74,6 +76,7 @@ class EventReader:
         """`origins` are the sites from which images may be fetched."""
         self._settings, self._encoding = settings, Encoding(encoders)
         self.images = _image_fields(settings, origins, hidden) if settings.images else None
+        self.shown_images = SeenImages()
         self._filter = ContentFilter(settings, hidden, self.images.mark if self.images else None)
         self._text_fields = frozenset(settings.text).difference(self._filter.withheld)
         self.reads_text = bool(self._text_fields)
@@ -131,7 +134,10 @@ class EventReader:
 
     def content(self, event: Event) -> Content:
         """What a labeller may see: the event without its id, ignored fields and hidden fields."""
-        return self._filter.shown(event.payload)
+        content = self._filter.shown(event.payload)
+        if self.images:
+            self.shown_images.add(images_in(content))
+        return content
 
     def digest(self, event: Event) -> int:
         """The event's digest under the current settings, which may not be those that it was read with."""

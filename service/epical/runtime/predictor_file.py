@@ -39,7 +39,7 @@ _HEADER_NAME_AT = 30
 """A zip names its first member at this byte, so even the start of a file tells what it is."""
 _AS_TEXT = "\ufeffPK".encode("utf-16-le")
 _FEATURE_KEYS = ("id", "text", "images", "fields", "ignore", "show_only")
-"""The other keys of `[input]` say how a file is written, or where encoders and images are. They may differ."""
+"""The other keys of `[input]` say how a file is written, or where encoders and images are, and may differ."""
 
 
 class _Header(BaseModel):
@@ -87,10 +87,13 @@ def pack_predictor(model: Model, task: Task) -> bytes:
     return file.getvalue()
 
 
-def read_predictor(path: Path, image_root: Path | None = None) -> PredictorFile:
+def read_predictor(
+    path: Path, image_root: Path | None = None, origins: list[str] | None = None
+) -> PredictorFile:
     """Variables such as EPICAL_INPUT__ENCODING override its `[input]`, as they do a task file's."""
     header, parts = _unpack(path)
     settings = input_from_environment(under=header.input)
+    header.image_origins = header.image_origins if origins is None else origins
     settings = settings.model_copy(update={"image_root": image_root or settings.image_root})
     for key in _FEATURE_KEYS:
         if getattr(settings, key) != getattr(header.input, key):

@@ -41,7 +41,7 @@ class StoredTask:
 
     @cached_property
     def reader(self) -> EventReader:
-        return build_reader(self._task.input, self._task.hidden_fields)
+        return build_reader(self._task.input, self._task.hidden_fields, self._task.web.image_origins)
 
     @cached_property
     def unopened_state(self) -> StateTable:

@@ -5,15 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from epical.events.annotations import annotation
 from epical.events.content import is_blank
+from epical.events.images.folder import FOLDER_FIELD, IMAGE_FIELD
 from epical.events.quantities import readings
 from epical.events.table import OWN_PREFIX
 from epical.events.times import is_time
 from epical.features.words import split_words
+from epical.task.guess_images import ImageGuess, are_labels, guess_images
 from epical.task.guess_labels import MAX_LABELS, TRUTH_NAMES, Truth, simple_name, tally, truth_field
 from oracle_adapters.field_paths import as_text, find
 from oracle_adapters.spelling import written
@@ -44,6 +47,7 @@ class Guess:
     decimal: str | None
     id_repeats: bool
     """The field `id` names something other than the event."""
+    images: ImageGuess = field(default_factory=ImageGuess)
     fields: list[str] = field(default_factory=list)
     id_from: str = "field"
     unlisted: list[str] = field(default_factory=list)
@@ -56,8 +60,9 @@ def guess(
     *,
     id_repeats: bool = False,
     all_events: Iterable[dict[str, Any]] | None = None,
+    folder: Path | None = None,
 ) -> Guess:
-    """`all_events` are read only to count their labels."""
+    """`all_events` are read only to count their labels. Images are sought in the `folder` of their file."""
     said = list(map(annotation, events))
     names = dict.fromkeys(name for event in events for name in event)
     bookkeeping = {name for each in said for name in each.bookkeeping}
@@ -86,7 +91,9 @@ def guess(
 
     withheld = [path for path in {**names, **columns} if path in bookkeeping or path in label_paths]
     withheld += [path for path in single if path not in withheld and _restates_label(path, events, truth)]
-    rest = {path: values for path, values in columns.items() if path not in (identity, *withheld)}
+    images = guess_images({path: columns[path] for path in columns if path not in withheld}, folder)
+    placed = identity, *withheld, *images.fields
+    rest = {path: values for path, values in columns.items() if path not in placed}
     text = [path for path, values in rest.items() if _is_text(path, values)]
     unlearned = [path for path, values in rest.items() if path not in text and _teaches_nothing(path, values)]
     telltales = [path for path in unlearned if _gives_label_away(path, events, truth)]
@@ -101,8 +108,19 @@ def guess(
         labels=truth.labels if truth else list(labels),
         decimal="," if marks == {","} else None,
         id_repeats=id_repeats,
+        images=images,
         fields=sorted({each.body for each in said}) if all(each.body for each in said) else [],
     )
+
+
+def guess_folder(root: Path, events: Sequence[dict[str, Any]], labels: Sequence[str]) -> Guess:
+    """From all the rows of a folder of images."""
+    folders = [event[FOLDER_FIELD] for event in events if FOLDER_FIELD in event]
+    truth = tally(events, FOLDER_FIELD, labels) if folders and are_labels(folders, labels) else None
+    truth = truth if truth and 1 + truth.is_complete <= len(truth.labels) <= MAX_LABELS else None
+    found = truth.labels if truth else list(labels)
+    images = ImageGuess([IMAGE_FIELD], root)
+    return Guess("id", [], [], [], truth, found, decimal=None, id_repeats=False, images=images)
 
 
 def _scalars(value: Any, path: str = "", in_array: bool = False) -> Iterator[tuple[str, str, bool]]:

@@ -33,6 +33,7 @@ def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasure
             guessed, id_from="key", id=next(iter(key_columns)) if len(key_columns) == 1 else guessed.id
         )
     named = {guessed.id, guessed.truth and guessed.truth.field, *guessed.ignore, *guessed.show_only}
+    named |= {*guessed.images.fields}
     left_out = named | (key_columns if by_key else set())
     names = list(dict.fromkeys(name for event in events for name in event))
     if guessed.text:

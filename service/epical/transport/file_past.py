@@ -5,6 +5,7 @@ from pathlib import Path
 
 from epical.engine.messages import Moment, Places
 from epical.errors import UsageError
+from epical.events.unpacking import can_reread
 from epical.features.reader import EventReader
 from epical.state.codec import Changes
 from epical.task.schema import Task
@@ -90,7 +91,7 @@ class FilePast:
             self._found, inputs = {}, self._inputs
             prefixes = {each.prefix for each in inputs}
             paths = [*self._more_paths, *(Path(each.path) for each in inputs if each.path)]
-            for path in filter(Path.is_file, dict.fromkeys(paths)):
+            for path in filter(can_reread, dict.fromkeys(paths)):
                 try:
                     cursor = FileCursor(open_rows(path, self._task), self._stored_ids)
                     cursor.seek(self._position())

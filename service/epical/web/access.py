@@ -16,8 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from epical.events.images.seen import SeenImages
 from epical.runtime.inbox import UnavailableError
 from epical.web.labellers import Labeller, has_owner, new_token, read_labellers, token_hash
+from oracle_adapters import images_in
 from oracle_adapters.desk import DeskError, Item
 
 OWNER = "owner"
@@ -59,6 +61,8 @@ class Access:
         self._signing_in = threading.Lock()
         self.signed_out: deque[str] = deque()
         """The names of those whose token has ended, until their items have been passed on."""
+        self.dealt_images = SeenImages()
+        """By the name of the person who was dealt their item."""
         self._follow_file()
 
     def restore(self, state: MutableMapping[str, Any]) -> str | None:
@@ -107,6 +111,7 @@ class Access:
 
     def sign(self, person: Person, oracle: str, item: Item) -> Item:
         """Give it an id that proves, however much later, that it was dealt to this person."""
+        self.dealt_images.add(images_in(item.fields), person.name)
         claim = f"{oracle}\n{person.name}\n{item.id}".encode()
         signature = hmac.digest(self._state["item_key"].encode(), claim, "sha256")[:8].hex()
         return Item(f"{item.id}.{signature}", item.fields)

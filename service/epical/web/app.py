@@ -10,7 +10,18 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from epical.web.gate import Gate
-from epical.web.routes import events, guidelines, items, overview, predictions, review, session, shelf, table
+from epical.web.routes import (
+    events,
+    guidelines,
+    images,
+    items,
+    overview,
+    predictions,
+    review,
+    session,
+    shelf,
+    table,
+)
 from epical.web.site import Site
 from oracle_adapters import OracleError
 from oracle_adapters.desk import DeskError
@@ -27,7 +38,7 @@ def build_app(site: Site) -> ASGIApp:
         title="Epical", version=version("epical"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
     app.state.site = site
-    for routes in (session, items, shelf, events, review, guidelines, overview, table, predictions):
+    for routes in (session, items, images, shelf, events, review, guidelines, overview, table, predictions):
         app.include_router(routes.router, prefix="/api")
     for path in ("/", "/join/{oracle}"):
         app.add_route(path, _page, include_in_schema=False)

@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from epical.cores import core_count
 from epical.events.images import decoding
 from epical.events.images.failures import ImagesOutOfReachError
+from epical.events.images.seen import SeenImages
 from epical.events.images.sites import Sites
 from epical.events.images.sources import Sources
 from oracle_adapters import OracleError
@@ -27,18 +28,12 @@ Square = NDArray[np.uint8]
 
 
 class StoredImage(Image):
-    digest: str | None
-    """Of the bytes that the name stood for when its event was read. Without one, any will do."""
     store: "ImageStore"
 
     def __new__(cls, name: str, digest: str | None, store: "ImageStore") -> Self:
         image = super().__new__(cls, name)
         image.digest, image.store = digest, store
         return image
-
-    @property
-    def identity(self) -> str:
-        return self.digest or str(self)
 
     def jpeg(self, size: int) -> bytes:
         try:
@@ -60,6 +55,12 @@ class ImageStore:
 
     def image(self, name: str, digest: str | None = None) -> StoredImage:
         return StoredImage(name, digest, self)
+
+    def recall(self, name: str, seen: SeenImages, viewer: str = "") -> StoredImage | None:
+        try:
+            return self.image(name, seen.digest(name, viewer))
+        except KeyError:
+            return None
 
     def check(self, name: str) -> str:
         """Return its digest. Only to decode all of it shows that it is whole."""
