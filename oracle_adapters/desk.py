@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oracle_adapters.contract import Oracle
+from oracle_adapters.questions import Label
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class Desk(Oracle):
 
     The page calls the methods below from many threads at once, beside the adapter's own thread.
     Each may raise DeskError, or OracleError if a commit or the back end failed. The page has checked
-    that the label is one of the task's, and that the item was once dealt to this person.
+    that the label fits the task's `Form`, and that the item was once dealt to this person.
 
     A `seat` names one of the person's open pages. A desk may deal each seat its own items.
     """
@@ -50,7 +51,7 @@ class Desk(Oracle):
         """
 
     @abstractmethod
-    def answer(self, person: str, item_id: str, label: str | None) -> None:
+    def answer(self, person: str, item_id: str, label: Label | None) -> None:
         """Take a label, or None for "I don't know", even if the lease or the query has ended.
 
         Return only after `context.commit` has. The same answer sent twice counts once.
@@ -64,7 +65,8 @@ class Desk(Oracle):
     def undo(self, person: str, item_id: str, seat: str = "") -> Item | None:
         """Take back this person's answer or skip, durably.
 
-        Return the item to show them again, leased to them, or None if it cannot be had just now.
+        Return the item to show them again, leased to them, or None if it is theirs but has yet to come.
+        Refuse if it has gone to someone else.
         """
 
     @abstractmethod

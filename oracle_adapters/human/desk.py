@@ -3,25 +3,20 @@
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from oracle_adapters.contract import Answer, OracleContext, Query, Reply, Retraction
 from oracle_adapters.desk import Desk, DeskError, Empty, Item
 from oracle_adapters.leases import LeaseQueue, holder_at
+from oracle_adapters.questions import Label
 from oracle_adapters.recent import Recent
 
 ASK_AGAIN_WAIT_SECONDS = 2.0
 
 _TOO_LATE = (
-    "That event has since been labelled by someone else, corrected, decided or erased, "
+    "That event has since been labelled by someone else or on another page, corrected, decided or erased, "
     "or its question is too old. Its label stays as it is."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class _Given:
-    label: str | None
-    undone: bool = False
+_TAKEN = "That event has since gone to someone else, or to another page of yours."
 
 
 class HumanDesk(Desk):
@@ -33,8 +28,8 @@ class HumanDesk(Desk):
         self._changed = threading.Condition()
         # One person's commits run in turn, so a double submit waits for the first. Others' overlap.
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._given = Recent[dict[str, _Given]]()
-        """By query id and person. Two people can answer one query if a lease has run out."""
+        self._stands = Recent[dict[str, bool]]()
+        """By query id and who answered it: False once undone. Two may answer, if a lease has run out."""
         self._event_ids = Recent[str]()
         """By query id, for those that were dealt. It outlasts a withdrawal, so that undo still works."""
         self._undone_by = Recent[str]()
@@ -45,7 +40,7 @@ class HumanDesk(Desk):
     def submit(self, queries: Sequence[Query]) -> None:
         with self._changed:
             for query in queries:
-                if query.id in self._given or query.id in self._queue:
+                if query.id in self._stands or query.id in self._queue:
                     continue
                 self._queue.add(query)
                 if holder := self._undone_by.pop(query.event_id, None):
@@ -82,24 +77,22 @@ class HumanDesk(Desk):
         with self._changed:
             return self._queue.people()
 
-    def recall(self, query_id: str, event_id: str, person: str, label: str | None) -> None:
+    def recall(self, query_id: str, event_id: str, person: str) -> None:
         """Make an answer from before a restart one that can be undone."""
         with self._changed:
-            self._given.setdefault(query_id, {}).setdefault(person, _Given(label))
+            self._stands.setdefault(query_id, {}).setdefault(person, True)
             self._event_ids[query_id] = event_id
 
-    def answer(self, person: str, item_id: str, label: str | None) -> None:
-        given = _Given(label)
+    def answer(self, person: str, item_id: str, label: Label | None) -> None:
+        """Even a double submit is committed: only the service knows whether the first still stands."""
         with self._turn(person):
             with self._changed:
-                if self._given.get(item_id, {}).get(person) == given:
-                    return
-                self._lend_again(person, item_id)  # If the lease has lapsed, deal it to nobody else now.
+                self._queue.lend_next(person, item_id)  # If the lease has lapsed, deal it to nobody else now.
             if self._context.commit([Answer(item_id, label, by=person)]):
                 raise DeskError(_TOO_LATE)
             with self._changed:
                 self._queue.remove(item_id)
-                self._given.setdefault(item_id, {})[person] = given
+                self._stands.setdefault(item_id, {})[person] = True
 
     def skip(self, person: str, item_id: str) -> None:
         with self._changed:
@@ -110,12 +103,12 @@ class HumanDesk(Desk):
         with self._turn(person):
             with self._changed:
                 if item_id in self._queue:
-                    return self._lend_again(holder, item_id)
-                given, event_id = self._given.get(item_id, {}).get(person), self._event_ids.get(item_id, "")
-                if given is None:
-                    raise DeskError("That can no longer be undone here. Search for the event to correct it.")
-                if given.undone:
-                    return self._lend_again(holder, self._asked_again.get(event_id, ""))
+                    return self._take_back(holder, item_id)
+                stands, event_id = self._stands.get(item_id, {}).get(person), self._event_ids.get(item_id, "")
+                if stands is None:
+                    raise DeskError(_TOO_LATE)
+                if not stands:
+                    return self._take_back(holder, self._asked_again.get(event_id))
                 self._asked_again.pop(event_id, None)
                 self._undone_by[event_id] = holder
             is_refused = self._context.commit([Retraction(item_id, by=person)])
@@ -123,17 +116,21 @@ class HumanDesk(Desk):
                 if is_refused:
                     self._undone_by.pop(event_id, None)
                     raise DeskError(_TOO_LATE)
-                self._given.setdefault(item_id, {})[person] = replace(given, undone=True)
+                self._stands.setdefault(item_id, {})[person] = False
                 self._changed.wait_for(lambda: event_id in self._asked_again, ASK_AGAIN_WAIT_SECONDS)
-                return self._lend_again(holder, self._asked_again.get(event_id, ""))
+                return self._take_back(holder, self._asked_again.get(event_id))
 
     def _turn(self, person: str) -> threading.Lock:
         with self._changed:
             return self._turns[person]
 
-    def _lend_again(self, holder: str, query_id: str) -> Item | None:
-        query = self._queue.lend_next(holder, query_id)
-        return self._item(query) if query else None
+    def _take_back(self, holder: str, query_id: str | None) -> Item | None:
+        """Without an id, the query that follows an undo has yet to come, and is kept for this holder."""
+        if query_id is None:
+            return None
+        if query := self._queue.lend_next(holder, query_id):
+            return self._item(query)
+        raise DeskError(_TAKEN if query_id in self._queue else _TOO_LATE)
 
     def _item(self, query: Query) -> Item:
         self._event_ids[query.id] = query.event_id

@@ -6,18 +6,19 @@ import pytest
 from playwright.sync_api import expect
 
 from epical.web.labellers import editing_labellers
-from tests.support.browsing import check_accessible, fill_in, tab_to, use
+from tests.support.browsing import check_accessible, pick, tab_to, use
 from tests.support.commands import eventually
 from tests.support.labelling import PageService
 
 pytestmark = pytest.mark.browser
 
 LABELS = [f"topic {number}" for number in range(30)]
+WEB = "requests_per_second = 1000\nshortlist = 0"
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    settings = {"labels": LABELS, "tables": "[learner]\npassive = true", "web": "requests_per_second = 1000"}
+    settings = {"labels": LABELS, "tables": "[learner]\npassive = true", "web": WEB}
     with PageService(tmp_path_factory.mktemp("answering"), **settings) as running:
         running.ask(*(f"e{number}" for number in range(80)))
         yield running
@@ -76,7 +77,7 @@ def test_a_key_straight_after_undo_labels_the_event_that_came_back_also_after_a_
     page = visit(labeller.link, **size)
     first, held_back = shown(page), []
     page.route("**/undo", lambda route: held_back.append(route))
-    page.keyboard.type("1u2")
+    page.keyboard.type("1<2")
     eventually(lambda: shown(page) and held_back)[0].continue_()
     page.unroute("**/undo")
     eventually(lambda: shown(page) and given(labeller) == [(first, "topic 1")])
@@ -84,12 +85,11 @@ def test_a_key_straight_after_undo_labels_the_event_that_came_back_also_after_a_
 
     page.reload()
     expect(page.locator(".recent li")).to_have_text([f"{first}topic 1"])
-    page.keyboard.type("u3")
+    page.keyboard.type("<3")
     saved(page, 1)
     assert given(labeller) == [(first, "topic 2")]
     use(page, "button", "See all, or change one")
-    fill_in(page, "Change to", "topic 7")
-    use(page, "button", "Save")
+    pick(page, "Change…", "topic 7")
     expect(page.locator("dialog .tag")).to_have_text("topic 7")
     assert given(labeller) == [(first, "topic 7")]
     check_accessible(page)
@@ -99,11 +99,13 @@ def test_escape_brings_the_whole_list_of_labels_back(labeller, visit, size):
     page = visit(labeller.link, **size)
     first = shown(page)
     page.keyboard.type("/topic 29")
-    expect(page.locator(".choice")).to_have_count(1)
+    expect(page.locator(".choice:visible")).to_have_count(1)
     page.keyboard.press("Escape")
-    expect(page.locator(".choice")).to_have_count(30)
+    expect(page.locator(".choice:visible")).to_have_count(30)
     check_accessible(page)
-    tab_to(page.get_by_role("button", name="topic 12")).press("Enter")
+    tab_to(page.locator(".all .choice").first)
+    for key in ["ArrowRight"] * 12 + ["Enter"]:
+        page.keyboard.press(key)
     saved(page, 1)
     assert given(labeller) == [(first, "topic 12")]
 

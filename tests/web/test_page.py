@@ -96,19 +96,6 @@ def test_an_expired_lease_passes_on_and_the_late_answer_does_not_replace_the_col
     assert service.current()["e0"]["label"] == "other"
 
 
-def test_many_labels_are_searched(start, visit):
-    service = start(labels=["credit card", *(f"topic {number}" for number in range(30)), "card"])
-    service.ask(*TEXTS)
-    page = visit(service.link)
-    event_id = press(page, "/")
-    page.keyboard.type("Car")
-    expect(page.locator(".choice span")).to_have_text(["card", "credit card"])
-    page.keyboard.press("Enter")
-    second = press(page, "3")
-    saved(page, 2)
-    assert [service.current()[each]["label"] for each in (event_id, second)] == ["card", "topic 1"]
-
-
 def test_markup_stays_text_in_every_view(start, visit):
     markup = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script><u>&amp;</u>"
     service = start(labels=[markup, "other"])

@@ -42,6 +42,12 @@ class WebSettings(SettingsTable):
     image_origins: list[Origin] = Field(
         [], description="Sites that an event's images may be loaded from, such as https://cdn.example.org."
     )
+    shortlist: int = Field(
+        5,
+        ge=0,
+        le=10,
+        description="How many likely labels the page shows first, with more than ten labels; 0 turns it off.",
+    )
     requests_per_second: float = Field(
         30, gt=0, description="The lasting rate allowed to each person; a burst may be five times as many."
     )

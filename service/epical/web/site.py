@@ -19,6 +19,7 @@ from epical.task.schema import Task
 from epical.web.access import Access, Person
 from epical.web.ending import Commands, Ending
 from epical.web.shelf_cache import ShelfCache
+from epical.web.shortlist import Shortlists
 from epical.web.table import TableOffer, offer_of, own_file
 from oracle_adapters.crowd.desk import CrowdDesk
 from oracle_adapters.desk import Desk
@@ -36,6 +37,7 @@ class Site:
     state: Path | None = None
     """The state folder, if there is one."""
     ending: Ending = field(default_factory=Ending)
+    shortlists: Shortlists = field(default_factory=Shortlists)
     _shelves: dict[tuple[Visible, bool], ShelfCache] = field(default_factory=dict)
     _desks: dict[str, Desk] = field(default_factory=dict)
     at_work: Recent[None] = field(default_factory=Recent)
@@ -113,8 +115,7 @@ class Site:
 
     def may_browse(self, person: Person) -> bool:
         """A labeller whose oracles all hide fields may only label."""
-        sees_all = bool(person.oracles) and self.visible_fields(person) is None
-        return person.decides or (person.role == "labeller" and sees_all)
+        return person.decides or (person.role == "labeller" and self.visible_fields(person) is None)
 
     def shelf(self, person: Person, *, finer: bool) -> ShelfCache:
         visible = self.visible_fields(person)

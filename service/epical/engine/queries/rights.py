@@ -46,5 +46,7 @@ class Rights:
         is_asked_to_check = answer.query_id != query.id and (
             query.purpose in _SECOND_OPINIONS or (query.oracle == self._reference and not answer.trusted)
         )
-        is_own = answer.by == person and answer.oracle == query.oracle
+        # A query from before an undo no longer speaks for its labeller, once they have answered the next.
+        is_overtaken = any(each.id == answer.query_id and each.serial > query.serial for each in case.queries)
+        is_own = answer.by == person and answer.oracle == query.oracle and not is_overtaken
         return None if is_own or is_asked_to_check else answer.label

@@ -1,14 +1,21 @@
-"""One event at a time. Nothing here tells of the model's guess, or of which items are audits."""
+"""One event at a time. Nothing here tells the model's best guess, or which items are audits."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
-from epical.web.routes.bodies import Body, Label, Limit, Number
-from epical.web.site import Caller, TheSite
+from epical.engine.engine import Engine
+from epical.web.access import Person
+from epical.web.progress import Progress
+from epical.web.routes.bodies import Body, GivenLabel, Limit, Number, parse_label
+from epical.web.shortlist import Shortlist
+from epical.web.site import Caller, Site, TheSite
 from oracle_adapters.desk import Desk, Empty, Item
 from oracle_adapters.human.desk import HumanDesk
+
+UNDO_SECONDS = 10
 
 router = APIRouter(prefix="/oracles/{oracle}", tags=["label"])
 
@@ -37,8 +44,18 @@ class Wanted(Body):
     count: int = Field(1, ge=1, le=10, description="How many items to hold, those held already included.")
 
 
+class Dealt(BaseModel):
+    id: str
+    fields: dict[str, Any]
+    shortlist: Shortlist = Field(
+        [],
+        exclude_if=lambda lists: not any(lists),
+        description="If a question has over ten labels: each one's likeliest, in alphabetical order.",
+    )
+
+
 class Leased(BaseModel):
-    items: list[Item]
+    items: list[Dealt]
     empty: Empty | None = Field(description="Why there is no item, if there is none.")
 
 
@@ -47,7 +64,10 @@ class Chosen(Body):
 
 
 class Answered(Chosen):
-    label: Label | None = Field(description='One of the labels, or null for "I don\'t know".')
+    label: GivenLabel | None = Field(description='Null stands for "I don\'t know".')
+    seat: Seat = Field(
+        "", description=f"With one, a file's run stays open {UNDO_SECONDS} s more, for an undo."
+    )
 
 
 class Undoing(Chosen):
@@ -56,8 +76,8 @@ class Undoing(Chosen):
 
 class Given(BaseModel):
     number: int = Field(description="Its place among the answers, from which the next page goes on.")
-    item: Item = Field(description="Answer it again to change the label.")
-    label: str | None
+    item: Dealt = Field(description="Answer it again to change the label.")
+    label: GivenLabel | None
     at: float
     may_change: bool = Field(
         description="False once the event has another's label, a correction or a decision."
@@ -65,9 +85,18 @@ class Given(BaseModel):
 
 
 class Undone(BaseModel):
-    item: Item | None = Field(
-        description="The event again, leased to the caller; null if it cannot be had now."
+    item: Dealt | None = Field(
+        description="The event again, leased to the caller; null if its new query has yet to come."
     )
+
+
+def _dealt(site: Site, person: Person, oracle: str, items: Sequence[Item]) -> list[Dealt]:
+    signed = [site.access.sign(person, oracle, item) for item in items]
+    shortlists = site.shortlists.of(site.runtime, [item.fields for item in items])
+    return [
+        Dealt(id=item.id, fields=dict(item.fields), shortlist=shortlist)
+        for item, shortlist in zip(signed, shortlists, strict=True)
+    ]
 
 
 @router.post("/lease")
@@ -84,7 +113,7 @@ def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wan
     if place not in site.at_work:
         site.runtime.save(oracle)
         site.at_work[place] = None
-    return Leased(items=[site.access.sign(person, oracle, item) for item in held], empty=None)
+    return Leased(items=_dealt(site, person, oracle, held), empty=None)
 
 
 @router.post("/answer", status_code=204)
@@ -93,8 +122,11 @@ def answer(site: TheSite, desk: TheDesk, person: Caller, oracle: str, answered: 
 
     It never replaces a label that someone else has given meanwhile.
     """
-    site.check_label(answered.label)
-    desk.answer(person.name, site.access.verify(person, oracle, answered.item_id), answered.label)
+    label = None if answered.label is None else parse_label(site.task, answered.label)
+    item_id = site.access.verify(person, oracle, answered.item_id)
+    if answered.seat and isinstance(desk, HumanDesk):
+        site.runtime.linger(UNDO_SECONDS)
+    desk.answer(person.name, item_id, label)
 
 
 @router.post("/skip", status_code=204)
@@ -108,9 +140,9 @@ def undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Undo
     """Take back the caller's answer or skip. Taking back an answer publishes a revision."""
     item_id = site.access.verify(person, oracle, chosen.item_id)
     if isinstance(desk, HumanDesk) and (given := site.history.answer_to(item_id, person.name)):
-        desk.recall(item_id, given.event_id, person.name, given.label)
+        desk.recall(item_id, given.event_id, person.name)
     item = desk.undo(person.name, item_id, chosen.seat)
-    return Undone(item=site.access.sign(person, oracle, item) if item else None)
+    return Undone(item=_dealt(site, person, oracle, [item])[0] if item else None)
 
 
 @router.post("/may-undo")
@@ -123,6 +155,14 @@ def may_undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: 
 def release(desk: TheDesk, person: Caller, leaving: Leaving) -> None:
     """Pass the caller's items on to others at once."""
     desk.release(person.name, leaving.seat)
+
+
+@router.get("/progress", dependencies=[Depends(_desk)])
+def progress(site: TheSite, person: Caller, oracle: str) -> Progress:
+    """How far along this oracle's work is. A crowd's workers are not told."""
+    if person.role == "worker":
+        raise HTTPException(403, "Your token is for labelling only.")
+    return Progress.of(site.runtime.last_status or site.runtime.inspect(Engine.status), site.task, oracle)
 
 
 @router.get("/answers", dependencies=[Depends(_desk)])
@@ -139,13 +179,8 @@ def own_answers(
             if engine.rights.may_change_answer(given.query_id, person.name)
         }
     )
+    items = [Item(given.query_id, site.fields(event, visible)) for _, event, given in answers]
     return [
-        Given(
-            number=number,
-            item=site.access.sign(person, oracle, Item(given.query_id, site.fields(event, visible))),
-            label=given.label,
-            at=given.at,
-            may_change=number in changeable,
-        )
-        for number, event, given in answers
+        Given(number=number, item=item, label=given.label, at=given.at, may_change=number in changeable)
+        for (number, _, given), item in zip(answers, _dealt(site, person, oracle, items), strict=True)
     ]

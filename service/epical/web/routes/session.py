@@ -14,6 +14,14 @@ from epical.web.site import Caller, TheSite
 router = APIRouter(tags=["session"])
 
 
+class Question(BaseModel):
+    name: str = Field(description="Empty if it is the task's only one.")
+    text: str
+    labels: list[str]
+    descriptions: list[str] = Field(description="One for each label, in their order. It may be empty.")
+    multiple: bool = Field(description="Whether it takes any number of its labels, as a list.")
+
+
 class Session(BaseModel):
     name: str
     role: Role
@@ -21,10 +29,12 @@ class Session(BaseModel):
     may_browse: bool = Field(description="Whether the shelf, the overview and search are open to the caller.")
     task: str
     question: str
-    labels: list[str]
+    questions: list[Question]
+    labels: list[str] = Field(description="With several questions, each is written QUESTION/label.")
     guidelines: list[str] = Field(description="The task's own, then the reason for each decision in force.")
     descriptions: list[str] = Field(description="One for each label, in their order. It may be empty.")
     text_fields: list[str]
+    image_fields: list[str]
     image_origins: list[str]
 
 
@@ -52,10 +62,21 @@ def session(site: TheSite, person: Caller) -> Session:
         may_browse=site.may_browse(person),
         task=site.task.name,
         question=site.task.question,
+        questions=[
+            Question(
+                name=each.name,
+                text=each.text,
+                labels=list(each.labels),
+                descriptions=[own.descriptions.get(each.prefix + label, "") for label in each.labels],
+                multiple=each.multiple,
+            )
+            for each in site.task.form.questions
+        ],
         labels=site.task.labels,
         guidelines=[own.text, *reasons] if own.text else reasons,
         descriptions=[own.descriptions.get(label, "") for label in site.task.labels],
         text_fields=site.task.input.text,
+        image_fields=site.task.input.images,
         image_origins=site.task.web.image_origins,
     )
 

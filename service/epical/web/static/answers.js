@@ -1,9 +1,10 @@
 // A labeller's own answers: the last few beside the item, and all of them in a list where any can be changed.
 
-import { fill, h, modal, moment, notify, submitting } from "./dom.js";
+import { complain, fill, h, modal, moment, notify } from "./dom.js";
 import { eventBody, gist } from "./event.js";
 import { PAGE, pagedList } from "./paging.js";
-import { labelTag, select } from "./tags.js";
+import { askLabel } from "./picker.js";
+import { labelTag, labelText } from "./tags.js";
 
 const RECENT = 5;
 
@@ -26,11 +27,13 @@ function showAll(queue, session) {
   function row({ item, label, at, may_change }) {
     const tag = h("span", labelTag(label));
 
-    async function change({ elements }) {
-      const { value } = elements.label;
-      await queue.change(item, value);
-      fill(tag, labelTag(value));
-      notify(`Saved: “${value}”.`);
+    async function change() {
+      const chosen = await askLabel(session, "Change your answer", label);
+      if (chosen === undefined) return;
+      await queue.change(item, chosen);
+      label = chosen;
+      fill(tag, labelTag(label));
+      notify(`Saved: “${labelText(label)}”.`);
     }
 
     return h(
@@ -38,12 +41,7 @@ function showAll(queue, session) {
       eventBody(item.fields, session),
       h("div.record", tag, h("span.quiet", moment(at))),
       may_change
-        ? h(
-            "form",
-            { onsubmit: submitting(change) },
-            select(session.labels, "Change to", { name: "label", required: true }),
-            h("button", "Save"),
-          )
+        ? h("div", h("button", { onclick: () => change().catch(complain) }, "Change…"))
         : h("p.quiet.locked", "It has been labelled again since, or is too old to change here."),
     );
   }

@@ -2,9 +2,8 @@
 
 import { entries } from "./api.js";
 import { fill, h, number } from "./dom.js";
-import { zoomableImage } from "./zoom.js";
+import { imageSource, picture } from "./picture.js";
 
-const INLINE_IMAGE = /^data:image\/(png|jpeg|gif|webp|avif);base64,/;
 const MAX_LISTED = 12;
 const MAX_FIELDS = 100;
 const SENTENCE_LENGTH = 80;
@@ -15,10 +14,12 @@ const overflow = new ResizeObserver((resized) => {
   for (const { target } of resized) if (target.scrollHeight > target.clientHeight + 1) target.tabIndex = 0;
 });
 
-export function eventBody(fields, session) {
-  const parts = layOut(named(fields, ""), session);
+/** The images of an event that `isLarge` are fetched at once. Others' are small, and wait until they are seen. */
+export function eventBody(fields, session, { isLarge = false } = {}) {
+  const parts = layOut(named(fields, ""), { ...session, isLarge });
   const body = h("div.event", parts.length ? parts : h("p.quiet", "This event has no field to show."));
   body.classList.toggle("several", body.querySelectorAll(".passage").length > 1);
+  body.classList.toggle("album", body.querySelectorAll("figure").length > 1);
   overflow.observe(body);
   return body;
 }
@@ -38,13 +39,14 @@ function named(value, path) {
   return fields.filter((field) => field.value !== null && field.value !== "");
 }
 
-/** Short values that follow one another share a row. */
+/** Short values that follow one another share a row, and so do images. */
 function layOut(fields, session) {
   const parts = [];
   for (const part of fields.slice(0, MAX_FIELDS).map((field) => show(field, session))) {
-    if (!part.matches(".field")) parts.push(part);
-    else if (parts.at(-1)?.matches(".fields")) parts.at(-1).append(part);
-    else parts.push(h("dl.fields", part));
+    const row = part.matches(".field") ? "dl.fields" : part.matches("figure") && "div.pictures";
+    if (!row) parts.push(part);
+    else if (parts.at(-1)?.matches(row)) parts.at(-1).append(part);
+    else parts.push(h(row, part));
   }
   const rest = fields.slice(MAX_FIELDS);
   return rest.length
@@ -60,10 +62,10 @@ function show({ name, path, value }, session) {
   if (typeof value === "object")
     return h("div.branch", h("span.name", name), layOut(named(value, path), session));
   const text = String(value);
-  if (INLINE_IMAGE.test(text) || session.image_origins.some((origin) => text.startsWith(`${origin}/`)))
-    return zoomableImage(text, name);
-  const isText = session.text_fields.some((field) => path.startsWith(`${field}.`));
-  if (!isText && text.length <= SENTENCE_LENGTH) return short(name, text);
+  const isAmong = (fields) => fields.some((field) => path.startsWith(`${field}.`));
+  const source = imageSource(text, isAmong(session.image_fields), session.image_origins);
+  if (source) return picture(source, name, session.isLarge);
+  if (!isAmong(session.text_fields) && text.length <= SENTENCE_LENGTH) return short(name, text);
   return h(
     "div.passage",
     h("span.name", name),

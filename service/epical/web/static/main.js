@@ -7,6 +7,7 @@ import { historyView } from "./history.js";
 import { labelView, unsavedAnswers } from "./label.js";
 import { overviewView } from "./overview.js";
 import { reviewView } from "./review.js";
+import { followSession } from "./session.js";
 import { shelfView } from "./shelf.js";
 
 const POLL_SECONDS = 1;
@@ -44,6 +45,7 @@ function show() {
   document.title = `${current.title} · ${session.task} · Epical`;
   leaving.abort();
   leaving = new AbortController();
+  followSession(session, leaving.signal);
   redraw(part("view"), current.draw(session, leaving.signal, within));
 }
 

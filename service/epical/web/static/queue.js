@@ -6,6 +6,7 @@ import { complain } from "./dom.js";
 const HELD = 3;
 const MAX_HELD = 10;
 const REMEMBERED = 50;
+const REACTION_MILLISECONDS = 700;
 
 export class ItemQueue extends EventTarget {
   items = [];
@@ -23,6 +24,9 @@ export class ItemQueue extends EventTarget {
   #line = Promise.resolve();
   #undoing = 0;
   #wantsMore = false;
+  /** Items that came back to the screen for an undo, each with the refusal that it then met. */
+  #lost = new WeakMap();
+  #snatchedAt = -Infinity;
   #isInView = false;
   #refilling;
   /** While a lease is on its way: the items that it may still list, although they have been dealt with. */
@@ -39,7 +43,7 @@ export class ItemQueue extends EventTarget {
 
   /** A label, or null for "I don't know". */
   answer(label) {
-    this.#give({ label, skipped: false }, "answer", { label });
+    this.#give({ label, skipped: false }, "answer", { label, seat: this.#seat });
   }
 
   skip() {
@@ -72,8 +76,10 @@ export class ItemQueue extends EventTarget {
         if (!last.skipped && !last.isEarlier) this.answered -= 1;
         item.id = again?.id ?? item.id;
       } catch (error) {
+        if (this.items[0] === item) this.#snatchedAt = Date.now();
         this.items = this.items.filter((other) => other !== item);
-        throw error;
+        this.#lost.set(item, error);
+        throw new Error(`Not undone. ${error.message}`);
       } finally {
         this.#undoing -= 1;
       }
@@ -85,8 +91,12 @@ export class ItemQueue extends EventTarget {
     return call(`${this.#path}/answers?${query({ limit, before })}`);
   }
 
+  progress() {
+    return call(`${this.#path}/progress`);
+  }
+
   async change({ id }, label) {
-    await call(`${this.#path}/answer`, { item_id: id, label });
+    await call(`${this.#path}/answer`, { item_id: id, label, seat: this.#seat });
     for (const entry of this.given) if (entry.item.id === id) entry.label = label;
     this.#changed();
   }
@@ -145,13 +155,15 @@ export class ItemQueue extends EventTarget {
   }
 
   #give(choice, route, body) {
-    if (!this.items.length) return;
+    // A key that was meant for an item which has just been snatched away must not label the next.
+    if (!this.items.length || Date.now() - this.#snatchedAt < REACTION_MILLISECONDS) return;
     const entry = { item: this.items.shift(), ...choice, saved: false };
     this.given = [entry, ...this.given.slice(0, REMEMBERED)];
     this.unsaved += 1;
     this.#gone?.push(entry.item);
     this.#inTurn(async () => {
       try {
+        if (this.#lost.has(entry.item)) throw this.#lost.get(entry.item);
         await this.#post(route, { item_id: entry.item.id, ...body });
         entry.saved = true;
         if (!entry.skipped) this.answered += 1;

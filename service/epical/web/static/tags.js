@@ -1,9 +1,25 @@
 // Labels and words, as small tags and as a choice.
 
+import { entries } from "./api.js";
 import { h } from "./dom.js";
 
+/** A name, a list of tags, or the answers to several questions, in one line. */
+export function labelText(label) {
+  if (typeof label === "string") return label;
+  if (Array.isArray(label)) return label.join("; ") || "no tags";
+  return entries(label)
+    .map(([question, choice]) => `${question}: ${labelText(choice)}`)
+    .join(" | ");
+}
+
+/** The names that a label gives to one question, if it answers it. A task's only question has no name. */
+export function choicesOf(label, question) {
+  const choice = question && label ? new Map(entries(label)).get(question) : label;
+  return choice == null ? undefined : [choice].flat();
+}
+
 export const labelTag = (label, otherwise = "don't know") =>
-  label === null ? h("span.tag.unsure", otherwise) : h("span.tag.label", label);
+  label === null ? h("span.tag.unsure", otherwise) : h("span.tag.label", labelText(label));
 
 export const wordList = (words) =>
   h(

@@ -1,28 +1,13 @@
-// An event's image, which opens in a viewer with zoom.
+// Shows one image as large as the screen allows, with zoom.
 
 import { h, modal } from "./dom.js";
+import { keyButton } from "./keys.js";
 
 const STEP = 1.5;
 const MAX_SCALE = 40;
-const TINY = 128;
 
-export function zoomableImage(src, name) {
-  const open = () => viewer(src, name);
-  return h(
-    "button.picture",
-    { type: "button", onclick: open, "aria-label": `Zoom in on ${name}` },
-    picture(src, name),
-  );
-}
-
-/** A scanned digit is clearer as squares than as a blur. */
-function picture(src, alt) {
-  const onload = ({ target }) => target.classList.toggle("tiny", target.naturalWidth < TINY);
-  return h("img", { src, alt, onload });
-}
-
-function viewer(src, name) {
-  const image = picture(src, name);
+/** `openNext`, if the event has other images, shows the next of them. */
+export function viewer(image, name, openNext) {
   const pane = h(
     "div.pane",
     { tabindex: 0, autofocus: true, role: "group", "aria-label": "Scroll to move about" },
@@ -42,11 +27,19 @@ function viewer(src, name) {
 
   const button = (title, sign, factor) =>
     h("button", { onclick: () => zoom(factor), "aria-label": title }, sign);
+  const goOn = () => {
+    dialog.close();
+    openNext();
+  };
+  const next = openNext && keyButton("button", "n", { onclick: goOn }, "Next");
   const dialog = modal(
     name,
-    h("div.tools", button("Zoom out", "−", 1 / STEP), button("Zoom in", "+", STEP)),
+    h("div.tools", next, button("Zoom out", "−", 1 / STEP), button("Zoom in", "+", STEP)),
     pane,
   );
   dialog.classList.add("viewer");
-  dialog.addEventListener("keydown", ({ key }) => zoom({ "+": STEP, "=": STEP, "-": 1 / STEP }[key] ?? 1));
+  dialog.addEventListener("keydown", ({ key }) => {
+    if (next && key.toLowerCase() === "n") goOn();
+    else zoom({ "+": STEP, "=": STEP, "-": 1 / STEP }[key] ?? 1);
+  });
 }

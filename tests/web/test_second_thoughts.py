@@ -1,0 +1,91 @@
+"""An undo brings the event back or says why not, and "saved" always means that the answer stands."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsing import check_accessible, use
+from tests.support.commands import eventually
+from tests.support.labelling import PageService
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    settings = {"tables": "[learner]\npassive = true", "web": "requests_per_second = 1000"}
+    with PageService(tmp_path_factory.mktemp("undo"), **settings) as running:
+        yield running
+
+
+def ask_one(service):
+    event_id = f"e{len(service.current())}"
+    service.ask(event_id)
+    return event_id
+
+
+def answers(page, event_id, key):
+    expect(page.locator(".stage .passage")).to_contain_text(event_id)
+    page.keyboard.press(key)
+
+
+def test_an_answer_that_no_longer_stands_is_never_called_saved(service, visit, size):
+    event_id = ask_one(service)
+    labeller = service.hire(f"of {event_id}")
+    first = visit(labeller.link, **size)
+    answers(first, event_id, "1")
+    expect(first.locator(".saving")).to_have_text("1 saved")
+    (stale,) = labeller.call("oracles/human/answers")
+    second = visit(labeller.link, **size)
+    expect(second.locator(".recent li")).to_have_count(1)
+    second.keyboard.type("u2")
+    expect(second.locator(".saving")).to_have_text("1 saved")
+
+    first.keyboard.type("u1")
+    expect(first.locator(".notice")).to_contain_text("labelled by someone else or on another page")
+    expect(first.locator(".recent li")).to_have_count(0)
+    again = labeller.post("oracles/human/answer", json={"item_id": stale["item"]["id"], "label": "money"})
+    assert (again.status_code, service.current()[event_id]["label"]) == (409, "other")
+
+    service.hire("lead", decides=True).call("corrections", event_id=event_id, label="money")
+    use(second, "button", "See all, or change one")
+    expect(second.locator("dialog")).to_contain_text("It has been labelled again since")
+    second.keyboard.press("Escape")
+    second.keyboard.type("u2")
+    expect(second.locator(".notice")).to_contain_text("corrected")
+    (stale,) = labeller.call("oracles/human/answers")
+    again = labeller.post("oracles/human/answer", json={"item_id": stale["item"]["id"], "label": "other"})
+    assert (again.status_code, service.current()[event_id]["label"]) == (409, "money")
+
+
+def test_a_skipped_item_that_a_colleague_holds_stays_theirs(service, visit, size):
+    event_id = ask_one(service)
+    page, colleague = visit(service.hire(f"of {event_id}").link, **size), service.hire("colleague")
+    answers(page, event_id, "s")
+    (item,) = eventually(colleague.lease)
+    page.keyboard.type("u1")
+    expect(page.locator(".notice")).to_contain_text("has since gone to someone else")
+    expect(page.locator(".stage")).to_contain_text("Other labellers")
+    expect(page.locator(".saving")).to_be_empty()
+    assert service.current()[event_id]["source"] == "provisional"
+    colleague.answer(item, "other")
+
+
+def test_the_last_answer_of_a_run_can_be_undone(tmp_path, visit):
+    service = PageService(tmp_path, tables="[learner]\ntarget_error = 0.05")
+    (tmp_path / "events.jsonl").write_text(json.dumps({"id": "last", "text": "the last"}) + "\n")
+    service.start("label", tmp_path / "events.jsonl")
+    try:
+        page = visit(service.hire("first").link)
+        expect(page.locator(".progress")).to_contain_text("Answers given0")
+        answers(page, "the last", "1")
+        expect(page.locator(".banner:visible")).to_contain_text("Every question is answered")
+        check_accessible(page)
+        page.keyboard.press("u")
+        answers(page, "the last", "2")
+        expect(page.locator(".ending")).to_contain_text("Every answer is saved")
+        assert service.process.wait(60) == 0
+        assert service.current()["last"]["label"] == "other"
+    finally:
+        service.kill()
