@@ -9,6 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from typing import Any
 
 import orjson
@@ -22,10 +23,13 @@ from oracle_adapters.contract import (
     PureOracle,
     Query,
     Reply,
+    require_whole_labels,
 )
+from oracle_adapters.questions import Form, Label, Question
 
 LABELS = ("yes", 'no, <b>"never"</b> & $5 é')
 Fields = Mapping[str, Any]
+_TEXT = "Is it so?"
 
 
 class BackEnd(ABC):
@@ -55,8 +59,11 @@ class BackEnd(ABC):
 class Host:
     """Stands in for the service: lends a context, keeps what is committed, and loses the rest on restart."""
 
-    def __init__(self, settings: OracleSettings, labels: tuple[str, ...] = LABELS, task_name: str = "checks"):
+    def __init__(
+        self, settings: OracleSettings, labels: tuple[str, ...] | Form = LABELS, task_name: str = "checks"
+    ):
         self.settings, self.labels, self.task_name = settings, labels, task_name
+        self.renamed_labels: dict[str, str] = {}
         self.guidelines = ["Answer as the field `truth` says."]
         self.replies: list[Reply] = []
         self.whole_event: Callable[[Fields], Fields] = dict
@@ -67,12 +74,15 @@ class Host:
     def restart(self) -> None:
         self.close()
         self.state: dict[str, Any] = orjson.loads(self._durable)
+        form = self.labels if isinstance(self.labels, Form) else Form([Question("", _TEXT, self.labels)])
+        asked = self.task_name, _TEXT, tuple(form.names)
         self.context = OracleContext(
-            self.task_name, "Is it so?", self.labels, 0, self.state, lambda: self.guidelines, self.commit
+            *asked, 0, self.state, lambda: self.guidelines, self.commit, form.questions, self.renamed_labels
         )
         self.oracle = self.settings.build(self.context)
 
     def commit(self, replies: Sequence[Reply]) -> None:
+        require_whole_labels(replies, self.context.form)
         self._durable = json.dumps(self.state.copy(), allow_nan=False)
         self.replies += replies
 
@@ -92,14 +102,21 @@ class Host:
 
 
 class _Trial:
-    def __init__(self, back_end: BackEnd, count: int, text: str = "event"):
-        self.back_end, self.host = back_end, Host(back_end.settings)
+    def __init__(
+        self,
+        back_end: BackEnd,
+        count: int,
+        text: str = "event",
+        form: Form | None = None,
+        labels: Sequence[Label] = LABELS,
+    ):
+        self.back_end, self.host = back_end, Host(back_end.settings, form or LABELS)
         self.host.whole_event = back_end.whole_event
         self.asked: list[Fields] = []
-        truths, name = (*LABELS, None), back_end.settings.name
+        truths, name = (*labels, None), back_end.settings.name
         self.queries = [
-            Query(f"q{n}", f"e{n}", name, {"text": f"{text} {n}", "truth": truths[n % 3]}, priority=n % 5)
-            for n in range(count)
+            Query(f"q{n}", f"e{n}", name, {"text": f"{text} {n}", "truth": truth}, priority=n % 5)
+            for n, truth in zip(range(count), cycle(truths))
         ]
         self._original = copy.deepcopy(self.queries)
 
@@ -114,11 +131,17 @@ class _Trial:
         self.host.close()
         replies = self.host.replies
         _require(all(isinstance(reply, Answer) for reply in replies), f"not all are answers: {replies}")
-        given = [(reply.query_id, reply.label) for reply in replies if isinstance(reply, Answer)]
-        _same("answers", given, [(query.id, query.fields["truth"]) for query in expected])
+        given = [
+            (reply.query_id, self._in_order(reply.label)) for reply in replies if isinstance(reply, Answer)
+        ]
+        _same("answers", given, [(one.id, self._in_order(one.fields["truth"])) for one in expected])
         if not self.back_end.settings.pure:
             _same("questions", [one["text"] for one in self.asked], [q.fields["text"] for q in expected])
         _require(self.queries == self._original, "it changed a query's fields")
+
+    def _in_order(self, label: Label | None) -> Label | None:
+        """Tags and questions may come in any order."""
+        return label if isinstance(label, str | None) else self.host.context.form.parse(label) or label
 
 
 def _require(holds: bool, complaint: str) -> None:
@@ -199,6 +222,23 @@ def describes_its_keys(back_end: BackEnd) -> None:
         _require(False, "an unknown key should be refused")
 
 
+def gives_tags(back_end: BackEnd) -> None:
+    """An empty list is an answer, and no "I don't know"."""
+    form = Form([Question("", _TEXT, LABELS, multiple=True)])
+    trial = _Trial(back_end, 4, form=form, labels=[sorted(LABELS), [LABELS[1]], []])
+    trial.host.submit(trial.queries)
+    trial.finish(trial.queries)
+
+
+def answers_several_questions(back_end: BackEnd) -> None:
+    """They may offer the same labels."""
+    form = Form([Question("all", "Which $fit?", LABELS, multiple=True), Question("best", _TEXT, LABELS)])
+    labels: list[Label] = [{"all": sorted(LABELS), "best": LABELS[1]}, {"all": [], "best": LABELS[0]}]
+    trial = _Trial(back_end, 3, form=form, labels=labels)
+    trial.host.submit(trial.queries)
+    trial.finish(trial.queries)
+
+
 CHECKS: tuple[Callable[[BackEnd], None], ...] = (
     answers_each_query_once,
     keeps_text_as_text,
@@ -208,3 +248,5 @@ CHECKS: tuple[Callable[[BackEnd], None], ...] = (
     loses_nothing_in_an_outage,
     describes_its_keys,
 )
+FORM_CHECKS: tuple[Callable[[BackEnd], None], ...] = (gives_tags, answers_several_questions)
+"""For an adapter that takes tags and several questions. `truth` is then a list, or a dict by question."""

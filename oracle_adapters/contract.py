@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from oracle_adapters.label_reader import LabelField
 from oracle_adapters.questions import Form, Label, Question
 
 
@@ -71,6 +72,18 @@ class OracleError(Exception):
         super().__init__(message)
         self.retryable = retryable
         self.retry_after_seconds = retry_after_seconds
+
+
+def require_whole_labels(replies: Sequence[Reply], form: Form) -> None:
+    """An adapter that knows only single labels would otherwise stall the task, or pass one tag off as all."""
+    for reply in replies if not form.is_single else ():
+        if isinstance(reply, Answer) and isinstance(reply.label, str):
+            due = "a dict with an answer to each question" if form.has_named_questions else "a list of tags"
+            raise OracleError(
+                f"it answered with the single label {reply.label[:80]!r}, and this task needs {due}. "
+                "Update the plug-in, which finds the questions in `context.form`",
+                retryable=False,
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,10 +178,10 @@ class OracleSettings(BaseModel, ABC):
     audits: bool = Field(
         False, description="Make this the reference oracle, in place of the last of the chain."
     )
-    known_field: str | None = Field(
+    known_field: LabelField | None = Field(
         None,
         min_length=1,
-        description="A field in which some events hold its answer. It is not asked about those.",
+        description="A field (or one by question) in which some events hold its answer already.",
     )
 
     @model_validator(mode="before")

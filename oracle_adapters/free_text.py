@@ -13,7 +13,7 @@ from oracle_adapters.choices import choices
 from oracle_adapters.field_paths import as_text
 from oracle_adapters.spelling import LabelSpellings
 
-_MAX_LENGTH, _MAX_LINE, _MAX_STATEMENTS = 20_000, 300, 50
+MAX_LENGTH, _MAX_LINE, _MAX_STATEMENTS = 20_000, 300, 50
 _KEYS = ("label", "answer", "category", "class", "classification")
 _MARKUP = r"""[*_`"'“”$ ]{0,8}"""
 _INTRODUCTION = r"\b(?:(?:so|therefore|thus|hence|overall),?|(?:based on|given|in conclusion)[\w' ]{0,60},) "
@@ -69,7 +69,7 @@ class ReplyReader:
         if (whole := self._find(reply)) or not isinstance(reply, str):
             return whole
         text = without_reasoning(reply)
-        if len(text) > _MAX_LENGTH:
+        if len(text) > MAX_LENGTH:
             return None
         # What follows a colon belongs to it, even on the next line.
         text = re.sub(r":([*_]*) *\n\s*", r":\1 ", _FENCE.sub("", "\n".join(text.splitlines()))).strip()
@@ -116,7 +116,9 @@ class ReplyReader:
         return next(filter(None, (spellings.find(value) for spellings in self._spellings)), None)
 
     def _mentioned(self, text: str) -> set[str]:
-        return {label for label, words in self._mentions.items() if re.search(words, text, re.IGNORECASE)}
+        folded = text.casefold()  # To compile a pattern for each of a thousand labels would be slow.
+        held = (label for label in self._mentions if label.casefold() in folded)
+        return {label for label in held if re.search(self._mentions[label], text, re.IGNORECASE)}
 
     def _is_taken_back(self, label: str, prose: str) -> bool:
         own = self._mentions[label]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import Any, Self
 
 
@@ -55,3 +56,9 @@ def images_in(fields: Mapping[str, Any]) -> list[Image]:
     found: list[Image] = []
     map_images(fields, found.append)
     return found
+
+
+def with_numbered_images(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """For text that is shown beside the pictures themselves."""
+    numbers = count(1)
+    return dict(map_images(fields, lambda _: f"[image {next(numbers)}]"))

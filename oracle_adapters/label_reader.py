@@ -8,6 +8,7 @@ import orjson
 
 from oracle_adapters.field_paths import as_text, find
 from oracle_adapters.questions import Choice, Form, Label, Question, as_list
+from oracle_adapters.spelling import listed
 
 LabelField = str | dict[str, str]
 """The field that holds a whole label, or by question the field that holds its answer."""
@@ -55,6 +56,8 @@ class LabelReader:
         if (choice := question.parse(given)) is not None:
             return choice
         known = self._with_former[question.name]
+        if question.multiple and (items := listed(given)) is not None:
+            given = items
         if (choice := known.parse(given)) is None:
             parts = given.split(";") if isinstance(given, str) else given if isinstance(given, list) else []
             strays = [part for part in parts if question.multiple and known.parse([part]) is None]

@@ -48,7 +48,7 @@ def _mistaken(question: Question, right: Choice, share: float) -> Choice:
     kinds = [kind for kind in (due, others) if kind]
     kind, within = divmod(share * len(kinds), 1)
     wrong = kinds[int(kind)][int(within * len(kinds[int(kind)]))]
-    return [label for label in question.labels if (label in due) != (label == wrong)]
+    return sorted({*due} ^ {wrong})
 
 
 class Epiphanies:

@@ -1,10 +1,12 @@
 """Which label a value means, as spreadsheets, data frames and other labelling tools write it."""
 
+import ast
 import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
+from warnings import catch_warnings
 
 import orjson
 
@@ -19,7 +21,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 _SYNONYMS = {"true": "yes", "false": "no"}
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y"], 1) | dict.fromkeys(["false", "no", "f", "n"], 0)
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
-_MAX_LENGTH = 1000
+_BETWEEN_ITEMS = re.compile(r"""(?<=['"])\s+(?=['"])""")
+_MAX_LENGTH, _MAX_LIST_LENGTH = 1000, 250_000
 
 
 class LabelSpellings:
@@ -31,16 +34,29 @@ class LabelSpellings:
     """
 
     def __init__(self, labels: Iterable[str]):
-        self._labels = frozenset(labels)
+        self._labels = set(labels)
+        self._index_all()
+
+    def add(self, label: str) -> None:
+        self._labels.add(label)
+        if len(self._labels) <= 3:  # It may make a flag, or end one.
+            self._index_all()
+        else:
+            self._index(label)
+
+    def _index_all(self) -> None:
         # Only a pair such as yes and no is a flag. Elsewhere 1 may be a rank, and `n` may be "neutral".
         meanings = (_forms(label, is_flag=True)[-1] for label in self._labels)
         self._is_flag = len(self._labels) == 2 and set().union(*meanings) >= {0, 1}
         self._fitting: dict[tuple[int, str | float], set[str]] = {}
         """The labels that have a form at a step."""
         for label in self._labels:
-            for step, forms in enumerate(_forms(label, is_flag=self._is_flag)):
-                for form in forms:
-                    self._fitting.setdefault((step, form), set()).add(label)
+            self._index(label)
+
+    def _index(self, label: str) -> None:
+        for step, forms in enumerate(_forms(label, is_flag=self._is_flag)):
+            for form in forms:
+                self._fitting.setdefault((step, form), set()).add(label)
 
     def find(self, value: Any) -> str | None:
         if isinstance(value, str) and value in self._labels:
@@ -65,6 +81,39 @@ def written(value: Any) -> str | None:
             return None if value else ""
         value = inner[0]
     return "" if value is None else as_text(value)
+
+
+def listed(value: Any) -> list[str] | None:
+    """The values in a list, as JSON, Python, NumPy, fastText or Label Studio write one. None for no list.
+
+    >>> [listed(each) for each in ("['a' 'b']", '{"choices": ["a", 2]}', "__label__a __label__b", "[]", "a")]
+    [['a', 'b'], ['a', '2'], ['a', 'b'], [], None]
+    """
+    if isinstance(value, str) and len(value) <= _MAX_LIST_LENGTH:
+        if value.startswith("__label__"):
+            return [each.strip() for each in value.split("__label__")[1:]]
+        value = _literal(value.strip()) if value.lstrip().startswith(("[", "{", "(")) else value
+    while isinstance(value, dict) or (
+        isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict)
+    ):
+        inner = [value[key] for key in _WRAPPERS if key in value] if isinstance(value, dict) else value
+        value = inner[0] if len(inner) == 1 else None
+    if not isinstance(value, list | tuple | set):
+        return None
+    # A taxonomy's choice is a path, which ends in its name.
+    items = [written(each[-1] if isinstance(each, list) and each else each) for each in value]
+    return None if None in items else list(filter(None, items))
+
+
+def _literal(text: str) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    with (
+        suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
+        catch_warnings(action="ignore"),
+    ):
+        return ast.literal_eval(_BETWEEN_ITEMS.sub(",", text))
+    return text
 
 
 def is_blank(value: Any) -> bool:

@@ -9,9 +9,28 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, TypeAdapter, ValidationError
 
-from oracle_adapters import Answer, Decline, Oracle, OracleContext, OracleSettings, Query, Reply, Retraction
+from oracle_adapters import (
+    Answer,
+    Decline,
+    Form,
+    Label,
+    Oracle,
+    OracleContext,
+    OracleSettings,
+    Query,
+    Reply,
+    Retraction,
+)
 
-MAX_REPLY_BYTES = 16_384
+MAX_REPLY_BYTES = 262_144
+"""Room for a thousand tags."""
+
+
+class QuestionRecord(BaseModel):
+    name: str = Field(description="Its key in the reply's `label`.")
+    question: str = Field(description="What is asked.")
+    labels: list[str] = Field(description="The labels to choose from.")
+    multiple: bool = Field(description="Whether it takes a list of any number of them.")
 
 
 class QueryRecord(BaseModel):
@@ -23,6 +42,10 @@ class QueryRecord(BaseModel):
     asked_at: float = Field(description="Seconds since 1970.")
     question: str | None = Field(None, description="The task's question. This and the rest: `topic` only.")
     labels: list[str] | None = Field(None, description="The labels to choose from.")
+    multiple: bool | None = Field(None, description="True if the answer is a list of any number of them.")
+    questions: list[QuestionRecord] | None = Field(
+        None, description="In place of the three above, if several."
+    )
     fields: dict[str, Any] | None = Field(None, description="The part of the event that this oracle may see.")
     priority: float | None = Field(None, description="Answer the highest first. Never show it to a person.")
     avoid: str | None = Field(None, description="On a repeat, who answered first. Prefer someone else.")
@@ -37,7 +60,9 @@ class _ReplyRecord(BaseModel):
 class AnswerRecord(_ReplyRecord):
     """A later answer that differs is a changed mind."""
 
-    label: str | None = Field(description="One of the task's labels, or null for \"I don't know\".")
+    label: Label | None = Field(
+        description='A label, a list of tags, or an object by question name. Null is "I don\'t know".'
+    )
     by: str | None = Field(None, max_length=200, description="Who answered.")
     cost: float = Field(0, ge=0, le=1e12, description="What the answer cost.")
     confidence: float | None = Field(None, ge=0, le=1, description="The oracle's own, in its label.")
@@ -70,6 +95,17 @@ REPLY_RECORD: TypeAdapter[AnswerRecord | DeclineRecord | RetractionRecord] = Typ
         Discriminator(_kind_of_reply),
     ]
 )
+
+
+def asked(form: Form) -> dict[str, Any]:
+    """The members of a query's record that say what is asked."""
+    records = [
+        {"name": each.name, "question": each.text, "labels": each.labels, "multiple": each.multiple}
+        for each in form.questions
+    ]
+    if form.has_named_questions:
+        return {"questions": records}
+    return {key: records[0][key] for key in ("question", "labels", *["multiple"] * (not form.is_single))}
 
 
 def parse_reply(payload: bytes) -> Reply:

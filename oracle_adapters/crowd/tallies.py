@@ -75,7 +75,7 @@ class Tags(Tally):
         }
 
     def choice(self, winners: Mapping[str | None, str]) -> Choice:
-        return [tag for tag in self.question.labels if winners.get(tag) == self.confusions.outcomes[True]]
+        return sorted(tag for tag, won in winners.items() if tag and won == self.confusions.outcomes[True])
 
     def passes(self, vote: Choice, truth: Choice) -> bool:
         """At least half of the tags, given or due, are right."""

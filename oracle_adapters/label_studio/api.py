@@ -2,13 +2,16 @@
 
 import json
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from textwrap import shorten
 from typing import Any
 
 from pydantic import BaseModel
 
+from oracle_adapters.choices import choices
 from oracle_adapters.json_api import JsonApi, http_date, parse
+from oracle_adapters.questions import Form, Question
 from oracle_adapters.spelling import LabelSpellings
 
 PAGE_SIZE = 100
@@ -40,13 +43,25 @@ class Project(BaseModel):
     created_at: str | None = None
     maximum_annotations: int = 1
     parsed_label_config: dict[str, Control] = {}
+    label_config: str = ""
 
-    def choices_tag(self, offered: Collection[str]) -> str | None:
-        """The name of the first `Choices` tag that offers all of these, in any spelling."""
-        find = LabelSpellings(offered).find
+    def choices_tag(self, question: Question) -> str | None:
+        """The first that offers all its choices, in any spelling, and has its name if it has one."""
+        find = LabelSpellings(offered := choices(question.labels)).find
         for tag, control in self.parsed_label_config.items():
-            if control.type == "Choices" and set(offered) <= set(map(find, control.labels)):
+            is_its_own = control.type == "Choices" and question.name in ("", tag)
+            if is_its_own and offered.keys() <= set(map(find, control.labels)):
                 return tag
+        return None
+
+    def lack(self, form: Form) -> str | None:
+        """What it needs before it can ask these questions."""
+        for each in form.questions:
+            if not self.choices_tag(each):
+                named, offered = f' name="{each.name}"' * bool(each.name), str(list(choices(each.labels)))
+                return (
+                    f"a <Choices{named}> tag that offers each of {shorten(offered, 500, placeholder=' ...')}"
+                )
         return None
 
 

@@ -15,11 +15,13 @@ from typing import Any
 
 from oracle_adapters.contract import Answer, Decline, Oracle, OracleContext, Query, Reply, Retraction
 from oracle_adapters.crowd.voting import VotingRule
-from oracle_adapters.crowd.workers import Workers
+from oracle_adapters.crowd.workers import Votes, Workers
+from oracle_adapters.images import ImageError, images_in
 from oracle_adapters.json_api import StatusError
 from oracle_adapters.label_studio.api import PAGE_SIZE, LabelStudio, Task
 from oracle_adapters.label_studio.options import LabelStudioOptions
-from oracle_adapters.label_studio.project import Form, open_form, task_data
+from oracle_adapters.label_studio.project import Questionnaire, open_questionnaire
+from oracle_adapters.questions import Label
 from oracle_adapters.recent import REMEMBERED
 
 SWEEP_SECONDS = 60.0
@@ -48,14 +50,16 @@ class LabelStudioOracle(Oracle):
         self._clock = clock
         self._api = LabelStudio(options.url, options.read_token)
         self._workers = Workers(context.form, context.state, context.renamed_labels)
-        self._form: Form | None = None
+        self._form: Questionnaire | None = None
         self._open: dict[str, Query] = {}
+        self._has_images = False
         self._read_up_to: float = self._state.get("read_up_to", 0.0)
         self._next_poll_at = clock()
         self._next_sweep_at = clock() + SWEEP_SECONDS
 
     def submit(self, queries: Sequence[Query]) -> None:
         self._open |= {query.id: query for query in queries if "votes" not in self._record(query.id)}
+        self._has_images |= any(images_in(query.fields) for query in queries)
 
     def withdraw(self, query_ids: Sequence[str]) -> None:
         """The annotations that a task has so far settle it if they can, since they were paid for."""
@@ -73,7 +77,8 @@ class LabelStudioOracle(Oracle):
     def poll(self) -> Sequence[Reply]:
         """Each step commits its own replies, so that a later step's failure cannot lose them."""
         if self._clock() >= self._next_poll_at:
-            form = self._form = self._form or self._start()
+            if not (form := self._form) or (form.lacks_images and self._has_images):
+                form = self._form = self._start()
             # Reading comes first: it finds the tasks of an import whose response was lost.
             self._read(form)
             if self._clock() >= self._next_sweep_at:
@@ -87,10 +92,12 @@ class LabelStudioOracle(Oracle):
     def close(self) -> None:
         self._api.close()
 
-    def _start(self) -> Form:
+    def _start(self) -> Questionnaire:
         # Query ids are unique only within one state, and a project can outlive it.
         self._state.setdefault("run", secrets.token_hex(4))
-        form = open_form(self._api, self._options, self._name, self._context)
+        form = open_questionnaire(
+            self._api, self._options, self._name, self._context, with_images=self._has_images
+        )
         project = [form.project, form.created_at]
         if self._state.get("project", project) != project:  # The old numbers would name other tasks here.
             for query_id in self._records():
@@ -100,7 +107,7 @@ class LabelStudioOracle(Oracle):
         self._context.commit([])
         return form
 
-    def _read(self, form: Form) -> None:
+    def _read(self, form: Questionnaire) -> None:
         anything_new = False
         for page in self._api.tasks_updated_since(form.project, self._read_up_to):
             replies, doubles = [], []
@@ -121,7 +128,7 @@ class LabelStudioOracle(Oracle):
         if anything_new:
             self._state["read_up_to"] = self._read_up_to
 
-    def _reply(self, query_id: str, task: Task, form: Form) -> Reply | None:
+    def _reply(self, query_id: str, task: Task, form: Questionnaire) -> Reply | None:
         record, votes, wanted = self._record(query_id), dict(form.votes(task)), self._options.annotations
         answered = "votes" in record
         submitted = sum(not annotation.was_cancelled for annotation in task.annotations)
@@ -150,12 +157,12 @@ class LabelStudioOracle(Oracle):
         self._state[f"task/{query_id}"] = record | {"votes": votes, "label": verdict.label}
         return Answer(query_id, verdict.label, cost=record["cost"])
 
-    def _combine(self, votes: dict[str, str | None], *, learn: bool) -> str | None:
+    def _combine(self, votes: Votes, *, learn: bool) -> Label | None:
         rule = VotingRule()
         verdict = (rule.settle if learn else rule.verdict)(votes, self._workers, last=True)
         return verdict.label if verdict else None
 
-    def _sweep(self, form: Form) -> None:
+    def _sweep(self, form: Questionnaire) -> None:
         """Catch what no listing of changes shows: deleted tasks, and withdrawals lost in a crash."""
         waiting = {key: one["id"] for key, one in self._records().items() if one.keys() <= _WAITING}
         existing = self._api.task_ids_from(form.project, min(waiting.values())) if waiting else set()
@@ -183,19 +190,19 @@ class LabelStudioOracle(Oracle):
                 if record.get("cost") and "votes" not in record:
                     self._context.commit([Decline(query_id, "it was withdrawn", record["cost"])])
 
-    def _delete_unwanted(self, form: Form) -> None:
+    def _delete_unwanted(self, form: Questionnaire) -> None:
         if unwanted := {key: record["id"] for key, record in self._records().items() if "unwanted" in record}:
             self._api.delete_tasks(form.project, list(unwanted.values()))
             for query_id in unwanted:
                 del self._state[f"task/{query_id}"]
 
-    def _push(self, form: Form) -> None:
+    def _push(self, form: Questionnaire) -> None:
         new = [query for query in self._open.values() if not self._record(query.id)]
         new.sort(key=lambda query: -query.priority)
         for start in range(0, len(new), PAGE_SIZE):
             self._import(form, new[start : start + PAGE_SIZE])
 
-    def _import(self, form: Form, queries: list[Query]) -> None:
+    def _import(self, form: Questionnaire, queries: list[Query]) -> None:
         """One task that is refused fails its whole import, so a failed import is halved until it is found."""
         if not (error := self._try_import(form, queries)):
             return
@@ -206,7 +213,7 @@ class LabelStudioOracle(Oracle):
             self._discard(queries[0].id)
             self._context.commit([Decline(queries[0].id, str(error))])
 
-    def _fails_alone(self, form: Form, query: Query) -> bool:
+    def _fails_alone(self, form: Questionnaire, query: Query) -> bool:
         """Raises if a task with empty fields fails too: then the fault is the server's, not the event's."""
         trial = replace(query, id=f"{query.id}-trial", fields=dict.fromkeys(query.fields, ""))
         if (error := self._try_import(form, [trial])) and error.status not in _INVALID_TASK:
@@ -215,17 +222,25 @@ class LabelStudioOracle(Oracle):
         self._delete_unwanted(form)
         return self._try_import(form, [query]) is not None
 
-    def _try_import(self, form: Form, queries: list[Query]) -> StatusError | None:
-        question, guidelines, run = self._context.question, self._context.guidelines(), self._state["run"]
-        data = [task_data(query, question, guidelines) | {MARK: f"{run}/{query.id}"} for query in queries]
+    def _try_import(self, form: Questionnaire, queries: list[Query]) -> StatusError | None:
+        data, guidelines = {}, self._context.guidelines()
+        for query in queries:
+            try:
+                data[query.id] = form.task_data(query, guidelines) | {
+                    MARK: f"{self._state['run']}/{query.id}"
+                }
+            except ImageError as error:
+                if query.id in self._open:
+                    self._discard(query.id)
+                    self._context.commit([Decline(query.id, str(error))])
         try:
-            ids = self._api.import_tasks(form.project, data)
+            ids = self._api.import_tasks(form.project, list(data.values())) if data else []
         except StatusError as error:
             if error.status in _NOT_ABOUT_A_TASK:
                 raise
             return error
-        for query, task_id in zip(queries, ids, strict=False):
-            self._state[f"task/{query.id}"] = {"id": task_id}
+        for query_id, task_id in zip(data, ids, strict=False):
+            self._state[f"task/{query_id}"] = {"id": task_id}
         return None
 
     def _discard(self, query_id: str) -> None:

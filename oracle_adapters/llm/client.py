@@ -1,16 +1,16 @@
 """Sends requests to the model, and keeps what they cost under the cap."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from oracle_adapters.contract import Answer, OracleContext, OracleError, Query
+from oracle_adapters.form_replies import FormReplies
 from oracle_adapters.json_api import JsonApi, LostResponseError, StatusError
 from oracle_adapters.llm.completion import Completion, NoLabelError
 from oracle_adapters.llm.options import LlmOptions
-from oracle_adapters.llm.prompt import RequestBuilder
+from oracle_adapters.llm.prompt import RequestBuilder, most_tokens
 from oracle_adapters.llm.truncation import TruncatedError, TruncationCheck
 
 OUTPUT_TOKEN_LIMITS = (256, 1024, 4096, 16384)
@@ -37,12 +37,13 @@ class Request:
     waiting: Waiting
     body: dict[str, Any]
     ceiling: float
-    """The most that it can cost: no token is shorter than a byte."""
+    """The most that it can cost."""
 
 
 class ChatClient:
     def __init__(self, options: LlmOptions, context: OracleContext):
         self.builder = RequestBuilder(options, context)
+        self._replies = FormReplies(context.form)
         self._options = options
         self._context = context
         self._api = JsonApi(options.base_url, options.authorization, options.request_seconds)
@@ -65,7 +66,7 @@ class ChatClient:
         self._api.close()
 
     def _reserve(self, waiting: Waiting, body: dict[str, Any], max_tokens: int) -> Request | None:
-        prompt_tokens = len(json.dumps(body, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
+        prompt_tokens = most_tokens(body) + TEMPLATE_TOKENS
         ceiling, cap = self._options.cost(prompt_tokens, max_tokens), self._options.max_cost
         if cap is not None and self._context.state.get("spent", 0) + ceiling > cap:
             return None
@@ -104,7 +105,7 @@ class ChatClient:
         if not outcome.is_cut_off:
             self._max_tokens = max(self._max_tokens, waiting.max_tokens)
         try:
-            label = outcome.label(self._context.labels)
+            label = outcome.label(self._replies)
         except NoLabelError as error:
             if outcome.is_cut_off and waiting.max_tokens < self._limits[-1]:
                 waiting.max_tokens = self._limits[self._limits.index(waiting.max_tokens) + 1]

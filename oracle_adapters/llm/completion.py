@@ -1,7 +1,8 @@
 """Reads the label and the token counts from a model's response."""
 
+import json
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from math import exp
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 from pydantic import AliasPath, BaseModel, Field
 
 from oracle_adapters.contract import OracleError
-from oracle_adapters.free_text import ReplyReader, json_objects, without_reasoning
+from oracle_adapters.form_replies import FormReplies, UnreadableReplyError
+from oracle_adapters.free_text import json_objects, without_reasoning
+from oracle_adapters.questions import Label
 
-_LABEL = re.compile(r'"label"\s*:\s*"((?:[^"\\]|\\.)*")')
+_LABEL = re.compile(r'"label"\s*:\s*(?=["\[{])')
 _FIGURE = re.compile(r"(\d+(?:\.\d+)?) ?(%?)")
 
 
@@ -48,14 +51,23 @@ class _Choice(BaseModel):
     def chance_of_label(self) -> float | None:
         """That of the tokens which spell it."""
         tokens = self.tokens or []
-        found = list(_LABEL.finditer("".join(each.token for each in tokens)))
-        if not found:
+        if not (span := _span_of_label("".join(each.token for each in tokens))):
             return None
-        (start, end), ends = found[-1].span(1), accumulate(len(each.token) for each in tokens)
+        (start, end), ends = span, accumulate(len(each.token) for each in tokens)
         own = [
             each for each, at in zip(tokens, ends, strict=True) if at > start and at - len(each.token) < end
         ]
         return exp(min(0.0, sum(each.logprob or 0.0 for each in own)))
+
+
+def _span_of_label(text: str) -> tuple[int, int] | None:
+    """The last one's, from after its opening mark, which the model had no choice about."""
+    span = None
+    for key in _LABEL.finditer(text):
+        if not span or key.start() >= span[1]:  # A question may be called `label` too.
+            with suppress(ValueError, RecursionError):
+                span = key.end() + 1, json.JSONDecoder().raw_decode(text, key.end())[1]
+    return span
 
 
 class Completion(BaseModel):
@@ -86,16 +98,19 @@ class Completion(BaseModel):
             return None
         return stated / 100 if stated > 1 or figure[2] else stated
 
-    def label(self, labels: Sequence[str]) -> str | None:
+    def label(self, replies: FormReplies) -> Label | None:
         """Servers may ignore the schema, so the response is read as free text."""
         choice = next(iter(self.choices), _Choice())
         if choice.refusal or choice.finish_reason == "content_filter":
             raise NoLabelError(f"the model refused: {(choice.refusal or 'content_filter')[:200]!r}")
-        text, reader = choice.text, ReplyReader(labels)
-        found = reader.choice(text)
+        text, cut_off = choice.text, NoLabelError("the response was cut off; raise max_output_tokens")
         # Unfinished reasoning may name a label that the model would have gone on to reject.
-        if self.is_cut_off and not (found and choice.members and text.startswith("{")):
-            raise NoLabelError("the response was cut off; raise max_output_tokens")
-        if found is None:
-            raise UnreadableError(f"the response names none of the labels as its answer: {text[:80]!r}")
-        return reader.choices[found]
+        if self.is_cut_off and not (choice.members and text.startswith("{")):
+            raise cut_off
+        try:
+            return replies.read(text)
+        except UnreadableReplyError:
+            unreadable = UnreadableError(
+                f"the response names none of the labels as its answer: {text[:80]!r}"
+            )
+            raise (cut_off if self.is_cut_off else unreadable) from None

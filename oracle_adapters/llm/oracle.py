@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from oracle_adapters.contract import Answer, Decline, Oracle, OracleContext, OracleError, Query, Reply
+from oracle_adapters.images import ImageError
 from oracle_adapters.json_api import StatusError
 from oracle_adapters.llm.client import BAD_REQUEST, ChatClient, Request, Waiting
 from oracle_adapters.llm.completion import NoLabelError, UnreadableError
@@ -77,14 +78,24 @@ class LlmOracle(Oracle):
         self._client.close()
 
     def _plan(self) -> tuple[list[Request], list[Reply]]:
-        """The next round, and a Decline for each query that the cap rules out."""
+        """The next round, and a Decline for each query that the cap or a lost image rules out."""
         requests, declines = list[Request](), list[Reply]()
         # Those that have failed go last, so one event that breaks the server holds up no other.
         line = [(one.failures, -one.priority, at, one) for at, one in enumerate(self._waiting.values())]
         heapq.heapify(line)
         while line and len(requests) < self._options.concurrency:
             waiting = heapq.heappop(line)[-1]
-            if request := self._client.reserve(waiting, waiting.query):
+            try:
+                request = self._client.reserve(waiting, waiting.query)
+            except ImageError as error:
+                declines.append(Decline(waiting.query.id, str(error), waiting.cost))
+                continue
+            except OracleError:  # Its image is out of reach for now.
+                waiting.failures += 1
+                if requests:
+                    break
+                raise
+            if request:
                 requests.append(request)
             elif requests:
                 break  # It may fit once this round's true cost is known.

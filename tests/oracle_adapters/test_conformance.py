@@ -3,7 +3,7 @@
 import pytest
 
 from oracle_adapters import Answer, Decline, OracleError
-from oracle_adapters.conformance import CHECKS, BackEnd
+from oracle_adapters.conformance import CHECKS, FORM_CHECKS, BackEnd
 from oracle_adapters.llm.oracle import LlmOracle
 from tests.support.fake_llm import FakeLlm
 from tests.support.oracles import table, work_until_empty
@@ -17,7 +17,9 @@ class Simulated(BackEnd):
         return []
 
     def whole_event(self, fields):
-        return {"guess": fields["truth"] or "yes", "region": "easy" if fields["truth"] else "hard"}
+        if fields["truth"] is not None:
+            self.any_label = fields["truth"]
+        return {"guess": self.any_label, "region": "hard" if fields["truth"] is None else "easy"}
 
 
 class Labeller(BackEnd):
@@ -58,7 +60,7 @@ def model():
         yield Model(server)
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", CHECKS + FORM_CHECKS)
 @pytest.mark.parametrize("kind", ["simulated", "simulated_crowd", "human", "crowd", "llm"])
 def test_built_in_adapters_conform(kind, check, model, tmp_path):
     back_ends = {

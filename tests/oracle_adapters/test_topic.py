@@ -4,8 +4,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from oracle_adapters import Answer, Decline, Retraction
-from oracle_adapters.topic import REPLY_RECORD, QueryRecord, parse_reply
+from oracle_adapters import Answer, Decline, Form, Question, Retraction
+from oracle_adapters.topic import REPLY_RECORD, QueryRecord, asked, parse_reply
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -17,10 +17,21 @@ def test_the_published_schemas_are_those_of_the_code():
     assert DIALECT | REPLY_RECORD.json_schema() == REPLY_SCHEMA
 
 
+def test_a_query_says_what_is_asked():
+    tags = {"question": "Which?", "labels": ["a", "b"], "multiple": True}
+    assert asked(Form([Question("", "Which?", ("a", "b"))])).keys() == {"question", "labels"}
+    for name, expected in [("", tags), ("topic", {"questions": [{"name": "topic", **tags}]})]:
+        members = json.loads(json.dumps(asked(Form([Question(name, "Which?", ("a", "b"), multiple=True)]))))
+        record = QueryRecord(id="q", event_id="e", oracle="o", asked_at=0, **members)
+        assert record.model_dump(include=set(members)) == expected
+
+
 @pytest.mark.parametrize(
     ("record", "reply"),
     [
         ({"label": "spam", "by": "rules", "cost": 2}, Answer("q", "spam", "rules", 2)),
+        ({"label": []}, Answer("q", [])),
+        ({"label": {"topic": ["a"], "urgent": "no"}}, Answer("q", {"topic": ["a"], "urgent": "no"})),
         ({"label": None}, Answer("q", None)),
         ({"decline": "too long"}, Decline("q", "too long")),
         ({"retract": True}, Retraction("q")),
@@ -51,7 +62,7 @@ def test_a_wrong_field_is_named_and_is_never_an_abstention(record, named):
         parse_reply(json.dumps(record).encode())
 
 
-@pytest.mark.parametrize("payload", [b"", b"\xff", b"[]", b"0", b"[" * 10_000, b" " * 20_000])
+@pytest.mark.parametrize("payload", [b"", b"\xff", b"[]", b"0", b"[" * 10_000, b" " * 300_000], ids=len)
 def test_anything_else_is_refused(payload):
     with pytest.raises(ValueError, match=r"JSON|object|bytes"):
         parse_reply(payload)

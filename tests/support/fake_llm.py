@@ -19,7 +19,11 @@ class FakeLlm(FakeServer):
         self.asked = []
 
     def respond(self, request):
-        fields = json.loads(request.body["messages"][-1]["content"].rpartition("\n")[2])
+        content = request.body["messages"][-1]["content"]
+        text = content if isinstance(content, str) else content[0]["text"]
+        fields = json.loads(text.rpartition("\n")[2])
         self.asked.append(fields)
         dont_know = re.search('do not guess: answer "(.*)"', request.body["messages"][0]["content"])[1]
-        return 200, completion(json.dumps({"label": fields["truth"] or dont_know}))
+        return 200, completion(
+            json.dumps({"label": dont_know if fields["truth"] is None else fields["truth"]})
+        )

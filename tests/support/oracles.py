@@ -1,10 +1,27 @@
 """Small helpers for testing an adapter under `conformance.Host`."""
 
-from oracle_adapters import Query
+from dataclasses import replace
+
+from oracle_adapters import Form, Image, ImageError, Query, Question
 from oracle_adapters.desk import Empty
 from oracle_adapters.registry import settings_class
 
 LABELS = ("money", "other")
+TAGS = Form([Question("", "Which topics?", ("cards", "fees", "loans"), multiple=True)])
+QUESTIONS = Form(
+    [replace(TAGS.questions[0], name="Topic"), Question("urgent", "Is it urgent?", ("yes", "no"))]
+)
+
+
+class Photo(Image):
+    """Its bytes are its name, and `lost.jpg` is gone."""
+
+    identity = ""
+
+    def jpeg(self, size):
+        if self == "lost.jpg":
+            raise ImageError("lost.jpg is gone")
+        return self.encode() * 10_000
 
 
 def table(kind, **keys):

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from epical.doctor.finding import Finding, ok, problem, warning
 from epical.task.schema import Task
-from oracle_adapters.choices import choices
 from oracle_adapters.contract import Oracle, OracleError, OracleSettings, Reply
 from oracle_adapters.crowd.prolific.api import Prolific
 from oracle_adapters.crowd.prolific.settings import ProlificSettings
@@ -93,12 +92,12 @@ def _label_studio(subject: str, oracle: LabelStudioSettings, task: Task) -> Find
             api.find_project(task.name)
             return ok(subject, f"{oracle.url} accepts the token")
         project = api.project(oracle.project)
-    if project.choices_tag(offered := choices(task.labels)):
+    if not (lack := project.lack(task.form)):
         return ok(subject, f"project {project.id} offers every label")
     return problem(
         subject,
         f"project {project.id} does not offer every label",
-        f"Give it a <Choices> tag with each of {list(offered)}, or leave `project` out to have one made.",
+        f"Give it {lack}, or leave `project` out to have one made.",
     )
 
 

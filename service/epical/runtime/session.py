@@ -30,6 +30,7 @@ from epical.state.table import StateTable
 from epical.task.schema import Task
 from epical.transport.contract import POSITION_KEY, Transport
 from oracle_adapters import Decline, Oracle, OracleError, OracleSettings, Reply
+from oracle_adapters.contract import require_whole_labels
 
 WARM_START_KEY = "transport/warm_start"
 PAGE_PREFIX = "transport/page/"
@@ -248,11 +249,14 @@ class Session:
                 worker.hand_over(queries, withdrawn, effects.priorities)
 
     def _build_worker(self, oracle: OracleSettings, state: AdapterState) -> Worker:
+        form = self._task.form
+
         @lru_cache(maxsize=100)
         def explain_once(reason: str) -> None:
             log.warning("Oracle %s declined a query: %s", oracle.name, reason)
 
         def commit(replies: Sequence[Reply]) -> list[str]:
+            require_whole_labels(replies, form)
             for reply in replies:
                 if isinstance(reply, Decline):
                     explain_once(reply.reason)

@@ -9,13 +9,14 @@ import httpx
 import pytest
 
 from oracle_adapters import Answer, Decline, OracleError, Query, Retraction
-from oracle_adapters.conformance import CHECKS, BackEnd, Host
+from oracle_adapters.conformance import CHECKS, FORM_CHECKS, BackEnd, Host
 from oracle_adapters.label_studio import oracle as oracle_module
 from oracle_adapters.label_studio.oracle import LabelStudioOracle
+from oracle_adapters.questions import as_list
 from tests.support.commands import epical, records_of
 from tests.support.fake_server import FakeServer
 from tests.support.label_studio_server import TOKEN, label_studio
-from tests.support.oracles import LABELS, Clock, labels_of, queries, table
+from tests.support.oracles import LABELS, Clock, Photo, labels_of, queries, table
 
 pytestmark = pytest.mark.slow
 DONT_KNOW = "I don't know"
@@ -68,7 +69,11 @@ class Studio(FakeServer, BackEnd):
     def work(self, oracle):
         waiting = [task for task in self.tasks() if not task["total_annotations"]]
         for task in waiting:
-            self.annotate(task, task["data"].get("truth") or DONT_KNOW)
+            truth = task["data"].get("truth")
+            if truth is None:
+                truth = dict.fromkeys(self.project()["parsed_label_config"], DONT_KNOW)
+            answers = truth if isinstance(truth, dict) else {"label": truth}
+            self.annotate(task, None, result=[result(one, tag)[0] for tag, one in answers.items() if one])
         return [task["data"] for task in waiting]
 
     def ask(self, count, **keys):
@@ -79,7 +84,7 @@ class Studio(FakeServer, BackEnd):
 
 
 def result(choice, tag="label"):
-    return [{"from_name": tag, "to_name": "event", "type": "choices", "value": {"choices": [choice]}}]
+    return [{"from_name": tag, "to_name": "event", "type": "choices", "value": {"choices": as_list(choice)}}]
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ def studio(api):
         yield running
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", CHECKS + FORM_CHECKS)
 def test_it_conforms(studio, check):
     check(studio)
 
@@ -119,6 +124,26 @@ def test_a_skip_is_no_answer_and_a_useless_annotation_is_no_abstention(studio):
     studio.annotate(empty, "money", result=[])
     host.poll()
     assert [(type(reply), reply.query_id) for reply in host.replies] == [(Decline, "q1"), (Decline, "q2")]
+
+
+def test_its_own_project_follows_the_labels_and_shows_images(studio):
+    host = studio.ask(2)
+    first, second = studio.tasks()
+    studio.annotate(first, "money")
+    host.labels, host.renamed_labels = ("cash", "other", "spam"), {"money": "cash"}
+    host.restart()
+    photos = {"q2": Photo("spam.jpg"), "q3": Photo("lost.jpg")}
+    host.submit([*queries(2), *(Query(name, "e", "oracle", {"photo": photos[name]}) for name in photos)])
+    host.poll()
+    studio.annotate(second, "spam")
+    host.poll()
+    assert host.replies.pop(1) == Decline("q3", "lost.jpg is gone")
+    assert labels_of(host) == [("q0", "cash"), ("q1", "spam")]
+    layout, data = studio.project()["label_config"], studio.tasks()[-1]["data"]
+    assert re.findall(r'<Choice value="(\w+)" ?/>', layout) == ["other", "cash", "spam"]
+    assert 'valueList="$epical_images"' in layout
+    assert data["epical_images"] == [photos["q2"].data_url(1024)]
+    assert "spam.jpg" not in json.dumps(data)
 
 
 def test_several_annotations_are_votes(studio):

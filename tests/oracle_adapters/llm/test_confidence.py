@@ -41,3 +41,14 @@ def test_without_log_probabilities_it_is_the_stated_one(stated, expected):
 
 def test_a_bare_label_has_none():
     assert confidence("money") is None
+
+
+def test_all_the_tokens_of_several_answers_count():
+    tokens = [
+        ('{"label": {', 0.3),
+        ('"label": ["a"', 0.8),
+        (', "b"]', 0.5),
+        (', "urgent": "no"}', 0.5),
+        ("}", 0.1),
+    ]
+    assert confidence("".join(text for text, _ in tokens), tokens) == pytest.approx(0.2)

@@ -4,13 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
 from oracle_adapters import Answer, Decline, OracleError
 from oracle_adapters.conformance import Host
 from tests.support.fake_llm import FakeLlm, completion
 from tests.support.llama_server import KEY, llama_server, ollama_server
-from tests.support.oracles import LABELS, labels_of, queries, table
+from tests.support.oracles import LABELS, QUESTIONS, Photo, labels_of, queries, table
 
 PATH = "/chat/completions"
 PRICES = {"input_price": 1000, "output_price": 10_000, "max_output_tokens": 10}
@@ -42,6 +43,50 @@ def test_the_prompt_has_the_labels_and_the_guidelines_now_in_force(server):
     assert all(part in system for part in ("Is it so?", '["money", "other"]', "Credit cards count as money."))
     assert request.headers["Authorization"] == "Bearer key"
     assert host.replies == [Answer("q0", "money", by="tiny")]
+
+
+def test_the_prompt_and_the_schema_have_every_question(server):
+    host, label = host_for(server.url, QUESTIONS), {"Topic": ["cards", "fees"], "urgent": "no"}
+    host.submit(queries(1, truth=label))
+    host.poll()
+    body = server.requests[0].body
+    assert 'Question "urgent": Is it urgent?\nThe labels: ["yes", "no"]' in body["messages"][0]["content"]
+    fits = Draft202012Validator(body["response_format"]["json_schema"]["schema"]).is_valid
+    others = {"Topic": []}, label | {"Topic": "cards"}, label | {"urgent": "cards"}
+    assert [fits({"label": each, "confidence": "80"}) for each in (label, *others)] == [True] + [False] * 3
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid schema: expected at most 1000 enum values",
+        "The specified schema has too many states for serving",
+    ],
+)
+def test_a_server_that_refuses_a_schema_of_a_thousand_labels_gets_plain_json(server, refusal):
+    host = host_for(server.url, tuple(f"intent {number}" for number in range(1000)))
+    for _ in range(2):
+        server.fail_once("POST", PATH, 400, {"error": {"message": refusal}})
+    host.submit(queries(1, truth="intent 999"))
+    drain(host, 3)
+    assert labels_of(host) == [("q0", "intent 999")]
+    assert server.requests[-1].body["response_format"] == {"type": "json_object"}
+
+
+def test_a_model_sees_an_image_and_not_its_name_and_a_lost_one_is_declined(server):
+    host = host_for(server.url, input_price=1, max_cost=0.05)
+    photos = Photo("money.jpg"), Photo("lost.jpg")
+    host.submit(
+        [
+            replace(one, fields={"photo": photo, "truth": "other"})
+            for one, photo in zip(queries(2), photos, strict=True)
+        ]
+    )
+    drain(host, 2)
+    text, image = server.requests[0].body["messages"][-1]["content"]
+    assert json.loads(text["text"])["photo"] == "[image 1]"
+    assert image == {"type": "image_url", "image_url": {"url": photos[0].data_url(768)}}
+    assert host.replies == [Decline("q1", "lost.jpg is gone"), Answer("q0", "other", "tiny", 0.0001)]
 
 
 def test_a_label_worded_like_dont_know_stays_a_label(server):

@@ -9,6 +9,7 @@ from epical.events.event import Rejection
 from epical.task.schema import Task
 from epical.transport.kafka.internals import Record
 from epical.transport.records import imputed_lines, rejection_record
+from oracle_adapters.topic import asked
 
 # Escaping can make bytes six times as long, and a record holds 1 MiB.
 MAX_ORIGINAL_BYTES = 150_000
@@ -29,7 +30,7 @@ def output_records(task: Task, effects: Effects, bad_answers: Iterable[Rejection
         shown = {key: getattr(query, key) for key in ("id", "event_id", "oracle", "asked_at")}
         # Readers of the topic must not see fields that were meant for another oracle.
         if query.oracle in on_topics:
-            shown |= {"question": task.question, "labels": task.labels, "fields": dict(query.fields)}
+            shown |= asked(task.form) | {"fields": dict(query.fields)}
             shown |= {"priority": query.priority, "avoid": query.avoid}
         yield topics.queries, query.id.encode(), pack(shown)
     for oracle, query_id in effects.withdrawn:
