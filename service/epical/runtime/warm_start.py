@@ -15,17 +15,19 @@ from xxhash import xxh3_64, xxh3_64_digest
 from epical.compact_json import pack
 from epical.engine.messages import KnownLabels
 from epical.errors import UsageError
-from epical.events.annotations import Annotation, annotation, unwrapped, verdict
+from epical.events.annotations import Annotation, columns_for, unwrapped
 from epical.events.event import Event, Message, Rejection
 from epical.events.files import read_messages
+from epical.events.opinions import Opinion, Opinions
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.table import OWN_PREFIX, Row
 from epical.events.table_rows import CsvRow, NotDataRow
 from epical.features.reader import EventBatch, EventReader
 from epical.runtime.answer_export import with_room_for_record
 from epical.task.schema import Task
-from oracle_adapters.field_paths import as_text, find, remove, select
-from oracle_adapters.spelling import LabelSpellings, is_blank
+from oracle_adapters.field_paths import find, remove, select
+from oracle_adapters.label_reader import LabelField, paths_of
+from oracle_adapters.questions import Label
 
 _UNNAMED = "\0row "
 _ROWS_TO_SHOW_FIELDS = 1000
@@ -54,16 +56,19 @@ class _Row(NamedTuple):
     whole: Message
     event: Message
     """Without its label, and without what a tool or `--output` has added."""
-    said: Annotation
-    chosen: list[str]
-    rejected: list[str]
+    opinions: list[Opinion]
+
+    @property
+    def said(self) -> Annotation:
+        """For what is the same for every question, such as the tool."""
+        return self.opinions[0].said
 
 
-_Labelled = list[tuple[_Row, str]]
+_Labelled = list[tuple[_Row, Label]]
 
 
 def read_warm_start(
-    path: Path,
+    source: Path | Iterable[Row],
     field: str,
     task: Task,
     reader: EventReader,
@@ -77,14 +82,13 @@ def read_warm_start(
     """
     reference = None if is_trusted else task.reference_oracle.name
     input_file = input_file if input_file and input_file.is_file() else None
-    is_input = bool(input_file and path.is_file() and path.samefile(input_file))
+    path = source if isinstance(source, Path) else "known"
+    is_input = bool(input_file and isinstance(path, Path) and path.is_file() and path.samefile(input_file))
     wanted = [*task.input.text, *(task.input.fields or ())] or _fields_of(input_file, task, reader)
-    messages = _messages(path, field, task, is_input=is_input)
-    rows = list(_read(messages, path, field, task, wanted, is_input=is_input))
-    labelled = _settled(rows, task.labels, keeps_repeats=is_input)
-    if not labelled:
-        where = f"that a person gave in this export of {rows[0].said.tool}" if rows else f"in {field!r}"
-        raise UsageError(f"{path}: no row has a label {where}; name the field with --known-field")
+    opinions = Opinions(task.form, task.renamed_labels, field)
+    messages = _messages(source, field, task, opinions, is_input=is_input)
+    rows = list(_read(messages, path, opinions, task, wanted, is_input=is_input))
+    _require_labels(path, field, task, rows, labelled := _settled(rows, opinions, keeps_repeats=is_input))
     if is_input and not _is_seen(labelled[0][0], reader):
         return _of_input(labelled, reader, reference)
     if is_input:
@@ -112,9 +116,10 @@ def read_own_labels(source: Path | Iterable[Row], task: Task, reader: EventReade
     ):
         return None
     name = source if isinstance(source, Path) else "the input"
-    messages = _messages(source, field, task, is_input=True) if isinstance(source, Path) else source
-    rows = list(_read(messages, name, field, task, (), is_input=True))
-    labelled = _settled(rows, task.labels, keeps_repeats=True)
+    opinions = Opinions(task.form, task.renamed_labels, field)
+    messages = _messages(source, field, task, opinions, is_input=True)
+    rows = list(_read(messages, name, opinions, task, (), is_input=True))
+    labelled = _settled(rows, opinions, keeps_repeats=True)
     return _of_input(labelled, reader, reference=None) if labelled else None
 
 
@@ -131,30 +136,51 @@ def _warm_start(batch: EventBatch, labelled: _Labelled, reference: str | None) -
     unchecked = {at for at, (row, _) in enumerate(labelled) if reference not in (None, row.said.oracle)}
     digest = xxh3_64()
     for row, label in labelled:
-        digest.update(row.event.payload + label.encode())
+        digest.update(row.event.payload + (label.encode() if isinstance(label, str) else orjson.dumps(label)))
     return WarmStart(KnownLabels(batch, [label for _, label in labelled], unchecked), digest.digest())
 
 
-def _messages(path: Path, field: str, task: Task, *, is_input: bool) -> Iterator[Row]:
-    settings, verbatim = with_room_for_record(task.input), [*task.input.text, *task.hidden_fields, field]
+def _messages(
+    path: Path | Iterable[Row], field: LabelField, task: Task, opinions: Opinions, *, is_input: bool
+) -> Iterable[Row]:
+    if not isinstance(path, Path):
+        return path
+    settings, verbatim = (
+        with_room_for_record(task.input),
+        [*task.input.text, *task.hidden_fields, *paths_of(field)],
+    )
+    if isinstance(field, str):
+        verbatim += [column for each in task.questions for column in columns_for(field, each.name)]
     if is_input:
         return read_messages(path, settings, verbatim)
     settings = settings.model_copy(update={"text": []})  # an export has them inside its `event` column
     # Another file may have fewer header rows than the input. A row that holds a label is none of them.
     for height in range(1, settings.header_rows or 0) if path.is_file() else ():
-        lower, spellings = settings.model_copy(update={"header_rows": height}), LabelSpellings(task.labels)
+        lower = settings.model_copy(update={"header_rows": height})
         for first in islice(read_messages(path, lower, verbatim), 1):
-            votes = annotation(orjson.loads(first.payload), field).votes if isinstance(first, CsvRow) else ()
-            if any(spellings.find(value) for vote in votes for value in vote):
+            if isinstance(first, CsvRow) and _holds_label(first, opinions):
                 return read_messages(path, lower, verbatim)
     return read_messages(path, settings, verbatim)
 
 
+def _holds_label(row: CsvRow, opinions: Opinions) -> bool:
+    try:
+        return any(each.chosen for each in opinions.of(orjson.loads(row.payload)))
+    except ValueError:
+        return False
+
+
 def _read(
-    rows: Iterable[Row], path: Path | str, field: str, task: Task, wanted: Collection[str], *, is_input: bool
+    rows: Iterable[Row],
+    path: Path | str,
+    opinions: Opinions,
+    task: Task,
+    wanted: Collection[str],
+    *,
+    is_input: bool,
 ) -> Iterator[_Row]:
     """The input's own broken rows are passed over, since the run rejects them."""
-    settings, spellings = with_room_for_record(task.input), LabelSpellings(task.labels)
+    settings = with_room_for_record(task.input)
     for row in rows:
         if isinstance(row, NotDataRow):
             continue
@@ -166,26 +192,27 @@ def _read(
             if is_input:
                 continue
             raise _bad_row(path, row.origin, error.detail) from None
-        said, chosen = annotation(fields, field), list[str]()
-        for values in said.votes:
-            if len(found := set(filter(None, map(spellings.find, values)))) == 1:
-                chosen += found
-            elif not found and (strays := [value for value in values if not is_blank(value)]):
-                labels = shorten(", ".join(task.labels), 200, placeholder=" ...")
-                problem = f"{said.field!r} is {as_text(strays[0])[:80]!r}, which is not one of the labels"
-                raise _bad_row(path, row.origin, f"{problem}: {labels}")
-        if chosen or said.tool:
-            event = Message(pack(_event(fields, field, said, wanted)), said.id or _UNNAMED + row.origin)
-            yield _Row(row, event, said, chosen, list(filter(None, map(spellings.find, said.rejected))))
+        try:
+            found = opinions.of(fields)
+        except ValueError as error:
+            raise _bad_row(path, row.origin, str(error)) from None
+        if (said := found[0].said).tool or any(each.chosen for each in found):
+            event = _event(fields, opinions.paths(found), said, wanted)
+            yield _Row(row, Message(pack(event), said.id or _UNNAMED + row.origin), found)
 
 
-def _event(fields: dict[str, Any], field: str, said: Annotation, wanted: Collection[str]) -> dict[str, Any]:
+def _event(
+    fields: dict[str, Any], label_paths: Sequence[str], said: Annotation, wanted: Collection[str]
+) -> dict[str, Any]:
     """A task that names its fields through the wrapper, as `data.text` does, keeps the wrapper."""
     if said.id:
         return unwrapped(fields, said.body)
-    remove(fields, field)
+    for path in label_paths:
+        remove(fields, path)
     if said.body and not select(fields, list(wanted)).keys() & {said.body}:
-        remove(fields := unwrapped(fields, said.body), field)
+        fields = unwrapped(fields, said.body)
+        for path in label_paths:
+            remove(fields, path)
         return fields
     left_out = set(said.bookkeeping).difference(wanted)
     return {
@@ -193,19 +220,17 @@ def _event(fields: dict[str, Any], field: str, said: Annotation, wanted: Collect
     }
 
 
-def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) -> _Labelled:
+def _settled(rows: list[_Row], opinions: Opinions, *, keeps_repeats: bool) -> _Labelled:
     """The rows that have a label, once all the opinions on each event are counted."""
     subjects: dict[Hashable, list[_Row]] = defaultdict(list)
     for place, row in enumerate(rows):
-        opinions = subjects[place if row.said.subject is None else row.said.subject]
-        opinions[:] = [row] if row.said.id else [*opinions, row]
+        own = subjects[place if row.said.subject is None else row.said.subject]
+        own[:] = [row] if row.said.id else [*own, row]
     labelled, unsettled = [], 0
-    for opinions in subjects.values():
-        chosen = [label for row in opinions for label in row.chosen]
-        rejected = [label for row in opinions for label in row.rejected]
-        if label := chosen[0] if len(chosen) == 1 and not rejected else verdict(chosen, rejected, labels):
-            labelled += [(row, label) for row in (opinions if keeps_repeats else opinions[:1])]
-        unsettled += not label
+    for own in subjects.values():
+        if (label := opinions.settle([row.opinions for row in own])) is not None:
+            labelled += [(row, label) for row in (own if keeps_repeats else own[:1])]
+        unsettled += label is None
     if unsettled and labelled:
         why = "nobody's answer, or answers that settle no label"
         log.warning(
@@ -217,8 +242,23 @@ def _settled(rows: list[_Row], labels: Sequence[str], *, keeps_repeats: bool) ->
     return labelled
 
 
+def _require_labels(path: Path | str, field: str, task: Task, rows: list[_Row], labelled: _Labelled) -> None:
+    """In a tool's export, a wrong field would otherwise read as "no tags" in every row."""
+    tool, advice = rows[0].said.tool if rows else "", "name the field with --known-field"
+    for at, question in enumerate(task.form.questions):
+        votes = [vote for row in rows for vote in row.opinions[at].chosen]
+        if question.name and not (any(votes) if tool else votes):
+            raise UsageError(
+                f"{path}: no row answers {question.name!r}, in {field!r} or in a field of that name; {advice}"
+            )
+    if not any(label or not tool for _, label in labelled):
+        where = f"that a person gave in this export of {tool}" if tool else f"in {field!r}"
+        raise UsageError(f"{path}: no row has a label {where}; {advice}")
+
+
 def _is_seen(row: _Row, reader: EventReader) -> bool:
-    return find(reader.content(Event("", row.whole.payload, 0)), row.said.field) is not None
+    content = reader.content(Event("", row.whole.payload, 0))
+    return any(find(content, each.said.field) is not None for each in row.opinions)
 
 
 def _fields_of(input_file: Path | None, task: Task, reader: EventReader) -> list[str]:
@@ -229,7 +269,7 @@ def _fields_of(input_file: Path | None, task: Task, reader: EventReader) -> list
 
 
 def _require_fields(
-    path: Path, events: Sequence[Event], wanted: list[str], reader: EventReader, said: Annotation
+    path: Path | str, events: Sequence[Event], wanted: list[str], reader: EventReader, said: Annotation
 ) -> None:
     if any(select(reader.content(event), wanted or None) for event in events):
         return
