@@ -3,11 +3,14 @@
 import base64
 import struct
 import zlib
+from io import BytesIO
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.browsing import check_accessible, tab_to
+from tests.support.images import data_url, drawn, saved
 from tests.support.labelling import PageService
 
 pytestmark = pytest.mark.browser
@@ -78,3 +81,33 @@ def test_images_nested_fields_and_mixed_directions(service, visit, size):
     assert arabic_start > 0.9
     assert 0.05 < english_end < 0.5
     move_on()
+
+
+def test_two_images_a_broken_one_and_a_long_text(service, visit, size):
+    page, apart = visit(service.link, color_scheme="dark", **size), size["viewport"]["width"]
+    clear, disc = (data_url(saved(each)) for each in (Image.new("RGBA", (90, 90)), drawn("disc", apart)))
+    service.send([{"id": f"pair{apart}", "front": clear, "back": disc, "torn": data_url(b"no image")}])
+    expect(page.locator(".stage figcaption:visible")).to_have_text(["front", "back", "torn"])
+    expect(page.locator(".stage figure").last).to_contain_text("cannot be shown: it is damaged")
+    darkest, lightest = (
+        Image.open(BytesIO(page.get_by_alt_text("front").screenshot()))
+        .convert("L")
+        .resize((3, 3))
+        .getextrema()
+    )
+    assert 120 < darkest <= lightest < 215, "black and white must both show through"
+    check_accessible(page)
+    page.keyboard.type("zn")
+    expect(page.locator("dialog h2")).to_have_text("back")
+    page.keyboard.press("Escape")
+    page.keyboard.press("1")
+
+    service.send([{"id": f"long{apart}", "text": "\n".join(f"line {apart + each}" for each in range(200))}])
+    expect(page.locator(".stage")).to_contain_text(f"line {apart}")
+    places = []
+    for key in ("ArrowDown", "Space", "PageDown", "PageUp"):
+        page.keyboard.press(key)
+        places.append(page.locator(".stage").evaluate("stage => stage.scrollTop"))
+    assert 0 < places[0] < places[1] < places[2] > places[3]
+    page.keyboard.press("1")
+    expect(page.locator(".saving")).to_have_text("2 saved")

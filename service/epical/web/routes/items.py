@@ -1,12 +1,14 @@
 """One event at a time. Nothing here tells the model's best guess, or which items are audits."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
 from epical.engine.engine import Engine
+from epical.engine.queries.cases import QueryStatus
 from epical.web.access import Person
 from epical.web.progress import Progress
 from epical.web.routes.bodies import Body, GivenLabel, Limit, Number, parse_label
@@ -139,10 +141,20 @@ def skip(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Chos
 def undo(site: TheSite, desk: TheDesk, person: Caller, oracle: str, chosen: Undoing) -> Undone:
     """Take back the caller's answer or skip. Taking back an answer publishes a revision."""
     item_id = site.access.verify(person, oracle, chosen.item_id)
-    if isinstance(desk, HumanDesk) and (given := site.history.answer_to(item_id, person.name)):
-        desk.recall(item_id, given.event_id, person.name)
+    if isinstance(desk, HumanDesk):
+        if given := site.history.answer_to(item_id, person.name):
+            desk.recall(item_id, given.event_id, person.name)
+        else:
+            item_id = site.runtime.inspect(partial(_asked_again, item_id, oracle))
     item = desk.undo(person.name, item_id, chosen.seat)
     return Undone(item=_dealt(site, person, oracle, [item])[0] if item else None)
+
+
+def _asked_again(query_id: str, oracle: str, engine: Engine) -> str:
+    """If its answer is undone already, the query that followed. The reply may have been lost in a crash."""
+    case, query = engine.book.with_query_id(query_id) or (None, None)
+    following = case.open_query if case and query and query.status is QueryStatus.RETRACTED else None
+    return following.id if following and following.oracle == oracle else query_id
 
 
 @router.post("/may-undo")

@@ -30,13 +30,16 @@ const served = async (name, size) => (await insist("image", { name, size }, () =
 
 function thumbnail(name) {
   if (!thumbnails.has(name)) thumbnails.set(name, served(name, SIZES.small));
+  thumbnails.get(name).catch(() => thumbnails.delete(name));
   if (thumbnails.size > KEPT_THUMBNAILS) thumbnails.delete(thumbnails.keys().next().value);
   return thumbnails.get(name);
 }
 
 export function picture(source, name, isLarge) {
-  const explain = (why) => button.replaceWith(h("p.broken", `This image cannot be shown. ${why}`));
-  const image = img(name, () => explain("It is damaged, or its site does not give it out."));
+  const explain = (why) => button.replaceWith(h("p.broken", why));
+  const image = img(name, () =>
+    explain("This image cannot be shown: it is damaged, or its site does not give it out."),
+  );
   const button = h(
     "button.picture",
     { type: "button", onclick: open, "aria-label": `Zoom in on ${name}` },

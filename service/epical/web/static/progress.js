@@ -4,11 +4,13 @@ import { counted, fill, h, moment, number, repeat } from "./dom.js";
 
 const INTRODUCED = "epical.introduced";
 const POLL_SECONDS = 2;
+/** A frame, as in a notebook, may be refused storage. */
+const memory = window === top ? localStorage : {};
 
 export function introduction() {
-  if (localStorage.getItem(INTRODUCED)) return null;
+  if (memory[INTRODUCED]) return null;
   const close = () => {
-    localStorage.setItem(INTRODUCED, "yes");
+    memory[INTRODUCED] = "yes";
     note.remove();
   };
   const note = h(
