@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -40,10 +40,15 @@ class Question:
         """It sets its labels apart from those of other questions."""
         return f"{self.name}/" if self.name else ""
 
+    def among(self, flat_names: Iterable[str]) -> Self:
+        """With those of these labels that are its own."""
+        own = (name.removeprefix(self.prefix) for name in flat_names if name.startswith(self.prefix))
+        return replace(self, labels=tuple(own))
+
     def parse(self, given: Any) -> Choice | None:
-        """What a value means, however it is spelled, or None. Tags come in the order of the labels."""
+        """What a value means, however it is spelled, or None. Tags come in alphabetical order."""
         if not self.multiple:
-            return self._spellings.find(given)
+            return None if given is None else self._spellings.find(given)
         if isinstance(given := _unpacked(given), list | tuple | set | frozenset):
             return self._tags(given)
         if (tag := self._spellings.find(given)) is not None:
@@ -55,11 +60,7 @@ class Question:
 
     def _tags(self, values: Iterable[Any]) -> list[str] | None:
         found = set(map(self._spellings.find, values))
-        return None if None in found else sorted(filter(None, found), key=self._places.__getitem__)
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label: place for place, label in enumerate(self.labels)}
+        return None if None in found else sorted(filter(None, found))
 
     @cached_property
     def _spellings(self) -> LabelSpellings:
@@ -83,6 +84,11 @@ class Form:
         self.has_named_questions = bool(questions[0].name)
         self.is_single = not (self.has_named_questions or questions[0].multiple)
         """Whether a label is just one name."""
+
+    @classmethod
+    def of(cls, flat_names: Sequence[str], multiple: Mapping[str, bool]) -> Self:
+        """Without the questions' texts. `multiple` has each question's name, in their order."""
+        return cls([Question(name, "", (), each).among(flat_names) for name, each in multiple.items()])
 
     def parse(self, given: Any) -> Label | None:
         """None unless it answers every question. A key that names no question is ignored."""
@@ -110,7 +116,7 @@ class Form:
         names, choices = list(flat_names), []
         for each in self.questions:
             own = {name.removeprefix(each.prefix) for name in names if name.startswith(each.prefix)}
-            choices.append(each.parse(own if each.multiple else list(own)) if own or each.multiple else None)
+            choices.append(each.parse(own if each.multiple else own.pop() if len(own) == 1 else None))
         return self.joined(choices)
 
     @staticmethod

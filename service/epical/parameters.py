@@ -268,6 +268,15 @@ class _Kernel(NamedTuple):
     """One round of learning a metric only begins to find the columns that matter together."""
 
 
+class _Tags(NamedTuple):
+    """From the kernel's scores to each tag's log-odds."""
+
+    usual_weights: tuple[float, ...] = (2.0, 0.0, -0.8, 2.0, 0.0, -0.9)
+    """As in `Link`. A tag is usually given once its score is a little under halfway."""
+    spread: float = 0.5
+    """One task's weights differ from those by about so much."""
+
+
 class _Neighbours(NamedTuple):
     """The sample of unlabelled events."""
 
@@ -512,7 +521,7 @@ class _Memory(NamedTuple):
     """The process can spare so many bytes for the events of those answers."""
 
 
-MEMORY = _Memory()
+MEMORY, TAGS = _Memory(), _Tags()
 SCREEN, LONG_STREAM, EPOCH = _Screen(), _LongStream(), _Epoch()
 NEIGHBOURS, TEACHING, PERIOD = _Neighbours(), _Teaching(), _Period()
 NOVELTY, RECALL, TRUST, POOL = _Novelty(), _Recall(), _Trust(), _Pool()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from epical.control.audits import Accounts
-from epical.label_space import LabelSpace
+from epical.label_space import OneHot
 
-LABELS = LabelSpace(["money", "other", "third"])
+LABELS = OneHot(2)
 
 
 def audit_run(seed, error, probability_of, rounds=40, events=500):
@@ -16,7 +16,7 @@ def audit_run(seed, error, probability_of, rounds=40, events=500):
         is_wrong, is_audited = random.random(events) < error, random.random(events) < probability
         for mistaken in is_wrong[is_audited]:
             accounts.settle(accounts.open_audit(probability, 0, imputed=True), int(mistaken), LABELS)
-        accounts.add_unaudited([int((~is_audited).sum()), 0], probability)
+        accounts.add_unaudited(np.array([int((~is_audited).sum()), 0]), probability)
         accounts.pass_events(events, 5000)
         imputed, wrong = imputed + (~is_audited).sum(), wrong + (is_wrong & ~is_audited).sum()
         yield accounts, wrong / imputed
@@ -46,7 +46,7 @@ def test_without_audits_nothing_is_claimed():
 def test_an_audit_without_a_label_counts_as_wrong_in_the_upper_bound():
     def bound(outcome):
         accounts = Accounts.empty(2)
-        accounts.add_unaudited([5000, 0], 0.02)
+        accounts.add_unaudited(np.array([5000, 0]), 0.02)
         for _ in range(10):
             accounts.settle(accounts.open_audit(0.02, 0, imputed=True), outcome, LABELS)
         return accounts.lifetime.upper_bound()
@@ -66,18 +66,18 @@ def test_the_recent_window_forgets_old_mistakes():
 
 def test_precision_and_recall_weigh_audits_by_their_probability():
     accounts = Accounts.empty(2)
-    accounts.add_unaudited([900, 90], 0.1)
+    accounts.add_unaudited(np.array([900, 90]), 0.1)
     accounts.settle(accounts.open_audit(0.1, 0, imputed=True), 1, LABELS)
-    accounts.add_answer(1)
-    assert accounts.lifetime.precision(0) == pytest.approx(891 / 900)
-    assert accounts.lifetime.recall(1) == pytest.approx(91 / 100)
+    accounts.add_answer(1, LABELS)
+    assert accounts.lifetime.precisions[0] == pytest.approx(891 / 900)
+    assert accounts.lifetime.recalls[1] == pytest.approx(91 / 100)
 
 
 def test_a_few_early_audits_say_little_of_the_recall_of_all_that_followed():
     accounts = Accounts.empty(2)
     for label in (0, 1):
         accounts.settle(accounts.open_audit(0.015, label, imputed=True), label, LABELS)
-    accounts.add_unaudited([50_000, 400_000], 0.0)
-    low, high = accounts.lifetime.recall_interval(0)
+    accounts.add_unaudited(np.array([50_000, 400_000]), 0.0)
+    (low, _), (high, _) = accounts.lifetime.recall_intervals
     assert low < 0.2
     assert high == 1

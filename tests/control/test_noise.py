@@ -4,6 +4,7 @@ import pytest
 
 from epical.control.noise import Noise
 from epical.control.target import Target
+from epical.label_space import OneHot
 
 
 def measured(slip_rate, model_error=0.02, answers=4000, share=1.0):
@@ -16,7 +17,7 @@ def measured(slip_rate, model_error=0.02, answers=4000, share=1.0):
         while said[0] and abs(2 * sum(said) - len(said)) < 2:
             said.append(int(truth != (random.random() < rate)))
         if said[0]:
-            noise.add_doubt(said, is_watched=True)
+            noise.add_doubt(said, OneHot(2), is_watched=True)
     return noise
 
 
@@ -30,7 +31,7 @@ def test_the_slip_rate_is_found_whatever_the_models_error(model_error):
 def test_people_who_are_split_on_a_tenth_of_the_rows_put_a_tight_target_out_of_reach():
     noise = measured(0.5, share=0.1)
     assert (noise.exceeds(Target(0.02, None)), noise.exceeds(Target(0.1, None))) == (True, False)
-    assert [pair[:2] for pair in noise.confused()] == [(0, 1)]
+    assert [pair for pair, _ in noise.confused()] == [[[0], [1]]]
 
 
 def test_an_oracle_that_stands_by_its_answers_is_doubted_ever_less():

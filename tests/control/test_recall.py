@@ -31,12 +31,12 @@ def test_the_questions_follow_the_misses_that_a_label_can_have():
 def test_misses_raise_the_search_and_clean_audits_lower_it_and_it_can_always_turn():
     search = chosen(0.01)
     for _ in range(100):
-        search.add_audit("rare", 1)
+        search.add_audit(["rare"], 1)
     assert search.asked_share == 1
     for _ in range(8000):
-        search.add_audit("usual", 0)
+        search.add_audit(["usual"], 0)
     assert search.asked_share == 0
-    search.add_audit("rare", 1)
+    search.add_audit(["rare"], 1)
     assert search.asked_share > 0.005
 
 
@@ -54,5 +54,5 @@ def test_a_rare_label_has_more_audits_until_some_of_its_events_have_been_drawn()
 
 
 def test_the_interval_of_equal_weights_is_the_exact_poisson_one():
-    assert count_interval(0, 0, 10) == pytest.approx((0, 36.89), abs=0.01)
-    assert count_interval(30, 300, 10) == pytest.approx((6.19, 87.67), abs=0.01)
+    fewest, most = count_interval(np.array([0, 30]), np.array([0, 300]), 10)
+    assert [*fewest, *most] == pytest.approx([0, 6.19, 36.89, 87.67], abs=0.01)

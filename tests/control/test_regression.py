@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from epical.control.regression import fit_logistic
+from epical.regression import fit_logistic
 
 
 def test_it_finds_the_mode_of_the_posterior():

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 from epical.control.trust import Trust, Vote, Votes, weigh_votes
+from epical.label_space import OneHot
 
 ROWS = 900
 
 
 def cast(labels, confidence=np.nan, source="cheap"):
-    return Votes(np.full(len(labels), source), np.array(labels), np.zeros(len(labels)) + confidence)
+    return Votes(
+        np.full(len(labels), source), np.array(labels), np.zeros(len(labels)) + confidence, OneHot(3)
+    )
 
 
 def unsure(rows):
@@ -52,7 +55,7 @@ def test_a_source_that_guesses_comes_to_be_passed_over(chance, adds_nothing):
 
 
 def test_each_row_is_weighed_by_its_own_source():
-    votes = Votes.of([Vote("good", 1, None), None, Vote("bad", 1, None), Vote("gone", 1, None)])
+    votes = Votes.of([Vote("good", 1, None), None, Vote("bad", 1, None), Vote("gone", 1, None)], OneHot(3))
     weighed = weigh_votes({"good": fitted(0.9), "bad": fitted(0.1)}, votes, probabilities := unsure(4))
     assert weighed.tolist() == [True, False, True, False]
     assert probabilities[:, 1] == pytest.approx([0.9, 1 / 3, 0.1, 1 / 3], abs=0.05)

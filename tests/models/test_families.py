@@ -9,6 +9,7 @@ from epical.engine.messages import FittedModel
 from epical.events.event import Message
 from epical.events.settings import InputSettings
 from epical.features.build import build_reader
+from epical.label_space import OneHot
 from epical.models.boundary import History, ModelSettings, TrainingExample
 from epical.models.registry import FAMILIES, trainer_class
 from epical.task.file import load_task
@@ -51,7 +52,7 @@ def taught(trainer, examples, first=0):
 
 
 def new_trainer(family, label_count=2):
-    return trainer_class(family)(ModelSettings(label_count, replay=3))
+    return trainer_class(family)(ModelSettings(OneHot(label_count), replay=3))
 
 
 def same_scores(first, second):
@@ -112,7 +113,7 @@ def test_a_restored_trainer_goes_on_exactly_and_a_scorer_gets_the_same_predictor
     original = taught(original, examples[:70], 50)
     restored = type(original)(original.settings, original.parts())
     original, restored = (taught(trainer, examples, 70).predictor for trainer in (original, restored))
-    sent = trainer_class(family).load_predictor(ModelSettings(2), original.parts())
+    sent = trainer_class(family).load_predictor(ModelSettings(OneHot(2)), original.parts())
     assert same_scores(original.score(views), restored.score(views))
     assert same_scores(original.score(views), sent.score(views))
 

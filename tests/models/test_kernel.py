@@ -5,7 +5,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from epical.models.boundary import History, margins
+from epical.label_space import OneHot
+from epical.label_space.coding import margins
+from epical.models.boundary import History
 from epical.models.calibration import calibrate
 from epical.models.kernel import trainer as kernel
 from epical.models.kernel.metric import learn_metric
@@ -15,7 +17,7 @@ from tests.models.test_stronger_models import disc, drawn, readings, views_of
 
 
 def sample_of(examples, drift_start=0, label_count=2):
-    return Sample.of(History(examples, drift_start), label_count)
+    return Sample.of(History(examples, drift_start), OneHot(label_count))
 
 
 def tuned(examples, drift_start=0):

@@ -6,7 +6,9 @@ from vowpalwabbit import Workspace
 from epical.events.event import Message
 from epical.events.settings import InputSettings
 from epical.features.reader import EventReader
-from epical.models.boundary import History, ModelSettings, TrainingExample, margins
+from epical.label_space import OneHot
+from epical.label_space.coding import margins
+from epical.models.boundary import History, ModelSettings, TrainingExample
 from epical.models.linear.regression import Regression, Update
 from epical.models.linear.trainer import LinearTrainer
 from epical.paper.threshold import mellowness_for, threshold
@@ -103,7 +105,7 @@ def replayed(monkeypatch, settings, given):
 
 def test_the_answers_that_are_replayed_lie_near_the_boundary(monkeypatch):
     sizes = np.random.default_rng(0).uniform(-1, 1, 300)
-    found = replayed(monkeypatch, ModelSettings(2, replay=20), answers(sizes))
+    found = replayed(monkeypatch, ModelSettings(OneHot(2), replay=20), answers(sizes))
     assert len(found) == 20
     assert np.abs(found).max() < 0.4
 
@@ -112,7 +114,7 @@ def test_the_answers_that_are_replayed_lie_near_the_boundary(monkeypatch):
     ("quick_start", "count", "replays"), [(True, 60, 8), (True, 200, 4), (True, 400, 2), (False, 60, 2)]
 )
 def test_a_quick_start_replays_more_while_the_model_is_young(monkeypatch, quick_start, count, replays):
-    settings = ModelSettings(2, replay=2, quick_start=quick_start)
+    settings = ModelSettings(OneHot(2), replay=2, quick_start=quick_start)
     assert len(replayed(monkeypatch, settings, answers(np.linspace(-1, 1, count)))) == replays
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
+from epical.label_space import OneHot
 from epical.models import auto, batch
 from epical.models.auto import AutoTrainer
 from epical.models.batch import BatchTrainer, Mark, Untrained
@@ -16,7 +17,7 @@ from tests.models.test_stronger_models import disc, drawn, readings, rules
 
 def answers_until_due(fitted_at, drift_start=0):
     """A range stands in for the answers, of which only the number counts."""
-    trainer = Counting(ModelSettings(2))
+    trainer = Counting(ModelSettings(OneHot(2)))
     trainer._fitted = Mark(fitted_at, drift_start)
     histories = (History(range(fitted_at + new), drift_start) for new in range(10**5))
     return next(new for new, history in enumerate(histories) if trainer.wants_fit(history))
@@ -25,7 +26,7 @@ def answers_until_due(fitted_at, drift_start=0):
 class Counting(BatchTrainer):
     tuned_at: ClassVar[list[int]] = []
     tune = staticmethod(lambda sample: Counting.tuned_at.append(len(sample)) or {"tuned": True})
-    fit = staticmethod(lambda sample, tuning, stream: Untrained(2))
+    fit = staticmethod(lambda sample, tuning, stream: Untrained(OneHot(2)))
     load = None
 
 
@@ -43,13 +44,13 @@ def test_after_a_drift_a_fit_waits_the_longer_the_more_old_answers_it_has_to_rea
 
 def test_old_answers_are_bounded_and_one_goes_for_two_new_ones():
     example, old = drawn(readings(), 1), 3000
-    samples = (Sample.of(History(example * (old + new), old), 2) for new in (2, 1000, 4000))
+    samples = (Sample.of(History(example * (old + new), old), OneHot(2)) for new in (2, 1000, 4000))
     assert [sample.is_old.sum() for sample in samples] == [1999, 1500, 0]
 
 
 def test_most_fits_keep_the_tuning_of_an_earlier_one(monkeypatch):
     monkeypatch.setattr(Counting, "tuned_at", [])
-    trainer, examples = Counting(ModelSettings(2)), drawn(readings(), 300)
+    trainer, examples = Counting(ModelSettings(OneHot(2))), drawn(readings(), 300)
     for count in range(100, 301, 25):
         trainer = trainer.prepare_fit(History(examples[:count]))()
     assert Counting.tuned_at == [100, 175, 300]
@@ -69,7 +70,7 @@ def tried(monkeypatch):
 
 
 def compared(examples, trainer=None, label_count=2):
-    return (trainer or AutoTrainer(ModelSettings(label_count))).prepare_fit(History(examples))()
+    return (trainer or AutoTrainer(ModelSettings(OneHot(label_count)))).prepare_fit(History(examples))()
 
 
 def test_a_comparison_needs_enough_answers_and_holds_out_the_newest(tried):

@@ -5,7 +5,9 @@ from epical.events.settings import InputSettings
 from epical.features.encoders import FieldEncoder
 from epical.features.ngrams import ngrams
 from epical.features.reader import EventReader
-from epical.models.boundary import History, ModelSettings, Stream, TrainingExample, margins
+from epical.label_space import OneHot
+from epical.label_space.coding import margins
+from epical.models.boundary import History, ModelSettings, Stream, TrainingExample
 from epical.models.kernel.screen import settling_level
 from epical.models.kernel.trainer import KernelTrainer
 from epical.models.sample import Sample
@@ -14,7 +16,7 @@ from tests.features.test_encoders import Lengths
 from tests.models.test_families import examples_of, labelled, same_scores, views_of
 from tests.support.core import requests
 
-SETTINGS = ModelSettings(2)
+SETTINGS = ModelSettings(OneHot(2))
 LONG = Stream(LONG_STREAM.events + 1)
 
 
@@ -81,7 +83,7 @@ def test_on_a_long_input_the_encoder_reads_only_what_the_model_without_it_is_uns
     encoder = Lengths()
     reader = EventReader(InputSettings(text=["text"]), ["truth", "group"], [FieldEncoder(encoder, ["text"])])
     views, labels = labelled(300)
-    sample = Sample.of(History(examples_of(reader.views(views.events), labels)), 2)
+    sample = Sample.of(History(examples_of(reader.views(views.events), labels)), OneHot(2))
 
     def encoded(events, seed):
         predictor, before = KernelTrainer.fit(sample, {}, Stream(events)), len(encoder.read)
@@ -95,10 +97,10 @@ def test_on_a_long_input_the_encoder_reads_only_what_the_model_without_it_is_uns
 def test_the_level_rises_past_all_but_a_few_disputes():
     cheap = np.column_stack([np.arange(1.0, 11.0), np.zeros(10)])
     dear = cheap.copy()
-    assert settling_level(dear, cheap, 0.0) == SCREEN.min_level
-    assert settling_level(dear, cheap, 3.0) == 3 + SCREEN.headroom
+    assert settling_level(dear, cheap, 0.0, OneHot(2)) == SCREEN.min_level
+    assert settling_level(dear, cheap, 3.0, OneHot(2)) == 3 + SCREEN.headroom
     dear[[4, 5, 8, 9], 0] = -1, -1, -3, -3
-    assert settling_level(dear, cheap, 0.0) == 6
+    assert settling_level(dear, cheap, 0.0, OneHot(2)) == 6
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import pytest
 from epical.events.event import Message
 from epical.events.settings import InputSettings
 from epical.features.build import build_reader
+from epical.label_space import OneHot
 from epical.models import auto, boundary, sample
 from epical.models.boundary import History, ModelSettings, TrainingExample
 from epical.models.columns import ColumnEncoder
@@ -37,7 +38,9 @@ def drawn(make, count, seed=0):
 
 
 def fitted(family, examples, drift_start=0):
-    return trainer_class(family)(ModelSettings(2, replay=6)).prepare_fit(History(examples, drift_start))()
+    return trainer_class(family)(ModelSettings(OneHot(2), replay=6)).prepare_fit(
+        History(examples, drift_start)
+    )()
 
 
 def accuracy(trainer, make):
@@ -201,7 +204,7 @@ def test_with_too_many_answers_the_kernel_keeps_those_near_the_boundary(monkeypa
     few = kernel.KERNEL._replace(max_support=200, pilot=60, newest_support=10, support_per_label=5)
     monkeypatch.setattr(kernel, "KERNEL", few)
     examples = drawn(readings(), 1500)
-    rows = kernel.fit(sample.Sample.of(History(examples), 2), kernel.DEFAULTS, with_table=True).rows
+    rows = kernel.fit(sample.Sample.of(History(examples), OneHot(2)), kernel.DEFAULTS, with_table=True).rows
     kept = [json.loads(examples[row].event.event.payload) for row in rows]
     assert len(kept) == 200
     assert np.median([abs(event["left"] + event["right"]) for event in kept]) < 0.4  # of all: 0.95
@@ -210,7 +213,7 @@ def test_with_too_many_answers_the_kernel_keeps_those_near_the_boundary(monkeypa
 def test_a_sample_is_bounded_and_reaches_back_to_the_first_answers(monkeypatch):
     monkeypatch.setattr(sample, "BATCH", sample.BATCH._replace(max_answers=100))
     examples = drawn(readings(), 1000)
-    events = sample.Sample.of(History(examples), 2).views.events
+    events = sample.Sample.of(History(examples), OneHot(2)).views.events
     assert 75 <= len(events) <= 100
     assert [events[0], *events[-50:]] == [each.event.event for each in (examples[0], *examples[-50:])]
 
@@ -220,12 +223,12 @@ def test_a_sample_thins_only_the_large_events_whose_views_are_large(monkeypatch)
     small = drawn(readings(), 50)
     wide = drawn(lambda random: ({"values": [random.random() for _ in range(1000)]}, 0), 100)
     long = drawn(lambda random: ({"text": "word " * 4000}, 0), 100)
-    taken = sample.Sample.of(History(small + wide), 2).views
+    taken = sample.Sample.of(History(small + wide), OneHot(2)).views
     assert 250_000 < 12 * taken.table.nnz < 500_000
     assert [*taken.events[:51], taken.events[-1]] == [
         each.event.event for each in (*small, wide[0], wide[-1])
     ]
-    assert len(sample.Sample.of(History(small + long), 2)) == 150
+    assert len(sample.Sample.of(History(small + long), OneHot(2))) == 150
 
 
 @pytest.mark.parametrize(("room", "taken"), [(100, range(75, 101)), (1, range(12, 17))])
@@ -233,7 +236,7 @@ def test_a_sample_takes_the_events_that_fit_in_memory_but_always_a_few(monkeypat
     examples = drawn(lambda random: ({"text": "word " * 100}, 0), 400)
     limit = room * examples[0].event.size()
     monkeypatch.setattr(sample, "MEMORY", sample.MEMORY._replace(sample_event_bytes=limit))
-    assert len(sample.Sample.of(History(examples), 2)) in taken
+    assert len(sample.Sample.of(History(examples), OneHot(2))) in taken
 
 
 def test_of_large_answers_only_the_newest_are_read_for_a_comparison(monkeypatch):

@@ -3,6 +3,7 @@
 import json
 from contextlib import nullcontext
 from random import Random
+from statistics import fmean
 from unittest.mock import patch
 
 from epical.engine.engine import Engine
@@ -210,7 +211,9 @@ class Driver:
 
     def imputed_error(self, among=None):
         imputed = self.having("imputed", among)
-        return sum(self.current[each]["label"] != self.truth[each] for each in imputed) / len(imputed)
+        return fmean(
+            self.task.label_space.error_of(self.current[each]["label"], self.truth[each]) for each in imputed
+        )
 
     def _build(self):
         learner = self.table.get("learner", {})

@@ -10,7 +10,7 @@ import numpy as np
 from epical.arrays import Floats
 from epical.control import bound
 from epical.control.recall import count_interval
-from epical.label_space import LabelSpace
+from epical.label_space import Coding
 
 PAGES_IN_WINDOW = 10
 NO_LABEL = -1
@@ -32,12 +32,15 @@ class Audit:
 
 @dataclass(slots=True)
 class Account:
-    """Sums over a span of the stream. An audit stands for the (1 - p) / p like it that were not drawn."""
+    """Sums over a span of the stream. An audit stands for the (1 - p) / p like it that were not drawn.
+
+    The first five are counts by label, as `Coding` has them.
+    """
 
     unaudited: Floats
     answered: Floats
     wrongly_given: Floats
-    """By label: the estimated unaudited events that got it and should not have."""
+    """The estimated unaudited events that got it and should not have."""
     missed: Floats
     missed_squares: Floats
     unwatched: Floats
@@ -56,8 +59,8 @@ class Account:
     """The labels of other accounts that second passes took off. Their own account holds differences."""
 
     @classmethod
-    def empty(cls, label_count: int) -> Self:
-        return cls(*np.zeros((5, label_count)), *np.zeros((3, len(bound.STAKES))))
+    def empty(cls, width: int) -> Self:
+        return cls(*np.zeros((5, width)), *np.zeros((3, len(bound.STAKES))))
 
     @classmethod
     def total(cls, accounts: Sequence["Account"]) -> Self:
@@ -87,37 +90,40 @@ class Account:
 
     @property
     def found(self) -> Floats:
-        return np.array([self._found(label) for label in range(len(self.answered))])
+        """By label: the estimated events that rightly have it, answered or not."""
+        return np.maximum(0, self.unaudited - self.wrongly_given.clip(0)) + self.answered
 
-    def precision(self, label: int) -> float | None:
-        return self._share(label, self.unaudited[label] + self.answered[label])
+    @property
+    def precisions(self) -> Floats:
+        """NaN where nothing tells, as for the next two."""
+        return self._shares(self.unaudited + self.answered)
 
-    def recall(self, label: int) -> float | None:
-        return self._share(label, self._found(label) + max(0.0, self.missed[label]))
+    @property
+    def recalls(self) -> Floats:
+        return self._shares(self.found + self.missed.clip(0))
 
-    def recall_interval(self, label: int) -> tuple[float, float] | None:
-        """For the doubt about its missed events alone. Those that it was given wrongly matter far less."""
-        if self.recall(label) is None:
-            return None
+    @property
+    def recall_intervals(self) -> tuple[Floats, Floats]:
+        """For the doubt about each label's missed events alone. Those that got it wrongly matter far less."""
         # Where audits have stopped, their own chances do not show how many labels each must speak for.
         weight = max(
             self.represented_squares / max(self.represented, 1e-9), self.unaudited.sum() / (self.audits + 1)
         )
-        fewest, most = count_interval(max(0.0, self.missed[label]), self.missed_squares[label], weight)
-        found = self._found(label)
-        return found / max(found + most, 1e-9), found / max(found + fewest, 1e-9)
+        fewest, most = count_interval(self.missed.clip(0), self.missed_squares, weight)
+        found = np.where(np.isnan(self.recalls), np.nan, self.found)
+        return found / (found + most).clip(1e-9), found / (found + fewest).clip(1e-9)
 
-    def reorder(self, labels: list[int]) -> None:
+    def reorder(self, columns: list[int]) -> None:
         for by_label in (self.unaudited, self.answered, self.wrongly_given, self.missed, self.missed_squares):
-            by_label[:] = by_label[labels]
+            by_label[: len(columns)] = by_label[columns]
 
-    def take_off(self, label: int, count: int = 1) -> None:
-        """If the label was wrong, that still counts until an audit of its revision shows it."""
-        self.unaudited[label] -= count
-        self.replaced += count
+    def take_off(self, counts: Floats) -> None:
+        """If a label was wrong, that still counts until an audit of its revision shows it."""
+        self.unaudited -= counts
+        self.replaced += int(counts.sum())
 
-    def add_revision(self, label: int, audit_probability: float) -> None:
-        self.unaudited[label] += 1
+    def add_revision(self, label: int, audit_probability: float, coding: Coding) -> None:
+        self.unaudited += coding.counts([label])
         self.unwatched += bound.too_high(audit_probability)
 
     def audit_revision(self, probability: float, label: int, former: int | None) -> Audit:
@@ -127,21 +133,15 @@ class Account:
     def add_slip(self, audit: Audit, loss: Floats) -> None:
         self.losses += loss * bound.losses_if_wrong(audit.probability)
 
-    def settle(self, audit: Audit, label: int | None, labels: LabelSpace) -> None:
+    def settle(self, audit: Audit, label: int | None, coding: Coding) -> None:
         """As `Accounts.settle`, for the audit of a revision."""
         for outcome, sign in ((audit.outcome, -1), (label, 1)):
             if outcome is not None:
-                _post_revision(self, audit, outcome, sign, labels)
+                _post_revision(self, audit, outcome, sign, coding)
         audit.outcome = label
 
-    def _found(self, label: int) -> float:
-        """The estimated events that rightly have it, answered or not."""
-        return float(
-            max(0.0, self.unaudited[label] - max(0.0, self.wrongly_given[label])) + self.answered[label]
-        )
-
-    def _share(self, label: int, whole: float) -> float | None:
-        return min(1.0, float(self._found(label) / whole)) if self.audits > 0 and whole > 0 else None
+    def _shares(self, wholes: Floats) -> Floats:
+        return np.minimum(1.0, self.found / np.where((wholes > 0) & (self.audits > 0), wholes, np.nan))
 
 
 @dataclass(slots=True)
@@ -152,8 +152,8 @@ class Accounts:
     """The number of the newest page."""
 
     @classmethod
-    def empty(cls, label_count: int) -> Self:
-        return cls(Account.empty(label_count), [Account.empty(label_count)])
+    def empty(cls, width: int) -> Self:
+        return cls(Account.empty(width), [Account.empty(width)])
 
     @property
     def recent(self) -> Account:
@@ -166,19 +166,19 @@ class Accounts:
             self.pages = [*self.pages[-PAGES_IN_WINDOW:], Account.empty(len(self.lifetime.unaudited))]
             self.page += 1
 
-    def add_unaudited(self, counts: Sequence[int], audit_probability: float) -> None:
-        unwatched, by_label = sum(counts) * bound.too_high(audit_probability), np.array(counts)
+    def add_unaudited(self, counts: Floats, audit_probability: float) -> None:
+        unwatched = counts.sum() * bound.too_high(audit_probability)
         for account in self._accounts(self.page):
-            account.unaudited += by_label
+            account.unaudited += counts
             account.unwatched += unwatched
 
-    def reorder(self, labels: list[int]) -> None:
+    def reorder(self, columns: list[int]) -> None:
         for each in (self.lifetime, *self.pages):
-            each.reorder(labels)
+            each.reorder(columns)
 
-    def add_answer(self, label: int) -> None:
+    def add_answer(self, label: int, coding: Coding) -> None:
         for account in self._accounts(self.page):
-            account.answered[label] += 1
+            account.answered += coding.counts([label])
 
     def open_audit(self, probability: float, label: int, *, imputed: bool) -> Audit:
         """Until it has a label, and for ever if it gets none, an audit counts against the upper bound."""
@@ -195,12 +195,12 @@ class Accounts:
         for account in self._accounts(audit.page):
             account.add_slip(audit, loss)
 
-    def settle(self, audit: Audit, label: int | None, labels: LabelSpace) -> None:
+    def settle(self, audit: Audit, label: int | None, coding: Coding) -> None:
         """Give an audit its outcome, change it, or with None take it back."""
         for outcome, sign in ((audit.outcome, -1), (label, 1)):
             if outcome is not None:
                 for account in self._accounts(audit.page):
-                    _post(account, audit, outcome, sign, labels)
+                    _post(account, audit, outcome, sign, coding)
         audit.outcome = label
 
     def _accounts(self, page: int) -> Iterator[Account]:
@@ -220,40 +220,41 @@ def joint_estimate(accounts: Sequence[Account]) -> float | None:
     return min(1.0, max(0.0, wrong) / max(1.0, sum(float(each.unaudited.sum()) for each in accounts)))
 
 
-def _post_revision(account: Account, audit: Audit, outcome: int, sign: int, labels: LabelSpace) -> None:
+def _post_revision(account: Account, audit: Audit, outcome: int, sign: int, coding: Coding) -> None:
     """The bet of `bound`, on the difference d that a revision makes to the number of wrong labels.
 
     Unaudited, the wealth is multiplied by e^(stake d), and audited by 1 - (1 - p)(e^(stake d) - 1) / p. That
     is fair for d = -1 too. So one bet runs through any number of passes, over whatever range they choose.
     """
     probability = audit.probability
-    is_wrong = 0.0 if audit.label == NO_LABEL else labels.error(audit.label, outcome)
-    was_wrong = 0.0 if audit.former is None else labels.error(audit.former, outcome)
+    is_wrong = 0.0 if audit.label == NO_LABEL else coding.error(audit.label, outcome)
+    was_wrong = 0.0 if audit.former is None else coding.error(audit.former, outcome)
     worse, better = max(0.0, is_wrong - was_wrong), max(0.0, was_wrong - is_wrong)
     account.audits += sign * (audit.label != NO_LABEL)
     account.losses -= sign * (1 - worse) * bound.losses_if_wrong(probability)
     account.losses -= sign * better * bound.gains_if_wrong(probability)
-    if was_wrong:
+    if was_wrong and audit.former is not None:
         account.losses -= sign * was_wrong * bound.STAKES  # this mistake itself is known to be gone
-        account.wrongly_given[audit.former] -= sign * was_wrong / probability
-        account.missed[outcome] -= sign * was_wrong / probability
-    _post_mistake(account, audit, outcome, sign * is_wrong)
+        account.wrongly_given -= sign / probability * coding.misses(outcome, audit.former)
+        account.missed -= sign / probability * coding.misses(audit.former, outcome)
+    if is_wrong:
+        _post_mistake(account, audit, outcome, sign, coding)
 
 
-def _post(account: Account, audit: Audit, outcome: int, sign: int, labels: LabelSpace) -> None:
+def _post(account: Account, audit: Audit, outcome: int, sign: int, coding: Coding) -> None:
     """An error between 0 and 1 takes its share of a mistake's loss. The loss is convex, so that is safe."""
-    represented, error = (1 - audit.probability) / audit.probability, labels.error(audit.label, outcome)
+    represented, error = (1 - audit.probability) / audit.probability, coding.error(audit.label, outcome)
     account.audits += sign
     account.represented += sign * represented
     account.represented_squares += sign * represented**2
     account.losses -= sign * (1 - error) * bound.losses_if_wrong(audit.probability)
-    _post_mistake(account, audit, outcome, sign * error)
+    if error:
+        _post_mistake(account, audit, outcome, sign, coding)
 
 
-def _post_mistake(account: Account, audit: Audit, outcome: int, amount: float) -> None:
-    if amount:
-        represented = (1 - audit.probability) / audit.probability
-        account.gains += amount * bound.gains_if_wrong(audit.probability)
-        account.wrongly_given[audit.label] += amount * represented
-        account.missed[outcome] += amount * represented
-        account.missed_squares[outcome] += amount * represented**2
+def _post_mistake(account: Account, audit: Audit, outcome: int, sign: int, coding: Coding) -> None:
+    represented, missed = (1 - audit.probability) / audit.probability, coding.misses(audit.label, outcome)
+    account.gains += sign * missed.sum() * bound.gains_if_wrong(audit.probability)
+    account.wrongly_given += sign * represented * coding.misses(outcome, audit.label)
+    account.missed += sign * represented * missed
+    account.missed_squares += sign * represented**2 * missed

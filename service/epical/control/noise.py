@@ -11,6 +11,7 @@ from itertools import combinations
 from math import sqrt
 
 from epical.control.target import Target
+from epical.label_space import Coding
 from epical.parameters import NOISE
 
 
@@ -30,7 +31,7 @@ class Noise:
     disputes: float = 0.0
     """and those in which two labels each came twice."""
     confusions: Counter[str] = field(default_factory=Counter)
-    """The splits, by the numbers of two labels with a space between."""
+    """The splits, by the columns that each of two labels has alone: `3 7`, or for tags `3,5 7`."""
 
     @property
     def slip_rate(self) -> float:
@@ -72,10 +73,13 @@ class Noise:
         slip_rate = (prior + self.slip_rate * self.answers) / (NOISE.prior_answers + self.answers)
         return min(NOISE.max_doubted_chance, NOISE.repeats_per_slip * slip_rate)
 
-    def confused(self) -> list[tuple[int, int, int]]:
-        """Two labels and their splits, the commonest first."""
-        pairs = [(pair.split(), count) for pair, count in self.confusions.most_common(NOISE.named_pairs)]
-        return [(int(one), int(other), count) for (one, other), count in pairs if count > 1]
+    def confused(self) -> list[tuple[list[list[int]], int]]:
+        """The columns of two labels, and their splits. The commonest come first."""
+        return [
+            ([[int(column) for column in side.split(",") if column] for side in pair.split(" ")], count)
+            for pair, count in self.confusions.most_common(NOISE.named_pairs)
+            if count > 1
+        ]
 
     def add_answer(self, *, is_watched: bool) -> None:
         for name in ("answers", "slips", "watched", "watched_slips", "doubts", "splits", "disputes"):
@@ -83,7 +87,7 @@ class Noise:
         self.answers += 1
         self.watched += is_watched
 
-    def add_doubt(self, labels: Sequence[int], *, is_watched: bool) -> None:
+    def add_doubt(self, labels: Sequence[int], coding: Coding, *, is_watched: bool) -> None:
         """All that was said of one case, once it has settled or been given up."""
         counts = Counter(labels)
         has_slipped = counts[labels[0]] < max(counts.values())
@@ -92,4 +96,6 @@ class Noise:
         self.watched_slips += has_slipped and is_watched
         self.splits += len(counts) > 1
         self.disputes += sum(count > 1 for count in counts.values()) > 1
-        self.confusions.update(f"{one} {other}" for one, other in combinations(sorted(counts), 2))
+        for pair in combinations(sorted(counts), 2):
+            sides = (coding.lacking(other, one) for one, other in (pair, pair[::-1]))
+            self.confusions[" ".join(",".join(map(str, side)) for side in sides)] += 1

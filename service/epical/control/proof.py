@@ -14,7 +14,7 @@ A label is wrong if the oracle's settled answer differs. `slip_loss` makes up fo
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import log
 
 import numpy as np
@@ -50,9 +50,12 @@ class Bets:
     """and all the labels that did."""
     slips: Floats
     """1 / q, if the oracle confirmed the label only after a slip. Otherwise 0."""
+    has_fractions: bool = field(default=False, kw_only=True)
+    """Labels may be partly wrong. A whole number is then refuted only together with the one below it."""
 
     def log_wealth(self, left: float, rows: int) -> float:
         """Supposing that so many wrong labels are among the `rows` that are left in the pool now."""
+        left = max(0, left - 1) if self.has_fractions else left
         wrong, size = left + self.found[::-1].cumsum()[::-1], rows + self.gone[::-1].cumsum()[::-1]
         return self._log_wealth(wrong, self.weights + self.slips * slip_loss(wrong / size))
 

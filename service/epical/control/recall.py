@@ -4,14 +4,14 @@ Of the events that would be imputed, the search asks about those that look most 
 that finds the label missed raises their share, and each other audit lowers it a little.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import exp
 
 import numpy as np
 from scipy.special import gammaincinv
 
-from epical.arrays import weibull_quantile
+from epical.arrays import Floats, weibull_quantile
 from epical.control.bound import RISK
 from epical.control.policy import NOTHING_IS_SUSPECT
 from epical.control.target import Target
@@ -73,9 +73,9 @@ class Search:
     def add_mistake(self, label: str, amount: float) -> None:
         self.missed[label] = max(0.0, self.missed.get(label, 0.0) + amount)
 
-    def add_audit(self, answer: str, mistake: float) -> None:
+    def add_audit(self, missed: Collection[str], amount: float) -> None:
         for label, each in self.labels.items():
-            each.add_audit(mistake * (label == answer))
+            each.add_audit(amount * (label in missed))
 
     def follow(self, suspicions: Sequence[float]) -> None:
         """Set the suspicion from which an event is asked about, if these are enough to tell."""
@@ -96,14 +96,13 @@ class Search:
         return min(RECALL.max_audit_rate, RECALL.audited_events / rarest / max(1, events))
 
 
-def count_interval(total: float, squares: float, weight: float) -> tuple[float, float]:
-    """Fay and Feuer's gamma interval for a sum of weighted counts. One more would have had `weight`."""
-    return _gamma_quantile(total, squares, RISK / 2), _gamma_quantile(
-        total + weight, squares + weight**2, 1 - RISK / 2
-    )
+def count_interval(totals: Floats, squares: Floats, weight: float) -> tuple[Floats, Floats]:
+    """Fay and Feuer's gamma interval for each sum of weighted counts. One more would have had `weight`."""
+    most = _gamma_quantiles(totals + weight, squares + weight**2, 1 - RISK / 2)
+    return _gamma_quantiles(totals, squares, RISK / 2), most
 
 
-def _gamma_quantile(mean: float, variance: float, level: float) -> float:
-    if min(mean, variance) < 1e-6:
-        return 0.0
-    return float(gammaincinv(mean**2 / variance, level) * variance / mean)
+def _gamma_quantiles(means: Floats, variances: Floats, level: float) -> Floats:
+    scales = variances.clip(1e-6) / means.clip(1e-6)
+    quantiles = gammaincinv(means.clip(1e-6) / scales, level) * scales
+    return np.where(np.minimum(means, variances) < 1e-6, 0.0, quantiles)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from epical.arrays import Floats, Indices, Singles, sigmoid
-from epical.control.regression import fit_logistic
 from epical.parameters import RISK
+from epical.regression import fit_logistic
 
 BINS = 64
 """Of equal width in ln(1 + strength). Answers have so many for familiar rows, and as many for novel ones."""

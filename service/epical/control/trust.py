@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 
 from epical.arrays import Floats, Indices, Mask, sigmoid
-from epical.control.regression import fit_logistic
+from epical.label_space import Coding, number_array
 from epical.parameters import TRUST
+from epical.regression import fit_logistic
 
 NO_SOURCE = ""
 _SHARED_WEIGHTS = 3
@@ -41,22 +42,24 @@ class Votes:
     labels: Indices
     confidences: Floats
     """NaN where the source gave none."""
+    coding: Coding
 
     @classmethod
-    def of(cls, votes: Sequence[Vote | None]) -> Self:
+    def of(cls, votes: Sequence[Vote | None], coding: Coding) -> Self:
         cast = [vote or Vote(NO_SOURCE, 0, None) for vote in votes]
         return cls(
             np.array([vote.oracle for vote in cast], np.str_),
-            np.array([vote.label for vote in cast], np.intp),
+            number_array([vote.label for vote in cast]),
             np.array([vote.confidence for vote in cast], np.float64),
+            coding,
         )
 
     def __getitem__(self, rows: slice | Mask) -> Self:
-        return type(self)(self.sources[rows], self.labels[rows], self.confidences[rows])
+        return type(self)(self.sources[rows], self.labels[rows], self.confidences[rows], self.coding)
 
     def odds(self, probabilities: Floats) -> Floats:
         """The model's log-odds for each vote's label."""
-        return log_odds(probabilities[np.arange(len(self.labels)), self.labels])
+        return log_odds(self.coding.chances(probabilities, self.labels).prod(axis=1))
 
 
 @dataclass(slots=True)
@@ -74,7 +77,7 @@ class Trust:
     @classmethod
     def new(cls, label_count: int) -> Self:
         """It leaves the model's beliefs as they are."""
-        return cls(np.eye(_SHARED_WEIGHTS + label_count)[0])
+        return cls(np.eye(1, _SHARED_WEIGHTS + label_count)[0])
 
     @property
     def is_mature(self) -> bool:
@@ -97,12 +100,9 @@ class Trust:
 
     def weigh(self, votes: Votes, probabilities: Floats) -> Floats:
         """Each label's chance, given the vote. The other labels keep their proportions."""
-        chances = self._chances(votes, votes.odds(probabilities))
-        others, voted = probabilities + _LEAST_CHANCE**2, (np.arange(len(chances)), votes.labels)
-        others[voted] = 0
-        others *= ((1 - chances) / others.sum(axis=1))[:, None]
-        others[voted] = chances
-        return others
+        return votes.coding.given(
+            probabilities, votes.labels, self._chances(votes, votes.odds(probabilities))
+        )
 
     def note(self, votes: Votes, odds: Floats) -> None:
         """Count a new vote's information, once the fit can tell."""
@@ -116,8 +116,7 @@ class Trust:
 
     def _rows(self, votes: Votes, odds: Floats) -> Floats:
         confidences = np.nan_to_num(log_odds(votes.confidences, TRUST.least_doubt) - TRUST.usual_confidence)
-        labels = np.eye(len(self.weights) - _SHARED_WEIGHTS)[votes.labels]
-        return np.column_stack([odds, confidences, np.ones(len(odds)), labels])
+        return np.column_stack([odds, confidences, np.ones(len(odds)), votes.coding.marks(votes.labels)])
 
 
 def weigh_votes(trusts: Mapping[str, Trust], votes: Votes, probabilities: Floats) -> Mask:

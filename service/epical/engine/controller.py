@@ -50,10 +50,10 @@ class Evidence:
     def lifetimes(self) -> tuple[Account, ...]:
         return self.imputed.lifetime, self.delegated.lifetime, self.pooled, self.revised
 
-    def void_audits(self, label_count: int) -> None:
+    def void_audits(self, width: int) -> None:
         """What counts as wrong has changed. The caller drops the audits that cases hold."""
-        self.imputed, self.delegated = Accounts.empty(label_count), Accounts.empty(label_count)
-        self.pooled, self.revised = Account.empty(label_count), Account.empty(label_count)
+        self.imputed, self.delegated = Accounts.empty(width), Accounts.empty(width)
+        self.pooled, self.revised = Account.empty(width), Account.empty(width)
         self.overturned, self.has_unprovable = 0, False
 
 
@@ -96,6 +96,7 @@ class Controller:
         """In a pool nothing is imputed by a threshold, and the proof takes the place of the audits."""
         self.evidence, self.is_pool = evidence, is_pool
         self._task, self._rule, self._labels = task, task.learner.rule, learner.log.labels
+        self._coding = self._labels.coding
         self._counts, self._scoring, self._learner = counts, scoring, learner
         self._budget, self._shelf, self._periods = budget, shelf, periods
 
@@ -131,14 +132,14 @@ class Controller:
                 self._follow_plan(policy)
             policy.audit_probability = min(policy.audit_probability, self._budget.max_audit_probability)
         sought = [*self.evidence.search.labels, *(self._learner.missing_labels if self.is_pool else ())]
-        policy.sought_labels = list(map(self._labels.numbers.__getitem__, sought))
+        policy.sought_labels = list(map(self._labels.columns.__getitem__, sought))
         self._scoring.policy = policy
 
     def count_imputed(self) -> None:
         tally = self._scoring.tally
-        if any(tally.imputed):
+        if tally.imputed.any():
             self.evidence.imputed.add_unaudited(tally.imputed, self._scoring.policy.audit_probability)
-            tally.imputed = [0] * len(tally.imputed)
+            tally.imputed = np.zeros_like(tally.imputed)
 
     def take_scores(self) -> None:
         tally = self._scoring.tally
@@ -179,10 +180,10 @@ class Controller:
         is_check = audited or (is_novel and self._scoring.surge.is_alarming)
         return Prediction(score.label, strength, confident, is_check, is_novel=is_novel)
 
-    def choose_sought(self, found: Floats, target: Target, unchecked: float) -> None:
-        """`found` are the events that have each label. One that nobody has given yet cannot be sought."""
-        rule, labels, answers = self._rule, self._labels, self._learner.log.trusted_counts
-        shares = dict(zip(labels, ((found + 1) / (found.sum() + 2)).tolist(), strict=True))
+    def choose_sought(self, found: Floats, events: float, target: Target, unchecked: float) -> None:
+        """Of the `events`, so many were `found` to have each label. One with no answer is not sought."""
+        rule, labels, answers = self._rule, self._labels.names, self._learner.log.trusted_counts
+        shares = dict(zip(labels, ((found + 1) / (events + 2)).tolist(), strict=False))
         recalls = dict.fromkeys(labels, rule.default_recall) | rule.min_recall
         self.evidence.search.choose(
             {name: each for name, each in recalls.items() if each and answers[name]},
@@ -204,8 +205,7 @@ class Controller:
         probability *= self._budget.room(reserved=True) > 0
         drawn = sum(draw < probability for draw in draws)
         control.oracle_audits += drawn > 0
-        unaudited = [(len(draws) - drawn) * (each == label) for each in range(len(self._labels))]
-        accounts.add_unaudited(unaudited, probability)
+        accounts.add_unaudited((len(draws) - drawn) * self._coding.counts([label]), probability)
         return [accounts.open_audit(probability, label, imputed=False) for _ in range(drawn)]
 
     def settle(self, audits: list[Audit], label: int | None) -> None:
@@ -214,7 +214,7 @@ class Controller:
             own = self.evidence.revised if audit.is_revision else accounts
             if label == audit.label and audit.outcome not in (None, label):
                 own.add_slip(audit, slip_loss(self._allowed_error))
-            own.settle(audit, label, self._labels)
+            own.settle(audit, label, self._coding)
 
     def cancel_open(self, audits: list[Audit]) -> None:
         """A revision's audit stays, as it also speaks of the label that was taken off."""
@@ -224,18 +224,18 @@ class Controller:
 
     def weigh(self, prediction: Prediction, label: int, *, is_doubted: bool) -> None:
         """Take the reference oracle's first answer. One that is doubted may yet turn out to be a slip."""
-        control, wrong = self.evidence.control, self._labels.error(prediction.label, label)
+        control, wrong = self.evidence.control, self._coding.error(prediction.label, label)
         control.noise.add_answer(is_watched=prediction.confident)
         mistake = wrong * (1 - is_doubted * control.noise.slip_share)
         if not (prediction.confident or is_doubted):  # a slip onto the rival label goes unnoticed
-            mistake -= control.noise.slip_rate / (len(self._labels) - 1)
+            mistake -= control.noise.slip_rate / (len(self._labels.names) - 1)
         if prediction.is_typical:
             control.risk.add_answer(prediction.strength, is_novel=prediction.is_novel)
         if not prediction.is_past:
             control.runs.add(wrong > 0)
         self.evidence.new_answers += 1
         if prediction.is_check and not prediction.is_novel:
-            self.evidence.search.add_audit(self._labels[label], mistake)
+            self.evidence.search.add_audit(self._missed(prediction, label), mistake / (wrong or 1))
         prediction.weighed = True
         prediction.is_check |= control.tests_for_drift(prediction.strength) and not prediction.is_past
         self._count_mistake(prediction, label, mistake, new_checks=1)
@@ -243,7 +243,7 @@ class Controller:
     def revise(self, prediction: Prediction | None, label: int | None) -> None:
         """The answer that was weighed has been confirmed, changed, or with None taken back."""
         if prediction and prediction.weighed:
-            error = 0.0 if label is None else self._labels.error(prediction.label, label)
+            error = 0.0 if label is None else self._coding.error(prediction.label, label)
             self._count_mistake(prediction, label, error, new_checks=0)
 
     def raise_alarm(self, serial: int) -> None:
@@ -269,8 +269,9 @@ class Controller:
         for answer, counted in ((prediction.answer, -prediction.mistake), (label, amount)):
             if prediction.is_typical:
                 evidence.control.risk.add_mistake(prediction.strength, counted, is_novel=prediction.is_novel)
-            if answer is not None and self._labels.error(prediction.label, answer):
-                evidence.search.add_mistake(self._labels[answer], counted)
+            if answer is not None and (error := self._coding.error(prediction.label, answer)):
+                for name in self._missed(prediction, answer):
+                    evidence.search.add_mistake(name, counted / error)
         change, prediction.answer, prediction.mistake = amount - prediction.mistake, label, float(amount)
         if target is None or self.is_pool or not prediction.is_check:
             return
@@ -278,6 +279,9 @@ class Controller:
             evidence.calm_serial = self._counts.serial
         if evidence.control.check(new_checks, change, target):
             self.raise_alarm(evidence.calm_serial)
+
+    def _missed(self, prediction: Prediction, answer: int) -> list[str]:
+        return [self._labels.names[column] for column in self._coding.lacking(prediction.label, answer)]
 
     def _follow_mellowness(self, policy: Policy) -> None:
         rule, learner = self._rule, self._learner
@@ -297,7 +301,7 @@ class Controller:
         policy.audit_probability = max(
             control.draw_chance,
             control.cusum.audit_probability(self._audit_rate),
-            evidence.search.audit_rate(self._counts.events, len(self._labels)),
+            evidence.search.audit_rate(self._counts.events, len(self._labels.names)),
         )
 
     def _min_suspicion(self) -> float:
@@ -317,7 +321,8 @@ class Controller:
         evidence.new_answers = 0
         if not self._learner.warming_up:
             recent = Account.total([*evidence.imputed.pages, *evidence.delegated.pages])
-            self.choose_sought(recent.found + recent.missed, target, 1 - control.asked_share)
+            events = float(recent.unaudited.sum() + recent.answered.sum())
+            self.choose_sought(recent.found + recent.missed, events, target, 1 - control.asked_share)
 
     @property
     def _allowed_error(self) -> float:

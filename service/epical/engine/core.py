@@ -61,7 +61,7 @@ class Core:
         book.restore()
         change.apply_to_cases(book)
         if change.added_labels:
-            state.training.discovered_at = log.trusted_counts.total()
+            state.training.discovered_at = log.trusted
         self.learner = learner = Learner(task, reader, log, state.training, self._stream, book.shelved_events)
         learner.open(stored, change.renames, rebuild=change.needs_rebuild)
 
@@ -116,6 +116,7 @@ class Part:
     def __init__(self, core: Core):
         task, state = core.task, core.state
         self._core, self._task, self._labels, self._reader = core, task, core.labels, core.reader
+        self._coding = core.labels.coding
         self._is_pool, self._has_target = core.is_pool, task.learner.target is not None
         self._book, self._log, self._ids = core.book, core.log, core.publisher.ids
         self._learner, self._scorer, self._controller = core.learner, core.scorer, core.controller

@@ -8,6 +8,7 @@ from epical.engine.messages import Correction, CurrentRecord, Refusal
 from epical.engine.moves import Moves
 from epical.engine.queries.cases import Case, Stage
 from epical.events.event import Event
+from epical.label_space import key_of, label_of
 
 
 class Corrections(Part):
@@ -16,7 +17,7 @@ class Corrections(Part):
         self._moves, self._is_edit = moves, is_edit
 
     def take(self, correction: Correction) -> Refusal | None:
-        if correction.label not in self._labels:
+        if (label := key_of(correction.label)) not in self._labels:
             return Refusal.of_label(correction, correction.label)
         if not self._is_allowed(correction, correction.event_id):
             return Refusal(correction, "not_allowed", "only someone who decides may change another's label")
@@ -25,7 +26,7 @@ class Corrections(Part):
             cause = "has been edited since this record" if is_known else "is no longer among the recent ones"
             return Refusal(correction, "unknown_event", f"the event {cause}")
         last = case.answer
-        if not last or (last.origin, last.label, last.by) != ("correction", correction.label, correction.by):
+        if not last or (last.origin, last.label, last.by) != ("correction", label, correction.by):
             self._correct(case, correction)
         return None
 
@@ -46,16 +47,20 @@ class Corrections(Part):
                 self._answer(twin, correction)
 
     def _answer(self, case: Case, correction: Correction) -> None:
-        self._moves.answer(case, LogEntry("correction", correction.label, correction.oracle, correction.by))
+        self._moves.answer(
+            case, LogEntry("correction", key_of(correction.label), correction.oracle, correction.by)
+        )
 
     def _is_allowed(self, correction: Correction, event_id: str) -> bool:
         return correction.decides or self._rights.may_correct(event_id, correction.by)
 
     def _overturns(self, correction: Correction, event_id: str) -> bool:
-        """Whether it finds a mistake among the labels that the bound covers."""
+        """Whether it finds a wholly wrong label among those that the bound covers."""
         last, found = self._ids.get(event_id), self._publisher.recent.find(event_id)
         is_covered = last and last.is_unchecked and last.era >= self._counts.covered_era
-        return bool(is_covered and found and found.record["label"] != correction.label)
+        if not (is_covered and found and (label := key_of(found.record["label"]))):
+            return False
+        return label not in self._labels or self._labels.error_of(label_of(label), correction.label) == 1
 
     def _case(self, event_id: str, given: Event | None = None) -> Case | None:
         if case := self._book.current(event_id):
@@ -68,11 +73,13 @@ class Corrections(Part):
     def _recall(self, event_id: str) -> Event | None:
         """From the history. A forgotten id is remembered again, so that its revisions rise."""
         if (found := self._publisher.recent.find(event_id)) and not self._ids.get(event_id):
-            record = CurrentRecord._make(map(found.record.get, CurrentRecord._fields))
+            record = CurrentRecord.of(found.record)
             self._publisher.resume(found.event, record)
         return found.event if found else None
 
 
 def _stands(answer: LogEntry | None, correction: Correction) -> bool:
     """What the reference said of this very event does, as the same content may have meant otherwise then."""
-    return bool(answer and answer.trusted and (answer.was_asked_for or answer.label == correction.label))
+    return bool(
+        answer and answer.trusted and (answer.was_asked_for or answer.label == key_of(correction.label))
+    )

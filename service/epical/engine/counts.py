@@ -1,7 +1,10 @@
 """What has happened so far, in numbers."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from epical.label_space.keys import COMPOUND, names_in
 
 
 @dataclass(slots=True)
@@ -59,7 +62,9 @@ class Counts:
     answered_bytes: int = 0
     """Of the events that have an answer."""
     records: dict[str, Counter[str]] = field(default_factory=dict)
-    """By source, then label; the empty label stands for none."""
+    """By source, then label. The empty label stands for none, and for tags or several questions."""
+    marks: Counter[str] = field(default_factory=Counter)
+    """By flat name: the `imputed` and `queried` records of tags or several questions that have it."""
     oracles: dict[str, OracleCounts] = field(default_factory=dict)
 
     @property
@@ -81,6 +86,15 @@ class Counts:
     def unchecked(self) -> int:
         """The labels now in force that the reference did not give."""
         return self.current["imputed"] + self.believed
+
+    def add_records(self, source: str, by_key: Mapping[str, int]) -> None:
+        """Combinations of tags have no end, so they are not counted as such."""
+        counted = self.records.setdefault(source, Counter())
+        for key, count in by_key.items():
+            is_compound = key.startswith(COMPOUND)
+            counted["" if is_compound else key] += count
+            for name in names_in(key) if is_compound and source != "provisional" else ():
+                self.marks[name] += count
 
     def count_in_era(self, era: int, labels: int) -> None:
         if begun := [each for each in self.by_era if each <= era]:

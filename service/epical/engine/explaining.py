@@ -9,7 +9,8 @@ import orjson
 from epical.events.event import Event
 from epical.features.reader import EventReader
 from epical.features.views import Views
-from epical.models.boundary import History, Predictor, TrainingExample, lead
+from epical.label_space import number_array
+from epical.models.boundary import History, Predictor, TrainingExample
 from epical.models.registry import trainer_class
 from epical.task.schema import Task
 
@@ -32,13 +33,15 @@ class Dispute(NamedTuple):
 
 class Explainer:
     def __init__(self, task: Task, reader: EventReader, predictor: Predictor, family: str):
-        self._labels, self._text_fields = task.labels, task.input.text
+        self._labels, self._text_fields = task.label_space, task.input.text
         self._reader, self._predictor = reader, predictor
         self._family, self._settings = family, task.model_settings(seed=0)
 
     def telling_words(self, labelled: Sequence[tuple[dict[str, Any], str | None]]) -> list[list[str]]:
         """For each content and label, the words that speak most for the label. Each is scored alone."""
-        wordings = [self._words(fields) if label in self._labels else [] for fields, label in labelled]
+        wordings = [
+            self._words(fields) if label and label in self._labels else [] for fields, label in labelled
+        ]
         rows = {word: row for row, word in enumerate(dict.fromkeys(chain([""], *wordings)))}
         if len(rows) == 1:
             return wordings
@@ -46,8 +49,8 @@ class Explainer:
         logits = self._predictor.logits(self._reader.views(alone))
 
         def strongest(words: list[str], label: str) -> list[str]:
-            blank, *leads = lead(
-                logits[[0, *map(rows.__getitem__, words)]], self._labels.index(label)
+            blank, *leads = self._labels.coding.leads(
+                logits[[0, *map(rows.__getitem__, words)]], self._labels.number(label)
             ).tolist()
             # Under a kernel, even a word that no answer has moves the score a little.
             needed = blank + _MIN_WORD_SHARE * (max([blank, *leads]) - blank)
@@ -65,17 +68,19 @@ class Explainer:
         The model in use has learned even the slips. So each answer is judged by one fitted without it.
         """
         examples = [
-            TrainingExample(self._reader.keep(event), self._labels.index(label)) for event, label in answers
+            TrainingExample(self._reader.keep(event), self._labels.number(label)) for event, label in answers
         ]
-        found = []
+        found, coding = [], self._labels.coding
         for fold in range(_FOLDS if len(answers) >= _MIN_ANSWERS else 0):
             others = [example for place, example in enumerate(examples) if place % _FOLDS != fold]
             predictor = trainer_class(self._family)(self._settings).prepare_fit(History(others))().predictor
             scores = predictor.score(Views.stack([example.event for example in examples[fold::_FOLDS]]))
-            for (event, label), row in zip(answers[fold::_FOLDS], scores.probabilities.tolist(), strict=True):
-                chances = dict(zip(self._labels, row, strict=True))
-                if (rival := max(chances, key=chances.__getitem__)) != label:
-                    found.append(Dispute(chances[label], event.id, label, rival))
+            given = number_array([example.label for example in examples[fold::_FOLDS]])
+            chances = coding.chances(scores.probabilities, given).prod(axis=1).tolist()
+            rivals = map(self._labels.__getitem__, coding.decide(scores.probabilities)[0].tolist())
+            for (event, label), chance, rival in zip(answers[fold::_FOLDS], chances, rivals, strict=True):
+                if rival != label:
+                    found.append(Dispute(chance, event.id, label, rival))
         return sorted(found)
 
     def _words(self, fields: dict[str, Any]) -> list[str]:

@@ -17,6 +17,7 @@ from epical.engine.store import count_absent
 from epical.engine.triage import Triage
 from epical.events.event import Event
 from epical.features.views import KeptEvent, Views
+from epical.label_space import key_of
 
 WARM_START = "warm_start"
 
@@ -38,19 +39,21 @@ class Intake(Triage):
 
         An event's last row counts. It replaces an earlier warm start's label, but never an oracle's.
         """
-        if unknown := [label for label in known.labels if label not in self._learner.log.labels]:
-            return Refusal.of_label(known, unknown[0])
+        # They may have been read under names that the page has changed since.
+        labels = [self._learner.log.labels.present(key_of(label)) or "" for label in known.labels]
+        if "" in labels:
+            return Refusal.of_label(known, known.labels[labels.index("")])
         now = self._core.router.now
         last_rows = {(event.id, event.digest): row for row, event in enumerate(known.batch.events)}
         # Such files are often sorted by label, which an online learner takes for drift.
         for row in self._learner.training.random.shuffled(list(last_rows.values())):
             event = known.batch.events[row]
             if row in known.unchecked and self._task.learner.target:
-                self._learner.add_lesson(Lesson(OLD_LABELS, known.labels[row], event.id, event.payload), now)
+                self._learner.add_lesson(Lesson(OLD_LABELS, labels[row], event.id, event.payload), now)
                 continue
             case = self._book.answered(event) or self._case_to_answer(known.batch.views.keep(row))
-            if not case.answer or (case.answer.origin == "known" and case.answer.label != known.labels[row]):
-                self._moves.answer(case, LogEntry("known", known.labels[row], WARM_START))
+            if not case.answer or (case.answer.origin == "known" and case.answer.label != labels[row]):
+                self._moves.answer(case, LogEntry("known", labels[row], WARM_START))
         self._learner.teach(now)
         return None
 
@@ -127,7 +130,7 @@ class Intake(Triage):
         return Moment(self._core.router.now, self._counts.published, self._learner.version)
 
     def _imputed(self, views: Views, rows: slice, scores: ScoreColumns) -> None:
-        self._scorer.state.tally.add_imputed(scores.labels)
+        self._scorer.count_imputed(scores.labels)
         self._see(views, rows)
         if self._learner.learns_imputed:
             self._learner.learn_imputed(views[rows], scores.labels.item(0))

@@ -1,6 +1,6 @@
 """What goes into the core and what comes out."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
@@ -11,8 +11,9 @@ from epical.engine.status import Proof
 from epical.events.event import Event, Rejection
 from epical.features.reader import EventBatch
 from epical.features.views import Views
+from epical.label_space import key_of, label_of
 from epical.models.boundary import Trainer
-from oracle_adapters import Query, Reply
+from oracle_adapters import Label, Query, Reply
 
 Source = Literal["imputed", "queried", "abstained", "provisional"]
 Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "undecided_region"]
@@ -36,12 +37,17 @@ class CurrentRecord(NamedTuple):
     """What an id's newest label record says."""
 
     label: str | None
+    """Its key."""
     source: Source
     revision: int
     confidence: float | None
     model_version: int
     oracle: str | None
     reason: Reason | None
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> Self:
+        return cls._make(map(record.get, cls._fields))._replace(label=key_of(record.get("label")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +62,7 @@ class KnownLabels:
     """A warm start: labels that the user already has. They are learned, and get no record."""
 
     batch: EventBatch
-    labels: list[str]
+    labels: Sequence[Label]
     unchecked: Set[int] = frozenset()
     """The rows whose labels the reference did not give. With a target, those are only lessons."""
 
@@ -73,7 +79,7 @@ class Correction:
     """A person labels a recent event that nobody asked them about."""
 
     event_id: str
-    label: str
+    label: Label
     by: str
     oracle: str = "human"
     """The one that this person answers for."""
@@ -89,7 +95,7 @@ class GroupDecision:
 
     id: str
     event_ids: tuple[str, ...]
-    label: str
+    label: Label
     reason: str
     by: str
     oracle: str = "human"
@@ -169,7 +175,7 @@ Input = (
 
 class LabelRecord(TypedDict):
     id: str
-    label: str | None
+    label: Label | None
     source: Source
     revision: int
     confidence: float | None
@@ -185,9 +191,9 @@ class ImputedRecords:
 
     ids: Sequence[str]
     labels: Indices
-    """Places in `names`."""
+    """Places in `keys`."""
     confidences: Floats
-    names: Sequence[str]
+    keys: Sequence[str]
     model_version: int
     payloads: Sequence[bytes] = ()
     """Only if the records include their events."""
@@ -200,7 +206,7 @@ class ImputedRecords:
         for row, (event_id, label, confidence) in enumerate(rows):
             record: LabelRecord = {
                 "id": event_id,
-                "label": self.names[label],
+                "label": label_of(self.keys[label]),
                 "source": "imputed",
                 "revision": 0,
                 "confidence": confidence,

@@ -11,6 +11,7 @@ from epical.engine.messages import Reason, Source
 from epical.engine.queries.cases import UNSETTLED, Case, Move, Purpose, QueryStatus, Stage
 from epical.engine.queries.router import CHECK_PRIORITY
 from epical.engine.scorer import Score
+from epical.label_space import renamed
 
 _STORE_NAMES = {Stage.WAITING: "provisional", Stage.SHELVED: "shelf", Stage.COPY: "copies"}
 
@@ -20,7 +21,7 @@ class Moves(Part):
         return self.scores([case])[0]
 
     def scores(self, cases: Sequence[Case]) -> list[Score]:
-        votes = Votes.of([case.vote for case in cases]) if self._votes.voters else None
+        votes = Votes.of([case.vote for case in cases], self._coding) if self._votes.voters else None
         scores = self._scorer.score([case.kept for case in cases], votes)
         self._book.store_embeddings(cases)
         return scores
@@ -33,7 +34,7 @@ class Moves(Part):
 
     def impute(self, case: Case, score: Score) -> None:
         self._free_copies(case)  # each needs its own draw for audit
-        self._scoring.tally.imputed[score.label] += 1
+        self._scorer.count_imputed([score.label])
         self._periods.reach_back(case.came)
         self._announce(case, "imputed", self._labels[score.label], score)
         self.release(case)
@@ -61,14 +62,14 @@ class Moves(Part):
     def void_audits(self) -> None:
         """None of those so far speaks of any label now."""
         self._controller.count_imputed()
-        self._evidence.void_audits(len(self._labels))
+        self._evidence.void_audits(self._coding.width)
         self._book.drop_audits()
 
     def audit_anew(self, case: Case) -> None:
         """Draw again for the label of an oracle other than the reference, after the audits were voided."""
         assert case.answer
         case.prediction = None
-        self._audit_oracle(case, self._labels.numbers[case.answer.label])
+        self._audit_oracle(case, self._labels.number(case.answer.label))
         self._book.touch(case)
 
     def carriers(self, case: Case) -> list[Case]:
@@ -131,7 +132,7 @@ class Moves(Part):
     def answer(self, case: Case, entry: LogEntry) -> None:
         """Put a label in force."""
         self._router.withdraw(case)
-        earlier, label = case.answer, self._labels.numbers[entry.label]
+        earlier, label = case.answer, self._labels.number(entry.label)
         entry.trusted = not entry.was_asked_for or entry.oracle == self._router.reference
         if earlier:
             self._log.retract(earlier)
@@ -145,7 +146,7 @@ class Moves(Part):
         is_new = not earlier or earlier.label != entry.label
         if entry.trusted:
             if case.current and not (earlier and earlier.trusted):
-                self._evidence.imputed.add_answer(label)
+                self._evidence.imputed.add_answer(label, self._coding)
                 self._votes.compare(case)
             if case.prediction and case.prediction.answer != label:
                 self._controller.revise(case.prediction, label)
@@ -205,7 +206,7 @@ class Moves(Part):
         case.source, case.label = ("queried", leader.answer.label) if leader.answer else ("abstained", None)
         self.publish(case)
         if leader.answer and leader.answer.trusted:
-            self._evidence.imputed.add_answer(self._labels.numbers[leader.answer.label])
+            self._evidence.imputed.add_answer(self._labels.number(leader.answer.label), self._coding)
         elif leader.answer:  # its period's proof may have been of another label
             self.cover_believed(case)
 
@@ -255,16 +256,17 @@ class Moves(Part):
         """Answered events get their label's new name. Those whose label was dropped are labelled again."""
         for case in self._book if renames else ():
             for query in case.queries:
-                if query.label and query.label in renames:
-                    query.label = renames[query.label] or query.label
+                if query.label and (label := renamed(query.label, renames)) not in ("", query.label):
+                    query.label = label
                     self._book.touch(case)
+            is_renamed = case.label and renamed(case.label, renames) != case.label
             if case.stage is Stage.ANSWERED and not case.answer:
                 self._router.withdraw(case)
                 self._book.move(case, Move.RETRACT)
                 self.guess(case, "awaiting_answer", self.score(case))
-            elif case.answer and case.label in renames:
+            elif case.answer and is_renamed:
                 self.announce_answer(case)
-            elif case.reason and case.label in renames and case.stage in UNSETTLED:
+            elif case.reason and is_renamed and case.stage in UNSETTLED:
                 self.guess(case, case.reason, self.score(case))
 
     def _weight(self, case: Case) -> float:

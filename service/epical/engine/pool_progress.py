@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from epical.arrays import Floats
 from epical.engine.status import Obstacle, Phase
 from epical.randomness import RandomStream
 
@@ -66,7 +69,7 @@ class PoolProgress:
     guessed_replies: int = -1
     """The replies that there had been when the rest was last published as provisional."""
     obstacle: Obstacle | None = None
-    covered: list[int] = field(default_factory=list)
+    covered: Floats = field(default_factory=lambda: np.zeros(0))
     """By label: the published labels that the proof speaks of."""
     rows: int = 0
     """All that it held when it was last opened."""

@@ -1,6 +1,10 @@
-"""People slip. So an answer that is in doubt is asked for again, until one label leads by two."""
+"""People slip. So an answer that is in doubt is asked for again, until one label leads by two.
+
+Each tag and each question settles by itself, so the label that results may be one that nobody gave whole.
+"""
 
 from collections import Counter
+from dataclasses import replace
 from math import ceil, inf, log
 
 from epical.engine.answers.log import LogEntry
@@ -21,12 +25,12 @@ class Repeats(Part):
     def doubts(self, case: Case, label: int) -> bool:
         """Whether the model has good reason to, before it has learned that answer."""
         prediction = case.prediction
-        if not (prediction and self._labels.error(prediction.label, label)):
+        if not (prediction and self._coding.error(prediction.label, label)):
             return False
         if not (prediction.strength or prediction.is_check):  # the model had nothing to go by
             return False
-        least = self._evidence.control.noise.doubted_chance / (len(self._labels) - 1)
-        return prediction.confident or self._scorer.chance(case.kept, label) < least
+        least = self._evidence.control.noise.doubted_chance / (len(self._labels.names) - 1)
+        return prediction.confident or bool(self._scorer.chances(case.kept, label).min() < least)
 
     def follow(self, case: Case, rows: int, *, is_doubted: bool = False) -> bool:
         """Ask again if the answer in force, which labels so many rows, has not settled. Return whether."""
@@ -40,7 +44,9 @@ class Repeats(Part):
         if case.open_query or not (answer and answer.trusted and answer.was_asked_for and queries):
             return False
         wanted = max(self._lead_for(rows), _SETTLING_LEAD if is_doubted or len(queries) > 1 else 1)
-        return _lead(queries, answer.label) < wanted and len(queries) < wanted + NOISE.spare_repeats
+        label, said = self._labels.number(answer.label), self._said(queries)
+        lead = min(_lead(said, label, part) for part in self._coding.parts([label, *said]))
+        return lead < wanted and len(queries) < wanted + NOISE.spare_repeats
 
     @property
     def many_copies(self) -> float:
@@ -57,13 +63,24 @@ class Repeats(Part):
         answer, queries = case.answer, self._queries(case)
         if not (answer and answer.was_asked_for):
             return
-        if entry and entry.label != answer.label and _lead(queries, entry.label) >= _SETTLING_LEAD:
-            self._moves.answer(case, entry)
-        labels = [self._labels.numbers.get(query.label or "") for query in queries]
+        label, said = self._labels.number(answer.label), self._said(queries)
+        if entry and (settled := self._settled(label, self._labels.number(entry.label), said)) != label:
+            self._moves.answer(case, replace(entry, label=self._labels[settled]))
+            label = settled
         if not self.follow(case, rows) and is_new and (prediction := case.prediction):
-            self._controller.revise(prediction, self._labels.numbers[(case.answer or answer).label])
-            if len(said := [label for label in labels if label is not None]) > 1:
-                self._evidence.control.noise.add_doubt(said, is_watched=prediction.confident)
+            self._controller.revise(prediction, label)
+            if len(said) > 1:
+                self._evidence.control.noise.add_doubt(said, self._coding, is_watched=prediction.confident)
+
+    def _settled(self, label: int, newest: int, said: list[int]) -> int:
+        """The label in force, with each part in which the newest answer has come to lead."""
+        for part in self._coding.parts([label, newest]):
+            if _lead(said, newest, part) >= _SETTLING_LEAD:
+                label = label & ~part | newest & part
+        return label
+
+    def _said(self, queries: list[IssuedQuery]) -> list[int]:
+        return [label for query in queries if (label := self._labels.find(query.label or "")) is not None]
 
     def _lead_for(self, rows: int) -> int:
         """One more for each time that a slip on so many copies is far dearer than the target allows."""
@@ -76,6 +93,6 @@ class Repeats(Part):
         return own[firsts[-1] :] if firsts else []
 
 
-def _lead(queries: list[IssuedQuery], label: str) -> int:
-    counts = Counter(query.label for query in queries if query.label)
-    return counts.pop(label, 0) - max(counts.values(), default=0)
+def _lead(said: list[int], label: int, part: int) -> int:
+    counts = Counter(each & part for each in said)
+    return counts.pop(label & part, 0) - max(counts.values(), default=0)

@@ -89,7 +89,7 @@ class Replies(Part):
                 self._pass_on(case, query, abstained=True)
             return
         if case.answer is None and query.oracle in self._votes.voters:
-            number = self._labels.numbers[entry.label]
+            number = self._labels.number(entry.label)
             self._take_vote(case, query, Vote(query.oracle, number, answer.confidence, answer.by, query.id))
         elif case.answer is None:
             self._take_first_label(case, query, entry)
@@ -139,7 +139,7 @@ class Replies(Part):
 
     def _put_in_force(self, case: Case, query: IssuedQuery, entry: LogEntry) -> None:
         """Only the reference oracle's answers are evidence of how often the model is wrong."""
-        prediction, label = case.prediction, self._labels.numbers[entry.label]
+        prediction, label = case.prediction, self._labels.number(entry.label)
         is_evidence = query.oracle == self._router.reference
         is_doubted = is_evidence and self._repeats.doubts(case, label)
         if is_evidence and prediction and not prediction.weighed:
@@ -156,10 +156,10 @@ class Replies(Part):
     def _compare_earlier(self, case: Case, label: int) -> None:
         given = {vote.oracle: vote.label for vote in case.votes}
         if case.answer:
-            given[case.answer.oracle] = self._labels.numbers[case.answer.label]
+            given[case.answer.oracle] = self._labels.number(case.answer.label)
         for oracle, earlier in given.items():
             self._counts.oracles[oracle].comparisons += 1
-            self._counts.oracles[oracle].agreements += not self._labels.error(earlier, label)
+            self._counts.oracles[oracle].agreements += earlier == label
 
     def _take_retraction(self, case: Case, query: IssuedQuery) -> None:
         was_vote = self._withdraw_vote(case, query)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, replace
 from math import inf
 
+import numpy as np
+
 from epical.control.audits import Account
 from epical.control.forecast import best_case
 from epical.engine.core import Core, Part
@@ -22,6 +24,7 @@ from epical.engine.status import (
     Status,
 )
 from epical.engine.verdicts import Verdicts
+from oracle_adapters import Form
 
 _MAX_SAMPLES = 200
 
@@ -51,6 +54,7 @@ class Reporter(Part):
                 for source, by_label in counts.records.items()
                 for label, count in by_label.items()
             },
+            marks=dict(counts.marks),
             current=dict(counts.current),
             asked_events=counts.asked_events,
             queries=counts.queries,
@@ -92,6 +96,7 @@ class Reporter(Part):
             audit_bound=audited.bound,
             relabelling=self._relabelling(),
             labels=self._by_label(whole),
+            question_errors=self._by_question(whole, error),
             recent_labels=self._by_label(Account.total(windows)),
             oracles={name: self._oracle(name) for name in self._router.chain},
             sizes=self._sizes(),
@@ -167,23 +172,32 @@ class Reporter(Part):
         )
 
     def _slips(self) -> SlipStatus:
-        noise, labels = self._evidence.control.noise, self._labels
+        noise, names = self._evidence.control.noise, self._labels.names
+
+        def named(columns: list[int]) -> str:
+            return Form.as_text([names[column] for column in columns]) or "nothing in its place"
+
         confusions = [
-            Confusion((labels[one], labels[other]), count) for one, other, count in noise.confused()
+            Confusion((named(one), named(other)), count) for (one, other), count in noise.confused()
         ]
         if not noise.watched:
             return SlipStatus(None, None, confusions)
         return SlipStatus(noise.slip_rate, noise.unmended, confusions)
 
     def _by_label(self, account: Account) -> dict[str, LabelStatus]:
+        figures = np.column_stack([account.precisions, account.recalls, *account.recall_intervals])
+        rows = np.where(np.isnan(figures), None, figures).tolist()  # type: ignore[call-overload]
+        named = zip(self._labels.names, rows, strict=False)
+        return {name: LabelStatus(self._log.counts[name], *row) for name, row in named}
+
+    def _by_question(self, whole: Account, error: ErrorStatus) -> dict[str, float | None]:
+        """Each has its part of the mistakes that the audits have found."""
+        form, wrong = self._labels.form, whole.missed.clip(0)[self._coding.columns :].tolist()
+        scale = None if error.estimate is None else error.estimate / max(float(whole.missed.sum()), 1e-9)
         return {
-            label: LabelStatus(
-                self._log.counts[label],
-                account.precision(number),
-                account.recall(number),
-                *(account.recall_interval(number) or (None, None)),
-            )
-            for number, label in enumerate(self._labels)
+            question.name: None if scale is None else min(error.estimate or 0.0, scale * own)
+            for question, own in zip(form.questions, wrong, strict=False)
+            if question.name
         }
 
     def _relabelling(self) -> RelabelStatus:

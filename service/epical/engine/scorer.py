@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from epical.arrays import Floats, Indices, Mask
 from epical.control.novelty import Surge
@@ -15,8 +14,8 @@ from epical.control.policy import Policy, Signs
 from epical.control.trust import Trust, Votes, weigh_votes
 from epical.events.sizes import chunks
 from epical.features.views import KeptEvent, Views
-from epical.label_space import LabelSpace
-from epical.models.boundary import Predictor, Scores, margins
+from epical.label_space import LabelSpace, number_array
+from epical.models.boundary import Predictor, Scores
 from epical.models.guard import abstention_margins
 from epical.parameters import GUARD
 from epical.randomness import RandomStream
@@ -55,8 +54,8 @@ class ScoreColumns:
 
     @classmethod
     def of(cls, scores: Sequence[tuple[float, ...]]) -> Self:
-        labels, *others = np.array(scores, np.float64).reshape(-1, len(Score._fields)).T
-        return cls(labels.astype(np.intp), *others)
+        others = np.array([score[1:] for score in scores], np.float64).reshape(-1, len(Score._fields) - 1).T
+        return cls(number_array([int(score[0]) for score in scores]), *others)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -90,7 +89,7 @@ _columns = attrgetter(*ScoreColumns.__slots__)
 class Tally:
     """What the scorer has seen since the controller last looked."""
 
-    imputed: list[int]
+    imputed: Floats
     """By label, all under the policy's present audit probability."""
     reverting_weights: list[float] = field(default_factory=list)
     sensitivities: list[float] = field(default_factory=list)
@@ -103,10 +102,6 @@ class Tally:
     def add(self, reverting_weight: float, sensitivity: float) -> None:
         self.reverting_weights.append(reverting_weight)
         self.sensitivities.append(sensitivity)
-
-    def add_imputed(self, labels: Indices) -> None:
-        for label, count in enumerate(np.bincount(labels).tolist()):
-            self.imputed[label] += count
 
 
 @dataclass(slots=True)
@@ -145,7 +140,7 @@ class Scorer:
     def __init__(
         self, labels: LabelSpace, models: Models, state: Scoring, score_blocks: ScoreBlocks = score_in_turn
     ):
-        self._labels = labels
+        self.coding = labels.coding
         self.models, self.state, self._score_blocks = models, state, score_blocks
         self._coming: Iterator[ScoreColumns] = iter(())
         """The blocks after the one that is scored, once the model has lasted for a whole one."""
@@ -167,9 +162,13 @@ class Scorer:
             yield self._completed(block, scores, votes)
             votes = votes and votes[len(block) :]
 
-    def chance(self, event: KeptEvent, label: int) -> float:
-        """By the model alone."""
-        return float(softmax(self.models.predictor.logits(Views.stack([event]))[0])[label])
+    def chances(self, event: KeptEvent, label: int) -> Floats:
+        """Of each part of the label, by the model alone."""
+        probabilities = self.coding.probabilities(self.models.predictor.logits(Views.stack([event])))
+        return np.asarray(self.coding.chances(probabilities, number_array([label]))[0])
+
+    def count_imputed(self, labels: Indices | Sequence[int]) -> None:
+        self.state.tally.imputed += self.coding.counts(labels)
 
     def ahead(self, views: Views, row: int, limit: int) -> ScoreColumns:
         """The scores from `row` on. It works about as far ahead as the model has lately lasted."""
@@ -210,22 +209,23 @@ class Scorer:
         """With what the votes, the guard and the search for rare labels have to say."""
         probabilities, reverting_weights, sensitivities, novelties = scores
         if votes and (rows := weigh_votes(self.state.trusts, votes[: len(views)], probabilities)).any():
-            reverting_weights[rows] = margins(np.log(probabilities[rows])) / sensitivities[rows]
+            reverting_weights[rows] = (
+                self.coding.margins(self.coding.logits(probabilities[rows])) / sensitivities[rows]
+            )
         reverting_weights[views.unreadable_rows] = 0  # under every threshold, so they are asked about
         guard = self.models.guard
         guarded = abstention_margins(guard, views) if guard else np.full(len(views), _UNGUARDED)
-        labels, confidences = self._labels.decide(probabilities)
-        suspicions = _suspicions(self.state.policy.sought_labels, probabilities)
+        labels, confidences = self.coding.decide(probabilities)
+        suspicions = self._suspicions(probabilities, labels)
         return ScoreColumns(
             labels, confidences, reverting_weights, sensitivities, guarded, novelties, suspicions
         )
 
-
-def _suspicions(sought: list[int], probabilities: Floats) -> Floats:
-    """How far the likeliest of the sought labels, other than the guess, stands out from all labels."""
-    if not sought:
-        return np.full(len(probabilities), _UNSUSPECTED)
-    logs = np.log(probabilities.clip(1e-300))
-    leads = logs[:, sought] - logs.mean(axis=1, keepdims=True)
-    leads[probabilities.argmax(axis=1)[:, None] == sought] = _UNSUSPECTED
-    return np.asarray(leads.max(axis=1))
+    def _suspicions(self, probabilities: Floats, labels: Indices) -> Floats:
+        """How far the likeliest of the sought labels, other than the guess, stands out from all labels."""
+        if not (sought := self.state.policy.sought_labels):
+            return np.full(len(probabilities), _UNSUSPECTED)
+        logs = np.log(probabilities.clip(1e-300))
+        leads = logs[:, sought] - logs.mean(axis=1, keepdims=True)
+        leads[self.coding.marks(labels)[:, sought]] = _UNSUSPECTED
+        return np.asarray(leads.max(axis=1))

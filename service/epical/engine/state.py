@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import orjson
 
 from epical.compact_json import pack
@@ -20,10 +21,12 @@ from epical.engine.status import Sample
 from epical.errors import StateError
 from epical.features.encoders import EncoderChoice
 from epical.features.reader import EventReader
+from epical.label_space import LabelSpace
 from epical.randomness import RandomStream
 from epical.state import schemas
 from epical.state.codec import Changes, Stored, build
 from epical.task.schema import Task, identity
+from oracle_adapters import Form
 
 _PREFIX = "core/"
 
@@ -41,6 +44,8 @@ class Setup:
     chain: list[str]
     encoder: EncoderChoice = field(compare=False)
     """Whether it has changed shows in `features`."""
+    questions: dict[str, bool]
+    """By name: whether it takes several labels."""
 
     @classmethod
     def of(cls, task: Task, reader: EventReader, before: Self | None) -> Self:
@@ -58,7 +63,12 @@ class Setup:
             settings,
             [identity(oracle) for oracle in task.oracles],
             encoder,
+            {each.name: each.multiple for each in task.form.questions},
         )
+
+    @property
+    def label_space(self) -> LabelSpace:
+        return LabelSpace(Form.of(self.labels, self.questions))
 
 
 @dataclass(slots=True)
@@ -105,11 +115,11 @@ class State:
 
     @classmethod
     def new(cls, setup: Setup, seed: int) -> Self:
-        labels = len(setup.labels)
+        width = setup.label_space.coding.width
         evidence = Evidence(
-            Accounts.empty(labels), Accounts.empty(labels), Account.empty(labels), Account.empty(labels)
+            Accounts.empty(width), Accounts.empty(width), Account.empty(width), Account.empty(width)
         )
-        scoring = Scoring(Policy(ASK_ALL), Tally([0] * labels), RandomStream(seed, 1))
+        scoring = Scoring(Policy(ASK_ALL), Tally(np.zeros(width)), RandomStream(seed, 1))
         training, pool = Training(RandomStream(seed, 3)), PoolProgress(RandomStream(seed, 4))
         periods = Periods(RandomStream(seed, 5))
         return cls(setup, Counts(), training, evidence, scoring, RandomStream(seed, 2), pool, periods)

@@ -152,7 +152,9 @@ class Status:
     refusals: dict[str, int]
     """By reason."""
     records: dict[tuple[str, str | None], int]
-    """Label records published, revisions included, by source and label."""
+    """Label records published, revisions included, by source and label. Tags and questions count as none."""
+    marks: dict[str, int]
+    """For those: the `imputed` and `queried` records that have each flat name."""
     current: dict[str, int]
     """Events by the source of their newest record."""
     asked_events: int
@@ -205,6 +207,9 @@ class Status:
     """As `error.bound`, but without the periods' proofs. It has one 5% risk for a whole stream."""
     relabelling: RelabelStatus
     labels: dict[str, LabelStatus]
+    """By flat name."""
+    question_errors: dict[str, float | None]
+    """With several questions, an estimate for each. `error.bound` holds for each too."""
     recent_labels: dict[str, LabelStatus]
     oracles: dict[str, OracleStatus]
     sizes: dict[str, tuple[int, int]]

@@ -8,10 +8,16 @@ from epical.engine.labels.reservoir import Reservoir
 from epical.engine.queries.casebook import Casebook
 from epical.engine.scorer import Tally
 from epical.engine.state import Setup, State
+from epical.errors import UsageError
 
 
 class TaskChange:
     def __init__(self, before: Setup, now: Setup, reference_name: str):
+        if [*before.questions.items()] != [*now.questions.items()]:
+            raise UsageError(
+                f"the state holds answers to {_described(before)}, and the task now has {_described(now)}. "
+                "Put the task back as it was, or give it a new name or state folder."
+            )
         self.any = before != now
         # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
         self.renames = {
@@ -31,6 +37,7 @@ class TaskChange:
         self.voids_audits = self._reference or self.changes_labels
         self._places = [] if self.voids_audits else list(map(now.labels.index, renamed))
         """Where each of the old labels is in the list now."""
+        self._codings = before.label_space.coding, now.label_space.coding
         self.needs_rebuild = renamed != now.labels or self._features or before.model != now.model
 
     def apply_to_state(self, state: State) -> None:
@@ -47,7 +54,7 @@ class TaskChange:
             self._restart_pool(state)
         evidence, tally = state.evidence, state.scoring.tally
         if self.voids_audits:
-            evidence.void_audits(len(self._now.labels))
+            evidence.void_audits(self._codings[1].width)
             state.counts.uncover()
             state.drop_periods()
             state.scoring.policy, state.scoring.tally = new.scoring.policy, new.scoring.tally
@@ -58,8 +65,8 @@ class TaskChange:
             evidence.pooled.reorder(order)
             evidence.revised.reorder(order)
             for draw in state.periods.closed.draws if state.periods.closed else ():
-                draw.label = self._places[draw.label]
-            tally.imputed = [tally.imputed[place] for place in order]
+                draw.label = self._renumbered(draw.label)
+            tally.imputed[: len(order)] = tally.imputed[order]
         if self.any:
             state.backlog.finished_at = -1
 
@@ -70,7 +77,7 @@ class TaskChange:
     def _restart_pool(self, state: State) -> None:
         """Its survey holds the old model's guesses, and votes by their place in the old chain."""
         pool, state.reserve = state.pool, None
-        if pool.phase == "publishing" and any(pool.covered):
+        if pool.phase == "publishing" and pool.covered.any():
             state.agenda.add("renewal")  # those that it has published have lost their proof
         pool.is_renewal &= pool.phase != "publishing" and not self.voids_audits
         if pool.phase != "closed" or pool.has_new_rows:
@@ -80,7 +87,7 @@ class TaskChange:
     def apply_to_sample(self, reservoir: Reservoir) -> None:
         reservoir.prune()
         if self._places != sorted(self._places):
-            reservoir.renumber(self._places)
+            reservoir.renumber(self._renumbered)
 
     def apply_to_cases(self, book: Casebook) -> None:
         if self._features:
@@ -95,7 +102,17 @@ class TaskChange:
                     continue
                 case.prediction, case.votes = None, []
                 for audit in case.audits:
-                    audit.label = NO_LABEL if audit.label == NO_LABEL else self._places[audit.label]
-                    audit.former = None if audit.former is None else self._places[audit.former]
-                    audit.outcome = None if audit.outcome is None else self._places[audit.outcome]
+                    audit.label = NO_LABEL if audit.label == NO_LABEL else self._renumbered(audit.label)
+                    audit.former = None if audit.former is None else self._renumbered(audit.former)
+                    audit.outcome = None if audit.outcome is None else self._renumbered(audit.outcome)
                 book.touch(case)
+
+    def _renumbered(self, number: int) -> int:
+        before, now = self._codings
+        return now.number(self._places[column] for column in before.columns_of(number))
+
+
+def _described(setup: Setup) -> str:
+    kinds = {name: "tags" if multiple else "one label" for name, multiple in setup.questions.items()}
+    named = ", ".join(f"{name} ({kind})" for name, kind in kinds.items())
+    return f"one question that takes {kinds['']}" if "" in kinds else f"the questions {named}"

@@ -8,6 +8,7 @@ from epical.engine.labels.recent import Publication
 from epical.engine.messages import Correction, Input
 from epical.engine.queries.cases import Case
 from epical.history.tables import GivenAnswer, Revision
+from epical.label_space import key_of
 from oracle_adapters import Answer
 
 
@@ -15,7 +16,7 @@ def revision_of(publication: Publication, now: float, abstainer: GivenAnswer | N
     event, record, answer = publication
     if answer:
         return _answered(event.id, record["revision"], answer, now)
-    label, source, reason = record["label"], record["source"], record.get("reason")
+    label, source, reason = key_of(record["label"]), record["source"], record.get("reason")
     if reason == "awaiting_answer":  # Looking up an open question must not give away the model's answer.
         return Revision(event.id, record["revision"], None, source, reason, None, now)
     revision = Revision(event.id, record["revision"], label, source, reason, record["confidence"], now)
@@ -58,7 +59,9 @@ def answer_in(given: Input, engine: Engine, now: float) -> GivenAnswer | None:
     if isinstance(given, Correction) and (kept := engine.book.current(given.event_id)) and kept.answer:
         if kept.answer.at < now:  # It was sent twice, and the core has kept the first.
             return None
-        return GivenAnswer(kept.event_id, kept.digest, "", given.by, kept.answer.oracle, given.label, now)
+        return GivenAnswer(
+            kept.event_id, kept.digest, "", given.by, kept.answer.oracle, key_of(given.label), now
+        )
     return None
 
 

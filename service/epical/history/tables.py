@@ -12,6 +12,7 @@ from epical.engine.messages import LabelRecord
 from epical.errors import EpicalError
 from epical.events.event import Event
 from epical.history.words import Words
+from epical.label_space import label_of, renamed
 
 _IDS_AT_ONCE = 5000
 _SCHEMA = """
@@ -108,7 +109,12 @@ class Tables:
                 return None
         payload, digest, label, source, revision, confidence = row
         record = LabelRecord(
-            id=event_id, label=label, source=source, revision=revision, confidence=confidence, model_version=0
+            id=event_id,
+            label=label_of(label),
+            source=source,
+            revision=revision,
+            confidence=confidence,
+            model_version=0,
         )
         return Publication(Event(event_id, payload, digest), record, None)
 
@@ -151,8 +157,9 @@ class Tables:
         self.remove([event_id for (event_id,) in self._database.execute(query, [keep])][::-1])
 
     def rename(self, names: Mapping[str, str]) -> None:
-        for table in ("revisions", "answers"):
-            self._database.executemany(f"UPDATE {table} SET label = ?2 WHERE label = ?1", names.items())
+        self._database.create_function("renamed", 1, lambda key: key and (renamed(key, names) or key))
+        for table in ("revisions", "answers") if names else ():
+            self._database.execute(f"UPDATE {table} SET label = renamed(label) WHERE label != renamed(label)")
 
     def reindex(self) -> None:
         self._database.execute("DROP TABLE IF EXISTS words")

@@ -17,6 +17,7 @@ from epical.arrays import Floats
 from epical.compact_json import pack
 from epical.errors import UsageError
 from epical.features.views import Views
+from epical.label_space import OneHot
 from epical.models.batch import Mark
 from epical.models.boundary import (
     History,
@@ -107,8 +108,11 @@ class AutoTrainer(Trainer):
 
     def _wants_comparison(self, history: History) -> bool:
         since_drift = len(history.examples) - history.drift_start
-        return since_drift >= CHOICE.min_answers and self._compared.is_outgrown(
-            history, BATCH.tuning_growth, CHOICE.min_answers
+        has_choice = isinstance(self.settings.coding, OneHot)  # only the kernel takes tags and questions
+        return (
+            has_choice
+            and since_drift >= CHOICE.min_answers
+            and self._compared.is_outgrown(history, BATCH.tuning_growth, CHOICE.min_answers)
         )
 
     def _refit(self, job: Callable[[], Trainer], to_compare: History | None) -> Self:
@@ -128,7 +132,7 @@ class AutoTrainer(Trainer):
         if not (tests := _newest_tests(history)):
             return
         earlier = history._replace(stream=Stream()).without(tests.keys())
-        held_out = Sample.of(History(list(tests.values())), self.settings.label_count)
+        held_out = Sample.of(History(list(tests.values())), self.settings.coding)
         weights = 1 / held_out.probabilities
         families = [family for family in self._candidates(held_out.views) if family not in rests]
         if set(families) <= {self.family}:

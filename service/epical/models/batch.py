@@ -13,8 +13,18 @@ import orjson
 from epical.arrays import Floats
 from epical.compact_json import pack
 from epical.features.views import Views
-from epical.models.boundary import History, ModelSettings, Parts, Predictor, Stream, Trainer
-from epical.models.calibration import log_losses
+from epical.label_space import Coding
+from epical.models.boundary import (
+    History,
+    ModelSettings,
+    Parts,
+    Predictor,
+    Scores,
+    Stream,
+    Trainer,
+    scores_from,
+)
+from epical.models.link import label_losses
 from epical.models.novelty import NoveltyPredictor
 from epical.models.sample import Sample
 from epical.parameters import BATCH, KERNEL, LONG_STREAM
@@ -59,11 +69,14 @@ class Mark(NamedTuple):
 
 
 class Untrained(Predictor):
-    def __init__(self, label_count: int):
-        self._label_count = label_count
+    def __init__(self, coding: Coding):
+        self._coding = coding
 
     def logits(self, views: Views) -> Floats:
-        return np.zeros((len(views), self._label_count))
+        return np.zeros((len(views), self._coding.columns))
+
+    def score(self, views: Views) -> Scores:
+        return scores_from(self.logits(views), np.ones(len(views)), self._coding)
 
     def parts(self) -> Parts:
         return {"untrained": b"1"}
@@ -72,7 +85,7 @@ class Untrained(Predictor):
 class BatchTrainer(Trainer):
     def __init__(self, settings: ModelSettings, parts: Parts | None = None):
         super().__init__(settings)
-        self._predictor: Predictor = Untrained(settings.label_count)
+        self._predictor: Predictor = Untrained(settings.coding)
         self._fitted = self._tuned = Mark()
         self._tuning: Tuning = {}
         if parts:
@@ -96,8 +109,8 @@ class BatchTrainer(Trainer):
     @classmethod
     def load_predictor(cls, settings: ModelSettings, parts: Parts) -> Predictor:
         if "untrained" in parts:
-            return Untrained(settings.label_count)
-        return NoveltyPredictor.load(cls.load(settings, parts), parts)
+            return Untrained(settings.coding)
+        return NoveltyPredictor.load(cls.load(settings, parts), settings.coding, parts)
 
     @property
     def predictor(self) -> Predictor:
@@ -123,7 +136,7 @@ class BatchTrainer(Trainer):
     def prepare_fit(self, history: History) -> Callable[[], Self]:
         if not history.examples:
             return partial(type(self)(self.settings)._guess_from, history)
-        sample, successor = Sample.of(history, self.settings.label_count), copy(self)
+        sample, successor = Sample.of(history, self.settings.coding), copy(self)
         successor._fitted = Mark.of(history)
         # A fit that is not due follows an undo or an erasure, which must leave no trace in the tuning either.
         keeps_tuning = self._tuning and self.wants_fit(history)
@@ -135,14 +148,14 @@ class BatchTrainer(Trainer):
         """Before the first answer. It counts as no fit, so that answer brings one."""
         lessons = [example for each in history.lessons for example in each.read()]
         if examples := [*history.hints, *lessons[: KERNEL.pilot]]:
-            sample = Sample.of(History(examples), self.settings.label_count)
-            self._predictor = NoveltyPredictor(self.fit(sample, {}, Stream()), {})
+            sample = Sample.of(History(examples), self.settings.coding)
+            self._predictor = NoveltyPredictor(self.fit(sample, {}, Stream()), sample.coding, {})
         return self
 
     def _refit(self, sample: Sample, unfitted: int, stream: Stream) -> Self:
         if unfitted > 0:
             new = sample[np.arange(len(sample))[-unfitted:]]
-            self.loss += float(log_losses(self._predictor.logits(new.views), new.labels).clip(0).sum())
+            self.loss += float(label_losses(self._predictor.logits(new.views), new).clip(0).sum())
         self._tuning = self._tuning or self.tune(sample)
         self._predictor = NoveltyPredictor.fit(self.fit(sample, self._tuning, stream), sample)
         return self

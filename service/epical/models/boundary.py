@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from epical.arrays import Floats
 from epical.events.sizes import newest
 from epical.features.views import KeptEvent, Views
+from epical.label_space import Coding, OneHot
 from epical.models.neighbours import Unlabelled
 from epical.parameters import MEMORY
 
@@ -18,13 +19,17 @@ Parts = Mapping[str, bytes]
 
 
 class ModelSettings(NamedTuple):
-    label_count: int
+    coding: Coding
     seed: int = 0
     replay: int = 0
     """Past answers that are learned again with each new one,"""
     replay_limit: int = 10_000
     """drawn from so many of the newest."""
     quick_start: bool = False
+
+    @property
+    def label_count(self) -> int:
+        return self.coding.columns
 
 
 class TrainingExample(NamedTuple):
@@ -116,8 +121,12 @@ class Predictor(ABC):
         """For each event and label, the logarithm of its chance, give or take a constant for the event."""
 
     def score(self, views: Views) -> Scores:
-        """A family that can tell how easily a margin moves does better to override this."""
-        return scores_from(self.logits(views), np.ones(len(views)))
+        """A family that can tell how easily a margin moves does better to override this.
+
+        So must one that takes tags or questions.
+        """
+        logits = self.logits(views)
+        return scores_from(logits, np.ones(len(views)), OneHot(logits.shape[1]))
 
     def predict(self, views: Views) -> NDArray[np.intp]:
         return np.asarray(self.logits(views).argmax(axis=1))
@@ -190,22 +199,6 @@ def within(prefix: str, parts: Parts) -> Parts:
     return {name.partition(".")[2]: part for name, part in parts.items() if name.startswith(f"{prefix}.")}
 
 
-def margins(logits: Floats) -> Floats:
-    """How far each event's best label is ahead of its rival."""
-    if logits.shape[1] == 2:
-        return np.abs(logits[:, 0] - logits[:, 1])
-    rival, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    return np.asarray(best - rival)
-
-
-def lead(logits: Floats, label: int) -> Floats:
-    """How far `label` is ahead of its best rival; negative where it is behind."""
-    rivals = logits.copy()
-    rivals[:, label] = -np.inf
-    return np.asarray(logits[:, label] - rivals.max(axis=1))
-
-
-def scores_from(logits: Floats, sensitivities: Floats) -> Scores:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    probabilities = odds / odds.sum(axis=1, keepdims=True)
-    return Scores(probabilities, margins(logits) / sensitivities, sensitivities, np.zeros(len(logits)))
+def scores_from(logits: Floats, sensitivities: Floats, coding: Coding) -> Scores:
+    weights = coding.margins(logits) / sensitivities
+    return Scores(coding.probabilities(logits), weights, sensitivities, np.zeros(len(logits)))

@@ -28,7 +28,7 @@ class ColumnEncoder(NamedTuple):
     @classmethod
     def fit(cls, table: csr_array, labels: Indices) -> Self:
         sample = np.linspace(0, len(labels) - 1, min(len(labels), COLUMNS.sample)).astype(np.intp)
-        sampled, labels = table[sample], labels[sample]
+        sampled, labels = table[sample], np.unique(labels[sample], return_inverse=True)[1]
         names = _chosen_names(table, sampled, labels)
         rows, columns, values = _cells(sampled, names)
         cells = np.full((len(names), len(sample)), np.nan)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from epical.arrays import Floats, Indices
+from epical.arrays import Floats, Indices, Mask
 from epical.features.views import Views
+from epical.label_space import Coding, number_array
 from epical.models.boundary import History, Lessons, TrainingExample
 from epical.models.neighbours import Unlabelled
 from epical.parameters import BATCH, MEMORY
@@ -25,13 +27,13 @@ class Sample:
     probabilities: Floats
     is_old: NDArray[np.bool_]
     """From before the last drift."""
-    label_count: int
+    coding: Coding
     hints: Sequence[TrainingExample] = ()
     unlabelled: Unlabelled | None = None
     lessons: Sequence[Lessons] = ()
 
     @classmethod
-    def of(cls, history: History, label_count: int) -> Self:
+    def of(cls, history: History, coding: Coding) -> Self:
         """The newest answers, and ever fewer of the earlier ones. Those from before a drift go first."""
         count = len(history.examples)
         start = history.drift_start if history.drift_start < count else 0
@@ -45,21 +47,29 @@ class Sample:
         events, labels, probabilities, *_ = zip(*examples, strict=True)
         return cls(
             Views.stack(events),
-            np.array(labels),
+            number_array(labels),
             np.array(probabilities),
             np.array(places) < start,
-            label_count,
+            coding,
             history.hints,
             history.unlabelled,
             history.lessons,
         )
+
+    @property
+    def label_count(self) -> int:
+        return self.coding.columns
+
+    @cached_property
+    def marks(self) -> Mask:
+        return self.coding.marks(self.labels)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Indices) -> Self:
         parts = self.views[rows], self.labels[rows], self.probabilities[rows], self.is_old[rows]
-        return type(self)(*parts, self.label_count, self.hints, self.unlabelled, self.lessons)
+        return type(self)(*parts, self.coding, self.hints, self.unlabelled, self.lessons)
 
     def after_hints(self) -> Self:
         """With the hints as its first rows. They are as old as its oldest answer, and know no columns."""
@@ -69,7 +79,7 @@ class Sample:
         return replace(
             self,
             views=Views.stack(events).then(self.views),
-            labels=np.append(labels, self.labels),
+            labels=np.append(number_array(labels), self.labels),
             probabilities=np.append(probabilities, self.probabilities),
             is_old=np.append(np.full(len(labels), self.is_old[0]), self.is_old),
             hints=(),

@@ -96,11 +96,13 @@ class TreesTrainer(BatchTrainer):
         if not kernel.reads_encoder(sample.views, tuning["text"]):
             return predictor
         plain = tuning | {"text": tuning["text"] | kernel.WITHOUT_ENCODER}
-        return sparing_encoder(predictor, partial(TreesTrainer.fit, sample, plain, stream), stream)
+        return sparing_encoder(
+            predictor, partial(TreesTrainer.fit, sample, plain, stream), stream, sample.coding
+        )
 
     @staticmethod
     def load(settings: ModelSettings, parts: Parts) -> Predictor:
-        return Screened.load(partial(TreesPredictor.load, settings), parts)
+        return Screened.load(partial(TreesPredictor.load, settings), settings.coding, parts)
 
 
 def _has_content(sample: Sample) -> bool:
@@ -119,9 +121,11 @@ def _features(sample: Sample, text_tuning: Tuning) -> tuple[Singles, ColumnEncod
         ColumnEncoder.fit(sample.views.table, sample.labels),
         np.zeros((len(sample), sample.label_count)),
     )
-    text: Predictor = Untrained(sample.label_count)
+    text: Predictor = Untrained(sample.coding)
     if _has_content(sample) or sample.lessons:
-        text, _, _, support, held_out = kernel.fit(sample, text_tuning, with_table=False, newest=len(sample))
+        text, _, _, support, held_out, _ = kernel.fit(
+            sample, text_tuning, with_table=False, newest=len(sample)
+        )
         scores = text.logits(sample.views) if len(support) < len(sample) else held_out
         scores[support] = held_out
     return _rows(encoder.encode(sample.views.table), scores, sample.is_old), encoder, text

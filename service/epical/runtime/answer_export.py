@@ -8,6 +8,7 @@ import orjson
 from epical.engine.answers.log import LogEntry
 from epical.events.event import Event
 from epical.events.settings import InputSettings
+from epical.label_space import label_of
 
 _WRAPPER_BYTES = 2**16
 
@@ -15,7 +16,7 @@ _WRAPPER_BYTES = 2**16
 def answer_record(entry: LogEntry, event: Event) -> dict[str, Any]:
     return {
         "id": entry.event_id,
-        "label": entry.label,
+        "label": label_of(entry.label),
         "oracle": entry.oracle,
         "by": entry.by,
         "answered_at": datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds")

@@ -8,17 +8,19 @@ from epical.engine.agenda import Pass
 from epical.engine.engine import Engine
 from epical.engine.messages import PassEnds, RelabelRequest, Reread
 from epical.engine.scorer import ScoreColumns
+from epical.label_space import label_of
 from epical.runtime.rereading import MAX_CHUNK_EVENTS
 from epical.runtime.sweep import sweep
 from epical.transport.label_index import LabelIndex
 from epical.transport.past import Past
+from oracle_adapters import Label
 
 
 class Change(TypedDict):
     id: str
-    label: str | None
+    label: Label | None
     source: str
-    new_label: str | None
+    new_label: Label | None
     outcome: Literal["relabelled", "reopened"]
 
 
@@ -50,12 +52,12 @@ class DryRun:
             is_selected = is_selected and selection.unsettles(
                 self._pass, record, reread.views[row : row + 1], score, is_sure
             )
-            label = engine.task.labels[score.label] if is_selected else selection.label_now(record)
+            label = engine.task.label_space[score.label] if is_selected else selection.label_now(record)
             if is_selected or label != record.label:
                 yield Change(
                     id=events[row].id,
-                    label=record.label,
+                    label=label_of(record.label),
                     source=record.source,
-                    new_label=label,
+                    new_label=label_of(label),
                     outcome="reopened" if is_selected and not is_sure else "relabelled",
                 )

@@ -9,17 +9,18 @@ from epical.errors import EpicalError
 from epical.events.event import Rejection
 from epical.events.table import Row
 from epical.features.reader import EventBatch, EventReader
-from epical.label_space import LabelSpace
+from epical.label_space import LabelSpace, label_of
 from epical.models.boundary import Predictor
 from epical.runtime.usual_fields import FieldKind
 from epical.transport.row_events import by_row, read_rows
+from oracle_adapters import Label
 
 ROWS_AT_ONCE = 1000
 
 
 class Prediction(TypedDict):
     id: str | None
-    label: str | None
+    label: Label | None
     confidence: float | None
     reason: NotRequired[str]
     """Why the row was rejected."""
@@ -60,8 +61,10 @@ class Model:
     def _score(self, batch: EventBatch) -> list[Prediction]:
         if not batch.events:
             return []
-        labels, confidences = self.labels.decide(self.predictor.score(batch.views).probabilities)
+        labels, confidences = self.labels.coding.decide(self.predictor.score(batch.views).probabilities)
         return [
-            {"id": event.id, "label": self.labels[label], "confidence": confidence}
-            for event, label, confidence in zip(batch.events, labels, confidences.tolist(), strict=True)
+            {"id": event.id, "label": label_of(self.labels[label]), "confidence": confidence}
+            for event, label, confidence in zip(
+                batch.events, labels.tolist(), confidences.tolist(), strict=True
+            )
         ]

@@ -30,6 +30,7 @@ from epical.runtime.prediction import Model
 from epical.runtime.usual_fields import FieldKind
 from epical.task.file import input_from_environment
 from epical.task.schema import Task
+from oracle_adapters import Form
 
 # Raise this whenever the last release would misread a new file, and go on reading every earlier format.
 FORMAT = 1
@@ -46,6 +47,8 @@ class _Header(BaseModel):
     format: int
     release: str
     labels: list[str]
+    questions: dict[str, bool] = {"": False}
+    """By name: whether it takes several labels."""
     input: InputSettings
     """Its `embeddings` names the encoder."""
     hidden_fields: list[str]
@@ -72,6 +75,7 @@ def pack_predictor(model: Model, task: Task) -> bytes:
         format=FORMAT,
         release=version("epical"),
         labels=task.labels,
+        questions={each.name: each.multiple for each in task.form.questions},
         input=model.reader.settings,
         hidden_fields=task.hidden_fields,
         image_origins=task.web.image_origins if task.input.images else [],
@@ -102,10 +106,11 @@ def read_predictor(
             )
     reader = _reader(path, header, settings)
     with _as_damage(path):
-        predictor = trainer_class(header.family).load_predictor(ModelSettings(len(header.labels)), parts)
+        labels = LabelSpace(Form.of(header.labels, header.questions))
+        predictor = trainer_class(header.family).load_predictor(ModelSettings(labels.coding), parts)
         if predictor.logits(reader.read([Message(b"{}", "trial")]).views).shape[1] != len(header.labels):
             raise ValueError("its model has other labels")
-    model = Model(LabelSpace(header.labels), reader, predictor, header.usual_fields)
+    model = Model(labels, reader, predictor, header.usual_fields)
     return PredictorFile(header.labels, settings, header.hidden_fields, model)
 
 

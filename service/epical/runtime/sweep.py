@@ -7,14 +7,17 @@ from typing import get_args
 
 import numpy as np
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from epical.engine.agenda import Pass
 from epical.engine.engine import Engine
 from epical.engine.messages import CurrentRecord, PassEnds, Places, Reread, Source
 from epical.transport.label_index import LabelIndex, Span
 from epical.transport.past import Past, Size
+from oracle_adapters import Label
 
 _SOURCES = get_args(Source)
+_LABEL = TypeAdapter[Label | None](Label | None)
 
 
 def sweep(
@@ -69,10 +72,13 @@ def _parsed(line: bytes | str) -> tuple[str, CurrentRecord | None] | None:
         event_id = str(fields["id"])
     except (ValueError, TypeError, LookupError):
         return None
-    record = CurrentRecord._make(map(fields.get, CurrentRecord._fields))
+    try:
+        _LABEL.validate_python(fields.get("label"), strict=True)
+    except ValidationError:
+        return event_id, None
+    record = CurrentRecord.of(fields)
     is_ours = (
         record.source in _SOURCES
-        and isinstance(record.label, (str, NoneType))
         and isinstance(record.confidence, (float, NoneType))
         and isinstance(record.revision, int)
         and isinstance(record.model_version, int)

@@ -15,6 +15,8 @@ Reason = Literal["awaiting_answer", "over_budget", "queue_full", "expired", "und
 Origin = Literal["answer", "correction", "decision", "known"]
 Obstacle = Literal["noise", "abstentions", "budget", "no_answers", "events_gone", "too_many_mistakes"]
 Numbers = Annotated[list[float], BeforeValidator(lambda each: each if type(each) is list else each.tolist())]
+LabelNumber = Annotated[int, PlainSerializer(lambda number: number if number < 2**63 else str(number))]
+"""That of tags may be too long for a number in JSON."""
 CountsByName = dict[str, int]
 CountsByNumber = dict[Annotated[int, PlainSerializer(str)], int]
 Moment = tuple[float, int, int]
@@ -40,21 +42,21 @@ class Query(Record):
 
 class Audit(Record):
     probability: float
-    label: int
+    label: LabelNumber
     page: int
     imputed: bool
-    outcome: int | None
+    outcome: LabelNumber | None
     is_revision: bool = False
-    former: int | None = None
+    former: LabelNumber | None = None
 
 
 class Prediction(Record):
-    label: int
+    label: LabelNumber
     strength: float
     confident: bool
     is_check: bool
     weighed: bool
-    answer: int | None
+    answer: LabelNumber | None
     mistake: float
     is_novel: bool
     is_past: bool = False
@@ -63,7 +65,7 @@ class Prediction(Record):
 
 class Vote(Record):
     oracle: str
-    label: int
+    label: LabelNumber
     confidence: float | None
     by: str | None
     query_id: str | None
@@ -172,6 +174,7 @@ class Setup(Record):
     settings: str
     chain: list[str]
     encoder: EncoderChoice = Field(default_factory=EncoderChoice)
+    questions: dict[str, bool] = {"": False}
 
 
 class OracleCounts(Record):
@@ -213,6 +216,7 @@ class Counts(Record):
     uncovered_believed: int = 0
     answered_bytes: int
     records: dict[str, CountsByName]
+    marks: CountsByName = {}
     oracles: dict[str, OracleCounts]
 
 
@@ -350,7 +354,7 @@ class Policy(Record):
 
 
 class Tally(Record):
-    imputed: list[int]
+    imputed: Numbers
     reverting_weights: list[float]
     sensitivities: list[float]
     novelties: list[float] = []
@@ -379,7 +383,7 @@ class Scoring(Record):
 
 class Question(Record):
     case: int
-    label: int
+    label: LabelNumber
     copies: int
     weight: float
     stake: float
@@ -390,7 +394,7 @@ class Spare(Record):
     event_id: str
     digest: int
     payload: str
-    label: int
+    label: LabelNumber
 
 
 class Reserve(Record):
@@ -420,7 +424,7 @@ class PoolProgress(Record):
     surveyed_replies: int
     guessed_replies: int
     obstacle: Obstacle | None
-    covered: list[int]
+    covered: Numbers
     rows: int = 0
     unsettled: int
     expected_error: float | None
@@ -438,7 +442,8 @@ class Candidate(NamedTuple):
     era: int
     clock: float
     rate: float
-    label: int
+    label: str
+    """Its number, which may be too long for JSON's."""
     revision: int
     came: Moment
     event_id: str
@@ -629,4 +634,5 @@ class ModelUpdate(Record):
     version: int
     policy: Policy
     encoder: EncoderChoice = Field(default_factory=EncoderChoice)
+    questions: dict[str, bool] = {"": False}
     checksum: int

@@ -7,6 +7,8 @@ from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from epical.label_space import LabelSpace
+from epical.label_space.keys import COMPOUND
 from epical.settings import SettingsTable
 from epical.task.descriptions import Description, checked
 from oracle_adapters.questions import TAG_SEPARATOR, Form, Question
@@ -25,6 +27,8 @@ def checked_labels(labels: list[str], *, multiple: bool) -> list[str]:
         raise ValueError(f"there must be from 2 to {MAX_LABELS:,} labels, and there are {len(labels):,}")
     if twice := repeated(labels):
         raise ValueError(f"{twice} is listed twice")
+    if any(label.startswith(COMPOUND) for label in labels):
+        raise ValueError(f"a label cannot begin with the control character {COMPOUND!r}")
     if multiple and (tags := [label for label in labels if TAG_SEPARATOR.strip() in label]):
         raise ValueError(f"{tags[0]!r} has a semicolon, which is what separates tags in a table's cell")
     return labels
@@ -52,12 +56,15 @@ class QuestionSettings(SettingsTable):
 
     def among(self, flat_names: Sequence[str]) -> Question:
         """With those of the task's labels that are its own."""
-        prefix = self.flat("")
-        own = tuple(name.removeprefix(prefix) for name in flat_names if name.startswith(prefix))
-        return Question(self.name, self.question, own, self.multiple)
+        return Question(self.name, self.question, (), self.multiple).among(flat_names)
 
 
 @lru_cache(maxsize=8)
 def form_of(questions: tuple[Question, ...]) -> Form:
     """It learns the labels' spellings once."""
     return Form(questions)
+
+
+@lru_cache(maxsize=8)
+def label_space_of(form: Form, renames: tuple[tuple[str, str], ...]) -> LabelSpace:
+    return LabelSpace(form, dict(renames))

@@ -22,6 +22,7 @@ from epical.task.questions import (
     QuestionSettings,
     checked_labels,
     form_of,
+    label_space_of,
     repeated,
 )
 from epical.task.web import WebSettings
@@ -141,6 +142,8 @@ class Task(SettingsTable):
         for old, new in self.renamed_labels.items():
             if new and new not in self.labels:
                 raise ValueError(f"renamed_labels turns {old!r} into {new!r}, which is not one of the labels")
+            if new and self.questions and old.partition("/")[0] != new.partition("/")[0]:
+                raise ValueError(f"renamed_labels turns {old!r} into {new!r}, which another question has")
         if not self.form.is_single and self.learner.rule.model not in ("auto", "kernel"):
             key = "the paper's preset" if self.learner.preset else f"the {self.learner.rule.model} model"
             raise ValueError(f"{key} takes single labels only. Tags and questions need a target and a kernel")
@@ -166,7 +169,7 @@ class Task(SettingsTable):
 
     @property
     def label_space(self) -> LabelSpace:
-        return LabelSpace(self.labels, self.renamed_labels)
+        return label_space_of(self.form, tuple(self.renamed_labels.items()))
 
     @property
     def hidden_fields(self) -> list[str]:
@@ -203,7 +206,7 @@ class Task(SettingsTable):
 
     def model_settings(self, seed: int) -> ModelSettings:
         rule = self.learner.rule
-        return ModelSettings(len(self.labels), seed, rule.replay, self.limits.replay, rule.quick_start)
+        return ModelSettings(self.label_space.coding, seed, rule.replay, self.limits.replay, rule.quick_start)
 
     @property
     def human_oracles(self) -> list[str]:

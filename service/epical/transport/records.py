@@ -11,6 +11,7 @@ import orjson
 
 from epical.engine.messages import ImputedRecords, Records
 from epical.events.event import Rejection
+from epical.label_space import label_of
 
 
 def json_lines(records: Iterable[object]) -> bytes:
@@ -32,7 +33,7 @@ def imputed_lines(records: ImputedRecords) -> bytes:
     if records.payloads or not records:
         return json_lines(records)
     middle = b',"label":%b,"source":"imputed","revision":0,"confidence":'
-    middles = np.array([middle % name for name in _each_as_json(records.names)], object)
+    middles = np.array([middle % orjson.dumps(label_of(key)) for key in records.keys], object)
     pieces = [b',"model_version":%d}\n{"id":' % records.model_version] * (4 * len(records))
     pieces[0::4] = _each_as_json(records.ids)
     pieces[1::4] = middles.take(records.labels).tolist()

@@ -10,6 +10,7 @@ import orjson
 
 from epical.compact_json import pack
 from epical.errors import EpicalError
+from epical.label_space import key_of, label_of, renamed
 
 COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
 
@@ -30,9 +31,11 @@ def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
     return zip(ids, lines, strict=True)
 
 
-def renamed(record: bytes, names: Mapping[str, str]) -> bytes:
+def under_present_names(record: bytes, names: Mapping[str, str]) -> bytes:
     fields = _parsed(record)
-    return pack(fields | {"label": names[fields["label"]]}) if fields.get("label") in names else record
+    if (key := key_of(fields.get("label"))) and (now := renamed(key, names)) not in ("", key):
+        return pack(fields | {"label": label_of(now)})
+    return record
 
 
 def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:

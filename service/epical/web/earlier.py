@@ -45,7 +45,7 @@ def _size() -> int:
 
 
 def _current(record: LabelRecord) -> CurrentRecord:
-    return CurrentRecord._make(map(record.get, CurrentRecord._fields))
+    return CurrentRecord.of(record)
 
 
 def _publication(event: Event, current: CurrentRecord) -> Publication:

@@ -17,6 +17,7 @@ from epical.engine.answers.unlabelled import UnlabelledKeeper
 from epical.engine.messages import FitJob
 from epical.features.reader import EventReader
 from epical.features.views import KeptEvent, Views
+from epical.label_space import names_in
 from epical.models.boundary import History, Predictor, Stream, Trainer
 from epical.models.guard import Guard
 from epical.models.linear.trainer import vowpal_wabbit_model
@@ -77,7 +78,7 @@ class Learner:
         self.can_compare = self.uses_static or not task.input.text
         """Whether it may tell which events are alike, which takes the static embedding for text."""
         self._fit: _RunningFit | None = None
-        self._reader, self._hints = reader, hints(task.labels, training.descriptions, reader)
+        self._reader, self._hints = reader, hints(log.labels, training.descriptions, reader)
 
     def open(self, stored: Stored, renames: Mapping[str, str], *, rebuild: bool) -> None:
         """With `rebuild`, the stored models are of no use to the task as it is now."""
@@ -136,7 +137,7 @@ class Learner:
     @property
     def missing_labels(self) -> list[str]:
         """Those that nobody has given, until new labels have stopped coming and these seem absent."""
-        is_open = self.log.trusted_counts.total() < self.training.discovered_at + LEARNING.patience
+        is_open = self.log.trusted < self.training.discovered_at + LEARNING.patience
         return self._labels_under(1) if is_open else []
 
     def _labels_under(self, examples: int) -> list[str]:
@@ -152,7 +153,7 @@ class Learner:
         """
         labels, counts = self._task.labels, self.log.trusted_counts
         longest = max(LEARNING.max_warm_up_answers, LEARNING.max_warm_up_answers_per_label * len(labels))
-        if counts.total() >= longest:
+        if self.log.trusted >= longest:
             return 0.0
         fewest = sorted(counts[label] for label in labels)[-2 if self._rule.target else 0]
         if self._rule.quick_start and fewest:
@@ -164,9 +165,8 @@ class Learner:
         return self.min_threshold == ASK_ALL
 
     def learn(self, entry: LogEntry, event: KeptEvent) -> None:
-        counts = self.log.trusted_counts
-        if entry.trusted and not counts[entry.label]:
-            self.training.discovered_at = counts.total()
+        if entry.trusted and not all(self.log.trusted_counts[name] for name in names_in(entry.label)):
+            self.training.discovered_at = self.log.trusted
         self.log.append(entry, event)
         self.training.unobserved_serial = self.training.unobserved_serial or entry.serial
 
@@ -174,7 +174,7 @@ class Learner:
         if descriptions == self.training.descriptions:
             return
         self.training.descriptions = descriptions
-        self._hints = hints(self._task.labels, descriptions, self._reader)
+        self._hints = hints(self.log.labels, descriptions, self._reader)
         if self.log or self._fit or self.training.taught:
             self.unlearn(by=now)
         else:

@@ -11,7 +11,7 @@ import orjson
 from epical.engine.answers.kept_rows import KeptRows
 from epical.events.event import Event
 from epical.features.reader import EventReader
-from epical.label_space import LabelSpace
+from epical.label_space import LabelSpace, names_in, renamed
 from epical.models.boundary import Lessons, Parts, TrainingExample
 from epical.parameters import MEMORY, TEACHING
 
@@ -45,7 +45,7 @@ class LessonKeeper:
         self._old_counts: Counter[str] = Counter()
         for lesson in list(map(Lesson.of, self.rows)) if renames else ():
             self.rows.remove(lesson.event_id)
-            if label := renames.get(lesson.label, lesson.label):
+            if label := renamed(lesson.label, renames):
                 self.put(lesson._replace(label=label))
 
     def put(self, lesson: Lesson) -> bool:
@@ -73,7 +73,9 @@ class LessonKeeper:
                 Lessons(partial(self._read, own), name == OLD_LABELS) for name, own in by_source.items()
             )
             self._taught = count, tuple(lessons)
-            self._old_counts = Counter(lesson.label for lesson in by_source.get(OLD_LABELS, ()))
+            self._old_counts = Counter(
+                name for each in by_source.get(OLD_LABELS, ()) for name in names_in(each.label)
+            )
         return self._taught[1]
 
     def old_counts(self, count: int) -> Counter[str]:
@@ -85,7 +87,7 @@ class LessonKeeper:
         reader, events = self._reader, (Event(each.event_id, each.payload, 0) for each in lessons)
         return [
             TrainingExample(
-                reader.keep(event._replace(digest=reader.digest(event))), self._labels.numbers[each.label]
+                reader.keep(event._replace(digest=reader.digest(event))), self._labels.number(each.label)
             )
             for event, each in zip(events, lessons, strict=True)
         ]

@@ -8,13 +8,14 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from epical.engine.answers.entries import Entries, LogEntry
 from epical.errors import UsageError
 from epical.features.views import KeptEvent
-from epical.label_space import LabelSpace
+from epical.label_space import LabelSpace, names_in, renamed
 from epical.models.boundary import TrainingExample
 from epical.models.examples import ExampleCache, Examples
 from epical.state.index import By
@@ -36,7 +37,9 @@ class AnswerLog:
         self.labels = labels
         self.entries, self._table, self._event_of = entries, table, event_of
         self.counts: Counter[str] = Counter()
+        """Of the entries in force, by flat name."""
         self.trusted_counts: Counter[str] = Counter()
+        self.trusted = 0
         self._serials, self._cache = array("q"), cache
         self.examples = Examples(self._serials, self._cache, partial(self._example, {}))
         """One for each entry in force."""
@@ -46,21 +49,21 @@ class AnswerLog:
     def restore(self, renames: Mapping[str, str], new_reference: str | None) -> None:
         """From the index alone, unless a change of the task concerns some entries."""
         table, in_force = self._table, (By.TRUSTED_LABEL, By.BELIEVED_LABEL)
-        concerned = [table.find(by, label) for by in (*in_force, By.RETRACTED_LABEL) for label in renames]
+        groups = (table.group(by).items() for by in (*in_force, By.RETRACTED_LABEL) if renames)
+        concerned = [serials.tolist() for key, serials in chain(*groups) if renamed(str(key), renames) != key]
         concerned += [table.find_all(by).tolist() for by in in_force if new_reference]
         for entry in filter(None, map(self.entries.get, sorted(set().union(*concerned)))):
-            if entry.label in renames:
-                entry.retracted |= not renames[entry.label]
-                entry.label = renames[entry.label] or entry.label
+            label = renamed(entry.label, renames)
+            entry.label, entry.retracted = label or entry.label, entry.retracted or not label
             if new_reference and not entry.retracted:
                 entry.trusted = not entry.was_asked_for or entry.oracle == new_reference
             self.entries.put(entry)
             self.entries.spill()
         self.entries.save()
         for by in in_force:
-            for label, serials in table.group(by).items():
+            for key, serials in table.group(by).items():
                 self._serials.frombytes(serials.tobytes())
-                self._count(str(label), len(serials), is_trusted=by is By.TRUSTED_LABEL)
+                self._count(str(key), len(serials), is_trusted=by is By.TRUSTED_LABEL)
         np.frombuffer(self._serials, np.int64).sort()
         _require_labels(self.counts, self.labels)
 
@@ -119,16 +122,20 @@ class AnswerLog:
 
     def _example_of(self, entry: LogEntry, event: KeptEvent) -> TrainingExample:
         return TrainingExample(
-            event, self.labels.numbers[entry.label], entry.probability, entry.was_shelved, entry.is_outdated
+            event, self.labels.number(entry.label), entry.probability, entry.was_shelved, entry.is_outdated
         )
 
     def _count(self, label: str, change: int, *, is_trusted: bool) -> None:
-        self.counts[label] += change
-        self.trusted_counts[label] += change * is_trusted
+        self.trusted += change * is_trusted
+        for name in names_in(label):
+            self.counts[name] += change
+            self.trusted_counts[name] += change * is_trusted
 
 
 def _require_labels(answers: Counter[str], labels: LabelSpace) -> None:
-    if missing := [f"{count:,} for {label!r}" for label, count in answers.items() if label not in labels]:
+    if missing := [
+        f"{count:,} for {label!r}" for label, count in answers.items() if label not in labels.columns
+    ]:
         raise UsageError(
             f"the state holds answers for labels that the task no longer has: {', '.join(missing)}. "
             'Put the labels back, or add a table [renamed_labels] with a line for each: old = "new" '

@@ -1,6 +1,5 @@
 """Writes label records, and keeps each id's revisions rising."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -24,7 +23,7 @@ from epical.engine.messages import (
 from epical.engine.scorer import Models, Score
 from epical.events.columns import Columns
 from epical.events.event import Event
-from epical.label_space import LabelSpace
+from epical.label_space import LabelSpace, key_of, label_of
 from epical.task.schema import Task
 
 
@@ -101,7 +100,7 @@ class Publisher:
             confidence = None
         record: LabelRecord = {
             "id": event.id,
-            "label": label,
+            "label": label_of(label),
             "source": source,
             "revision": last.revision + 1 if last else 0,
             "confidence": confidence,
@@ -124,16 +123,16 @@ class Publisher:
     ) -> None:
         """`impute` for distinct events whose ids are not remembered."""
         ids, payloads, digests = events.fields
+        numbers, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
         records = ImputedRecords(
             ids,
-            np.asarray(labels, np.intp),
+            places,
             np.ascontiguousarray(confidences, np.float64),
-            self.labels.names,
+            [self.labels[number] for number in numbers.tolist()],
             self._models.version,
             payloads if self._include_event else (),
         )
-        counts = zip(self.labels, np.bincount(records.labels).tolist(), strict=False)
-        self.count_imputed(ids, digests, {label: count for label, count in counts if count})
+        self.count_imputed(ids, digests, dict(zip(records.keys, counts.tolist(), strict=True)))
         if self._reservoir:
             self._reservoir.offer(events, labels, reverting_weights)
         self.effects.labels.append(records)
@@ -153,7 +152,7 @@ class Publisher:
     def count_imputed(self, ids: Sequence[str], digests: Sequence[int], by_label: Mapping[str, int]) -> None:
         self.leave_period(ids)
         self.ids.put_imputed(ids, digests)
-        self._count_records("imputed", by_label)
+        self._counts.add_records("imputed", by_label)
 
     def erase(self, erasure: Erasure) -> None:
         self.recent.erase(erasure.event_id)
@@ -177,7 +176,7 @@ class Publisher:
         """A label that is unchecked joins the open period."""
         if self._reservoir:
             self._reservoir.offer_past(
-                event, self.labels.numbers[label], reverting_weight, revision, model_version
+                event, self.labels.number(label), reverting_weight, revision, model_version
             )
 
     def _repeat(self, event: Event, record: LabelRecord, answer: LogEntry | None, last: Published) -> None:
@@ -192,12 +191,6 @@ class Publisher:
         self.ids.put(
             event.id, Published(event.digest, record["revision"], record["source"], is_believed, era)
         )
-        self._count_records(record["source"], {record["label"] or "": 1})
+        self._counts.add_records(record["source"], {key_of(record["label"]) or "": 1})
         self.effects.labels.append(record)
         self.recent.append(event, record, answer)
-
-    def _count_records(self, source: Source, by_label: Mapping[str, int]) -> None:
-        if (counted := self._counts.records.get(source)) is None:
-            counted = self._counts.records[source] = Counter()
-        for label, count in by_label.items():
-            counted[label] += count

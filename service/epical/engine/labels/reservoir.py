@@ -22,6 +22,7 @@ from epical.engine.period_progress import Period
 from epical.engine.scorer import ScoreColumns
 from epical.engine.state import State
 from epical.events.event import Event
+from epical.label_space import number_array
 from epical.parameters import PERIOD
 from epical.state import schemas
 from epical.state.codec import Changes, Stored, under
@@ -84,7 +85,9 @@ class Reservoir:
                 unit_clocks(self._periods.random.take(1)),
                 period.since._replace(model_version=model_version),
             )
-            self._take(period, lambda _: event, np.array([label]), np.array([weight]), clocks, revision, came)
+            self._take(
+                period, lambda _: event, number_array([label]), np.array([weight]), clocks, revision, came
+            )
 
     def offer_scored(
         self, sent: list[tuple[float, Event] | None], scores: ScoreColumns, cutoff: float
@@ -126,10 +129,9 @@ class Reservoir:
         if candidate := self._by_id.get(event_id):
             candidate.revision, self._changed[candidate.slot] = revision, candidate
 
-    def renumber(self, places: Sequence[int]) -> None:
-        """`places` say where each label is in the task's new list."""
+    def renumber(self, renumbered: Callable[[int], int]) -> None:
         for candidate in self._by_id.values():
-            candidate.label, self._changed[candidate.slot] = places[candidate.label], candidate
+            candidate.label, self._changed[candidate.slot] = renumbered(candidate.label), candidate
 
     def prune(self) -> None:
         """Drop the samples of periods that have gone."""
@@ -196,11 +198,13 @@ _order = attrgetter("clock", "slot")
 def _packed(candidate: Candidate) -> bytes:
     """As `schemas.Candidate`."""
     event = candidate.event
-    own = candidate.era, candidate.clock, candidate.rate, candidate.label, candidate.revision
+    own = candidate.era, candidate.clock, candidate.rate, str(candidate.label), candidate.revision
     return orjson.dumps((*own, [*candidate.came], event.id, event.digest)) + b"\n" + event.payload
 
 
 def _unpacked(slot: int, record: bytes) -> Candidate:
     line, _, payload = record.partition(b"\n")
     era, clock, rate, label, revision, came, event_id, digest = schemas.Candidate(*orjson.loads(line))
-    return Candidate(era, clock, rate, label, revision, Moment(*came), Event(event_id, payload, digest), slot)
+    return Candidate(
+        era, clock, rate, int(label), revision, Moment(*came), Event(event_id, payload, digest), slot
+    )

@@ -11,33 +11,37 @@ from epical.engine.pool_progress import Question
 from epical.engine.queries.casebook import Casebook
 from epical.label_space import LabelSpace
 
-_UNANSWERED = -1
-
 
 class Ledger:
     """A drawn row that gets no label counts against the proof. Only a mistake that is seen is found."""
 
     def __init__(self, proof: Sequence[Question], book: Casebook, reference: str, labels: LabelSpace):
-        rows, spans, self.pending = [], [], 0
+        rows, spans, self.pending, self._coding = [], [], 0, labels.coding
+        self._mistakes: dict[int, tuple[int, int]] = {}
+        """By row: the label, and the answer that differs."""
         for question in proof:
             case = book.get(question.case)
             answer = case.answer.label if case and case.answer and case.answer.trusted else ""
             if case and case.open_query:
                 self.pending += 1
                 continue
-            outcome = labels.numbers.get(answer, _UNANSWERED)
-            error = 1.0 if outcome == _UNANSWERED else labels.error(question.label, outcome)
+            outcome = labels.find(answer)
+            error = 1.0 if outcome is None else self._coding.error(question.label, outcome)
+            if error and outcome is not None:
+                self._mistakes[len(rows)] = question.label, outcome
             said = {each.label for each in case.queries if each.oracle == reference} if case else set()
             slip = (1 - error) * bool(said - {answer, None})
             spans.append(question.span)
-            rows.append(
-                (question.label, outcome, error, slip, question.copies, question.weight, question.stake)
-            )
-        self._labels, self._outcomes, errors, slips, copies, weights, stakes = np.array(rows).reshape(-1, 7).T
-        self.weights, self._label_count = weights, len(labels)
-        found = copies * errors * (self._outcomes != _UNANSWERED)
-        columns = stakes, weights * errors, found, copies, weights * slips
-        self.bets = ClockedBets(*columns, np.array(spans)) if any(spans) else Bets(*columns)
+            rows.append((outcome is not None, error, slip, question.copies, question.weight, question.stake))
+        answered, errors, slips, copies, weights, stakes = np.array(rows).reshape(-1, 6).T
+        self.weights, self._is_answered = weights, answered > 0
+        columns = stakes, weights * errors, copies * errors * answered, copies, weights * slips
+        has_fractions = not self._coding.is_all_or_nothing
+        self.bets = (
+            ClockedBets(*columns, np.array(spans), has_fractions=has_fractions)
+            if any(spans)
+            else Bets(*columns, has_fractions=has_fractions)
+        )
 
     @property
     def draws(self) -> int:
@@ -46,33 +50,32 @@ class Ledger:
     @property
     def unanswered_share(self) -> float:
         """One draw with no label may be chance."""
-        unanswered = np.count_nonzero(self.weights[self._outcomes == _UNANSWERED])
+        unanswered = np.count_nonzero(self.weights[~self._is_answered])
         return max(0, int(unanswered) - 1) / max(1, self.draws)
 
-    def account(self, covered: Sequence[int], risk: float) -> Account:
+    def account(self, covered: Floats, risk: float) -> Account:
         """Of the labels that were left in the pool."""
-        account, rows = Account.empty(self._label_count), sum(covered)
+        account, rows = Account.empty(self._coding.width), int(covered.sum())
         account.unaudited += covered
         account.pools, account.pooled = 1, rows
         account.pooled_wrong = self.bets.max_wrong(rows, risk)
-        answered = self.weights[(self.weights > 0) & (self._outcomes != _UNANSWERED)]
+        answered = self.weights[(self.weights > 0) & self._is_answered]
         if len(answered) and rows:
             account.audits, account.represented = len(answered), rows
             account.represented_squares = rows * float(answered @ answered / answered.sum() / len(answered))
-            account.missed, account.missed_squares = self._left(self._outcomes, len(answered))
-            account.wrongly_given = self._left(self._labels, len(answered))[0]
+            misses, pairs = self._coding.misses, self._mistakes.values()
+            account.missed, account.missed_squares = self._left(
+                [misses(*each) for each in pairs], len(answered)
+            )
+            account.wrongly_given = self._left([misses(*each[::-1]) for each in pairs], len(answered))[0]
             scale = min(1.0, account.pooled_wrong / max(float(account.missed.sum()), 1e-9))
             account.missed *= scale
         return account
 
-    def _left(self, labels: Floats, draws: int) -> tuple[Floats, Floats]:
+    def _left(self, misses: list[Floats], draws: int) -> tuple[Floats, Floats]:
         """By label: the mistakes that the draws stand for, less those found since; and their variance."""
-        found, is_drawn = self.bets.found, self.weights > 0
-        weights = self.weights * (found > 0) / draws
-        found_since = found * is_drawn.cumsum() / is_drawn.sum()
-
-        def by_label(values: Floats) -> Floats:
-            return np.asarray(np.bincount(labels.clip(0).astype(int), values, self._label_count), np.float64)
-
-        left = (by_label(weights) - by_label(found_since)).clip(0)
-        return left, by_label(weights**2) * left / by_label(weights).clip(1e-9)
+        rows, is_drawn = list(self._mistakes), self.weights > 0
+        counts, weights = np.reshape(misses, (-1, self._coding.width)), self.weights[rows] / draws
+        found_since = (self.bets.gone * is_drawn.cumsum() / is_drawn.sum())[rows]
+        left = self._coding.clipped((weights - found_since) @ counts)
+        return left, weights**2 @ abs(counts) * abs(left) / (weights @ abs(counts)).clip(1e-9)

@@ -31,9 +31,9 @@ class Planner:
         unsettled = (survey.places != Place.ASKED) & ~is_left_out
         self.rest: Indices = np.flatnonzero(unsettled & (survey.scored_at != UNSCORED))
         self.size = int(survey.copies[unsettled].sum())
-        copies, labels = survey.copies[self.rest], survey.labels[self.rest]
+        copies, labels = survey.copies[self.rest], survey.labels.places[self.rest]
         curve, bins = control.risk.curves()[0], control.risk.bins(survey.reverting_weights[self.rest])
-        is_changed = (labels != survey.frozen_labels[self.rest]) & (ledger is not None)
+        is_changed = (labels != survey.frozen_labels.places[self.rest]) & (ledger is not None)
         self.bins = np.where(is_changed, 0, 1 + bins)
         # A frozen label is about as likely to be wrong as the model's new one is to be right.
         changed_chance = 1 - min(0.5, curve.chances[bins[is_changed]].sum() / max(1, is_changed.sum()))
@@ -45,7 +45,7 @@ class Planner:
             np.append(changed_chance, curve.chances),
             np.insert(curve.deviations, 0, 0, axis=0),
         )
-        self.found: Floats = answered + scale * np.bincount(labels, copies, len(answered))
+        self.found: Floats = answered + scale * survey.labels.counts(self.rest, copies)
         """By label: the rows that have it, or would get it now."""
         self.labels = self.size + int(answered.sum())
         self.target = target

@@ -38,7 +38,9 @@ class Pool(Part):
         super().__init__(core)
         self.rows, self._moves, progress = rows, moves, self._progress
         self._store, self._seed = PartStore("pool", core.stored), progress.random.seed
-        survey = Survey.load(self._seed, self._store.parts if progress.phase != "closed" else {})
+        survey = Survey.load(
+            self._seed, self._coding, self._store.parts if progress.phase != "closed" else {}
+        )
         self._surveyor = surveyor = Surveyor(core, survey, rows)
         self.questions = Questions(core, moves, surveyor, rows)
         self._strategy = Strategy(core, surveyor, self.questions)
@@ -202,7 +204,10 @@ class Pool(Part):
     def _freeze(self) -> None:
         self.questions.take_back_outdated()
         survey, progress = self._surveyor.survey, self._progress
-        survey.frozen_labels[:], survey.frozen_confidences[:] = survey.labels, survey.confidences
+        survey.frozen_labels.places[:], survey.frozen_confidences[:] = (
+            survey.labels.places,
+            survey.confidences,
+        )
         survey.is_held[:] = (survey.doubts == Doubt.UNDECIDED) & (survey.places == Place.REST)
         progress.phase, progress.is_frozen, progress.attempts = "proving", True, progress.attempts + 1
 
@@ -211,7 +216,7 @@ class Pool(Part):
 
     def _begin_publishing(self, obstacle: Obstacle | None) -> None:
         progress, replies = self._progress, self._surveyor.replies
-        progress.obstacle, progress.covered = obstacle, [0] * len(self._labels)
+        progress.obstacle, progress.covered = obstacle, np.zeros(self._coding.width)
         if self._publication.is_final:
             self._publication.drop_unproved_votes(list(self._book.of_entries(self._log.believed())))
             self._keep_reserve()

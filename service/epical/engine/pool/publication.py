@@ -114,7 +114,7 @@ class Publication(Part):
     def _impute_run(self, events: Columns[Event], entries: Indices) -> None:
         survey, progress = self._surveyor.survey, self._progress
         labels, confidences = survey.frozen_labels[entries], survey.frozen_confidences[entries]
-        progress.covered = (progress.covered + np.bincount(labels, minlength=len(self._labels))).tolist()
+        progress.covered += survey.frozen_labels.counts(entries)
         self._publisher.impute_run(
             events,
             labels,
@@ -140,7 +140,7 @@ class Publication(Part):
         survey, progress, case = self._surveyor.survey, self._progress, self._book.current(event.id)
         place = survey.places[entry]
         if self.is_final and place != Place.ASKED and not survey.is_held[entry]:
-            progress.covered[survey.frozen_labels[entry]] += 1
+            progress.covered += self._coding.counts([survey.frozen_labels[entry]])
             self._ids.cover(event.id)
         if self._has_record(event) or (case and case.stage is Stage.WAITING and place != Place.REST):
             return

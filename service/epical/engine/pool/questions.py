@@ -66,7 +66,7 @@ class Questions(Part):
         """At first a margin says little, so the choice is among all rows. Later, among the least sure."""
         survey = self._surveyor.survey
         weights, asked = survey.reverting_weights, np.flatnonzero(survey.places == Place.ASKED)
-        if len(asked) < POOL.first_questions + POOL.first_per_label * len(self._labels):
+        if len(asked) < POOL.first_questions + POOL.first_per_label * len(self._labels.names):
             choice = random.choice(ready, min(len(ready), POOL.first_choice), replace=False)
             doubts = np.exp(-weights[choice] / max(float(np.median(weights[choice])), 1e-9))
         else:

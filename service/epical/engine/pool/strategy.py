@@ -140,7 +140,8 @@ class Strategy(Part):
 
     def _still_sought(self, planner: Planner) -> int:
         """The questions that the search for rare labels has yet to put. Their shares are known by now."""
-        self._controller.choose_sought(planner.found, self._target, planner.size / max(1, planner.labels))
+        unchecked = planner.size / max(1, planner.labels)
+        self._controller.choose_sought(planner.found, float(planner.found.sum()), self._target, unchecked)
         search, progress = self._evidence.search, self._progress
         found = sum(self._log.trusted_counts[label] for label in search.labels)
         if found != progress.last_find[0]:
@@ -149,7 +150,7 @@ class Strategy(Part):
         return max(0, min(end - progress.sought, len(planner.rest)))
 
     def _draws_for_recall(self, planner: Planner) -> int:
-        rate = self._evidence.search.audit_rate(planner.labels, len(planner.found))
+        rate = self._evidence.search.audit_rate(planner.labels, self._coding.columns)
         return int(rate * planner.size)
 
     def _planner(self, ledger: Ledger | None = None) -> Planner:
@@ -162,4 +163,4 @@ class Strategy(Part):
 
     @property
     def _answers(self) -> int:
-        return self._log.trusted_counts.total()
+        return self._log.trusted

@@ -11,6 +11,7 @@ import numpy as np
 from epical.arrays import Floats, Indices
 from epical.control.trust import NO_SOURCE, Vote, Votes
 from epical.engine.core import Core, Part
+from epical.engine.pool.palette import NO_LABEL, LabelColumn, Palette
 from epical.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place, Survey
 from epical.engine.pool_rows import PoolRows, rows_at_once
 from epical.engine.rules import lowest
@@ -18,6 +19,7 @@ from epical.engine.scorer import MAX_ROWS_AT_ONCE, ScoreColumns
 from epical.events.event import Event
 from epical.events.sizes import chunks, event_bytes
 from epical.features.views import KeptEvent, Views
+from epical.label_space import number_array
 from epical.parameters import EPOCH, POOL
 
 _VIEW_BYTES, _VIEW_BYTES_PER_BYTE, _VIEW_BYTES_PER_LARGE_BYTE = 3000, 12, 3
@@ -31,8 +33,8 @@ class Surveyor(Part):
         self._chain = core.task.voters
         self._kept: dict[int, KeptEvent] = {}
         self._kept_bytes = 0
-        self._answers = np.empty(0, np.int16)
-        """For each entry, the newest label that its content has been given, or -1."""
+        self._answers = self._no_answers(0)
+        """For each entry, the newest label that its content has been given."""
         self._log_seen = 0, 0
         """The length of the answer log and its newest serial, when `_answers` was last brought up to date."""
 
@@ -47,12 +49,12 @@ class Surveyor(Part):
 
     def open(self, seed: int) -> None:
         """Survey the rows that wait now."""
-        numbers, self._answers = self._rows.numbers(), self._answers[:0]
+        numbers, self._answers = self._rows.numbers(), self._no_answers(0)
         self.survey = Survey.of(seed, numbers, self._rows.digests(), self.survey)
         self._progress.last_row, self._progress.surveyed_version = int(numbers.max(initial=0)), -1
 
     def close(self, seed: int) -> None:
-        self.survey, self._kept, self._kept_bytes = Survey(seed), {}, 0
+        self.survey, self._kept, self._kept_bytes = Survey(seed, Palette(self._coding)), {}, 0
 
     def events(self, entries: Indices) -> Iterator[KeptEvent]:
         """The first that are read keep their views, as far as memory allows."""
@@ -79,15 +81,15 @@ class Surveyor(Part):
     def answered(self) -> Floats:
         """By label: the rows whose content the reference has labelled. It reads only the new answers."""
         survey, log, (first, serial) = self.survey, self._log, self._log_seen
-        if len(self._answers) != len(survey) or log.place_of(serial + 1) != first:  # some were retracted
-            self._answers, first = np.full(len(survey), -1, np.int16), 0
+        has_retracted = log.place_of(serial + 1) != first
+        if has_retracted or len(self._answers.places) != len(survey):
+            self._answers, first = self._no_answers(len(survey)), 0
         new = list(log.examples[first:])
         entries = survey.find([example.event.event.digest for example in new])
-        self._answers[entries[entries >= 0]] = np.array([example.label for example in new])[entries >= 0]
+        self._answers[entries[entries >= 0]] = number_array([example.label for example in new])[entries >= 0]
         self._log_seen = len(log), log.newest_serial
-        is_answered = (self._answers >= 0) & (survey.places == Place.ASKED)
-        rows = np.bincount(self._answers[is_answered], survey.copies[is_answered], len(log.labels))
-        return np.asarray(rows, np.float64)
+        is_answered = (self._answers.places != NO_LABEL) & (survey.places == Place.ASKED)
+        return self._answers.counts(is_answered, survey.copies[is_answered])
 
     def follow_model(self) -> None:
         """If the model or the guard has changed enough, mark the rows that are to be scored again."""
@@ -137,7 +139,8 @@ class Surveyor(Part):
         survey, parts = self.survey, list[ScoreColumns]()
         voters = np.where(survey.votes[entries] == NO_VOTE, len(self._chain), survey.voters[entries])
         sources = np.array([*self._chain, NO_SOURCE]).take(voters, mode="clip")
-        votes = Votes(sources, survey.votes[entries], survey.vote_confidences[entries].astype(np.float64))
+        confidences = survey.vote_confidences[entries].astype(np.float64)
+        votes = Votes(sources, survey.votes[entries], confidences, self._coding)
         first, unreadable = 0, np.zeros(len(entries), np.bool_)
         for blocks in self._blocks(entries):
             for block in blocks:
@@ -163,6 +166,9 @@ class Surveyor(Part):
         for events in chunks(self._rows.read(self.survey.numbers[entries]), event_bytes, len(entries)):
             firsts = range(0, len(events), MAX_ROWS_AT_ONCE)
             yield [self._reader.views(events[first : first + MAX_ROWS_AT_ONCE]) for first in firsts]
+
+    def _no_answers(self, size: int) -> LabelColumn:
+        return LabelColumn(Palette(self._coding), np.full(size, NO_LABEL, np.int32))
 
     def _keep(self, number: int, event: Event) -> KeptEvent:
         kept = self._reader.keep(event)

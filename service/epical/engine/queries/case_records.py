@@ -102,7 +102,7 @@ def _case(header: schemas.Case, kept: KeptEvent, slot: int) -> Case:
         queries=build(list[IssuedQuery], fields.pop("queries")),
         audits=build(list[Audit], fields.pop("audits")),
         votes=build(list[Vote], fields.pop("votes")),
-        prediction=Prediction(**prediction) if (prediction := fields.pop("prediction")) else None,
+        prediction=build(Prediction, prediction) if (prediction := fields.pop("prediction")) else None,
         came=Moment(*fields.pop("came")),
         has_stored_embedding=bool(fields.pop("embedding")),
         **fields,

@@ -16,6 +16,7 @@ from epical.engine.store import capacity
 from epical.events.annotations import annotation, verdict
 from epical.events.event import Event
 from epical.features.reader import EventReader
+from epical.label_space import label_of
 from epical.parameters import TEACHING
 from epical.task.schema import Task
 from oracle_adapters import Answer, Decline, PureOracle, Query
@@ -159,7 +160,7 @@ class Router:
             return select(self._reader.content(event), oracle.fields)
 
         count = oracle.example_count()
-        nearest = ((shown(event), label) for event, label in self._nearest.to(case.kept, 4 * count))
+        nearest = ((shown(event), label_of(label)) for event, label in self._nearest.to(case.kept, 4 * count))
         examples = [
             *islice((each for each in nearest if len(pack(each[0])) <= TEACHING.example_bytes), count)
         ]
@@ -177,7 +178,7 @@ class Router:
     def next_own_reply(self, *, all_now: bool = False) -> Answer | Decline | None:
         """From a `known_field` or a simulated oracle. Handle it before taking the next."""
         if self._known:
-            return Answer(query_id := next(iter(self._known)), self._known.pop(query_id))
+            return Answer(query_id := next(iter(self._known)), label_of(self._known.pop(query_id)))
         if not (
             (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events)
         ):

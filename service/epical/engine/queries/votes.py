@@ -41,11 +41,11 @@ class VoteKeeper:
 
     def take(self, case: Case, vote: Vote) -> None:
         self.attach(case, vote)
-        self.trust(vote.oracle).note(Votes.of([vote]), np.array([vote.odds]))
+        self.trust(vote.oracle).note(Votes.of([vote], self._scorer.coding), np.array([vote.odds]))
 
     def attach(self, case: Case, vote: Vote) -> None:
         """With the model's opinion of it, which must be taken before the event is learned."""
-        vote.odds = float(log_odds(np.array(self._scorer.chance(case.kept, vote.label))))
+        vote.odds = float(log_odds(self._scorer.chances(case.kept, vote.label).prod()))
         case.votes = [*(each for each in case.votes if each.oracle != vote.oracle), vote]
         self._book.touch(case)
 
@@ -68,15 +68,16 @@ class VoteKeeper:
     def _fit(self, oracle: str) -> None:
         entries = [entry for entry in self._log.in_force(slice(-TRUST.max_answers, None)) if entry.trusted]
         compared = [
-            (vote, self._log.labels.numbers[entry.label])
+            (vote, self._log.labels.number(entry.label))
             for entry, case in zip(entries, self._book.of_entries(entries), strict=True)
             for vote in case.votes
             if vote.oracle == oracle
         ]
-        votes, odds = Votes.of([vote for vote, _ in compared]), np.array([vote.odds for vote, _ in compared])
-        self.trust(oracle).fit(
-            votes, odds, np.array([1 - self._log.labels.error(vote.label, label) for vote, label in compared])
+        votes = [vote for vote, _ in compared]
+        odds, agreed = (
+            np.array([(vote.odds, vote.label == label) for vote, label in compared]).reshape(-1, 2).T
         )
+        self.trust(oracle).fit(Votes.of(votes, self._scorer.coding), odds, agreed)
 
     def _adds_nothing(self, oracle: str) -> bool:
         counts = self._counts[oracle]

@@ -5,7 +5,7 @@ confident guess, to or from a redefined one. The old answers that are most like 
 in rounds, until the rounds find nothing more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -16,6 +16,7 @@ from epical.engine.core import Core, Part
 from epical.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from epical.events.sizes import chunks
 from epical.features.views import KeptEvent, Views
+from epical.label_space import names_in
 from epical.models.guard import Guard, abstention_margins
 from epical.parameters import GUARD, RELABEL, REVIEW
 
@@ -118,31 +119,34 @@ class Rechecker(Part):
             )
             # A few examples may teach little, as in a table. The labels that they had are a surer guide.
             former = set().union(*map(self._former_labels, moved))
-            suspects = [case for case in alike if case.answer and case.answer.label in former]
+            suspects = [case for case in alike if _has_any(case, former)]
             return _in_turns(alike, suspects[::2], suspects[1::2], self._random.shuffled(suspects))
         scored = (self._learner.predictor.score(views).probabilities for views in _views(cases))
         if not rechecking.redefined:
             # An added label may have been split off anywhere, or be what the model finds hard to place.
-            unsure = _by_falling(np.concatenate([-each.max(axis=1) for each in scored]), cases)
+            unsure = _by_falling(np.concatenate([-self._coding.decide(each)[1] for each in scored]), cases)
             return _in_turns(self._random.shuffled(cases), unsure)
         # Nothing tells yet whether the label has narrowed or widened, so both sides of its border are tried.
         numbers = [
-            self._log.labels.numbers[each] for each in rechecking.redefined if each in self._log.labels
+            self._labels.columns[each] for each in rechecking.redefined if each in self._labels.columns
         ]
         nearest = _by_falling(np.concatenate([each[:, numbers].sum(axis=1) for each in scored]), cases)
-        inside = [case for case in nearest if case.answer and case.answer.label in rechecking.redefined]
-        outside = [case for case in nearest if case.answer and case.answer.label not in rechecking.redefined]
+        inside = [case for case in nearest if _has_any(case, rechecking.redefined)]
+        outside = [case for case in nearest if not _has_any(case, rechecking.redefined)]
         return _in_turns(self._random.shuffled(inside), outside, self._random.shuffled(outside))
 
     def _has_moved(self, rechecking: Rechecking, case: Case) -> bool:
         assert case.answer
-        label, former = case.answer.label, self._former_labels(case)
-        return label in rechecking.added or (
-            bool(former) and not {label, *former}.isdisjoint(rechecking.redefined)
-        )
+        names = {*names_in(case.answer.label)}
+        changed = (names.symmetric_difference(names_in(label)) for label in self._overturned(case))
+        return _has_any(case, rechecking.added) or not set().union(*changed).isdisjoint(rechecking.redefined)
 
     def _former_labels(self, case: Case) -> set[str]:
-        """Those that its answer has overturned."""
+        """The flat names that its answer has taken off."""
+        assert case.answer
+        return set().union(*map(names_in, self._overturned(case))).difference(names_in(case.answer.label))
+
+    def _overturned(self, case: Case) -> set[str]:
         assert case.answer
         labels = {
             entry.label for entry in self._log.entries.of_event(case.event_id) if entry.case == case.number
@@ -150,6 +154,10 @@ class Rechecker(Part):
         if case.prediction and case.prediction.confident:
             labels.add(self._log.labels[case.prediction.label])
         return labels - {case.answer.label}
+
+
+def _has_any(case: Case, names: Iterable[str]) -> bool:
+    return case.answer is not None and not {*names_in(case.answer.label)}.isdisjoint(names)
 
 
 def _rechecks(case: Case, rechecking: Rechecking) -> list[IssuedQuery]:

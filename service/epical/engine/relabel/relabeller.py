@@ -190,8 +190,8 @@ class Relabeller(Part):
         elif not running.missed:
             self._pool.renew()
         elif running.cause == "renewal":
-            for number, label in enumerate(self._task.labels):
-                evidence.revised.take_off(number, running.returned[label])
+            for label, count in running.returned.items():
+                evidence.revised.take_off(count * self._coding.counts([self._labels.number(label)]))
 
     def _audit_old_answers(self) -> None:
         """Those of other oracles than the reference, as far as the budget goes."""

@@ -129,7 +129,7 @@ class Revisit(Part):
         if action.is_sure and selection.is_covered(record):
             return self._replace(running, view, record, score)
         if action is Action.IMPUTE:
-            self._scoring.tally.imputed[score.label] += 1
+            self._scorer.count_imputed([score.label])
             is_same = record.source == "imputed" and selection.label_now(record) == self._labels[score.label]
             if not is_same:
                 return self._impute(event, record, score)
@@ -164,7 +164,7 @@ class Revisit(Part):
         probability = max(usual, raised) if is_raised else usual
         former = self._take_off(running, record)
         if self._loop.choose([score], audit_probability=probability) == [Action.IMPUTE]:
-            account.add_revision(score.label, probability)
+            account.add_revision(score.label, probability, self._coding)
             return self._impute(view.events[0], record, score)
         case = self._predicted(self._open_case(running, view.keep(0), record), record, score)
         self._counts.audits += 1
@@ -221,8 +221,8 @@ class Revisit(Part):
         Not once the oracles have changed their mind, since the earlier audits may have counted it as right;
         nor while some labels are in no account.
         """
-        label = self._labels.numbers[self.selection.label_now(record) or ""]
-        self._evidence.revised.take_off(label)
+        label = self._labels.number(self.selection.label_now(record) or "")
+        self._evidence.revised.take_off(self._coding.counts([label]))
         running.revised += 1
         has_changed_mind = running.cause == "decision" or self._agenda.is_queued("decision")
         return None if has_changed_mind or self._counts.uncovered else label

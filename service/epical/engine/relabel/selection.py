@@ -6,6 +6,7 @@ from epical.engine.messages import CurrentRecord
 from epical.engine.relabel.decided import DecidedSubjects
 from epical.engine.scorer import Score
 from epical.features.views import Views
+from epical.label_space import renamed
 from epical.parameters import GUARD, REVIEW
 
 NEEDS_PROOF = ("meaning", "renewal")
@@ -23,8 +24,8 @@ class Selection(Part):
         label = record.label or ""
         for version, names in self._agenda.renames:
             if record.model_version < version:
-                label = names.get(label, label)
-        return self._labels.present_name(label)
+                label = renamed(label, names)
+        return self._labels.present(label)
 
     def is_covered(self, record: CurrentRecord) -> bool:
         """Whether the error bound counts it."""

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
 
+import numpy as np
+
 from epical.engine.engine import Engine
 from epical.engine.intake import Intake
 from epical.engine.labels.event_table import UNKNOWN_CONTENT, Published
@@ -43,19 +45,22 @@ class ReferralIntake(Intake):
                 case Erasure():
                     self.erase(item, self._core.router.now)
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        """Also by their former names, which a scorer may have used."""
-        labels, names = self._core.labels, (*self._core.task.renamed_labels, *self._core.task.labels)
-        return {name: labels.numbers[now] for name in names if (now := labels.present_name(name))}
+    def _number(self, label: str) -> int | None:
+        """Also by its former names, which a scorer may have used."""
+        labels = self._core.labels
+        if (number := labels.find(label)) is not None:
+            return number
+        self._core.state.agenda.add("names")  # the pass for that change may have missed its record
+        return labels.find(labels.present(label) or "")
 
     def _now(self) -> Moment:
         """Scorers publish ahead of the learner, just before they refer, and with an older model."""
         return Moment(max(0.0, self._sent_at - _COMMIT_SECONDS))
 
     def _count_imputed(self, run: Imputed) -> None:
-        numbers, scoring = self._numbers, self._scorer.state
-        lagging, row, sample = Tally([0] * len(self._core.labels)), 0, run.sample()
+        scoring, coding, keys = self._scorer.state, self._scorer.coding, {row[2] for row in run.rows}
+        numbers = {key: number for key in keys if (number := self._number(key)) is not None}
+        lagging, row, sample = Tally(np.zeros(coding.width)), 0, run.sample()
         while row < len(run.rows):
             standing = self._adopt_run(run.rows[row : row + max(1, self._room())])
             if not standing:
@@ -73,12 +78,12 @@ class ReferralIntake(Intake):
             self._core.reservoir.offer_scored([*map(sample.get, places)], scores, run.cutoff)
             # The tally is booked with this policy's chance, which holds if it is the lower: see `_audit`.
             is_lower = scoring.policy.audit_probability <= run.audit_probability
-            (scoring.tally if is_lower else lagging).add_imputed(scores.labels)
+            (scoring.tally if is_lower else lagging).imputed += coding.counts(scores.labels)
             self._keep_up()
         self._core.controller.evidence.imputed.add_unaudited(lagging.imputed, run.audit_probability)
 
     def _take_referred(self, referred: Referred, views: Views, row: int) -> None:
-        event, guess, numbers = referred.event, referred.guess, self._numbers
+        event, guess = referred.event, referred.guess
         if guess is None:
             super().take(EventBatch(views[row : row + 1]))
         elif self._adopt(event, "provisional", guess):
@@ -87,9 +92,9 @@ class ReferralIntake(Intake):
             score = scores.row(0)
             case = self._book.add(views.keep(row), self._now())
             case.revision, case.source, case.reason, case.label = 0, "provisional", "awaiting_answer", guess
-            if referred.audit and guess in numbers:
+            if (number := self._number(guess)) is not None and referred.audit:
                 probability, confidence, weight, sensitivity = referred.audit
-                audited = Score(numbers[guess], confidence, weight, sensitivity, 0.0, *score[-2:])
+                audited = Score(number, confidence, weight, sensitivity, 0.0, *score[-2:])
                 self._audit(case, audited, probability)
             else:
                 self._scorer.note(scores)
@@ -121,7 +126,7 @@ class ReferralIntake(Intake):
         More may be known of the id here than the scorer remembers. Then that is published over the guess.
         """
         case, ids = self._book.current(event.id), self._publisher.ids
-        self._counts.records.setdefault(source, Counter())[label] += 1
+        self._counts.add_records(source, {label: 1})
         self._publisher.leave_period([event.id])
         if case and case.digest == event.digest:
             self._moves.publish(case)
@@ -151,6 +156,7 @@ class RemoteLearner(Engine):
                 *progress,
                 replace(state.scoring.policy, sample_cutoff=self._sample_cutoff),
                 state.setup.encoder,
+                state.setup.questions,
             )
             effects.broadcasts, self._broadcast_at = self._broadcaster.records(update), now
         return effects

@@ -9,12 +9,14 @@ from epical.control.policy import Policy
 from epical.engine.scorer import Models
 from epical.errors import StateError
 from epical.features.encoders import EncoderChoice
+from epical.label_space import LabelSpace
 from epical.models.boundary import ModelSettings, Parts, Predictor
 from epical.models.guard import Guard
 from epical.models.registry import trainer_class
 from epical.state import schemas
 from epical.state.codec import Changes, decode, encode
 from epical.state.parts import PartStore
+from oracle_adapters import Form
 
 UPDATE_KEY = "bulletin"
 """Every release looks here for the format, so that a scorer that is too old stops."""
@@ -32,6 +34,7 @@ class ModelUpdate:
     version: int
     policy: Policy
     encoder: EncoderChoice
+    questions: dict[str, bool]
     checksum: int = 0
     """Of all the parts."""
     format: int = schemas.FORMAT
@@ -89,12 +92,12 @@ class Mirror:
             self.update = None
             return
         update = decode(schemas.ModelUpdate, ModelUpdate, packed)
-        if not self.update or self.update.checksum != update.checksum:
+        if not self.update or (self.update.checksum, self.update.labels) != (update.checksum, update.labels):
             model, guard = (PartStore(prefix, records).parts for prefix in _PREFIXES)
             if _checksum([model, guard]) != update.checksum:
                 return  # compaction has taken a part, so a newer update follows
             self.predictor = trainer_class(update.family).load_predictor(
-                ModelSettings(len(update.labels)), model
+                ModelSettings(LabelSpace(Form.of(update.labels, update.questions)).coding), model
             )
             self.guard = Guard.load_predictor(guard) if guard else None
             self.generation += 1

@@ -50,18 +50,20 @@ class PartitionScorer(Triage):
         counts, (random, self._clocks) = Counts(), self._randoms.values()
         ids = EventTable(table, counts, max(1000, task.limits.remembered_ids // partitions))
         labels = task.label_space
-        scorer = Scorer(labels, mirror, Scoring(Policy(ASK_ALL), Tally([]), random))
+        scorer = Scorer(
+            labels, mirror, Scoring(Policy(ASK_ALL), Tally(np.zeros(labels.coding.width)), random)
+        )
         super().__init__(task, scorer, Publisher(task, labels, ids, counts, mirror), counts)
-        self._labels, self._mirror = task.labels, mirror
+        self._labels, self._mirror = labels, mirror
         self._table, self._referrals = table, list[Referral]()
         # Escaping can make a character six bytes.
-        row_bytes = 160 + 6 * (task.input.max_id_length + max(map(len, task.labels)))
+        row_bytes = 160 + 6 * (task.input.max_id_length + labels.max_key_length)
         self._max_rows = max(1, _RECORD_BYTES // row_bytes)
 
     def step(self, inputs: Iterable[EventBatch | Erasure], *, may_impute: bool) -> Effects:
         update, scoring = self._mirror.update, self._scorer.state
         assert update
-        scoring.policy, scoring.tally = update.policy, Tally([0] * len(self._labels))
+        scoring.policy, scoring.tally = update.policy, Tally(np.zeros(self._labels.coding.width))
         if not may_impute:
             scoring.policy = replace(update.policy, threshold=ASK_ALL)
         self._counts.events = update.events

@@ -10,9 +10,11 @@ from epical.engine.moves import Moves
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Case, Stage
 from epical.engine.shelf.epiphany import EpiphanyWatch
+from epical.label_space import key_of, label_of, renamed
 from epical.state import schemas
 from epical.state.codec import Changes, decode, encode, under
 from epical.task.descriptions import guideline_lines
+from oracle_adapters import Form
 
 _PREFIX = "decision/"
 
@@ -47,13 +49,15 @@ class Decisions(Part):
         return [*guideline_lines(self._task.guidelines, self._task.descriptions), *self.reasons()]
 
     def reasons(self) -> list[str]:
-        in_force = [
-            made for made in self.made if made.reversed_by is None and made.label in self._task.labels
+        in_force = [made for made in self.made if made.reversed_by is None and made.label in self._labels]
+        return [
+            f"{Form.as_text(label_of(made.label)) or 'no tags'}: {made.reason}"
+            for made in in_force
+            if made.reason
         ]
-        return [f"{made.label}: {made.reason}" for made in in_force if made.reason]
 
     def decide(self, decision: GroupDecision) -> Refusal | None:
-        if decision.label not in self._task.labels:
+        if (label := key_of(decision.label)) not in self._labels:
             return Refusal.of_label(decision, decision.label)
         if any(made.id == decision.id for made in self.made):
             return None
@@ -64,11 +68,11 @@ class Decisions(Part):
         size = sum(count_events(case, self._book) for case in cases)
         for case in cases:
             self._moves.answer(
-                case, LogEntry("decision", decision.label, decision.oracle, decision.by, None, decision.id)
+                case, LogEntry("decision", label, decision.oracle, decision.by, None, decision.id)
             )
         self._changed.add(len(self.made))
         now = self._router.now
-        self.made.append(Decision(decision.id, decision.label, decision.reason, decision.by, now, size))
+        self.made.append(Decision(decision.id, label, decision.reason, decision.by, now, size))
         self._watch.count_epiphany()
         self._learner.rebuild_guard()
         return None
@@ -105,8 +109,8 @@ class Decisions(Part):
 
     def rename(self, renames: Mapping[str, str]) -> None:
         for place, decision in enumerate(self.made):
-            if renames.get(decision.label):
-                decision.label = renames[decision.label]
+            if (label := renamed(decision.label, renames)) not in ("", decision.label):
+                decision.label = label
                 self._changed.add(place)
 
     def changes(self) -> Changes:

@@ -37,8 +37,9 @@ def _slopes(points: Singles, sample: Sample, ridge: float) -> Singles:
     upper = Points.of(points).gram()
     gram = np.triu(upper) + np.triu(upper, 1).T
     coefficients, scores, _ = solve(upper, sample, ridge, KERNEL.carry_overs[0], len(sample))
-    scores[np.arange(len(sample)), sample.labels] = -np.inf
-    pulls = gram * np.sqrt(gram) * (coefficients.T[sample.labels] - coefficients.T[scores.argmax(axis=1)])
+    own = np.where(sample.marks, scores, np.inf).argmin(axis=1)  # of several, the weakest
+    rivals = np.where(sample.marks, -np.inf, scores).argmax(axis=1)
+    pulls = gram * np.sqrt(gram) * (coefficients.T[own] - coefficients.T[rivals])
     return np.asarray(pulls @ points - pulls.sum(axis=1, keepdims=True) * points)
 
 

@@ -38,7 +38,7 @@ def solve(
     gram += KERNEL.bias
     gram[:old, old:] *= carry_over
     gram[np.diag_indices(len(gram))] += ridge
-    targets = (sample.labels[:, None] == np.arange(sample.label_count)) - np.float32(1 / sample.label_count)
+    targets = sample.coding.targets(sample.marks)
     factor = cholesky(gram.T)
     worths = _worths(factor, targets, opinions) if len(opinions) else np.zeros(0)
     left = targets - np.tensordot(worths, opinions, 1).astype(np.float32)

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from epical.arrays import Floats, Indices, Singles, pack_arrays, unpack_arrays
 from epical.features.views import Views
+from epical.label_space import Coding
 from epical.models.boundary import Parts, Predictor, prefixed, within
 from epical.models.kernel.predictor import KernelPredictor
 from epical.parameters import KERNEL
@@ -43,14 +44,18 @@ def text_digests(views: Views) -> Indices:
 
 
 class Teacher:
-    def __init__(self, kernel: KernelPredictor, held_out: ByContent, own_labels: ByContent):
-        """An event that the kernel has learned gets its `held_out` logits, so its own label counts apart."""
+    def __init__(self, kernel: KernelPredictor, held_out: ByContent, own_labels: ByContent, coding: Coding):
+        """An event that the kernel has learned gets its `held_out` logits, so its own label counts apart.
+
+        The `own_labels` are marks, packed into bits.
+        """
+        self._coding = coding
         self._kernel, self._held_out, self._own_labels = kernel, held_out, own_labels
 
     @classmethod
-    def load(cls, parts: Parts) -> Self:
+    def load(cls, coding: Coding, parts: Parts) -> Self:
         arrays = unpack_arrays(parts["contents"])
-        return cls(KernelPredictor.load(parts), ByContent(*arrays[:2]), ByContent(*arrays[2:]))
+        return cls(KernelPredictor.load(parts), ByContent(*arrays[:2]), ByContent(*arrays[2:]), coding)
 
     def opinions(self, views: Views) -> Singles:
         """Two scores for each event and label: by the events that are like it, and by its own label."""
@@ -58,8 +63,8 @@ class Teacher:
         rows, held_out = self._held_out.find(digests_of(views))
         logits[rows], own = held_out, np.zeros_like(logits)
         for digests in (text_digests, digests_of) if len(self._own_labels.digests) else ():
-            rows, labels = self._own_labels.find(digests(views))
-            own[rows] = np.eye(own.shape[1])[labels] - 1 / own.shape[1]
+            rows, marks = self._own_labels.find(digests(views))
+            own[rows] = self._coding.targets(np.unpackbits(marks, axis=1, count=own.shape[1]) > 0)
         return np.array([logits / KERNEL.usual_factor, own], np.float32)
 
     @cached_property
@@ -78,11 +83,11 @@ class Taught(Predictor):
         self._own, self._teachers, self._worths = own, teachers, worths
 
     @classmethod
-    def load(cls, parts: Parts) -> Predictor:
+    def load(cls, coding: Coding, parts: Parts) -> Predictor:
         """Without teachers among the parts, it is the kernel alone."""
         own = KernelPredictor.load(parts)
         found = takewhile(bool, (within(f"teacher{number}", parts) for number in count()))
-        teachers = list(map(Teacher.load, found))
+        teachers = [Teacher.load(coding, each) for each in found]
         return cls(own, teachers, *unpack_arrays(parts[_WORTHS])) if teachers else own
 
     def logits(self, views: Views) -> Floats:

@@ -2,14 +2,17 @@
 
 from collections.abc import Container, Iterable
 from functools import cache, partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from epical.arrays import Floats, Indices, Singles
+from epical.arrays import Floats, Indices, Mask, Singles
 from epical.features.views import Views
+from epical.label_space import Coding, MultiHot, number_array
+from epical.label_space.coding import margins
 from epical.models.batch import BatchTrainer, Tuning
-from epical.models.boundary import History, Lessons, ModelSettings, Parts, Predictor, Stream, margins
+from epical.models.boundary import History, Lessons, ModelSettings, Parts, Predictor, Stream
 from epical.models.calibration import calibrate, significance
 from epical.models.columns import ColumnEncoder
 from epical.models.kernel.metric import MetricKind, learn_metric
@@ -17,6 +20,7 @@ from epical.models.kernel.predictor import TERMS, KernelPredictor, rows_with_gap
 from epical.models.kernel.ridge import NO_OPINIONS, Solution, solve
 from epical.models.kernel.screen import Screened, settling_level, sparing_encoder
 from epical.models.kernel.teacher import ByContent, Taught, Teacher, digests_of, opinions_of, text_digests
+from epical.models.link import Link, Linked, label_losses
 from epical.models.neighbours import Neighbours, Unlabelled
 from epical.models.sample import Sample
 from epical.models.terms import (
@@ -52,6 +56,8 @@ class Fit(NamedTuple):
     """The places of their newest in the whole sample,"""
     held_out: Floats
     """and the logits that each would have if it were left out."""
+    scores: Floats
+    """The same before any link."""
 
 
 class KernelTrainer(BatchTrainer):
@@ -66,7 +72,7 @@ class KernelTrainer(BatchTrainer):
         dear = fit(sample, tuning, with_table=True)
         if reads_encoder(sample.views, tuning):
             plain = partial(KernelTrainer.fit, sample, tuning | WITHOUT_ENCODER, stream)
-            return sparing_encoder(dear.predictor, plain, stream)
+            return sparing_encoder(dear.predictor, plain, stream, sample.coding)
         return (
             _screened(dear, DEFAULTS | tuning, stream)
             if _wants_screen(dear, stream.events)
@@ -75,7 +81,10 @@ class KernelTrainer(BatchTrainer):
 
     @staticmethod
     def load(settings: ModelSettings, parts: Parts) -> Predictor:
-        return Screened.load(Taught.load, parts)
+        def load_one(own: Parts) -> Predictor:
+            return Linked.load(Taught.load(settings.coding, own), settings.coding, own)
+
+        return Screened.load(load_one, settings.coding, parts)
 
 
 def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNEL.pilot) -> Fit:
@@ -95,14 +104,41 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
     teachers = _teachers(sample, tuning)
     opinions = opinions_of(teachers, taught.views)
     coefficients, held_out, worths = _solve(grams, weights, taught, len(sample), tuning, newest, opinions)
-    # A gap can hide what decides the label, so events with one are calibrated by themselves.
-    labels, is_new = sample.labels[-newest:], np.where(sample.is_old[-newest:], 0.0, 1.0)
-    has_gaps = rows_with_gaps(terms, sample.views)[-newest:]
-    factor = calibrate(held_out, labels, KERNEL.usual_factor, is_new * ~has_gaps).factor
-    gap_factor = calibrate(factor * held_out, labels, KERNEL.usual_gap_factor, is_new * has_gaps).factor
+    is_new, has_gaps = (
+        np.where(sample.is_old[-newest:], 0.0, 1.0),
+        rows_with_gaps(terms, sample.views)[-newest:],
+    )
+    factor, gap_factor = _factors(held_out, sample, is_new, has_gaps)
     kernel = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor)
-    predictor = Taught(kernel, teachers, factor * worths) if teachers else kernel
-    return Fit(predictor, kernel, sample, support[-newest:], factor * held_out)
+    regression = Taught(kernel, teachers, factor * worths) if teachers else kernel
+    predictor, logits = _linked(regression, factor * held_out, sample, is_new)
+    return Fit(predictor, kernel, sample, support[-newest:], logits, factor * held_out)
+
+
+def _factors(held_out: Floats, sample: Sample, weights: Floats, has_gaps: Mask) -> tuple[float, float]:
+    """From scores to log-odds. A gap can hide what decides the label, so events with one have their own."""
+    if isinstance(sample.coding, MultiHot):  # a link follows
+        return KERNEL.usual_factor, 1.0
+    labels = sample.labels[-len(held_out) :]
+    factor = calibrate(held_out, labels, KERNEL.usual_factor, weights * ~has_gaps).factor
+    return factor, calibrate(factor * held_out, labels, KERNEL.usual_gap_factor, weights * has_gaps).factor
+
+
+def _linked(
+    regression: Predictor, held_out: Floats, sample: Sample, weights: Floats
+) -> tuple[Predictor, Floats]:
+    """With the link that tags and questions need, and the held-out scores after that link."""
+    if not isinstance(sample.coding, MultiHot):
+        return regression, held_out
+    link = Link.fit(sample.coding, held_out, sample.marks[-len(held_out) :], weights)
+    return Linked(regression, link), link.logits(held_out)
+
+
+def _losses(held_out: Floats, sample: Sample, weights: Floats) -> Floats:
+    if not isinstance(sample.coding, MultiHot):
+        return calibrate(held_out, sample.labels, KERNEL.usual_factor, weights).losses
+    scores = KERNEL.usual_factor * held_out
+    return label_losses(Link.fit(sample.coding, scores, sample.marks, weights).logits(scores), sample)
 
 
 def _teachers(sample: Sample, tuning: Tuning) -> list[Teacher]:
@@ -110,21 +146,21 @@ def _teachers(sample: Sample, tuning: Tuning) -> list[Teacher]:
     own = WITHOUT_ENCODER if not tuning["transformer"] else {}
     for lessons in sample.lessons:
         if (key := (Teacher, *own)) not in lessons.made:
-            lessons.made[key] = _teacher(lessons, sample.label_count, own)
+            lessons.made[key] = _teacher(lessons, sample.coding, own)
     return [lessons.made[Teacher, *own] for lessons in sample.lessons]
 
 
-def _teacher(lessons: Lessons, label_count: int, fixed: Tuning) -> Teacher:
+def _teacher(lessons: Lessons, coding: Coding, fixed: Tuning) -> Teacher:
     examples = lessons.read()
-    sample = Sample.of(History(examples), label_count)
+    sample = Sample.of(History(examples), coding)
     sample = sample[sample.spread(KERNEL.max_support)]
     found = fit(sample, tune(sample, with_table=True) | fixed, with_table=True, newest=len(sample))
-    held_out = ByContent(digests_of(found.support.views), found.held_out.astype(np.float16))
+    held_out = ByContent(digests_of(found.support.views), found.scores.astype(np.float16))
     views = Views.stack([each.event for each in examples])
     digests = np.append(digests_of(views), text_digests(views))
-    labels = np.array([each.label for each in examples] * 2, np.uint8)
+    labels = np.packbits(coding.marks(number_array([each.label for each in examples] * 2)), axis=1)
     own = slice(len(labels) * lessons.are_old_labels)
-    return Teacher(found.kernel, held_out, ByContent(digests[own], labels[own]))
+    return Teacher(found.kernel, held_out, ByContent(digests[own], labels[own]), coding)
 
 
 def _solve(
@@ -137,8 +173,10 @@ def _solve(
     opinions: Singles = NO_OPINIONS,
 ) -> Solution:
     """The rows before so many `answers` are hints. Nothing speaks against that of a label with no answer."""
-    hinted, answered = np.split(taught.labels, [len(taught) - answers])
-    of_hints = np.where(np.isin(hinted, answered), tuning["hint_ridge"], DEFAULTS["hint_ridge"])
+    hinted, answered = np.split(taught.marks, [len(taught) - answers])
+    of_hints = np.where(
+        (hinted & answered.any(axis=0)).any(axis=1), tuning["hint_ridge"], DEFAULTS["hint_ridge"]
+    )
     ridges = np.append(of_hints, np.full(answers, tuning["ridge"]))
     gram = _weighted_sum(grams, weights, len(taught))
     return solve(gram, taught, ridges, tuning["carry_over"], newest, opinions)
@@ -153,10 +191,11 @@ def _screened(dear: Fit, tuning: Tuning, stream: Stream) -> Screened:
         (term.gram() for term in terms.values()), weights, sample, len(sample), tuning, newest
     )
     is_new = ~sample.is_old[-newest:]
-    logits, scores = dear.held_out[is_new], held_out[is_new]
-    factor = float(margins(logits).mean() / max(margins(scores).mean(), 1e-9))
-    cheap = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor=1.0)
-    return Screened(dear.predictor, cheap, settling_level(logits, factor * scores, stream.asked_margin))
+    factor = float(margins(dear.scores[is_new]).mean() / max(margins(held_out[is_new]).mean(), 1e-9))
+    kernel = KernelPredictor(terms, weights, np.ascontiguousarray(factor * coefficients), gap_factor=1.0)
+    cheap, logits = _linked(kernel, factor * held_out, sample, is_new.astype(np.float64))
+    level = settling_level(dear.held_out[is_new], logits[is_new], stream.asked_margin, sample.coding)
+    return Screened(dear.predictor, cheap, level, sample.coding)
 
 
 def _wants_screen(dear: Fit, events: int) -> bool:
@@ -194,7 +233,7 @@ def tune(sample: Sample, *, with_table: bool) -> Tuning:
         scores = held_out(tuning, 0)
         if tuning["metric"] != "plain":  # an answer must not judge a metric that was learned from it
             scores[folds == 1] = held_out(tuning, 1)[folds == 1]
-        return calibrate(scores, sample.labels, KERNEL.usual_factor, weights).losses
+        return _losses(scores, sample, weights)
 
     choices: dict[str, Iterable[Any]] = {"carry_over": KERNEL.carry_overs if sample.is_old.any() else ()}
     choices |= {"ridge": KERNEL.ridges, "hint_ridge": KERNEL.hint_ridges if sample.hints else ()}
@@ -233,11 +272,14 @@ def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
     if len(sample) <= room:
         return np.arange(len(sample))
     spread = sample.spread(KERNEL.pilot)
-    ranks = margins(fit(sample[spread], tuning, with_table=with_table).predictor.logits(sample.views))
+    ranks = sample.coding.margins(
+        fit(sample[spread], tuning, with_table=with_table).predictor.logits(sample.views)
+    )
     ranks[sample.is_old] = np.inf
     ranks[spread] = ranks[-KERNEL.newest_support :] = -1
-    for label in range(sample.label_count):
-        ranks[np.flatnonzero(sample.labels == label)[-KERNEL.support_per_label :]] = -1
+    kept = min(KERNEL.support_per_label, ceil(KERNEL.max_support / sample.label_count))
+    for has_label in sample.marks.T:
+        ranks[np.flatnonzero(has_label)[-kept:]] = -1
     room = min(KERNEL.max_support, max(room, int((ranks < 0).sum())))
     newest_first = np.argsort(ranks[::-1], kind="stable")[:room]
     return np.sort(len(sample) - 1 - newest_first)

@@ -13,7 +13,8 @@ from epical.compact_json import pack
 from epical.events.sizes import chunks
 from epical.features.hashing import MAX_ROWS
 from epical.features.views import Views
-from epical.models.boundary import History, ModelSettings, Parts, Predictor, Trainer, lead, margins
+from epical.label_space.coding import lead, margins
+from epical.models.boundary import History, ModelSettings, Parts, Predictor, Trainer
 from epical.models.linear.regression import Regression, updates
 from epical.models.linear.weights import LinearPredictor, Weights, features
 from epical.parameters import LINEAR

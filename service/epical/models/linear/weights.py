@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from epical.arrays import Floats, sigmoid
 from epical.features.hashing import MIN_VALUE
 from epical.features.views import Views
+from epical.label_space import OneHot
 from epical.models.boundary import Parts, Predictor, Scores, scores_from
 from epical.parameters import LINEAR
 
@@ -124,7 +125,7 @@ class LinearPredictor(Predictor):
 
     def score(self, views: Views) -> Scores:
         logits = self._weights.logits(matrix := features(views))
-        return scores_from(logits, self._weights.sensitivities(matrix, logits))
+        return scores_from(logits, self._weights.sensitivities(matrix, logits), OneHot(logits.shape[1]))
 
     def parts(self) -> Parts:
         return self._weights.parts()

@@ -1,0 +1,99 @@
+"""From a regression's scores to logits, for tags and several questions. Each question has its own weights.
+
+A tag's logit also hears of its strongest rival, and the best tag has weights of its own. So the answers can
+show that events always have some tag, or seldom two.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epical.arrays import Floats, Mask, pack_arrays, unpack_arrays
+from epical.features.views import Views
+from epical.label_space import Coding, MultiHot
+from epical.models.boundary import Parts, Predictor
+from epical.models.calibration import calibrate, log_losses
+from epical.models.sample import Sample
+from epical.parameters import BATCH, KERNEL, TAGS
+from epical.regression import fit_logistic
+
+_PART = "link"
+
+
+class Link(NamedTuple):
+    coding: MultiHot
+    weights: Floats
+    """By question. For tags: of a score, of its rival's and of 1, first for the best tag and then for others.
+
+    A question that takes one label has only a factor, in the first place.
+    """
+
+    @classmethod
+    def fit(cls, coding: MultiHot, scores: Floats, marks: Mask, weights: Floats) -> "Link":
+        """On examples that the regression has not learned."""
+        found = np.zeros((len(coding.groups), len(TAGS.usual_weights)))
+        for own, (columns, multiple) in zip(found, coding.groups, strict=True):
+            if multiple:
+                own[:] = _fit_tags(scores[:, columns], marks[:, columns], weights)
+            else:
+                own[0] = calibrate(scores[:, columns], marks[:, columns].argmax(axis=1), 1.0, weights).factor
+        return cls(coding, found)
+
+    def logits(self, scores: Floats) -> Floats:
+        by_question = [
+            _tag_logits(scores[:, columns], own) if multiple else own[0] * scores[:, columns]
+            for own, (columns, multiple) in zip(self.weights, self.coding.groups, strict=True)
+        ]
+        return np.hstack(by_question)
+
+
+class Linked(Predictor):
+    def __init__(self, regression: Predictor, link: Link):
+        self._regression, self._link = regression, link
+
+    @classmethod
+    def load(cls, regression: Predictor, coding: Coding, parts: Parts) -> Predictor:
+        """Single labels need no link."""
+        if not isinstance(coding, MultiHot):
+            return regression
+        return cls(regression, Link(coding, *unpack_arrays(parts[_PART])))
+
+    def logits(self, views: Views) -> Floats:
+        return self._link.logits(self._regression.logits(views)).round(4)
+
+    def parts(self) -> Parts:
+        return {**self._regression.parts(), _PART: pack_arrays(self._link.weights)}
+
+
+def label_losses(logits: Floats, sample: Sample) -> Floats:
+    """The logistic loss of each example, summed over its questions and tags."""
+    coding, marks = sample.coding, sample.marks
+    if not isinstance(coding, MultiHot):
+        return log_losses(logits, sample.labels)
+    losses = (
+        _tag_losses(logits[:, columns], marks[:, columns]).sum(axis=1)
+        if multiple
+        else log_losses(logits[:, columns], marks[:, columns].argmax(axis=1))
+        for columns, multiple in coding.groups
+    )
+    return np.asarray(sum(losses))
+
+
+def _tag_logits(scores: Floats, weights: Floats) -> Floats:
+    rows, columns = np.arange(len(scores)), scores.argmax(axis=1)
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    logits = weights[3] * scores + (weights[4] * best + weights[5] * KERNEL.usual_factor)[:, None]
+    logits[rows, columns] = weights[0] * best + weights[1] * second + weights[2] * KERNEL.usual_factor
+    return np.asarray(logits)
+
+
+def _tag_losses(logits: Floats, marks: Mask) -> Floats:
+    return np.asarray(np.minimum(np.logaddexp(0, np.where(marks, -logits, logits)), BATCH.max_loss))
+
+
+def _fit_tags(scores: Floats, marks: Mask, weights: Floats) -> Floats:
+    usual = np.array(TAGS.usual_weights)
+    features = np.column_stack([_tag_logits(scores, one).ravel() for one in np.eye(len(usual))])
+    trials = np.repeat(weights, scores.shape[1])
+    fit = fit_logistic(TAGS.spread * features, features @ usual, trials * marks.ravel(), trials)
+    return np.asarray(usual + TAGS.spread * fit.weights)
