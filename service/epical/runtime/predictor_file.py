@@ -67,6 +67,10 @@ class PredictorFile:
     hidden_fields: list[str]
     model: Model
 
+    @property
+    def form(self) -> Form:
+        return self.model.labels.form
+
 
 def pack_predictor(model: Model, task: Task) -> bytes:
     """The same model always gives the same bytes."""

@@ -30,7 +30,7 @@ from epical.transport.row_events import by_row
 from epical.transport.row_labels import RowLabel, row_labels
 from epical.transport.rows import Rows
 from epical.transport.sqlite_store import SqliteStore
-from epical.transport.table import keyed, newest, under_present_names
+from epical.transport.table import keyed, newest, renamed
 
 _ROWS_AT_ONCE = 2000
 
@@ -90,7 +90,7 @@ class StoredTask:
         """Every record with its id, the oldest first, and last a guess for each row that waits in a pool."""
         names = self._task.label_space.former_names
         for key, record in self._published():
-            yield key, under_present_names(record, names) if names and record else record
+            yield key, renamed(record, names) if names and record else record
 
     def newest_labels(self) -> list[bytes]:
         """In the order of the events, which is not that of a pool's records."""

@@ -27,6 +27,7 @@ from epical.task.questions import (
 )
 from epical.task.web import WebSettings
 from oracle_adapters import Form, OracleContext, OracleSettings, Question, Reply
+from oracle_adapters.label_reader import paths_of
 from oracle_adapters.registry import settings_class
 
 
@@ -52,6 +53,9 @@ class Reading(Protocol):
 
     @property
     def labels(self) -> list[str]: ...
+
+    @property
+    def form(self) -> Form: ...
 
     @property
     def input(self) -> InputSettings: ...
@@ -173,7 +177,7 @@ class Task(SettingsTable):
 
     @property
     def hidden_fields(self) -> list[str]:
-        known = [oracle.known_field for oracle in self.oracles if oracle.known_field]
+        known = [path for oracle in self.oracles for path in paths_of(oracle.known_field)]
         return [name for oracle in self.oracles for name in oracle.hidden_fields()] + known
 
     def with_oracles(self, oracles: Sequence[OracleSettings]) -> Self:

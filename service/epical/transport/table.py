@@ -10,7 +10,7 @@ import orjson
 
 from epical.compact_json import pack
 from epical.errors import EpicalError
-from epical.label_space import key_of, label_of, renamed
+from epical.label_space import key_of, keys, label_of
 
 COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
 
@@ -31,9 +31,9 @@ def keyed(json_lines: bytes) -> Iterator[tuple[bytes, bytes]]:
     return zip(ids, lines, strict=True)
 
 
-def under_present_names(record: bytes, names: Mapping[str, str]) -> bytes:
+def renamed(record: bytes, names: Mapping[str, str]) -> bytes:
     fields = _parsed(record)
-    if (key := key_of(fields.get("label"))) and (now := renamed(key, names)) not in ("", key):
+    if (key := key_of(fields.get("label"))) and (now := keys.renamed(key, names)) not in ("", key):
         return pack(fields | {"label": label_of(now)})
     return record
 

@@ -11,7 +11,7 @@ _SECOND_OPINIONS = (Purpose.REPEAT, Purpose.COMPARE, Purpose.RECHECK)
 class Rights:
     def __init__(self, task: Task, book: Casebook, recent: Recent):
         self._book, self._recent = book, recent
-        self._labels, self._reference = task.labels, task.reference_oracle.name
+        self._labels, self._reference = task.label_space, task.reference_oracle.name
         self._human_oracles = task.human_oracles
         self._language_models = [oracle.name for oracle in task.oracles if oracle.kind == "llm"]
 
