@@ -110,6 +110,7 @@ def labelling(
         task = task.with_oracles(
             [unknown if each is task.reference_oracle else each for each in task.oracles]
         )
+    reader.keep_vectors_in(state)
     with ExitStack() as stack:
         temporary = placer = None
         if state:

@@ -26,11 +26,9 @@ def review(
     """Open the labelling page on an earlier run, until Ctrl-C: settle its shelf, and check its labels."""
     task = load_task(task_file)
     check_can_label(task, state)  # Open questions go on, to every oracle.
-    runtime = Runtime(
-        task,
-        build_reader(task.input, task.hidden_fields, task.web.image_origins),
-        FolderTransport(state, task.name),
-    )
+    reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
+    reader.keep_vectors_in(state)
+    runtime = Runtime(task, reader, FolderTransport(state, task.name))
     runtime.stays_open = True
     with page(task, runtime, task_file, state, rereads=True):
         with stopping_on_signal(runtime.stop):

@@ -3,11 +3,13 @@
 import logging
 import os
 from collections.abc import Collection
+from pathlib import Path
 
 from epical.errors import UsageError, missing_extra
 from epical.events.settings import AUTO, NONE, InputSettings
 from epical.features.encoders import EncoderChoice, FieldEncoder, ImagesEncoder
 from epical.features.reader import Encoding, EventReader
+from epical.features.vector_file import VectorFile
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -61,6 +63,10 @@ class _TaskReader(EventReader):
             return EncoderChoice(key, stored.model)
         self._chosen = self._new_default() if gains else self._plain
         return EncoderChoice(key, self._chosen.model)
+
+    def keep_vectors_in(self, state: Path | None) -> None:
+        for encoder in self._of_images:
+            encoder.file = VectorFile(state, encoder.fingerprint) if state else None
 
     def _named(self) -> Encoding:
         model = self._settings.embeddings

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from epical.arrays import Singles, unit_rows
 from epical.cores import on_every_core
 from epical.features.flatten import FlatEvents
 from epical.features.postponing import stop_if_postponed
+from epical.features.vector_file import VectorFile
 from epical.features.views import joined_texts
 from epical.parameters import MEMORY
 
@@ -59,6 +60,7 @@ class FieldEncoder:
         self._vectors: OrderedDict[bytes, Singles] = OrderedDict()
         """By the digest of their content. The one that was used last is last."""
         self._lock = threading.Lock()
+        self.file: VectorFile | None = None
 
     def vectors(self, flat: FlatEvents) -> Singles:
         """A row for each event, which is zero if its fields are empty."""
@@ -75,11 +77,14 @@ class FieldEncoder:
         nothing = np.zeros(self.width, np.float32)
         return np.array([found.get(each, nothing) for each in digests], np.float32).reshape(-1, self.width)
 
-    def _recall(self, digests: Iterable[bytes]) -> dict[bytes, Singles]:
+    def _recall(self, digests: Collection[bytes]) -> dict[bytes, Singles]:
         with self._lock:
             found = {digest: self._vectors[digest] for digest in digests if digest in self._vectors}
             for digest in found:
                 self._vectors.move_to_end(digest)
+        if self.file and (others := [digest for digest in digests if digest not in found]):
+            self._remember(stored := self.file.read(others))
+            found |= stored
         return found
 
     def _encode(self, contents: Mapping[bytes, str]) -> dict[bytes, Singles]:
@@ -87,13 +92,18 @@ class FieldEncoder:
         found, started = self._recall(contents), time.monotonic()
         missing = {digest: content for digest, content in contents.items() if digest not in found}
         new = dict(zip(missing, on_every_core(self._encoder.encode, [*missing.values()]), strict=True))
+        self._remember(new)
+        overrun = time.monotonic() - started - len(missing) * self.seconds_each
+        self.seconds_each += overrun / _CONTENTS_AT_ONCE
+        if self.file and new:  # An image that has gone may come back.
+            self.file.write({digest: vector for digest, vector in new.items() if vector.any()})
+        return found | new
+
+    def _remember(self, vectors: Mapping[bytes, Singles]) -> None:
         with self._lock:
-            self._vectors.update(new)
+            self._vectors.update(vectors)
             while len(self._vectors) > self._max_vectors:
                 self._vectors.popitem(last=False)
-            overrun = time.monotonic() - started - len(missing) * self.seconds_each
-            self.seconds_each += overrun / _CONTENTS_AT_ONCE
-        return found | new
 
 
 class ImagesEncoder(FieldEncoder):

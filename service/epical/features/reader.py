@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import isqrt
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -113,6 +114,9 @@ class EventReader:
         `gains` is whether the task's model is worth an encoder. This class keeps those that it was given.
         """
         return EncoderChoice()
+
+    def keep_vectors_in(self, state: Path | None) -> None:
+        """Those of images, which take ten times as long as a text's. This class keeps none."""
 
     def read(self, messages: Sequence[Message], prefix: str = "") -> EventBatch:
         """An event that has no id is named by the prefix and its origin."""
