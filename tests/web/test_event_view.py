@@ -89,12 +89,8 @@ def test_two_images_a_broken_one_and_a_long_text(service, visit, size):
     service.send([{"id": f"pair{apart}", "front": clear, "back": disc, "torn": data_url(b"no image")}])
     expect(page.locator(".stage figcaption:visible")).to_have_text(["front", "back", "torn"])
     expect(page.locator(".stage figure").last).to_contain_text("cannot be shown: it is damaged")
-    darkest, lightest = (
-        Image.open(BytesIO(page.get_by_alt_text("front").screenshot()))
-        .convert("L")
-        .resize((3, 3))
-        .getextrema()
-    )
+    seen = Image.open(BytesIO(page.locator(".stage").get_by_alt_text("front").screenshot()))
+    darkest, lightest = seen.convert("L").resize((3, 3)).getextrema()
     assert 120 < darkest <= lightest < 215, "black and white must both show through"
     check_accessible(page)
     page.keyboard.type("zn")

@@ -48,8 +48,9 @@ def test_a_labeller_in_a_task_with_only_a_crowd_may_browse(tmp_path, visit, size
 
 
 @pytest.mark.kafka
-def test_keys_that_are_pressed_around_a_failover_count_once(start, visit, broker):
+def test_keys_that_are_pressed_around_a_failover_count_once(start, visit, broker, monkeypatch):
     """The new process has the address of the old, as behind the stack's proxy, and none of its files."""
+    monkeypatch.setenv("EPICAL_KAFKA__TIMEOUT_SECONDS", "6")
     labels = ["money", "weather", *(f"topic {number}" for number in range(20))]
     service = start(labels=labels, broker=broker, tables="[learner]\npassive = true")
     service.ask(*(f"e{number}" for number in range(8)))
@@ -76,4 +77,5 @@ def test_keys_that_are_pressed_around_a_failover_count_once(start, visit, broker
     expect(page.locator(".saving")).to_have_text("2 saved")
     answered = [(each["id"], each["label"]) for each in service.records() if each["source"] == "queried"]
     assert answered == [(first, "money"), (first, "weather"), (second, "topic 12")]
+    page.reload()
     expect(page.locator(".front .choice")).to_have_count(5)

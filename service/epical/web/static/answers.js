@@ -7,12 +7,16 @@ import { askLabel } from "./picker.js";
 import { labelTag, labelText } from "./tags.js";
 
 const RECENT = 5;
+/** By item, so that a thumbnail is not loaded again whenever the list is drawn. */
+const gists = new WeakMap();
 
 export function latestAnswers(queue, session) {
+  for (const { item } of queue.given.slice(0, RECENT))
+    if (!gists.has(item)) gists.set(item, gist(item.fields, session));
   const row = ({ item, label, skipped }) =>
     h(
       "li",
-      h("span.gist", { dir: "auto" }, gist(item.fields, session)),
+      h("span.gist", { dir: "auto" }, gists.get(item)),
       skipped ? h("span.tag", "skipped") : labelTag(label),
     );
   const all = { onclick: () => showAll(queue, session), "data-key": "all" };
