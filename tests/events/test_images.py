@@ -74,8 +74,8 @@ def turned(kind):
     return saved(halves().rotate(90, expand=True), kind, exif=exif.tobytes())
 
 
-def half_clear(kind):
-    image = halves("RGBA")
+def half_clear(kind, ink=RED):
+    image = Image.new("RGBA", (64, 32), ink)
     image.paste((0, 0, 0, 0), (32, 0, 64, 32))
     return saved(image, kind)
 
@@ -105,6 +105,8 @@ def claiming(width, height, kind, **options):
         (lambda: saved(halves(), "BMP"), RED, BLUE),
         (lambda: half_clear("PNG"), RED, WHITE),
         (lambda: half_clear("GIF"), RED, WHITE),
+        (lambda: half_clear("PNG", WHITE), WHITE, (0, 0, 0)),
+        (lambda: saved(Image.new("LA", (64, 32))), WHITE, WHITE),
         (sixteen_bits, (0, 0, 0), WHITE),
     ],
 )

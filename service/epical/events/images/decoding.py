@@ -4,7 +4,7 @@ from contextlib import suppress
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from pillow_heif import register_heif_opener
 
@@ -18,12 +18,14 @@ _FORMATS = ("PNG", "WEBP", "GIF", "AVIF", "HEIF", "TIFF", "BMP")
 """Beside JPEG. Pillow knows many more, and runs another program for some of them."""
 _JPEG_START = b"\xff\xd8\xff"
 _JPEG_QUALITY = 90
+_PALE = 200
+"""What is this bright, as a white logo is, would be lost on white."""
 
 register_heif_opener()
 
 
 def decoded(content: bytes, size: int) -> Image.Image:
-    """Upright, in red, green and blue, and on white. It may come scaled down, but not to under `size`."""
+    """Upright, opaque, and in red, green and blue. It may come scaled down, but not to under `size`."""
     try:
         image = _opened(content)
         image.draft("RGB", (size, size))
@@ -75,6 +77,8 @@ def _in_colour(image: Image.Image) -> Image.Image:
         image = Image.fromarray((levels * (255 / (levels.max() or 1))).astype(np.uint8))
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
-    clear, white = image.convert("RGBA"), Image.new("RGB", image.size, "white")
-    white.paste(clear, mask=clear)
-    return white
+    clear = image.convert("RGBA")
+    (brightness,) = ImageStat.Stat(clear.convert("L").histogram(clear.getchannel("A"))).mean
+    ground = Image.new("RGB", image.size, "black" if brightness > _PALE else "white")
+    ground.paste(clear, mask=clear)
+    return ground
