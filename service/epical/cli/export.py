@@ -67,11 +67,11 @@ def export(
         raise UsageError("to back up a state folder, stop `epical label` and copy the folder")
     with open_stored(task, state) as stored:
         if form is Format.PREDICTOR:
-            _write_predictor(pack_predictor(stored.model(), task), output)
+            _write_predictor(pack_predictor(stored.model(), stored.task), output)
         elif output:
             if not (file := file or stored.last_file()):
                 raise UsageError("name the FILE whose rows --output is to hold")
-            write_table(TableOutput(output, file, task, [task_file]), stored, state)
+            write_table(TableOutput(output, file, stored.task, [task_file]), stored, state)
         elif form is Format.ANSWERS:
             sys.stdout.buffer.writelines(json_lines([answer]) for answer in stored.answers())
         elif form is Format.MODEL:

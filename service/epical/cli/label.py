@@ -18,7 +18,7 @@ from epical.cli.summary import report, summary
 from epical.cli.terminal import is_output_closed, printable
 from epical.errors import EpicalError, UsageError
 from epical.features.build import build_reader
-from epical.runtime.stored import open_stored
+from epical.runtime.stored import open_stored, with_page_labels
 from epical.runtime.warm_start import read_own_labels, read_warm_start
 from epical.task.file import load_task
 from epical.transport.output.file import TableOutput
@@ -65,12 +65,13 @@ def label(
     check_can_label(task, state, stated := Stated(new_input, edited, unrelated))
     rows = open_input(file, task, may_repeat_ids=edited)
     reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
+    spelled = with_page_labels(task, state) if known_file or task.reference_oracle.known_field else task
     warm_start = (
-        read_warm_start(known_file, known_field, task, reader, file, is_trusted=trust_known)
+        read_warm_start(known_file, known_field, spelled, reader, file, is_trusted=trust_known)
         if known_file
         else None
     )
-    own_labels = read_own_labels(file, task, reader)
+    own_labels = read_own_labels(file, spelled, reader)
 
     with ExitStack() as stack:
         # Opened before the run, so that a wrong path costs no answers.

@@ -54,12 +54,14 @@ def relabel(
     """Score past events again, and revise the labels that change."""
     task = load_task(task_file)
     request = RelabelRequest(_seconds(since) if since is not None else None, tuple(redefined or ()))
-    if unknown := [label for label in request.redefined if label not in task.labels]:
-        raise UsageError(f"--redefined names {unknown[0]!r}, which is not one of the labels")
     if request.redefined and (dry_run or since):
         raise UsageError("--redefined asks again and covers all events, so it takes no --dry-run or --since")
     if file and not state:
         raise UsageError("FILE needs --state, the folder in which it was labelled")
+    if request.redefined:
+        with open_stored(task, state) as stored:
+            if unknown := [label for label in request.redefined if label not in stored.task.labels]:
+                raise UsageError(f"--redefined names {unknown[0]!r}, which is not one of the labels")
     if file:
         if not can_reread(file):
             raise UsageError(f"{file} is not a file. A pass reads it more than once, so a pipe will not do")

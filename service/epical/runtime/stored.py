@@ -1,8 +1,9 @@
 """Reads what a task has stored, in a state folder or on Kafka. It changes nothing, and may run beside it."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from math import inf
@@ -12,14 +13,18 @@ from epical.compact_json import pack
 from epical.cores import one_blas_thread
 from epical.engine.engine import Engine
 from epical.engine.host import Host
-from epical.errors import EpicalError, UsageError
+from epical.errors import EpicalError, StateError, UsageError
 from epical.events.event import Event, Rejection
 from epical.features.build import build_reader
 from epical.features.reader import EventReader
+from epical.runtime.adapter_state import AdapterState
 from epical.runtime.answer_export import answer_record
+from epical.runtime.labels import Labels
 from epical.runtime.prediction import Model
+from epical.runtime.session import PAGE_PREFIX
 from epical.runtime.usual_fields import SAMPLE_EVENTS, usual_fields
 from epical.state.table import StateTable
+from epical.task.labels_in_force import with_labels
 from epical.task.schema import Task
 from epical.transport.contract import POSITION_KEY
 from epical.transport.file_cursor import FileCursor, OtherInputError
@@ -34,10 +39,17 @@ from epical.transport.table import keyed, newest, renamed
 
 _ROWS_AT_ONCE = 2000
 
+log = logging.getLogger(__name__)
+
 
 class StoredTask:
     def __init__(self, task: Task, store: SqliteStore | None, opened: ExitStack):
         self._task, self._store, self._opened = task, store, opened
+
+    @cached_property
+    def task(self) -> Task:
+        """With the labels in force."""
+        return Labels(self._task, AdapterState(PAGE_PREFIX, self._state), 0).task
 
     @cached_property
     def reader(self) -> EventReader:
@@ -55,14 +67,14 @@ class StoredTask:
             copy = copied_state(Clients(self._task.kafka), self._task.topics.state, as_writer=False)
             records = self._opened.enter_context(copy)
         if not records:
-            raise EpicalError("there is no model yet: the state is empty")
+            raise StateError("there is no model yet: the state is empty")
         return records
 
     @cached_property
     def engine(self) -> Engine:
         pool_rows = self._store.pool_rows if self._store and self._store.held_pool(self._state) else None
         return Engine(
-            self._task,
+            self.task,
             self.reader,
             0,
             self._state,
@@ -88,7 +100,11 @@ class StoredTask:
 
     def labels(self) -> Iterator[tuple[bytes | None, bytes | None]]:
         """Every record with its id, the oldest first, and last a guess for each row that waits in a pool."""
-        names = self._task.label_space.former_names
+        try:
+            names = self.task.label_space.former_names
+        except StateError as error:  # On Kafka the records outlast it.
+            log.warning("Labels that were renamed on the page may have their former names, as %s", error)
+            names = self._task.label_space.former_names
         for key, record in self._published():
             yield key, renamed(record, names) if names and record else record
 
@@ -181,3 +197,11 @@ def open_stored(task: Task, place: Path | SqliteStore | None) -> Iterator[Stored
         if isinstance(place, Path):
             place = opened.enter_context(closing(SqliteStore(place, task.name, writing=False)))
         yield StoredTask(task, place, opened)
+
+
+def with_page_labels(task: Task, folder: Path | None) -> Task:
+    """For reading a file of known labels, which may use the page's names as well as the task file's."""
+    if folder:
+        with suppress(EpicalError), open_stored(task, folder) as stored:  # The run says what is amiss.
+            return with_labels(task, list(dict.fromkeys([*task.labels, *stored.task.labels])))
+    return task

@@ -91,7 +91,7 @@ class LabelsInForce:
         for old, new in lines.items():
             target = self._fate(new) if new in stayed else new
             if old in before and self._alias(old) != old:
-                if self._fate(old) != target:
+                if self._fate(old) not in (target, new):
                     raise _conflict(old, new, old, self._fate(old))
             elif old in self.names:
                 if new and not target:

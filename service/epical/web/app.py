@@ -15,6 +15,7 @@ from epical.web.routes import (
     guidelines,
     images,
     items,
+    labels,
     overview,
     predictions,
     review,
@@ -38,7 +39,8 @@ def build_app(site: Site) -> ASGIApp:
         title="Epical", version=version("epical"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
     app.state.site = site
-    for routes in (session, items, images, shelf, events, review, guidelines, overview, table, predictions):
+    at_work = session, items, images, shelf, events
+    for routes in (*at_work, review, labels, guidelines, overview, table, predictions):
         app.include_router(routes.router, prefix="/api")
     for path in ("/", "/join/{oracle}"):
         app.add_route(path, _page, include_in_schema=False)

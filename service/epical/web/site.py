@@ -29,7 +29,8 @@ from oracle_adapters.recent import Recent
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    task: Task
+    task_file: Task
+    """As the file has it, for whatever opens the state."""
     runtime: Runtime
     access: Access
     _lookup: Lookup
@@ -42,6 +43,11 @@ class Site:
     _desks: dict[str, Desk] = field(default_factory=dict)
     at_work: Recent[None] = field(default_factory=Recent)
     """The seats whose last lease brought items."""
+
+    @property
+    def task(self) -> Task:
+        """With the labels in force."""
+        return self.runtime.task
 
     @property
     def history(self) -> Lookup:
@@ -122,6 +128,7 @@ class Site:
         return self._shelves.setdefault((visible, finer), ShelfCache(self.runtime, visible, finer=finer))
 
     def check_label(self, label: str | None) -> None:
+        self.runtime.require_running()  # Until the state has been read, only the file's labels are known.
         if label is not None and label not in self.task.labels:
             raise HTTPException(422, f"{label!r} is not one of the task's labels.")
 
@@ -130,6 +137,9 @@ class Site:
         for refusal in self.runtime.submit([message]):
             status = 403 if refusal.reason == "not_allowed" else 409
             raise HTTPException(status, refusal.detail[:1].upper() + refusal.detail[1:] + ".")
+        self.forget_shelves()
+
+    def forget_shelves(self) -> None:
         for shelf in list(self._shelves.values()):
             shelf.forget()
 

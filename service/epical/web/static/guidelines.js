@@ -1,40 +1,95 @@
 // Edits the guidelines and the labels' descriptions, and lists their versions.
 
 import { call, entries } from "./api.js";
+import { read } from "./away.js";
 import { complain, fill, h, moment, notify, submitting } from "./dom.js";
+import { matches } from "./labels.js";
 
-/** What was typed and not saved. It outlasts a look at another view. */
-let draft = null;
+const LABELS_WITHOUT_SEARCH = 15;
 
-export function guidelinesPanel({ labels }) {
+export function guidelinesPanel({ task, name }) {
+  /** What was typed or ticked and not saved. It outlasts a look at another view, and a reload. */
+  const draftKey = `epical.guidelines.${task}.${name}`;
   const text = h("textarea.prose", { rows: 8, maxlength: 20000, "aria-label": "Guidelines" });
-  const boxes = labels.map(() => h("input", { maxlength: 1000, dir: "auto", autocomplete: "off" }));
-  const ticks = labels.map(() => h("input", { type: "checkbox" }));
+  const search = h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label" });
+  const [meanings, ticks] = [h("div.meanings"), h("div")];
+  const redefined = h(
+    "details.redefined",
+    h("summary", "Has a label changed its meaning?"),
+    h("p.quiet", "Tick it. Doubtful answers are then asked again, and earlier events are relabelled."),
+    ticks,
+  );
   const trouble = h("p.bad", { role: "alert" });
   const list = h("ol.versions");
   const overridden = h("div.overridden", { role: "status" });
-  let based_on;
-  let inFile = { text: "", descriptions: {} };
+  /** By label, its box and its tick. */
+  let controls = new Map();
+  let based_on, newest, inFile;
 
-  const typed = () => ({
-    based_on,
-    text: text.value,
-    descriptions: Object.fromEntries(labels.map((label, place) => [label, boxes[place].value])),
-  });
+  const descriptions = () => [...controls].map(([label, { box }]) => [label, box.value]);
+  const ticked = () => [...controls.keys()].filter((label) => controls.get(label).tick.checked);
 
-  function put({ text: words, descriptions }) {
-    const described = new Map(entries(descriptions));
-    text.value = words;
-    boxes.forEach((box, place) => (box.value = described.get(labels[place]) ?? ""));
+  /** Only what differs is kept, so a draft undoes nobody's edit of another description. */
+  function keepDraft() {
+    const saved = new Map(entries(newest.descriptions));
+    const edited = descriptions().filter(([label, words]) => words !== (saved.get(label) ?? ""));
+    const draft = {
+      based_on,
+      text: text.value === newest.text ? null : text.value,
+      edited,
+      ticked: ticked(),
+    };
+    if (draft.text === null && !edited.length && !draft.ticked.length) sessionStorage.removeItem(draftKey);
+    else sessionStorage.setItem(draftKey, JSON.stringify(draft));
     showOverridden();
+  }
+
+  function put(version) {
+    const described = new Map(entries(version.descriptions));
+    text.value = version.text;
+    for (const [label, { box }] of controls) box.value = described.get(label) ?? "";
+  }
+
+  function putDraft(renamed) {
+    const draft = JSON.parse(sessionStorage.getItem(draftKey));
+    if (!draft) return;
+    const of = (label) => controls.get(renamed.get(label) ?? label) ?? { box: {}, tick: {} };
+    based_on = draft.based_on;
+    text.value = draft.text ?? text.value;
+    for (const [label, words] of draft.edited) of(label).box.value = words;
+    for (const label of draft.ticked) of(label).tick.checked = true;
+    redefined.open ||= draft.ticked.length > 0;
+  }
+
+  function drawLabels(labels) {
+    const box = () => h("input", { maxlength: 1000, dir: "auto", autocomplete: "off" });
+    controls = new Map(
+      labels.map((label) => [label, { box: box(), tick: h("input", { type: "checkbox" }) }]),
+    );
+    fill(
+      meanings,
+      [...controls].map(([label, { box }]) => h("label", h("span", label), box)),
+    );
+    fill(
+      ticks,
+      [...controls].map(([label, { tick }]) => h("label", tick, ` ${label}`)),
+    );
+    search.hidden = labels.length <= LABELS_WITHOUT_SEARCH;
+  }
+
+  function narrow() {
+    for (const [label, { box, tick }] of controls) {
+      box.parentElement.hidden = !matches(search.value, label, box.value);
+      tick.parentElement.hidden = box.parentElement.hidden && !tick.checked;
+    }
   }
 
   /** Whoever edits should know that the task file says something else. */
   function showOverridden() {
     const differing = [
       ["Guidelines", inFile.text.trim(), text],
-      ...entries(inFile.descriptions).map(([label, said]) => [label, said, boxes[labels.indexOf(label)]]),
-    ].filter(([, said, box]) => said && said !== box.value.trim());
+      ...entries(inFile.descriptions).map(([label, said]) => [label, said, controls.get(label)?.box]),
+    ].filter(([, said, box]) => said && box && said !== box.value.trim());
     fill(
       overridden,
       differing.length > 0 && h("p.quiet", "This overrides the task file, which says:"),
@@ -42,25 +97,40 @@ export function guidelinesPanel({ labels }) {
     );
   }
 
+  /** Returns the place of the newest version. The labels may have changed too. */
   async function load() {
-    const versions = await call("guidelines");
-    inFile = await call("guidelines/task_file");
-    based_on = versions.length - 1;
+    const [versions, file, inForce] = await Promise.all(
+      ["guidelines", "guidelines/task_file", "labels"].map((path) => read(path)),
+    );
+    const labels = inForce.labels.map(({ name }) => name);
+    [newest, inFile, based_on] = [versions.at(-1), file, versions.length - 1];
+    if (labels.join("\n") !== [...controls.keys()].join("\n")) drawLabels(labels);
     fill(list, versions.map(versionRow).reverse());
-    return versions.at(-1);
+    put(newest);
+    putDraft(new Map(inForce.renamed));
+    narrow();
+    showOverridden();
+    fields.disabled = false;
+    return versions.length - 1;
   }
 
   async function save() {
+    const edit = { based_on, text: text.value, descriptions: Object.fromEntries(descriptions()) };
     try {
-      await call("guidelines", { ...typed(), redefined: labels.filter((_, place) => ticks[place].checked) });
-      for (const tick of ticks) tick.checked = false;
-      draft = null;
-      fill(trouble);
-      notify("The guidelines are saved.");
+      await call("guidelines", { ...edit, redefined: ticked() });
     } catch (error) {
-      if (error.status !== 409) throw error;
-      fill(trouble, `${error.message} Read it among the versions. Saving again replaces it with yours.`);
+      if (![409, 422].includes(error.status)) throw error;
+      based_on = await load();
+      keepDraft();
+      return fill(
+        trouble,
+        `${error.message} Look at the newest version. Saving again puts your changes over it.`,
+      );
     }
+    for (const { tick } of controls.values()) tick.checked = false;
+    sessionStorage.removeItem(draftKey);
+    fill(trouble);
+    notify("The guidelines are saved.");
     await load();
   }
 
@@ -69,24 +139,23 @@ export function guidelinesPanel({ labels }) {
     const isNewest = place === all.length - 1;
     const reuse = () => {
       put(version);
-      draft = typed();
+      keepDraft();
       text.focus();
     };
-    return h(
-      "li",
-      h(
-        "details",
-        { open: isNewest },
-        h(
-          "summary",
-          h("b", `Version ${place + 1}`),
-          h("span.quiet", by ? `${by} · ${moment(at)}` : "The task file"),
-        ),
-        words ? h("p.prose", words) : h("p.quiet", "No text."),
-        entries(descriptions).map(([label, description]) => h("p.prose", h("b", `${label}: `), description)),
-        !isNewest && h("button", { onclick: reuse }, "Start from this version"),
-      ),
+    const content = () => [
+      words ? h("p.prose", words) : h("p.quiet", "No text."),
+      entries(descriptions).map(([label, description]) => h("p.prose", h("b", `${label}: `), description)),
+      !isNewest && h("button", { onclick: reuse }, "Start from this version"),
+    ];
+    const summary = h(
+      "summary",
+      h("b", `Version ${place + 1}`),
+      h("span.quiet", by ? `${by} · ${moment(at)}` : "The task file"),
     );
+    // A version may describe a thousand labels, so it is drawn only once it is opened.
+    const ontoggle = ({ target }) =>
+      target.childElementCount === 1 && target.append(...content().flat().filter(Boolean));
+    return h("li", h("details", { open: isNewest, ontoggle }, summary));
   }
 
   const fields = h(
@@ -95,29 +164,17 @@ export function guidelinesPanel({ labels }) {
     h("h2", "Guidelines"),
     text,
     h("h2", "What each label means"),
-    h(
-      "div.meanings",
-      labels.map((label, place) => h("label", h("span", label), boxes[place])),
-    ),
+    search,
+    meanings,
     overridden,
-    h(
-      "details.redefined",
-      h("summary", "Has a label changed its meaning?"),
-      h("p.quiet", "Tick it. Doubtful answers are then asked again, and earlier events are relabelled."),
-      labels.map((label, place) => h("label", ticks[place], ` ${label}`)),
-    ),
+    redefined,
     trouble,
     h("button.primary", "Save"),
   );
-  load().then((newest) => {
-    put(draft ?? newest);
-    based_on = draft?.based_on ?? based_on;
-    fields.disabled = false;
-  }, complain);
-  const oninput = () => {
-    draft = typed();
-    showOverridden();
-  };
+  search.hidden = true;
+  search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+  load().catch(complain);
+  const oninput = ({ target }) => (target === search ? narrow() : keepDraft());
   const form = h("form.card", { onsubmit: submitting(save), oninput }, fields);
   return h("div.editor", form, h("section", h("h2.name", "Versions"), list));
 }

@@ -4,6 +4,7 @@ import { query } from "./api.js";
 import { read } from "./away.js";
 import { blank, complain, counted, fill, h, moment, number, percent, repeat, table } from "./dom.js";
 import { guidelinesPanel } from "./guidelines.js";
+import { labelsPanel } from "./labels.js";
 import { PAGE, pagedList } from "./paging.js";
 import { resultRow } from "./result.js";
 
@@ -22,6 +23,11 @@ const PARTS = {
     title: "Team",
     lead: "Agreement counts only events that two people labelled. Those are mostly the hard ones.",
     draw: teamPanel,
+  },
+  labels: {
+    title: "Labels",
+    lead: "Add, rename, merge or retire a label while the work goes on. You see the cost first.",
+    draw: labelsPanel,
   },
   guidelines: {
     title: "Guidelines",
