@@ -12,11 +12,11 @@ from tests.support.data import data_file
 
 @pytest.fixture
 def task_for(tmp_path):
-    def write_and_load(content, labels=None, name="events"):
+    def write_and_load(content, labels=None, name="events", **options):
         if isinstance(content, list):
             content = "".join(json.dumps(event) + "\n" for event in content)
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        init(str(tmp_path / name), labels, tmp_path / "task.toml")
+        init(str(tmp_path / name), labels, tmp_path / "task.toml", **options)
         return load_task(tmp_path / "task.toml", {})
 
     return write_and_load
@@ -215,3 +215,61 @@ def test_a_public_csv_file(task_for):
 def test_it_says_what_a_small_file_can_save(task_for, capsys):
     task_for([{"text": f"refund number {row} please"} for row in range(1000)], "money,other")
     assert "1,000 rows take at least about" in capsys.readouterr().err
+
+
+def tagged(name, *cells):
+    return [{"text": f"my card fails, time {n}", name: cell} for n, cell in enumerate(cells * 3)]
+
+
+@pytest.mark.parametrize(
+    ("events", "labels", "oracle"),
+    [
+        (tagged("truth", ["cards", "fees"], ["fees"], []), None, "simulated"),
+        (tagged("tags", "fees; Cards", "cards", "cards; fees"), None, "simulated"),
+        (tagged("label", "['cards', 'fees']", "['fees']", ""), None, "human"),
+        (tagged("topics", "cards|fees", "fees"), "cards,fees", "simulated"),
+    ],
+)
+def test_a_column_of_tags_is_recognised_and_hidden(task_for, events, labels, oracle):
+    task = task_for(events, labels)
+    assert (task.multiple, task.labels, kinds(task)) == (True, ["cards", "fees"], [oracle])
+    assert (task.hidden_fields, task.input.text, task.input.ignore) == ([[*events[0]][1]], ["text"], [])
+
+
+@pytest.mark.parametrize(
+    "cells", [("cards; lost", "fees"), ("cards, lost", "cards, new"), ([0, 1, 0], [1, 0, 0])]
+)
+def test_a_label_with_a_separator_in_it_and_a_vector_are_no_tags(task_for, cells):
+    assert not task_for(tagged("label", *cells)).multiple
+
+
+def test_multiple_says_that_commas_separate_tags(task_for):
+    task = task_for(tagged("label", "cards, lost", "cards, new"), multiple=True)
+    assert (task.multiple, task.labels) == (True, ["cards", "lost", "new"])
+
+
+def test_several_label_fields_or_an_object_are_questions(task_for, tmp_path):
+    answers = [{"Main topic": "cards; fees", "urgent": "yes"}, {"Main topic": "fees", "urgent": "no"}]
+    events = [{"text": "my card has failed", **each} for each in answers]
+    task = task_for(events, label_fields=["Main topic", "urgent"])
+    assert task.labels == ["main_topic/cards", "main_topic/fees", "urgent/no", "urgent/yes"]
+    assert [each.multiple for each in task.questions] == [True, False]
+    assert task.oracles[0].truth == {"main_topic": "Main topic", "urgent": "urgent"}
+    with pytest.raises(UsageError, match="no event has a label in 'urgnet'"):
+        task_for(events, label_fields=["Main topic", "urgnet"])
+
+    (tmp_path / "task.toml").unlink()
+    task = task_for(
+        tagged("truth", {"topic": "the card is lost", "urgent": True}, {"topic": "b", "urgent": False}, None)
+    )
+    assert task.labels == ["topic/b", "topic/the card is lost", "urgent/false", "urgent/true"]
+    assert (task.oracles[0].known_field, task.input.text, task.input.ignore) == ("truth", ["text"], [])
+
+
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [([f"intent {n}" for n in range(1000)], 1000), (range(1001), 2), ([n / 7 for n in range(200)], 2)],
+    ids=["1000", "1001", "measures"],
+)
+def test_a_field_may_hold_a_thousand_labels(task_for, values, count):
+    assert len(task_for(tagged("label", *values)).labels) == count

@@ -50,6 +50,65 @@ def offer(text, label, answer):
     return {"text": text, "label": label, "answer": answer, "_timestamp": len(label + answer)}
 
 
+TAGS = {"labels": ["cards", "fees", "loans"], "multiple": True, "model": "auto"}
+TOPIC = {"name": "topic", "labels": TAGS["labels"], "multiple": True}
+QUESTIONS = {"labels": [], "questions": [TOPIC, {"name": "urgent", "labels": ["yes", "no"]}], "model": "auto"}
+
+
+def test_tags_are_read_as_any_tool_writes_them_and_an_empty_cell_is_no_label(tmp_path):
+    cells = [
+        "Fees; cards",
+        "fees,cards",
+        "['fees', 'cards']",
+        "['fees' 'cards']",
+        '{""choices"": [""fees"", ""cards""]}',
+    ]
+    rows = "text,label\n" + "".join(f'a,"{cell}"\n' for cell in [*cells, "[]", "", "NA"])
+    found = learned(tmp_path, rows.encode(), name="known.csv", **TAGS)
+    assert [label for _, label in found] == [["cards", "fees"]] * 5 + [[]]
+    with pytest.raises(UsageError, match="row 1: 'label' has 'rye', which is not one of the labels"):
+        learned(tmp_path, [{"text": "a", "label": ["fees", "rye"]}], **TAGS)
+
+
+def test_each_tag_goes_by_its_own_majority(tmp_path):
+    def ticked(text, *answers):
+        results = [[{"from_name": "topic", "value": {"choices": tags}}] * bool(tags) for tags in answers]
+        return {"data": {"text": text}, "annotations": [{"result": result} for result in results]}
+
+    rows = [ticked("a", ["cards"], ["cards", "fees"], ["fees", "loans"]), ticked("b", []), ticked("c")]
+    rows += [ticked("tied", ["cards"], ["cards", "fees"]), offer("partial", "cards", "accept")]
+    rows += [offer("d", tag, "accept" if tag == "fees" else "reject") for tag in TAGS["labels"]]
+    assert learned(tmp_path, rows, **TAGS) == texts(a=["cards", "fees"], b=[], d=["fees"])
+    with pytest.raises(UsageError, match="no row has a label that a person gave"):
+        learned(tmp_path, rows[:3], field="misspelt", **TAGS)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "a", "label": {"topic": [], "urgent": True}},
+        {"text": "a", "topic": "[]", "urgent": "Yes"},
+        {"text": "a", "label_topic": [], "label_urgent": "yes"},
+        {"text": "a", "epical_label_urgent": "yes", "epical_source": "queried"},
+        {
+            "data": {"text": "a"},
+            "annotations": [{"result": [{"from_name": "urgent", "value": {"choices": ["yes"]}}]}],
+        },
+    ],
+)
+def test_the_answers_to_several_questions_are_found_and_hidden(tmp_path, row):
+    rows = [row, {"text": "half", "urgent": "no"}, {"text": "b", "topic": "fees", "urgent": "no"}]
+    expected = texts(a={"topic": [], "urgent": "yes"}, b={"topic": ["fees"], "urgent": "no"})
+    assert learned(tmp_path, rows, **QUESTIONS) == expected
+    with pytest.raises(UsageError, match="no row answers 'topic'"):
+        learned(tmp_path, rows[1:2], **QUESTIONS)
+
+
+def test_a_label_that_has_been_renamed_since_is_known_by_its_present_name(tmp_path):
+    rows = [{"text": "a", "label": "cash"}, {"text": "b", "label": "spam"}]
+    assert learned(tmp_path, rows, renamed_labels={"cash": "money", "spam": ""}) == texts(a="money")
+
+
 def test_a_rejected_label_is_evidence_against_it(tmp_path):
     rows = [offer("a", "money", "accept"), offer("b", "money", "reject"), offer("c", "odd", "ignore")]
     rows += [offer("d", "money", "accept"), offer("d", "money", "reject")]

@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from epical.task.guess_topic import Sampled, guess_topic
+from epical.task.guess_truth import Hints
 from epical.task.kafka import KafkaSettings
 from tests.support.core import requests
 
@@ -40,7 +41,7 @@ def test_keys_that_do_not_fit_are_refused(keys, words):
 
 def guessed(rows, keys, *, has_erasures=False):
     sample = [Sampled(row, key, (), False, False) for row, key in zip(rows, keys, strict=True)]
-    return guess_topic(sample, [], has_erasures=has_erasures)
+    return guess_topic(sample, Hints(), has_erasures=has_erasures)
 
 
 @pytest.mark.parametrize(
@@ -67,5 +68,5 @@ def test_a_table_s_status_is_no_content_even_without_text():
     sample = [
         Sampled({"no": no, "price": 2.5, "Status": "new"}, str(no), ("no",), True, False) for no in (1, 2)
     ]
-    found = guess_topic(sample, [], has_erasures=False)
+    found = guess_topic(sample, Hints(), has_erasures=False)
     assert (found.id, found.id_from, found.fields) == ("no", "key", ["price"])

@@ -1,7 +1,7 @@
 """`epical init`: a commented task file from a sample of the user's events."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -24,14 +24,18 @@ from epical.events.repeated_ids import RepeatedIds
 from epical.events.settings import InputSettings
 from epical.task.file import input_from_environment, kafka_from_environment
 from epical.task.guess import Guess, guess, guess_folder
-from epical.task.guess_labels import may_hold_label
+from epical.task.guess_labels import Truth, may_hold_label
 from epical.task.guess_topic import guess_topic, main_source
+from epical.task.guess_truth import Hints
 from epical.task.learner import DEFAULT_TARGET_ERROR
 
 _SAMPLE_ROWS, _COUNTED_ROWS = 2000, 4000
 _DEFAULT_TARGET = Target(DEFAULT_TARGET_ERROR, None)
 _PACKED_SUFFIXES = (".gz", ".zst")
 _TABLE_SUFFIXES = (".xlsx", ".parquet")
+
+_HintsFor = Callable[[Sequence[dict[str, Any]]], Hints]
+"""The events tell where the labels of `--labels` end."""
 
 
 def init(
@@ -52,14 +56,29 @@ def init(
     schema_registry_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The topic's Schema Registry, if it has one.")
     ] = None,
+    multiple: Annotated[
+        bool, typer.Option("--multiple", help="An event takes any number of the labels.")
+    ] = False,
+    label_fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--label-field",
+            metavar="FIELD",
+            help="The field that holds labels. Repeat it for several questions.",
+        ),
+    ] = None,
 ) -> None:
     """Write a commented task file from a sample of your events."""
+
+    def hints(events: Sequence[dict[str, Any]]) -> Hints:
+        return Hints(split_labels(labels, events), label_fields or (), multiple)
+
     if file and not (topic or bootstrap_servers or schema_registry_url):
         read = _from_folder if file != "-" and Path(file).is_dir() else _from_file
-        text, summary, command = read(file, labels, output)
+        text, summary, command = read(file, hints, output)
     elif topic and not file:
         options = {"bootstrap_servers": bootstrap_servers, "schema_registry_url": schema_registry_url}
-        text, summary = _from_topic(topic, options, labels)
+        text, summary = _from_topic(topic, options, hints)
         command = shlex.join(["epical", "serve", "--task", str(output)])
     else:
         raise UsageError("give either FILE, or --topic with the options for Kafka")
@@ -72,24 +91,26 @@ def init(
         typer.echo(line, err=True)
 
 
-def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, list[str], str]:
+def _from_file(file: str, hints_for: _HintsFor, output: Path) -> tuple[str, list[str], str]:
     """The task file, a summary, and the command to run next."""
     settings, path = input_from_environment(), Path(file)
     rows = _rows(file, settings)
     first = list(islice(rows, _SAMPLE_ROWS))
     events, rejections = list(_events(first)), [row for row in first if isinstance(row, Rejection)]
     _require_events(file, events, rejections, "row")
-    labels, id_repeats = split_labels(typed_labels, events), RepeatedIds(settings, events).are_no_ids
+    hints, id_repeats = hints_for(events), RepeatedIds(settings, events).are_no_ids
     can_reread = file != "-" and path.is_file()
 
     def guess_from(sample: list[dict[str, Any]]) -> Guess:
         all_events = _events(_rows(file, settings)) if can_reread else None
         folder = path.parent if can_reread else None
-        return guess(sample, labels, id_repeats=id_repeats, all_events=all_events, folder=folder)
+        return guess(sample, hints, id_repeats=id_repeats, all_events=all_events, folder=folder)
 
     guessed = guess_from(events)
     if can_reread and not guessed.truth:
-        later = list(islice((each for each in _events(rows) if may_hold_label(each, labels)), _SAMPLE_ROWS))
+        later = list(
+            islice((each for each in _events(rows) if may_hold_label(each, hints.labels)), _SAMPLE_ROWS)
+        )
         guessed = guess_from(events + later) if later else guessed
 
     stem = Path(path.stem).stem if path.suffix.lower() in _PACKED_SUFFIXES else path.stem
@@ -102,13 +123,17 @@ def _from_file(file: str, typed_labels: str | None, output: Path) -> tuple[str, 
     return task_text(stem, _seen_from(output, guessed), settings), summary, command
 
 
-def _from_folder(folder: str, typed_labels: str | None, output: Path) -> tuple[str, list[str], str]:
+def _from_folder(folder: str, hints_for: _HintsFor, output: Path) -> tuple[str, list[str], str]:
     settings, name = input_from_environment(), Path(folder).resolve().name
     keys = {"id": "id", "images": [IMAGE_FIELD], "image_root": Path(folder), "ignore": [FOLDER_FIELD]}
     rows = list(_rows(folder, settings.model_copy(update=keys)))
     events, rejections = list(_events(rows)), [row for row in rows if isinstance(row, Rejection)]
     _require_events(folder, events, rejections, "image")
-    guessed = guess_folder(Path(folder), events, split_labels(typed_labels, events))
+    if (hints := hints_for(events)).fields:
+        raise UsageError(
+            "--label-field is for a table: the labels in a folder of images are its folders' names"
+        )
+    guessed = guess_folder(Path(folder), events, hints)
     summary = [*_summary(guessed, events, rejections, "image"), *_forecast(len(events), guessed)]
     command = f"{_label_command(folder, output, guessed)} --output {shlex.quote(f'{name}-labelled.csv')}"
     return task_text(name, _seen_from(output, guessed), settings), summary, command
@@ -140,16 +165,14 @@ def _seen_from(output: Path, guessed: Guess) -> Guess:
     )
 
 
-def _from_topic(
-    topic: str, options: dict[str, str | None], typed_labels: str | None
-) -> tuple[str, list[str]]:
+def _from_topic(topic: str, options: dict[str, str | None], hints_for: _HintsFor) -> tuple[str, list[str]]:
     from epical.transport.kafka.sample import sample_topic  # Kafka's client is slow to load.
 
     settings, kafka = input_from_environment(), kafka_from_environment(options | {"events_topic": topic})
     sample = sample_topic(kafka, topic, settings, _SAMPLE_ROWS)
     _require_events(topic, sample.events, sample.rejections, "message")
-    labels = split_labels(typed_labels, [each.fields for each in sample.events])
-    guessed = guess_topic(sample.events, labels, has_erasures=sample.has_erasures)
+    hints = hints_for([each.fields for each in sample.events])
+    guessed = guess_topic(sample.events, hints, has_erasures=sample.has_erasures)
     if not settings.main_source and guessed.id_from != "key":
         settings = settings.model_copy(update={"main_source": main_source(sample.events)})
     summary = _summary(guessed, sample.events, sample.rejections, "message")
@@ -210,11 +233,21 @@ def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: s
             if truth.is_complete
             else f"{toml(truth.field)} labels {share}, and nobody is asked about those."
         )
+    lines += _kinds_in_words(truth) if truth else []
     if truth and truth.strays:
         lines.append(
             f"It also holds {toml(truth.strays[:5])}. Add those to `labels`, or clear them in the events."
         )
     if len(guessed.labels) < 2:
         found = "one label" if guessed.labels else "no labels"
-        lines.append(f"Found {found}, so the file has {toml(labels_of(guessed))}. Put in your own.")
+        lines.append(f"Found {found}, so the file has {toml(labels_of(guessed.labels))}. Put in your own.")
     return lines
+
+
+def _kinds_in_words(truth: Truth) -> Iterator[str]:
+    if truth.questions:
+        yield f"Each of {toml(list(truth.questions))} is a question. Put in what each one asks."
+    for each in (each for each in truth.questions.values() or [truth] if each.multiple):
+        yield f"{toml(each.field)} holds {len(each.labels):,} tags, of which an event takes any number."
+        if each.labelled < each.rows:
+            yield "An empty cell there counts as not labelled. Write [] where no tag fits."

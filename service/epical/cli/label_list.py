@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from epical.errors import UsageError
-from epical.task.guess_labels import MAX_LABELS
+from epical.task.questions import MAX_LABELS
 
 _ITEM = re.compile(r"""(\s*)(?:(["'“])((?:""|.)*?)(?:\2|”)\s*|([^,]*))(?:,|$)""")
 
@@ -36,5 +36,5 @@ def split_labels(text: str | None, events: Sequence[dict[str, Any]]) -> list[str
             """Quote such a label, as in --labels '"cards, loans",other', or take the spaces out"""
         )
     if not 2 <= len(labels) <= MAX_LABELS:
-        raise UsageError(f"--labels takes 2 to {MAX_LABELS} different labels, as in --labels money,other")
+        raise UsageError(f"--labels takes 2 to {MAX_LABELS:,} different labels, as in --labels money,other")
     return labels

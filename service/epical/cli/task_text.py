@@ -11,18 +11,12 @@ from epical.events.settings import InputSettings
 from epical.task.guess import Guess
 from epical.task.kafka import KafkaSettings
 
+_LABELS_ON_A_LINE = 12
 _GUESSED_KEYS = {"id", "id_from", "main_source", "text", "images", "fields", "show_only", "ignore"}
 
 _TEMPLATE = """\
 name = {name}  # the prefix of the Kafka topics
-question = "Which label fits?"  # what an oracle is asked
-labels = {labels}  # two or more
-
-[descriptions]
-# What each label means, for whoever answers and for the model, as in:
-# {first_label} = "A line that tells it from the others"
-
-[input]
+{questions}[input]
 # What identifies an event. One without this field is named by its place in the stream.
 id = {id}
 {id_from}{main_source}# Split into words. Any other value is a number or a category.
@@ -38,6 +32,16 @@ target_error = 0.02  # the share of imputed labels that may be wrong
 {kafka}# Oracles are asked in order: what one cannot answer goes to the next.
 {oracles}"""
 
+_QUESTION = """\
+question = {text}  # what an oracle is asked
+labels = {labels}  # two or more
+{multiple}
+[{table}descriptions]
+# What each label means, for whoever answers and for the model, as in:
+# {first_label} = "A line that tells it from the others"
+
+"""
+_MULTIPLE = "multiple = true  # an event takes any number of them, as tags\n"
 _ID_FROM_KEY = 'id_from = "key"  # on Kafka, the message\'s key is the id instead\n'
 _MAIN_SOURCE = "main_source = {source}  # CloudEvents from any other source get the id SOURCE#ID\n"
 _EMBEDDINGS = """\
@@ -78,8 +82,7 @@ def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSe
     needed = ({"decimal": guessed.decimal} if guessed.decimal else {}) | needed
     return _TEMPLATE.format(
         name=toml(re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60].lower() or "events"),
-        labels=toml(labels_of(guessed)),
-        first_label=toml(labels_of(guessed)[0]),
+        questions=_questions(guessed),
         id=toml(guessed.id or ("" if guessed.id_repeats or guessed.id_from == "key" else "id")),
         id_from=_ID_FROM_KEY * (guessed.id_from == "key"),
         main_source=_MAIN_SOURCE.format(source=toml(settings.main_source)) if settings.main_source else "",
@@ -95,11 +98,11 @@ def task_text(name: str, guessed: Guess, settings: InputSettings, kafka: KafkaSe
     )
 
 
-def labels_of(guessed: Guess) -> list[str]:
+def labels_of(found: list[str]) -> list[str]:
     """With placeholders for those that nobody has named."""
-    if len(guessed.labels) == 1:
-        return [*guessed.labels, f"not {guessed.labels[0]}"]
-    return guessed.labels or ["yes", "no"]
+    if len(found) == 1:
+        return [*found, f"not {found[0]}"]
+    return found or ["yes", "no"]
 
 
 def toml(value: Any) -> str:
@@ -108,6 +111,27 @@ def toml(value: Any) -> str:
         return "{ " + ", ".join(f"{toml(key)} = {toml(each)}" for key, each in value.items()) + " }"
     text = json.dumps(str(value.absolute()) if isinstance(value, Path) else value, ensure_ascii=False)
     return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08X}" for letter in text)
+
+
+def _questions(guessed: Guess) -> str:
+    if not (guessed.truth and guessed.truth.questions):
+        return _question("", guessed.labels, multiple=guessed.multiple)
+    return "\n" + "".join(
+        f"[[questions]]\nname = {toml(name)}\n{_question(name, each.labels, multiple=each.multiple)}"
+        for name, each in guessed.truth.questions.items()
+    )
+
+
+def _question(name: str, found: list[str], *, multiple: bool) -> str:
+    labels, subject = labels_of(found), f" for {name}" * bool(name)
+    one_a_line = "[\n" + "".join(f"    {toml(label)},\n" for label in labels) + "]"
+    return _QUESTION.format(
+        text=toml(f"Which labels fit{subject}?" if multiple else f"Which label fits{subject}?"),
+        labels=toml(labels) if len(labels) <= _LABELS_ON_A_LINE else one_a_line,
+        multiple=_MULTIPLE * multiple,
+        table="questions." * bool(name),
+        first_label=toml(labels[0]),
+    )
 
 
 def _oracles(guessed: Guess) -> str:

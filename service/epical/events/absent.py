@@ -11,6 +11,7 @@ from epical.events.event import Event
 from epical.events.settings import InputSettings
 from epical.events.sizes import event_bytes, first_chunk
 from oracle_adapters import OracleSettings
+from oracle_adapters.label_reader import paths_of
 
 _SAMPLE_EVENTS = 1000
 
@@ -39,6 +40,8 @@ def absent_fields(
     named |= {"input.ignore": settings.ignore}
     named |= {"input.show_only": settings.show_only, "input.fields": settings.fields or []}
     named |= {f"`fields` of oracle {oracle.name}": oracle.fields or [] for oracle in oracles}
+    # A missing field of tags reads as "no tag fits", so nothing else would show a misspelling.
+    named |= {f"`truth` of oracle {each.name}": paths_of(getattr(each, "truth", None)) for each in oracles}
     wanted = {field for fields in named.values() for field in fields}
     seen: set[str] = set()
     for event in sample:

@@ -22,6 +22,7 @@ from epical.events.opinions import Opinion, Opinions
 from epical.events.parsing import BadEventError, parse_object
 from epical.events.table import OWN_PREFIX, Row
 from epical.events.table_rows import CsvRow, NotDataRow
+from epical.events.unpacking import can_reread
 from epical.features.reader import EventBatch, EventReader
 from epical.runtime.answer_export import with_room_for_record
 from epical.task.schema import Task
@@ -81,10 +82,10 @@ def read_warm_start(
     Unless the file `is_trusted`, only the labels that Epical has exported as the reference's count as such.
     """
     reference = None if is_trusted else task.reference_oracle.name
-    input_file = input_file if input_file and input_file.is_file() else None
+    input_file = input_file if input_file and can_reread(input_file) else None
     path = source if isinstance(source, Path) else "known"
     is_input = bool(input_file and isinstance(path, Path) and path.is_file() and path.samefile(input_file))
-    wanted = [*task.input.text, *(task.input.fields or ())] or _fields_of(input_file, task, reader)
+    wanted = task.input.learned or _fields_of(input_file, task, reader)
     opinions = Opinions(task.form, task.renamed_labels, field)
     messages = _messages(source, field, task, opinions, is_input=is_input)
     rows = list(_read(messages, path, opinions, task, wanted, is_input=is_input))
@@ -112,7 +113,7 @@ def read_warm_start(
 def read_own_labels(source: Path | Iterable[Row], task: Task, reader: EventReader) -> WarmStart | None:
     """Those that the input's rows have in the reference's `known_field`. A pipe cannot be read ahead."""
     if not (field := task.reference_oracle.known_field) or (
-        isinstance(source, Path) and not source.is_file()
+        isinstance(source, Path) and not can_reread(source)
     ):
         return None
     name = source if isinstance(source, Path) else "the input"

@@ -17,8 +17,10 @@ from epical.events.table import OWN_PREFIX
 from epical.events.times import is_time
 from epical.features.words import split_words
 from epical.task.guess_images import ImageGuess, are_labels, guess_images
-from epical.task.guess_labels import MAX_LABELS, TRUTH_NAMES, Truth, simple_name, tally, truth_field
+from epical.task.guess_labels import TRUTH_NAMES, Tally, Truth, simple_name, tally
+from epical.task.guess_truth import Hints, guess_truth
 from oracle_adapters.field_paths import as_text, find
+from oracle_adapters.label_reader import paths_of
 from oracle_adapters.spelling import written
 
 MIN_TO_CALL_UNIQUE = 20
@@ -48,6 +50,7 @@ class Guess:
     id_repeats: bool
     """The field `id` names something other than the event."""
     images: ImageGuess = field(default_factory=ImageGuess)
+    multiple: bool = False
     fields: list[str] = field(default_factory=list)
     id_from: str = "field"
     unlisted: list[str] = field(default_factory=list)
@@ -56,7 +59,7 @@ class Guess:
 
 def guess(
     events: Sequence[dict[str, Any]],
-    labels: Sequence[str] = (),
+    hints: Hints,
     *,
     id_repeats: bool = False,
     all_events: Iterable[dict[str, Any]] | None = None,
@@ -83,29 +86,35 @@ def guess(
     label_paths = [path for path in {**names, **columns} if simple_name(path) in TRUTH_NAMES]
     lone = {path: [each for event in events if (each := written(find(event, path)))] for path in label_paths}
     candidates = {path: values for path, values in (single | lone).items() if path != identity}
-    truth = None
-    if (found := truth_field(events, candidates, labels)) is not None:
-        label_paths.append(found)
-        truth = tally(events if all_events is None else all_events, found, labels)
-        truth = truth if 1 + truth.is_complete <= len(truth.labels) <= MAX_LABELS else None
+    truth = guess_truth(events, candidates, hints, events if all_events is None else all_events)
+    own = paths_of(truth.field) if truth else []
+    # What lies inside the label's field is hidden along with it.
+    inside = [path for path in columns if path.startswith(tuple(f"{each}." for each in own))]
+    label_paths += [*own, *inside]
 
     withheld = [path for path in {**names, **columns} if path in bookkeeping or path in label_paths]
-    withheld += [path for path in single if path not in withheld and _restates_label(path, events, truth)]
+    answers = [str(each.field) for each in (truth.questions.values() or [truth] if truth else ())]
+    withheld += [
+        path
+        for path in single
+        if path not in withheld and any(_restates_label(path, events, each) for each in answers)
+    ]
     images = guess_images({path: columns[path] for path in columns if path not in withheld}, folder)
     placed = identity, *withheld, *images.fields
     rest = {path: values for path, values in columns.items() if path not in placed}
     text = [path for path, values in rest.items() if _is_text(path, values)]
     unlearned = [path for path, values in rest.items() if path not in text and _teaches_nothing(path, values)]
-    telltales = [path for path in unlearned if _gives_label_away(path, events, truth)]
+    telltales = [path for path in unlearned if _gives_label_away(path, events, answers)]
     cells = {value for path, values in rest.items() if path not in text + unlearned for value in values}
     marks = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
     return Guess(
         id=identity,
         text=text,
         show_only=[path for path in unlearned if path not in telltales],
-        ignore=[path for path in withheld + telltales if not (truth and path == truth.field)],
+        ignore=[path for path in withheld + telltales if path not in own + inside],
         truth=truth,
-        labels=truth.labels if truth else list(labels),
+        labels=truth.labels if truth else list(hints.labels),
+        multiple=truth.multiple if truth else hints.multiple,
         decimal="," if marks == {","} else None,
         id_repeats=id_repeats,
         images=images,
@@ -113,14 +122,19 @@ def guess(
     )
 
 
-def guess_folder(root: Path, events: Sequence[dict[str, Any]], labels: Sequence[str]) -> Guess:
+def guess_folder(root: Path, events: Sequence[dict[str, Any]], hints: Hints) -> Guess:
     """From all the rows of a folder of images."""
     folders = [event[FOLDER_FIELD] for event in events if FOLDER_FIELD in event]
-    truth = tally(events, FOLDER_FIELD, labels) if folders and are_labels(folders, labels) else None
-    truth = truth if truth and 1 + truth.is_complete <= len(truth.labels) <= MAX_LABELS else None
+    labels, truth = hints.labels, None
+    if folders and are_labels(folders, labels):
+        own = Tally(events, FOLDER_FIELD, labels, multiple=hints.multiple)
+        truth = counted if (counted := tally(events, {"": own}, FOLDER_FIELD)).is_plausible else None
+    multiple = truth.multiple if truth else hints.multiple
     found = truth.labels if truth else list(labels)
     images = ImageGuess([IMAGE_FIELD], root)
-    return Guess("id", [], [], [], truth, found, decimal=None, id_repeats=False, images=images)
+    return Guess(
+        "id", [], [], [], truth, found, decimal=None, id_repeats=False, images=images, multiple=multiple
+    )
 
 
 def _scalars(value: Any, path: str = "", in_array: bool = False) -> Iterator[tuple[str, str, bool]]:
@@ -176,27 +190,28 @@ def _teaches_nothing(path: str, values: list[str]) -> bool:
     return _are_unique(values) and not all(readings(value) or value[0] in "[{" for value in values)
 
 
-def _restates_label(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> bool:
+def _restates_label(path: str, events: Sequence[dict[str, Any]], answer: str) -> bool:
     """It has one value for each label, as a label's long name or number does."""
-    pairs = _beside_labels(path, events, truth)
+    pairs = _beside_labels(path, events, answer)
     labels, values = {label for label, _ in pairs}, {value for _, value in pairs}
     is_one_to_one = 1 < len(labels) == len(values) == len(set(pairs))
     return is_one_to_one and len(pairs) >= max(MIN_TO_CALL_UNIQUE, 2 * len(labels))
 
 
-def _beside_labels(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> list[tuple[str, str]]:
+def _beside_labels(path: str, events: Sequence[dict[str, Any]], answer: str) -> list[tuple[str, str]]:
     """Each labelled event's label, and its value at `path`."""
-    labels = [written(find(event, truth.field)) if truth else None for event in events]
+    labels = [written(find(event, answer)) for event in events]
     return [(label, str(find(event, path))) for label, event in zip(labels, events, strict=True) if label]
 
 
-def _gives_label_away(path: str, events: Sequence[dict[str, Any]], truth: Truth | None) -> bool:
+def _gives_label_away(path: str, events: Sequence[dict[str, Any]], answers: Sequence[str]) -> bool:
     """As `label_id` does, or the path `cats/1.jpg`."""
-    if _ID_SUFFIX.sub("", simple_name(path)) in (*TRUTH_NAMES, truth and simple_name(truth.field)):
+    if _ID_SUFFIX.sub("", simple_name(path)) in (*TRUTH_NAMES, *map(simple_name, answers)):
         return True
-    pairs = _beside_labels(path, events, truth)
-    are_spelled_out = [len(label) > 2 and label.lower() in value.lower() for label, value in pairs]
-    return bool(are_spelled_out) and fmean(are_spelled_out) >= _MOST
+    for pairs in filter(None, (_beside_labels(path, events, each) for each in answers)):
+        if fmean(len(label) > 2 and label.lower() in value.lower() for label, value in pairs) >= _MOST:
+            return True
+    return False
 
 
 def _mostly(test: Callable[[str], object], values: list[str]) -> bool:

@@ -1,27 +1,31 @@
 """Finds the field that holds labels already, and how many rows it covers."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from epical.events.annotations import annotation
+from epical.events.annotations import Annotation, annotation
+from epical.task.guess_tags import separator, tags_in
+from epical.task.questions import MAX_LABELS
 from oracle_adapters.field_paths import find
-from oracle_adapters.spelling import LabelSpellings, is_blank, written
+from oracle_adapters.label_reader import LabelField
+from oracle_adapters.spelling import LabelSpellings, is_blank, listed, written
 
-MAX_LABELS = 100
 TRUTH_NAMES = ("truth", "ground_truth", "true_label", "gold", "label", "target", "class")
 
+_ANY_COUNT, _MOST_LABELS_PER_ROW = 100, 0.8
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _STUDIO_CONTROLS = ("choice", "sentiment", "taxonomy")
 """As Label Studio's templates call them. Its flat exports have a column for each."""
 _PYTHON_LIST = re.compile(r"\['([^']*)'\]")
 
 
-@dataclass(slots=True)
+@dataclasses.dataclass(slots=True)
 class Truth:
-    field: str
+    field: LabelField
     labels: list[str]
     strays: list[str]
     """Its values that are none of the user's labels."""
@@ -30,6 +34,20 @@ class Truth:
     """The rows about which somebody has said something."""
     is_complete: bool = True
     """Whether the field, read as it stands, gives every row its label."""
+    multiple: bool = False
+    questions: dict[str, "Truth"] = dataclasses.field(default_factory=dict)
+    """By name, if there are several. `labels` then has their flat names."""
+
+    @property
+    def is_plausible(self) -> bool:
+        """Many values are labels only if they come again, as prices and names do not."""
+        most = min(MAX_LABELS, max(_ANY_COUNT, self.labelled * _MOST_LABELS_PER_ROW))
+        are_measures = len(self.labels) > _ANY_COUNT and any(map(_FRACTION.fullmatch, self.labels))
+        if self.questions:
+            return len(self.labels) <= MAX_LABELS and all(
+                each.is_plausible for each in self.questions.values()
+            )
+        return 1 + self.is_complete <= len(self.labels) <= most and not are_measures
 
 
 def simple_name(path: str) -> str:
@@ -55,7 +73,7 @@ def truth_field(
     if not labels:
         counts = {path: len(_distinct_labels(Counter(map(_spelled, columns[path])))) for path in named}
         fitting = [path for path in named if 1 <= counts[path] <= MAX_LABELS]
-        return min(fitting, key=lambda path: counts[path] == 1, default=None)
+        return min(fitting, key=lambda path: (counts[path] == 1, counts[path] > _ANY_COUNT), default=None)
     spellings = LabelSpellings(labels)
     fitting = [path for path in named if any(map(spellings.find, set(columns[path])))]
     # Any flag holds yes and no. Only labels that are the user's own words point to a field by themselves.
@@ -77,30 +95,80 @@ def may_hold_label(event: dict[str, Any], labels: Sequence[str]) -> bool:
     return any(map(_spelled, [*named, *chosen])) or any(value in labels for value in event.values())
 
 
-def tally(events: Iterable[dict[str, Any]], path: str, labels: Sequence[str]) -> Truth:
-    truth, values, subjects = Truth(path, [], []), Counter[str](), set[Hashable]()
-    label_of = cache(LabelSpellings(labels).find)
-    for event in events:
-        said = annotation(event, path)
+class Tally:
+    """Counts the values of one field, or of one question in it."""
+
+    def __init__(
+        self,
+        sample: Sequence[dict[str, Any]],
+        path: str,
+        labels: Sequence[str] = (),
+        question: str = "",
+        *,
+        multiple: bool = False,
+    ):
+        self._path, self._labels, self._question = path, labels, question
+        self._label_of = cache(LabelSpellings(labels).find)
+        self.separator = separator(
+            [annotation(each, path, question) for each in sample], labels, is_sure=multiple
+        )
+        self._values, self._subjects = Counter[str](), set[Hashable]()
+        self._truth = Truth(f"{path}.{question}" if question else path, [], [], multiple=bool(self.separator))
+
+    def add(self, event: dict[str, Any]) -> bool:
+        """Return whether somebody has said something about it."""
+        said = annotation(event, self._path, self._question)
+        is_labelled, is_plain = (
+            self._add_tags(said, self.separator) if self.separator else self._add_one(said, event)
+        )
+        self._truth.rows += 1
+        self._truth.labelled += is_labelled
+        self._truth.is_complete &= is_plain
+        return is_labelled
+
+    def truth(self) -> Truth:
+        truth = self._truth
+        truth.labels = list(self._labels) or _distinct_labels(self._values)
+        truth.strays = [value for value in self._values if self._labels and not self._label_of(value)]
+        truth.is_complete &= not truth.strays
+        return truth
+
+    def _add_one(self, said: Annotation, event: dict[str, Any]) -> tuple[bool, bool]:
+        """Whether it has a label, and whether its field gives that as it stands."""
         chosen = []
         for vote in [*said.votes, said.rejected]:
-            texts = [written(value) or "" for value in vote]
-            chosen += [text for text in texts if label_of(text)][:1] or [*filter(None, map(_spelled, vote))][
-                :1
-            ]
-        values.update(chosen)
-        truth.rows += 1
-        truth.labelled += bool(chosen)
-        is_repeat = said.subject is not None and said.subject in subjects
-        subjects.add(said.subject)
-        as_written = written(find(event, path)) if said.tool and chosen else None
-        truth.is_complete &= len(chosen) == 1 and not (
-            said.tool and (said.rejected or is_repeat or as_written != chosen[0])
+            fitting = [text for value in vote if self._label_of(text := written(value) or "")]
+            chosen += fitting[:1] or [*filter(None, map(_spelled, vote))][:1]
+        self._values.update(chosen)
+        is_repeat = said.subject is not None and said.subject in self._subjects
+        self._subjects.add(said.subject)
+        is_plain = len(chosen) == 1 and not (
+            said.tool and (said.rejected or is_repeat or written(find(event, self._path)) != chosen[0])
         )
-    truth.labels = list(labels) or _distinct_labels(values)
-    truth.strays = [value for value in values if labels and not label_of(value)]
-    truth.is_complete &= not truth.strays
-    return truth
+        return bool(chosen), is_plain
+
+    def _add_tags(self, said: Annotation, separator: str) -> tuple[bool, bool]:
+        """An empty list is a label. An empty cell is none, since it may be a row that nobody has read."""
+        values = [value for vote in (*said.votes, said.rejected) for value in vote]
+        for value in values:
+            whole = self._label_of(value) if isinstance(value, str) else None
+            self._values.update([whole] if whole else filter(_spelled, tags_in(value, separator)))
+        is_labelled = any(listed(value) is not None or _spelled(value) for value in values)
+        return is_labelled or bool(said.tool and said.votes), is_labelled and not said.tool
+
+
+def tally(events: Iterable[dict[str, Any]], tallies: Mapping[str, Tally], field: LabelField) -> Truth:
+    """`tallies` are by question, in one pass over the events."""
+    labelled = sum(min([each.add(event) for each in tallies.values()]) for event in events)
+    found = {name: each.truth() for name, each in tallies.items()}
+    if "" in found:
+        return found[""]
+    labels = [f"{name}/{label}" for name, each in found.items() for label in each.labels]
+    rows, is_complete = (
+        max(each.rows for each in found.values()),
+        all(each.is_complete for each in found.values()),
+    )
+    return Truth(field, labels, [], rows, labelled, is_complete, questions=found)
 
 
 def _first_choices(votes: Sequence[Sequence[Any]], rejected: Sequence[Any]) -> list[Any]:
@@ -118,7 +186,9 @@ def _spelled(value: Any) -> str:
 def _distinct_labels(values: Counter[str]) -> list[str]:
     """Each in its most common spelling. It stops past the most that a task may have."""
     labels: list[str] = []
+    spellings = LabelSpellings(())
     for value, _ in values.most_common():
-        if value and len(labels) <= MAX_LABELS and not LabelSpellings(labels).find(value):
+        if value and len(labels) <= MAX_LABELS and not spellings.find(value):
             labels.append(value)
+            spellings.add(value)
     return sorted(labels)

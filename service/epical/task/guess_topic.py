@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from epical.events.repeated_ids import RepeatedIds
 from epical.events.settings import InputSettings
 from epical.task.guess import MIN_TO_CALL_UNIQUE, Guess, guess
+from epical.task.guess_truth import Hints
 from oracle_adapters.field_paths import find, select
+from oracle_adapters.label_reader import paths_of
 
 _WORKFLOW_COLUMNS = ("status", "state", "version", "revision")
 
@@ -23,16 +25,21 @@ class Sampled(NamedTuple):
     source: str | None = None
 
 
-def guess_topic(sample: Sequence[Sampled], labels: Sequence[str], *, has_erasures: bool) -> Guess:
+def guess_topic(sample: Sequence[Sampled], hints: Hints, *, has_erasures: bool) -> Guess:
     events = [each.fields for each in sample]
-    guessed = guess(events, labels, id_repeats=RepeatedIds(InputSettings(), events).are_no_ids)
+    guessed = guess(events, hints, id_repeats=RepeatedIds(InputSettings(), events).are_no_ids)
     key_columns = {name for each in sample for name in each.key_columns}
     if by_key := _key_is_id(sample, guessed, has_erasures):
-        guessed = guess(list({each.key: each.fields for each in sample}.values()), labels)
+        guessed = guess(list({each.key: each.fields for each in sample}.values()), hints)
         guessed = replace(
             guessed, id_from="key", id=next(iter(key_columns)) if len(key_columns) == 1 else guessed.id
         )
-    named = {guessed.id, guessed.truth and guessed.truth.field, *guessed.ignore, *guessed.show_only}
+    named = {
+        guessed.id,
+        *paths_of(guessed.truth.field if guessed.truth else None),
+        *guessed.ignore,
+        *guessed.show_only,
+    }
     named |= {*guessed.images.fields}
     left_out = named | (key_columns if by_key else set())
     names = list(dict.fromkeys(name for event in events for name in event))
