@@ -1,7 +1,6 @@
 """Reads a label that was written down earlier: in an event, a task file, a vote or another tool."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -29,9 +28,7 @@ class LabelReader:
         """`renamed` leads from former flat names to present ones, or for a retired label to ""."""
         self._form = form
         self._present = {**renamed, **{name: name for name in form.names}}
-        self._with_former = {
-            each.name: replace(each, labels=_own(each, self._present)) for each in form.questions
-        }
+        self._with_former = {each.name: each.among(self._present) for each in form.questions}
 
     def read(self, given: Any) -> Label | None:
         """None if it needs a label that is retired. A ValueError's message follows the value's name."""
@@ -84,11 +81,6 @@ def as_object(given: Any) -> Mapping[str, Any] | None:
     except orjson.JSONDecodeError:
         return None
     return value if isinstance(value, Mapping) else None
-
-
-def _own(question: Question, flat_names: Mapping[str, str]) -> tuple[str, ...]:
-    prefix = question.prefix
-    return tuple(name.removeprefix(prefix) for name in flat_names if name.startswith(prefix))
 
 
 def _quoted(value: Any) -> str:

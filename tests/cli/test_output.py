@@ -16,15 +16,23 @@ from hypothesis import strategies as st
 
 from epical.cli.export import export
 from epical.errors import EpicalError, UsageError
+from epical.features.build import build_reader
 from epical.runtime.runtime import Runtime
 from epical.runtime.stored import open_stored
+from epical.runtime.warm_start import read_warm_start
 from epical.task.file import load_task
-from epical.transport.output.added import ADDED_COLUMNS
 from epical.transport.output.file import TableOutput
 from tests.support.files import TASK, Folder, requests, table
-from tests.support.formats import SUFFIXES, loaded, saved, tickets_in_two
+from tests.support.formats import ADDED_COLUMNS, SUFFIXES, loaded, saved, tickets_in_two
 
 LINEAR = TASK + '[learner]\nmodel = "linear"\n'
+QUESTIONS = """name = "t"
+questions = [
+    {name = "topic", labels = ["cards", "-fees"], multiple = true},
+    {name = "urgent", labels = ["yes", "no"]},
+]
+oracles = [{kind = "simulated"}]
+"""
 OURS = ",".join(ADDED_COLUMNS)
 RECORD = {"label": "money", "source": "queried", "confidence": 0.5}
 
@@ -50,6 +58,31 @@ def labelled(folder, content, name="events.csv", **options):
 
 def own(rows):
     return [{name: value for name, value in row.items() if name not in ADDED_COLUMNS} for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "tags", "none"),
+    [
+        ("csv", "csv", "'-fees; cards", ""),
+        ("json", "csv", "'-fees; cards", ""),
+        ("xlsx", "xlsx", "-fees; cards", None),
+        ("csv", "xlsx", "-fees; cards", None),
+        ("csv", "parquet", ["-fees", "cards"], []),
+        ("csv", "jsonl", ["-fees", "cards"], []),
+    ],
+)
+def test_each_question_has_a_column_which_can_be_given_back_as_known(folder, source, target, tags, none):
+    folder.task.write_text(QUESTIONS)
+    labels = [{"topic": ["-fees", "cards"], "urgent": "no"}, {"topic": [], "urgent": "yes"}]
+    records = [*(RECORD | {"label": label} for label in labels), {"label": None, "source": "abstained"}]
+    content = saved([{"text": f"row {number}"} for number in range(3)], source)
+    first, second, third = loaded(written(folder, content, f"in.{source}", target, records), target)
+    assert list(first) == ["text", "epical_label_topic", "epical_label_urgent", *ADDED_COLUMNS[1:]]
+    assert [row["epical_label_topic"] for row in (first, second)] == [tags, none]
+    assert [row["epical_label_urgent"] or None for row in (first, second, third)] == ["no", "yes", None]
+    task = load_task(folder.task)
+    known = read_warm_start(folder.path / f"out.{target}", "label", task, build_reader(task.input, []))
+    assert known.labels.labels == labels
 
 
 def test_one_data_set_gets_the_same_labels_in_every_format_and_comes_back_unchanged(folder):

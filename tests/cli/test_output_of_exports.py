@@ -16,10 +16,18 @@ from epical.events.not_data import NotData
 from epical.features.reader import EventReader
 from epical.runtime.warm_start import read_warm_start
 from epical.task.file import load_task
-from epical.transport.output.added import ADDED_COLUMNS
 from epical.transport.output.file import TableOutput
 from tests.support.files import Folder
-from tests.support.formats import QUALTRICS, SURVEYMONKEY, TEXTS, as_strict, loaded, saved_rows, workbook
+from tests.support.formats import (
+    ADDED_COLUMNS,
+    QUALTRICS,
+    SURVEYMONKEY,
+    TEXTS,
+    as_strict,
+    loaded,
+    saved_rows,
+    workbook,
+)
 
 TASK = 'name = "t"\nlabels = ["money", "other"]\n[[oracles]]\nkind = "human"\n'
 

@@ -26,10 +26,17 @@ def run(tmp_path):
     app = typer.Typer()
     app.command()(simulate)
 
-    def run(events, *arguments, oracle=SIMULATED, tables="[learner]\nmellowness = 0.003", table=False):
+    def run(
+        events,
+        *arguments,
+        oracle=SIMULATED,
+        tables="[learner]\nmellowness = 0.003",
+        table=False,
+        labels='labels = ["up", "down"]',
+    ):
         file, task = tmp_path / "history", tmp_path / "task.toml"
         file.write_text(events if isinstance(events, str) else "\n".join(map(json.dumps, events)))
-        task.write_text(f'name = "t"\nlabels = ["up", "down"]\n{tables}\n[[oracles]]\n{oracle}\n')
+        task.write_text(f'name = "t"\n{labels}\n{tables}\n[[oracles]]\n{oracle}\n')
         call = [file, "--task", task, *arguments, *([] if table else ["--json"])]
         output = CliRunner().invoke(app, list(map(str, call)), catch_exceptions=False).stdout
         return output if table else json.loads(output)
@@ -130,3 +137,20 @@ def test_it_prices_several_targets_as_a_stream_and_as_a_pool(run, tmp_path):
     assert (tmp_path / "plot.svg").stat().st_size > 10_000
     with pytest.raises(UsageError, match=r"such as 0\.05 for 5%"):
         run(history(), "--target", 5, tables=tables)
+
+
+def test_with_several_questions_an_event_with_some_wrong_tags_is_wrong_in_part(run):
+    labels = """questions = [
+        {name = "q", labels = ["a", "b"], multiple = true}, {name = "way", labels = ["up", "down"]}
+    ]"""
+    events = [each | {"tags": "a; b"} for each in history(100)]
+    events = [each | {"whole": {"q": ["a", "b"], "way": each["truth"]}} for each in events]
+    options = {"labels": labels, "tables": "[learner]\ntarget_error = 0.01"}
+    perfect = run(events, "--truth", "tags", "--truth", "truth", "--target", "0.01", **options)
+    assert (perfect["sources"]["queried"], perfect["wrong"]["queried"]) == (80, 0)
+    chain = 'kind = "simulated"\ntruth = "whole"\nnoise = 1'
+    slipping = run(events, "--target", "0.01", oracle=chain, **options)
+    # Half of the slips miss one of two tags, and the others get the second question wrong.
+    assert slipping["wrong"]["queried"] == pytest.approx(0.75 * 80, abs=8)
+    with pytest.raises(UsageError, match="has the field 'tgas'"):
+        run(events, "--truth", "tgas", "--truth", "truth", **options)

@@ -34,10 +34,10 @@ LEFT_BEHIND = {
 DIE_WHILE_WRITING = """
 import signal
 from epical.transport.output import file
-def added_cells(labels, added_cells=file.added_cells):
-    yield next(added_cells(labels))
+def one_label(labels):
+    yield next(iter(labels))
     signal.raise_signal(signal.SIGKILL)
-file.added_cells = added_cells
+file.Added = lambda form, labels, Added=file.Added: Added(form, one_label(labels))
 """
 
 

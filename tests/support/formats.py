@@ -15,6 +15,7 @@ import zstandard
 from epical.demo.tickets import tickets
 from tests.support.files import table
 
+ADDED_COLUMNS = ["epical_label", "epical_source", "epical_confidence", "epical_reason"]
 SUFFIXES = ["csv", "xlsx", "parquet", "jsonl.gz", "json", "csv.zst"]
 
 TEXTS = [

@@ -56,7 +56,7 @@ def predict(
     batches = _predictions(model, rows, task.input)
     if table:
         each_row = (prediction for batch in batches for prediction in batch)
-        table.write({**each, "source": "predicted" if each["label"] else "rejected"} for each in each_row)
+        table.write({**each, "source": "rejected" if "reason" in each else "predicted"} for each in each_row)
     else:
         for batch in batches:
             write_output(json_lines(batch))

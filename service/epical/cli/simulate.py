@@ -23,8 +23,11 @@ def simulate(
     ],
     task_file: TaskFile,
     truth: Annotated[
-        str | None,
-        typer.Option(help="The field with the true label. A perfect oracle then replaces the task's own."),
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD",
+            help="The field with the true label, or one for each question. A perfect oracle answers from it.",
+        ),
     ] = None,
     targets: Annotated[
         list[float] | None,
@@ -35,7 +38,7 @@ def simulate(
     json: Json = False,
 ) -> None:
     """On labelled history: what would this have cost, and how wrong would it have been?"""
-    simulated, truth_field = with_simulated_oracle(load_task(task_file), truth)
+    simulated, truth_field = with_simulated_oracle(load_task(task_file), truth or ())
     if targets and not simulated.learner.target:
         raise UsageError("--target needs a task whose rule is a target, and not a mellowness or a preset")
     if not all(0 < target < 0.5 for target in targets or ()):

@@ -1,7 +1,6 @@
 """What a row says about its label: in a plain field, or as Label Studio, Prodigy and Epical export it."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -72,19 +71,6 @@ def _answer(row: Row, field: str, question: str) -> tuple[str, Any]:
         return field, answers[question]
     found = ((path, find(row, path)) for path in columns_for(field, question))
     return next((each for each in found if each[1] is not None), (field, None))
-
-
-def verdict(chosen: Iterable[str], rejected: Iterable[str], labels: Sequence[str]) -> str | None:
-    """The label with the most votes, less those against it. A tie settles nothing.
-
-    >>> verdict("aab", "", "ab"), verdict("ab", "", "ab"), verdict("", "a", "ab"), verdict("", "a", "abc")
-    ('a', None, 'b', None)
-    """
-    votes = Counter(dict.fromkeys(labels, 0))
-    votes.update(chosen)
-    votes.subtract(rejected)
-    (best, most), (_, next_most) = votes.most_common(2)
-    return best if most > next_most and most >= 0 else None
 
 
 def unwrapped(row: Row, body: str) -> Row:

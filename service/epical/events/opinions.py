@@ -6,7 +6,7 @@ from contextlib import suppress
 from textwrap import shorten
 from typing import Any, NamedTuple
 
-from epical.events.annotations import Annotation, annotation, verdict
+from epical.events.annotations import Annotation, annotation
 from oracle_adapters.label_reader import LabelField, LabelReader, paths_of
 from oracle_adapters.questions import Choice, Form, Label, Question, as_list
 from oracle_adapters.spelling import is_blank, listed
@@ -87,9 +87,16 @@ class Opinions:
 
 
 def _one(question: Question, opinions: Sequence[Opinion]) -> Choice | None:
+    """The label with the most votes, less those against it. A tie settles nothing."""
     chosen = [str(label) for each in opinions for label in each.chosen]
     rejected = [label for each in opinions for label in each.rejected]
-    return chosen[0] if len(chosen) == 1 and not rejected else verdict(chosen, rejected, question.labels)
+    if len(chosen) <= 1 and not rejected:
+        return next(iter(chosen), None)
+    votes = Counter(dict.fromkeys(question.labels, 0))
+    votes.update(chosen)
+    votes.subtract(rejected)
+    (best, most), (_, next_most) = votes.most_common(2)
+    return best if most > next_most and most >= 0 else None
 
 
 def _tags(question: Question, opinions: Sequence[Opinion]) -> Choice | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import fmean
 
 from epical.engine.engine import Engine
 from epical.engine.host import Host
@@ -48,7 +49,7 @@ def measure(task: Task, history: LabelledEvents, rows: Rows, seed: int, *, as_po
     )
     for effects in play(engine, history.batch, rows):
         records.update((each["id"], each) for each in effects.labels if not isinstance(each, Erasure))
-    status, target, truth = engine.status(), task.learner.target, history.true_labels(task)
+    status, target = engine.status(), task.learner.target
     assert target
     counted = [
         record
@@ -56,12 +57,11 @@ def measure(task: Task, history: LabelledEvents, rows: Rows, seed: int, *, as_po
         if record["source"] in ("imputed", "queried")
         and (target.of_all or record.get("oracle") != status.reference_oracle)
     ]
-    wrong = sum(record["label"] != truth[record["id"]] for record in counted)
     return Cost(
         target.of_all or target.strictest,
         as_pool,
         status.queries,
         sum(oracle.cost for oracle in status.oracles.values()),
-        wrong / len(counted) if counted else None,
+        fmean(history.errors(task, counted)) if counted else None,
         status.error.verdict,
     )

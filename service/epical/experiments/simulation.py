@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from math import ceil
+from statistics import fmean
 from typing import get_args
 
 import numpy as np
@@ -41,8 +42,8 @@ class Simulation:
     cost: float
     sources: dict[str, int]
     """Events by the source of their last label record."""
-    wrong: dict[str, int]
-    """Those of them whose label is not the true one."""
+    wrong: dict[str, float]
+    """Those of them whose label is not the true one. With some of its tags wrong, an event counts in part."""
     imputed_error: float | None
     imputed_error_bound: float
     """What the service would have reported."""
@@ -62,7 +63,7 @@ class MeasuredRun:
 
     def __init__(self, task: Task, history: LabelledEvents, seed: int, held_out: Rows):
         self._views, self._truth = history.batch.views[held_out], history.truth[held_out]
-        self._due = 10
+        self._coding, self._due = task.label_space.coding, 10
         self.points: list[Point] = []
         self.engine = Engine(task, history.reader, seed, host=Host(on_query=self._measure_if_due))
 
@@ -73,8 +74,9 @@ class MeasuredRun:
     def measure(self, queries: int) -> None:
         if self.points and self.points[-1].queries == queries:
             self.points.pop()
-        wrong = self.engine.learner.predictor.predict(self._views) != self._truth
-        self.points.append(Point(queries, float(wrong.mean())))
+        coding, logits = self._coding, self.engine.learner.predictor.logits(self._views)
+        labels, _ = coding.decide(coding.probabilities(logits))
+        self.points.append(Point(queries, fmean(map(coding.error, labels.tolist(), self._truth.tolist()))))
         self._due = max(queries + 10, ceil(queries * CHECK_GROWTH))
 
     def queries_to(self, error: float) -> int | None:
@@ -103,11 +105,10 @@ def simulate_history(
             break
     passive.measure(passive.engine.status().queries)
 
-    truth = history.true_labels(task)
     sources = Counter(record["source"] for record in records.values())
-    wrong = Counter(
-        record["source"] for record in records.values() if record["label"] not in (None, truth[record["id"]])
-    )
+    wrong, digits = dict.fromkeys(SOURCES, 0.0), None if task.label_space.coding.is_all_or_nothing else 2
+    for record, error in zip(records.values(), history.errors(task, records.values()), strict=True):
+        wrong[record["source"]] += error
     others = list(trials(_timeless(task), targets))
     return Simulation(
         events=len(streamed),
@@ -119,7 +120,7 @@ def simulate_history(
         abstentions=status.abstentions,
         cost=sum(oracle.cost for oracle in status.oracles.values()),
         sources={source: sources[source] for source in SOURCES},
-        wrong={source: wrong[source] for source in SOURCES},
+        wrong={source: round(wrong[source], digits) for source in SOURCES},
         imputed_error=wrong["imputed"] / sources["imputed"] if sources["imputed"] else None,
         imputed_error_bound=status.imputed_error.bound,
         target_error=task.learner.target.of_unchecked if task.learner.target else None,

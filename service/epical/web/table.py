@@ -12,16 +12,18 @@ from pydantic import BaseModel, Field
 from epical.events.event import Event
 from epical.events.files import format_suffix
 from epical.history.lookup import Lookup
+from epical.label_space import label_of
 from epical.runtime.last_output import outdated_output
 from epical.runtime.stored import open_stored
 from epical.task.schema import Task
 from epical.transport.file_position import read_position
-from epical.transport.output.added import added_cells
+from epical.transport.output.added import Added
 from epical.transport.output.cells import column_types
 from epical.transport.output.file import TableOutput
 from epical.transport.output.text import converted_csv
 from epical.transport.rows import open_rows
 from epical.transport.sqlite_store import glance
+from oracle_adapters import Form
 
 _KEPT_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
 _EVENTS_AT_ONCE = 2000
@@ -64,19 +66,24 @@ def write_own_table(path: Path, task: Task, state: Path, source: Path) -> None:
         TableOutput(path, source, task, []).write(stored.row_labels(partial(open_rows, source, task)))
 
 
-def write_history(path: Path, history: Lookup, fields_of: Callable[[Event], dict[str, Any]]) -> None:
+def write_history(
+    path: Path, form: Form, history: Lookup, fields_of: Callable[[Event], dict[str, Any]]
+) -> None:
     """As CSV, the newest event first."""
 
     def rows() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         hits = history.search("", None, _EVENTS_AT_ONCE)
         while hits:
             for _, event, newest in hits:
-                yield {"epical_id": event.id} | fields_of(event), newest._asdict()
+                yield (
+                    {"epical_id": event.id} | fields_of(event),
+                    newest._asdict() | {"label": label_of(newest.label)},
+                )
             hits = history.search("", None, _EVENTS_AT_ONCE, before=hits[-1].number)
 
     columns = list(column_types(["epical_id"], (fields for fields, _ in rows())))
     of_fields, of_labels = tee(rows())
-    added = added_cells(label for _, label in of_labels)
+    added = Added(form, (label for _, label in of_labels))
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         file.writelines(converted_csv(columns, (fields for fields, _ in of_fields), added, ","))
 

@@ -13,13 +13,13 @@ from epical.engine.labels.publisher import Publisher
 from epical.engine.queries.casebook import Casebook
 from epical.engine.queries.cases import Case, IssuedQuery, Purpose, QueryStatus
 from epical.engine.store import capacity
-from epical.events.annotations import annotation, verdict
 from epical.events.event import Event
+from epical.events.opinions import Opinions
 from epical.features.reader import EventReader
 from epical.label_space import label_of
 from epical.parameters import TEACHING
 from epical.task.schema import Task
-from oracle_adapters import Answer, Decline, PureOracle, Query
+from oracle_adapters import Answer, Decline, Label, PureOracle, Query
 from oracle_adapters.field_paths import select
 
 CHECK_PRIORITY = 2.0
@@ -50,9 +50,13 @@ class Router:
         self.open_bytes = 0
         self._newest_query: Query | None = None
         """A simulated oracle often answers it at once, and it is costly to make."""
-        self._known: dict[str, str] = {}
+        self._known: dict[str, Label] = {}
         """By query id: the answers that were found in a `known_field`, until they are delivered."""
-        self._labels = publisher.labels
+        self._opinions = {
+            each.name: Opinions(task.form, task.renamed_labels, each.known_field)
+            for each in task.oracles
+            if each.known_field
+        }
         self._task, self._reader, self._book = task, reader, book
         self._publisher, self._counts, self._nearest = publisher, counts, nearest
         for name in self.chain:
@@ -126,8 +130,8 @@ class Router:
         self.open_bytes += case.size
         self._counts.queries += 1
         self._counts.oracles[oracle].queries += 1
-        field = self.chain[oracle].known_field
-        if field and (label := self._known_label(case, field)):
+        opinions = self._opinions.get(oracle)
+        if opinions and (label := opinions.label_in(orjson.loads(case.event.payload))) is not None:
             self._known[query_id] = label
         else:
             self._newest_query = self.open_query(case)
@@ -178,7 +182,7 @@ class Router:
     def next_own_reply(self, *, all_now: bool = False) -> Answer | Decline | None:
         """From a `known_field` or a simulated oracle. Handle it before taking the next."""
         if self._known:
-            return Answer(query_id := next(iter(self._known)), label_of(self._known.pop(query_id)))
+            return Answer(query_id := next(iter(self._known)), self._known.pop(query_id))
         if not (
             (case := self._first_due()) and (all_now or case.queries[-1].due_event <= self._counts.events)
         ):
@@ -204,13 +208,6 @@ class Router:
                     break
                 late.append(case)
         return late
-
-    def _known_label(self, case: Case, field: str) -> str | None:
-        """In a labelling tool's export, the field may hold a label that was rejected."""
-        said, spelled = annotation(orjson.loads(case.event.payload), field), self._labels.parse
-        votes = [set(filter(None, map(spelled, values))) for values in said.votes]
-        chosen = [label for vote in votes if len(vote) == 1 for label in vote]
-        return verdict(chosen, filter(None, map(spelled, said.rejected)), self._task.labels)
 
     def _forget_oldest(self, case: Case) -> None:
         in_force = case.answer.query_id if case.answer else None

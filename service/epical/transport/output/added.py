@@ -2,25 +2,33 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Any
 
 from epical.events.table import OWN_PREFIX
+from epical.transport.output.label_cells import choices_in, joined, label_columns
 from epical.transport.row_labels import RowLabel, unread
+from oracle_adapters import Form
+
+_AFTER_LABEL = {"source": str, "confidence": float, "reason": str}
 
 
-class Added(NamedTuple):
-    label: str | None
-    source: str
-    confidence: float | None
-    reason: str | None
-
-    def by_column(self) -> dict[str, str | float | None]:
-        return dict(zip(ADDED_COLUMNS, self, strict=True))
+def added_columns(form: Form) -> dict[str, type]:
+    """Each with the type of its cells."""
+    kinds = (list if each.multiple else str for each in form.questions)
+    own = dict(zip(label_columns(form), kinds, strict=True)) | _AFTER_LABEL
+    return {OWN_PREFIX + name: kind for name, kind in own.items()}
 
 
-ADDED_COLUMNS = [OWN_PREFIX + name for name in Added._fields]
+class Added:
+    """Our cells of each row. They have no end, since the file may have more rows than the run has read."""
 
+    def __init__(self, form: Form, labels: Iterable[RowLabel]):
+        self.columns = added_columns(form)
+        self.cells: Iterator[list[Any]] = (
+            [*choices_in(each.get("label"), form), *map(each.get, _AFTER_LABEL)]
+            for each in chain(labels, repeat(unread()))
+        )
 
-def added_cells(labels: Iterable[RowLabel]) -> Iterator[Added]:
-    """It has no end, since the file may have more rows than the run has read."""
-    return (Added._make(map(each.get, Added._fields)) for each in chain(labels, repeat(unread())))
+    @property
+    def flat_cells(self) -> Iterator[list[Any]]:
+        return (list(map(joined, row)) for row in self.cells) if list in self.columns.values() else self.cells

@@ -13,7 +13,7 @@ from epical.events.files import PACKED_SUFFIXES, format_suffix, open_table
 from epical.events.table import FileTable
 from epical.events.unpacking import is_pipe, naming
 from epical.task.schema import Reading
-from epical.transport.output.added import ADDED_COLUMNS, Added, added_cells
+from epical.transport.output.added import Added, added_columns
 from epical.transport.output.cells import column_types
 from epical.transport.output.text import converted_csv, copied_csv, json_array, json_objects
 from epical.transport.row_labels import RowLabel
@@ -42,7 +42,7 @@ class TableOutput:
     def write(self, labels: Iterable[RowLabel]) -> None:
         with self._draft(EpicalError) as draft:
             with self._open() as table:
-                self._write(draft, table, added_cells(labels))
+                self._write(draft, table, Added(self.task.form, labels))
             put_in_place(draft, self.path.resolve())
 
     def _check(self, table: FileTable) -> None:
@@ -53,14 +53,15 @@ class TableOutput:
                 raise UsageError("its encoding cannot hold the labels. Save it as UTF-8") from None
         rows = table.originals()
         first = list(islice(rows, 1))
-        if taken := [name for name in column_types(table.columns, first) if name in ADDED_COLUMNS]:
+        ours = added_columns(self.task.form)
+        if taken := [name for name in column_types(table.columns, first) if name in ours]:
             raise UsageError(f"it has a column {taken[0]} already. Rename or remove that, to use --output")
         if self._suffix == ".xlsx" and not self._copies_workbook(table):
             from epical.transport.output.new_workbook import fitting
 
-            deque(fitting(chain(first, rows)), maxlen=0)
+            deque(fitting(chain(first, rows), ours), maxlen=0)
 
-    def _write(self, draft: Path, table: FileTable, added: Iterator[Added]) -> None:
+    def _write(self, draft: Path, table: FileTable, added: Added) -> None:
         if self._suffix == ".xlsx":
             self._write_workbook(draft, table, added)
         elif self._suffix == ".parquet":
@@ -88,7 +89,7 @@ class TableOutput:
         with io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text:
             text.writelines(pieces)
 
-    def _write_workbook(self, draft: Path, table: FileTable, added: Iterator[Added]) -> None:
+    def _write_workbook(self, draft: Path, table: FileTable, added: Added) -> None:
         from epical.events.workbook import SheetTable
         from epical.transport.output.new_workbook import convert_to_workbook, fitting
         from epical.transport.output.same_workbook import copy_workbook
@@ -97,9 +98,11 @@ class TableOutput:
             copy_workbook(draft, table, added)
         else:
             with scratch_folder() as folder:
-                convert_to_workbook(draft, folder, list(self._types()), fitting(table.originals()), added)
+                convert_to_workbook(
+                    draft, folder, list(self._types()), fitting(table.originals(), added.columns), added
+                )
 
-    def _write_parquet(self, draft: Path, table: FileTable, added: Iterator[Added]) -> None:
+    def _write_parquet(self, draft: Path, table: FileTable, added: Added) -> None:
         from epical.events.parquet import ParquetTable
         from epical.transport.output.parquet import convert_to_parquet, write_parquet
 

@@ -11,7 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from epical.errors import UsageError
-from epical.transport.output.added import ADDED_COLUMNS, Added
+from epical.transport.output.added import Added
 from epical.transport.output.cells import cell_text
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -26,9 +26,9 @@ _DATE_FORMATS = {
 }
 
 
-def fitting(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def fitting(rows: Iterable[dict[str, Any]], ours: Iterable[str]) -> Iterator[dict[str, Any]]:
     """Refuse what a sheet cannot hold, which the library would cut off."""
-    columns = set(ADDED_COLUMNS)
+    columns = set(ours)
     for number, row in enumerate(rows, 1):
         columns.update(row)
         if number >= MAX_ROWS or len(columns) > MAX_COLUMNS:
@@ -44,14 +44,16 @@ def fitting(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def convert_to_workbook(
-    path: Path, scratch: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], added: Iterator[Added]
+    path: Path, scratch: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], added: Added
 ) -> None:
     book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
     formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
-    body: Iterator[list[Any]] = ([*map(row.get, columns), *next(added)] for row in rows)
-    for number, values in enumerate(chain([[*columns, *ADDED_COLUMNS]], body)):
+    body: Iterator[list[Any]] = (
+        [*map(row.get, columns), *ours] for row, ours in zip(rows, added.flat_cells, strict=False)
+    )
+    for number, values in enumerate(chain([[*columns, *added.columns]], body)):
         for place, value in enumerate(values):
             if isinstance(value, bool):
                 sheet.write_boolean(number, place, value)

@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from epical.transport.output.added import ADDED_COLUMNS, Added
+from epical.transport.output.added import Added
 from epical.transport.output.cells import LongInt, cell_text
 
 _GROUP_BYTES = 2**25
 _ROWS_AT_ONCE = 256
-_ADDED_TYPES = [pa.string(), pa.string(), pa.float64(), pa.string()]
+_ADDED_TYPES = {str: pa.string(), float: pa.float64(), list: pa.list_(pa.string())}
 _TYPES: list[tuple[set[type], Any]] = [
     ({str}, pa.string()),
     ({int, LongInt}, pa.int64()),
@@ -28,15 +28,14 @@ _TYPES: list[tuple[set[type], Any]] = [
 """A column has the first that holds all of its values. If none does, it holds their text."""
 
 
-def write_parquet(
-    path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], added: Iterator[Added]
-) -> None:
-    for name, kind in zip(ADDED_COLUMNS, _ADDED_TYPES, strict=True):
+def write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], added: Added) -> None:
+    kinds = [_ADDED_TYPES[kind] for kind in added.columns.values()]
+    for name, kind in zip(added.columns, kinds, strict=True):
         schema = schema.append(pa.field(name, kind))
     with pq.ParquetWriter(path, schema) as writer:
         group, size = [], 0
         for batch in batches:
-            ours = map(pa.array, zip(*islice(added, len(batch)), strict=True), _ADDED_TYPES)
+            ours = map(pa.array, zip(*islice(added.cells, len(batch)), strict=True), kinds)
             group.append(pa.record_batch([*batch.columns, *ours], schema=schema))
             if (size := size + group[-1].nbytes) > _GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
@@ -45,7 +44,7 @@ def write_parquet(
 
 
 def convert_to_parquet(
-    path: Path, types: Mapping[str, set[type]], rows: Iterator[dict[str, Any]], added: Iterator[Added]
+    path: Path, types: Mapping[str, set[type]], rows: Iterator[dict[str, Any]], added: Added
 ) -> None:
     kinds = {
         name: next((kind for held, kind in _TYPES if found <= held), pa.string())

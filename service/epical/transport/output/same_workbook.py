@@ -20,7 +20,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter
 from epical.errors import UsageError
 from epical.events.table import column_names
 from epical.events.workbook import SheetTable
-from epical.transport.output.added import ADDED_COLUMNS, Added
+from epical.transport.output.added import Added
 from epical.transport.output.new_workbook import MAX_COLUMNS
 from epical.transport.output.workbook_ranges import (
     ListedTable,
@@ -37,22 +37,24 @@ _WORKBOOK = "xl/workbook.xml"
 _COLUMN_WIDTH = "18"
 
 
-def copy_workbook(path: Path, sheet: SheetTable, added: Iterator[Added]) -> None:
+def copy_workbook(path: Path, sheet: SheetTable, added: Added) -> None:
     numbers = array("L", (number for number, _ in sheet.rows()))
     last_row, used = sheet.extent()
     tables = list(listed_tables(sheet))
     table = next((each for each in tables if _holds_the_rows(each, sheet, numbers)), None)
-    ours = _free_columns(used.union(*(range(each.left, each.right + 1) for each in tables)), table)
-    header = {number: dict(zip(ours, ADDED_COLUMNS, strict=True)) for number in sheet.header_numbers[:1]}
+    ours = _free_columns(
+        used.union(*(range(each.left, each.right + 1) for each in tables)), table, len(added.columns)
+    )
+    header = {number: dict(zip(ours, added.columns, strict=True)) for number in sheet.header_numbers[:1]}
     rewritten = {}
     if table and not any(_is_in_the_way(each, table, ours) for each in tables):
-        names = _new_names(table, sheet, ours)
+        names = _new_names(table, sheet, ours.start, added)
         rewritten[table.part] = table.with_columns(names)
         if table.has_header:  # Excel wants each of a table's names in its cell
             header[table.top] = dict(enumerate(names, table.right + 1))
     if _WORKBOOK in sheet.archive.namelist():
         rewritten[_WORKBOOK] = with_widened_filter(sheet.archive.read(_WORKBOOK), sheet.title, ours[-1])
-    body = zip(numbers, (dict(zip(ours, each, strict=True)) for each in added), strict=False)
+    body = zip(numbers, (dict(zip(ours, each, strict=True)) for each in added.flat_cells), strict=False)
     extent = f"A1:{get_column_letter(max(*used, *ours))}{last_row}"
     with ZipFile(path, "w", ZIP_DEFLATED) as copy:
         for part in sheet.archive.infolist():
@@ -73,24 +75,24 @@ def _holds_the_rows(table: ListedTable, sheet: SheetTable, numbers: Sequence[int
     return table.top in (sheet.header_numbers if table.has_header else numbers[:1])
 
 
-def _free_columns(used: set[int], table: ListedTable | None) -> range:
+def _free_columns(used: set[int], table: ListedTable | None, count: int) -> range:
     """Right beside the table if there is room, or else past all that the sheet holds."""
     first = max(used) + 1
-    if table and used.isdisjoint(range(table.right + 1, table.right + 1 + len(ADDED_COLUMNS))):
+    if table and used.isdisjoint(range(table.right + 1, table.right + 1 + count)):
         first = table.right + 1
-    if first + len(ADDED_COLUMNS) - 1 > MAX_COLUMNS:
+    if first + count - 1 > MAX_COLUMNS:
         raise UsageError("the sheet has no room for more columns. Use another format")
-    return range(first, first + len(ADDED_COLUMNS))
+    return range(first, first + count)
 
 
 def _is_in_the_way(other: ListedTable, table: ListedTable, ours: range) -> bool:
     return table.right < other.left < ours.stop and other.top <= table.bottom and table.top <= other.bottom
 
 
-def _new_names(table: ListedTable, sheet: SheetTable, ours: range) -> list[str]:
+def _new_names(table: ListedTable, sheet: SheetTable, first: int, added: Added) -> list[str]:
     """Those of the columns between the table and ours, and then ours."""
-    cells = [*sheet.texts(table.top), *[""] * ours.start][table.right : ours.start - 1]
-    names = [*[""] * (table.left - 1), *table.names(), *cells, *ADDED_COLUMNS]
+    cells = [*sheet.texts(table.top), *[""] * first][table.right : first - 1]
+    names = [*[""] * (table.left - 1), *table.names(), *cells, *added.columns]
     return column_names(names)[table.right :]
 
 

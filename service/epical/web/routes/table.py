@@ -34,7 +34,12 @@ def table(site: TheSite, person: Deciding, folder: Annotated[Path, Depends(_fold
         if source and site.state:
             write_own_table(path, site.task, site.state, source)
         else:
-            write_history(path, site.last_history, partial(site.fields, visible=site.visible_fields(person)))
+            write_history(
+                path,
+                site.task.form,
+                site.last_history,
+                partial(site.fields, visible=site.visible_fields(person)),
+            )
     except OtherInputError:
         raise HTTPException(409, f"The rows of {source} are no longer those that were labelled.") from None
     except (EpicalError, OSError) as error:
