@@ -15,7 +15,8 @@ RUNNING = {"Status": "running", "ExitCode": 0, "Error": "", "OOMKilled": False}
 class FakeEngine(FakeServer):
     def __init__(self):
         super().__init__()
-        self.states = dict.fromkeys(["epical", "grafana", "prometheus"], RUNNING)
+        self.states = dict.fromkeys(["epical", "grafana", "page", "prometheus"], RUNNING)
+        self.states["apply"] = RUNNING | {"Status": "exited"}
 
     def respond(self, request):
         match request.path.split("/")[1:]:

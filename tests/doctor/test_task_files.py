@@ -21,3 +21,9 @@ def test_the_encoder_of_a_new_state_is_tried(tmp_path, monkeypatch):
 def test_none_is_tried_for_a_task_that_would_use_none(task, tmp_path, monkeypatch):
     monkeypatch.setenv(AUTO_VARIABLE, str(tmp_path))
     assert levels(task) == []
+
+
+def test_images_without_their_folder_or_their_encoder_are_problems(tmp_path):
+    task = task_with()
+    keys = {"images": ["photo"], "image_root": tmp_path / "absent", "image_encoder": str(tmp_path)}
+    assert levels(task.model_copy(update={"input": task.input.model_copy(update=keys)})) == ["problem"] * 2

@@ -7,6 +7,7 @@ from typing import Any
 from kafka.admin import ConfigResource
 
 from epical.doctor.finding import Finding, ok, problem, warning
+from epical.doctor.replicas import check_replicas
 from epical.doctor.topics import check_topics
 from epical.errors import EpicalError, UsageError
 from epical.task.schema import Task
@@ -61,9 +62,11 @@ def _check_cluster(admin: Any, clients: Clients, task: Task) -> Iterator[Finding
         else:
             yield ok("advertised address", f"broker {node} answers at {address}")
     if reached:
-        yield from _check_transactions(admin, brokers)
+        yield from (faults := list(_check_transactions(admin, brokers)))
         yield from _check_release(admin, brokers)
         yield from check_topics(admin, clients, task)
+        if not faults and task.topics.state in admin.list_topics():
+            yield from check_replicas(admin, clients, task)
 
 
 def _check_transactions(admin: Any, brokers: dict[int, str]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from epical.doctor.finding import Finding, ok, problem, warning
 
 ENGINE_SECONDS = 10
 # A variable can replace Kafka and the feeder, so those two may be absent.
-ALWAYS_THERE = ("epical", "prometheus", "grafana")
+ALWAYS_THERE = ("epical", "page", "prometheus", "grafana")
 
 
 def check_containers(project: str) -> Iterator[Finding]:
@@ -61,6 +61,8 @@ def _state(name: str, service: str, state: dict[str, Any]) -> Finding:
             return problem(name, f"cannot start: {error}", mend)
         case {"Status": "created"}:
             return problem(name, "never started", "Mend what it waits for, then `docker compose up -d`.")
+        case {"Status": "exited", "ExitCode": 0} if service == "apply":
+            return ok(name, "done")
         case {"Status": "exited", "ExitCode": 0}:
             level = warning if service in ("feeder", "standby") else problem
             return level(name, "stopped", f"Run `docker compose start {service}`.")

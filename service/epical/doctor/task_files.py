@@ -13,6 +13,7 @@ from epical.web.labellers import read_labellers
 def check_task(task: Task) -> Iterator[Finding]:
     chain = ", then ".join(oracle.name for oracle in task.oracles)
     yield ok("task", f"{task.name} has {len(task.labels)} labels and asks {chain}")
+    yield from _check_images(task) if task.input.images else ()
     yield from _check_encoder(task)
     if task.web.labellers_file:
         try:
@@ -21,9 +22,20 @@ def check_task(task: Task) -> Iterator[Finding]:
             yield problem("task", str(error), "Put back a copy, or delete it and add the labellers again.")
 
 
+def _check_images(task: Task) -> Iterator[Finding]:
+    if (root := task.input.image_root) and not root.is_dir():
+        yield problem("task", f"there is no folder {root}", "Correct input.image_root.")
+    try:
+        build_reader(task.input.model_copy(update={"embeddings": NONE}), task.hidden_fields)
+    except UsageError as error:
+        yield problem("task", str(error), "A task with images cannot start without their encoder.")
+    else:
+        yield ok("task", "the encoder of images loads")
+
+
 def _check_encoder(task: Task) -> Iterator[Finding]:
     """It does not read the state, so it tries the encoder that a new one would choose."""
-    settings = task.input
+    settings = task.input.model_copy(update={"images": []})
     if settings.chooses_encoder:
         is_wanted = settings.text and task.learner.rule.gains_by_encoder
         settings = settings.model_copy(update={"embeddings": (is_wanted and auto_model()) or NONE})

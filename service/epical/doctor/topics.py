@@ -69,7 +69,9 @@ def _check_events(task: Task, clients: Clients) -> Iterator[Finding]:
         yield ok("events", f"{task.topics.events} holds none yet; `epical feed` sends some")
         return
     topic = EventsTopic(clients, task.topics.events)
-    reader = EventRecords(task, EventReader(task.input, task.hidden_fields), topic)
+    reader = EventRecords(
+        task, EventReader(task.input, task.hidden_fields, origins=task.web.image_origins), topic
+    )
     events: list[Event] = []
     rejections: list[Rejection] = []
     for number, run in groupby(records, attrgetter("partition")):

@@ -14,6 +14,7 @@ from epical.task.schema import Task
 from epical.transport.contract import TransportError
 from epical.transport.kafka.clients import Clients
 from epical.transport.kafka.lease import Lease
+from epical.transport.kafka.replicas import Replica
 from epical.transport.kafka.topic_setup import prepare_topics
 from epical.transport.kafka.tuning import TUNING
 
@@ -24,7 +25,7 @@ class Scoring:
     def __init__(self, task: Task, reader: EventReader, vitals: Vitals, seed: int | None):
         self.stopping = False
         self._task, self._reader, self._vitals, self._seed = task, reader, vitals, seed
-        self._clients = Clients(task.kafka)
+        self._clients, self._name = Clients(task.kafka), Replica.here(task, "scorer").lease_name
         self._retries = Retries(vitals, lambda: self.stopping)
 
     def stop(self) -> None:
@@ -50,7 +51,7 @@ class Scoring:
                 if self.stopping:
                     return
                 self._read(model, TUNING.scorer_idle_seconds)
-            with closing(Lease(clients, f"epical.{topics.scorers}", topics.events)) as lease:
+            with closing(Lease(clients, f"epical.{topics.scorers}", topics.events, self._name)) as lease:
                 while not (self.stopping or model.why_unusable):
                     held = lease.partitions()
                     vitals.standby = held == frozenset()

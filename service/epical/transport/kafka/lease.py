@@ -21,7 +21,8 @@ from epical.transport.kafka.tuning import TUNING
 class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
     """It is kept on a thread of its own, so a long restore does not lose it. Once lapsed, it stays so."""
 
-    def __init__(self, clients: Clients, group: str, topic: str):
+    def __init__(self, clients: Clients, group: str, topic: str, name: str):
+        """Whoever describes the group sees `name`."""
         self._clients, self._group, self._topic = clients, group, topic
         self._seconds = clients.settings.lease_seconds
         self._consumer = clients.watched(
@@ -30,7 +31,7 @@ class Lease(ConsumerRebalanceListener):  # type: ignore[misc]
                 group_id=group,
                 # This assignor serves members in the order of their names, so a newcomer displaces nobody.
                 partition_assignment_strategy=[RangePartitionAssignor],
-                client_id=f"epical-{time.time_ns():020d}",
+                client_id=f"epical-{time.time_ns():020d}-{name}",
                 session_timeout_ms=int(self._seconds * 1000),
                 heartbeat_interval_ms=TUNING.lease_heartbeat_ms,
                 retry_backoff_ms=100,

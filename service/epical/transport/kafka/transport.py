@@ -22,6 +22,7 @@ from epical.transport.kafka.outputs import output_records
 from epical.transport.kafka.past import KafkaPast, Trail
 from epical.transport.kafka.position import MODEL_POSITION_KEY, Position
 from epical.transport.kafka.proofs_topic import corrections, proof_record
+from epical.transport.kafka.replicas import COMMAND, Replica
 from epical.transport.kafka.start import starting_position
 from epical.transport.kafka.state_copy import StateCopy
 from epical.transport.kafka.topic_setup import prepare_proofs_topic, prepare_topics
@@ -56,6 +57,7 @@ class KafkaTransport:
         """`stopping` ends a standby's wait. `scaled` is for a learner that has scorers."""
         self._task, self._reader, self._vitals = task, reader, vitals
         self._stopping, self._scaled = stopping, scaled
+        self._name = Replica.here(task, "learner" if scaled else "single").lease_name
         self._topics = task.topics
         self._clients = Clients(task.kafka)
         self._copy = StateCopy(self._clients, task.topics.state, task.kafka.state_file)
@@ -64,7 +66,7 @@ class KafkaTransport:
     def open(self) -> StateTable:
         clients, topics = self._clients, self._topics
         prepare_topics(clients, topics, topics.of_scale_out if self._scaled else topics.of_one_process)
-        self._lease = self._opened.enter_context(closing(state_lease(clients, self._task)))
+        self._lease = self._opened.enter_context(closing(state_lease(clients, self._task, self._name)))
         self._await_lease()
         self._writer = self._opened.enter_context(closing(state_writer(clients, self._task)))
         records = self._table = self._copy.read(as_writer=True)
@@ -175,8 +177,8 @@ class KafkaTransport:
             raise TransportError("another process has taken over")
 
 
-def state_lease(clients: Clients, task: Task) -> Lease:
-    return Lease(clients, f"epical.{task.topics.state}", task.topics.state)
+def state_lease(clients: Clients, task: Task, name: str = COMMAND) -> Lease:
+    return Lease(clients, f"epical.{task.topics.state}", task.topics.state, name)
 
 
 def state_writer(clients: Clients, task: Task) -> Writer:
