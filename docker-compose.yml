@@ -1,7 +1,11 @@
 # `docker compose up`, then open http://localhost:3000. See docs/deployment.md.
 #
+# The stack's shape is kept in .env:
+#
 #   EPICAL_TASK=./task.toml    your own task, and no demo feeder
 #   EPICAL_BROKER=host:9092    your own broker, and no Kafka container
+#   EPICAL_STANDBY=1           a standby
+#   EPICAL_SCORERS=2           a learner and two scorers
 name: epical
 
 x-container: &container
@@ -13,31 +17,51 @@ x-health: &health {interval: 5s, timeout: 5s, retries: 3, start_period: 2m}
 
 x-epical: &epical
   <<: *container
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  # Only `epical` builds it: two builds of one tag can collide.
+  image: ${COMPOSE_PROJECT_NAME}-epical
+  pull_policy: never
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   # Secrets, and any other key of the task.
   env_file: [{path: .env, required: false}]
+  extra_hosts: ["host.docker.internal:host-gateway"]
   volumes:
     - data:/data
-    - type: bind
+    - &task-file
+      type: bind
       source: ${EPICAL_TASK:-./deploy/tasks/demo.toml}
       target: /data/task.toml
       read_only: true
       bind: {create_host_path: false}
+    # With create_host_path, Docker tidies the path before it looks for it.
+    - &task-folder
+      type: bind
+      source: ${EPICAL_TASK:-./deploy/tasks/demo.toml}/..
+      target: /task
+      read_only: true
+      bind: {create_host_path: true}
 
 x-environment: &environment
   EPICAL_KAFKA__BOOTSTRAP_SERVERS: ${EPICAL_BROKER:-kafka:19092}
   EPICAL_MONITORING__HOST: 0.0.0.0
   EPICAL_MONITORING__PORT: 9464
   EPICAL_WEB__HOST: 0.0.0.0
+  # The same port as on the host, so that printed links work.
+  EPICAL_WEB__PORT: ${EPICAL_PAGE_PORT:-8080}
+  EPICAL_STACK_FOLDER: /task
+  EPICAL_STACK_HOST: host.docker.internal
+  EPICAL_SCORERS: ${EPICAL_SCORERS:-0}
   # For copies of the state and the index of a second pass, which grow with the stream. /tmp is memory.
   SQLITE_TMPDIR: /data
 
 x-replica: &replica
   <<: *epical
-  command: [serve, --task, /data/task.toml]
+  command: serve --task /data/task.toml ${EPICAL_SERVE_OPTIONS:-}
+  environment: *environment
+  depends_on: &after-epical
+    apply: {condition: service_completed_successfully}
+    epical: {condition: service_healthy}
   # Prometheus finds every replica by this one name.
   networks: {default: {aliases: [replicas]}}
   # Longer than a commit may take.
@@ -94,24 +118,84 @@ services:
 
   epical:
     <<: *replica
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args: {PACKAGES: "${EPICAL_PACKAGES:-.[images,msk,registry]}"}
+    # Each `up` builds, so a new release reaches every container. With nothing new, the cache has it all.
+    pull_policy: build
     environment:
       <<: *environment
       EPICAL_KAFKA__STATE_FILE: /data/state-copy.sqlite
-      # The same port inside and out, so that the link in the log works.
-      EPICAL_WEB__PORT: ${EPICAL_PAGE_PORT:-8080}
-    ports: ["127.0.0.1:${EPICAL_PAGE_PORT:-8080}:${EPICAL_PAGE_PORT:-8080}"]
     depends_on:
       kafka: {condition: service_healthy}
 
+  # Runs once at each `up`. It checks the task, and restarts the replicas that run an earlier edit.
+  apply:
+    <<: *epical
+    command: [apply, --task, /data/task.toml]
+    environment: *environment
+    restart: "no"
+    volumes:
+      - data:/data
+      - *task-file
+      - *task-folder
+      # Docker makes this empty folder. It tells `epical labellers` on the host that the task runs here.
+      - type: bind
+        source: ${EPICAL_TASK:-./deploy/tasks/demo.toml}.stack
+        target: /mark
+        read_only: true
+        bind: {create_host_path: true}
+    depends_on:
+      epical: {condition: service_started}
+
+  # These two always exist, if only with no container, so that plain `up` and `down` reach them.
   standby:
     <<: *replica
+    extends: {file: deploy/compose/switch.yml, service: "EPICAL_STANDBY-is-0-or-1.${EPICAL_STANDBY:-0}"}
+
+  scorer:
+    <<: *replica
+    command: [serve, --role, scorer, --task, /data/task.toml]
+    scale: ${EPICAL_SCORERS:-0}
+
+  # What `--profile standby` starts, unless EPICAL_STANDBY is set. A profile cannot change another service.
+  standby-by-profile:
+    <<: *replica
+    extends: {file: deploy/compose/switch.yml, service: "default${EPICAL_STANDBY:+-replaced}"}
     profiles: [standby]
+    networks: {default: {aliases: [replicas, standby]}}
+    ports: ["127.0.0.1:${EPICAL_STANDBY_PORT:-8081}:${EPICAL_PAGE_PORT:-8080}"]
+
+  # The labelling page's one address. It leads to whichever replica is active.
+  page:
+    <<: *container
+    extends: {file: deploy/compose/switch.yml, service: "EPICAL_STANDBY-is-0-or-1.page.${EPICAL_STANDBY:-0}"}
+    image: caddy:2.11.2
+    command: [caddy, run, --config, /etc/caddy/Caddyfile, --adapter, caddyfile]
+    user: "10001"
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    # The image's program has this capability set, and cannot start without it.
+    cap_add: [NET_BIND_SERVICE]
     environment:
-      <<: *environment
-      EPICAL_WEB__PORT: ${EPICAL_STANDBY_PORT:-8081}
-    ports: ["127.0.0.1:${EPICAL_STANDBY_PORT:-8081}:${EPICAL_STANDBY_PORT:-8081}"]
+      PAGE__HOST: 0.0.0.0
+      PAGE__PORT: ${EPICAL_PAGE_PORT:-8080}
+      REPLICAS: epical:${EPICAL_PAGE_PORT:-8080} standby:${EPICAL_PAGE_PORT:-8080}
+      NO_PROXY: "*"
+      XDG_CONFIG_HOME: /tmp
+      XDG_DATA_HOME: /tmp
+    # So that the name of a replica that is not running is never sought outside the stack.
+    dns_opt: ["ndots:1"]
+    dns_search: ["."]
+    ports: ["127.0.0.1:${EPICAL_PAGE_PORT:-8080}:${EPICAL_PAGE_PORT:-8080}"]
+    volumes: ["./deploy/caddy:/etc/caddy:ro"]
     depends_on:
-      epical: {condition: service_healthy}
+      apply: {condition: service_completed_successfully, restart: true}
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -Y, "off", -O, "-", "http://127.0.0.1:${EPICAL_PAGE_PORT:-8080}/readyz"]
 
   feeder:
     <<: *epical
@@ -120,7 +204,7 @@ services:
     environment: *environment
     # It starts last, so that the dashboard has the story from its beginning.
     depends_on:
-      epical: {condition: service_healthy}
+      <<: *after-epical
       prometheus: {condition: service_healthy}
 
   prometheus:
@@ -134,6 +218,9 @@ services:
       - --web.listen-address=0.0.0.0:9090
     ports: ["127.0.0.1:${EPICAL_PROMETHEUS_PORT:-9090}:9090"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    # An upgrade replaces `apply`. Prometheus then starts again, with the new release's rules.
+    depends_on:
+      apply: {condition: service_started, restart: true}
     healthcheck:
       <<: *health
       test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", up]

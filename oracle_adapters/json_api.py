@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from oracle_adapters.container import remedy_for_connection
 from oracle_adapters.contract import OracleError
 
 Body = TypeVar("Body")
@@ -62,7 +63,8 @@ class JsonApi:
             response = self._client.request(method, url, json=json, params=params, headers=headers)
         except httpx.HTTPError as error:
             failure = OracleError if isinstance(error, _NEVER_SENT) else LostResponseError
-            raise failure(f"{method} {url}: {type(error).__name__}: {error}") from error
+            remedy = remedy_for_connection(url) if failure is OracleError else ""
+            raise failure(f"{method} {url}: {type(error).__name__}: {error}{remedy}") from error
         if not response.is_success:
             raise StatusError(f"{method} {url}", response, token=authorization.partition(" ")[2])
         return response

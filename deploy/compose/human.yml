@@ -1,11 +1,15 @@
-# You are the demo's oracle: docker compose -f docker-compose.yml -f deploy/compose/human.yml up
-x-task: &task ["./deploy/tasks/human.toml:/data/task.toml:ro"]
+# You are the demo's oracle. In .env: COMPOSE_FILE=docker-compose.yml:deploy/compose/human.yml
+x-task: &task ./deploy/tasks/human.toml:/data/task.toml:ro
+x-replica: &replica
+  volumes: [*task]
 
 services:
-  epical:
-    volumes: *task
-  standby:
-    volumes: *task
+  epical: *replica
+  standby: *replica
+  standby-by-profile: *replica
+  scorer: *replica
+  apply:
+    volumes: [*task, "./deploy/tasks/human.toml.stack:/mark:ro"]
   feeder:
-    volumes: *task
+    volumes: [*task]
     command: [feed, --demo, --rate, "10", --task, /data/task.toml]

@@ -3,8 +3,10 @@
 import os
 import shutil
 import subprocess
+import time
+from functools import partial
 
-from tests.deploy.compose import DEPLOY, REPOSITORY
+from tests.deploy.compose import add_plug_in, change_source, copy_clone
 from tests.support.servers import installed, unavailable
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
@@ -16,6 +18,7 @@ class Image:
         self._container = None
 
     def build(self):
+        """With a plug-in, and then once more after a change of the source."""
         if not (shutil.which("buildah") and shutil.which("debootstrap") and os.geteuid() == 0):
             unavailable("needs buildah, debootstrap and root")
         root = installed("bookworm-python", _bootstrap)
@@ -27,18 +30,28 @@ class Image:
         }
         self._buildah("config", *(f"--env={name}={value}" for name, value in settings.items()), base)
         self._buildah("commit", "--rm", base, "localhost/base")
-        self._buildah(
-            *("build", "--pull-never", "--build-arg", "BASE=localhost/base", "--tag", "localhost/epical"),
-            *("--volume", f"{CERTIFICATES}:{CERTIFICATES}:ro", "--file", DEPLOY / "Dockerfile", REPOSITORY),
+        clone = copy_clone(self._store / "clone")
+        packages = f".[images,msk,registry] {add_plug_in(clone)}"
+        build = partial(
+            self._buildah,
+            *("build", "--layers", "--pull-never", "--tag", "localhost/epical"),
+            *("--build-arg", "BASE=localhost/base", "--build-arg", f"PACKAGES={packages}"),
+            *("--volume", f"{CERTIFICATES}:{CERTIFICATES}:ro", "--file", clone / "deploy/Dockerfile", clone),
         )
+        started = time.monotonic()
+        self.first_log = build()
+        change_source(clone)
+        built = time.monotonic()
+        self.upgrade_log = build()
+        self.seconds = built - started, time.monotonic() - built
         self._container = self._buildah("from", "--pull-never", "localhost/epical")
         return self
 
     def inspect(self):
         return self._buildah("inspect", self._container)
 
-    def run(self, *command):
-        return self._buildah("run", self._container, "--", *command)
+    def run(self, *command, options=()):
+        return self._buildah("run", *options, self._container, "--", *command)
 
     def remove(self):
         if any(self._store.iterdir()):

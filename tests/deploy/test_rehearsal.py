@@ -41,7 +41,7 @@ def stack(tmp_path_factory):
         rehearsal.up()
         yield rehearsal
     finally:
-        rehearsal.down()
+        rehearsal.close()
 
 
 @pytest.fixture(scope="module")
@@ -154,8 +154,10 @@ def assert_counts_equal(stack, viewer, events):
 
 def test_the_dashboards_stay_right_when_the_standby_takes_over(stack, viewer):
     (events,), marks = viewer.stat("learning", "Events"), viewer.lines(ANNOTATIONS["Epiphanies"])
-    (stack.folder / ".env").write_text("EPICAL_BUDGET__SHARE=0.5\nEPICAL_LEARNER__OVERALL_ERROR=0.02\n")
-    stack.up("--profile", "standby", without=["feeder"])
+    (stack.folder / ".env").write_text(
+        "EPICAL_STANDBY=1\nEPICAL_BUDGET__SHARE=0.5\nEPICAL_LEARNER__OVERALL_ERROR=0.02\n"
+    )
+    stack.up(only=["standby"])
     settles(lambda: viewer.stat("operations", "Replicas"), [2])
     assert (viewer.stat("operations", "Learner"), viewer.stat("learning", "Events")) == ([1], [events])
 

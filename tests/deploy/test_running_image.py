@@ -1,11 +1,14 @@
 """Named to come after the rehearsal, during which the image is built."""
 
 import json
+import os
+import re
 
 import pytest
 
 from epical.features.build import DEFAULT_ENCODER
 from tests.support.servers import free_port
+from tests.support.tickets import ticket_lines
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
@@ -36,3 +39,28 @@ def test_it_holds_no_installer_and_its_user_may_write_only_data(image):
 
 def test_it_carries_llama_2s_notice(image):
     assert "LLAMA 2 Community License" in image.run("cat", "/licenses/NOTICE")
+
+
+def test_an_upgrade_of_the_source_installs_no_library_again(image):
+    print("The first build took {:.0f} s, and the upgrade {:.0f} s".format(*image.seconds))
+    assert image.run("python", "-c", "import epical.new") == "a new release"
+    assert "Collecting numpy" in image.first_log
+    assert "Collecting" not in image.upgrade_log
+
+
+def test_it_has_the_plug_in_and_the_libraries_for_images(image):
+    program = (
+        "import PIL, onnx; from oracle_adapters.registry import settings_class as of; print(of('folder'))"
+    )
+    assert "FolderSettings" in image.run("python", "-c", program)
+
+
+def test_init_in_a_users_own_folder_names_the_option_with_which_it_writes(image, tmp_path):
+    (folder := tmp_path / "mine").mkdir(0o755)
+    (folder / "events.jsonl").write_bytes(b"".join(ticket_lines(50)))
+    os.chown(folder, 1234, 1234)
+    init, mount = ("epical", "init", "events.jsonl"), ("--volume", f"{folder}:/data")
+    with pytest.raises(AssertionError, match=re.escape('--user "$(id -u):$(id -g)"')):
+        image.run(*init, options=mount)
+    image.run(*init, options=[*mount, "--user", "1234:1234"])
+    assert (folder / "task.toml").stat().st_uid == 1234

@@ -1,5 +1,6 @@
 """`epical labellers`: who may use the labelling page."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from epical.runtime.adapter_state import AdapterState
 from epical.runtime.offline import edit_page_state
 from epical.task.file import load_task
 from epical.task.schema import Task
+from epical.task.stack import Stack, mark_of
 from epical.web.access import OWNER
 from epical.web.labellers import (
     Labeller,
@@ -55,7 +57,8 @@ def add(
         if oracle not in task.human_oracles:
             raise UsageError(f"the task has no human oracle called {oracle!r}")
     token = new_token()
-    with editing_labellers(_file(task)) as labellers:
+    options = ["--decides"] * decides + [f"--oracle={oracle}" for oracle in oracles or []]
+    with editing_labellers(_file(task, task_file, "add", name, *options)) as labellers:
         if name in labellers:
             raise UsageError(f"{name} is a labeller already. `epical labellers new-token` replaces a token.")
         labellers[name] = Labeller(token_sha256=token_hash(token), decides=decides, oracles=oracles or None)
@@ -83,7 +86,7 @@ def replace_token(
     ):
         edit_page_state(task, state, replace_owners)
     else:
-        with editing_labellers(_file(task)) as labellers:
+        with editing_labellers(_file(task, task_file, "new-token", name)) as labellers:
             if name not in labellers:
                 raise UsageError(f"there is no labeller called {name!r}")
             labellers[name] = labellers[name].model_copy(update={"token_sha256": token_hash(token)})
@@ -93,7 +96,7 @@ def replace_token(
 @app.command()
 def revoke(name: NameArgument, task_file: TaskFile) -> None:
     """End a labeller's access. Their answers and decisions stay."""
-    with editing_labellers(_file(load_task(task_file))) as labellers:
+    with editing_labellers(_file(load_task(task_file), task_file, "revoke", name)) as labellers:
         if labellers.pop(name, None) is None:
             raise UsageError(f"there is no labeller called {name!r}")
 
@@ -101,12 +104,19 @@ def revoke(name: NameArgument, task_file: TaskFile) -> None:
 @app.command("list")
 def list_labellers(task_file: TaskFile) -> None:
     """Print each labeller's name, role and oracles, with tabs between them."""
-    for name, labeller in sorted(read_labellers(_file(load_task(task_file))).items()):
+    for name, labeller in sorted(read_labellers(_file(load_task(task_file), task_file, "list")).items()):
         role, oracles = "decider" if labeller.decides else "labeller", ",".join(labeller.oracles or ["*"])
         typer.echo(f"{name}\t{role}\t{oracles}".encode())
 
 
-def _file(task: Task) -> Path:
+def _file(task: Task, task_file: Path, *subcommand: str) -> Path:
     if task.web.labellers_file is None:
         raise UsageError('say where labellers are kept: add labellers_file = "labellers.json" under [web]')
+    if not Stack.of() and (mark := mark_of(task_file)).is_dir():
+        there = shlex.join(["epical", "labellers", *subcommand, "--task", "task.toml"])
+        raise UsageError(
+            f"the Compose stack runs {task_file}, and keeps its labellers in a volume. "
+            f"In the stack's folder, run:\n  docker compose exec epical {there}\n"
+            f"If the stack no longer runs this task, delete the empty folder {mark}."
+        )
     return task.web.labellers_file

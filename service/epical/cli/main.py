@@ -28,6 +28,7 @@ COMMANDS = {
     "relabel": "epical.cli.relabel:relabel",
     "restore": "epical.cli.restore:restore",
     "doctor": "epical.cli.doctor:doctor",
+    "apply": "epical.cli.apply:apply",
     "labellers": "epical.cli.labellers:app",
     "simulate": "epical.cli.simulate:simulate",
     "reproduce": "epical.cli.reproduce:app",
@@ -101,7 +102,9 @@ def _run() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"epical: {printable(message)}", file=sys.stderr)
+    from oracle_adapters.container import remedy_for_permission  # The package is slow to load.
+
+    print(f"epical: {printable(message)}{remedy_for_permission(message)}", file=sys.stderr)
     sys.exit(status)
 
 

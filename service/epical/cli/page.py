@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from epical.cli.terminal import printable
 from epical.runtime.runtime import Runtime
 from epical.task.schema import Task
+from epical.task.stack import Stack
 
 if TYPE_CHECKING:
     from epical.web.usher import Usher
@@ -75,4 +76,5 @@ def page(
 
 
 def command(name: str, task_file: Path, state: Path | None) -> str:
-    return shlex.join(["epical", name, "--task", str(task_file), *(["--state", str(state)] if state else [])])
+    program = ["docker", "compose", "exec", "-T", "epical"] * bool(Stack.of()) + ["epical"]
+    return shlex.join([*program, name, "--task", str(task_file), *(["--state", str(state)] if state else [])])

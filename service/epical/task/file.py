@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from json import JSONDecodeError
@@ -16,6 +16,7 @@ from epical.events.settings import AUTO, NONE, InputSettings
 from epical.task.kafka import KafkaSettings
 from epical.task.keys import Key, annotation_of, is_table, model_in, spelled, types_in
 from epical.task.schema import Task
+from epical.task.stack import Stack
 from oracle_adapters.text import decode
 
 PREFIX = "EPICAL_"
@@ -29,12 +30,19 @@ _CAUSES = {
 
 def load_task(path: Path | str, environ: Mapping[str, str] = os.environ) -> Task:
     """Raises UsageError with a line for each mistake: where it was made, the key and the cause."""
-    folder = Path(path).absolute().parent
-    document = _anchor_paths(_read(Path(path)), Task, folder)
+    folder, document, stack = Path(path).absolute().parent, _read(Path(path)), Stack.of(environ)
+    if stack:
+        stack.adapt(document, folder)
+
+    def located(name: str) -> str:
+        start = stack.folder_of(name, folder) if stack else folder
+        return str(start / os.path.expanduser(name))  # noqa: PTH111 - pathlib raises for an unknown user
+
+    document = _anchor_paths(document, Task, located)
     for key in ("embeddings", "image_encoder"):  # A model is a path only if there is such a folder.
         model = table.get(key) if isinstance(table := document.get("input"), dict) else None
-        if isinstance(model, str) and model not in ("", AUTO, NONE) and os.path.isdir(_at(folder, model)):  # noqa: PTH112
-            document["input"][key] = _at(folder, model)
+        if isinstance(model, str) and model not in ("", AUTO, NONE) and os.path.isdir(located(model)):  # noqa: PTH112
+            document["input"][key] = located(model)
     variables = _apply_environment(document, environ)
     _refuse(_mistakes(document), variables, str(path))
     return Task.model_validate(document)
@@ -117,19 +125,15 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 
-def _anchor_paths(value: Any, annotation: Any, folder: Path) -> Any:
+def _anchor_paths(value: Any, annotation: Any, located: Callable[[str], str]) -> Any:
     """A relative path in the file starts at the file's folder, wherever the command is run."""
     model, is_path = model_in(annotation, value), Path in types_in(annotation)
     if isinstance(value, list) and (model or is_path):
-        return [_anchor_paths(item, annotation, folder) for item in value]
+        return [_anchor_paths(item, annotation, located) for item in value]
     if isinstance(value, dict) and (model or is_path):
         entry = get_args(annotation)[-1] if get_origin(annotation) is dict else None
-        return {k: _anchor_paths(v, entry or annotation_of(model, k), folder) for k, v in value.items()}
-    return _at(folder, value) if is_path and isinstance(value, str) and value else value
-
-
-def _at(folder: Path, path: str) -> str:
-    return str(folder / os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for an unknown user
+        return {k: _anchor_paths(v, entry or annotation_of(model, k), located) for k, v in value.items()}
+    return located(value) if is_path and isinstance(value, str) and value else value
 
 
 def _mistakes(document: dict[str, Any]) -> Iterator[tuple[Key, str]]:
