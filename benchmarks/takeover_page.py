@@ -46,9 +46,8 @@ def main(kills: int = 10, freezes: int = 3) -> None:
             both = list(people.values())
             for how, times in ((signal.SIGKILL, kills), (signal.SIGSTOP, freezes)):
                 if waits := [label_through_takeover(stack, both, how) for _ in range(times)]:
-                    print(
-                        f"{how.name} x {times}: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s"
-                    )
+                    median = statistics.median(waits)
+                    print(f"{how.name} x {times}: median {median:.1f} s, longest {max(waits):.1f} s")
             finish(both)
             saved, exported = saved_answers(people), answers(stack)
             print(f"{saved.total()} answers saved; loads of each page: {[each.navigations for each in both]}")
