@@ -48,9 +48,8 @@ def test_a_labeller_in_a_task_with_only_a_crowd_may_browse(tmp_path, visit, size
 
 
 @pytest.mark.kafka
-def test_keys_that_are_pressed_around_a_failover_count_once(start, visit, broker, monkeypatch):
+def test_keys_that_are_pressed_around_a_failover_count_once(start, visit, broker):
     """The new process has the address of the old, as behind the stack's proxy, and none of its files."""
-    monkeypatch.setenv("EPICAL_KAFKA__TIMEOUT_SECONDS", "6")
     labels = ["money", "weather", *(f"topic {number}" for number in range(20))]
     service = start(labels=labels, broker=broker, tables="[learner]\npassive = true")
     service.ask(*(f"e{number}" for number in range(8)))

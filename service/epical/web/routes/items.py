@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from epical.engine.engine import Engine
 from epical.engine.queries.cases import QueryStatus
+from epical.label_space import label_of
 from epical.web.access import Person
 from epical.web.progress import Progress
 from epical.web.routes.bodies import Body, GivenLabel, Limit, Number, parse_label
@@ -193,6 +194,12 @@ def own_answers(
     )
     items = [Item(given.query_id, site.fields(event, visible)) for _, event, given in answers]
     return [
-        Given(number=number, item=item, label=given.label, at=given.at, may_change=number in changeable)
+        Given(
+            number=number,
+            item=item,
+            label=label_of(given.label),
+            at=given.at,
+            may_change=number in changeable,
+        )
         for (number, _, given), item in zip(answers, _dealt(site, person, oracle, items), strict=True)
     ]
