@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import accumulate
 
 import orjson
 import pytest
@@ -23,7 +24,9 @@ pytestmark = [
     pytest.mark.kafka,
     pytest.mark.slow,
     pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven"),
-    pytest.mark.skipif(not shutil.which("prometheus"), reason="needs Prometheus"),
+    pytest.mark.skipif(
+        not all(map(shutil.which, ["prometheus", "caddy", "wget"])), reason="needs Prometheus, Caddy and wget"
+    ),
 ]
 
 FEEDING_SECONDS = 90
@@ -71,15 +74,24 @@ def feed(stack, lines, service="epical"):
     assert fed.returncode == 0, fed.stderr
 
 
+def events_before_epiphany(records):
+    """No oracle of the demo can label a shelved event in any other way."""
+    sources = {}
+    for record in records:
+        if (sources.get(record["id"]), record["source"]) == ("abstained", "queried"):
+            return len(sources)
+        sources[record["id"]] = record["source"]
+    raise AssertionError("no shelved event has been labelled")
+
+
 def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
-    settles(lambda: viewer.stat("operations", "Learner"), [1], seconds=60)
+    settles(lambda: viewer.stat("operations", "Learner"), [1])
     settles(lambda: bool(viewer.lines(ANNOTATIONS["Epiphanies"])), True, seconds=300)
     print(f"The first epiphany showed {time.monotonic() - stack.started:.0f} s after the start")
-    # Counted in events, so that a busy machine cannot fail it.
+    # Counted in the topic's events, so that neither a busy machine nor a late scrape can fail it.
     command = stack.services["feeder"]["command"]
     rate = float(command[command.index("--rate") + 1])
-    ((_, events),) = viewer.lines(f"job:epical_events_total and {ANNOTATIONS['Epiphanies']}")
-    assert events[0] <= rate * FEEDING_SECONDS
+    assert events_before_epiphany(topic(stack, "labels")) <= rate * FEEDING_SECONDS
 
 
 def test_the_target_is_confirmed_by_an_early_proof(stack, viewer):
@@ -87,8 +99,9 @@ def test_the_target_is_confirmed_by_an_early_proof(stack, viewer):
     settles(lambda: bool(viewer.lines(ANNOTATIONS["Proofs"])), True, seconds=300)
     settles(lambda: viewer.stat("learning", "Target"), [1])
     ((_, labels),) = viewer.lines("max(epical_proved_labels) > 0")
-    # How many labels it covers depends on how far the feeder got while the period was mended.
-    assert labels[0] == pytest.approx(topic(stack, "proofs")[0]["events"], rel=0.05)
+    # The machine's speed decides how many labels a proof covers, and how many proofs end before a scrape.
+    totals = accumulate(proof["events"] for proof in topic(stack, "proofs"))
+    assert labels[0] in [pytest.approx(total, rel=0.05) for total in totals]
 
 
 def test_every_panel_has_data_and_every_alert_is_quiet(viewer):

@@ -115,7 +115,7 @@ async function send(path, body, { asFile, ...options } = {}) {
     response = await fetch(`/api/${path}`, {
       method: body ? "POST" : "GET",
       headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-      body: body && JSON.stringify(body),
+      body: body && JSON.stringify(body).replaceAll(`"${ORDERED}`, '"'),
       ...options,
     });
     if (asFile && response.ok) {
