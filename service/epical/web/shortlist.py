@@ -7,14 +7,15 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from epical.arrays import Floats
+from epical.compact_json import pack
 from epical.engine.engine import Engine
+from epical.events.content import IMAGE_DIGESTS
 from epical.events.event import Event
 from epical.models.boundary import Predictor
 from epical.runtime.runtime import Runtime
-from oracle_adapters import Form, Question
+from oracle_adapters import Form, Question, images_in
 
 DIGIT_KEYS = 10
 """A question with no more labels has a key for each, and needs no shortlist."""
@@ -42,7 +43,7 @@ class Shortlists:
         is_wanted = contents and length and any(len(each.labels) > DIGIT_KEYS for each in form.questions)
         if not (is_wanted and (predictor := self._predictor(runtime, form))):
             return [[[] for _ in form.questions] for _ in contents]
-        views = runtime.reader.views([Event("", orjson.dumps(fields), 0) for fields in contents])
+        views = runtime.reader.views(list(map(_event, contents)))
         return [shortlist(form, row, length) for row in predictor.score(views).probabilities]
 
     def _predictor(self, runtime: Runtime, form: Form) -> Predictor | None:
@@ -57,6 +58,12 @@ class Shortlists:
 
     def _look(self, engine: Engine) -> None:
         self._model = _Model(engine.task.form, engine.learner.predictor if engine.learner.can_guess else None)
+
+
+def _event(fields: Mapping[str, Any]) -> Event:
+    """With the digests of its images, so that none is fetched again."""
+    digests = {str(image): image.digest for image in images_in(fields)}
+    return Event("", pack({**fields, IMAGE_DIGESTS: digests} if digests else fields), 0)
 
 
 def shortlist(form: Form, chances: Floats, length: int) -> Shortlist:

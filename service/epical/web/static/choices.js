@@ -54,6 +54,10 @@ export class Choices {
     return Boolean(this.#search?.value) || this.#search === document.activeElement;
   }
 
+  get searchText() {
+    return this.#search?.value.trim() ?? "";
+  }
+
   /** The digits go to the shortlist, or without one to the first labels. */
   show(shortlist, ticked) {
     const { labels } = this.#question;
@@ -86,7 +90,7 @@ export class Choices {
   press({ key, target, repeat }) {
     if (key.startsWith("Arrow")) return this.#move(key, target);
     if (key === "Escape") return this.leaveSearch();
-    if (key === "Enter" && target === this.#search && this.#search.value.trim()) {
+    if (key === "Enter" && target === this.#search && this.searchText) {
       if (!repeat) this.#matches.querySelector(".choice")?.click();
       return true;
     }
@@ -103,7 +107,7 @@ export class Choices {
   #move(key, target) {
     const isInBox = target === this.#search;
     if (isInBox && key !== "ArrowDown") return false;
-    const places = this.#search?.value.trim() ? this.#matches : isInBox ? this.#all : this.element;
+    const places = this.searchText ? this.#matches : isInBox ? this.#all : this.element;
     const stops = [...places.querySelectorAll(".choice, summary")].filter((each) => each.checkVisibility());
     const current = isInBox && places === this.#matches && stops.length > 1 ? stops[0] : target;
     const isLeaving = key === "ArrowUp" && this.isSearching;
@@ -157,12 +161,18 @@ export class Choices {
       const content = h("div.choices");
       const draw = () => content.hasChildNodes() || fill(content, noTabStop(this.#branches(inside, folder)));
       const name = h("bdi", breakable(folder.slice(path.length, -1)));
-      return h("details", h("summary", { onclick: draw }, name, h("small", number(inside.length))), content);
+      const ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
+      return h(
+        "details",
+        { ontoggle },
+        h("summary", { onclick: draw }, name, h("small", number(inside.length))),
+        content,
+      );
     });
   }
 
   #drawMatches() {
-    const text = this.#search.value.trim();
+    const text = this.searchText;
     const found = text ? this.#find(text) : [];
     const more = found.length - MAX_MATCHES;
     [this.#all.hidden, this.#matches.hidden] = [Boolean(text), !text];

@@ -5,6 +5,7 @@ import { blank, fill, h, number } from "./dom.js";
 import { eventBody } from "./event.js";
 import { isChord, keyButton } from "./keys.js";
 import { LabelPicker } from "./picker.js";
+import { proposeButton } from "./propose.js";
 
 const DOUBLE_CLICK_MILLISECONDS = 500;
 /** By key, as shares of the height that is in view. */
@@ -28,6 +29,7 @@ export function itemCard(session, queue, signal) {
     undo: { letter: "u", sign: "<", run: () => picker.back() || queue.undo() },
     zoom: { letter: "z", sign: "+", run: () => stage.querySelector(".picture")?.click() },
   };
+  const propose = proposeButton(session, () => picker.searchText);
   const bodies = new WeakMap();
   let picker, unsure, skip, undo, asked, lettersSearch, shown;
   let clickedAt = -Infinity;
@@ -47,7 +49,7 @@ export function itemCard(session, queue, signal) {
     skip = button("button.plain", commands.skip, "Skip", "Leave this one to someone else.");
     undo = button("button.plain", commands.undo, "Undo");
     fill(answers, picker.element);
-    fill(others, unsure, skip, undo);
+    fill(others, unsure, skip, propose, undo);
     draw();
   }
 

@@ -77,6 +77,10 @@ export class LabelPicker {
     return this.#choices[this.#step].isSearching;
   }
 
+  get searchText() {
+    return this.#choices[this.#step].searchText;
+  }
+
   /** Begin on an event. The `shortlist` has a list of names for each question. */
   start({ shortlist = [], value } = {}) {
     this.#shortlist = shortlist;
