@@ -14,7 +14,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from epical.cli.export import export
+from epical.cli.export import Format, export
+from epical.cli.predict import predict
 from epical.errors import EpicalError, UsageError
 from epical.features.build import build_reader
 from epical.runtime.runtime import Runtime
@@ -83,6 +84,36 @@ def test_each_question_has_a_column_which_can_be_given_back_as_known(folder, sou
     task = load_task(folder.task)
     known = read_warm_start(folder.path / f"out.{target}", "label", task, build_reader(task.input, []))
     assert known.labels.labels == labels
+
+
+def test_tags_and_questions_in_exports_and_predictions(folder, capsysbinary):
+    folder.task.write_text(QUESTIONS)
+    truths = [{"topic": ["cards", "-fees"], "urgent": "no"}, {"topic": [], "urgent": "yes"}]
+    rows = [
+        {"id": f"e{n}", "text": ("card fee", "rain")[n % 2] + f" {n}", "truth": truths[n % 2]}
+        for n in range(30)
+    ]
+    folder.label(saved(rows, "jsonl"), name="in.jsonl")
+    capsysbinary.readouterr()
+    export(folder.task, Format.CSV, folder.state)
+    exported = {row["id"]: row for row in loaded(capsysbinary.readouterr().out, "csv")}
+    assert [list(exported[name].items())[1:3] for name in ("e0", "e1")] == [
+        [("label_topic", "'-fees; cards"), ("label_urgent", "no")],
+        [("label_topic", ""), ("label_urgent", "yes")],
+    ]
+    with pytest.raises(UsageError, match=r"cannot hold tags.*--format predictor"):
+        export(folder.task, Format.MODEL, folder.state)
+
+
+def test_no_tags_is_a_prediction(folder):
+    folder.task.write_text(
+        'name = "t"\nlabels = ["a", "b"]\nmultiple = true\noracles = [{kind = "simulated"}]'
+    )
+    rows = [{"text": f"row {word}", "truth": []} for word in ("one", "two", "three", "four")]
+    folder.label(saved(rows, "jsonl"), name="in.jsonl")
+    predict(folder.path / "in.jsonl", folder.task, folder.state, output := folder.path / "out.jsonl")
+    first = loaded(output.read_bytes(), "jsonl")[0]
+    assert (first["epical_label"], first["epical_source"]) == ([], "predicted")
 
 
 def test_one_data_set_gets_the_same_labels_in_every_format_and_comes_back_unchanged(folder):

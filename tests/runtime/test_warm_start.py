@@ -5,8 +5,11 @@ from epical.errors import UsageError
 from epical.runtime.warm_start import read_warm_start
 from epical.transport.records import json_lines
 from epical.transport.table import as_csv
+from oracle_adapters import Form, Question
 from tests.support.core import Driver
 from tests.support.other_tools import studio_annotation, studio_task
+
+FORM = Form([Question("", "?", ("money", "other"))])
 
 
 def known(tmp_path, rows):
@@ -170,7 +173,9 @@ def test_our_own_export_gives_the_answers_and_not_the_models_labels(tmp_path, fo
         record("a", "money", "queried"),
     ]
     written = (
-        b"".join(as_csv(list(map(orjson.dumps, records)), with_event=True)) if form == "csv" else records
+        b"".join(as_csv(list(map(orjson.dumps, records)), FORM, with_event=True))
+        if form == "csv"
+        else records
     )
     assert learned(tmp_path, written, name=f"export.{form}") == [({"text": 'a, "quoted"'}, "money")]
 
@@ -187,7 +192,7 @@ def test_our_own_table_gives_only_the_answers(tmp_path, field):
         ([{"body": "a", "label": "money"}], r"any of the task's fields \(text\). Its first has: body"),
         (b"body,label\na,money\n", r"any of the task's fields \(text\)"),
         (
-            b"".join(as_csv([orjson.dumps(record("a", "money", "queried"))], with_event=False)),
+            b"".join(as_csv([orjson.dumps(record("a", "money", "queried"))], FORM, with_event=False)),
             "--format answers",
         ),
         ([studio_task(1, "a")], "no row has a label .* Label Studio"),

@@ -61,6 +61,10 @@ def export(
     is_table = output and form in (Format.JSONL, Format.CSV)
     if (file or (output and form is not Format.PREDICTOR)) and not is_table:
         raise UsageError("FILE and --output are for your own table. Redirect any other export with >")
+    if form is Format.MODEL and not task.form.is_single:
+        raise UsageError(
+            "a Vowpal Wabbit model cannot hold tags or several questions. Use --format predictor"
+        )
     if form in (Format.PREDICTOR, Format.MODEL) and not output and sys.stdout.isatty():
         raise UsageError("the model is binary; redirect it to a file")
     if form is Format.STATE and state:
@@ -82,7 +86,8 @@ def export(
             stored.unopened_state.verify()
             sys.stdout.buffer.writelines(backup_lines(stored.unopened_state.sealed_records()))
         elif form is Format.CSV:
-            sys.stdout.buffer.writelines(as_csv(stored.newest_labels(), with_event=task.output.include_event))
+            lines = as_csv(stored.newest_labels(), task.form, with_event=task.output.include_event)
+            sys.stdout.buffer.writelines(lines)
         else:
             sys.stdout.buffer.writelines(record + b"\n" for record in stored.newest_labels())
     sys.stdout.buffer.flush()

@@ -28,6 +28,7 @@ from epical.task.guess_labels import Truth, may_hold_label
 from epical.task.guess_topic import guess_topic, main_source
 from epical.task.guess_truth import Hints
 from epical.task.learner import DEFAULT_TARGET_ERROR
+from oracle_adapters.label_reader import paths_of
 
 _SAMPLE_ROWS, _COUNTED_ROWS = 2000, 4000
 _DEFAULT_TARGET = Target(DEFAULT_TARGET_ERROR, None)
@@ -228,10 +229,11 @@ def _summary(guessed: Guess, events: Sized, rejections: list[Rejection], unit: s
         lines.append(f"Could not read {len(rejections):,} {unit}s; the first is {first}")
     if truth := guessed.truth:
         share = f"{truth.labelled:,} of {truth.rows:,} {unit}s"
+        field = " with ".join(map(toml, paths_of(truth.field)))
         lines.append(
-            f"{toml(truth.field)} looks like the true label, so a simulated oracle answers from it."
+            f"{field} looks like the true label, so a simulated oracle answers from it."
             if truth.is_complete
-            else f"{toml(truth.field)} labels {share}, and nobody is asked about those."
+            else f"{field} labels {share}, and nobody is asked about those."
         )
     lines += _kinds_in_words(truth) if truth else []
     if truth and truth.strays:

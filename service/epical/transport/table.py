@@ -11,8 +11,10 @@ import orjson
 from epical.compact_json import pack
 from epical.errors import EpicalError
 from epical.label_space import key_of, keys, label_of
+from epical.transport.output.label_cells import choices_in, joined, label_columns
+from oracle_adapters import Form
 
-COLUMNS = ("id", "label", "source", "revision", "confidence", "model_version", "oracle", "reason")
+_AFTER_LABEL = ("source", "revision", "confidence", "model_version", "oracle", "reason")
 
 _PLAIN_ID = re.compile(rb'\n\{"id":"([^"\\]*+)"')
 _FORMULA = re.compile(r"(?![+-][0-9]+\Z)\s*[=+@-]")
@@ -38,13 +40,14 @@ def renamed(record: bytes, names: Mapping[str, str]) -> bytes:
     return record
 
 
-def as_csv(records: list[bytes], *, with_event: bool) -> Iterator[bytes]:
+def as_csv(records: list[bytes], form: Form, *, with_event: bool) -> Iterator[bytes]:
     """Row by row. The byte order mark is what makes Excel read UTF-8."""
-    columns = [*COLUMNS, "event"] if with_event else COLUMNS
+    others = [*_AFTER_LABEL, *["event"] * with_event]
     line = csv.writer(SimpleNamespace(write=str.encode)).writerow  # It returns what `write` does.
-    yield "\ufeff".encode() + line(columns)
+    yield "\ufeff".encode() + line(["id", *label_columns(form), *others])
     for record in map(_parsed, records):
-        yield line([defused(record.get(column)) for column in columns])
+        labels = map(joined, choices_in(record.get("label"), form))
+        yield line(map(defused, [record.get("id"), *labels, *map(record.get, others)]))
 
 
 def _parsed(record: bytes) -> dict[str, Any]:
