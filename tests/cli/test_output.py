@@ -93,7 +93,12 @@ def test_tags_and_questions_in_exports_and_predictions(folder, capsysbinary):
         {"id": f"e{n}", "text": ("card fee", "rain")[n % 2] + f" {n}", "truth": truths[n % 2]}
         for n in range(30)
     ]
-    folder.label(saved(rows, "jsonl"), name="in.jsonl")
+    (known := folder.path / "known.jsonl").write_bytes(
+        saved([each | {"label": each["truth"]} for each in rows], "jsonl")
+    )
+    folder.label(
+        saved([*rows, rows[0] | {"id": "copy"}], "jsonl"), name="in.jsonl", known_file=known, trust_known=True
+    )
     capsysbinary.readouterr()
     export(folder.task, Format.CSV, folder.state)
     exported = {row["id"]: row for row in loaded(capsysbinary.readouterr().out, "csv")}

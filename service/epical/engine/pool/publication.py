@@ -154,12 +154,12 @@ class Publication(Part):
             return
         if record:
             self._publisher.resume(event, record)
-        label, confidence = self._labels[survey.labels[entry]], round(float(survey.confidences[entry]), 4)
         if place != Place.REST and (leader := self._leader(event)):
             self._moves.copy(self._book.add(self._reader.keep(event)), leader)
         elif place != Place.REST:
             self._moves.defer(self._book.add(self._reader.keep(event)), "expired")
         elif not self.is_final:
+            label, confidence = self._labels[survey.labels[entry]], round(float(survey.confidences[entry]), 4)
             self._publisher.publish(event, "provisional", label, confidence, _REASONS[progress.obstacle])
         elif survey.is_held[entry]:
             self._moves.defer(self._book.add(self._reader.keep(event)), "undecided_region")
