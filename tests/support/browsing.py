@@ -1,5 +1,7 @@
 """Uses a page by keyboard alone, and checks that everyone can."""
 
+import csv
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -44,3 +46,12 @@ def check_accessible(page):
     serious = [each for each in findings if each["impact"] in ("serious", "critical")]
     assert not serious, [(each["id"], [node["html"] for node in each["nodes"][:3]]) for each in serious]
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def downloaded_rows(page, name=None):
+    """Of the table that the page offers, which must have this `name`."""
+    with page.expect_download() as started:
+        use(page, "button", "Download the labels")
+    assert name in (None, started.value.suggested_filename)
+    with open(started.value.path(), encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

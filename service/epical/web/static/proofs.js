@@ -21,7 +21,7 @@ export const failureInWords = ({ number, obstacle }) =>
 export function proofsCard({ period, proofs }) {
   const listed = proofs.slice(-LISTED_PROOFS).reverse();
   const row = (proof) => [
-    [`${proof.number} `, h("span.quiet", moment(proof.ended_at))],
+    [`${proof.number} `, h("time.quiet", moment(proof.ended_at))],
     number(proof.events),
     number(proof.audits),
     atMost(proof.bound),
