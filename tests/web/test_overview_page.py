@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from contextlib import nullcontext, suppress
 from math import ceil, floor
 from pathlib import Path
 
@@ -115,8 +116,25 @@ def figures_due(replica, records):
     ]
 
 
-def check_every_figure(page, phrases):
-    """No figure is left over, apart from the plots' scales, times and commands."""
+def check_every_figure(page, replica, task, lead):
+    """Once nothing is open and no fit is left to change them."""
+
+    def is_still():
+        for item in lead.lease(10):
+            lead.answer(item, None)
+        return not any(replica.metrics("open_queries", "model_fitting"))
+
+    for is_last in (False, False, True):
+        eventually(is_still)
+        for view in ("Shelf", "Overview"):
+            use(page, "link", view)
+        expect(page.locator(".figures")).to_be_visible()
+        with nullcontext() if is_last else suppress(AssertionError):
+            return compare_figures(page, figures_due(replica, task.current()))
+
+
+def compare_figures(page, phrases):
+    """No figure is left over, apart from the plots' scales and times."""
     text = page.locator(".live").first.evaluate(
         """live => {
             const aside = [...live.querySelectorAll(".plot, time")];
@@ -128,7 +146,7 @@ def check_every_figure(page, phrases):
     )
     text = " ".join(text.split())
     for phrase in phrases:
-        assert phrase in text
+        assert phrase in text, text
         text = text.replace(phrase, "", 1)
     assert not re.search(r"\d", text), text
 
@@ -147,7 +165,9 @@ def replicas(broker, tmp_path):
     storage = {"XDG_DATA_HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
     try:
         first.start(EPICAL_WEB__PORT=str(ports[0]))
-        second.launch(EPICAL_WEB__PORT=str(ports[1]), EPICAL_WEB__HISTORY_FILE=str(tmp_path / "second.sqlite"))
+        second.launch(
+            EPICAL_WEB__PORT=str(ports[1]), EPICAL_WEB__HISTORY_FILE=str(tmp_path / "second.sqlite")
+        )
         with running(caddy, task.url, tmp_path / "caddy.log", storage):
             yield task, first, second
     finally:
@@ -159,18 +179,17 @@ def replicas(broker, tmp_path):
 def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(replicas, visit):
     task, first, second = replicas
     lead, events = task.hire("lead", decides=True), requests(1000)
-    gifts = [{"id": f"g{n}", "text": f"gift voucher {n}x", "truth": "money", "group": "gifts"} for n in range(3)]
+    gifts = [
+        {"id": f"g{n}", "text": f"gift voucher {n}x", "truth": "money", "group": "gifts"} for n in range(3)
+    ]
     task.send(gifts)
     lead.abstain(len(gifts))
     task.send([*events[:900], events[0], events[1], "no object"])
     eventually(lambda: lead.call("overview")["proofs"])
     task.send(events[900:])
     first.reaches("events_total", 1003)
-    eventually(lambda: not first.metric("model_fitting"))
     overview, others = (visit(lead.link, **size) for size in SIZES.values())
-    use(overview, "link", "Overview")
-    expect(overview.locator(".figures")).to_contain_text("of 1,003 events")
-    check_every_figure(overview, figures_due(first, task.current()))
+    check_every_figure(overview, first, task, lead)
     check_plain(overview)
     check_accessible(overview)
 
@@ -183,11 +202,10 @@ def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(
     expect(overview.locator(".results li")).to_have_count(20)
     expect(overview.locator(".away")).to_be_hidden()
 
-    use(others, "link", "Overview")
-    expect(others.locator(".figures")).to_contain_text("of 1,003 events")
-    check_every_figure(others, figures_due(second, records := task.current()))
+    check_every_figure(others, second, task, lead)
     check_accessible(others)
     rows = {row["epical_id"]: row for row in downloaded_rows(others)}
+    records = task.current()
     kept = [event for event in events if records[event["id"]]["source"] == "queried"]
     assert [(rows[each["id"]]["text"], rows[each["id"]]["epical_label"]) for each in kept] == [
         (each["text"], each["truth"]) for each in kept
@@ -215,7 +233,9 @@ def test_a_tiny_file_claims_nothing_and_names_the_workers_who_have_not_come(tmp_
     (tmp_path / "invitations.txt").write_text("{} # early shift\n{} # late shift\n{}".format(*invitations))
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, requests(13))))
     crowd = '[[oracles]]\nkind = "crowd"\ninvitations_file = "invitations.txt"'
-    service = PageService(tmp_path, oracle="audits = true", tables=crowd).start("label", tmp_path / "rows.jsonl")
+    service = PageService(tmp_path, oracle="audits = true", tables=crowd).start(
+        "label", tmp_path / "rows.jsonl"
+    )
     try:
         page = visit(service.link, **SIZES["phone"])
         use(page, "link", "Overview")

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browsing import pick
+
 pytestmark = pytest.mark.browser
 
 TEXTS = [f"request about {thing}" for thing in ("fees", "rain", "loans", "music", "taxes", "trains", "cats")]
@@ -114,7 +116,7 @@ def test_markup_stays_text_in_every_view(start, visit):
     saved(page, 1)
     page.get_by_role("link", name="Shelf").click()
     stays_text(".examples")
-    page.get_by_label("Label", exact=True).select_option(markup)
+    pick(page, "Label…", markup)
     page.get_by_label("Reason").fill(markup)
     page.get_by_role("button", name="Decide").click()
     stays_text(".decisions .reason")

@@ -6,7 +6,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessible, downloaded_rows, fill_in, use
+from tests.support.browsing import check_accessible, downloaded_rows, use
 from tests.support.commands import epical, eventually
 from tests.support.labelling import Client, PageService
 from tests.web.conftest import SIZES
@@ -78,8 +78,8 @@ def correct_and_end_the_review(service, owner, pages, output):
     expect(overview.locator(".title")).to_contain_text("your own table")
     expect(overview.locator("body")).not_to_contain_text("out of date")
 
-    row.get_by_label("Correct to").select_option("other")
-    row.get_by_role("button", name="Save").dblclick()
+    row.get_by_role("button", name="Correct…").dblclick()
+    history.get_by_role("dialog").get_by_role("button", name="other").dblclick()
     expect(row.locator(".tag")).to_have_text("other")
     owner.call("corrections", event_id="008", label="other")  # As after a reply that was lost.
     use(history, "button", "Revisions of 008")

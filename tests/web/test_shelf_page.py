@@ -3,6 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browsing import check_accessible, fill_in, pick, tab_to, use
+from tests.web.conftest import SIZES
+
 pytestmark = pytest.mark.browser
 
 VOUCHERS = [f"my gift voucher will not redeem, attempt {number}x" for number in range(9)]
@@ -23,7 +26,7 @@ def events_with(service, source):
 
 
 def decide(page, button):
-    page.get_by_label("Label", exact=True).select_option("money")
+    pick(page, "Label…", "money")
     page.get_by_label("Reason").fill("Vouchers are money.")
     page.get_by_role("button", name=button).click()
 
@@ -48,6 +51,46 @@ def test_a_group_decision_and_its_reversal(service, visit):
     assert len(events_with(service, "abstained")) == 13
     expect(page.locator(".groups .size")).to_have_text(["9", "4"])
     expect(colleague.locator(".guidelines")).not_to_contain_text("Vouchers are money.")
+
+
+def test_an_open_group_follows_the_shelf_and_a_draft_never_passes_to_another(service, visit):
+    lead = service.hire("second", decides=True)
+    pages = [visit(lead.link, **size) for size in SIZES.values()]
+    for page in pages:
+        use(page, "link", "Shelf")
+        pick(page, "Label…", "money")
+        fill_in(page, "Reason", "Vouchers are money.")
+        tab_to(page.locator(".groups button").last).press("Enter")
+        expect(page.locator(".group h2")).to_have_text("4 similar events")
+        expect(page.get_by_label("Reason")).to_have_value("")
+        use(page, "button", "Decide 4 events")
+        expect(page.get_by_role("alert")).to_have_text("Choose a label.")
+
+        tab_to(page.locator(".groups button").first).press("Enter")
+        pick(page, "Label…", "money")
+        fill_in(page, "Reason", "   \n")
+        expect(page.get_by_role("alert")).to_contain_text("Give a reason.")
+        expect(page.locator(".decide")).to_contain_text("This costs no answers.")
+        fill_in(page, "Reason", "Vouchers.")
+        tab_to(page.get_by_label(VOUCHERS[0])).press("Space")
+    refused = lead.post("decisions", json={"id": "a", "event_ids": ["e1"], "label": "other", "reason": " "})
+    assert refused.json() == {"detail": "The reason is blank."}
+
+    lead.call("decisions", id="a", event_ids=["e1", "e2"], label="other", reason="Spam.")
+    service.ask(*(f"my gift voucher will not redeem, attempt {number}y" for number in range(3)))
+    lead.abstain(3)
+    for page in pages:
+        expect(page.get_by_role("button", name="Decide 9 events")).to_be_visible()
+        expect(page.locator(".examples li")).to_have_count(10)
+        expect(page.locator(".examples")).not_to_contain_text(VOUCHERS[1])
+        expect(page.get_by_label(VOUCHERS[0])).to_be_focused()
+        check_accessible(page)
+
+    use(pages[0], "button", "Decide 9 events")
+    expect(pages[0].locator(".decisions li").first).to_contain_text("moneyVouchers.9 events")
+    lead.call("decisions", id="b", event_ids=["e0"], label="other", reason="Spam too.")
+    expect(pages[1].locator(".group h2")).to_have_text("4 similar events")
+    expect(pages[1].get_by_label("Reason")).to_have_value("")
 
 
 def test_several_groups_are_decided_as_one_unseen_events_included(service, visit):
@@ -84,7 +127,6 @@ def test_search_and_correct_on_a_phone(service, visit):
     page.keyboard.press("Enter")
     expect(page.locator(".results .passage")).to_contain_text([FLIGHTS[2]])
     expect(page.locator(".results li")).to_have_count(1)
-    page.get_by_label("Correct to").select_option("other")
-    page.get_by_role("button", name="Save").click()
+    pick(page, "Correct…", "other")
     expect(page.locator(".results .tag")).to_have_text("other")
     assert events_with(service, "queried") == {"e11": "other"}

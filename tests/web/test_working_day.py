@@ -10,7 +10,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessible, fill_in, tab_to, use
+from tests.support.browsing import check_accessible, fill_in, pick, tab_to, use
 from tests.support.commands import epical, records_of
 from tests.support.core import requests
 from tests.support.labelling import PageService
@@ -86,7 +86,7 @@ def settle_the_shelf(page):
     for is_split in (True, False):
         use(page, "checkbox", "Split into finer groups", "Space")
         expect(page.locator(".groups .size").nth(2)).to_be_visible(visible=is_split)
-    fill_in(page, "Label", "money")
+    pick(page, "Label…", "money")
     fill_in(page, "Reason", "Anything prepaid.")
     tab_to(page.locator(".groups input").last).press("Space")
     expect(page.get_by_label("Reason")).to_have_value("Anything prepaid.")
@@ -98,7 +98,7 @@ def settle_the_shelf(page):
     page.once("dialog", lambda dialog: dialog.accept())
     use(page, "button", "Reverse")
     expect(page.locator(".groups .size")).to_have_text([str(14 + COPIES), "3"])
-    fill_in(page, "Label", "money")
+    pick(page, "Label…", "money")
     fill_in(page, "Reason", "Vouchers are money.")
     use(page, "button", "Decide 17 events")
     expect(page.locator(".groups .size")).to_have_text(["3"])
@@ -107,7 +107,7 @@ def settle_the_shelf(page):
 def search_the_history(page):
     use(page, "link", "History")
     expect(page.locator(".results li")).to_have_count(20)
-    page.locator(".results li:last-child").get_by_role("button", name="Save").focus()
+    page.locator(".results li:last-child").get_by_role("button", name="Correct…").focus()
     use(page, "button", "Show more")
     expect(page.locator(".results li")).to_have_count(40)
     page.reload()
@@ -135,8 +135,7 @@ def review(page, slip):
     """Return the id of the imputed event that was corrected."""
     use(page, "link", "Review")
     corrected = page.locator(".results .link").first.inner_text()
-    fill_in(page, "Correct to", "other")
-    use(page, "button", "Save")
+    pick(page, "Correct…", "other")
     expect(page.locator(".results .done .tag")).to_have_text("other")
     check_accessible(page)
 
@@ -144,8 +143,9 @@ def review(page, slip):
     use(page, "link", "Disputed")
     expect(page.locator(".results li", has_text=slip)).to_contain_text("would say “other”")
     row = page.locator(".results li", has_text=slip)
-    tab_to(row.get_by_label("Correct to")).type("other")
-    tab_to(row.get_by_role("button", name="Save")).press("Enter")
+    tab_to(row.get_by_role("button", name="Correct…")).press("Enter")
+    expect(page.locator("dialog .picker")).to_be_focused()
+    page.keyboard.press("2")
     expect(row.locator(".tag")).to_have_text("other")
 
     page.reload()

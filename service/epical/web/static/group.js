@@ -4,7 +4,8 @@ import { call, randomId } from "./api.js";
 import { read } from "./away.js";
 import { counted, fill, h, notify, number, redraw, submitting } from "./dom.js";
 import { eventBody } from "./event.js";
-import { select, wordList } from "./tags.js";
+import { labelField } from "./picker.js";
+import { labelText, wordList } from "./tags.js";
 import { roughly } from "./wording.js";
 
 export const SCREENFUL = 12;
@@ -114,16 +115,18 @@ export class GroupPanel {
   #form(onDecided) {
     // One id for the life of the form, so that a retry counts once.
     const id = randomId();
-    const picker = select(this.#session.labels, "Label", { required: true });
+    const picker = labelField(this.#session, { title: "Label", onchange: () => reason.focus() });
     const placeholder = "Why? This becomes a guideline.";
     const reason = h("input", { "aria-label": "Reason", maxlength: 500, autocomplete: "off", placeholder });
     const trouble = h("p.bad", { role: "alert" });
 
+    const askFor = (field, message) => {
+      fill(trouble, message);
+      field.focus();
+    };
     const decide = async () => {
-      if (!reason.value.trim()) {
-        fill(trouble, "Give a reason. Every labeller will see it as a guideline.");
-        return reason.focus();
-      }
+      if (picker.value === undefined) return askFor(picker.element, "Choose a label.");
+      if (!reason.value.trim()) return askFor(reason, "Give a reason. Every labeller will see it as a guideline.");
       const [label, event_ids] = [picker.value, this.#ticked().map((each) => each.id)];
       try {
         await call("decisions", { id, event_ids, label, reason: reason.value });
@@ -132,10 +135,10 @@ export class GroupPanel {
       }
       // Some may have left the shelf meanwhile, so the count is the service's.
       const { size } = (await read("decisions")).find((decision) => decision.id === id);
-      notify(`Decided: ${counted(size, "event")} as “${label}”.`);
+      notify(`Decided: ${counted(size, "event")} as “${labelText(label)}”.`);
       onDecided();
     };
-    return h("form.decide", { onsubmit: submitting(decide) }, picker, reason, this.#submit, trouble, this.#cost);
+    return h("form.decide", { onsubmit: submitting(decide) }, picker.element, reason, this.#submit, trouble, this.#cost);
   }
 }
 

@@ -8,7 +8,7 @@ import { resultRow } from "./result.js";
 import { select } from "./tags.js";
 import { SOURCES } from "./wording.js";
 
-export function historyView(session) {
+export function historyView(session, signal) {
   let wanted = {};
   const page = (last) => read(`events?${query({ ...wanted, before: last?.number, limit: PAGE })}`);
   const results = pagedList(page, (found) => resultRow(found, session), "No event matches.");
@@ -23,6 +23,14 @@ export function historyView(session) {
     results.start();
   }
 
+  const labelFilter = () => select(session.labels, "Label", { name: "label" }, "Any label");
+  const labels = labelFilter();
+  const followLabels = () => {
+    const { value } = labels;
+    fill(labels, [...labelFilter().options]).value = session.labels.includes(value) ? value : "";
+    if (labels.value !== value) search();
+  };
+  addEventListener("sessionchanged", followLabels, { signal });
   const people = select([], "Person", { name: "by" }, "Anyone");
   const day = (title, name) => h("label", title, h("input", { type: "date", name, max: "9999-12-31" }));
   const box = { type: "search", name: "text", placeholder: "Words or an event's id", maxlength: 500 };
@@ -33,7 +41,7 @@ export function historyView(session) {
     h(
       "div.filters",
       { onchange: search },
-      select(session.labels, "Label", { name: "label" }, "Any label"),
+      labels,
       select(SOURCES, "Source", { name: "source" }, "Any source"),
       people,
       day("From", "since"),

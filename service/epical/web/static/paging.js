@@ -19,7 +19,7 @@ export function pagedList(fetchAfter, row, nothing) {
     if (after) list.append(...rows);
     else fill(list, rows.length ? rows : h("li.quiet", nothing));
     // The keyboard goes on from the first new row, and not from beyond the last.
-    if (after) rows[0]?.querySelector("button, select").focus();
+    if (after) rows[0]?.querySelector("button").focus();
     last = page.at(-1);
     more.hidden = page.length < PAGE;
   }

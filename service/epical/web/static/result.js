@@ -2,9 +2,10 @@
 
 import { call, query } from "./api.js";
 import { read } from "./away.js";
-import { complain, fill, h, modal, moment, notify, percent, redraw, submitting } from "./dom.js";
+import { fill, h, modal, moment, notify, percent, redraw, submitting } from "./dom.js";
 import { eventBody } from "./event.js";
-import { labelTag, select, wordList } from "./tags.js";
+import { askLabel } from "./picker.js";
+import { labelTag, labelText, wordList } from "./tags.js";
 
 const DEEDS = {
   answer: "answered",
@@ -36,9 +37,9 @@ export function resultRow(found, session, { confirms = false } = {}) {
   function draw({ id, source, confidence, by, at, why, telling_words, chance, rival }) {
     const doubt =
       rival !== undefined &&
-      `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${rival}”.`;
+      `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${labelText(rival)}”.`;
     fill(about, doubt || [why, " ", wordList(telling_words)]);
-    const open = () => showStory(id, session).catch(complain);
+    const open = submitting(() => showStory(id, session));
     redraw(
       record,
       labelTag(label, "no label"),
@@ -50,10 +51,15 @@ export function resultRow(found, session, { confirms = false } = {}) {
 
   async function correct(given) {
     await call("corrections", { event_id: found.id, label: given });
-    notify(`Saved: ${found.id} is “${given}”.`);
+    notify(`Saved: ${found.id} is “${labelText(given)}”.`);
     label = given;
     row.classList.add("done");
     draw((await storyOf(found.id)).event);
+  }
+
+  async function choose() {
+    const given = await askLabel(session, `Correct ${found.id}`, label ?? undefined);
+    if (given !== undefined) await correct(given);
   }
 
   draw(found);
@@ -63,11 +69,9 @@ export function resultRow(found, session, { confirms = false } = {}) {
   }
   row.append(
     h(
-      "form",
-      { onsubmit: submitting((form) => correct(form.elements.label.value)) },
-      confirms && h("button", { type: "button", onclick: submitting(() => correct(label)) }, "Confirm"),
-      select(session.labels, "Correct to", { name: "label", required: true }),
-      h("button", "Save"),
+      "div.actions",
+      confirms && h("button", { onclick: submitting(() => correct(label)) }, "Confirm"),
+      h("button", { onclick: submitting(choose), "aria-haspopup": "dialog" }, "Correct…"),
     ),
   );
   return row;

@@ -2,8 +2,9 @@
 
 import { call } from "./api.js";
 import { read } from "./away.js";
-import { blank, complain, counted, fill, h, moment, notify, number, redraw, repeat } from "./dom.js";
+import { blank, complain, counted, fill, h, moment, notify, number, redraw, repeat, submitting } from "./dom.js";
 import { GroupPanel, costInWords, wholeShelf } from "./group.js";
+import { labelTag, labelText } from "./tags.js";
 
 export function shelfView(session, signal) {
   const list = h("div.groups");
@@ -80,7 +81,7 @@ export function shelfView(session, signal) {
   }
 
   async function reverse({ id, size, label }) {
-    const question = `Take the label “${label}” off ${counted(size, "event")}, and put them back on the shelf?`;
+    const question = `Take the label “${labelText(label)}” off ${counted(size, "event")}, and put them back on the shelf?`;
     if (!confirm(`${question}\n\n${costInWords({ ...shelf.cost, held: 0 })}`)) return;
     await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
     notify("The decision is reversed.");
@@ -89,10 +90,10 @@ export function shelfView(session, signal) {
 
   function decisionRow(decision) {
     const { label, reason, by, at, size, reversed_by, reversed_at, relabelled, taken_back } = decision;
-    const onclick = () => reverse(decision).catch(complain);
+    const onclick = submitting(() => reverse(decision));
     return h(
       reversed_by ? "li.reversed" : "li",
-      h("span.tag.label", label),
+      labelTag(label),
       h(
         "div",
         h("p.reason", { dir: "auto" }, reason),
