@@ -1,4 +1,4 @@
-"""What the overview says: on Kafka against /metrics and the records, across a failover, and of a tiny file."""
+"""What the overview says: against /metrics and the records, across a failover, and of a tiny file."""
 
 import json
 import re
@@ -64,7 +64,7 @@ def at_most(ratio):
 
 
 def about(ratio):
-    return "under 0.1%" if ratio < 0.001 else f"about {share(ratio)}"
+    return "almost none" if ratio < 0.001 else f"about {share(ratio)}"
 
 
 def figures_due(replica, records):
@@ -83,54 +83,56 @@ def figures_due(replica, records):
         return f"{name} {answers} {share(precision)} {share(recall)}{floor(100 * low)} to {ceil(100 * high)}%"
 
     def of_oracle(name):
-        return f"{name} {count('oracle_answers_total', oracle=name)} {count('oracle_abstentions_total', oracle=name)} –"
+        answers, unknown = (count(f"oracle_{each}_total", oracle=name) for each in ("answers", "abstentions"))
+        return f"{name} {answers} {unknown}"
 
     metric, sources = replica.metric, Counter(each["source"] for each in records.values())
     assert all(metric("current_labels", source=source) == sources[source] for source in sources)
     assert metric("proved_labels") + metric("unproved_labels") == sources["imputed"]
     events, target = metric("events_total"), share(metric("target_error_ratio"))
     replies = metric("oracle_answers_total") + metric("oracle_abstentions_total")
+    recent = metric("error_audits", window="recent")
     proved, bound = count("proved_labels"), at_most(metric("proved_bound_ratio"))
     return [
         f"meet the target of at most {target} wrong",
         f"At most {bound} wrong Of {proved} unchecked labels, with 95% confidence. proved",
         f"{about(metric('error_estimate_ratio', window='all')).capitalize()} wrong "
         f"Of {sources['imputed']} unchecked labels, from {count('error_audits', window='all')} spot checks",
+        *[f"Lately {about(metric('error_estimate_ratio', window='recent'))}, from the last {recent:.0f}"]
+        * (20 <= recent < metric("error_audits", window="all")),
         f"Dashed: the {target} target",
         f"Of the {proved} labels proved so far, at most {bound} are wrong",
         f"Still to be proved: {count('unproved_labels')} labels",
-        f"Target {count('proofs_total')} {proved} {count('proof_audits')} {at_most(metric('proof_bound_ratio'))} proved",
+        f"Target {count('proofs_total')} {proved} {count('proof_audits')} "
+        f"{at_most(metric('proof_bound_ratio'))} proved",
         f"Questions saved {sources['imputed']} of {len(records):,} events",
-        f"Answers {count('answers_total')} {count('open_queries')} questions still open",
+        f"Answers {count('answers_total')} {count('open_queries')} question",
+        *[f"Answer {count('open_queries')} open question"] * bool(metric("open_queries")),
         f"On the shelf {sources['abstained']} nobody",
         f"Groups decided {metric('epiphanies_total') - metric('reversals_total'):.0f} taken",
         f"by the model {sources['imputed']} Labelled by an answer {sources['queried']} "
         f"Nobody knew {sources['abstained']} Only a guess so far {sources['provisional']}",
-        f"Left out: {count('duplicates_total')} sent twice, {count('rejections_total')} that could not be read",
+        f"Left out: {count('duplicates_total')} sent twice, {count('rejections_total')} that could not",
         f"Decide {sources['abstained']} events on the shelf",
         *map(of_label, ("money", "other")),
         *map(of_oracle, ("simulated", "human")),
-        f"{100 * replies / events:.2g} questions answered for every 100 events. {count('audits_total')} spot checks",
+        f"{100 * replies / events:.2g} questions answered for every 100 events",
+        f"{count('audits_total')} spot checks in all",
         f"Share asked {share(metric('asked_events_total') / events)}",
         f"Share that nobody knew {share(metric('bt_ratio'))}",
     ]
 
 
-def check_every_figure(page, replica, task, lead):
-    """Once nothing is open and no fit is left to change them."""
-
-    def is_still():
-        for item in lead.lease(10):
-            lead.answer(item, None)
-        return not any(replica.metrics("open_queries", "model_fitting"))
-
+def check_every_figure(page, replica, task):
+    """The last fit may change them between the two readings, so there are three tries."""
     for is_last in (False, False, True):
-        eventually(is_still)
+        eventually(lambda: not replica.metric("model_fitting"))
         for view in ("Shelf", "Overview"):
             use(page, "link", view)
         expect(page.locator(".figures")).to_be_visible()
         with nullcontext() if is_last else suppress(AssertionError):
-            return compare_figures(page, figures_due(replica, task.current()))
+            compare_figures(page, figures_due(replica, task.current()))
+            break
 
 
 def compare_figures(page, phrases):
@@ -189,7 +191,7 @@ def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(
     task.send(events[900:])
     first.reaches("events_total", 1003)
     overview, others = (visit(lead.link, **size) for size in SIZES.values())
-    check_every_figure(overview, first, task, lead)
+    check_every_figure(overview, first, task)
     check_plain(overview)
     check_accessible(overview)
 
@@ -202,7 +204,7 @@ def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(
     expect(overview.locator(".results li")).to_have_count(20)
     expect(overview.locator(".away")).to_be_hidden()
 
-    check_every_figure(others, second, task, lead)
+    check_every_figure(others, second, task)
     check_accessible(others)
     rows = {row["epical_id"]: row for row in downloaded_rows(others)}
     records = task.current()
@@ -221,7 +223,7 @@ def check_bad_news(page, overview):
     overview["error"] |= {"estimate": 1e-9, "bound": 0.2001, "verdict": "unproven", "audits": 50}
     overview["recent_error"] |= {"estimate": 0.1, "labels": 9999, "audits": 20}
     expect(headline).to_contain_text("Proof 1 did not reach the target: its labels needed correcting")
-    expect(page.locator(".span .large")).to_have_text(["At most 20.1% wrong", "Under 0.1% wrong"])
+    expect(page.locator(".span .large")).to_have_text(["At most 20.1% wrong", "Almost none wrong"])
     expect(page.locator(".lately")).to_have_text("Lately about 10%, from the last 20.")
     overview["period"] |= {"phase": "proving", "obstacle": "budget"}
     expect(headline).to_have_text("A proof cannot go on for now: the budget is spent.")

@@ -134,6 +134,10 @@ def search_the_history(page):
 def review(page, slip):
     """Return the id of the imputed event that was corrected."""
     use(page, "link", "Review")
+    with page.expect_response("**/review/imputed?label=money*"):
+        expect(page.get_by_label("Labelled as")).to_contain_text("money")
+        fill_in(page, "Labelled as", "money")
+    expect(page.locator(".results .tag")).to_have_text(["money"] * 20)
     corrected = page.locator(".results .link").first.inner_text()
     pick(page, "Correct…", "other")
     expect(page.locator(".results .done .tag")).to_have_text("other")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from epical.events.event import Event
 from epical.history.tables import GivenAnswer, Revision
 from epical.history.words import Words
+from epical.label_space.keys import COMPOUND, names_in
 
 PACE_ANSWERS = 200
 BREAK_SECONDS = 300
@@ -20,8 +21,10 @@ BREAK_SECONDS = 300
 _HIT = f"SELECT events.number, payload, digest, {', '.join(Revision._fields)}"
 _EVENTS = "events CROSS JOIN revisions USING (number)"
 _ANSWER = ", ".join(f"answers.{name}" for name in GivenAnswer._fields)
+_HAS_NAME = f"(label = :label OR (unicode(label) = {ord(COMPOUND)} AND has_name(label, :label)))"
+"""Only tags and questions need the call into Python."""
 _CONDITIONS = {
-    "label": "label = :label",
+    "label": _HAS_NAME,
     "source": "source = :source",
     "person": """id IN (SELECT event_id FROM answers WHERE person = :person
         UNION ALL SELECT event_id FROM revisions WHERE person = :person)""",
@@ -71,14 +74,16 @@ class Lookup:
             WHERE words MATCH :words AND id != :id AND {where} ORDER BY words.rowid DESC LIMIT :limit"""
         return [*named, *(self._hits(query, values) if values["words"] else ())][:limit]
 
-    def least_sure(self, label: str, after: tuple[float, int], limit: int) -> list[Hit]:
-        """Imputed events, from beyond this confidence and number."""
-        query = """FROM revisions CROSS JOIN events USING (number)
-            WHERE source = 'imputed' AND label = ? AND (confidence, revisions.number) > (?, ?)
-            ORDER BY confidence, revisions.number LIMIT ?"""
-        return self._hits(query, [label, *after, limit])
+    def least_sure(self, label: str | None, after: tuple[float, int], limit: int) -> list[Hit]:
+        """Imputed events with this flat name, or with any, from beyond this confidence and number."""
+        query = f"""FROM revisions CROSS JOIN events USING (number)
+            WHERE source = 'imputed' AND (:label ISNULL OR {_HAS_NAME})
+            AND (confidence, revisions.number) > (:confidence, :number)
+            ORDER BY confidence, revisions.number LIMIT :limit"""
+        return self._hits(query, {"label": label, "confidence": after[0], "number": after[1], "limit": limit})
 
     def imputed_counts(self) -> dict[str, int]:
+        """By key."""
         query = """SELECT label, count(*) FROM revisions CROSS JOIN events USING (number)
             WHERE source = 'imputed' GROUP BY label"""
         return dict(self._rows(query))
@@ -151,4 +156,5 @@ class Lookup:
 
     def _rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         with closing(sqlite3.connect(self._file, timeout=30)) as database:
+            database.create_function("has_name", 2, lambda key, name: name in names_in(key))
             return database.execute(query, values).fetchall()

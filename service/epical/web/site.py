@@ -50,6 +50,12 @@ class Site:
         return self.runtime.task
 
     @property
+    def running_task(self) -> Task:
+        """For checking a label. Until the state has been read, only the file's labels are known."""
+        self.runtime.require_running()
+        return self.task
+
+    @property
     def history(self) -> Lookup:
         self.runtime.require_running()  # Until the state has been read, this copy may be out of date.
         return self._lookup
@@ -128,8 +134,7 @@ class Site:
         return self._shelves.setdefault((visible, finer), ShelfCache(self.runtime, visible, finer=finer))
 
     def check_label(self, label: str | None) -> None:
-        self.runtime.require_running()  # Until the state has been read, only the file's labels are known.
-        if label is not None and label not in self.task.labels:
+        if label is not None and label not in self.running_task.labels:
             raise HTTPException(422, f"{label!r} is not one of the task's labels.")
 
     def submit(self, message: Input) -> None:

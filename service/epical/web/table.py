@@ -61,8 +61,9 @@ def table_name(task: Task, source: Path | None) -> str:
     return _as_text(f"{stem}-labelled{suffix if suffix in _KEPT_FORMATS else '.csv'}")
 
 
-def write_own_table(path: Path, task: Task, state: Path, source: Path) -> None:
-    with open_stored(task, state) as stored:
+def write_own_table(path: Path, task_file: Task, state: Path, source: Path) -> None:
+    with open_stored(task_file, state) as stored:
+        task = stored.task
         TableOutput(path, source, task, []).write(stored.row_labels(partial(open_rows, source, task)))
 
 

@@ -4,8 +4,9 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import HTTPException, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from epical.label_space import label_of
 from epical.task.schema import Task
 from oracle_adapters import questions
 from oracle_adapters.questions import Choice, Question, as_list
@@ -16,6 +17,10 @@ GivenLabel = Annotated[
     questions.Label,
     Field(description="A label's name, a list of tags, or an object with one of those for each question."),
 ]
+StoredLabel = Annotated[
+    GivenLabel, BeforeValidator(lambda key: label_of(key) if isinstance(key, str) else key)
+]
+"""For a response that is made from the core's or the history's key."""
 Limit = Annotated[int, Query(ge=1, le=100, description="The most to list.")]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from epical.engine.messages import Correction, Reason, Source
 from epical.history.lookup import Hit
 from epical.web.access import Person
-from epical.web.routes.bodies import Body, EventId, Label, Limit, Number
+from epical.web.routes.bodies import Body, EventId, GivenLabel, Limit, Number, StoredLabel, parse_label
 from epical.web.site import Browsing, Site, TheSite
 
 router = APIRouter(tags=["history"])
@@ -38,7 +38,7 @@ class Found(BaseModel):
     id: str
     number: int = Field(description="Its place in the history, from which the next page goes on.")
     fields: dict[str, Any]
-    label: str | None = Field(description="Null if it is shelved, or while it awaits an answer.")
+    label: StoredLabel | None = Field(description="Null if it is shelved, or while it awaits an answer.")
     source: Source
     confidence: float | None
     by: str | None
@@ -50,7 +50,7 @@ class Found(BaseModel):
 
 class Revised(BaseModel):
     revision: int | None = Field(description="Null for an early answer that was restored from the state.")
-    label: str | None
+    label: StoredLabel | None
     source: Source
     reason: Reason | None
     confidence: float | None
@@ -61,7 +61,7 @@ class Revised(BaseModel):
 
 
 class Opinion(BaseModel):
-    label: str | None
+    label: StoredLabel | None
     oracle: str
     person: str
     at: float
@@ -77,7 +77,7 @@ class Story(BaseModel):
 
 class Corrected(Body):
     event_id: EventId
-    label: Label
+    label: GivenLabel
 
 
 @router.get("/events")
@@ -87,7 +87,9 @@ def search(
     text: Annotated[
         str, Query(max_length=500, description="Words or their beginnings, or an event's id.")
     ] = "",
-    label: Annotated[str | None, Query(max_length=200)] = None,
+    label: Annotated[
+        str | None, Query(max_length=500, description="A label, a tag, or QUESTION/label.")
+    ] = None,
     source: Source | None = None,
     by: Annotated[
         str | None, Query(max_length=200, description="Who answered, corrected or decided.")
@@ -141,9 +143,8 @@ def correct(site: TheSite, person: Browsing, corrected: Corrected) -> None:
 
     Only someone who decides may change another person's label, or a group decision's.
     """
-    site.check_label(corrected.label)
-    oracle = site.oracle_of(person)
-    site.submit(Correction(corrected.event_id, corrected.label, person.name, oracle, person.decides))
+    label, oracle = parse_label(site.running_task, corrected.label), site.oracle_of(person)
+    site.submit(Correction(corrected.event_id, label, person.name, oracle, person.decides))
 
 
 def shown(site: Site, person: Person, hits: Sequence[Hit]) -> list[Found]:

@@ -63,7 +63,10 @@ class Overview(BaseModel):
     recovering: bool = Field(description="Drift broke the target, and more is asked until it holds again.")
     target_out_of_reach: bool
     slips: SlipStatus = Field(description="How good the reference oracle's own labels are.")
-    labels: dict[str, LabelStatus]
+    labels: dict[str, LabelStatus] = Field(description="By label or tag; or by QUESTION/label.")
+    question_errors: dict[str, float | None] = Field(
+        description="With several questions, an estimate for each. The bound holds for each too."
+    )
     oracles: dict[str, OracleStatus]
     target_error: float | None
     overall_error: float | None

@@ -1,12 +1,14 @@
 """What a lead checks: the model's labels, the answers that it disputes, and the team's work."""
 
+from collections import Counter
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from epical.history.lookup import Workload
-from epical.web.routes.bodies import Limit, Number
+from epical.label_space import names_in
+from epical.web.routes.bodies import Limit, Number, StoredLabel
 from epical.web.routes.events import Found, shown
 from epical.web.site import Deciding, TheSite
 
@@ -23,28 +25,36 @@ class ImputedCount(BaseModel):
 
 class Disputed(Found):
     chance: float = Field(description="The model's probability for the label that was given.")
-    rival: str = Field(description="The label that it would give.")
+    rival: StoredLabel = Field(description="The label that it would give.")
 
 
 @router.get("/labels")
 def imputed_counts(site: TheSite, _: Deciding) -> list[ImputedCount]:
-    """For each label, how many of its imputed events the history holds."""
-    counts = site.history.imputed_counts()
-    return [ImputedCount(label=label, events=counts.get(label, 0)) for label in site.task.labels]
+    """For each label or tag, how many of its imputed events the history holds."""
+    counts = Counter[str]()
+    for key, events in site.history.imputed_counts().items():
+        counts.update(dict.fromkeys(names_in(key), events))
+    return [ImputedCount(label=label, events=counts[label]) for label in site.task.labels]
+
+
+@router.get("/total")
+def imputed_total(site: TheSite, _: Deciding) -> int:
+    """How many imputed events the history holds. With tags or questions, that is no sum of the above."""
+    return sum(site.history.imputed_counts().values())
 
 
 @router.get("/imputed")
 def imputed(
     site: TheSite,
     person: Deciding,
-    label: Annotated[str, Query(max_length=200)],
+    label: Annotated[str | None, Query(max_length=500, description="By default, any.")] = None,
     confidence: Annotated[
         float, Query(ge=0, le=1, description="That of the last event of the page before.")
     ] = 0,
     number: Annotated[Number, Query(description="Likewise.")] = 0,
     limit: Limit = 20,
 ) -> list[Found]:
-    """A label's imputed events, the least sure first."""
+    """Imputed events, the least sure first."""
     site.check_label(label)
     return shown(site, person, site.history.least_sure(label, (confidence, number), limit))
 

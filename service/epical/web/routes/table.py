@@ -32,7 +32,7 @@ def table(site: TheSite, person: Deciding, folder: Annotated[Path, Depends(_fold
     path = folder / f"table{Path(name).suffix}"
     try:
         if source and site.state:
-            write_own_table(path, site.task, site.state, source)
+            write_own_table(path, site.task_file, site.state, source)
         else:
             write_history(
                 path,

@@ -26,7 +26,7 @@ export function overviewView(session, signal) {
     redraw(
       top,
       overview.waiting_for.map((sentence) => h("p.banner.stuck", sentence)),
-      trustCard(overview),
+      trustCard(overview, session),
       overview.period && proofsCard(overview),
       figures(overview),
       h("div.pair", sources(overview), todoCard(overview, session)),

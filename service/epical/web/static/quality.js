@@ -14,7 +14,7 @@ export function qualityCard() {
   function draw({ labels }) {
     all = entries(labels);
     search.hidden = all.length <= LISTED;
-    if (!search.hidden) all.sort(([, first], [, second]) => weakness(second) - weakness(first));
+    if (!search.hidden) all.sort(weakestFirst);
     list();
   }
 
@@ -32,7 +32,8 @@ export function qualityCard() {
 }
 
 const spaced = (name) => name.toLowerCase().replaceAll("_", " ");
-const weakness = ({ precision, recall, answers }) => 1 - Math.min(precision ?? 1, recall ?? 1) - answers * 1e-9;
+const strength = ({ precision, recall }) => Math.min(precision ?? 1, recall ?? 1);
+const weakestFirst = ([, one], [, other]) => strength(one) - strength(other) || one.answers - other.answers;
 
 function row([label, { answers, precision, recall, recall_low, recall_high }]) {
   const share = (ratio) => (ratio === null ? "–" : percent(ratio));

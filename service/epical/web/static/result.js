@@ -32,9 +32,11 @@ export function resultRow(found, session, { confirms = false } = {}) {
   const about = h("p.why");
   const record = h("div.record");
   const row = h("li", h("div", eventBody(found.fields, session), about), record);
-  let { label } = found;
+  let label;
 
-  function draw({ id, source, confidence, by, at, why, telling_words, chance, rival }) {
+  function draw(event) {
+    const { id, source, confidence, by, at, why, telling_words, chance, rival } = event;
+    label = event.label;
     const doubt =
       rival !== undefined &&
       `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${labelText(rival)}”.`;
@@ -52,7 +54,6 @@ export function resultRow(found, session, { confirms = false } = {}) {
   async function correct(given) {
     await call("corrections", { event_id: found.id, label: given });
     notify(`Saved: ${found.id} is “${labelText(given)}”.`);
-    label = given;
     row.classList.add("done");
     draw((await storyOf(found.id)).event);
   }

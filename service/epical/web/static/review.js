@@ -55,31 +55,36 @@ export function reviewView(session, signal, name) {
   ];
 }
 
-function imputedPanel(session) {
+function imputedPanel(session, signal) {
   const picker = h("select", { "aria-label": "Labelled as", onchange: () => results.start() });
   const page = (last) =>
     read(
       `review/imputed?${query({ label: picker.value, confidence: last?.confidence, number: last?.number, limit: PAGE })}`,
     );
   const row = (found) => resultRow(found, session, { confirms: true });
-  const results = pagedList(page, row, "The history holds no event to which the model gave this label.");
+  const results = pagedList(page, row, "The history holds no such event that the model has labelled.");
   const gap = h("p.quiet.lead", { hidden: true });
-  // The overview is read first, so that events imputed between the two do not count as missing.
-  const both = async () => [await read("overview"), await read("review/labels")];
-  both().then(([overview, counts]) => {
-    const held = counts.reduce((sum, { events }) => sum + events, 0);
+
+  async function count() {
+    // The overview is read first, so that events imputed meanwhile do not count as missing.
+    const overview = await read("overview");
+    const [held, counts] = await Promise.all([read("review/total"), read("review/labels")]);
     fill(gap, notListed(overview, held));
     gap.hidden = !gap.textContent;
+    const chosen = picker.value;
+    const option = (value, title, events) =>
+      h("option", { value, selected: value === chosen }, `${title} (${number(events)})`);
     fill(
       picker,
-      counts.map(({ label, events }) => h("option", { value: label }, `${label} (${number(events)})`)),
+      option("", "Any label", held),
+      counts.map(({ label, events }) => option(label, label, events)),
     );
-    picker.selectedIndex = Math.max(
-      0,
-      counts.findIndex(({ events }) => events > 0),
-    );
-    results.start();
-  }, complain);
+    if (picker.value !== chosen) results.start();
+  }
+
+  addEventListener("sessionchanged", () => count().catch(complain), { signal });
+  count().catch(complain);
+  results.start();
   return [gap, h("label.switch", "Labelled as", picker), results.element];
 }
 

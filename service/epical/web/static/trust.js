@@ -1,5 +1,6 @@
 // Whether the labels can be trusted: what is proved about their mistakes, and apart from it what is only estimated.
 
+import { entries } from "./api.js";
 import { counted, h, number, percent } from "./dom.js";
 import { plot } from "./plot.js";
 import { failureInWords, verdictTag, waitInWords } from "./proofs.js";
@@ -7,8 +8,10 @@ import { OBSTACLES, about, atMost, capitalised, isPartlyProved, provedPart } fro
 
 /** The recent audits are few, so an estimate under so many times the target may well be chance. */
 const WORRYING_FACTOR = 2;
+/** Fewer are worth no figure of their own. */
+const FEWEST_AUDITS = 20;
 
-export function trustCard(overview) {
+export function trustCard(overview, session) {
   const { reference_oracle, uncovered, pool, slips } = overview;
   const [tone, headline] = judge(overview);
   return h(
@@ -22,12 +25,22 @@ export function trustCard(overview) {
         "Spot checks, chosen at random, test the labels that nobody there has seen.",
         uncovered > 0 && ` ${counted(uncovered, "earlier label")} cannot be judged, as the task has changed since.`,
       ),
+      partsInWords(session.questions) && h("p.quiet", partsInWords(session.questions)),
       slips.rate > 0 && h("p.quiet", slipsInWords(slips)),
     ),
     proved(overview),
     estimated(overview),
     pool ? restOfPool(overview) : course(overview),
   );
+}
+
+function partsInWords(questions) {
+  const rules = [
+    questions.some(({ multiple }) => multiple) &&
+      "Tags count in part: if one of an event's two tags is missing or false, its label is half wrong.",
+    questions.length > 1 && "An event is as wrong as its worst question, so what is proved holds for each.",
+  ];
+  return rules.filter(Boolean).join(" ") || null;
 }
 
 /** The worst news comes first: a good past must not hide a bad present. */
@@ -90,15 +103,18 @@ function proved(overview) {
   );
 }
 
-function estimated({ error: { labels, audits, estimate }, recent_error: recent, pool }) {
+function estimated({ error: { labels, audits, estimate }, recent_error: recent, pool, question_errors }) {
   if (!labels || estimate === null) return box("Estimated", "Nothing yet");
   // Early in a run, the recent spot checks are all of them.
-  const differs = !pool && recent.estimate !== null && recent.audits < audits;
+  const differs = !pool && recent.estimate !== null && FEWEST_AUDITS <= recent.audits && recent.audits < audits;
   return box(
     "Estimated",
     wrong(capitalised(about(estimate))),
     h("p.quiet", `Of ${counted(labels, "unchecked label")}, from ${counted(audits, "spot check")}. No promise.`),
     differs && h("p.quiet.lately", `Lately ${about(recent.estimate)}, from the last ${number(recent.audits)}.`),
+    entries(question_errors).map(
+      ([name, share]) => share !== null && h("p.quiet.question", `${name}: ${about(share)} wrong`),
+    ),
   );
 }
 

@@ -27,7 +27,7 @@ export const OBSTACLES = {
 export const roughly = (count) => number(Number(count.toPrecision(2)));
 
 /** For an estimate, which is never precise enough for a tiny figure or for zero. */
-export const about = (share) => (share < SMALLEST_SHARE ? "under 0.1%" : `about ${percent(share)}`);
+export const about = (share) => (share < SMALLEST_SHARE ? "almost none" : `about ${percent(share)}`);
 
 /** Rounded up, so that a limit just over the target never reads as the target itself. */
 export const atMost = (share) => percent(Math.ceil(share / SMALLEST_SHARE - 1e-6) * SMALLEST_SHARE);
