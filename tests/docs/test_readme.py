@@ -1,95 +1,67 @@
-"""Runs the examples of the README and the Python page as written, from the wheel, outside the checkout."""
+"""Runs the README's three ways in as written, from the wheel, outside the checkout."""
 
-import os
-import re
+import json
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pytest
+from kafka import KafkaAdminClient
 
+from tests.docs.reading import OLLAMA, Knowing, run_python, run_with_a_person
 from tests.support.commands import eventually
 from tests.support.formats import loaded, saved, tickets_in_two
-from tests.support.labelling import Client
 from tests.support.manual import ROOT, blocks
-from tests.support.servers import free_port
 
 pytestmark = pytest.mark.slow
 
 (FRAME,) = blocks(ROOT / "README.md", "python")
 (SPREADSHEET,) = (block for block in blocks(ROOT / "README.md", "sh") if "xlsx" in block)
+(TOPIC,) = (block for block in blocks(ROOT / "README.md", "sh") if "--topic" in block)
 TRUTH = {ticket["text"]: ticket["truth"] for ticket in tickets_in_two(20)}
 ROWS = [{"text": text, "position": number} for number, text in enumerate(TRUTH)]
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """An environment that finds Epical in its wheel's files, and its libraries where the tests do."""
-    target, uv = tmp_path_factory.mktemp("wheel"), Path(sys.executable).with_name("uv")
-    install = [uv, "pip", "install", "--quiet", "--system-certs", "--no-deps", "--python", sys.executable]
-    subprocess.run([*install, "--target", target, ROOT], check=True)
-    assert [(target / each / "py.typed").exists() for each in ("epical", "oracle_adapters")] == [True, True]
-    return os.environ | {
-        "PYTHONPATH": str(target),
-        "PATH": f"{target / 'bin'}{os.pathsep}{os.environ['PATH']}",
-    }
-
-
-def run_python(code, folder, environment):
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
-
-
-def test_a_data_frame_is_labelled_in_ten_lines(installed, tmp_path):
-    assert len(FRAME.splitlines()) <= 10
-    (tmp_path / "tickets.csv").write_bytes(saved(ROWS, "csv"))
-    person = f"input = lambda prompt: {TRUTH}[prompt.rpartition('\\n')[0]]\n"
-    place, *labels = run_python(
-        f"{person}{FRAME}print(epical.__file__, *tickets.label, sep='\\n')", tmp_path, installed
-    )
-    assert place.startswith(installed["PYTHONPATH"])
-    assert labels == list(TRUTH.values())
-
-
-def test_the_python_pages_example(installed, tmp_path):
-    (example,) = blocks(ROOT / "docs/python.md", "python")
-    assert run_python(example, tmp_path, installed)[0] == "['money', 'other']"
+def truth(fields):
+    return TRUTH[fields["text"]]
 
 
 def test_a_spreadsheet_is_labelled_in_two_commands(installed, tmp_path):
     (tmp_path / "tickets.xlsx").write_bytes(saved(ROWS, "xlsx"))
     init, label = SPREADSHEET.splitlines()
-    shell = {"cwd": tmp_path, "env": installed | {"EPICAL_WEB__PORT": str(free_port())}}
-    subprocess.run(["bash", "-c", init], **shell, check=True)
-    log = tmp_path / "log"
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(["bash", "-c", f"exec {label}"], **shell, stderr=errors) as run,
-    ):
-        try:
-            link = eventually(lambda: re.search(r"(http://\S+)/#token=(\S+)", log.read_text()))
-            with Client(link[1], link[2]) as page:
-                eventually(lambda: answer_some(page) or run.poll() is not None)
-        finally:
-            run.kill()
-    assert run.returncode == 0, log.read_text()
+    subprocess.run(["bash", "-c", init], cwd=tmp_path, env=installed, check=True)
+    run_with_a_person(["bash", "-c", f"exec {label}"], tmp_path, installed, truth)
     back = loaded((tmp_path / "labelled.xlsx").read_bytes(), "xlsx")
     assert [(row["text"], row["position"], row["epical_label"]) for row in back] == [
-        (*row.values(), TRUTH[row["text"]]) for row in ROWS
+        (*row.values(), truth(row)) for row in ROWS
     ]
 
 
-def answer_some(page):
-    with suppress(httpx.TransportError):  # the page ends with the last answer
-        for item in page.post("oracles/human/lease", json={"count": 3}).json().get("items", []):
-            page.post(
-                "oracles/human/answer", json={"item_id": item["id"], "label": TRUTH[item["fields"]["text"]]}
-            )
+def test_a_data_frame_is_labelled_in_ten_lines(installed, tmp_path):
+    assert len(FRAME.splitlines()) <= 10
+    (tmp_path / "tickets.csv").write_bytes(saved(ROWS, "csv"))
+    with Knowing(truth) as model:
+        program = FRAME.replace(OLLAMA, model.url) + "print(epical.__file__)"
+        place = run_with_a_person([sys.executable, "-c", program], tmp_path, installed, truth)
+    assert place.startswith(installed["PYTHONPATH"])
+    back = loaded((tmp_path / "labelled.csv").read_bytes(), "csv")
+    assert [row["epical_label"] for row in back] == list(TRUTH.values())
+
+
+@pytest.mark.kafka
+def test_a_topic_is_labelled_in_two_commands(broker, installed, tmp_path):
+    init, serve = TOPIC.replace("localhost:9092", broker.address).replace("tickets", "readme").splitlines()
+    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        admin.create_topics(["readme"])
+        admin.wait_for_topics(["readme"])
+    broker.send("readme", [(None, json.dumps(row).encode()) for row in ROWS])
+    shell = {"cwd": tmp_path, "env": installed | {"EPICAL_WEB__PORT": "0", "EPICAL_MONITORING__PORT": "0"}}
+    subprocess.run(["bash", "-c", init], **shell, check=True)
+    with subprocess.Popen(["bash", "-c", f"exec {serve}"], **shell) as service:
+        try:
+            eventually(lambda: len(dict(broker.read("readme.labels"))) == len(ROWS))
+        finally:
+            service.kill()
 
 
 def test_the_package_is_imported_beside_a_users_own_service_module(installed, tmp_path):

@@ -1,9 +1,11 @@
 """Runs the tutorial's blocks as written, with a script in the reader's place on the labelling page."""
 
 import csv
+import json
 import os
 import re
 import subprocess
+import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,9 @@ import httpx
 import pytest
 
 from epical.demo.tickets import AMBIGUOUS_GROUP, tickets
+from tests.docs.reading import OLLAMA, Knowing, run_python, run_with_a_person
 from tests.support.commands import EPICAL, eventually
+from tests.support.formats import loaded, saved
 from tests.support.manual import ROOT, blocks
 from tests.support.servers import free_port
 
@@ -80,9 +84,11 @@ def answer_some(page):
 
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
-    """One who has come to the end of step 5."""
+    """One who has come to the end of the spreadsheet's part."""
     reader = Reader(tmp_path_factory.mktemp("tutorial"))
-    assert LABEL in reader.run(SAMPLE + INIT), "init names the command that comes next"
+    assert LABEL.partition(" --output")[0] in reader.run(SAMPLE + INIT), (
+        "init names the command that comes next"
+    )
     (reader.folder / "task.toml").write_text(TASK)
     simulated = reader.run(SIMULATE)
     assert "| imputed" in simulated
@@ -100,6 +106,8 @@ def reader(tmp_path_factory):
 
 def test_a_csv_file_comes_out_labelled(reader):
     rows = reader.rows("labels.csv")
+    exported = loaded((reader.folder / "labels.xlsx").read_bytes(), "xlsx")
+    assert [row["epical_source"] for row in exported] == [row["epical_source"] for row in rows]
     assert [row["id"] for row in rows] == [row["id"] for row in reader.rows("tickets.csv")]
     sources = Counter(row["epical_source"] for row in rows)
     assert 100 < sources["queried"] + sources["abstained"] < 1000, "the page says a few hundred"
@@ -109,6 +117,28 @@ def test_a_csv_file_comes_out_labelled(reader):
         if row["epical_source"] == "imputed" and row["epical_label"] != TICKETS[row["id"]]["truth"]
     ]
     assert len(wrong) < 0.05 * sources["imputed"]
+
+
+def test_a_data_frame_comes_out_labelled_with_a_model(tmp_path):
+    def truth(fields):
+        return BY_TEXT[fields["subject"], fields["body"]]["truth"]
+
+    some = [
+        {key: each[key] for key in ("id", "subject", "body", "channel")} for each in islice(tickets(), 40)
+    ]
+    (tmp_path / "later.csv").write_bytes(saved(some, "csv"))
+    with Knowing(truth) as model:
+        program = "".join(blocks(PAGE, "python")).replace(OLLAMA, model.url)
+        printed = run_with_a_person([sys.executable, "-c", program], tmp_path, os.environ, truth)
+    assert re.fullmatch(r"40 rows took \d+ answers .*\n\['billing'\]\n", printed)
+    assert [row["epical_label"] for row in Reader(tmp_path).rows("labelled.csv")] == list(map(truth, some))
+
+
+def read_downstream(broker, reader):
+    """With the recipe, which is told to stop once the topic is quiet."""
+    recipe = blocks(ROOT / "docs/recipes.md", "python")[-1].replace("tickets.labels", "tutorial.labels")
+    recipe = recipe.replace('"localhost:9092"', f'"{broker.address}", consumer_timeout_ms=4000')
+    return json.loads(run_python(f"{recipe}print(json.dumps(settled))", reader.folder, reader.environment)[0])
 
 
 @pytest.mark.kafka
@@ -122,12 +152,19 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
         reader.run(FEED)
         eventually(lambda: page.get("overview").json()["events"] == 3000)
         eventually(lambda: len(dict(broker.read("tutorial.labels"))) == 3000)
+        for _ in range(3):
+            eventually(lambda: answer_some(page))
         reader.run(EXPORT_TOPIC)
+    settled = {
+        row["id"]: row["label"] for row in reader.rows("later-labels.csv") if row["source"] == "queried"
+    }
+    assert settled.items() <= read_downstream(broker, reader).items()
+    assert 0 < len(settled) < 100
     reader.run("epical export later.csv --task task.toml --output table.csv")
     reader.run("epical predict later.csv --task task.toml --output predicted.csv")
     rows = reader.rows("later-labels.csv")
     right = [row for row in rows if row["label"] == TICKETS[row["id"]]["truth"]]
-    assert len(right) > 0.85 * 3000, "nobody has answered, so this comes from the earlier answers"
+    assert len(right) > 0.85 * 3000, "hardly anything was answered, so this comes from the earlier answers"
     for name in ("table.csv", "predicted.csv"):
         assert (
             sum(row["epical_label"] == TICKETS[row["id"]]["truth"] for row in reader.rows(name)) > 0.85 * 3000

@@ -138,7 +138,7 @@ def test_a_replaced_row_is_not_passed_over_in_silence():
         ({"rows": [row | {"id": 1} for row in requests(range(20))]}, "set id= to another field"),
         ({"rows": pandas.DataFrame([["a", "b"]], columns=["text", "text"])}, "'text' 2 times"),
         ({"text": "txet"}, "Did you mean 'text'?"),
-        ({"labels": ["money"]}, "labels: List should have at least 2 items"),
+        ({"labels": ["money"]}, "labels: there must be from 2 to"),
         ({"target_error": 2}, "target_error: Input should be less than 0.5"),
         ({"show_only": "text"}, "is in `text`, which the learner reads"),
         ({"oracle": None}, "give labels= and oracle="),

@@ -1,27 +1,43 @@
-"""The one function. It loads the service only when it is called, so that importing the package is quick."""
+"""The package's functions. They load the service only when they are called, so that importing is quick."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from epical.api.arguments import AnyPath, as_path, checked, require_count, require_flags
 from epical.api.host import lent_settings
-from epical.api.result import Result, Rows
+from epical.api.model import Model
+from epical.api.oracles import Oracle
+from epical.api.result import Prices, Result
+from epical.api.tables import Rows
+
+Labels = Sequence[str] | Mapping[str, str | None]
 
 
+@checked
 def label(
     rows: Rows,
     *,
-    labels: Sequence[str] | Mapping[str, str] | None = None,
+    labels: Labels | None = None,
     text: Sequence[Hashable] | None = None,
-    oracle: Callable[[dict[str, Any]], object] | None = None,
+    oracle: Oracle | Sequence[Oracle] | None = None,
     target_error: float | None = None,
+    budget: int | None = None,
+    known: Rows | None = None,
+    trust_known: bool = False,
+    concurrency: int | None = None,
+    question: str | None = None,
+    guidelines: str | None = None,
+    multiple: bool | None = None,
+    questions: Sequence[Mapping[str, Any]] | None = None,
+    images: Sequence[Hashable] | None = None,
+    image_root: AnyPath | None = None,
+    image_origins: Sequence[str] | None = None,
     ignore: Sequence[Hashable] | None = None,
     show_only: Sequence[Hashable] | None = None,
     id: Hashable | None = None,
     embeddings: str | None = None,
-    task: str | PathLike[str] | None = None,
-    state: str | PathLike[str] | None = None,
+    task: AnyPath | None = None,
+    state: AnyPath | None = None,
     new_input: bool = False,
     edited: bool = False,
     unrelated: bool = False,
@@ -34,17 +50,28 @@ def label(
         rows: A pandas or polars data frame, an Arrow table, or an iterable of dicts.
         labels: The possible labels, or a dict from each to a description of it.
         text: The columns to split into words. Any other is a number or a category.
-        oracle: Takes a row as a dict, and returns its label, or None for "I don't know".
-            It is asked again if its reply is no label.
+        oracle: Who is asked: "page" for a person, `llm(...)`, `batched(...)`, or a function that takes a row
+            as a dict and returns its label, a `Vote`, or None for "I don't know". It may be `async`.
+            A list is a chain, from the cheapest to the reference.
         target_error: The share of the model's labels that may be wrong; 0.02 by default.
+        budget: The most answers of the reference, with those that `state` holds.
+        known: Rows that have a `label` column already. They teach the model.
+        trust_known: Their labels count as the reference's own.
+        concurrency: The most calls of each function at once; by default 8 if it is `async`, or else 1.
+        question: What a person or `llm` is asked.
+        guidelines: How they should decide.
+        multiple: A row takes any number of the labels, as a list.
+        questions: In place of `labels`, a dict for each question, with its `name` and `labels`.
+        images: The columns that hold an image: a path, an address or a data URL.
+        image_root: The folder that holds the images; by default, the current one.
+        image_origins: The sites that images may be loaded from.
         ignore: Columns that the model must not see, such as any that gives the label away.
         show_only: Columns that whoever answers needs, and the model must not see.
         id: The column that identifies a row; "id" by default, and "" for none.
         embeddings: The encoder of text: "auto" for a new state, or "none", a Hugging Face model or a folder.
-        task: A task file, in place of `labels`, `text`, `target_error`, `ignore`, `show_only` and `id`.
-            With `oracle` as well, the function replaces the task's oracles.
-        state: A folder that keeps every answer, and from which the same call resumes. Without it, an
-            exception names a temporary folder that holds the answers so far.
+        task: A task file, in place of the arguments that describe the task. `oracle` replaces its oracles.
+        state: A folder that keeps every answer, and from which the same call resumes. Without it, people's
+            answers are kept in a folder of Epical's, and a function's until the call has returned.
         new_input: These rows are not those that `state` has met. Their content tells if they are an edit.
         edited: They are an edit of the state's rows, however much has changed, and ids may repeat in them.
         unrelated: They are no edit of the state's rows, however alike they are.
@@ -54,13 +81,70 @@ def label(
     Raises:
         UsageError: For a wrong call, task file or input. What `oracle` raises is passed on as it is.
     """
-    task_file, folder = (None if each is None else Path(each).expanduser() for each in (task, state))
-    keywords = {"labels": labels, "text": text, "target_error": target_error, "id": id}
-    keywords |= {"ignore": ignore, "show_only": show_only, "embeddings": embeddings}
-    given = {name: value for name, value in keywords.items() if value is not None}
+    arguments = dict(locals())
+    require_flags(trust_known=trust_known, new_input=new_input, edited=edited, unrelated=unrelated)
+    require_flags(progress=progress)
+    require_count("seed", seed, least=0)
+    folder = None if state is None else as_path("state", state)
     with lent_settings:
+        from epical.api.known import Known
         from epical.api.run import Run
+        from epical.api.settings import Description
         from epical.cli.labelling import Stated
 
-        run = Run(rows, oracle, folder, progress=progress)
-        return run.finish(task_file, given, Stated(new_input, edited, unrelated), seed=seed)
+        run = Run(rows, Description.of(arguments), oracle, concurrency)
+        earlier, stated = Known.of(known, is_trusted=trust_known), Stated(new_input, edited, unrelated)
+        return run.finish(folder, earlier, stated, seed=int(seed), progress=progress)
+
+
+@checked
+def simulate(
+    rows: Rows,
+    *,
+    truth: Hashable | Mapping[str, Hashable] = "label",
+    targets: Sequence[float] | None = None,
+    labels: Labels | None = None,
+    text: Sequence[Hashable] | None = None,
+    multiple: bool | None = None,
+    questions: Sequence[Mapping[str, Any]] | None = None,
+    images: Sequence[Hashable] | None = None,
+    image_root: AnyPath | None = None,
+    image_origins: Sequence[str] | None = None,
+    ignore: Sequence[Hashable] | None = None,
+    show_only: Sequence[Hashable] | None = None,
+    id: Hashable | None = None,
+    embeddings: str | None = None,
+    task: AnyPath | None = None,
+    seed: int = 0,
+    progress: bool = True,
+) -> Prices:
+    """What each target would have taken on rows whose labels are known. Nobody is asked.
+
+    Args:
+        rows: As for `label`, like all the arguments that are not listed here.
+        truth: The column with each row's true label, or a dict of columns by question. The model sees none.
+        targets: The values of `target_error` to price; by default 0.01, 0.02 and 0.04.
+        labels: By default, those in `truth`.
+    """
+    arguments = dict(locals())
+    require_flags(progress=progress)
+    require_count("seed", seed, least=0)
+    with lent_settings:
+        from epical.api.pricing import prices
+        from epical.api.settings import Description
+
+        return prices(rows, Description.of(arguments), truth, targets, seed=int(seed), progress=progress)
+
+
+@checked
+def load(path: AnyPath, *, image_root: AnyPath | None = None) -> Model:
+    """A model that `Model.save` or `epical export --format predictor` has written.
+
+    Args:
+        path: Its file.
+        image_root: The folder that holds the images; by default, the one from which it has learned.
+    """
+    from epical.api.predicting import Predicting
+
+    root = None if image_root is None else as_path("image_root", image_root).absolute()
+    return Model(Predicting.read(as_path("path", path), root))

@@ -12,15 +12,23 @@ def tell(sentence: str) -> None:
     tqdm.write(sentence, file=sys.stderr)
 
 
+def is_in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+def is_watched() -> bool:
+    return is_in_notebook() or sys.stderr.isatty()
+
+
 class Progress:
     def __init__(self, rows: int, *, wanted: bool):
-        is_watched = "ipykernel" in sys.modules or sys.stderr.isatty()
         self._rows = rows
         self._line = tqdm(
             desc=f"{rows:,} rows",
             bar_format="{desc}, {n:,} answers [{elapsed}]",
             miniters=0,
-            disable=not (wanted and is_watched),
+            disable=not (wanted and is_watched()),
         )
 
     def count_answer(self) -> None:

@@ -1,38 +1,52 @@
-"""What `label` returns."""
+"""What `label` and `simulate` return."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any
 
+from epical.api.model import Model
+from epical.api.tables import Rows
 from epical.errors import EpicalError
 
 
-class Frame(Protocol):
-    """A pandas or polars data frame, or an Arrow table."""
-
-    @property
-    def columns(self) -> Any: ...
-
-
-Rows = Frame | Iterable[Mapping[str, Any]]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
-    records: list[dict[str, Any]] = field(repr=False)
+    records: list[dict[str, Any]]
     """One label record for each row, in the rows' order."""
     report: dict[str, Any]
     """The figures of `epical label --report`."""
-    _predict: Callable[[Rows], list[str | None]] = field(repr=False, compare=False)
+    summary: str
+    """The verdict, in words."""
+    _model: Model | None = field(compare=False)
+    _frame: Callable[[], Any] = field(compare=False)
+    _html: Callable[[], str] = field(compare=False)
 
     @property
-    def labels(self) -> list[str | None]:
-        """One for each row. None stands where the oracle did not know, or the row was not used."""
+    def labels(self) -> list[Any]:
+        """For each row a name, a list of tags, or a dict by question. None stands where it has no label."""
         return [record["label"] for record in self.records]
 
-    def predict(self, rows: Rows) -> list[str | None]:
-        """The model's label for each of these rows, or None if it is rejected. Nobody is asked."""
-        return self._predict(rows)
+    @cached_property
+    def frame(self) -> Any:
+        """The rows as they were given, with Epical's columns added. Dicts come back as a list."""
+        return self._frame()
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise EpicalError("there is no model: no question has been answered")
+        return self._model
+
+    def predict(self, rows: Rows) -> list[Any]:
+        """The labels of `model.predict`, as a list."""
+        return list(self.model.predict(rows))
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    def _repr_html_(self) -> str:
+        return self._html()
 
 
 class TimedOutError(EpicalError):
@@ -41,3 +55,25 @@ class TimedOutError(EpicalError):
     def __init__(self, message: str, result: Result):
         super().__init__(message)
         self.result = result
+
+
+@dataclass(frozen=True)
+class Price:
+    """What one target took."""
+
+    target: float
+    answers: int
+    share: float
+    """The answers for each row."""
+    error: float | None
+    """The share of the model's labels that were truly wrong; None if it gave none."""
+    verdict: str | None
+
+
+class Prices(list[Price]):
+    """One for each target, from the strictest."""
+
+    def _repr_html_(self) -> str:
+        from epical.api.display import prices_as_html
+
+        return prices_as_html(self)

@@ -5,40 +5,59 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from os import PathLike
 from typing import Any, cast
 
 import narwhals
 import numpy as np
 import orjson
 
-from epical.api.result import Rows
+from epical.api.tables import Rows
 from epical.errors import UsageError
 from epical.events.absent import absent_fields
 from epical.events.columns import Columns
 from epical.events.event import Event, Message
 from epical.events.settings import InputSettings
-from epical.events.table import Row, messages_among
+from epical.events.table import OWN_PREFIX, Row, messages_among
 from epical.events.values import as_dicts, as_message, as_messages, json_value
 from oracle_adapters import OracleSettings
+
+Original = narwhals.DataFrame[Any] | list[dict[Any, Any]]
 
 _NO_LEVEL = re.compile(r"|nan|null|Unnamed: \d+_level_\d+")
 """How pandas fills a level that a column does not use."""
 
 
 class InputTable:
-    def __init__(self, rows: Rows):
-        self._rows = _dicts(rows)
-        names = {key: column_name(key) for key in dict.fromkeys(chain.from_iterable(self._rows))}
+    def __init__(self, rows: Rows | Iterable[str], *, name: str = "rows", strings_as: str | None = None):
+        """`name` is the argument's. With `strings_as`, a row may be just that column's string."""
+        self.original = original = _copy(rows, name, strings_as)
+        """Later changes to the user's own do not reach it."""
+        if isinstance(original, list):
+            self._rows, keys = original, list(dict.fromkeys(chain.from_iterable(original)))
+        else:
+            cells = dict(zip(keys := original.columns, map(_values, original.iter_columns()), strict=True))
+            self._rows = as_dicts(cells, len(original) if cells else 0, keeps_none=True)
+        names = {key: column_name(key) for key in keys}
         self.columns = list(names.values())
-        for name, count in Counter(self.columns).items():
+        for column, count in Counter(self.columns).items():
             if count > 1:
-                same = " and ".join(repr(key) for key in names if names[key] == name)
-                raise UsageError(f"the columns {same} are both read as {name!r}; rename one")
+                same = " and ".join(repr(key) for key in names if names[key] == column)
+                raise UsageError(f"the columns {same} are both read as {column!r}; rename one")
         if list(names) != self.columns:
             self._rows = [{names[key]: value for key, value in row.items()} for row in self._rows]
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    @property
+    def columns_without_results(self) -> set[str]:
+        """Without those that `Result.frame` or `--output` has added."""
+        return {column for column in self.columns if not column.startswith(OWN_PREFIX)}
+
+    def columns_under(self, paths: Sequence[str]) -> set[str]:
+        """Those that hold these fields, which may lie inside them."""
+        return {column for column in self.columns for path in paths if f"{path}.".startswith(f"{column}.")}
 
     def values(self, column: str) -> Iterator[object]:
         return (row.get(column) for row in self._rows)
@@ -93,17 +112,16 @@ def plain_value(value: object) -> object:
     return orjson.loads(message.payload)[""] if isinstance(message, Message) else repr(value)
 
 
-def _dicts(rows: Rows) -> list[dict[Any, Any]]:
+def _copy(rows: object, name: str, strings_as: str | None) -> Original:
     try:
         frame = narwhals.from_native(cast(Any, rows), eager_only=True, pass_through=True)
     except narwhals.exceptions.DuplicateError as error:
-        raise UsageError(str(error)) from None
+        raise UsageError(f"{name}: {error}") from None
     if isinstance(frame, narwhals.DataFrame):
-        columns = dict(zip(frame.columns, map(_values, frame.iter_columns()), strict=True))
-        return as_dicts(columns, len(frame) if columns else 0, keeps_none=True)
-    if not isinstance(rows, Iterable):
-        raise _not_rows(f"this is a {type(rows).__name__}")
-    return list(_copies(rows))
+        return frame.clone()
+    if not isinstance(rows, Iterable) or isinstance(rows, str | Mapping):
+        raise _not_rows(name, f"this is a {type(rows).__name__}")
+    return list(_copies(rows, name, strings_as))
 
 
 def _values(column: narwhals.Series[Any]) -> list[Any]:
@@ -117,12 +135,15 @@ def _values(column: narwhals.Series[Any]) -> list[Any]:
     return list(series.tolist() if isinstance(series.dtype, np.dtype) else series)
 
 
-def _copies(rows: Iterable[Any]) -> Iterator[dict[Any, Any]]:
+def _copies(rows: Iterable[Any], name: str, strings_as: str | None) -> Iterator[dict[Any, Any]]:
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, Mapping):
-            raise _not_rows(f"row {number} is a {type(row).__name__}")
-        yield dict(row)  # A generator may fill the same dict again.
+        if isinstance(row, Mapping):
+            yield dict(row)  # A generator may fill the same dict again.
+        elif strings_as and (isinstance(row, str | PathLike) or plain_value(row) is None):
+            yield {strings_as: row}
+        else:
+            raise _not_rows(name, f"row {number} is a {type(row).__name__}")
 
 
-def _not_rows(found: str) -> UsageError:
-    return UsageError(f"rows must be a data frame, an Arrow table or dicts, and {found}")
+def _not_rows(name: str, found: str) -> UsageError:
+    return UsageError(f"{name} must be a data frame, an Arrow table or dicts, and {found}")

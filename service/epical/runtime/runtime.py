@@ -84,7 +84,8 @@ class Runtime:
         self.reader, self._transport, self._seed, self._warm_starts = reader, transport, seed, warm_starts
         self._session: Session | None = None
         self._engine, self._changing_labels = engine, threading.Lock()
-        self._sample: FirstEvents | None = FirstEvents()
+        self.sample: FirstEvents | None = FirstEvents()
+        """It shows fields that the task names in vain. A caller that has checked them sets it to None."""
         self._retries = Retries(self.vitals, lambda: self.stopping)
 
     def submit(self, inputs: Sequence[Input]) -> list[Refusal]:
@@ -264,14 +265,14 @@ class Runtime:
 
     def _name_absent_fields(self, polled: Sequence[Input]) -> None:
         """Once, when the sample is full or the stream first pauses."""
-        if self._sample is None:
+        if self.sample is None:
             return
         events = [event for batch in polled if isinstance(batch, EventBatch) for event in batch.events]
-        self._sample.add(events)
-        if self._sample.is_full or (self._sample.events and not events):
-            for sentence in absent_fields(self.task.input, self._sample.events, self.task.oracles):
+        self.sample.add(events)
+        if self.sample.is_full or (self.sample.events and not events):
+            for sentence in absent_fields(self.task.input, self.sample.events, self.task.oracles):
                 log.warning("%s", sentence)
-            self._sample = None
+            self.sample = None
 
     @property
     def _ended(self) -> bool:
