@@ -5,11 +5,11 @@ python -m benchmarks.label_changes [--events 3000 --events 100000]
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import orjson
 import typer
@@ -25,7 +25,7 @@ from epical.task.labels_in_force import LabelEdit
 from epical.task.schema import Task
 from epical.transport.file_transport import FileTransport
 from epical.transport.rows import open_rows
-from oracle_adapters import Answer, Oracle, OracleContext, OracleSettings, Query, Reply
+from oracle_adapters import Answer, OracleContext, OracleSettings, PureOracle, Query
 from tests.support.topics import serving
 
 LABELS = "banking", "credit_cards", "home", "work", "other"
@@ -42,29 +42,21 @@ def label_of(group: str, labels: Sequence[str], renamed: dict[str, str]) -> str:
     return group if group in labels else renamed.get(group) or "other"
 
 
-class Team(Oracle):
-    """Answers at once, with the labels that it was built with."""
+class Team(PureOracle):
+    """It answers with the labels that it was built with."""
 
-    def __init__(self, groups: dict[str, str], context: OracleContext):
-        self._groups, self._context, self._open = groups, context, dict[str, str]()
+    def __init__(self, context: OracleContext):
+        self._labels, self._renamed = context.labels, dict(context.renamed_labels)
 
-    def submit(self, queries: Sequence[Query]) -> None:
-        self._open |= {query.id: self._groups[query.event_id] for query in queries}
-
-    def withdraw(self, query_ids: Sequence[str]) -> None:
-        for query_id in query_ids:
-            self._open.pop(query_id, None)
-
-    def poll(self) -> list[Reply]:
-        asked, self._open, known = self._open, {}, (self._context.labels, dict(self._context.renamed_labels))
-        return [Answer(query_id, label_of(group, *known)) for query_id, group in asked.items()]
+    def answer(self, query: Query, event: Mapping[str, Any]) -> Answer:
+        return Answer(query.id, label_of(event["group"], self._labels, self._renamed))
 
 
 class TeamSettings(OracleSettings):
-    groups: dict[str, str]
+    pure: ClassVar[bool] = True
 
-    def build(self, context: OracleContext) -> Oracle:
-        return Team(self.groups, context)
+    def build(self, context: OracleContext) -> PureOracle:
+        return Team(context)
 
 
 @contextmanager
@@ -105,7 +97,7 @@ def _settle(runtime: Runtime, events: int) -> float:
 
 def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: Path | None) -> str:
     cost, before = runtime.inspect(lambda engine: (cost_of(edit, engine), engine.counts.answers))
-    told, began = cost.dropped + cost.rechecks + cost.draws, time.monotonic()
+    told, began = cost.rechecks + cost.lessons + cost.draws, time.monotonic()
     runtime.change_labels(Request(edit, "lead", runtime.labels.version))
     pause = time.monotonic() - began
     settled = _settle(runtime, len(groups)) - began
@@ -121,15 +113,17 @@ def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: P
     )
 
 
-def main(events: Annotated[list[int] | None, typer.Option()] = None, seed: int = 0) -> None:
+def main(
+    events: Annotated[list[int] | None, typer.Option()] = None, seed: int = 0, kafka: bool = True
+) -> None:
     print("| On | Events | Change | Answers | Pause (s) | Settled (s) | Told | Taken | Wrong | Verdict |")
     with cluster() as on:
         for count in events or (3000, 100_000):
             sent = list(islice(distinct_requests(seed), count))
             groups = {event["id"]: event["group"] for event in sent}
-            for place in ("A file", "Kafka"):
+            for place in ("A file", "Kafka")[: 1 + kafka]:
                 path = on.task("learner.target_error = 0.05", oracle='{ kind = "human" }', labels=LABELS)
-                task = load_task(path).with_oracles([TeamSettings(kind="team", groups=groups)])
+                task = load_task(path).with_oracles([TeamSettings(kind="team")])
                 folder = None if place == "Kafka" else path.with_suffix("")
                 with _running(on, task, sent, folder) as runtime:
                     _settle(runtime, count)

@@ -30,6 +30,7 @@ class LabelChanges:
         """The events of the `group` have no label at first."""
         self._random, self._people, self._ledger = random, people, ledger
         self._group, self._tally, self._first = group, tally, list(people.names)
+        self._flat = people.asking.flat
         self._in_file = dict(people.names)
         self._retired_in_file: dict[str, str | None] = {}
         self._has_retired = False
@@ -41,7 +42,13 @@ class LabelChanges:
         names = self._in_file
         renames = {old: new for old, new in names.items() if old != new}
         renames |= {old: names[new] if new else "" for old, new in self._retired_in_file.items()}
-        return {"labels": list(names.values()), "renamed_labels": renames}
+        flat = {self._flat(old): new and self._flat(new) for old, new in renames.items()}
+        return self._people.asking.task_keys(list(names.values())) | {"renamed_labels": flat}
+
+    @property
+    def flat_names(self) -> list[str]:
+        """Of the labels that should be in force."""
+        return self._people.asking.flat_names(list(self._people.names.values()))
 
     @property
     def is_waiting(self) -> bool:
@@ -62,7 +69,7 @@ class LabelChanges:
 
     def begin_run(self) -> None:
         for old, new in self._retired_in_file.items():
-            self._ledger.retire_label(old, new)
+            self._enter_retirement(old, new)
 
     def send(self, session: Session) -> None:
         """Like the page, it sends a change again until it hears that it is saved."""
@@ -86,12 +93,13 @@ class LabelChanges:
             self._on_page.tell()
 
     def check(self, in_force: list[str]) -> None:
-        wanted = list(self._people.names.values())
+        wanted = self.flat_names
         require(sorted(in_force) == sorted(wanted), f"the labels are {in_force}, and not {wanted}")
 
     def _rename(self, label: str, *, on_page: bool) -> None:
         def tell() -> None:
-            self._people.names[label], self._ledger.first_names[label.upper()] = label.upper(), label
+            self._people.names[label] = label.upper()
+            self._ledger.first_names[self._flat(label.upper())] = self._flat(label)
 
         if self._people.names[label] == label:
             self._make("renamed", LabelEdit("rename", label, label.upper()), tell, on_page=on_page)
@@ -111,7 +119,7 @@ class LabelChanges:
             del names[group]
             self._people.rulings[group], self._has_retired = heir, True
             if on_page:  # A task file takes effect only with the next run.
-                self._ledger.retire_label(group, heir)
+                self._enter_retirement(group, heir)
 
         names, group, heir = self._people.names, self._group, self._random.choice([*self._first, None, None])
         edit = LabelEdit("merge", group, names[heir]) if heir else LabelEdit("retire", group)
@@ -120,9 +128,14 @@ class LabelChanges:
             del self._in_file[group]
             self._retired_in_file[group] = heir
 
+    def _enter_retirement(self, old: str, heir: str | None) -> None:
+        self._ledger.retire_label(self._flat(old), self._flat(heir) if heir else "")
+
     def _make(self, what: str, edit: LabelEdit, tell: Callable[[], None], *, on_page: bool) -> None:
         self._tally[f"labels {what} {'on the page' if on_page else 'in the task file'}"] += 1
         if on_page:
-            self._on_page = _OnPage(edit, tell)
+            self._on_page = _OnPage(
+                LabelEdit(edit.kind, self._flat(edit.label), edit.to and self._flat(edit.to)), tell
+            )
         else:
             tell()

@@ -7,7 +7,8 @@ from typing import Any
 
 from epical.engine.messages import Correction, Effects, Erasure, GroupDecision, Input, LabelRecord, Reversal
 from epical.engine.status import Proof, Status
-from oracle_adapters import Answer, Decline, Retraction
+from epical.label_space import key_of, names_in, renamed
+from oracle_adapters import Answer, Decline, Label, Retraction
 from tests.support.periods import check_announced, check_periods, sample_of
 
 Row = dict[str, Any]
@@ -54,7 +55,7 @@ class LiveEvent:
 
 
 class Ledger:
-    """A renamed label is entered under its first name."""
+    """A renamed label is entered under its first name, and every label by its key."""
 
     def __init__(self, reference: str, *, is_pool: bool):
         self.records: list[LabelRecord | Erasure] = []
@@ -70,7 +71,7 @@ class Ledger:
         self._given: dict[Content, dict[str, str]] = defaultdict(dict)
         """Every label that anybody gave and has not taken back. Events with one content may share them."""
         self._decisions: set[str] = set()
-        self._inputs: set[Input] = set()
+        self._inputs: set[str] = set()
         self._erased: set[str] = set()
         self._stories: dict[str, list[object]] = defaultdict(list)
 
@@ -85,7 +86,7 @@ class Ledger:
     def enter_commit(self, inputs: Iterable[Input], rows: Iterable[Row | Erasure], effects: Effects) -> None:
         refused = {id(refusal.input): refusal.reason for refusal in effects.refusals}
         for given in inputs:
-            self._inputs.add(given)
+            self._inputs.add(repr(given))
             if id(given) not in refused:
                 self._enter_input(given, effects)
                 for event_id in self._concerned(given):
@@ -137,27 +138,35 @@ class Ledger:
             if event := self.events.get(record["id"]):
                 event.has_record = shown is None or content_of(shown) == event.content
 
-    def enter_label(self, event_id: str, giver: str, label: str, *, is_binding: bool) -> None:
+    def enter_label(self, event_id: str, giver: str, given: Label, *, is_binding: bool) -> None:
         """A correction or a decision goes to the content that the person saw, which may be an old one."""
-        label = self.first_names.get(label, label)
+        label = self.first_key(given)
         for content in self._contents[event_id]:
             self._given[content][giver if giver != CORRECTION else f"{giver} {label}"] = label
         if is_binding and (event := self.events.get(event_id)):
             event.labels[giver], event.is_answered = label, True
 
-    def retire_label(self, old: str, new: str | None) -> None:
-        """It is merged into another, or dropped with its answers."""
-        for labels in (*self._given.values(), *(event.labels for event in self.events.values())):
-            labels |= {giver: new for giver, label in labels.items() if label == old and new}
+    def first_key(self, label: Label) -> str:
+        """It is empty if the label was dropped."""
+        return renamed(key_of(label), self.first_names)
+
+    def retire_label(self, old: str, new: str) -> None:
+        """It is merged, or else dropped. A tag goes alone, and any other label with its answers."""
+
+        def now(key: str) -> str:
+            return renamed(key, {old: new})
+
+        for labels in self._given.values():
+            labels |= {giver: now(key) or key for giver, key in labels.items()}
         for question in self.questions.values():
-            question.label = new if new and question.label == old else question.label
+            question.label = question.label and (now(question.label) or question.label)
         for event in self.events.values():
-            event.is_answered &= old not in event.labels.values()
-            event.labels = {giver: label for giver, label in event.labels.items() if label != old}
-        self.first_names[old] = new or old
+            event.is_answered &= all(map(now, event.labels.values()))
+            event.labels = {giver: now(key) for giver, key in event.labels.items() if now(key)}
+        self.first_names[old] = new
 
     def check_acknowledged(self, given: Input) -> None:
-        require(given in self._inputs, f"{given} was acknowledged before it was durable")
+        require(repr(given) in self._inputs, f"{given} was acknowledged before it was durable")
 
     def check_commit(self, status: Status) -> None:
         require(self.newest.keys() <= self.events.keys(), "an erased event has a record")
@@ -198,7 +207,8 @@ class Ledger:
         for event_id, event in self.events.items():
             require(event.has_record, f"{event_id!r} has no record of its content")
             record = self.newest[event_id]
-            require(record["label"] in (None, *labels), f"{record} has a label that the task has not")
+            names = [] if record["label"] is None else names_in(key_of(record["label"]))
+            require({*names} <= {*labels}, f"{record} has a label that the task has not")
             require(
                 record.get("reason") != "awaiting_answer", f"{record} awaits an answer, but none is asked"
             )
@@ -216,7 +226,7 @@ class Ledger:
     def _answered_label(self, event_id: str) -> str | None:
         record = self.newest.get(event_id)
         label = record["label"] if record and record["source"] == "queried" else None
-        return label and self.first_names.get(label, label)
+        return None if label is None else self.first_key(label)
 
     def _enter_input(self, given: Input, effects: Effects) -> None:
         match given:
@@ -257,7 +267,7 @@ class Ledger:
 
     def _enter_answer(self, answer: Answer) -> None:
         question = self.questions[answer.query_id]
-        label = answer.label and self.first_names.get(answer.label, answer.label)
+        label = None if answer.label is None else self.first_key(answer.label)
         if question.is_answered and question.label == label:
             return
         self.counts["answers"] += bool(label) and not question.is_answered

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from random import Random
 
+from benchmarks.simulated_faults.asking import Asking
 from benchmarks.simulated_faults.ledger import Content, Ledger, Row, content_of, require
 from epical.engine.engine import Engine
 from epical.engine.messages import Correction, GroupDecision, Input, RelabelRequest, Reversal
@@ -16,7 +17,9 @@ _SLIPS = {"crowd": 0.1, "human": 0.01}
 
 
 class People:
-    def __init__(self, random: Random, labels: list[str], undecided_group: str, tally: Counter[str]):
+    def __init__(
+        self, random: Random, asking: Asking, labels: list[str], undecided_group: str, tally: Counter[str]
+    ):
         self.desk: dict[str, Query] = {}
         """The queries that the running service has handed over."""
         self.names = {label: label for label in labels}
@@ -25,6 +28,7 @@ class People:
         """The groups whose label is not their events' `truth`."""
         self.decision_ids: list[str] = []
         self._random, self._undecided_group, self._tally = random, undecided_group, tally
+        self.asking = asking
         self._rows: dict[Content, Row] = {}
         self._step = self._away_until = 0
         self._taken: set[str] = set()
@@ -55,7 +59,7 @@ class People:
 
     def meddle(self, engine: Engine, event_ids: list[str]) -> None:
         """Like the page, it reads the shelf from the core."""
-        random, labels = self._random, list(self.names.values())
+        random, labels = self._random, list(map(self.asking.label, self.names.values()))
         if self._saved:
             answer = random.choice(self._saved[-random.choice([10, 1000]) :])
             self._perhaps(0.3, "replies sent twice", answer)
@@ -73,7 +77,8 @@ class People:
         if shelved and self._perhaps(0.04, "decisions", decision):
             self.decision_ids.append(decision_id)
         self._perhaps(0.01, "passes requested", RelabelRequest(since=0.0))
-        self._perhaps(0.004, "labels redefined", RelabelRequest(redefined=(random.choice(labels),)))
+        redefined = self.asking.flat(random.choice(list(self.names.values())))
+        self._perhaps(0.004, "labels redefined", RelabelRequest(redefined=(redefined,)))
         if random.random() < 0.003:  # an epiphany
             self.rulings[self._undecided_group] = next(iter(self.names))
 
@@ -108,7 +113,9 @@ class People:
             return Decline(query.id, "busy")
         if is_erratic and random.random() < _SLIPS[query.oracle]:
             label = random.choice([*self.names, None])
-        return Answer(query.id, label and self.names[label], random.choice(["ann", "bob"]))
+        return Answer(
+            query.id, label and self.asking.label(self.names[label], row), random.choice(["ann", "bob"])
+        )
 
     def _row_of(self, fields: Mapping[str, object]) -> Row:
         return self._rows[content_of(fields)]

@@ -6,10 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
+from benchmarks.simulated_faults.asking import Asking
 from benchmarks.simulated_faults.ledger import CORRECTION, Ledger, Question, Row, content_of
 from benchmarks.simulated_faults.storage import Storage
 from epical.demo import tickets
@@ -19,6 +20,7 @@ from tests.support.releases import unpack
 KINDS = ("topic", "pool", "topic", "file", "pool")
 """A `file` is taken in order, as a stream that ends."""
 
+_KINDS_OF_LABEL: dict[int, Literal["tags", "questions"]] = {3: "tags", 5: "questions"}
 _EVENTS = 480
 _TIGHT_LIMITS = {"provisional": 40, "shelf": 25, "copies": 8}
 _TIMEOUT_SECONDS = 90
@@ -29,15 +31,17 @@ class Scenario:
     kind: str
     is_migrated: bool
     table: dict[str, Any]
-    """The task file."""
+    """The task file, as it would be for one label."""
     undecided_group: str
+    asking: Asking
 
     @classmethod
     def of(cls, seed: int) -> "Scenario":
         """The kind, the format and the model go round in turns, so that few seeds have every mix."""
         kind, is_migrated, random = KINDS[seed % len(KINDS)], seed % 13 == 6, Random(seed)
         learner: dict[str, Any] = {"model": "linear", "replay": 1, "target_error": 0.15}
-        if seed % 9 == 4:
+        asking = Asking("one label" if is_migrated else _KINDS_OF_LABEL.get(seed % 7, "one label"))
+        if seed % 9 == 4 or asking.kind != "one label":
             learner = {"model": "auto", "target_error": 0.15}
         elif kind != "pool" and random.random() < 0.3:
             learner = {"mellowness": 0.01, "replay": 1, "audit_rate": 0.05}
@@ -63,7 +67,7 @@ class Scenario:
             "budget": {"max_open_queries": random.choice([40, 100])},
             "limits": _TIGHT_LIMITS if random.random() < 0.5 and not is_migrated else {},
         }
-        return cls(kind, is_migrated, table, tickets.AMBIGUOUS_GROUP if is_migrated else "cars")
+        return cls(kind, is_migrated, table, tickets.AMBIGUOUS_GROUP if is_migrated else "cars", asking)
 
     def prepare(self, seed: int, storage: Storage, folder: Path) -> list[Row]:
         """Fill the storage and its ledger with the past. Return the events that are still to come."""
@@ -90,7 +94,9 @@ class Scenario:
             "tight limits": self.table["limits"],
             "from format 1": self.is_migrated,
         }
-        return ", ".join([self.kind, rule, *(trait for trait, has in traits.items() if has)])
+        return ", ".join(
+            [self.kind, self.asking.kind, rule, *(trait for trait, has in traits.items() if has)]
+        )
 
 
 def _enter_old_answers(ledger: Ledger, expected: dict[str, Any], rows: dict[str, Row]) -> None:

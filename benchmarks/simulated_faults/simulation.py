@@ -51,7 +51,7 @@ class Simulation:
         self._random = random = Random(f"simulation {seed}")
         self.ledger = Ledger("human", is_pool=self.scenario.kind == "pool")
         group = self.scenario.undecided_group
-        self._people = People(random, self.scenario.table["labels"], group, self.tally)
+        self._people = People(random, self.scenario.asking, self.scenario.table["labels"], group, self.tally)
         self._labels = LabelChanges(random, self._people, self.ledger, group, self.tally)
         self._storage = Storage(self.scenario.kind, self.ledger, random, self._crash_at, self._labels.notice)
         self._clock, self._fits = Clock(), SlowFits(lambda: random.randrange(8))
@@ -59,6 +59,7 @@ class Simulation:
         self._committed_cases: list[bytes] | None = None
         """As the core had them when it crashed, if all that it knew was durable then."""
         self._session: Session | None = None
+        self._not_handed_over: set[str] = set()
         self._coming: list[Row] = []
         self._idle_steps = self._rows_a_step = 0
         self._is_migrating = self._is_changing_labels = False
@@ -81,11 +82,12 @@ class Simulation:
             status = None
             while not (status and self._is_at_rest):
                 status = self._run_service(Path(folder, "history.sqlite"))
-        self.ledger.check_end(status, list(self._people.names.values()), self._storage.state)
+        self.ledger.check_end(status, self._labels.flat_names, self._storage.state)
         self.tally.update(self.ledger.counts, records=len(self.ledger.records))
         self.tally.update(
             f"ids that end {each.get('reason', each['source'])}" for each in self.ledger.newest.values()
         )
+        self.tally[f"faults with {self.scenario.asking.kind}"] += self.tally["faults"]
         self.tally["second passes"] += status.relabelling.passes
         self.tally.update(f"proofs that end {each.obstacle or each.verdict}" for each in status.proofs)
         self.tally["periods mended"] += sum(each.mends > 0 for each in status.proofs)
@@ -155,8 +157,7 @@ class Simulation:
         if self._committed_cases:
             for before, now in zip(self._committed_cases, _cases_of(session), strict=True):
                 require(before == now, f"a restore has turned the case {before!r} into {now!r}")
-        lost = self.ledger.open_queries - self._people.desk.keys()
-        require(not lost, f"the open queries {sorted(lost)} were not handed over again")
+        self._not_handed_over = self.ledger.open_queries - self._people.desk.keys()
 
     def _hand_over(self, queries: list[Query], withdrawn: list[str]) -> None:
         for query in queries:
@@ -241,6 +242,8 @@ class Simulation:
     def _watch(self, status: Status) -> None:
         """After each commit."""
         assert self._session
+        lost = self._not_handed_over & self.ledger.open_queries  # A change of the labels withdraws some.
+        require(not lost, f"the open queries {sorted(lost)} were not handed over again")
         self.ledger.check_commit(status)
         records = map(self._session._engine.table.with_prefix, ("core/", "ids/", "sample/"))
         self.ledger.check_periods(status, dict(chain.from_iterable(records)))

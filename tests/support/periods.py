@@ -5,7 +5,9 @@ from collections import Counter
 import orjson
 
 from epical.engine.period_progress import EVERY_CLOCK
+from epical.label_space import LabelSpace, key_of, renamed
 from epical.state import schemas
+from oracle_adapters import Form
 
 
 def sample_of(stored):
@@ -43,13 +45,14 @@ def check_periods(stored, newest, first_names=None):
     assert +Counter(counts.by_era) == expected
 
     assert len({each.event_id for each, _ in sample}) == len(sample)
-    labels, first_name = orjson.loads(stored["core/setup"])["labels"], (first_names or {}).get
+    setup, names = orjson.loads(stored["core/setup"]), first_names or {}
+    labels = LabelSpace(Form.of(setup["labels"], setup["questions"]))
     for each, event in sample:
         assert each.era == eras.get(each.event_id), f"{each} is not in force"
         assert each.era in {period.era for period in live}
         record, label = newest[event["id"]], labels[each.label]
         assert each.revision == record["revision"], f"{each} is not of {record}"
-        assert first_name(label, label) == first_name(record["label"], record["label"])
+        assert renamed(label, names) == renamed(key_of(record["label"]), names)
 
 
 def unproved_ids(stored):

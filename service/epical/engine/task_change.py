@@ -1,4 +1,4 @@
-"""What a change of the task file does to the state. Every answer is kept."""
+"""What a change of the task, in its file or on the page, does to the state. Every answer is kept."""
 
 from epical.control.audits import NO_LABEL
 from epical.control.error_control import ErrorControl
@@ -9,6 +9,7 @@ from epical.engine.queries.casebook import Casebook
 from epical.engine.scorer import Tally
 from epical.engine.state import Setup, State
 from epical.errors import UsageError
+from epical.task.labels_in_force import new_renames
 
 
 class TaskChange:
@@ -19,12 +20,8 @@ class TaskChange:
                 "Put the task back as it was, or give it a new name or state folder."
             )
         self.any = before != now
-        # A line of [renamed_labels] is applied once, or two labels that swap names would swap at each start.
-        self.renames = {
-            old: new
-            for old, new in now.renamed_labels.items()
-            if before.renamed_labels.get(old) != new or old not in now.labels
-        }
+        gone = {*now.renamed_labels} - {*now.labels}
+        self.renames = new_renames(before.renamed_labels, now.renamed_labels, gone)
         self.new_renames = {old: new for old, new in self.renames.items() if old in before.labels}
         """Without the lines that an earlier start has applied."""
         renamed = [self.renames.get(label, label) for label in before.labels]

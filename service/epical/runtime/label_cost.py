@@ -1,12 +1,15 @@
 """About how many answers a change of the labels will take, before it is made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from epical.control.forecast import usual_draws
 from epical.engine.engine import Engine
 from epical.parameters import RELABEL
-from epical.task.labels_in_force import LabelEdit
+from epical.task.labels_in_force import LabelEdit, question_of
+
+_ASKED_FOR_EACH_FOUND = 2
+"""About half of the events that are asked about for the sake of a new label turn out to have it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,21 +17,28 @@ class Cost:
     answers: int
     """All that are in force."""
     dropped: int = 0
-    """Those that go. Their events are labelled again, and asked about if the model is unsure."""
+    """Those that lose the label."""
     rechecks: int = 0
-    """Those that are asked again even if none turns out to have changed."""
+    """Those that are asked again."""
+    lessons: int = 0
+    """New ones, from which the model learns the change."""
     draws: int = 0
-    """For a new proof of the labels that the reference oracle did not give."""
+    """New ones, for a proof of the labels that the reference oracle did not give."""
 
 
 def cost_of(edit: LabelEdit, engine: Engine) -> Cost:
+    """An added label is taken to be as common as the others of its question."""
     status, target, answers = engine.status(), engine.task.learner.target, len(engine.learner.log)
     if edit.kind == "rename":
         return Cost(answers)
-    fruitless = RELABEL.fruitless_rounds * RELABEL.round_queries
-    return Cost(
-        answers,
-        dropped=status.labels[edit.label].answers if edit.kind == "retire" else 0,
-        rechecks=min(answers, fruitless) if edit.kind == "add" else 0,
-        draws=min(status.error.labels + status.uncovered, ceil(usual_draws(target))) if target else 0,
-    )
+    question, unchecked = question_of(edit.label, engine.task), status.error.labels + status.uncovered
+    cost = Cost(answers, draws=min(unchecked, ceil(usual_draws(target))) if target else 0)
+    if edit.kind == "retire":  # An answer that only loses a tag stands.
+        dropped = status.labels[edit.label].answers
+        return replace(cost, dropped=dropped, lessons=0 if question.multiple else dropped)
+    if edit.kind == "add":
+        given = sum(status.labels[question.prefix + label].answers for label in question.labels)
+        asked = _ASKED_FOR_EACH_FOUND * given // (len(question.labels) + 1)
+        rechecks = min(answers, RELABEL.fruitless_rounds * RELABEL.round_queries + asked)
+        return replace(cost, rechecks=rechecks, lessons=min(unchecked, asked))
+    return cost

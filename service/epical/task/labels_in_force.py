@@ -10,6 +10,7 @@ from typing import Literal, Self
 from epical.errors import UsageError
 from epical.task.questions import checked_labels
 from epical.task.schema import Task
+from oracle_adapters import Question
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,11 +138,17 @@ def new_renames(before: Mapping[str, str], now: Mapping[str, str], lost: set[str
     return {old: new for old, new in now.items() if before.get(old) != new or old in lost}
 
 
+def question_of(name: str, task: Task) -> Question:
+    for question in task.form.questions:
+        if name.startswith(question.prefix):
+            return question
+    raise UsageError(f"{name!r} does not begin with the name of a question and a slash")
+
+
 def _check(edit: LabelEdit, task: Task) -> None:
     if edit.kind != "add" and edit.label not in task.labels:
         raise UsageError(f"{edit.label!r} is not one of the labels")
-    if not (question := next((q for q in task.form.questions if edit.label.startswith(q.prefix)), None)):
-        raise UsageError(f"{edit.label!r} does not begin with the name of a question and a slash")
+    question = question_of(edit.label, task)
     if edit.kind in ("rename", "merge") and not edit.to.startswith(question.prefix):
         raise UsageError(
             f"a label stays with its question, so {edit.to!r} must begin with {question.prefix!r}"

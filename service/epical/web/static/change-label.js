@@ -95,15 +95,15 @@ export function changeDialog(start, questions, { labels }, load, afterwards) {
   form.addEventListener("input", startOver);
 }
 
-function costInWords({ answers, dropped, rechecks, draws }) {
+function costInWords({ answers, dropped, rechecks, lessons, draws }) {
   const parts = [
+    dropped > 0 && `It is taken out of ${counted(dropped, "answer")}.`,
     rechecks > 0 &&
-      `About ${number(rechecks)} of the ${counted(answers, "answer")} so far are asked again, and more while some of them turn out to belong to the new label.`,
-    dropped > 0 &&
-      `Its ${counted(dropped, "answer")} will be dropped. Those events, and others like them, are asked about wherever the model is unsure.`,
-    draws > 0 && `The model's labels need a new proof, which takes about ${counted(draws, "answer")}.`,
+      `About ${number(rechecks)} of the ${counted(answers, "answer")} so far are asked again, if it is as common as the other labels.`,
+    lessons > 0 && `The model needs about ${counted(lessons, "answer")} to learn the change.`,
+    draws > 0 && `Its labels need a new proof, which takes about ${counted(draws, "answer")}.`,
   ].filter(Boolean);
-  const total = dropped + rechecks + draws;
+  const total = rechecks + lessons + draws;
   return [
     h("p", h("b", total ? `It will take about ${counted(total, "answer")}.` : "Nothing is asked again.")),
     parts.map((words) => h("p.quiet", words)),
