@@ -58,7 +58,6 @@ x-environment: &environment
 x-replica: &replica
   <<: *epical
   command: serve --task /data/task.toml ${EPICAL_SERVE_OPTIONS:-}
-  environment: *environment
   depends_on: &after-epical
     apply: {condition: service_completed_successfully}
     epical: {condition: service_healthy}
@@ -126,6 +125,7 @@ services:
     pull_policy: build
     environment:
       <<: *environment
+      EPICAL_STACK_SERVICE: epical
       EPICAL_KAFKA__STATE_FILE: /data/state-copy.sqlite
     depends_on:
       kafka: {condition: service_healthy}
@@ -153,17 +153,20 @@ services:
   standby:
     <<: *replica
     extends: {file: deploy/compose/switch.yml, service: "EPICAL_STANDBY-is-0-or-1.${EPICAL_STANDBY:-0}"}
+    environment: {<<: *environment, EPICAL_STACK_SERVICE: standby}
 
   scorer:
     <<: *replica
     command: [serve, --role, scorer, --task, /data/task.toml]
     scale: ${EPICAL_SCORERS:-0}
+    environment: {<<: *environment, EPICAL_STACK_SERVICE: scorer}
 
   # What `--profile standby` starts, unless EPICAL_STANDBY is set. A profile cannot change another service.
   standby-by-profile:
     <<: *replica
     extends: {file: deploy/compose/switch.yml, service: "default${EPICAL_STANDBY:+-replaced}"}
     profiles: [standby]
+    environment: {<<: *environment, EPICAL_STACK_SERVICE: standby-by-profile}
     networks: {default: {aliases: [replicas, standby]}}
     ports: ["127.0.0.1:${EPICAL_STANDBY_PORT:-8081}:${EPICAL_PAGE_PORT:-8080}"]
 

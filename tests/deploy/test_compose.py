@@ -92,7 +92,7 @@ def test_all_replicas_share_one_task_and_role_and_the_page_leads_to_them(shape):
     for name, service in replicas.items():
         task, names = load_task(task_file, service["environment"]), service["networks"]["default"]["aliases"]
         assert task.web.host == task.monitoring.host == "0.0.0.0"
-        assert "replicas" in names
+        assert ("replicas" in names, service["environment"]["EPICAL_STACK_SERVICE"]) == (True, name)
         assert Stack.of(service["environment"]).host == HOST
         assert re.match(rf"{HOST}[=:]host-gateway", service["extra_hosts"][0])
         if name != "scorer":

@@ -169,7 +169,13 @@ def test_scorers_join_beside_a_standby_and_the_known_labels_are_found(stack, tea
     assert any("Scoring partitions" in scorer.log for scorer in stack.running["scorer"])
     ready = [httpx.get(f"http://127.0.0.1:{each.port('9464')}/readyz").is_success for each in replicas(stack)]
     assert ready == [each is active_replica(stack) for each in replicas(stack)]
-    assert re.search(rb"^ok +replicas: (.*\(process \d+\)){4}", on_host(stack, "doctor").stdout, re.MULTILINE)
+    listed = re.search("^ok +replicas: (.*)", on_host(stack, "doctor").stdout.decode(), re.MULTILINE)[1]
+    assert sorted(each.partition(".")[0] for each in listed.split(", ")) == [
+        "epical",
+        "scorer",
+        "scorer",
+        "standby",
+    ]
 
 
 def test_the_manuals_restore_brings_back_the_backup_of_the_last_release(stack):

@@ -45,7 +45,9 @@ class Replica(NamedTuple):
 
     @classmethod
     def here(cls, task: Task, role: Role) -> Self:
-        host = re.sub(r"[^\w.-]", "_", socket.gethostname(), flags=re.ASCII)
+        # A container's host name is its id, which says nothing to a reader.
+        names = os.environ.get("EPICAL_STACK_SERVICE"), socket.gethostname()
+        host = re.sub(r"[^\w.-]", "_", ".".join(filter(None, names)), flags=re.ASCII)
         return cls(role, release(), task_digest(task), str(os.getpid()), host)
 
     @property
@@ -77,13 +79,15 @@ def task_digest(task: Task) -> str:
                 return {key: shared(each) for key, each in value.items() if not str(key).endswith("url")}
             case list() | tuple():
                 return list(map(shared, value))
+            case set() | frozenset():
+                return sorted(value)
             case Path() | SecretStr():
-                return None
-            case str() if Path(value).is_absolute():  # An encoder's folder.
                 return None
         return value
 
     keys = shared(task.model_dump(exclude=_OWN_TABLES))
+    for key in ("embeddings", "image_encoder"):  # Either may be a folder.
+        keys["input"][key] = Path(keys["input"][key] or "").name
     return xxh32_hexdigest(orjson.dumps(keys, str, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS))
 
 
