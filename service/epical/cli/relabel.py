@@ -82,7 +82,9 @@ def relabel(
 def _run(task: Task, task_file: Path, state: Path, request: RelabelRequest, paths: list[Path]) -> None:
     check_can_label(task, state)
     transport = FolderTransport(state, task.name, paths, RecordFile(sys.stdout.buffer, b"id"))
-    runtime = Runtime(task, build_reader(task.input, task.hidden_fields, task.web.image_origins), transport)
+    reader = build_reader(task.input, task.hidden_fields, task.web.image_origins)
+    reader.keep_vectors_in(state)
+    runtime = Runtime(task, reader, transport)
     runtime.first_inputs = [request]
     with page_if_wanted(task, runtime, task_file, state):
         with stopping_on_signal(runtime.stop), showing_progress() as show:

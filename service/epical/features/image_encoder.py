@@ -1,6 +1,7 @@
 """Dense vectors of images, from a pretrained DINOv2."""
 
 import logging
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from epical.features.networks import file_digest, open_network
 from oracle_adapters.images import ImageError
 
 _CONFIG, _WEIGHTS = _FILES = "config.json", "model.safetensors"
+_FIRST_TOLD = 500
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ class ImageEncoder:
         self._session = open_network(dinov2.network(config, weights, SIDE))
         self.width: int = config["hidden_size"]
         self.fingerprint = f"{file_digest(folder / _WEIGHTS)}-{SIDE}"
+        self._numbers = count(1)
 
     def encode(self, content: str) -> Singles:
         """Zero for an image that has gone or changed, so that its event goes on as one without it."""
@@ -40,6 +43,9 @@ class ImageEncoder:
         except ImageError as error:
             log.warning("The model goes on without %s", about_image(content, error))
             return np.zeros(self.width, np.float32)
+        # Thousands take minutes, in which a command may have nothing else to tell.
+        if (number := next(self._numbers)) % _FIRST_TOLD == 0 and (number // _FIRST_TOLD).bit_count() == 1:
+            log.info("Encoded %s images so far", f"{number:,}")
         (tokens,) = self._session.run(None, {"pixels": pixels})
         vector: Singles = tokens[0] + tokens[1:].mean(axis=0)
         return vector / (float(np.linalg.norm(vector)) or 1.0)

@@ -53,7 +53,9 @@ class StoredTask:
 
     @cached_property
     def reader(self) -> EventReader:
-        return build_reader(self._task.input, self._task.hidden_fields, self._task.web.image_origins)
+        reader = build_reader(self._task.input, self._task.hidden_fields, self._task.web.image_origins)
+        reader.keep_vectors_in(self._store.folder if self._store else None)
+        return reader
 
     @cached_property
     def unopened_state(self) -> StateTable:

@@ -72,6 +72,7 @@ class SqliteStore:
     def __init__(self, folder: Path | None, task_name: str, *, writing: bool):
         """Without a folder, the state is in a file with no name, and goes when it is closed."""
         self._task_name, self._place = task_name, folder or "the temporary folder"
+        self.folder = folder
         self._connections: list[Database] = []
         try:
             with self._explained():
