@@ -14,7 +14,6 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from xxhash import xxh32_intdigest
 
 from benchmarks.data_sets import Row, intent_rows
 from epical.cli.figures import print_table
@@ -90,12 +89,14 @@ def main(
     answers: Annotated[int, typer.Option(help="Stop after so many.")] = 10_000,
     looks: Annotated[float, typer.Option(help="The chance of looking beyond the shortlist.")] = 1.0,
     seconds: Annotated[float, typer.Option(help="The pause between answers.")] = 0.1,
-    split: Annotated[int, typer.Option(help="Split each label into so many, at random.")] = 1,
+    split: Annotated[
+        int, typer.Option(help="Split each label into so many, which no model can tell apart.")
+    ] = 1,
     shortlist: int = 5,
 ) -> None:
     rows = intent_rows()
     if split > 1:
-        rows = [row | {"truth": f"{row['truth']}/{xxh32_intdigest(row['text']) % split}"} for row in rows]
+        rows = [row | {"truth": f"{row['truth']}/{place % split}"} for place, row in enumerate(rows)]
     web = f"requests_per_second = 1000\nshortlist = {shortlist}"
     results = [measure(rows, seed, answers, looks, seconds, web) for seed in range(seeds)]
     columns = "seed", "answers", "first 200", "next 200", "after 200", "wrong", "verdict", "median", "p95"
