@@ -11,10 +11,10 @@ from tests.support.labelling import PageService
 pytestmark = pytest.mark.browser
 
 
-def test_it_explains_itself_shows_progress_and_follows_new_labels(start, visit):
+def test_it_explains_itself_shows_progress_and_follows_new_labels(start, visit, size):
     service = start(tables='[descriptions]\nother = "Anything else"\n[learner]\ntarget_error = 0.05')
     service.send(requests(8))
-    page = visit(service.link)
+    page = visit(service.link, **size)
     expect(page.locator(".progress")).to_contain_text(
         "Answers given0Questions waiting8Labelled by the model0"
     )
@@ -31,6 +31,7 @@ def test_it_explains_itself_shows_progress_and_follows_new_labels(start, visit):
     service.task_file.write_text(task.replace("[descriptions]", '[descriptions]\ntravel = "Trips"'))
     service.start()
     expect(page.locator(".choice")).to_have_text(["1money", "2travelTrips", "3otherAnything else"])
+    expect(page.locator(".notice")).to_contain_text("The labels have changed")
     page.keyboard.press("2")
     expect(page.locator(".progress")).to_contain_text("Answers given1")
     assert [each["label"] for each in service.current().values() if each["source"] == "queried"] == ["travel"]

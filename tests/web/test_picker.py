@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessible, use
+from tests.support.browsing import check_accessible, tab_to, use
 from tests.support.commands import eventually
 from tests.support.labelling import PageService
 
@@ -95,6 +95,7 @@ def test_a_thousand_labels_have_a_shortlist_a_search_and_a_tree(many, visit, siz
 
 def test_tags_and_questions_are_answered_in_one_reading(questions, visit, size):
     page, given = sit_down(questions, visit, size)
+    tab_to(page.get_by_role("link", name="Label", exact=True))
     weather = str(page.locator(".front bdi").all_inner_texts().index("weather") + 1)
     page.keyboard.type(f"{weather}topic 7\nmusic\nmusic\n")
     expect(page.locator(".end")).to_contain_text("topic 7; weather")
@@ -132,3 +133,14 @@ def test_a_label_of_the_wrong_shape_is_refused_with_the_cause(questions, label, 
     (item,) = labeller.lease()
     refused = labeller.post("oracles/human/answer", json={"item_id": item["id"], "label": label})
     assert (refused.status_code, cause in refused.json()["detail"]) == (422, True)
+
+
+def test_the_shortlist_tells_nothing_of_a_field_that_its_labeller_may_not_see(start):
+    service = start(labels=MANY[:20], oracle='fields = ["subject"]')
+    hidden = "the weather", "my taxes and insurance", "music"
+    service.send({"id": text, "text": text, "subject": "a refund"} for text in hidden)
+    service.send([{"id": "blank", "text": "nothing to show"}])
+    labeller = service.hire("first")
+    items = eventually(lambda: len(held := labeller.lease(4)) == 4 and held)
+    (shortlist,) = {tuple(*each["shortlist"]) for each in items if each["fields"]}
+    assert "billing/refund" in shortlist

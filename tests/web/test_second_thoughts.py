@@ -69,6 +69,7 @@ def test_a_skipped_item_that_a_colleague_holds_stays_theirs(service, visit, size
     expect(page.locator(".stage")).to_contain_text("Other labellers")
     expect(page.locator(".saving")).to_be_empty()
     assert service.current()[event_id]["source"] == "provisional"
+    check_accessible(page)
     colleague.answer(item, "other")
 
 
@@ -80,8 +81,7 @@ def test_the_last_answer_of_a_run_can_be_undone(tmp_path, visit):
         page = visit(service.hire("first").link)
         expect(page.locator(".progress")).to_contain_text("Answers given0")
         answers(page, "the last", "1")
-        expect(page.locator(".banner:visible")).to_contain_text("Every question is answered")
-        check_accessible(page)
+        expect(page.locator(".stage")).to_contain_text("Undo still takes your last answer back")
         page.keyboard.press("u")
         answers(page, "the last", "2")
         expect(page.locator(".ending")).to_contain_text("Every answer is saved")

@@ -19,6 +19,7 @@ from oracle_adapters.desk import Desk, Empty, Item
 from oracle_adapters.human.desk import HumanDesk
 
 UNDO_SECONDS = 10
+_NONE_LEFT = Empty("No question is left. Until the run ends, Undo still takes your last answer back.")
 
 router = APIRouter(prefix="/oracles/{oracle}", tags=["label"])
 
@@ -110,7 +111,8 @@ def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wan
     held = desk.lease(person.name, wanted.count, wanted.seat)
     if isinstance(held, Empty):
         site.at_work.pop(place, None)
-        return Leased(items=[], empty=held)
+        is_over = site.runtime.settled and isinstance(desk, HumanDesk)
+        return Leased(items=[], empty=_NONE_LEFT if is_over else held)
     # A first item goes straight to the screen, so its lease must outlast a crash. Later ones are
     # fetched ahead and saved in the background, which keeps them quick.
     if place not in site.at_work:

@@ -1,7 +1,7 @@
 // The card on which one event is shown and answered, and its keys.
 
 import { isSearched } from "./choices.js";
-import { blank, fill, h, number } from "./dom.js";
+import { blank, fill, h, notify, number } from "./dom.js";
 import { eventBody } from "./event.js";
 import { isChord, keyButton } from "./keys.js";
 import { LabelPicker } from "./picker.js";
@@ -37,6 +37,7 @@ export function itemCard(session, queue, signal) {
   function drawQuestions() {
     fill(heading, session.question);
     if (asked === JSON.stringify(session.questions)) return;
+    if (asked) notify("The labels have changed. Look at their keys again.");
     asked = JSON.stringify(session.questions);
     lettersSearch = session.questions.some(isSearched);
     picker = new LabelPicker(session.questions, (label) => queue.answer(label));
@@ -120,7 +121,7 @@ export function itemCard(session, queue, signal) {
 function nothingToLabel(empty) {
   if (!empty) return h("div.blank", h("p", "Loading…"));
   const link = /^https?:\/\//.test(empty.link) && h("a.button.primary", { href: empty.link }, "Continue");
-  const wait = !empty.final && h("p.quiet", "The next question will appear here by itself.");
+  const wait = !empty.final && h("p.quiet", "Any new question will appear here by itself.");
   return blank(empty.final ? "That is all" : "Nothing to label just now", h("p", empty.message), wait, link);
 }
 

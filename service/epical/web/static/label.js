@@ -53,12 +53,11 @@ function desk(session, queue, signal) {
   drawRules();
   drawRecent();
 
-  const isWorker = session.role === "worker";
   const offer = session.may_browse && groupOffer(session, signal, () => refreshSession(session));
   return h(
     "div.desk",
-    h("div.work", !isWorker && introduction(), card, offer),
-    h("aside", !isWorker && progressPanel(queue, signal), rules, recent),
+    h("div.work", introduction(), card, offer),
+    h("aside", session.role !== "worker" && progressPanel(queue, signal), rules, recent),
   );
 }
 

@@ -102,7 +102,11 @@ export class LabelPicker {
     const { key, target, repeat } = event;
     if (isChord(event) || event.isComposing) return false;
     if (key === "Backspace" && !this.isSearching) return this.back();
-    if (this.#choices[this.#step].press(event)) return true;
+    if (this.#choices[this.#step].press(event)) {
+      // Or an Enter that is meant to save these tags would press whatever had the focus.
+      if (/^\d$/.test(key)) this.#takeFocus();
+      return true;
+    }
     if (key !== "Enter") return false;
     if (repeat) return true;
     if (target.closest("button, a, summary") || !this.#mayGoOn) return false;

@@ -18,7 +18,7 @@ export function introduction() {
     h(
       "p",
       "You answer about a few events, and a model learns from you to label the rest. ",
-      "Press the key beside a label, or say “I don't know” if the guidelines do not settle it. ",
+      "Choose a label by its button or its key, or say “I don't know” if the guidelines do not settle it. ",
       "Each answer is saved at once, and Undo takes it back.",
     ),
     h("button", { onclick: close }, "Got it"),
