@@ -95,7 +95,7 @@ def figures_due(replica, records):
     proved, bound = count("proved_labels"), at_most(metric("proved_bound_ratio"))
     return [
         f"meet the target of at most {target} wrong",
-        f"At most {bound} wrong Of {proved} unchecked labels, with 95% confidence. proved",
+        f"At most {bound} wrong Of {proved} unchecked labels, with 95% confidence. target met",
         f"{about(metric('error_estimate_ratio', window='all')).capitalize()} wrong "
         f"Of {sources['imputed']} unchecked labels, from {count('error_audits', window='all')} spot checks",
         *[f"Lately {about(metric('error_estimate_ratio', window='recent'))}, from the last {recent:.0f}"]
@@ -104,7 +104,7 @@ def figures_due(replica, records):
         f"Of the {proved} labels proved so far, at most {bound} are wrong",
         f"Still to be proved: {count('unproved_labels')} labels",
         f"Target {count('proofs_total')} {proved} {count('proof_audits')} "
-        f"{at_most(metric('proof_bound_ratio'))} proved",
+        f"{at_most(metric('proof_bound_ratio'))} target met",
         f"Questions saved {sources['imputed']} of {len(records):,} events",
         f"Answers {count('answers_total')} {count('open_queries')} question",
         *[f"Answer {count('open_queries')} open question"] * bool(metric("open_queries")),
@@ -117,7 +117,7 @@ def figures_due(replica, records):
         *map(of_label, ("money", "other")),
         *map(of_oracle, ("simulated", "human")),
         f"{100 * replies / events:.2g} questions answered for every 100 events",
-        f"{count('audits_total')} spot checks in all",
+        f"{count('audits_total')} spot checks asked in all",
         f"Share asked {share(metric('asked_events_total') / events)}",
         f"Share that nobody knew {share(metric('bt_ratio'))}",
     ]
@@ -136,10 +136,10 @@ def check_every_figure(page, replica, task):
 
 
 def compare_figures(page, phrases):
-    """No figure is left over, apart from the plots' scales and times."""
+    """No figure is left over, apart from the plots' scales, times and the command."""
     text = page.locator(".live").first.evaluate(
         """live => {
-            const aside = [...live.querySelectorAll(".plot, time")];
+            const aside = [...live.querySelectorAll(".plot, time, code")];
             aside.forEach((each) => (each.hidden = true));
             const text = live.innerText;
             aside.forEach((each) => (each.hidden = false));
@@ -182,7 +182,7 @@ def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(
     task, first, second = replicas
     lead, events = task.hire("lead", decides=True), requests(1000)
     gifts = [
-        {"id": f"g{n}", "text": f"gift voucher {n}x", "truth": "money", "group": "gifts"} for n in range(3)
+        {"id": f"g{n}", "text": f"=gift voucher {n}x", "truth": "money", "group": "gifts"} for n in range(3)
     ]
     task.send(gifts)
     lead.abstain(len(gifts))
@@ -207,6 +207,7 @@ def test_every_figure_is_that_of_the_metrics_and_every_view_outlasts_a_failover(
     check_every_figure(others, second, task)
     check_accessible(others)
     rows = {row["epical_id"]: row for row in downloaded_rows(others)}
+    assert rows["g0"]["text"] == "'=gift voucher 0x"
     records = task.current()
     kept = [event for event in events if records[event["id"]]["source"] == "queried"]
     assert [(rows[each["id"]]["text"], rows[each["id"]]["epical_label"]) for each in kept] == [

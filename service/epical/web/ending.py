@@ -1,5 +1,6 @@
 """Lets open pages hear that the run has ended, before the server goes."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ PATIENCE_SECONDS = 6
 """An open page asks every second."""
 DOWNLOAD_SECONDS = 120
 """How long it waits for a table that a page has begun to fetch."""
+
+log = logging.getLogger(__name__)
 
 
 class Commands(BaseModel):
@@ -99,4 +102,6 @@ class Ending:
             self._changed.wait_for(
                 lambda: all(at < closed_before for at in self._unaware.values()), PATIENCE_SECONDS
             )
+            if self._downloads:
+                log.info("Sending the labels to an open page")
             self._changed.wait_for(lambda: not self._downloads, DOWNLOAD_SECONDS)

@@ -23,6 +23,7 @@ from epical.transport.output.file import TableOutput
 from epical.transport.output.text import converted_csv
 from epical.transport.rows import open_rows
 from epical.transport.sqlite_store import glance
+from epical.transport.table import defused
 from oracle_adapters import Form
 
 _KEPT_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
@@ -70,16 +71,15 @@ def write_own_table(path: Path, task_file: Task, state: Path, source: Path) -> N
 def write_history(
     path: Path, form: Form, history: Lookup, fields_of: Callable[[Event], dict[str, Any]]
 ) -> None:
-    """As CSV, the newest event first."""
+    """As CSV, the newest event first. Its text may be a stranger's, so none of it can run as a formula."""
 
     def rows() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         hits = history.search("", None, _EVENTS_AT_ONCE)
         while hits:
             for _, event, newest in hits:
-                yield (
-                    {"epical_id": event.id} | fields_of(event),
-                    newest._asdict() | {"label": label_of(newest.label)},
-                )
+                cells = {"epical_id": event.id} | fields_of(event)
+                record = newest._asdict() | {"label": label_of(newest.label)}
+                yield {defused(name): defused(value) for name, value in cells.items()}, record
             hits = history.search("", None, _EVENTS_AT_ONCE, before=hits[-1].number)
 
     columns = list(column_types(["epical_id"], (fields for fields, _ in rows())))

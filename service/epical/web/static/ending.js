@@ -46,7 +46,10 @@ function nextSteps({ table, awaits_download, commands, current }, page) {
     table?.outdated && h("p.bad", outdatedInWords(table)),
     awaits_download && lastDownload(table, page),
     command("To get the labels by a command", table?.command),
-    command(current.abstained ? "To settle the shelf, or review the labels" : "To review the labels", commands.review),
+    command(
+      current.abstained ? "To settle the shelf, or review the labels" : "To review the labels",
+      commands.review,
+    ),
   ];
 }
 

@@ -18,7 +18,9 @@ const total = (events) => events.reduce((sum, { count }) => sum + count, 0);
 export const wholeShelf = (finer = false) => read(`groups?finer=${finer}`);
 
 export const holding = (shelf, listed) =>
-  shelf.groups.filter(({ events }) => events.some(({ id }) => listed.some((each) => each.events[0].id === id)));
+  shelf.groups.filter(({ events }) =>
+    events.some(({ id }) => listed.some((each) => each.events[0].id === id)),
+  );
 
 /** Groups have no lasting name. One goes on as those that share most of the smaller one's events with it. */
 function successors(part, groups) {
@@ -29,7 +31,9 @@ function successors(part, groups) {
 
 /** The screenful comes first. It spans the group, since the most typical events alone would hide the strays. */
 function screenfulFirst(events) {
-  const places = Array.from({ length: SCREENFUL }, (_, step) => Math.floor((step * events.length) / SCREENFUL));
+  const places = Array.from({ length: SCREENFUL }, (_, step) =>
+    Math.floor((step * events.length) / SCREENFUL),
+  );
   return [...new Set([...places.map((place) => events[place]), ...events])];
 }
 
@@ -39,6 +43,8 @@ export class GroupPanel {
   #events = [];
   #unticked = new Set();
   #shown = SCREENFUL;
+  /** Kept, so that a change of the shelf fetches no image again. */
+  #bodies = new Map();
   #header = h("header");
   #examples = h("ul.examples");
   #more = h("button.plain.more", { onclick: () => this.#reveal(MORE) });
@@ -47,7 +53,13 @@ export class GroupPanel {
 
   constructor(shelf, parts, session, onDecided) {
     this.#session = session;
-    this.element = h("div.group", this.#header, this.#examples, this.#more, this.#decides && this.#form(onDecided));
+    this.element = h(
+      "div.group",
+      this.#header,
+      this.#examples,
+      this.#more,
+      this.#decides && this.#form(onDecided),
+    );
     this.show(shelf, parts);
   }
 
@@ -65,7 +77,9 @@ export class GroupPanel {
   /** Events that are on the screen keep their places, and new ones come last. */
   show(shelf, parts) {
     this.parts = parts;
-    const now = new Map(screenfulFirst(parts.flatMap(({ events }) => events)).map((event) => [event.id, event]));
+    const now = new Map(
+      screenfulFirst(parts.flatMap(({ events }) => events)).map((event) => [event.id, event]),
+    );
     const staying = parts.length === 1 ? this.#events.filter(({ id }) => now.has(id)) : [];
     this.#events = [...new Set([...staying.map(({ id }) => now.get(id)), ...now.values()])];
     const words = parts.flatMap((part) => part.words.slice(0, Math.ceil(WORDS / parts.length)));
@@ -80,8 +94,12 @@ export class GroupPanel {
           : "Does a rule come to mind? Tell someone who may decide groups.",
       ),
     );
-    fill(this.#cost, costInWords(shelf.cost));
+    this.showCost(shelf.cost);
     this.#reveal(0);
+  }
+
+  showCost(cost) {
+    fill(this.#cost, costInWords(cost));
   }
 
   #ticked() {
@@ -103,8 +121,10 @@ export class GroupPanel {
       this.#count();
     };
     const box = { type: "checkbox", checked: !this.#unticked.has(event.id), onchange, "data-key": event.id };
+    const key = JSON.stringify([event.id, event.fields]);
+    if (!this.#bodies.has(key)) this.#bodies.set(key, eventBody(event.fields, this.#session));
     const copies = event.count > 1 && h("span.tag", { title: "Identical events" }, `×${number(event.count)}`);
-    return h("li", h("label", this.#decides && h("input", box), eventBody(event.fields, this.#session), copies));
+    return h("li", h("label", this.#decides && h("input", box), this.#bodies.get(key), copies));
   }
 
   #count() {
@@ -126,7 +146,8 @@ export class GroupPanel {
     };
     const decide = async () => {
       if (picker.value === undefined) return askFor(picker.element, "Choose a label.");
-      if (!reason.value.trim()) return askFor(reason, "Give a reason. Every labeller will see it as a guideline.");
+      if (!reason.value.trim())
+        return askFor(reason, "Give a reason. Every labeller will see it as a guideline.");
       const [label, event_ids] = [picker.value, this.#ticked().map((each) => each.id)];
       try {
         await call("decisions", { id, event_ids, label, reason: reason.value });
@@ -138,14 +159,23 @@ export class GroupPanel {
       notify(`Decided: ${counted(size, "event")} as “${labelText(label)}”.`);
       onDecided();
     };
-    return h("form.decide", { onsubmit: submitting(decide) }, picker.element, reason, this.#submit, trouble, this.#cost);
+    return h(
+      "form.decide",
+      { onsubmit: submitting(decide) },
+      picker.element,
+      reason,
+      this.#submit,
+      trouble,
+      this.#cost,
+    );
   }
 }
 
 export function costInWords({ held, checks }) {
   const parts = [
     held > 0 && `up to ${counted(held, "answer")} about similar events that are waiting`,
-    checks > 0 && `up to about ${roughly(checks)} answers to check the model's labels again, if it changes any`,
+    checks > 0 &&
+      `up to about ${roughly(checks)} answers to check the model's labels again, if any of them change`,
   ].filter(Boolean);
   return parts.length ? `This costs ${parts.join(", and ")}.` : "This costs no answers.";
 }

@@ -17,10 +17,13 @@ export function groupOffer(session, signal, onDecided) {
 
   async function look() {
     const shelf = await read(`groups?limit=5&events=${SCREENFUL}`);
-    if (JSON.stringify(shelf) === seen) return;
-    seen = JSON.stringify(shelf);
+    const state = JSON.stringify([shelf.size, shelf.groups]);
+    if (state === seen) return;
+    seen = state;
     await onChange?.();
-    const group = shelf.groups.find(({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE);
+    const group = shelf.groups.find(
+      ({ events }) => events.filter(({ id }) => !putOff.has(id)).length >= PILE,
+    );
     if (JSON.stringify(group) === JSON.stringify(offered)) return;
     offered = group;
     fill(banner, group && invitation(group));

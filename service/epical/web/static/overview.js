@@ -13,7 +13,12 @@ import { SOURCES } from "./wording.js";
 
 export function overviewView(session, signal) {
   // What a person can type in or wait on is made once. All else is drawn anew.
-  const [top, spending, bottom, result] = [h("div.live"), h("section.card.sheet.cost"), h("div.live"), h("div")];
+  const [top, spending, bottom, result] = [
+    h("div.live"),
+    h("section.card.sheet.cost"),
+    h("div.live"),
+    h("div"),
+  ];
   const quality = qualityCard();
   const whole = h("div.live", { hidden: true }, top, h("div.pair", quality.element, spending), bottom);
   let drawn;
@@ -33,17 +38,14 @@ export function overviewView(session, signal) {
     );
     quality.draw(overview);
     fill(spending, cost(overview));
-    fill(bottom, !overview.pool && plots(overview), modelNote(overview));
+    fill(bottom, !overview.pool && plots(overview), modelNote(overview), commandNote(overview));
   });
   const download = session.role === "decider" && downloadButton();
   return [h("header.title.overview", h("div", h("h1", "Overview"), result), download), whole];
 }
 
 function tableNote({ table }) {
-  return [
-    h("p.quiet", contentInWords(table), !table.is_own && table.command && [" For all labels: ", h("code", table.command)]),
-    table.outdated && h("p.bad", outdatedInWords(table)),
-  ];
+  return [h("p.quiet", contentInWords(table)), table.outdated && h("p.bad", outdatedInWords(table))];
 }
 
 function figures({ events, answers, queries_saved, open_queries, shelved, epiphanies }) {
@@ -76,20 +78,31 @@ function sources({ current, unrecorded, duplicates, rejections }) {
 }
 
 function cost({ oracles, events, audits }) {
-  const replies = Object.values(oracles).reduce((sum, { answers, abstentions }) => sum + answers + abstentions, 0);
+  const replies = Object.values(oracles).reduce(
+    (sum, { answers, abstentions }) => sum + answers + abstentions,
+    0,
+  );
   const money = (amount) => (amount ? amount.toLocaleString("en", { minimumFractionDigits: 2 }) : "–");
   const row = ([name, each]) => [name, number(each.answers), number(each.abstentions), money(each.cost)];
   const rate = Number(((100 * replies) / (events || 1)).toPrecision(2));
   return [
     h("h2", "What the labels cost"),
     table(["Who was asked", "Answers", "Don't know", "Spent"], entries(oracles).map(row)),
-    h("p.quiet", `${counted(rate, "question")} answered for every 100 events. ${counted(audits, "spot check")} in all.`),
+    h(
+      "p.quiet",
+      `${counted(rate, "question")} answered for every 100 events. ${counted(audits, "spot check")} asked in all.`,
+    ),
   ];
 }
 
 function plots({ history, events, asked_events, b_t }) {
   const panel = (title, value, note, series) =>
-    h("section.card", h("header", h("h2", title), h("b", value)), plot(history, { series }), h("p.quiet", note));
+    h(
+      "section.card",
+      h("header", h("h2", title), h("b", value)),
+      plot(history, { series }),
+      h("p.quiet", note),
+    );
   return h(
     "div.plots.pair",
     panel(
@@ -102,9 +115,12 @@ function plots({ history, events, asked_events, b_t }) {
   );
 }
 
+const commandNote = ({ table }) =>
+  table?.command && h("p.quiet.command", "To get all labels by a command: ", h("code", table.command));
+
 function modelNote({ model, drift_alarms }) {
   return h(
-    "p.quiet.model",
+    "p.quiet",
     `The kind of model in use is “${model}”.`,
     drift_alarms > 0 && ` The events were seen to change ${counted(drift_alarms, "time")}.`,
   );

@@ -29,15 +29,20 @@ export function proofsCard({ period, proofs }) {
   ];
   const remarks = (proof) => [
     proof.verdict !== "confirmed" && h("p.bad", failureInWords(proof)),
-    proof.mends > 0 && h("p.quiet", `The model went over the labels of proof ${proof.number} again before it ended.`),
+    proof.mends > 0 &&
+      h("p.quiet", `The model went over the labels of proof ${proof.number} again before it ended.`),
   ];
   return h(
     "section.card.sheet.proofs",
     h("h2", "Proofs"),
     period.proved > 0 &&
-      h("p", `Of the ${counted(period.proved, "label")} proved so far, at most ${atMost(period.proved_bound)} are wrong.`),
+      h(
+        "p",
+        `Of the ${counted(period.proved, "label")} proved so far, at most ${atMost(period.proved_bound)} are wrong.`,
+      ),
     h("p", waitingInWords(period)),
-    listed.length > 0 && table(["Proof", "Labels", "Spot checks", "Wrong, at most", "Target"], listed.map(row)),
+    listed.length > 0 &&
+      table(["Proof", "Labels", "Spot checks", "Wrong, at most", "Target"], listed.map(row)),
     listed.map(remarks),
   );
 }
@@ -45,7 +50,8 @@ export function proofsCard({ period, proofs }) {
 function waitingInWords({ phase, unproved, due_at }) {
   const waiting = `Still to be proved: ${counted(unproved, "label")}.`;
   if (phase === "proving") return `${waiting} A proof is under way, and asks about a random sample.`;
-  if (phase === "mending") return `${waiting} Too many may be wrong, so the model is going over them again first.`;
+  if (phase === "mending")
+    return `${waiting} Too many may be wrong, so the model is going over them again first.`;
   if (!unproved) return "No label is waiting for a proof.";
   if (due_at === null) return `${waiting} They are too few to be worth a proof yet.`;
   return `${waiting} Their proof begins by ${moment(due_at)}, or sooner if events pause or pile up.`;

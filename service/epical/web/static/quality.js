@@ -7,7 +7,12 @@ const LISTED = 12;
 
 /** Returns the element, and `draw(overview)`. What is typed in the search box outlasts new figures. */
 export function qualityCard() {
-  const search = h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label", oninput: list });
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Find a label",
+    placeholder: "Find a label",
+    oninput: list,
+  });
   const [rows, rest] = [h("div"), h("p.quiet")];
   let all = [];
 
@@ -26,8 +31,16 @@ export function qualityCard() {
     fill(rest, `These are the ${LISTED} weakest of ${counted(matching.length, "label")}.`);
   }
 
-  const legend = "These are estimates. “Found” is the share of a label's events that got it, with its likely range.";
-  const element = h("section.card.sheet.quality", h("h2", "Each label"), search, rows, rest, h("p.quiet", legend));
+  const legend =
+    "These are estimates. “Found” is the share of a label's events that got it, with its likely range.";
+  const element = h(
+    "section.card.sheet.quality",
+    h("h2", "Each label"),
+    search,
+    rows,
+    rest,
+    h("p.quiet", legend),
+  );
   return { element, draw };
 }
 
@@ -38,5 +51,10 @@ const weakestFirst = ([, one], [, other]) => strength(one) - strength(other) || 
 function row([label, { answers, precision, recall, recall_low, recall_high }]) {
   const share = (ratio) => (ratio === null ? "–" : percent(ratio));
   const range = recall_low != null && `${Math.floor(100 * recall_low)} to ${Math.ceil(100 * recall_high)}%`;
-  return [label, number(answers), share(precision), h("span", share(recall), range && h("span.quiet.range", range))];
+  return [
+    label,
+    number(answers),
+    share(precision),
+    h("span", share(recall), range && h("span.quiet.range", range)),
+  ];
 }

@@ -22,7 +22,12 @@ const GUESSES = {
   undecided_region: "The model guessed, as it is like events that nobody could decide",
 };
 
-const SHORT_SOURCES = { imputed: "model", queried: "answer", abstained: "on the shelf", provisional: "a guess" };
+const SHORT_SOURCES = {
+  imputed: "model",
+  queried: "answer",
+  abstained: "on the shelf",
+  provisional: "a guess",
+};
 
 const storyOf = (event_id) => read(`revisions?${query({ event_id })}`);
 const sure = (confidence) => `${Math.floor(100 * confidence)}% sure`;

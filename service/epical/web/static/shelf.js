@@ -2,7 +2,19 @@
 
 import { call } from "./api.js";
 import { read } from "./away.js";
-import { blank, complain, counted, fill, h, moment, notify, number, redraw, repeat, submitting } from "./dom.js";
+import {
+  blank,
+  complain,
+  counted,
+  fill,
+  h,
+  moment,
+  notify,
+  number,
+  redraw,
+  repeat,
+  submitting,
+} from "./dom.js";
 import { GroupPanel, costInWords, wholeShelf } from "./group.js";
 import { labelTag, labelText } from "./tags.js";
 
@@ -13,19 +25,28 @@ export function shelfView(session, signal) {
   const decisions = h("section.decisions");
   const finer = h("input", { type: "checkbox", onchange: startOver });
   let shelf;
+  let cost;
   let opened;
   let drawn;
   let turn = 0;
 
   async function refresh() {
     const own = ++turn;
-    const [listed, decided] = await Promise.all([read(`groups?events=1&finer=${finer.checked}`), read("decisions")]);
-    const state = JSON.stringify([listed, decided]);
+    const [listed, decided] = await Promise.all([
+      read(`groups?events=1&finer=${finer.checked}`),
+      read("decisions"),
+    ]);
+    cost = listed.cost;
+    opened?.showCost(cost);
+    const state = JSON.stringify([listed.size, listed.groups, decided]);
     if (state === drawn) return;
     const whole = await wholeShelf(finer.checked);
     if (own !== turn) return;
     [shelf, drawn] = [whole, state];
-    fill(summary, `${counted(shelf.size, "event")} that nobody could decide. Tick several groups to see them as one.`);
+    fill(
+      summary,
+      `${counted(shelf.size, "event")} that nobody could decide. Tick several groups to see them as one.`,
+    );
     redraw(decisions, decided.length > 0 && [h("h2", "Decisions"), h("ol.card", decided.map(decisionRow))]);
     if (opened?.follow(shelf)) drawList();
     else open(shelf.groups.slice(0, 1));
@@ -82,7 +103,7 @@ export function shelfView(session, signal) {
 
   async function reverse({ id, size, label }) {
     const question = `Take the label “${labelText(label)}” off ${counted(size, "event")}, and put them back on the shelf?`;
-    if (!confirm(`${question}\n\n${costInWords({ ...shelf.cost, held: 0 })}`)) return;
+    if (!confirm(`${question}\n\n${costInWords({ ...cost, held: 0 })}`)) return;
     await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
     notify("The decision is reversed.");
     startOver();

@@ -7,7 +7,8 @@ import { roughly } from "./wording.js";
 const NAMED = 8;
 
 export function todoCard(overview, session) {
-  const { open_queries, shelved, current, unseen_labels, answers_to_confirm, halving_target, pool } = overview;
+  const { open_queries, shelved, current, unseen_labels, answers_to_confirm, halving_target, pool } =
+    overview;
   const mine = entries(overview.oracles)
     .filter(([name]) => session.oracles.includes(name))
     .reduce((sum, [, oracle]) => sum + oracle.open_queries, 0);
@@ -23,11 +24,15 @@ export function todoCard(overview, session) {
     halving_target &&
       `This target means asking about most events. A target of ${percent(halving_target)} would halve the work.`,
     shelved > 0 && [
-      link("shelf", `${session.role === "decider" ? "Decide" : "See"} ${counted(shelved, "event")} on the shelf`),
+      link(
+        "shelf",
+        `${session.role === "decider" ? "Decide" : "See"} ${counted(shelved, "event")} on the shelf`,
+      ),
       ".",
     ],
     // An open question's event has a guess too, and is no second thing to do.
-    current.provisional > open_queries && `Still with only a guess: ${counted(current.provisional, "event")}.`,
+    current.provisional > open_queries &&
+      `Still with only a guess: ${counted(current.provisional, "event")}.`,
     unseen_labels.length > 0 && [
       pool ? "Examples are still wanted" : link("history", "Find and label some examples"),
       ` of: ${firstOf(unseen_labels)}. The model has too few.`,
@@ -46,12 +51,15 @@ export function todoCard(overview, session) {
 }
 
 const firstOf = (names) =>
-  names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${number(names.length - NAMED)} more` : "");
+  names.slice(0, NAMED).join(", ") +
+  (names.length > NAMED ? ` and ${number(names.length - NAMED)} more` : "");
 
 function bestCaseInWords({ rows, answers, looser_target, looser_answers }) {
   const now =
     answers < rows
       ? `At this target, ${number(rows)} rows take at least about ${roughly(answers)} answers.`
       : `At this target, all ${number(rows)} rows will probably be asked about: a proof needs more.`;
-  return looser_target ? `${now} With a target of ${percent(looser_target)}, ${roughly(looser_answers)} may do.` : now;
+  return looser_target
+    ? `${now} With a target of ${percent(looser_target)}, ${roughly(looser_answers)} may do.`
+    : now;
 }

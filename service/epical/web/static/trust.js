@@ -22,8 +22,9 @@ export function trustCard(overview, session) {
       h(
         "p.quiet",
         `A label counts as wrong if “${reference_oracle}” would give another. `,
-        "Spot checks, chosen at random, test the labels that nobody there has seen.",
-        uncovered > 0 && ` ${counted(uncovered, "earlier label")} cannot be judged, as the task has changed since.`,
+        "Of the labels that came from elsewhere, a random few get a spot check.",
+        uncovered > 0 &&
+          ` ${counted(uncovered, "earlier label")} cannot be judged, as the task has changed since.`,
       ),
       partsInWords(session.questions) && h("p.quiet", partsInWords(session.questions)),
       slips.rate > 0 && h("p.quiet", slipsInWords(slips)),
@@ -56,7 +57,8 @@ function judge(overview) {
   if (overview.period?.obstacle) return ["bad", waitInWords(overview.period.obstacle)];
   const newest = overview.period && overview.proofs.at(-1);
   if (newest && newest.verdict !== "confirmed") return ["bad", failureInWords(newest)];
-  if (!error.labels && uncovered) return ["unsure", "The task has changed, and no label has been checked since."];
+  if (!error.labels && uncovered)
+    return ["unsure", "The task has changed, and no label has been checked since."];
   if (!error.labels && error.verdict === "confirmed" && !overview.current.provisional)
     return ["good", "Every label comes from an answer."];
   if (!error.labels) return ["unsure", "The model has labelled nothing by itself."];
@@ -106,12 +108,17 @@ function proved(overview) {
 function estimated({ error: { labels, audits, estimate }, recent_error: recent, pool, question_errors }) {
   if (!labels || estimate === null) return box("Estimated", "Nothing yet");
   // Early in a run, the recent spot checks are all of them.
-  const differs = !pool && recent.estimate !== null && FEWEST_AUDITS <= recent.audits && recent.audits < audits;
+  const differs =
+    !pool && recent.estimate !== null && FEWEST_AUDITS <= recent.audits && recent.audits < audits;
   return box(
     "Estimated",
     wrong(capitalised(about(estimate))),
-    h("p.quiet", `Of ${counted(labels, "unchecked label")}, from ${counted(audits, "spot check")}. No promise.`),
-    differs && h("p.quiet.lately", `Lately ${about(recent.estimate)}, from the last ${number(recent.audits)}.`),
+    h(
+      "p.quiet",
+      `Of ${counted(labels, "unchecked label")}, from ${counted(audits, "spot check")}. No promise.`,
+    ),
+    differs &&
+      h("p.quiet.lately", `Lately ${about(recent.estimate)}, from the last ${number(recent.audits)}.`),
     entries(question_errors).map(
       ([name, share]) => share !== null && h("p.quiet.question", `${name}: ${about(share)} wrong`),
     ),
@@ -138,7 +145,9 @@ function restOfPool({ unlabelled, guessed_wrong, pool }) {
 }
 
 function slipsInWords({ rate, unmended, confusions }) {
-  const pairs = confusions.map(({ labels, events }) => `“${labels.join("” and “")}” (${counted(events, "event")})`);
+  const pairs = confusions.map(
+    ({ labels, events }) => `“${labels.join("” and “")}” (${counted(events, "event")})`,
+  );
   return (
     `Asked again, it changes ${about(rate)} of its answers. ` +
     `After such repeats, ${about(unmended)} of its own labels are still mistakes.` +

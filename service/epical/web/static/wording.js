@@ -12,8 +12,8 @@ export const SOURCES = [
 ];
 
 export const VERDICTS = {
-  confirmed: ["good", "proved"],
-  unproven: ["unsure", "not proved"],
+  confirmed: ["good", "target met"],
+  unproven: ["unsure", "not enough for the target"],
   violated: ["bad", "target missed"],
 };
 
@@ -49,7 +49,11 @@ export function errorInWords(run) {
     `Nobody checked ${counted(all, "label")}.`,
     estimate !== null && `Estimated: ${about(estimate)} of them are wrong.`,
     bound < 1 ? `Proved: at most ${atMost(bound)}${scope} are wrong.` : "Nothing is proved about them.",
-    { confirmed: "That meets the target.", unproven: "The target is not proved.", violated: "The target is missed." }[verdict],
+    {
+      confirmed: "That meets the target.",
+      unproven: "The target is not proved.",
+      violated: "The target is missed.",
+    }[verdict],
   ]
     .filter(Boolean)
     .join(" ");

@@ -1,0 +1,32 @@
+"""What the page says beforehand that a decision or its reversal may cost, against what the core then asks."""
+
+import pytest
+
+from epical.engine.messages import GroupDecision, Reversal
+from epical.web.cost import cost_of_change
+from tests.support.core import HUMAN, TOPICS, requests
+from tests.support.relabel import Mender
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_neither_costs_more_than_was_said(pool):
+    events = requests(2500, topics=TOPICS | {"gifts": "money"})
+    unknown = {event["id"] for event in events if event["group"] == "gifts"}
+    run = Mender(HUMAN, pool=pool, learner={"target_error": 0.05})
+
+    def knows(query):
+        return query.event_id not in unknown
+
+    def replies_after(change, *knowledge):
+        before = run.status.answers + run.status.abstentions
+        run.step(change)
+        return run.mend(*knowledge).status.answers + run.status.abstentions - before
+
+    (run.feed(events) if pool else run.work_through(events, knows)).mend(knows)
+    said = cost_of_change(run.engine)
+    assert said.held == sum(each.get("reason") == "undecided_region" for each in run.current.values()) > 0
+    assert 0 < said.checks < len(run.having("imputed")) / 2
+    decision = GroupDecision("one", tuple(run.having("abstained")), "money", "Gifts are.", "lead", "human")
+    assert 0 < replies_after(decision) <= said.held + said.checks
+    said = cost_of_change(run.engine)
+    assert replies_after(Reversal("one", "lead"), knows) <= said.checks
