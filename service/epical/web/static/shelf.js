@@ -67,6 +67,7 @@ export function shelfView(session, signal) {
   // One subject may fill several groups, so several can be opened, and decided, as one.
   // What was typed was meant for the first of them, and goes with it.
   function toggle(group) {
+    if (!opened) return open([group]);
     const others = opened.parts.filter((other) => other !== group);
     if (group === opened.parts[0]) return others.length ? open(others) : drawList();
     opened.show(shelf, others.length < opened.parts.length ? others : [...others, group]);
@@ -74,7 +75,7 @@ export function shelfView(session, signal) {
   }
 
   function drawList() {
-    const isOpen = (group) => opened.parts.includes(group);
+    const isOpen = (group) => opened?.parts.includes(group);
     const choose = (group) => (isOpen(group) && opened.parts.length === 1) || open([group]);
 
     function row(group) {
