@@ -17,6 +17,7 @@ from epical.api.oracles import Vote
 from epical.api.progress import tell
 from epical.api.rows import plain_value
 from epical.errors import UsageError
+from epical.events.content import IMAGE_DIGESTS
 from oracle_adapters import Decline, OracleContext, OracleSettings
 from oracle_adapters.form_replies import FormReplies, UnreadableReplyError
 from oracle_adapters.spelling import is_blank
@@ -71,19 +72,19 @@ class Asker:
 
     def key(self, event: Mapping[str, Any]) -> str:
         """What the journal calls this function's answers about the event."""
-        content = orjson.dumps([self._labels, event], option=orjson.OPT_SORT_KEYS)
+        content = orjson.dumps([self._labels, _as_given(event)], option=orjson.OPT_SORT_KEYS)
         return self._prefix + xxh3_128_hexdigest(content)
 
     def journalled(self, after: int = 0) -> list[tuple[int, str, Said]]:
         own = self._prefix.strip()
         return [each for each in self.caller.journal.answers(after) if each[1].rpartition(" ")[0] == own]
 
-    def ask(self, events: Sequence[Fields]) -> list[Said | Unreadable]:
+    def ask(self, events: Sequence[Mapping[str, Any]]) -> list[Said | Unreadable]:
         """Those whose reply names no label are asked about again."""
         outcomes: dict[int, Said | Unreadable] = {}
         places = list(range(len(events)))
         for attempt in range(1, MAX_ATTEMPTS + 1):
-            replies = self._replies([self.caller.whole_row(events[place]) for place in places])
+            replies = self._replies([self.caller.whole_row(_as_given(events[place])) for place in places])
             outcomes.update(zip(places, map(self._read, replies), strict=True))
             unread = {place: each for place, each in outcomes.items() if isinstance(each, Unreadable)}
             if not (places := list(unread)):
@@ -143,3 +144,8 @@ class Asker:
     def _mistake(self, outcome: Unreadable) -> str:
         labels = shorten(", ".join(self._labels), 200, placeholder=" ...")
         return f"{outcome.reply}, which is not one of the labels: {labels}"
+
+
+def _as_given(event: Mapping[str, Any]) -> Fields:
+    """Without what the reader has noted in it."""
+    return {name: value for name, value in event.items() if name != IMAGE_DIGESTS}

@@ -61,7 +61,7 @@ class InTurnOracle(PureOracle):
             self._unused |= {key: earlier} if earlier else {}
         else:
             try:
-                (outcome,) = asker.ask([dict(event)])
+                (outcome,) = asker.ask([event])
             except StopIteration as stop:
                 raise StoppedError(stop) from None
             if isinstance(outcome, Unreadable):

@@ -11,11 +11,13 @@ from epical.api.tables import Rows
 from epical.engine.messages import KnownLabels
 from epical.errors import UsageError
 from epical.events.annotations import DEFAULT_FIELD, columns_for
-from epical.events.event import Event
-from epical.events.table import Row, messages_among
+from epical.events.event import Event, Message
+from epical.events.table import Row
 from epical.features.reader import EventBatch, EventReader
 from epical.runtime.warm_start import WarmStart, read_own_labels, read_warm_start
 from epical.task.schema import Task
+from epical.transport.row_events import by_row, read_rows
+from epical.transport.rows import HeldRows
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ def _matched(
     """Without ids, the rows that have a known row's content take its place, so that they keep its label."""
     known = start.labels
     places = {event.digest: place for place, event in enumerate(known.batch.events)}
-    digests = ((each, reader.digest(Event(each.origin, each.payload, 0))) for each in messages_among(rows))
-    if not (found := {message: places[digest] for message, digest in digests if digest in places}):
+    found: dict[Message, int] = {}
+    for some in HeldRows(rows).batches():
+        batch = read_rows(some, reader)
+        for row, event in zip(some, by_row(some, batch, batch.events), strict=True):
+            if isinstance(row, Message) and isinstance(event, Event) and event.digest in places:
+                found[row] = places[event.digest]
+    if not (own := list(found)):
         return start, None
-    refused = {each.origin for each in reader.read(list(found)).rejections}
-    own = [message for message in found if message.origin not in refused]
-    of_own = KnownLabels(reader.read(own), [known.labels[found[message]] for message in own])
+    of_own = KnownLabels(reader.read(own), [known.labels[place] for place in found.values()])
     others = sorted(set(places.values()) - set(found.values()))
     of_others = KnownLabels(
         EventBatch(known.batch.views[np.array(others, int)]), [known.labels[at] for at in others]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from epical.api.host import lent_settings
 from epical.api.model import Model
 from epical.api.tables import Rows
 from epical.errors import EpicalError
@@ -30,7 +31,8 @@ class Result:
     @cached_property
     def frame(self) -> Any:
         """The rows as they were given, with Epical's columns added. Dicts come back as a list."""
-        return self._frame()
+        with lent_settings:  # The collector of garbage would take most of the time.
+            return self._frame()
 
     @property
     def model(self) -> Model:
