@@ -10,7 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.browsing import check_accessible, tab_to
-from tests.support.images import data_url, drawn, saved
+from tests.support.commands import eventually
+from tests.support.images import data_url, drawn, fill, saved
 from tests.support.labelling import PageService
 
 pytestmark = pytest.mark.browser
@@ -107,3 +108,19 @@ def test_two_images_a_broken_one_and_a_long_text(service, visit, size):
     assert 0 < places[0] < places[1] < places[2] > places[3]
     page.keyboard.press("1")
     expect(page.locator(".saving")).to_have_text("2 saved")
+
+
+@pytest.mark.slow
+def test_images_from_a_folder_are_shown_without_their_paths(tmp_path, visit):
+    fill(tmp_path / "photos", 1)
+    service = PageService(tmp_path)
+    keys = '[input]\nimages = ["photo", "receipt"]\nimage_root = "photos"'
+    service.task_file.write_text(service.task_file.read_text().replace("[input]", keys))
+    with service:
+        service.send([{"id": "e", "photo": "disc/0.png", "receipt": "stripes/0.png"}])
+        eventually(service.current)
+        drawn("triangle").save(tmp_path / "photos/stripes/0.png")
+        page = visit(service.link)
+        expect(page.get_by_alt_text("photo")).to_have_js_property("naturalWidth", 96)
+        expect(page.locator(".broken")).to_contain_text("it has changed since its event was read")
+        assert "0.png" not in page.content()

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from epical.engine.status import Status
 from epical.task.schema import Task
 
-Stage = Literal["asks_all", "starting", "learning", "proving", "done"]
+Stage = Literal["asks_all", "starting", "learning", "proving", "paused", "done"]
 
 
 class Progress(BaseModel):
@@ -16,7 +16,7 @@ class Progress(BaseModel):
     left: int | None = Field(description="About how many more would confirm the target, if that can be told.")
     left_range: tuple[int, int] | None = Field(description="Around `left`, while a pool's model learns.")
     labelled: int = Field(description="Events that carry an imputed label.")
-    labelled_at_end: int = Field(
+    labelled_at_end: int | None = Field(
         description="A pool's rows that get the model's label unless they are asked."
     )
     stage: Stage
@@ -41,7 +41,7 @@ class Progress(BaseModel):
             left=None if left is None else max(left, own.open_queries),
             left_range=status.pool.answers_range if status.pool and left else None,
             labelled=status.current.get("imputed", 0),
-            labelled_at_end=status.pool.unsettled if status.pool and stage != "done" else 0,
+            labelled_at_end=status.pool.unsettled if status.pool else None,
             stage=stage,
             unseen_labels=len(status.unseen_labels),
             has_proof=task.learner.target is not None,
@@ -56,6 +56,6 @@ def _stage(status: Status, task: Task) -> Stage:
     phase = status.pool.phase if status.pool else status.period.phase if status.period else None
     if phase in ("publishing", "closed") and status.events and not status.open_queries:
         return "done"
-    if phase == "proving":
-        return "proving"
+    if phase == "proving" or phase == "paused":
+        return phase
     return "starting" if status.warming_up else "learning"

@@ -64,11 +64,13 @@ const STAGES = {
     "The model starts once it has seen enough answers" +
     (unseen_labels ? `. Still short of examples: ${counted(unseen_labels, "label")}.` : "."),
   learning: ({ labelled_at_end, has_proof, proof_due_at }) => {
+    if (labelled_at_end === 0) return "Every row is being asked about, so the model has none left to label.";
     if (labelled_at_end)
-      return "The model is learning. The proof starts once it is good enough, and then it labels the rest.";
+      return "The model is learning. Once it is good enough, the proof starts. Then the model labels the rest.";
     const when = proof_due_at ? `by ${moment(proof_due_at)}` : "once it has labelled enough";
     return `The model labels what it is sure of.${has_proof ? ` The next proof starts ${when}.` : ""}`;
   },
   proving: () => "The proof has started: your answers now also measure how often the model is wrong.",
-  done: () => "No more answers are needed.",
+  paused: () => "The work is paused, and the rows that are left have only the model's guess.",
+  done: () => "No question is left.",
 };
