@@ -91,15 +91,12 @@ def figures_due(replica, records):
     assert metric("proved_labels") + metric("unproved_labels") == sources["imputed"]
     events, target = metric("events_total"), share(metric("target_error_ratio"))
     replies = metric("oracle_answers_total") + metric("oracle_abstentions_total")
-    recent = metric("error_audits", window="recent")
     proved, bound = count("proved_labels"), at_most(metric("proved_bound_ratio"))
     return [
         f"meet the target of at most {target} wrong",
         f"At most {bound} wrong Of {proved} unchecked labels, with 95% confidence. target met",
         f"{about(metric('error_estimate_ratio', window='all')).capitalize()} wrong "
         f"Of {sources['imputed']} unchecked labels, from {count('error_audits', window='all')} spot checks",
-        *[f"Lately {about(metric('error_estimate_ratio', window='recent'))}, from the last {recent:.0f}"]
-        * (20 <= recent < metric("error_audits", window="all")),
         f"Dashed: the {target} target",
         f"Of the {proved} labels proved so far, at most {bound} are wrong",
         f"Still to be proved: {count('unproved_labels')} labels",
@@ -225,6 +222,8 @@ def check_bad_news(page, overview):
     overview["recent_error"] |= {"estimate": 0.1, "labels": 9999, "audits": 20}
     expect(headline).to_contain_text("Proof 1 did not reach the target: its labels needed correcting")
     expect(page.locator(".span .large")).to_have_text(["At most 20.1% wrong", "Almost none wrong"])
+    expect(page.locator(".lately")).to_have_count(0)
+    overview["recent_error"]["labels"] = 100
     expect(page.locator(".lately")).to_have_text("Lately about 10%, from the last 20.")
     overview["period"] |= {"phase": "proving", "obstacle": "budget"}
     expect(headline).to_have_text("A proof cannot go on for now: the budget is spent.")

@@ -26,7 +26,7 @@ const SHORT_SOURCES = {
   imputed: "model",
   queried: "answer",
   abstained: "on the shelf",
-  provisional: "a guess",
+  provisional: "not settled",
 };
 
 const storyOf = (event_id) => read(`revisions?${query({ event_id })}`);

@@ -107,9 +107,9 @@ function proved(overview) {
 
 function estimated({ error: { labels, audits, estimate }, recent_error: recent, pool, question_errors }) {
   if (!labels || estimate === null) return box("Estimated", "Nothing yet");
-  // Early in a run, the recent spot checks are all of them.
+  // Early in a run, the recent labels are all of them.
   const differs =
-    !pool && recent.estimate !== null && FEWEST_AUDITS <= recent.audits && recent.audits < audits;
+    !pool && recent.estimate !== null && FEWEST_AUDITS <= recent.audits && recent.labels < labels;
   return box(
     "Estimated",
     wrong(capitalised(about(estimate))),
@@ -130,7 +130,7 @@ function course({ target_error, history }) {
   return h(
     "div.course",
     plot(history, { series: "error_estimate", target: target_error }),
-    h("p.quiet", `The estimate for the newest labels, as events came in.${dashed}`),
+    h("p.quiet", `Mistakes among the newest labels, as estimated between proofs.${dashed}`),
   );
 }
 
