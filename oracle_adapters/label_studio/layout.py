@@ -8,7 +8,7 @@ from oracle_adapters.spelling import LabelSpellings
 
 IMAGES = "epical_images"
 MAX_BUTTONS = 30
-"""More choices than this are a list that can be searched."""
+"""More choices than this get a box to search them."""
 _HIDDEN = "display: none"
 
 
@@ -16,7 +16,8 @@ def new_layout(form: Form) -> str:
     view = Element("View")
     # The other names in a layout must differ from those of the questions.
     prefix = "epical_" * form.has_named_questions
-    SubElement(view, "Header", value="$epical_question")
+    if not form.has_named_questions:
+        SubElement(view, "Header", value="$epical_question")
     SubElement(view, "Text", name=f"{prefix}event", value="$epical_event")
     SubElement(view, "Text", name=f"{prefix}guidelines", value="$epical_guidelines")
     return updated_layout(tostring(view, encoding="unicode"), form, {}, with_images=False)
@@ -44,9 +45,15 @@ def updated_layout(layout: str, form: Form, tags: dict[str, str], *, with_images
 def _add_choices(view: Element, question: Question, name: str) -> Element:
     event = next((each for each in view.iter() if each.get("value") == "$epical_event"), Element("Text"))
     tag = Element("Choices", name=name, toName=event.get("name", "event"))
+    parts = [Element("Header", value=_literal(question.text), size="5")] if question.name else []
     if len(question.labels) > MAX_BUTTONS:
-        tag.set("layout", "select")
-    view[-1:-1] = [*[Element("Header", value=_literal(question.text), size="5")] * bool(question.name), tag]
+        tag.set("showInline", "true")
+        scrolling = Element("View", style="max-height: 20em; overflow-y: auto")
+        scrolling.append(tag)
+        parts += [Element("Filter", name=f"epical_find_{name}", toName=name, minlength="0"), scrolling]
+    else:
+        parts.append(tag)
+    view[-1:-1] = parts
     return tag
 
 

@@ -20,6 +20,8 @@ from oracle_adapters.questions import Label
 from oracle_adapters.spelling import LabelSpellings
 
 IMAGE_PIXELS = 1024
+_NO_IMAGE = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='999' height='9'/>"
+"""In a layout with images, a task that has none would never finish loading."""
 _MAX_TITLE_LENGTH = 50
 
 
@@ -56,8 +58,8 @@ class Questionnaire:
         ]
         if not self._is_own:
             fields = _without_nul(map_images(query.fields, _data_url))
-        elif not self.lacks_images:
-            fields[IMAGES] = list(map(_data_url, images_in(query.fields)))
+        else:
+            fields[IMAGES] = list(map(_data_url, images_in(query.fields))) or [_NO_IMAGE]
         return {
             **fields,
             "epical_question": self._context.question,

@@ -9,6 +9,8 @@ from oracle_adapters.questions import Form, Question
 
 _PERCENTS = [str(percent) for percent in (*range(0, 100, 10), 95, 99, 100)]
 """As text, since Gemini takes no other kind of enum."""
+MAX_TAGS = 50
+"""Without a limit, a small model may repeat a tag until its response is cut off."""
 _ANY_TAGS = "Give a list of every label that fits, which is empty if none does."
 
 
@@ -58,7 +60,8 @@ class Wording:
 
 def _values(question: Question) -> dict[str, Any]:
     one = {"type": "string", "enum": list(choices(question.labels))}
-    return {"type": "array", "items": one} if question.multiple else one
+    most = min(len(question.labels), MAX_TAGS)
+    return {"type": "array", "items": one, "maxItems": most} if question.multiple else one
 
 
 def _object(members: dict[str, Any]) -> dict[str, Any]:

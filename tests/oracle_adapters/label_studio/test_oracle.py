@@ -143,6 +143,7 @@ def test_its_own_project_follows_the_labels_and_shows_images(studio):
     assert re.findall(r'<Choice value="(\w+)" ?/>', layout) == ["other", "cash", "spam"]
     assert 'valueList="$epical_images"' in layout
     assert data["epical_images"] == [photos["q2"].data_url(1024)]
+    assert len(first["data"]["epical_images"]) == 1  # With none, Label Studio's page would hang.
     assert "spam.jpg" not in json.dumps(data)
 
 

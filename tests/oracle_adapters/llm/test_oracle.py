@@ -297,6 +297,14 @@ class TestWithLlamaCpp:
         assert all(reply.label in (*labels, None) and 50e-6 < reply.cost < 400e-6 for reply in host.replies)
         assert host.state["spent"] == pytest.approx(sum(reply.cost for reply in host.replies))
 
+    def test_the_schema_holds_a_tiny_model_to_every_question(self, url):
+        host = host_for(url, QUESTIONS, token=KEY)
+        host.submit([replace(queries(1)[0], fields={"text": "My card is lost"})])
+        host.poll()
+        (answer,) = host.replies
+        assert answer.label == QUESTIONS.parse(answer.label)
+        assert 0 < answer.confidence <= 1
+
     def test_an_event_too_long_for_the_model_is_declined_alone(self, url):
         host = host_for(url, token=KEY)
         host.submit([replace(queries(1)[0], fields={"text": json.dumps(list(range(2000)))}), *queries(1, 1)])
