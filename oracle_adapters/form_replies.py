@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from oracle_adapters.free_text import MAX_LENGTH, ReplyReader, json_objects, without_reasoning
+from oracle_adapters.free_text import FENCE, MAX_LENGTH, ReplyReader, json_objects, without_reasoning
 from oracle_adapters.questions import Choice, Form, Label, Question
 
 _KEYS = ("label", "labels", "tags", "answer")
 _NAMED_LINE = re.compile(r"^[-*#> `\"]*([\w-]+)[*_`\"]* ?[:=][*_ ]*(\S.*)$", re.MULTILINE)
-_FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
 
 
 class UnreadableReplyError(ValueError):
@@ -32,7 +31,7 @@ class FormReplies:
         """None is "I don't know", to any of the questions. Raises UnreadableReplyError."""
         if self._form.is_single or not isinstance(reply, str):
             return self._label(reply)
-        if len(text := _FENCE.sub("", without_reasoning(reply)).strip()) > MAX_LENGTH:
+        if len(text := FENCE.sub("", without_reasoning(reply)).strip()) > MAX_LENGTH:
             raise UnreadableReplyError
         first, *others = map(self._label, self._statements(text) or [text])
         if any(other != first for other in others):
@@ -45,7 +44,7 @@ class FormReplies:
         if not stated:
             lines = [(name.lower(), value) for name, value in _NAMED_LINE.findall(text)]
             stated = [dict(lines), dict(reversed(lines))]  # A name that comes twice must say the same.
-        found = []
+        found: list[Any] = []
         for members in stated:
             wrapped = [members[key] for key in _KEYS if key in members][:1]
             is_bare = names <= members.keys() and not any(isinstance(each, Mapping) for each in wrapped)

@@ -36,7 +36,7 @@ _SAID = re.compile(
 _TAGGED = re.compile(r"<(?:label|answer)>([^<]*)</\w+>|\\boxed\{(?:\\text\{)?([^{}]*)\}", re.IGNORECASE)
 _LAST_LINE = re.compile(r"(?:[.!\n] *|^#.*)\n(?=.*\Z)", re.MULTILINE)
 """Unless it goes on with the sentence of the line before."""
-_FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
+FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
 _BEFORE_REASON = re.compile(
     r"""(?<=\D)[.!] | [-\u2013\u2014(]|,? (?:because|since|confidence)\b|, (?=['"]|as )"""
 )
@@ -72,7 +72,7 @@ class ReplyReader:
         if len(text) > MAX_LENGTH:
             return None
         # What follows a colon belongs to it, even on the next line.
-        text = re.sub(r":([*_]*) *\n\s*", r":\1 ", _FENCE.sub("", "\n".join(text.splitlines()))).strip()
+        text = re.sub(r":([*_]*) *\n\s*", r":\1 ", FENCE.sub("", "\n".join(text.splitlines()))).strip()
         if len(_NAMED.findall(text)) + len(_SAID.findall(text)) > _MAX_STATEMENTS:
             return None
         statements = list(self._statements(text))

@@ -1,12 +1,10 @@
 """Which label a value means, as spreadsheets, data frames and other labelling tools write it."""
 
-import ast
 import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
-from warnings import catch_warnings
 
 import orjson
 
@@ -21,7 +19,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 _SYNONYMS = {"true": "yes", "false": "no"}
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y"], 1) | dict.fromkeys(["false", "no", "f", "n"], 0)
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
-_BETWEEN_ITEMS = re.compile(r"""(?<=['"])\s+(?=['"])""")
+_PYTHON_ITEM = r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?[\d.]++)"""
+_PYTHON_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_PYTHON_ITEM})[,\s]*+)*+[\])}}]")
 _MAX_LENGTH, _MAX_LIST_LENGTH = 1000, 250_000
 
 
@@ -108,12 +107,9 @@ def listed(value: Any) -> list[str] | None:
 def _literal(text: str) -> Any:
     with suppress(orjson.JSONDecodeError):
         return orjson.loads(text)
-    with (
-        suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
-        catch_warnings(action="ignore"),
-    ):
-        return ast.literal_eval(_BETWEEN_ITEMS.sub(",", text))
-    return text
+    if not _PYTHON_LIST.fullmatch(text):
+        return text
+    return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in re.findall(_PYTHON_ITEM, text)]
 
 
 def is_blank(value: Any) -> bool:

@@ -55,7 +55,9 @@ class Confusions:
     def learn(self, polls: Sequence[Mapping[str, str]]) -> None:
         """Count the votes on some choices that are settled."""
         for votes, posterior in [(votes, self.posterior(votes)) for votes in polls]:
-            truth = {self.outcomes[at]: float(posterior[at]) for at in np.flatnonzero(posterior > 0.001)}
+            truth = {
+                self.outcomes[at]: float(posterior[at]) for at in np.flatnonzero(posterior > 0.001).tolist()
+            }
             self._state["label_counts"] = plus(self._state.get("label_counts", {}), truth)
             for worker, vote in votes.items():
                 self.count(worker, vote, truth)

@@ -36,7 +36,7 @@ class Tally(ABC):
         winners, support = {}, 1.0
         for matter, poll in self.polls(votes).items():
             posterior = self.confusions.posterior(poll)
-            winners[matter] = winner = self.confusions.outcomes[posterior.argmax()]
+            winners[matter] = winner = self.confusions.outcomes[int(posterior.argmax())]
             # A common outcome can be the likeliest against every vote. That is the prior, not the crowd.
             support = min(support, posterior.max() if winner in poll.values() else 0)
         return self.choice(winners), support

@@ -55,17 +55,27 @@ def test_the_example_is_short_and_conforms(example, installed, tmp_path):
     assert len(example.adapter.splitlines()) < 40
 
 
-def test_the_example_labels_a_file(example, installed, tmp_path):
-    (tmp_path / "task.toml").write_text(f'name = "money"\nlabels = ["money", "other"]\n{example.table}')
+def answering_money(tables, installed, tmp_path, **options):
+    (tmp_path / "task.toml").write_text(f'name = "money"\nlabels = ["money", "other"]\n{tables}')
     (exchange := tmp_path / "exchange").mkdir()
     arguments = ("label", "-", "--task", tmp_path / "task.toml", "--state", tmp_path / "state")
     with ThreadPoolExecutor(1) as thread:
-        run = thread.submit(epical, *arguments, stdin=b'{"text": "a fee"}', environment=installed)
+        run = thread.submit(epical, *arguments, stdin=b'{"text": "a fee"}', environment=installed, **options)
         while not wait([run], timeout=0.2).done:
             for query in exchange.glob("*.json"):
                 (exchange / "draft").write_text("money")
                 (exchange / "draft").rename(query.with_suffix(".answer"))
-    assert records_of(run.result().stdout)[-1].items() >= {"label": "money", "oracle": "folder"}.items()
+    return run.result()
+
+
+def test_the_example_labels_a_file(example, installed, tmp_path):
+    run = answering_money(example.table, installed, tmp_path)
+    assert records_of(run.stdout)[-1].items() >= {"label": "money", "oracle": "folder"}.items()
+
+
+def test_a_single_label_for_a_task_of_tags_stops_the_run_with_the_reason(example, installed, tmp_path):
+    run = answering_money(f"multiple = true\n{example.table}", installed, tmp_path, status=1)
+    assert "answered with the single label 'money', and this task needs a list of tags" in str(run.stderr)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from epical.events.annotations import Annotation, annotation
@@ -135,10 +136,10 @@ class Tally:
 
     def _add_one(self, said: Annotation, event: dict[str, Any]) -> tuple[bool, bool]:
         """Whether it has a label, and whether its field gives that as it stands."""
-        chosen = []
+        chosen: list[str] = []
         for vote in [*said.votes, said.rejected]:
             fitting = [text for value in vote if self._label_of(text := written(value) or "")]
-            chosen += fitting[:1] or [*filter(None, map(_spelled, vote))][:1]
+            chosen += islice(fitting or filter(None, map(_spelled, vote)), 1)
         self._values.update(chosen)
         is_repeat = said.subject is not None and said.subject in self._subjects
         self._subjects.add(said.subject)
@@ -180,7 +181,7 @@ def _spelled(value: Any) -> str:
     text = str(value) if (text_or_several := written(value)) is None else text_or_several.strip()
     if is_blank(text) and text.lower() != "none":
         return ""
-    return listed[1] if (listed := _PYTHON_LIST.fullmatch(text)) else text
+    return only[1] if (only := _PYTHON_LIST.fullmatch(text)) else text
 
 
 def _distinct_labels(values: Counter[str]) -> list[str]:

@@ -11,7 +11,7 @@ import orjson
 from epical.compact_json import pack
 from epical.errors import EpicalError
 from epical.label_space import key_of, keys, label_of
-from epical.transport.output.label_cells import choices_in, joined, label_columns
+from epical.transport.label_cells import choices_in, joined, label_columns
 from oracle_adapters import Form
 
 _AFTER_LABEL = ("source", "revision", "confidence", "model_version", "oracle", "reason")

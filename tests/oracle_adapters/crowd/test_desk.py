@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from oracle_adapters import Answer, Decline, OracleError
+from oracle_adapters import Answer, Decline, Form, OracleError
 from oracle_adapters.conformance import Host
 from oracle_adapters.crowd import ballots
 from oracle_adapters.crowd import invitations as invitations_module
 from oracle_adapters.desk import DeskError, Empty
-from tests.support.oracles import LABELS, labels_of, queries, table, work_until_empty
+from tests.support.oracles import LABELS, TAGS, labels_of, queries, table, work_until_empty
 
 INVITATIONS = [f"invitation-number-{number}" for number in range(20)]
 GOLD = [{"fields": {"text": f"gold {n}", "truth": LABELS[n % 2]}, "label": LABELS[n % 2]} for n in range(30)]
@@ -41,6 +41,22 @@ def vote(host, worker, label="money"):
     (item,) = host.oracle.lease(worker, 1)
     host.oracle.answer(worker, item.id, label)
     return item.id
+
+
+def test_gold_tags_follow_a_rename_and_catch_a_worker_who_ticks_nothing(invitations):
+    gold = [
+        {"fields": {"text": str(n), "truth": ["cards", "fees"]}, "label": ["fees", "Cards"]} for n in range(9)
+    ]
+    host = Host(table("crowd", invitations_file=invitations, gold=gold, gold_rate=1), TAGS)
+    host.labels = Form([replace(TAGS.questions[0], labels=("cards", "charges"))])
+    with pytest.raises(OracleError, match="label has 'fees', which is not one of the labels"):
+        host.restart()
+    host.renamed_labels = {"fees": "charges"}
+    host.restart()
+    host.submit(queries(20))
+    honest, idle = (host.oracle.admit({"invitation": one}) for one in INVITATIONS[:2])
+    assert len(work_until_empty(host.oracle, honest, lambda _: ["cards", "charges"])[0]) == 29
+    assert len(work_until_empty(host.oracle, idle, lambda _: [])[0]) < 20
 
 
 def test_it_stops_buying_once_sure_and_buys_fewer_from_proven_workers(crowd):

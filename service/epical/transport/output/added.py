@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from epical.events.table import OWN_PREFIX
-from epical.transport.output.label_cells import choices_in, joined, label_columns
+from epical.transport.label_cells import choices_in, joined, label_columns
 from epical.transport.row_labels import RowLabel, unread
 from oracle_adapters import Form
 
