@@ -98,7 +98,7 @@ def test_without_a_true_label_it_declines_and_never_abstains(truth, cause):
 def test_true_tags_are_a_list_or_a_cell_and_an_empty_one_is_a_label():
     oracle = build(questions=(TAGS,))
     labels = [ask(oracle, event(1, truth=each)).label for each in ([3, "A"], "3; a", '["a", 3]', [], None)]
-    assert labels == [["a", "3"]] * 3 + [[], []]
+    assert labels == [["3", "a"]] * 3 + [[], []]
     assert ask(oracle, event(1, truth="a; c")).reason == "'truth' has 'c', which is not one of the labels"
 
 
@@ -115,5 +115,5 @@ def test_a_slip_changes_one_tag_or_one_question():
     oracle, whole = build(questions=QUESTIONS, noise=1), event(1, truth={"topic": ["a"], "urgent": "no"})
     labels = [ask(oracle, whole, f"q{number}").label for number in range(1600)]
     assert Counter(" ".join([*each["topic"], each["urgent"]]) for each in labels) == pytest.approx(
-        {"a yes": 800, "no": 400, "a b no": 200, "a 3 no": 200}, abs=60
+        {"a yes": 800, "no": 400, "a b no": 200, "3 a no": 200}, abs=60
     )
