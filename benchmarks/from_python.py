@@ -67,15 +67,11 @@ def votes(rows: int = 5000, concurrency: int = 50, embeddings: str = "auto") -> 
         concurrency=concurrency,
         embeddings=embeddings,
     )
-    whole, processor, in_turn = (
-        time.monotonic() - started,
-        time.process_time() - worked,
-        voter.calls * VOTE_SECONDS,
-    )
-    print("| Votes | One at a time | Getting the votes | Ratio | The whole call | Its processor time |")
+    whole, processor = time.monotonic() - started, time.process_time() - worked
+    in_turn, busy = voter.calls * VOTE_SECONDS, voter.busy_seconds
+    print("| Votes | One at a time | Getting the votes | The whole call | Its processor time |")
     print(
-        f"| {voter.calls:,} | {in_turn:.0f} s | {voter.busy_seconds:.1f} s | 1/{in_turn / voter.busy_seconds:.0f} "
-        f"| {whole:.1f} s | {processor:.1f} s |"
+        f"| {voter.calls:,} |", " | ".join(f"{each:.1f} s" for each in (in_turn, busy, whole, processor)), "|"
     )
 
 
