@@ -98,8 +98,9 @@ def _settle(runtime: Runtime, events: int) -> float:
 def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: Path | None) -> str:
     cost, before = runtime.inspect(lambda engine: (cost_of(edit, engine), engine.counts.answers))
     told, began = cost.rechecks + cost.lessons + cost.draws, time.monotonic()
+    worked = time.process_time()
     runtime.change_labels(Request(edit, "lead", runtime.labels.version))
-    pause = time.monotonic() - began
+    pause, worked = time.monotonic() - began, time.process_time() - worked
     settled = _settle(runtime, len(groups)) - began
     status, task = runtime.inspect(lambda engine: (engine.status(), engine.task))
     with open_stored(runtime.task_file, folder) as stored:
@@ -108,7 +109,7 @@ def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: P
         each["label"] != label_of(groups[each["id"]], task.labels, task.renamed_labels) for each in records
     )
     return (
-        f"{edit.kind} | {cost.answers:,} | {pause:.2f} | {settled:.1f} | {told:,} "
+        f"{edit.kind} | {cost.answers:,} | {pause:.1f} | {worked:.1f} | {settled:.1f} | {told:,} "
         f"| {status.answers - before:,} | {wrong / len(records):.1%} | {status.error.verdict}"
     )
 
@@ -116,7 +117,7 @@ def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: P
 def main(
     events: Annotated[list[int] | None, typer.Option()] = None, seed: int = 0, kafka: bool = True
 ) -> None:
-    print("| On | Events | Change | Answers | Pause (s) | Settled (s) | Told | Taken | Wrong | Verdict |")
+    print("| On | Events | Change | Answers | Pause | Its CPU | Settled | Told | Taken | Wrong | Verdict |")
     with cluster() as on:
         for count in events or (3000, 100_000):
             sent = list(islice(distinct_requests(seed), count))

@@ -50,7 +50,7 @@ def check_periods(stored, newest, first_names=None):
     for each, event in sample:
         assert each.era == eras.get(each.event_id), f"{each} is not in force"
         assert each.era in {period.era for period in live}
-        record, label = newest[event["id"]], labels[each.label]
+        record, label = newest[event["id"]], labels[int(each.label)]
         assert each.revision == record["revision"], f"{each} is not of {record}"
         assert renamed(label, names) == renamed(key_of(record["label"]), names)
 

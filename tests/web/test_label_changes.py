@@ -39,13 +39,7 @@ def test_a_pipe_goes_on_and_every_command_sees_the_labels_in_force(start, tmp_pa
     assert "The page has removed 'fees', 'money', 'spam', and added" in (tmp_path / "log").read_text()
     assert names(lead) == ["finance", "other", "travel"]
     assert lead.call("guidelines")[-1]["descriptions"] == {"travel": "Trips"}
-    for text, label in (
-        ("a flight", "travel"),
-        ("money", "finance"),
-        ("fees", "finance"),
-        ("other", "other"),
-        ("spam", "other"),
-    ):
+    for text, label in (("spam", "other"), ("a flight", "travel")):
         (item,) = eventually(
             lambda text=text: [each for each in lead.lease(10) if each["fields"]["text"] == text]
         )

@@ -116,6 +116,8 @@ class Engine:
         if self.relabeller.tend():
             epochs.keep_up()
             self.publisher.effects.has_more |= not self.router.backlog
+        if self._task_is_new and core.change.changes_labels:  # events may have lost their answers
+            epochs.end(review_now=True)
         epochs.fit_if_due()
         # While events come, the ends of epochs do this. Time alone can free budget, or close a period.
         if self.task.budget.rate is not None or self._task_is_new or core.last_event_at < now:

@@ -89,12 +89,6 @@ def in_force(site: TheSite, _: Deciding) -> InForce:
     )
 
 
-@router.get("/questions")
-def questions(site: TheSite, _: Caller) -> list[str]:
-    """The names of the task's `[[questions]]`, to one of which a new label must belong."""
-    return [each.name for each in site.task.questions]
-
-
 @router.post("/cost")
 def cost(site: TheSite, _: Deciding, edited: Edit) -> Cost:
     """About how many answers a change would take. It changes nothing, and fails if the change would."""

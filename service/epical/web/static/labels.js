@@ -4,12 +4,13 @@ import { call } from "./api.js";
 import { read } from "./away.js";
 import { counted, fill, h, moment, number, redraw, repeat, submitting } from "./dom.js";
 import { changeDialog } from "./change-label.js";
+import { questionNames } from "./new-label.js";
 
 const REFRESH_SECONDS = 3;
 const ROWS = 30;
 const NAMES_IN_A_SENTENCE = 12;
 
-export function labelsPanel(_, signal) {
+export function labelsPanel(session, signal) {
   const search = h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label" });
   const add = h(
     "button.primary",
@@ -27,10 +28,9 @@ export function labelsPanel(_, signal) {
     rows,
     differences,
   );
-  let questions, now;
+  let now;
 
   async function load() {
-    questions ??= await read("labels/questions");
     const before = JSON.stringify(now);
     now = await read("labels");
     card.disabled = false;
@@ -38,7 +38,7 @@ export function labelsPanel(_, signal) {
     return now;
   }
 
-  const open = (edit) => changeDialog(edit, questions, now, load, () => add.focus());
+  const open = (edit) => changeDialog(edit, questionNames(session), now, load, () => add.focus());
 
   function draw() {
     const byName = Map.groupBy(now.proposals, ({ label }) => label.toLowerCase());

@@ -14,7 +14,15 @@ export function formDialog(title, content, verb, send) {
       fill(trouble, error.message);
     }
   });
-  const form = h("form.label-form", { onsubmit, oninput: () => fill(trouble) }, content, trouble, button);
+  // A key that is held down must not take a second step too.
+  const onkeydown = (event) => event.repeat && event.key === "Enter" && event.preventDefault();
+  const form = h(
+    "form.label-form",
+    { onsubmit, onkeydown, oninput: () => fill(trouble) },
+    content,
+    trouble,
+    button,
+  );
   const dialog = modal(title, form);
   dialog.classList.add("narrow");
   form.querySelector("input, select, button").focus();
@@ -28,6 +36,9 @@ export const nameBox = (value) =>
   h("input", { value, required: true, maxlength: 200, dir: "auto", autocomplete: "off" });
 
 export const tidy = (text) => text.trim().replace(/\s+/g, " ");
+
+/** Those of `[[questions]]`. A task's only question has none. */
+export const questionNames = ({ questions }) => questions.map(({ name }) => name).filter(Boolean);
 
 /** The start of a flat name that says which question it belongs to. It is empty if there is only one. */
 export const prefixOf = (name, questions) =>

@@ -1,18 +1,17 @@
 // Lets a labeller say that a label is missing. Whoever decides finds it under Review, Labels.
 
 import { call } from "./api.js";
-import { read } from "./away.js";
-import { formDialog, labelFields } from "./new-label.js";
-import { complain, h, notify } from "./dom.js";
+import { formDialog, labelFields, questionNames } from "./new-label.js";
+import { h, notify } from "./dom.js";
 
 /** `typed` gives the name to begin with. Crowd workers get no button. */
 export function proposeButton(session, typed = () => "") {
-  const onclick = () => propose(typed()).catch(complain);
+  const onclick = () => propose(session, typed());
   return session.role !== "worker" && h("button.plain", { type: "button", onclick }, "Propose a label");
 }
 
-async function propose(name) {
-  const fields = labelFields(await read("labels/questions"), name, "What would it be for?");
+function propose(session, name) {
+  const fields = labelFields(questionNames(session), name, "What would it be for?");
   const advice = h(
     "p.quiet",
     'Until someone decides, answer "I don\'t know" for the events that it would fit.',
