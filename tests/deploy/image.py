@@ -3,10 +3,8 @@
 import os
 import shutil
 import subprocess
-import time
-from functools import partial
 
-from tests.deploy.compose import add_plug_in, change_source, copy_clone
+from tests.deploy.compose import add_plug_in, copy_clone
 from tests.support.servers import installed, unavailable
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
@@ -16,9 +14,10 @@ class Image:
     def __init__(self, store):
         self._store = store
         self._container = None
+        self.clone = copy_clone(store / "clone")
+        self._packages = f".[images,msk,registry] {add_plug_in(self.clone)}"
 
-    def build(self):
-        """With a plug-in, and then once more after a change of the source."""
+    def build(self, *options):
         if not (shutil.which("buildah") and shutil.which("debootstrap") and os.geteuid() == 0):
             unavailable("needs buildah, debootstrap and root")
         root = installed("bookworm-python", _bootstrap)
@@ -30,22 +29,19 @@ class Image:
         }
         self._buildah("config", *(f"--env={name}={value}" for name, value in settings.items()), base)
         self._buildah("commit", "--rm", base, "localhost/base")
-        clone = copy_clone(self._store / "clone")
-        packages = f".[images,msk,registry] {add_plug_in(clone)}"
-        build = partial(
-            self._buildah,
-            *("build", "--layers", "--pull-never", "--tag", "localhost/epical"),
-            *("--build-arg", "BASE=localhost/base", "--build-arg", f"PACKAGES={packages}"),
-            *("--volume", f"{CERTIFICATES}:{CERTIFICATES}:ro", "--file", clone / "deploy/Dockerfile", clone),
-        )
-        started = time.monotonic()
-        self.first_log = build()
-        change_source(clone)
-        built = time.monotonic()
-        self.upgrade_log = build()
-        self.seconds = built - started, time.monotonic() - built
-        self._container = self._buildah("from", "--pull-never", "localhost/epical")
+        self.build_again(*options)
         return self
+
+    def build_again(self, *options):
+        """Return the log. Only `--layers` keeps a cache, which makes a first build much slower."""
+        log = self._buildah(
+            *("build", *options, "--pull-never", "--tag", "localhost/epical"),
+            *("--build-arg", "BASE=localhost/base", "--build-arg", f"PACKAGES={self._packages}"),
+            *("--volume", f"{CERTIFICATES}:{CERTIFICATES}:ro", "--file", self.clone / "deploy/Dockerfile"),
+            self.clone,
+        )
+        self._container = self._buildah("from", "--pull-never", "localhost/epical")
+        return log
 
     def inspect(self):
         return self._buildah("inspect", self._container)
@@ -54,7 +50,7 @@ class Image:
         return self._buildah("run", *options, self._container, "--", *command)
 
     def remove(self):
-        if any(self._store.iterdir()):
+        if (self._store / "root").exists():
             self._buildah("rm", "--all")
         shutil.rmtree(self._store)
 

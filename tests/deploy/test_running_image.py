@@ -41,13 +41,6 @@ def test_it_carries_llama_2s_notice(image):
     assert "LLAMA 2 Community License" in image.run("cat", "/licenses/NOTICE")
 
 
-def test_an_upgrade_of_the_source_installs_no_library_again(image):
-    print("The first build took {:.0f} s, and the upgrade {:.0f} s".format(*image.seconds))
-    assert image.run("python", "-c", "import epical.new") == "a new release"
-    assert "Collecting numpy" in image.first_log
-    assert "Collecting" not in image.upgrade_log
-
-
 def test_it_has_the_plug_in_and_the_libraries_for_images(image):
     program = (
         "import PIL, onnx; from oracle_adapters.registry import settings_class as of; print(of('folder'))"
