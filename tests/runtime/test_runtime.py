@@ -18,11 +18,14 @@ from epical.features.build import build_reader
 from epical.monitoring.server import health
 from epical.runtime.guidelines import Version
 from epical.runtime.inbox import UnavailableError
+from epical.runtime.labels import Request
 from epical.runtime.runtime import Runtime
 from epical.state.table import StateTable
+from epical.task.labels_in_force import LabelEdit
 from epical.task.learner import BudgetSettings
 from epical.transport.contract import TransportError
 from oracle_adapters import Answer, Oracle, OracleError, OracleSettings
+from oracle_adapters.topic import TopicSettings
 from tests.support.commands import eventually
 
 
@@ -46,7 +49,7 @@ class Memory:
         self.at, self.exhausted = int(position or 0), False
 
     def adopt(self, task):
-        pass
+        self.task = task
 
     def past(self, task, reader, stored):
         return None
@@ -300,3 +303,36 @@ def test_the_core_hears_the_descriptions_before_any_event_and_again_after_each_e
             runtime.submit([Answer(store.queries[0].id, runtime.task.labels[0])])
         eventually(lambda: len(heard()) == 3)
     assert heard() == [at_first, described, described]
+
+
+@pytest.mark.parametrize("keeps_state", [True, False])
+def test_a_change_of_the_labels_keeps_the_inputs_place_and_lists_them_in_a_topics_open_queries(keeps_state):
+    runtime, store = assemble(oracles=[TopicSettings(kind="topic")])
+    store.keeps_state = keeps_state
+    with running(runtime):
+        asked = eventually(lambda: len(store.queries) == 5 and list(store.queries))
+        runtime.change_labels(Request(LabelEdit("add", "travel"), "lead", runtime.labels.version))
+        assert [query.id for query in store.queries] == [query.id for query in asked] * 2
+        assert store.task.labels[-1] == "travel"
+        assert runtime.submit([Answer(asked[0].id, "travel")]) == []
+        assert runtime.inspect(lambda engine: engine.counts.events) == 5
+    assert [each["label"] for each in store.labels if each["source"] == "queried"] == ["travel"]
+
+
+def test_a_change_of_the_labels_whose_commit_fails_is_not_made_and_can_be_sent_again():
+    runtime, store = assemble(BackEnd())
+    adopt = store.adopt
+
+    def fail_next_commit(task):
+        store.fail_next, store.adopt = "before", adopt
+
+    with running(runtime):
+        eventually(lambda: store.queries)
+        request = Request(LabelEdit("rename", "billing", "finance"), "lead", runtime.labels.version)
+        store.adopt = fail_next_commit
+        with pytest.raises(UnavailableError):
+            runtime.change_labels(request)
+        eventually(lambda: runtime.vitals.status)
+        assert "billing" in runtime.task.labels
+        runtime.change_labels(request)
+        assert "finance" in runtime.task.labels

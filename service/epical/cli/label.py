@@ -108,6 +108,8 @@ def label(
             report_to.write(orjson.dumps(report(status, task), option=orjson.OPT_INDENT_2) + b"\n")
         if status and table:
             with open_stored(task, run.folder) as stored:
+                if stored.task.labels != task.labels:  # The file's encoding may not hold the page's.
+                    table = TableOutput(table.path, file, stored.task, [])
                 write_table(table, stored, state)
         name_outdated_output(task_file, state)
     if not run.runtime.settled:

@@ -65,7 +65,8 @@ class ModelReader:
             return "reading the model"
         if (update := self.mirror.update) is None:
             return "waiting for `epical serve --role learner` to publish a model"
-        if update.features != self._reader.fingerprint or self.task.labels != update.labels:
+        questions = [(each.name, each.multiple) for each in self._task.form.questions]
+        if (update.features, [*update.questions.items()]) != (self._reader.fingerprint, questions):
             return "the learner has other questions or features; give both the same task file"
         return None
 

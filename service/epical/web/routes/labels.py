@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field, StringConstraints
 
+from epical.engine.engine import Engine
 from epical.errors import UsageError
 from epical.runtime.label_cost import Cost, cost_of
 from epical.runtime.labels import Change, Request
@@ -92,9 +93,13 @@ def in_force(site: TheSite, _: Deciding) -> InForce:
 @router.post("/cost")
 def cost(site: TheSite, _: Deciding, edited: Edit) -> Cost:
     """About how many answers a change would take. It changes nothing, and fails if the change would."""
-    with _explained():
+
+    def look(engine: Engine) -> Cost:
         site.runtime.labels.with_edit(edited.edit)
-    return site.runtime.inspect(lambda engine: cost_of(edited.edit, engine))
+        return cost_of(edited.edit, engine)
+
+    with _explained():
+        return site.runtime.inspect(look)
 
 
 @router.post("", status_code=204)
