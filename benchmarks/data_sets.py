@@ -3,7 +3,9 @@
 import csv
 import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from itertools import product
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -34,9 +36,36 @@ def domain_rows() -> list[Row]:
 
 
 def intent_rows() -> list[Row]:
-    rows = _labelled_requests(lambda row: row["category"])
+    rows = all_intent_rows()
     kept = set(sorted({row["truth"] for row in rows} - {"oos"})[:100])
     return [row for row in rows if row["truth"] in kept]
+
+
+def all_intent_rows() -> list[Row]:
+    return _labelled_requests(lambda row: row["category"])
+
+
+def two_question_rows() -> list[Row]:
+    return _labelled_requests(lambda row: {"domain": row["group"], "intent": row["category"]})
+
+
+def article_rows() -> list[Row]:
+    """With tags."""
+    rows = map(json.loads, (DATA / "reuters.jsonl").read_text("utf-8").splitlines())
+    return [{"text": row["text"], "truth": sorted(set(row["truth"])), "group": ""} for row in rows]
+
+
+def catalogue_rows(count: int = 100_000, labels: int = 1000) -> list[Row]:
+    """Generated: each joins two requests, and its label is the pair of their intents."""
+    chance, texts = Random(0), defaultdict(list)
+    for row in all_intent_rows():
+        texts[row["truth"]].append(row["text"])
+    intents = chance.sample(sorted(texts.keys() - {"oos"}), 25 + labels // 25)
+    pairs = chance.choices(list(product(intents[:25], intents[25:])), k=count)
+    return [
+        {"text": ". ".join(chance.choice(texts[each]) for each in pair), "truth": "/".join(pair), "group": ""}
+        for pair in pairs
+    ]
 
 
 def urgent_rows(
@@ -79,6 +108,6 @@ def csv_rows(name: str) -> list[Row]:
         return list(csv.DictReader(file))
 
 
-def _labelled_requests(label: Callable[[Row], str]) -> list[Row]:
+def _labelled_requests(label: Callable[[Row], Any]) -> list[Row]:
     rows = map(json.loads, (DATA / "clinc150.jsonl").read_text("utf-8").splitlines())
     return [{"text": row["text"], "truth": label(row), "group": row["group"]} for row in rows]

@@ -100,7 +100,10 @@ def _trial(seed: int) -> tuple[bool, int]:
         if is_frozen_anew or is_restarted:
             engine.save()
         if is_frozen_anew:
-            attempts, survey = progress.attempts, Survey.load(seed, PartStore("pool", engine.table).parts)
+            attempts, survey = (
+                progress.attempts,
+                Survey.load(seed, TASK.label_space.coding, PartStore("pool", engine.table).parts),
+            )
             entries = survey.find([event.digest for event in batch.events[:size]])
             rest = np.flatnonzero(survey.places[entries] == Place.REST).tolist()
             frozen = {f"e{row}": int(survey.frozen_labels[entries[row]]) for row in rest}

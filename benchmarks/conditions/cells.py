@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from random import Random
 from typing import NamedTuple
 
-from benchmarks.conditions.conditions import CONDITIONS
+from benchmarks.conditions.conditions import CONDITIONS, FOR_ANY_LABELS
 from benchmarks.conditions.measures import Figures
 from benchmarks.conditions.play import play
 from benchmarks.conditions.streams import STREAMS
@@ -28,8 +28,9 @@ class Cell(NamedTuple):
 
     @property
     def applies(self) -> bool:
-        condition = CONDITIONS[self.condition]
-        return bool(condition.suits(STREAMS[self.stream])) and (condition.suits_pool or self.form != POOL)
+        condition, stream = CONDITIONS[self.condition], STREAMS[self.stream]
+        suits_labels = stream.has_single_labels or self.condition in FOR_ANY_LABELS
+        return bool(suits_labels and condition.suits(stream)) and (condition.suits_pool or self.form != POOL)
 
     def trial(self, seed: int) -> Trial:
         stream = STREAMS[self.stream]

@@ -171,3 +171,8 @@ CONDITIONS = {
     "gaps": Condition(partial(_spoilt, GAP_SHARE, None), lambda stream: stream.has_numbers),
     "glitches": Condition(partial(_spoilt, GLITCH_SHARE, GLITCH), lambda stream: stream.has_numbers),
 }
+FOR_ANY_LABELS = {
+    *("perfect", "team", "burst", "slips-1", "slips-5", "abstentions", "undecided"),
+    *(name for name in CONDITIONS if name.startswith(("budget-", "rows-"))),
+}
+"""The others change labels, and know only single ones."""

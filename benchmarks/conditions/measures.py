@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from benchmarks.conditions.trial import FIRST_ORACLE, REFERENCE, Trial
+from benchmarks.conditions.truth import error, flat_names
 
 Record = Report = Figures = dict[str, Any]
 
@@ -40,7 +41,7 @@ class Observer:
         for each, sign in ((self._newest.get(record["id"]), -1), (record, 1)):
             if each and _is_unchecked(each):
                 self._unchecked += sign
-                self._wrong += sign * self._is_wrong(each)
+                self._wrong += sign * self._wrongness(each)
         self._newest[record["id"]] = record
         self._records += 1
         if record["source"] == "imputed":
@@ -92,11 +93,12 @@ class Observer:
     def _bound_holds(self) -> bool:
         return self._wrong <= self._report["error_bound"] * self._unchecked + _ROUNDING
 
-    def _is_wrong(self, record: Record) -> bool:
-        return record["label"] != self._truth[record["id"]]
+    def _wrongness(self, record: Record) -> float:
+        """From 0 to 1."""
+        return error(record["label"], self._truth[record["id"]])
 
     def _error(self, records: Collection[Record]) -> float | None:
-        return sum(map(self._is_wrong, records)) / len(records) if records else None
+        return sum(map(self._wrongness, records)) / len(records) if records else None
 
     def _estimates(self, pool: Report, guesses: Collection[Record]) -> Figures:
         low, high = pool["error_range"]
@@ -109,8 +111,12 @@ class Observer:
         return all(self._wrong <= learner[key] * wholes[key] + _ROUNDING for key in wholes.keys() & learner)
 
     def _lowest_recall(self) -> float:
-        found = Counter(record["label"] for record in self._newest.values() if not self._is_wrong(record))
-        return min(found[label] / count for label, count in Counter(self._truth.values()).items())
+        found, due = Counter[str](), Counter[str]()
+        for event_id, truth in self._truth.items():
+            due.update(names := flat_names(truth))
+            if (label := self._newest.get(event_id, {}).get("label")) is not None:
+                found.update(names & flat_names(label))
+        return min(found[name] / count for name, count in due.items())
 
     def _forecasts(self) -> Figures:
         """The forecast over the answers that it truly took from there, if the target came to be confirmed."""

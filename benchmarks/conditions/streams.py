@@ -7,6 +7,7 @@ from random import Random
 
 from benchmarks import data_sets
 from benchmarks.conditions.trial import Trial
+from benchmarks.conditions.truth import flat_names
 from benchmarks.data_sets import Row
 
 
@@ -23,13 +24,14 @@ class Stream:
     is_time_series: bool = False
     """Its order is kept, where that of the others is drawn by the seed."""
     target_key: str = "target_error"
+    has_single_labels: bool = True
 
     def trial(self, seed: int, *, in_order: bool) -> Trial:
         """With a perfect oracle that answers at once."""
         rows = list(_rows(self))
         if not self.is_time_series:
             Random(f"order {seed}").shuffle(rows)
-        labels = sorted({row["truth"] for row in rows})
+        labels = sorted({name for row in rows for name in flat_names(row["truth"])})
         return Trial(rows, labels, {self.target_key: self.target}, seed, in_order)
 
 
@@ -51,6 +53,12 @@ STREAMS = {
     ),
     "clinc10": Stream(data_sets.domain_rows, 22_500, 0.02, "credit_cards", 10),
     "clinc100": Stream(data_sets.intent_rows, 15_000, 0.05, "credit_cards", 100),
+    "clinc151": Stream(data_sets.all_intent_rows, 23_700, 0.05, "credit_cards", 151),
+    "two-questions": Stream(
+        data_sets.two_question_rows, 23_700, 0.05, "credit_cards", 162, has_single_labels=False
+    ),
+    "reuters": Stream(data_sets.article_rows, 10_788, 0.05, labels=90, has_single_labels=False),
+    "catalogue": Stream(data_sets.catalogue_rows, 100_000, 0.05, labels=1000),
     "letters": Stream(partial(data_sets.table_rows, "letters"), 20_000, 0.05, "E", 26, has_numbers=True),
     "agnews": Stream(partial(data_sets.table_rows, "agnews"), 7600, 0.05, "sports", 4),
     "urgent": Stream(data_sets.urgent_rows, 23_700, 0.02),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from benchmarks.conditions.truth import task_keys
 from benchmarks.data_sets import Row
 
 REFERENCE, FIRST_ORACLE = "expert", "model"
@@ -35,7 +36,7 @@ class Trial:
         ignored = [name for name in UNSEEN_FIELDS if name in self.rows[0]]
         return {
             "name": "conditions",
-            "labels": self.labels,
+            **task_keys(self.labels, self.rows[0]["truth"]),
             "input": {"text": ["text"] if "text" in self.rows[0] else [], "ignore": ignored},
             "learner": self.learner,
             "budget": {"share": min(1, self.budget / len(self.rows))} if self.budget else {},
