@@ -161,9 +161,10 @@ ROWS = [
         ),
         graph(
             "Labels by class",
-            "Imputed and queried labels. A class that vanishes or jumps may mean that the stream changed.",
+            "Imputed and queried labels; an event counts for each of its tags and questions. A class that "
+            "vanishes or jumps may mean that the stream changed.",
             "suffix:/s",
-            {"{{label}}": f'sum by (label) (rate({LABELS}{{source=~"imputed|queried"}}[~]))'},
+            {"{{label}}": "rate(job_label:epical_label_uses_total[~])"},
             stacked=True,
         ),
     ],
@@ -227,6 +228,23 @@ ROWS = [
                 "{{label}} at least": "max by (label) (epical_label_recall_low_ratio)",
                 "{{label}} at most": "max by (label) (epical_label_recall_high_ratio)",
             },
+        ),
+    ],
+    [
+        graph(
+            "Error by question",
+            "The estimated error of each question by itself. With tags, an event counts as wrong by the "
+            "share of its tags that are. The bound of the whole holds for each question too.",
+            "percentunit",
+            {"{{question}}": "max by (question) (epical_question_error_ratio)"},
+            limits={"target_error": "max(epical_target_error_ratio)"},
+        ),
+        graph(
+            "Precision by class",
+            "Of the recent events that got a label or a tag, the estimated share that should have it. "
+            "With over 100 classes, the commonest and those with the lowest recall are shown.",
+            "percentunit",
+            {"{{label}}": "max by (label) (epical_label_precision_ratio)"},
         ),
     ],
 ]

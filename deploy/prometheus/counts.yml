@@ -21,6 +21,8 @@ groups:
         expr: max by (job) (epical_drift_alarms_total)
       - record: job_source_label:epical_labels_total
         expr: max by (job, source, label) (epical_labels_total)
+      - record: job_label:epical_label_uses_total
+        expr: max by (job, label) (epical_label_uses_total)
       - record: job_outcome:epical_relabel_events_total
         expr: max by (job, outcome) (epical_relabel_events_total)
       - record: job_store:epical_store_evictions_total

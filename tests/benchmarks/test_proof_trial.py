@@ -7,6 +7,11 @@ import pytest
 from benchmarks import proof, stream_proof
 
 
+@pytest.mark.parametrize("kind", ["tags", "questions"])
+def test_a_pool_of_tags_or_questions_that_is_just_over_the_target_is_not_confirmed(kind):
+    assert proof.trial(0, proof.KINDS[kind]) == (False, 1)
+
+
 @pytest.mark.parametrize(
     ("trial", "runs"), [(proof.trial, 6), (stream_proof.trial, 15)], ids=["pool", "stream"]
 )

@@ -86,6 +86,7 @@ def report(status: Status, task: Task) -> dict[str, Any]:
         "imputed_error_estimate": status.imputed_error.estimate,
         "imputed_error_bound": status.imputed_error.bound,
         "labels": {label: asdict(each) for label, each in status.labels.items()},
+        "question_errors": status.question_errors,
         "oracles": {
             name: {
                 key: getattr(each, key)
@@ -106,7 +107,7 @@ def summary(status: Status, task: Task) -> str:
         if count := status.current.get(source):
             lines.append(f"  {source:<12}{count:>11,} {count / events:>7.1%}  {meaning}")
     if status.error.labels:
-        lines += [_error_in_words(status, task), *_proofs(status), *_recalls(status)]
+        lines += [_error_in_words(status, task), *_proofs(status), *_questions(status), *_recalls(status)]
     return "\n".join([*lines, *_slips(status), *_outlook(status), *_second_pass(status), *_remarks(status)])
 
 
@@ -222,9 +223,10 @@ def _error_in_words(status: Status, task: Task) -> str:
     labels = f"{_some(error.labels, 'label')} that oracle {reference} did not give"
     if error.estimate is None:
         return f"Too few audits have been answered to tell the error of the {labels}."
-    words = (
-        f"Of the {labels}, audits say that it would change {error.estimate:.1%}, at most {error.bound:.1%}."
-    )
+    share = f"{error.estimate:.1%}, at most {error.bound:.1%}"
+    words = f"Of the {labels}, audits say that it would change {share}."
+    if any(question.multiple for question in task.form.questions):
+        words += " An event whose tags are partly right counts in part."
     if not (target := task.learner.target):
         return words
     shares = zip(target, ("", " of all labels"), strict=True)
@@ -232,6 +234,11 @@ def _error_in_words(status: Status, task: Task) -> str:
     period = status.period
     is_partial = error.verdict == "confirmed" and period and period.proved and period.unproved
     return f"{words} The target of {wanted} is {error.verdict}{' for the proved labels' * bool(is_partial)}."
+
+
+def _questions(status: Status) -> list[str]:
+    errors = [f"{name} {error:.1%}" for name, error in status.question_errors.items() if error is not None]
+    return [f"The error by question is about: {', '.join(errors)}."] if errors else []
 
 
 def _recalls(status: Status) -> list[str]:
@@ -282,7 +289,9 @@ def _remarks(status: Status) -> list[str]:
     if status.target_out_of_reach and not status.pool:
         remarks.append("The target is out of reach: asking more would not meet it.")
     if status.events and status.unseen_labels:
-        remarks.append(f"Too few answers to learn these labels: {', '.join(status.unseen_labels)}.")
+        named, others = status.unseen_labels[:_MAX_LISTED_LABELS], status.unseen_labels[_MAX_LISTED_LABELS:]
+        more = f" and {len(others):,} more" if others else ""
+        remarks.append(f"Too few answers to learn these labels: {', '.join(named)}{more}.")
     for name, oracle in status.oracles.items():
         if oracle.cost:
             remarks.append(f"Oracle {name} cost {oracle.cost:,.2f}.")

@@ -64,7 +64,7 @@ class Counts:
     records: dict[str, Counter[str]] = field(default_factory=dict)
     """By source, then label. The empty label stands for none, and for tags or several questions."""
     marks: Counter[str] = field(default_factory=Counter)
-    """By flat name: the `imputed` and `queried` records of tags or several questions that have it."""
+    """By flat name: the `imputed` and `queried` records that have it."""
     oracles: dict[str, OracleCounts] = field(default_factory=dict)
 
     @property
@@ -91,9 +91,8 @@ class Counts:
         """Combinations of tags have no end, so they are not counted as such."""
         counted = self.records.setdefault(source, Counter())
         for key, count in by_key.items():
-            is_compound = key.startswith(COMPOUND)
-            counted["" if is_compound else key] += count
-            for name in names_in(key) if is_compound and source != "provisional" else ():
+            counted["" if key.startswith(COMPOUND) else key] += count
+            for name in names_in(key) if key and source != "provisional" else ():
                 self.marks[name] += count
 
     def count_in_era(self, era: int, labels: int) -> None:

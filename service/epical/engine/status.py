@@ -154,7 +154,7 @@ class Status:
     records: dict[tuple[str, str | None], int]
     """Label records published, revisions included, by source and label. Tags and questions count as none."""
     marks: dict[str, int]
-    """For those: the `imputed` and `queried` records that have each flat name."""
+    """By flat name: the `imputed` and `queried` records that have it."""
     current: dict[str, int]
     """Events by the source of their newest record."""
     asked_events: int

@@ -4,14 +4,14 @@ An event is moved to the mean of its neighbours in a sample, which were moved in
 draws each cluster together, so that one answer speaks for more of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from epical.arrays import Floats, Singles, squared_lengths, unit_rows
+from epical.arrays import Singles, squared_lengths, unit_rows
 from epical.features.views import Matrix, Views
 from epical.models.columns import ColumnEncoder
 from epical.models.terms import Points, Term
@@ -134,5 +134,5 @@ class Neighbours(Term):
     def gram(self) -> Singles:
         return self._points.gram()
 
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        return lambda views: self._points.scores(self._neighbourhood.move(views), coefficients)
+    def likenesses(self, views: Views) -> Iterator[Singles]:
+        return self._points.likenesses(self._neighbourhood.move(views))

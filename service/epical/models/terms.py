@@ -1,7 +1,8 @@
 """The terms whose sum is the kernel. Each compares events with the answers, in one view."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from epical.models.columns import ColumnEncoder
 
 _UNIT, _MAX_LENGTH = 200, 2000
 """Points are whole numbers no longer than this, so single precision gives their distances exactly."""
-_ROWS_AT_ONCE, _BLOCK = 128, 512
+ROWS_AT_ONCE, _BLOCK = 128, 512
+_MAX_FOLDED_LABELS = 200
+"""With more, a weight for each n-gram and label takes too much memory, and saves no time."""
 _DENSE_SHARE = 1 / 20
 """An n-gram that so many answers have is quicker to multiply as a dense column."""
 
@@ -30,8 +33,13 @@ class ScoringTerm(ABC):
     @abstractmethod
     def arrays(self) -> list[Any]: ...
 
-    @abstractmethod
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]: ...
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats] | None:
+        """If it has a quicker way to its scores than `likenesses`."""
+        return None
+
+    def likenesses(self, views: Views) -> Iterator[Singles]:
+        """Of each event to each answer, for `ROWS_AT_ONCE` events at a time. Only without a `scorer`."""
+        raise NotImplementedError
 
     def known_shares(self, views: Views) -> Floats:
         """How much of each event's features the answers have too; NaN if it has none to count."""
@@ -138,8 +146,18 @@ class Ngrams(Term):
             gram[:end, first:end] += (rare[:end] @ rare[first:end].T).toarray()
         return gram
 
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        return self.folded(coefficients).scorer(coefficients)
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats] | None:
+        is_small = coefficients.shape[1] <= _MAX_FOLDED_LABELS
+        return self.folded(coefficients).scorer(coefficients) if is_small else None
+
+    def likenesses(self, views: Views) -> Iterator[Singles]:
+        vectors = self._vocabulary.weigh(self.present(views))
+        for at in range(0, len(views), ROWS_AT_ONCE):
+            yield (vectors[at : at + ROWS_AT_ONCE] @ self._by_ngram).toarray()
+
+    @cached_property
+    def _by_ngram(self) -> csr_array:
+        return self._vectors.T.tocsr()
 
     def known_shares(self, views: Views) -> Floats:
         return self._vocabulary.known_shares(self.present(views))
@@ -176,13 +194,13 @@ class Points:
     def gram(self) -> Singles:
         """Only its upper triangle counts."""
         gram = np.zeros((len(self._whole),) * 2, np.float32)
-        for at in range(0, len(gram), _ROWS_AT_ONCE):
-            gram[at : at + _ROWS_AT_ONCE, at:] = self._likeness(self._whole[at : at + _ROWS_AT_ONCE], at)
+        for at in range(0, len(gram), ROWS_AT_ONCE):
+            gram[at : at + ROWS_AT_ONCE, at:] = self._likeness(self._whole[at : at + ROWS_AT_ONCE], at)
         return gram
 
-    def scores(self, points: Singles, coefficients: Floats) -> Floats:
-        whole, starts = _whole(points, self._scale), range(0, len(points) or 1, _ROWS_AT_ONCE)
-        return np.vstack([self._likeness(whole[at : at + _ROWS_AT_ONCE]) @ coefficients for at in starts])
+    def likenesses(self, points: Singles) -> Iterator[Singles]:
+        whole = _whole(points, self._scale)
+        return (self._likeness(whole[at : at + ROWS_AT_ONCE]) for at in range(0, len(points), ROWS_AT_ONCE))
 
     def nearest(self, points: Singles) -> Floats:
         """d² to the nearest answer."""
@@ -228,8 +246,8 @@ class Static(Term):
     def gram(self) -> Singles:
         return self._points.gram()
 
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        return lambda views: self._points.scores(self._place(views), coefficients)
+    def likenesses(self, views: Views) -> Iterator[Singles]:
+        return self._points.likenesses(self._place(views))
 
     def nearest(self, views: Views) -> Floats:
         return self._points.nearest(self._place(views))
@@ -296,8 +314,8 @@ class Table(Term):
     def gram(self) -> Singles:
         return self._points.gram()
 
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
-        return lambda views: self._points.scores(self._place(views), coefficients)
+    def likenesses(self, views: Views) -> Iterator[Singles]:
+        return self._points.likenesses(self._place(views))
 
     def nearest(self, views: Views) -> Floats:
         return self._points.nearest(self._place(views))

@@ -7,6 +7,7 @@ yet is NaN.
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from itertools import accumulate
@@ -29,6 +30,9 @@ SOURCES = get_args(Source)
 REFUSAL_REASONS = get_args(get_type_hints(Refusal)["reason"])
 PERIOD_PHASES = get_args(get_type_hints(PeriodStatus)["phase"])
 
+MAX_NAMED_LABELS = 100
+"""No metric has a series for more labels."""
+
 Values = float | None | Mapping[Any, float | None]
 
 
@@ -47,6 +51,7 @@ class Metrics(Collector):
             yield from _stream(status, self._task)
             yield from _learning(status)
             yield from _quality(status, self._task)
+            yield from _by_label(status, self._task)
             yield from _proofs(status)
             yield from _relabelling(status.relabelling)
             yield from _oracles(status, self._task)
@@ -83,9 +88,12 @@ def _stream(status: Status, task: Task) -> Iterator[Metric]:
     yield _counter("rejections", "Messages that were no event.", rejections, "reason")
     refusals = dict.fromkeys(REFUSAL_REASONS, 0) | status.refusals
     yield _counter("refusals", "Answers and decisions that changed nothing.", refusals, "reason")
-    records = {
-        (source, label): 0 for source in SOURCES for label in ([""] if source == "abstained" else task.labels)
-    } | {(source, label or ""): count for (source, label), count in status.records.items()}
+    names = list(status.labels) if task.form.is_single and len(status.labels) <= MAX_NAMED_LABELS else []
+    records = Counter(
+        {(source, name): 0 for source in SOURCES for name in (source != "abstained" and names) or [""]}
+    )
+    for (source, label), count in status.records.items():
+        records[source, label if names and label else ""] += count
     yield _counter("labels", "Label records published, revisions included.", records, "source", "label")
     current = dict.fromkeys(SOURCES, 0) | status.current
     yield _gauge("current_labels", "Events by the source of their newest record.", current, "source")
@@ -173,17 +181,35 @@ def _quality(status: Status, task: Task) -> Iterator[Metric]:
         "target_out_of_reach", "1 if asking more cannot meet the target.", status.target_out_of_reach
     )
     yield _gauge("oracle_noise_ratio", "The estimated share of answers that are wrong.", status.slips.rate)
-    unseen = {label: label in status.unseen_labels for label in task.labels}
-    yield _gauge("label_unseen", "1 for a label with too few answers to learn from.", unseen, "label")
-    yield _gauge("label_answers", "Answers in force with a label.", _each(status.labels, "answers"), "label")
-    for measure in ("precision", "recall"):
-        values = _each(status.recent_labels, measure)
-        yield _gauge(f"label_{measure}_ratio", f"The estimated {measure} of a label.", values, "label")
-    for end in ("low", "high"):
-        values = _each(status.recent_labels, f"recall_{end}")
-        yield _gauge(
-            f"label_recall_{end}_ratio", f"The {end} end of the interval for that recall.", values, "label"
-        )
+
+
+def _by_label(status: Status, task: Task) -> Iterator[Metric]:
+    names, unseen = _named_labels(status, task), set(status.unseen_labels)
+    marks = {name: status.marks.get(name, 0) for name in names}
+    yield _counter("label_uses", "Imputed and queried records that have a label.", marks, "label")
+    is_unseen = {name: name in unseen for name in names}
+    yield _gauge("label_unseen", "1 for a label with too few answers to learn from.", is_unseen, "label")
+    answers = {name: status.labels[name].answers for name in names}
+    yield _gauge("label_answers", "Answers in force with a label.", answers, "label")
+    recent = {name: status.recent_labels[name] for name in names}
+    for name, meaning in (
+        ("precision", "The estimated precision of a label."),
+        ("recall", "The estimated recall of a label."),
+        ("recall_low", "The low end of the interval for that recall."),
+        ("recall_high", "The high end of the interval for that recall."),
+    ):
+        yield _gauge(f"label_{name}_ratio", meaning, _each(recent, name), "label")
+    errors = status.question_errors or {"label": status.error.estimate}
+    yield _gauge("question_error_ratio", "The estimated error of a question.", errors, "question")
+
+
+def _named_labels(status: Status, task: Task) -> list[str]:
+    """Of too many: those with a `min_recall`, then half as many of the commonest, then the least recalled."""
+    wanted = [name for name in task.learner.min_recall if name in status.labels]
+    commonest = sorted(status.labels, key=lambda name: -status.marks.get(name, 0))[: MAX_NAMED_LABELS // 2]
+    recalls = {name: 2 if each.recall is None else each.recall for name, each in status.recent_labels.items()}
+    chosen = [*dict.fromkeys([*wanted, *commonest, *sorted(recalls, key=recalls.__getitem__)])]
+    return sorted(chosen[:MAX_NAMED_LABELS])
 
 
 def _proofs(status: Status) -> Iterator[Metric]:

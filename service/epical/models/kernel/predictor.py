@@ -1,7 +1,8 @@
 """The fitted kernel: its terms, and a coefficient for each answer and label."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from epical.models.boundary import Parts, Predictor
 from epical.models.neighbours import Neighbours
 from epical.models.terms import (
     FOLDED_TERMS,
+    ROWS_AT_ONCE,
     Direction,
     Images,
     Ngrams,
@@ -45,11 +47,15 @@ class KernelPredictor(Predictor):
     ):
         self.terms, self._weights, self._coefficients = terms, weights, coefficients
         self._gap_factor = gap_factor
-        exact = coefficients.astype(np.float64)
+        self._exact = exact = coefficients.astype(np.float64)
         self._bias = KERNEL.bias * exact.sum(axis=0)
-        self._scorers = [
-            term.scorer(weight * exact) for term, weight in zip(terms.values(), weights, strict=True)
-        ]
+        self._scorers: list[Callable[[Views], Floats]] = []
+        self._compared: list[tuple[ScoringTerm, np.float64]] = []
+        for term, weight in zip(terms.values(), weights, strict=True):
+            if scorer := term.scorer(weight * exact):
+                self._scorers.append(scorer)
+            else:
+                self._compared.append((term, weight))
 
     @classmethod
     def load(cls, parts: Parts) -> Self:
@@ -63,6 +69,14 @@ class KernelPredictor(Predictor):
         logits = np.tile(self._bias, (len(views), 1))
         for scorer in self._scorers:
             logits += scorer(views)
+        # The terms are added up first, as the product with the coefficients grows with the labels.
+        weighted = (
+            map(partial(np.multiply, weight), term.likenesses(views)) for term, weight in self._compared
+        )
+        for at, (likeness, *others) in zip(count(0, ROWS_AT_ONCE), zip(*weighted, strict=True)):
+            for other in others:
+                likeness += other
+            logits[at : at + ROWS_AT_ONCE] += likeness @ self._exact
         return np.asarray(logits * self._trust(views)[:, None]).round(4)
 
     def _trust(self, views: Views) -> Floats:
@@ -78,9 +92,8 @@ class KernelPredictor(Predictor):
 
     def folded_parts(self) -> Parts:
         """They score the same, and do not list each answer's n-grams. With many labels they are larger."""
-        exact = self._coefficients.astype(np.float64)
         weighted = zip(self.terms.items(), self._weights, strict=True)
-        terms = {name: term.folded(weight * exact) for (name, term), weight in weighted}
+        terms = {name: term.folded(weight * self._exact) for (name, term), weight in weighted}
         return self._packed(terms) | {_FOLDED: b"1"}
 
     @cached_property
