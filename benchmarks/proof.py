@@ -8,7 +8,7 @@ the target allows. Nearly half of its first answers slip, which hides a mistake 
 then, and the process is restarted from its state at random moments. When a proof goes badly, a row is added
 to the file, which starts another attempt. A run is given up when half of its rows have been asked about.
 
-With tags, each such row differs in one of two, so there are twice as many, and a slip falls on either of the two.
+With tags, each such row differs in one of two, so there are twice as many, and a slip falls on either.
 With questions, it has the wrong answer to one of two.
 
 A model of risk that saw those mistakes would give the proof up, so this one always expects few.
