@@ -15,6 +15,7 @@ class _Risk(NamedTuple):
     misfit: float = 0.2  # The answers lag behind the model, which puts an estimate off by these log-odds.
     memory_answers: int = 3000  # However old a model is, it has changed after so many more answers.
     memory_events: int = 400  # So many of the newest events show how sure the model is now.
+    sized_mistakes: int = 50  # So many mistakes show how large they usually are.
     chance_correlation: float = 0.1  # Neighbouring mistakes are this alike even in a shuffled stream.
 
 

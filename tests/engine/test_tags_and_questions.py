@@ -42,14 +42,14 @@ def driver(kind, *oracles, **more):
 
 @pytest.mark.parametrize(("kind", "pool"), [("tags", True), ("questions", True), ("tags", False)])
 def test_the_target_is_proved_with_an_oracle_that_slips_and_across_a_restart(kind, pool):
-    events = tickets(2500, kind)
-    run = driver(kind, SIMULATED | {"noise": 0.02}, pool=pool).feed(events[:1500])
+    events = tickets(1600, kind)
+    run = driver(kind, SIMULATED | {"noise": 0.02}, pool=pool).feed(events[:900])
     if pool:
         run.finish()
-    status = run.restart().feed(events[1500:]).finish().status
+    status = run.restart().feed(events[900:]).finish().status
     assert status.error.verdict == "confirmed"
     assert run.imputed_error() <= status.error.bound <= 0.1
-    assert status.error.labels == len(run.having("imputed")) > 1000
+    assert status.error.labels == len(run.having("imputed")) > 800
     name = "cards" if kind == "tags" else "topic/cards"
     assert min(status.labels[name].precision, status.labels[name].recall) > 0.85
     assert list(status.question_errors) == ([] if kind == "tags" else ["topic", "mood"])
@@ -83,17 +83,19 @@ def test_an_answer_must_cover_every_question(given):
 
 
 def test_each_tag_settles_by_itself():
-    events = tickets(1500)
-    run = driver("tags", HUMAN, learner={"target_error": 0.1, "audit_rate": 0.5}).work_through(events[:300])
-    plain = {"id": "x", "cards": 1, "loans": 0, "music": 0, "calm": 0}
-    said = iter([["loans", "music"], ["cards", "loans"], ["cards", "music"], *[["cards"]] * 9])
-    number = next(each for each in range(99) if run.feed([plain | {"id": f"x{each}"}]).engine.open_queries())
-    asked = 0
-    while queries := run.engine.open_queries():
-        asked += len(run.step(Answer(queries[0].id, next(said))).queries)
-    assert run.current[f"x{number}"]["label"] != ["loans", "music"]
-    assert "cards" in run.current[f"x{number}"]["label"]
-    assert asked > 2
+    run = driver("tags", HUMAN, learner={"target_error": 0.1, "audit_rate": 0.5}).work_through(tickets(120))
+    run.feed([{"id": "x", "cards": 1, "loans": 1, "music": 0, "calm": 0}])
+    # Nobody gives the right label whole.
+    for said in (
+        ["music"],
+        ["cards"],
+        ["loans"],
+        ["cards", "loans", "unused1"],
+        ["cards", "loans", "unused2"],
+    ):
+        run.step(Answer(run.engine.open_queries()[0].id, said))
+    run.step(Answer(run.engine.open_queries()[0].id, ["cards", "loans", "unused3"]))
+    assert (run.current["x"]["label"], run.engine.open_queries()) == (["cards", "loans"], [])
 
 
 def test_tags_are_renamed_merged_dropped_and_reordered_in_the_answers():

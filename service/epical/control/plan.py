@@ -101,6 +101,7 @@ class Goal(NamedTuple):
     """The wrong labels that so many remaining rows may hold."""
     shortfall: Callable[[float], float]
     """The log wealth that is still needed to refute that so many wrong labels are in the pool now."""
+    mistake_size: float = 1.0
 
 
 def cheapest_plan(outlook: Outlook, goal: Goal, chosen_cost: float = 1.0) -> Plan:
@@ -129,7 +130,7 @@ def long_shot(outlook: Outlook, goal: Goal) -> Plan | None:
     if margins[cut := int(margins.argmax())] <= 0 or not left[cut]:
         return None
     is_left = (np.arange(len(rows)) >= cut) & (rows > 0)
-    _, tilt, boldness = best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]))
+    _, tilt, boldness = best_bet(rows[is_left], chances[is_left], goal.allowed(left[cut]), goal.mistake_size)
     return Plan(cut, float(questions[:cut].sum()), float(questions[cut:].sum()), tilt, boldness)
 
 
@@ -138,7 +139,9 @@ def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tupl
     size, wrong, share = float(rest.rows.sum()), float(rest.rows @ rest.chances), 0.0
     for _ in range(_ROUNDS):
         excess = floor(goal.allowed(size * (1 - share))) + 1 - wrong * (1 - share)
-        growth, tilt, boldness = best_bet(rest.rows, rest.chances, wrong + excess / (1 - share / 2))
+        growth, tilt, boldness = best_bet(
+            rest.rows, rest.chances, wrong + excess / (1 - share / 2), goal.mistake_size
+        )
         draws = max(0.0, goal.shortfall(found + wrong + excess)) / max(growth, 1e-9)
         share, before = draws / float(rest.questions.sum()), share
         if share >= 1 or draws > 2 * limit:
@@ -148,12 +151,15 @@ def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tupl
     return draws, tilt, boldness
 
 
-def best_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float, float]:
-    """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it."""
+def best_bet(rows: Floats, chances: Floats, supposed: float, size: float = 1.0) -> tuple[float, float, float]:
+    """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it.
+
+    The `chances` are expected errors, which come in mistakes of that `size`.
+    """
     weights = draw_weights(chances, _TILTS)
     shares = weights / (weights @ rows)[..., None]
     stakes = BOLDNESS[:, None] * shares.min(axis=-1, keepdims=True)
-    if_right, if_wrong = np.log1p(stakes * supposed), np.log1p(stakes * (supposed - 1 / shares))
-    growth = (shares * (if_right + chances * (if_wrong - if_right))) @ rows
+    if_right, if_wrong = np.log1p(stakes * supposed), np.log1p(stakes * (supposed - size / shares))
+    growth = (shares * (if_right + chances / size * (if_wrong - if_right))) @ rows
     tilt, boldness = np.unravel_index(growth.argmax(), growth.shape)
     return float(growth.max()), float(_TILTS.flat[tilt]), float(BOLDNESS[boldness])

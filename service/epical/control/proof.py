@@ -81,9 +81,11 @@ class ClockedBets(Bets):
         return float((self.stakes * self.spans * wrong + np.log1p(-self.stakes * losses)).sum())
 
 
-def clocked_bet(rows: Floats, chances: Floats, supposed: float) -> tuple[float, float]:
-    """For labels by bin: the expected growth of the log wealth in one draw, and the stake that gives it."""
+def clocked_bet(rows: Floats, chances: Floats, supposed: float, size: float) -> tuple[float, float]:
+    """As `best_bet`, for labels by bin: the growth in one draw, and the stake that gives it."""
     stakes, rates = BOLDNESS * CLOCK_RATES[rows > 0].min(), CLOCK_RATES[rows > 0]
     rings = rows[rows > 0] * rates
-    growth = stakes * supposed + np.log1p(-stakes[:, None] / rates) @ (rings * chances[rows > 0])
+    growth = (
+        stakes * supposed + np.log1p(-size * stakes[:, None] / rates) @ (rings * chances[rows > 0]) / size
+    )
     return float(growth.max() / rings.sum()), float(stakes[growth.argmax()])

@@ -95,6 +95,8 @@ class Risk:
     typical_sensitivity: float = 1.0
     age: int = 0
     """The answers since it last began anew."""
+    mistake_size: float = 1.0
+    """Tags are often only partly wrong, so the same error comes in more and smaller mistakes."""
 
     def strength(self, reverting_weight: float) -> float:
         return reverting_weight * self.typical_sensitivity
@@ -129,6 +131,10 @@ class Risk:
     def add_mistake(self, strength: float, amount: float, *, is_novel: bool = False) -> None:
         """`amount` is under 1 when the oracle may have slipped, and negative to take a mistake back."""
         self.mistakes[bins_of(strength) + BINS * is_novel] += amount
+
+    def note_size(self, error: float) -> None:
+        """Each mistake counts by its size, as that is what tells the variance of a draw."""
+        self.mistake_size += error * (error - self.mistake_size) / RISK.sized_mistakes
 
     def forget_answers(self) -> None:
         self.answers, self.mistakes, self.age = np.zeros(2 * BINS), np.zeros(2 * BINS), 0

@@ -231,6 +231,7 @@ class Controller:
             mistake -= control.noise.slip_rate / (len(self._labels.names) - 1)
         if prediction.is_typical:
             control.risk.add_answer(prediction.strength, is_novel=prediction.is_novel)
+        control.risk.note_size(wrong)
         if not prediction.is_past:
             control.runs.add(wrong > 0)
         self.evidence.new_answers += 1

@@ -110,11 +110,9 @@ class MultiHot(Coding):
         return np.hstack([logit(own) if multiple else np.log(own) for own, multiple in self._split(clipped)])
 
     def margins(self, logits: Floats) -> Floats:
-        """From the sum of the questions' odds of an error. Many doubts together bring it near 0."""
-        odds = sum(
-            _tag_odds(own) if multiple else np.exp(-margins(own)) for own, multiple in self._split(logits)
-        )
-        return np.asarray(np.log1p(1 / (odds + _TINY)) * logits.any(axis=1))
+        """That of its least sure tag or question."""
+        own = [abs(own).min(axis=1) if multiple else margins(own) for own, multiple in self._split(logits)]
+        return np.asarray(np.min(own, axis=0))
 
     def leads(self, logits: Floats, number: int) -> Floats:
         total = np.zeros(len(logits))
@@ -156,11 +154,6 @@ class MultiHot(Coding):
 
     def _split(self, matrix: Indices) -> Iterator[tuple[Indices, bool]]:
         return ((matrix[:, columns], multiple) for columns, multiple in self.groups)
-
-
-def _tag_odds(logits: Floats) -> Floats:
-    """One wrong tag is a smaller error where there are many."""
-    return np.asarray(np.exp(-np.abs(logits)).sum(axis=1) / np.maximum(1, (logits > 0).sum(axis=1)))
 
 
 def _bits(number: int) -> Iterator[int]:

@@ -24,7 +24,7 @@ from epical.models.boundary import (
     Trainer,
     scores_from,
 )
-from epical.models.link import label_losses
+from epical.models.calibration import label_losses
 from epical.models.novelty import NoveltyPredictor
 from epical.models.sample import Sample
 from epical.parameters import BATCH, KERNEL, LONG_STREAM
@@ -155,7 +155,9 @@ class BatchTrainer(Trainer):
     def _refit(self, sample: Sample, unfitted: int, stream: Stream) -> Self:
         if unfitted > 0:
             new = sample[np.arange(len(sample))[-unfitted:]]
-            self.loss += float(label_losses(self._predictor.logits(new.views), new).clip(0).sum())
+            self.loss += float(
+                label_losses(self._predictor.logits(new.views), new.labels, new.coding).clip(0).sum()
+            )
         self._tuning = self._tuning or self.tune(sample)
         self._predictor = NoveltyPredictor.fit(self.fit(sample, self._tuning, stream), sample)
         return self

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from epical.arrays import Floats, Indices
+from epical.label_space import Coding, MultiHot
 from epical.parameters import BATCH
 
 
@@ -21,6 +22,20 @@ def log_losses(logits: Floats, labels: Indices) -> Floats:
     logits = logits - logits.max(axis=1, keepdims=True)
     losses = np.log(np.exp(logits).sum(axis=1)) - logits[np.arange(len(labels)), labels]
     return np.asarray(-np.logaddexp(-losses, -BATCH.max_loss - log(logits.shape[1] - 1)))
+
+
+def label_losses(logits: Floats, labels: Indices, coding: Coding) -> Floats:
+    """`log_losses` for any kind of label: the sum over its tags and questions."""
+    if not isinstance(coding, MultiHot):
+        return log_losses(logits, labels)
+    losses, marks = np.zeros(len(labels)), coding.marks(labels)
+    for columns, multiple in coding.groups:
+        own, marked = logits[:, columns], marks[:, columns]
+        if multiple:
+            losses += np.logaddexp(0, np.where(marked, -own, own)).clip(max=BATCH.max_loss).sum(axis=1)
+        else:
+            losses += log_losses(own, marked.argmax(axis=1))
+    return losses
 
 
 def calibrate(scores: Floats, labels: Indices, usual: float, weights: Floats | float = 1.0) -> Calibration:

@@ -230,6 +230,7 @@ class Training(Record):
     unobserved_serial: int | None = None
     descriptions: dict[str, str] = {}
     discovered_at: int = 0
+    discoveries: CountsByName = {}
     taught: int = 0
 
 
@@ -264,6 +265,7 @@ class Risk(Record):
     mistakes: Numbers
     typical_sensitivity: float
     age: int
+    mistake_size: float = 1.0
 
 
 class MistakeRuns(Record):

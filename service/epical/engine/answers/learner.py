@@ -44,7 +44,9 @@ class Training:
     """The answers from this one on are in the log, and the model has yet to observe them."""
     descriptions: dict[str, str] = field(default_factory=dict)
     discovered_at: int = 0
-    """The count of answers when a label last got its first."""
+    """The count of answers when a label was last added to the task."""
+    discoveries: dict[str, int] = field(default_factory=dict)
+    """That count when each of the newest labels got its first answer. It may have been a slip."""
     taught: int = 0
     """The lessons that fits learn from. Those after them wait until they are enough for a new teacher."""
 
@@ -137,7 +139,8 @@ class Learner:
     @property
     def missing_labels(self) -> list[str]:
         """Those that nobody has given, until new labels have stopped coming and these seem absent."""
-        is_open = self.log.trusted < self.training.discovered_at + LEARNING.patience
+        found = (at for name, at in self.training.discoveries.items() if self.log.trusted_counts[name])
+        is_open = self.log.trusted < max([self.training.discovered_at, *found]) + LEARNING.patience
         return self._labels_under(1) if is_open else []
 
     def _labels_under(self, examples: int) -> list[str]:
@@ -165,8 +168,14 @@ class Learner:
         return self.min_threshold == ASK_ALL
 
     def learn(self, entry: LogEntry, event: KeptEvent) -> None:
-        if entry.trusted and not all(self.log.trusted_counts[name] for name in names_in(entry.label)):
-            self.training.discovered_at = self.log.trusted
+        log, training = self.log, self.training
+        if entry.trusted and (
+            new := [name for name in names_in(entry.label) if not log.trusted_counts[name]]
+        ):
+            recent = {
+                name: at for name, at in training.discoveries.items() if at + LEARNING.patience > log.trusted
+            }
+            training.discoveries = recent | dict.fromkeys(new, log.trusted)
         self.log.append(entry, event)
         self.training.unobserved_serial = self.training.unobserved_serial or entry.serial
 

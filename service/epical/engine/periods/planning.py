@@ -52,7 +52,7 @@ class PeriodPlanner:
     def draws(self) -> Draws:
         _, rows, chances, _ = self._outlook
         supposed = int(self._allowed) + 1
-        growth, stake = clocked_bet(rows, chances, supposed)
+        growth, stake = clocked_bet(rows, chances, supposed, self._risk.mistake_size)
         shortfall = -log(risk_of(self._period.attempt)) - self._ledger.bets.log_wealth(supposed, self._labels)
         return Draws(max(1.0, _draws(shortfall, growth, self._labels)), stake)
 
@@ -73,7 +73,8 @@ class PeriodPlanner:
         def cost(cut: int) -> float:
             left = self._labels - chosen[cut]
             rest = rows * (np.arange(len(rows)) >= cut)
-            growth, _ = clocked_bet(rest, chances, int(self._allowed * left / self._labels) + 1)
+            supposed = int(self._allowed * left / self._labels) + 1
+            growth, _ = clocked_bet(rest, chances, supposed, self._risk.mistake_size)
             return float(POOL.learning_cost * chosen[cut] + _draws(shortfall, growth, left))
 
         cut = min(np.flatnonzero(rows).tolist(), key=cost)

@@ -48,7 +48,7 @@ class Planner:
         self.found: Floats = answered + scale * survey.labels.counts(self.rest, copies)
         """By label: the rows that have it, or would get it now."""
         self.labels = self.size + int(answered.sum())
-        self.target = target
+        self.target, self._mistake_size = target, control.risk.mistake_size
 
     @property
     def expected_error(self) -> float:
@@ -81,6 +81,6 @@ class Planner:
         def shortfall(wrong: float) -> float:
             return -log(risk_of(attempt)) - (bets.log_wealth(wrong, self.size) if bets else 0.0)
 
-        outlook = self.outlook.above(floor, scale)
-        plan = cheapest_plan(outlook, goal := Goal(self.allowed, shortfall), chosen_cost)
+        outlook, goal = self.outlook.above(floor, scale), Goal(self.allowed, shortfall, self._mistake_size)
+        plan = cheapest_plan(outlook, goal, chosen_cost)
         return (long_shot(outlook, goal) if bets and plan.cut == len(outlook.rows) else None) or plan

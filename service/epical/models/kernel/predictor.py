@@ -77,9 +77,9 @@ class KernelPredictor(Predictor):
             for other in others:
                 likeness += other
             logits[at : at + ROWS_AT_ONCE] += likeness @ self._exact
-        return np.asarray(logits * self._trust(views)[:, None]).round(4)
+        return np.asarray(logits * self.trust(views)[:, None]).round(4)
 
-    def _trust(self, views: Views) -> Floats:
+    def trust(self, views: Views) -> Floats:
         """The scores of an event that shares almost nothing with the answers repeat the commonest label."""
         known = np.full(len(views), np.nan)
         for term in self.terms.values():

@@ -79,11 +79,12 @@ def opinions_of(teachers: Sequence[Teacher], views: Views) -> Singles:
 
 
 class Taught(Predictor):
-    def __init__(self, own: Predictor, teachers: Sequence[Teacher], worths: Floats):
+    def __init__(self, own: KernelPredictor, teachers: Sequence[Teacher], worths: Floats):
+        self.trust = own.trust
         self._own, self._teachers, self._worths = own, teachers, worths
 
     @classmethod
-    def load(cls, coding: Coding, parts: Parts) -> Predictor:
+    def load(cls, coding: Coding, parts: Parts) -> Self | KernelPredictor:
         """Without teachers among the parts, it is the kernel alone."""
         own = KernelPredictor.load(parts)
         found = takewhile(bool, (within(f"teacher{number}", parts) for number in count()))

@@ -13,14 +13,14 @@ from epical.label_space import Coding, MultiHot, number_array
 from epical.label_space.coding import margins
 from epical.models.batch import BatchTrainer, Tuning
 from epical.models.boundary import History, Lessons, ModelSettings, Parts, Predictor, Stream
-from epical.models.calibration import calibrate, significance
+from epical.models.calibration import calibrate, label_losses, significance
 from epical.models.columns import ColumnEncoder
+from epical.models.kernel.link import Link, Linked
 from epical.models.kernel.metric import MetricKind, learn_metric
 from epical.models.kernel.predictor import TERMS, KernelPredictor, rows_with_gaps
 from epical.models.kernel.ridge import NO_OPINIONS, Solution, solve
 from epical.models.kernel.screen import Screened, settling_level, sparing_encoder
 from epical.models.kernel.teacher import ByContent, Taught, Teacher, digests_of, opinions_of, text_digests
-from epical.models.link import Link, Linked, label_losses
 from epical.models.neighbours import Neighbours, Unlabelled
 from epical.models.sample import Sample
 from epical.models.terms import (
@@ -125,7 +125,7 @@ def _factors(held_out: Floats, sample: Sample, weights: Floats, has_gaps: Mask) 
 
 
 def _linked(
-    regression: Predictor, held_out: Floats, sample: Sample, weights: Floats
+    regression: Taught | KernelPredictor, held_out: Floats, sample: Sample, weights: Floats
 ) -> tuple[Predictor, Floats]:
     """With the link that tags and questions need, and the held-out scores after that link."""
     if not isinstance(sample.coding, MultiHot):
@@ -138,7 +138,9 @@ def _losses(held_out: Floats, sample: Sample, weights: Floats) -> Floats:
     if not isinstance(sample.coding, MultiHot):
         return calibrate(held_out, sample.labels, KERNEL.usual_factor, weights).losses
     scores = KERNEL.usual_factor * held_out
-    return label_losses(Link.fit(sample.coding, scores, sample.marks, weights).logits(scores), sample)
+    return label_losses(
+        Link.fit(sample.coding, scores, sample.marks, weights).logits(scores), sample.labels, sample.coding
+    )
 
 
 def _teachers(sample: Sample, tuning: Tuning) -> list[Teacher]:

@@ -12,9 +12,10 @@ from epical.arrays import Floats, Mask, pack_arrays, unpack_arrays
 from epical.features.views import Views
 from epical.label_space import Coding, MultiHot
 from epical.models.boundary import Parts, Predictor
-from epical.models.calibration import calibrate, log_losses
-from epical.models.sample import Sample
-from epical.parameters import BATCH, KERNEL, TAGS
+from epical.models.calibration import calibrate
+from epical.models.kernel.predictor import KernelPredictor
+from epical.models.kernel.teacher import Taught
+from epical.parameters import KERNEL, TAGS
 from epical.regression import fit_logistic
 
 _PART = "link"
@@ -48,35 +49,23 @@ class Link(NamedTuple):
 
 
 class Linked(Predictor):
-    def __init__(self, regression: Predictor, link: Link):
+    def __init__(self, regression: Taught | KernelPredictor, link: Link):
         self._regression, self._link = regression, link
 
     @classmethod
-    def load(cls, regression: Predictor, coding: Coding, parts: Parts) -> Predictor:
+    def load(cls, regression: Taught | KernelPredictor, coding: Coding, parts: Parts) -> Predictor:
         """Single labels need no link."""
         if not isinstance(coding, MultiHot):
             return regression
         return cls(regression, Link(coding, *unpack_arrays(parts[_PART])))
 
     def logits(self, views: Views) -> Floats:
-        return self._link.logits(self._regression.logits(views)).round(4)
+        """The scores of an unfamiliar event shrink to 0, which the link would take for "surely no tags"."""
+        logits = self._link.logits(self._regression.logits(views))
+        return np.asarray(logits * self._regression.trust(views)[:, None]).round(4)
 
     def parts(self) -> Parts:
         return {**self._regression.parts(), _PART: pack_arrays(self._link.weights)}
-
-
-def label_losses(logits: Floats, sample: Sample) -> Floats:
-    """The logistic loss of each example, summed over its questions and tags."""
-    coding, marks = sample.coding, sample.marks
-    if not isinstance(coding, MultiHot):
-        return log_losses(logits, sample.labels)
-    losses = (
-        _tag_losses(logits[:, columns], marks[:, columns]).sum(axis=1)
-        if multiple
-        else log_losses(logits[:, columns], marks[:, columns].argmax(axis=1))
-        for columns, multiple in coding.groups
-    )
-    return np.asarray(sum(losses))
 
 
 def _tag_logits(scores: Floats, weights: Floats) -> Floats:
@@ -85,10 +74,6 @@ def _tag_logits(scores: Floats, weights: Floats) -> Floats:
     logits = weights[3] * scores + (weights[4] * best + weights[5] * KERNEL.usual_factor)[:, None]
     logits[rows, columns] = weights[0] * best + weights[1] * second + weights[2] * KERNEL.usual_factor
     return np.asarray(logits)
-
-
-def _tag_losses(logits: Floats, marks: Mask) -> Floats:
-    return np.asarray(np.minimum(np.logaddexp(0, np.where(marks, -logits, logits)), BATCH.max_loss))
 
 
 def _fit_tags(scores: Floats, marks: Mask, weights: Floats) -> Floats:
