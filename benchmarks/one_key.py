@@ -37,16 +37,17 @@ class Labeller:
     listed: list[bool] = field(default_factory=list)
     waits: list[float] = field(default_factory=list)
 
-    def work(self, most_answers: int) -> None:
+    def work(self, most_answers: int) -> str:
+        """Return the verdict, if the run has ended."""
         ahead = None
-        while len(self.listed) < most_answers and self.api.call("run")["state"] == "running":
+        while not (result := self.api.call("run?page=script")["result"]) and len(self.listed) < most_answers:
             started = time.perf_counter()
-            items = self.api.lease(HELD)
-            if items:
+            if items := self.api.post("oracles/human/lease", json={"count": HELD}).json().get("items", []):
                 self.waits.append(time.perf_counter() - started)
                 self._answer(ahead if ahead and ahead["id"] == items[0]["id"] else items[0])
             ahead = items[1] if len(items) > 1 else None
             time.sleep(self.seconds)
+        return result["error"]["verdict"] if result else "-"
 
     def _answer(self, item: Row) -> None:
         truth, (shortlist,) = self.truths[item["fields"]["text"]], item.get("shortlist", [[]])
@@ -68,8 +69,7 @@ def measure(rows: list[Row], seed: int, answers: int, looks: float, seconds: flo
         try:
             labeller = Labeller(service.hire("script"), truths, looks, seconds, Random(seed))
             eventually(labeller.api.lease, 900)
-            labeller.work(answers)
-            verdict = labeller.api.call("overview")["error"]["verdict"]
+            verdict = labeller.work(answers)
             imputed = [each for each in service.current().values() if each["source"] == "imputed"]
         finally:
             service.kill()
@@ -85,7 +85,7 @@ def measure(rows: list[Row], seed: int, answers: int, looks: float, seconds: flo
 
 
 def main(
-    seeds: int = 3,
+    seed: int = 0,
     answers: Annotated[int, typer.Option(help="Stop after so many.")] = 10_000,
     looks: Annotated[float, typer.Option(help="The chance of looking beyond the shortlist.")] = 1.0,
     seconds: Annotated[float, typer.Option(help="The pause between answers.")] = 0.1,
@@ -98,7 +98,7 @@ def main(
     if split > 1:
         rows = [row | {"truth": f"{row['truth']}/{place % split}"} for place, row in enumerate(rows)]
     web = f"requests_per_second = 1000\nshortlist = {shortlist}"
-    results = [measure(rows, seed, answers, looks, seconds, web) for seed in range(seeds)]
+    results = [measure(rows, seed, answers, looks, seconds, web)]
     columns = "seed", "answers", "first 200", "next 200", "after 200", "wrong", "verdict", "median", "p95"
     print_table(f"Answers that take one key; load average {os.getloadavg()[0]:.1f}", list(columns), results)
 
