@@ -60,7 +60,7 @@ def page(events: int = 20_000, in_order: bool = False, answers: int = 150, key: 
             eventually(lambda: api.post("oracles/human/lease", json={"count": 1}).json().get("items"))
             busy = cpu_seconds(service.process.pid)
             print(f"First question: {time.perf_counter() - started:.1f} s, processor {busy:.1f} s")
-            waits = [_answer_one(api, truth) for _ in range(answers)]
+            waits = [answer_one(api, truth) for _ in range(answers)]
         finally:
             service.kill()
     print("| Milliseconds | Median | 95% | Longest |")
@@ -68,7 +68,7 @@ def page(events: int = 20_000, in_order: bool = False, answers: int = 150, key: 
         print(f"| {name} |", *(f"{1000 * each:.0f} |" for each in np.quantile(seconds, [0.5, 0.95, 1])))
 
 
-def _answer_one(api: Client, truth: dict[str, str]) -> list[float]:
+def answer_one(api: Client, truth: dict[str, str]) -> list[float]:
     time.sleep(THINKING_SECONDS)
     times = [time.perf_counter()]
     (item,) = eventually(api.lease)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from epical.engine.core import Core, Part
@@ -94,14 +95,15 @@ class Browser(Part):
         return list(islice(wanted, limit))[::-1]
 
     def _by_subject(self, groups: list[list[Case]], answered: list[KeptEvent]) -> list[list[Case]]:
-        if len(groups) < 2 or not self._task.input.text:
+        if len(groups) < 2 or not (self._task.input.text or self._task.input.images):
             return groups
+        meanings = attrgetter("static" if self._task.input.text else "image_vectors")
         shelved = [case for group in groups for case in group]
         rows = {case: row for row, case in enumerate(shelved)}
         joined = join_subjects(
             [[rows[case] for case in group] for group in groups],
-            Views.stack([case.kept for case in shelved]).static,
-            Views.stack(answered).static if answered else None,
+            meanings(Views.stack([case.kept for case in shelved])),
+            meanings(Views.stack(answered)) if answered else None,
         )
         return [[shelved[row] for row in group] for group in joined]
 

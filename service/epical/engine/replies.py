@@ -100,7 +100,7 @@ class Replies(Part):
 
     def _take_vote(self, case: Case, query: IssuedQuery, vote: Vote) -> None:
         """One that comes late is kept as evidence. Where the reference has abstained, none is believed."""
-        before, is_latest = self._moves.score(case), query is case.queries[-1]
+        before, is_latest = None if self._pool else self._moves.score(case), query is case.queries[-1]
         self._votes.take(case, vote)
         if case.stage is Stage.SHELVED and is_latest:
             self._pass_on(case, query, abstained=False)
@@ -108,7 +108,7 @@ class Replies(Part):
             return
         score, tally = self._moves.score(case), self._scoring.tally
         tally.add(score.reverting_weight, score.sensitivity)
-        tally.replaced.append(before.reverting_weight)
+        tally.replaced.append((before or score).reverting_weight)
         if query.priority >= CHECK_PRIORITY:  # a check is a fair sample only if the reference answers it
             self._moves.ask(case, query.priority, score=score)
         else:
