@@ -1,6 +1,6 @@
 """The answers that photos of clothes take, and the processor time of each way to label images.
 
-python -m benchmarks.images answers [--seeds 10] [--program PATH]
+python -m benchmarks.images answers [--seeds 10] [--first 0] [--program PATH]
 python -m benchmarks.images speed [--sizes 100 --sizes 1000] [--ways command --ways python --ways kafka]
 python -m benchmarks.images speed --sizes 100 --ways command --enlarged 25
 """
@@ -27,6 +27,7 @@ from tests.support.commands import EPICAL, epical
 
 TARGET = 0.05
 ARCHIVE = (DATA / "clothes.zip").absolute()
+VECTORS = Path(".cache", FILE_NAME).absolute()
 PYTHON = f"""
 import epical, pathlib
 rows = [{{"photo": path}} for path in sorted(pathlib.Path("clothes").glob("*/*"))]
@@ -64,20 +65,23 @@ def label(state: str, seed: int = 0, program: str = EPICAL) -> float:
 
 
 @app.command()
-def answers(seeds: int = 10, program: str = EPICAL) -> None:
-    """The first seed encodes the photos, and the others start with its vectors."""
+def answers(seeds: int = 10, first: int = 0, program: str = EPICAL) -> None:
+    """The first run encodes the photos, and later ones start with its vectors."""
+    VECTORS.parent.mkdir(exist_ok=True)
     with clothes(program):
-        for seed in range(seeds):
+        for seed in range(first, first + seeds):
             Path(str(seed)).mkdir()
-            if seed:
-                shutil.copy(Path("0", FILE_NAME), str(seed))
+            if VECTORS.exists():
+                shutil.copy(VECTORS, str(seed))
             seconds, report = label(str(seed), seed, program), json.loads(Path("report.json").read_text())
+            if not VECTORS.exists():
+                shutil.copy(Path(str(seed), FILE_NAME), VECTORS)
             with Path("labels.csv").open(encoding="utf-8-sig") as file:
                 rows = list(csv.DictReader(file))
             imputed = [row for row in rows if row["epical_source"] == "imputed"]
             wrong = sum(not row["id"].startswith(row["epical_label"] + "/") for row in imputed)
             print(
-                f"seed {seed}: {report['queries']} answers of {len(rows)}, {report['error']['verdict']}, "
+                f"seed {seed}: {report['queries']} answers of {len(rows)}, {report['target_verdict']}, "
                 f"{wrong / len(imputed):.2%} of {len(imputed)} imputed labels wrong, {seconds:.1f} s",
                 flush=True,
             )
