@@ -13,6 +13,7 @@ from epical.cli.label import label
 from epical.cli.predict import predict
 from epical.engine.shelf.grouping import group_events
 from epical.errors import UsageError
+from epical.events.images import decoding
 from epical.events.settings import InputSettings
 from epical.features.build import DEFAULT_ENCODER, build_reader
 from epical.features.image_encoder import ImageEncoder
@@ -65,10 +66,13 @@ def test_a_folder_becomes_a_table_of_paths_and_labels_and_a_model_for_other_fold
     (photos / "disc" / "1.png").rename(photos / "disc" / "00.png")
     encoded, encode = [], ImageEncoder.encode
     monkeypatch.setattr(ImageEncoder, "encode", lambda *given: encoded.append(given[1]) or encode(*given))
+    decoded, square = [], decoding.square
+    monkeypatch.setattr(decoding, "square", lambda *given: decoded.append(given[0]) or square(*given))
     with pytest.raises(UsageError, match="--new-input"):
         label(photos, here.task, state=here.state)
     label(photos, here.task, state=here.state, new_input=True, output=output)
     assert encoded == ["disc/0.png"]
+    assert set(decoded) == {(photos / "disc" / name).read_bytes() for name in ("0.png", "broken.jpg")}
     rows, records = rows_of(output), here.export()
     assert (rows["disc/00.png"]["epical_label"], len(rows)) == ("disc", len(shapes) + 1)
     assert records["disc/0.png"]["revision"] > records["disc/2.png"]["revision"]

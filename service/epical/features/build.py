@@ -43,6 +43,8 @@ class _TaskReader(EventReader):
     def __init__(self, settings: InputSettings, hidden: Collection[str], origins: Collection[str]):
         super().__init__(settings, hidden, origins=origins)
         self._of_images = [_images_encoder(settings)] if settings.images else []
+        if self.images:
+            self.images.store.was_encoded = self._of_images[0].has_encoded
         self._plain = Encoding(self._of_images)
         """Without a sentence encoder."""
         self._loaded: dict[str, Encoding] = {}

@@ -120,6 +120,9 @@ class ImagesEncoder(FieldEncoder):
         np.add.at(sums, rows[order], self._vectors_of(flat.images, identities)[order])
         return unit_rows(sums)
 
+    def has_encoded(self, identity: str) -> bool:
+        return any(vector.any() for vector in self._recall([_digest(identity)]).values())
+
 
 def _digest(content: str) -> bytes:
     return xxh3_128_digest(content.encode())

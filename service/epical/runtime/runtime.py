@@ -13,6 +13,7 @@ from epical.engine.scorer import score_in_turn
 from epical.engine.status import Status
 from epical.errors import EpicalError
 from epical.events.absent import FirstEvents, absent_fields
+from epical.events.images.failures import ImagesOutOfReachError
 from epical.features.reader import EventBatch, EventReader
 from epical.history.keeper import Keeper
 from epical.monitoring.vitals import OracleVitals, Vitals
@@ -153,6 +154,10 @@ class Runtime:
             try:
                 return self._run_sessions(watch)
             except TransportError as error:
+                self._retries.back_off(error)
+            except ImagesOutOfReachError as error:  # The encoder fetches an image again that it has let go.
+                if self._transport.finite:
+                    raise
                 self._retries.back_off(error)
         return None
 

@@ -32,7 +32,7 @@ class ImageGuess:
 
 def guess_images(columns: Mapping[str, list[str]], folder: Path | None) -> ImageGuess:
     """`folder` is the table's. Paths may start there, or in a folder directly inside it."""
-    fields, elsewhere, root = [], [], None
+    fields, elsewhere, root = list[str](), list[str](), None
     for path, cells in columns.items():
         names = [cell for cell in cells if not is_blank(cell)][:_TRIED_FILES]
         if _mostly([bool(_INLINE.match(name)) for name in names]):

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Self
 
@@ -12,11 +12,9 @@ from xxhash import xxh3_128_hexdigest
 
 from epical.cores import core_count
 from epical.events.images import decoding
-from epical.events.images.failures import ImagesOutOfReachError
 from epical.events.images.seen import SeenImages
 from epical.events.images.sites import Sites
 from epical.events.images.sources import Sources
-from oracle_adapters import OracleError
 from oracle_adapters.images import Image, ImageError
 
 SIDE = 168
@@ -36,10 +34,7 @@ class StoredImage(Image):
         return image
 
     def jpeg(self, size: int) -> bytes:
-        try:
-            return self.store.jpeg(self, size)
-        except ImagesOutOfReachError as error:
-            raise OracleError(str(error)) from None
+        return self.store.jpeg(self, size)
 
 
 class ImageStore:
@@ -52,6 +47,8 @@ class ImageStore:
         self._lock = threading.Lock()
         self._decoders = threading.Semaphore(core_count())
         """More at once would only take more memory."""
+        self.was_encoded: Callable[[str], bool] = lambda _: False
+        """By digest. Such an image is whole, and to decode a phone's photo takes longer than to encode it."""
 
     def image(self, name: str, digest: str | None = None) -> StoredImage:
         return StoredImage(name, digest, self)
@@ -65,7 +62,8 @@ class ImageStore:
     def check(self, name: str) -> str:
         """Return its digest. Only to decode all of it shows that it is whole."""
         content = self._sources.load(name)
-        if (digest := xxh3_128_hexdigest(content)) not in self._squares:
+        digest = xxh3_128_hexdigest(content)
+        if not (digest in self._squares or self.was_encoded(digest)):
             self._square(content, digest)
         return digest
 

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 from epical.errors import StateError
+from epical.events.images.failures import ImagesOutOfReachError
 from epical.features.reader import EventReader
 from epical.monitoring.vitals import Vitals
 from epical.runtime.backoff import Retries
@@ -36,7 +37,7 @@ class Scoring:
         while not self.stopping:
             try:
                 self._serve()
-            except TransportError as error:
+            except (TransportError, ImagesOutOfReachError) as error:
                 self._retries.back_off(error)
 
     def _serve(self) -> None:
