@@ -40,7 +40,7 @@ def test_only_someone_who_decides_is_offered_or_allowed_anothers_label(start, vi
     page.keyboard.press("Escape")
     use(page, "link", "History")
     expect(page.locator(".results li:has(.locked) .passage p")).to_have_text([corrected, colleagues])
-    expect(page.locator(".results form")).to_have_count(2)
+    expect(page.locator(".results .actions")).to_have_count(2)
     check_accessible(page)
 
     before = service.records()
@@ -98,5 +98,5 @@ def test_a_deleted_invitation_ends_all_access_until_it_is_back_and_the_lead_sees
     overview = visit(lead.link)
     use(overview, "link", "Overview")
     expect(overview.locator(".stuck")).to_contain_text("not here: line 3 of the invitations file")
-    expect(overview.locator(".todo")).to_contain_text("Waiting for other oracles: 1 question.")
+    expect(overview.locator(".todo")).to_contain_text("Waiting for others to answer: 1 question.")
     check_accessible(overview)
