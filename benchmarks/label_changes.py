@@ -1,6 +1,6 @@
 """What a change of the labels on the page takes: the pause, the time until all is settled, and the answers.
 
-python -m benchmarks.label_changes [--events 3000 --events 100000]
+python -m benchmarks.label_changes [--events 3000 --events 20000]
 """
 
 import threading
@@ -90,7 +90,8 @@ def _settle(runtime: Runtime, events: int) -> float:
         status = runtime.last_status
         passes = status and (status.relabelling.running or status.relabelling.queued)
         is_open = status and (status.open_queries or status.fitting or (status.pool and not runtime.settled))
-        if not status or status.events < events or passes or is_open:
+        awaits_proof = status and status.period and 10 * status.period.unproved > events
+        if not status or status.events < events or passes or is_open or awaits_proof:
             busy_at = time.monotonic()
     return busy_at
 
@@ -115,14 +116,17 @@ def _change(runtime: Runtime, edit: LabelEdit, groups: dict[str, str], folder: P
 
 
 def main(
-    events: Annotated[list[int] | None, typer.Option()] = None, seed: int = 0, kafka: bool = True
+    events: Annotated[list[int] | None, typer.Option()] = None,
+    seed: int = 0,
+    file: bool = True,
+    kafka: bool = True,
 ) -> None:
     print("| On | Events | Change | Answers | Pause | Its CPU | Settled | Told | Taken | Wrong | Verdict |")
     with cluster() as on:
-        for count in events or (3000, 100_000):
+        for count in events or (3000, 20_000):
             sent = list(islice(distinct_requests(seed), count))
             groups = {event["id"]: event["group"] for event in sent}
-            for place in ("A file", "Kafka")[: 1 + kafka]:
+            for place in ["A file"] * file + ["Kafka"] * kafka:
                 path = on.task("learner.target_error = 0.05", oracle='{ kind = "human" }', labels=LABELS)
                 task = load_task(path).with_oracles([TeamSettings(kind="team")])
                 folder = None if place == "Kafka" else path.with_suffix("")

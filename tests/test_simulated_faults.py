@@ -7,7 +7,7 @@ from benchmarks.simulated_faults.simulation import Simulation
 from epical.engine.labels.event_table import EventTable
 from epical.runtime.session import Session
 
-TOPIC, POOL = 0, 1
+TOPIC, POOL, POOL_OF_QUESTIONS = 0, 1, 26
 
 
 @pytest.mark.parametrize(("seed", "cached_answers"), [(TOPIC, 30), (POOL, None)])
@@ -16,6 +16,14 @@ def test_nothing_is_lost_or_doubled(seed, cached_answers):
     simulation = Simulation(seed, cached_answers)
     simulation.run()
     assert simulation.tally["faults"] >= 10
+
+
+def test_labels_change_on_the_page_of_a_task_with_questions_and_tags(monkeypatch):
+    monkeypatch.setattr("benchmarks.simulated_faults.label_changes.PROBABILITY", 0.1)
+    simulation = Simulation(POOL_OF_QUESTIONS)
+    simulation.run()
+    assert simulation.tally["faults with questions"] >= 10
+    assert any(count for what, count in simulation.tally.items() if what.endswith("on the page"))
 
 
 def test_it_notices_ids_that_are_not_stored(monkeypatch):

@@ -13,6 +13,9 @@ from epical.runtime.labels import Request
 from epical.runtime.session import Session
 from epical.task.labels_in_force import LabelEdit
 
+PROBABILITY = 0.02
+"""Of a rename in one step. That of the other changes goes with it."""
+
 
 @dataclass(slots=True)
 class _OnPage:
@@ -59,11 +62,15 @@ class LabelChanges:
         random, before = self._random, self.file_keys
         if self._on_page:
             return False
-        if random.random() < 0.02:
+        if random.random() < PROBABILITY:
             self._rename(random.choice(self._first), on_page=random.random() < 0.7)
-        elif self._group in self._people.names and random.random() < 0.04:
+        elif self._group in self._people.names and random.random() < 2 * PROBABILITY:
             self._retire(on_page=self._group not in self._in_file or random.random() < 0.5)
-        elif self._group not in self._people.names and not self._has_retired and random.random() < 0.015:
+        elif (
+            self._group not in self._people.names
+            and not self._has_retired
+            and random.random() < 0.75 * PROBABILITY
+        ):
             self._add(on_page=random.random() < 0.7)
         return self.file_keys != before
 

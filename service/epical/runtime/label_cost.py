@@ -32,7 +32,10 @@ def cost_of(edit: LabelEdit, engine: Engine) -> Cost:
     if edit.kind == "rename":
         return Cost(answers)
     question, unchecked = question_of(edit.label, engine.task), status.error.labels + status.uncovered
-    cost = Cost(answers, draws=min(unchecked, ceil(usual_draws(target))) if target else 0)
+    waiting = status.pool.unsettled if status.pool else 0
+    # A pool that is still learning has its proof to come in any case.
+    unproved = unchecked + waiting * bool(status.pool and status.pool.phase != "learning")
+    cost = Cost(answers, draws=min(unproved, ceil(usual_draws(target))) if target else 0)
     if edit.kind == "retire":  # An answer that only loses a tag stands.
         dropped = status.labels[edit.label].answers
         return replace(cost, dropped=dropped, lessons=0 if question.multiple else dropped)
@@ -40,5 +43,5 @@ def cost_of(edit: LabelEdit, engine: Engine) -> Cost:
         given = sum(status.labels[question.prefix + label].answers for label in question.labels)
         asked = _ASKED_FOR_EACH_FOUND * given // (len(question.labels) + 1)
         rechecks = min(answers, RELABEL.fruitless_rounds * RELABEL.round_queries + asked)
-        return replace(cost, rechecks=rechecks, lessons=min(unchecked, asked))
+        return replace(cost, rechecks=rechecks, lessons=min(unchecked + waiting, asked))
     return cost

@@ -3,7 +3,7 @@
 import { call, entries } from "./api.js";
 import { read } from "./away.js";
 import { complain, fill, h, moment, notify, submitting } from "./dom.js";
-import { matches } from "./labels.js";
+import { labelFinder } from "./search.js";
 
 const LABELS_WITHOUT_SEARCH = 15;
 
@@ -78,8 +78,13 @@ export function guidelinesPanel({ task, name }) {
   }
 
   function narrow() {
+    const find = labelFinder({
+      labels: [...controls.keys()],
+      descriptions: descriptions().map(([, words]) => words),
+    });
+    const found = new Set(find(search.value));
     for (const [label, { box, tick }] of controls) {
-      box.parentElement.hidden = !matches(search.value, label, box.value);
+      box.parentElement.hidden = !found.has(label);
       tick.parentElement.hidden = box.parentElement.hidden && !tick.checked;
     }
   }

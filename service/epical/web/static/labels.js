@@ -5,6 +5,7 @@ import { read } from "./away.js";
 import { counted, fill, h, moment, number, redraw, repeat, submitting } from "./dom.js";
 import { changeDialog } from "./change-label.js";
 import { questionNames } from "./new-label.js";
+import { labelFinder } from "./search.js";
 
 const REFRESH_SECONDS = 3;
 const ROWS = 30;
@@ -28,7 +29,7 @@ export function labelsPanel(session, signal) {
     rows,
     differences,
   );
-  let now;
+  let now, find;
 
   async function load() {
     const before = JSON.stringify(now);
@@ -41,6 +42,10 @@ export function labelsPanel(session, signal) {
   const open = (edit) => changeDialog(edit, questionNames(session), now, load, () => add.focus());
 
   function draw() {
+    const listed = new Map(now.labels.map((label) => [label.name, label]));
+    const descriptions = now.labels.map(({ description }) => description);
+    const findNames = labelFinder({ labels: [...listed.keys()], descriptions });
+    find = (text) => findNames(text).map((name) => listed.get(name));
     const byName = Map.groupBy(now.proposals, ({ label }) => label.toLowerCase());
     redraw(
       proposed,
@@ -55,7 +60,7 @@ export function labelsPanel(session, signal) {
   }
 
   function drawRows() {
-    const found = now.labels.filter(({ name, description }) => matches(search.value, name, description));
+    const found = search.value.trim() ? find(search.value) : now.labels;
     const shown = found.length > ROWS ? `. These are the first ${ROWS}; type to find another.` : "";
     const share = found.length < now.labels.length ? `${number(found.length)} of ` : "";
     const words = share + counted(now.labels.length, "label") + shown;
@@ -98,15 +103,6 @@ export function labelsPanel(session, signal) {
   search.addEventListener("input", drawRows);
   repeat(REFRESH_SECONDS, signal, async () => document.querySelector("dialog") || load());
   return h("div.editor", card, h("section", h("h2.name", "Changes"), changes));
-}
-
-/** Spaces stand for underscores, and every word must be there. */
-export function matches(typed, ...texts) {
-  const plain = (text) => text.toLowerCase().replaceAll("_", " ");
-  const text = plain(texts.join(" "));
-  return plain(typed)
-    .split(/\s+/)
-    .every((word) => text.includes(word));
 }
 
 const row = (about, actions) => h("li", h("div", about.filter(Boolean)), h("div.label-actions", actions));
