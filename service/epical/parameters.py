@@ -235,6 +235,10 @@ class _Kernel(NamedTuple):
 
     max_support: int = 3500
     """A fit's time grows with the cube of the answers that it rests on, and is about a second for these."""
+    spare_support: int = 2500
+    """With hundreds of labels, memory allows so many more,"""
+    wanted_per_label: int = 15
+    """as far as each needs so many to be told from the others."""
     newest_support: int = 500
     """So many of the newest answers always stay, as they may show a change that nothing has detected."""
     support_per_label: int = 30

@@ -91,7 +91,7 @@ class Account:
     @property
     def found(self) -> Floats:
         """By label: the estimated events that rightly have it, answered or not."""
-        return np.maximum(0, self.unaudited - self.wrongly_given.clip(0)) + self.answered
+        return np.asarray((self.unaudited - self.wrongly_given.clip(0)).clip(0) + self.answered)
 
     @property
     def precisions(self) -> Floats:

@@ -132,7 +132,7 @@ class OneHot(Coding):
         return np.asarray(softmax(logits, axis=1))
 
     def logits(self, probabilities: Floats) -> Floats:
-        return np.log(probabilities.clip(1e-300))
+        return np.asarray(np.log(probabilities.clip(1e-300)))
 
     def margins(self, logits: Floats) -> Floats:
         return margins(logits)

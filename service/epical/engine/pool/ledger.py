@@ -16,7 +16,8 @@ class Ledger:
     """A drawn row that gets no label counts against the proof. Only a mistake that is seen is found."""
 
     def __init__(self, proof: Sequence[Question], book: Casebook, reference: str, labels: LabelSpace):
-        rows, spans, self.pending, self._coding = [], [], 0, labels.coding
+        rows: list[tuple[float, ...]] = []
+        spans, self.pending, self._coding = [], 0, labels.coding
         self._mistakes: dict[int, tuple[int, int]] = {}
         """By row: the label, and the answer that differs."""
         for question in proof:

@@ -270,7 +270,9 @@ def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
     the spread and the newest take.
     """
     doubted = int((sample.probabilities == 1).sum())
-    room = min(KERNEL.max_support, KERNEL.pilot + KERNEL.newest_support + doubted)
+    wanted = min(KERNEL.max_support + KERNEL.spare_support, KERNEL.wanted_per_label * sample.label_count)
+    most = max(KERNEL.max_support, wanted)
+    room = min(most, KERNEL.pilot + KERNEL.newest_support + doubted)
     if len(sample) <= room:
         return np.arange(len(sample))
     spread = sample.spread(KERNEL.pilot)
@@ -279,10 +281,10 @@ def _support(sample: Sample, tuning: Tuning, with_table: bool) -> Indices:
     )
     ranks[sample.is_old] = np.inf
     ranks[spread] = ranks[-KERNEL.newest_support :] = -1
-    kept = min(KERNEL.support_per_label, ceil(KERNEL.max_support / sample.label_count))
+    kept = min(KERNEL.support_per_label, ceil(most / sample.label_count))
     for has_label in sample.marks.T:
         ranks[np.flatnonzero(has_label)[-kept:]] = -1
-    room = min(KERNEL.max_support, max(room, int((ranks < 0).sum())))
+    room = min(most, max(room, int((ranks < 0).sum())))
     newest_first = np.argsort(ranks[::-1], kind="stable")[:room]
     return np.sort(len(sample) - 1 - newest_first)
 
