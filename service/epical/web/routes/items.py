@@ -113,9 +113,9 @@ def lease(site: TheSite, desk: TheDesk, person: Caller, oracle: str, wanted: Wan
         site.at_work.pop(place, None)
         is_over = site.runtime.settled and isinstance(desk, HumanDesk)
         return Leased(items=[], empty=_NONE_LEFT if is_over else held)
-    # A first item goes straight to the screen, so its lease must outlast a crash. Later ones are
-    # fetched ahead and saved in the background, which keeps them quick.
-    if place not in site.at_work:
+    # A first item goes straight to the screen, so its lease must outlast a crash. So must those that a
+    # page fetches ahead while others work, or a standby would deal them again. The rest are saved later.
+    if place not in site.at_work or (wanted.seat and len(desk.holders()) > 1):
         site.runtime.save(oracle)
         site.at_work[place] = None
     return Leased(items=_dealt(site, person, oracle, held), empty=None)
