@@ -104,7 +104,7 @@ def test_the_recipes_run_with_a_function_in_place_of_the_page(installed, tmp_pat
     (tmp_path / "photos").mkdir()
     for colour in ("blue", "red"):
         Image.new("RGB", (32, 32), colour).save(tmp_path / f"photos/{colour}.jpg")
-    start, *recipes, _ = blocks(ROOT / "docs/recipes.md", "python")  # The tutorial's test has a broker.
+    start, *recipes, _ = blocks(ROOT / "docs/recipes.md", "python")  # The README's test has a broker.
     program = [start, f"TRUTH = {truth}", PERSON]
     for recipe in recipes:
         kind = "tags" if "multiple=" in recipe else "questions" if "questions=" in recipe else None

@@ -48,20 +48,41 @@ def test_a_data_frame_is_labelled_in_ten_lines(installed, tmp_path):
     assert [row["epical_label"] for row in back] == list(TRUTH.values())
 
 
+def fill(broker, topic, records):
+    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        admin.create_topics([topic])
+        admin.wait_for_topics([topic])
+    broker.send(topic, [(key, value and json.dumps(value).encode()) for key, value in records])
+
+
 @pytest.mark.kafka
 def test_a_topic_is_labelled_in_two_commands(broker, installed, tmp_path):
     init, serve = TOPIC.replace("localhost:9092", broker.address).replace("tickets", "readme").splitlines()
-    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
-        admin.create_topics(["readme"])
-        admin.wait_for_topics(["readme"])
-    broker.send("readme", [(None, json.dumps(row).encode()) for row in ROWS])
+    fill(broker, "readme", [(None, row) for row in ROWS])
     shell = {"cwd": tmp_path, "env": installed | {"EPICAL_WEB__PORT": "0", "EPICAL_MONITORING__PORT": "0"}}
     subprocess.run(["bash", "-c", init], **shell, check=True)
     with subprocess.Popen(["bash", "-c", f"exec {serve}"], **shell) as service:
         try:
+            with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+                eventually(lambda: "readme.labels" in admin.list_topics())
+                admin.wait_for_topics(["readme.labels"])
             eventually(lambda: len(dict(broker.read("readme.labels"))) == len(ROWS))
         finally:
             service.kill()
+
+
+@pytest.mark.kafka
+def test_the_recipe_that_it_links_to_keeps_each_events_settled_label(broker, installed, tmp_path):
+    def record(key, source, label="money"):
+        return key.encode(), source and {"id": key, "label": label, "source": source}
+
+    first = [record(key, "imputed") for key in ("kept", "revised", "reopened", "erased")]
+    later = record("revised", "queried", "other"), record("reopened", "provisional"), record("erased", None)
+    fill(broker, "recipe.labels", [*first, *later])
+    recipe = blocks(ROOT / "docs/recipes.md", "python")[-1].replace("tickets.labels", "recipe.labels")
+    recipe = recipe.replace("localhost:9092", broker.address)
+    program = f"{recipe}    if message.offset == 6:\n        break\nprint(settled)"
+    assert run_python(program, tmp_path, installed) == [str({"kept": "money", "revised": "other"})]
 
 
 def test_the_package_is_imported_beside_a_users_own_service_module(installed, tmp_path):

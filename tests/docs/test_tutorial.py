@@ -1,7 +1,6 @@
 """Runs the tutorial's blocks as written, with a script in the reader's place on the labelling page."""
 
 import csv
-import json
 import os
 import re
 import subprocess
@@ -17,7 +16,7 @@ import httpx
 import pytest
 
 from epical.demo.tickets import AMBIGUOUS_GROUP, tickets
-from tests.docs.reading import OLLAMA, Knowing, run_python, run_with_a_person
+from tests.docs.reading import OLLAMA, Knowing, run_with_a_person
 from tests.support.commands import EPICAL, eventually
 from tests.support.formats import loaded, saved
 from tests.support.manual import ROOT, blocks
@@ -134,13 +133,6 @@ def test_a_data_frame_comes_out_labelled_with_a_model(tmp_path):
     assert [row["epical_label"] for row in Reader(tmp_path).rows("labelled.csv")] == list(map(truth, some))
 
 
-def read_downstream(broker, reader):
-    """With the recipe, which is told to stop once the topic is quiet."""
-    recipe = blocks(ROOT / "docs/recipes.md", "python")[-1].replace("tickets.labels", "tutorial.labels")
-    recipe = recipe.replace('"localhost:9092"', f'"{broker.address}", consumer_timeout_ms=4000')
-    return json.loads(run_python(f"{recipe}print(json.dumps(settled))", reader.folder, reader.environment)[0])
-
-
 @pytest.mark.kafka
 def test_the_task_and_its_answers_move_to_kafka(broker, reader):
     reader.environment["EPICAL_KAFKA__BOOTSTRAP_SERVERS"] = broker.address
@@ -152,19 +144,12 @@ def test_the_task_and_its_answers_move_to_kafka(broker, reader):
         reader.run(FEED)
         eventually(lambda: page.get("overview").json()["events"] == 3000)
         eventually(lambda: len(dict(broker.read("tutorial.labels"))) == 3000)
-        for _ in range(3):
-            eventually(lambda: answer_some(page))
         reader.run(EXPORT_TOPIC)
-    settled = {
-        row["id"]: row["label"] for row in reader.rows("later-labels.csv") if row["source"] == "queried"
-    }
-    assert settled.items() <= read_downstream(broker, reader).items()
-    assert 0 < len(settled) < 100
     reader.run("epical export later.csv --task task.toml --output table.csv")
     reader.run("epical predict later.csv --task task.toml --output predicted.csv")
     rows = reader.rows("later-labels.csv")
     right = [row for row in rows if row["label"] == TICKETS[row["id"]]["truth"]]
-    assert len(right) > 0.85 * 3000, "hardly anything was answered, so this comes from the earlier answers"
+    assert len(right) > 0.85 * 3000, "nobody has answered, so this comes from the earlier answers"
     for name in ("table.csv", "predicted.csv"):
         assert (
             sum(row["epical_label"] == TICKETS[row["id"]]["truth"] for row in reader.rows(name)) > 0.85 * 3000
