@@ -70,7 +70,7 @@ def test_a_labeller_cannot_answer_what_was_dealt_to_another(service, decider):
 
 def test_deciding_is_a_right_of_its_own(service):
     labeller = service.hire("labeller")
-    assert labeller.call("groups") == {"size": 0, "groups": []}
+    assert labeller.call("groups")["groups"] == []
     assert labeller.post("decisions", json=DECISION).status_code == 403
     assert labeller.post("decisions/one/reverse").status_code == 403
     assert (

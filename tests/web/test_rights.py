@@ -36,7 +36,7 @@ def test_only_someone_who_decides_is_offered_or_allowed_anothers_label(start, vi
     expect(page.locator(".recent .gist")).to_have_text([own])  # What Undo reaches.
     use(page, "button", "See all, or change one")
     expect(page.locator("dialog li")).to_have_count(2)
-    expect(page.locator("dialog li:has(form) .passage p")).to_have_text([own])
+    expect(page.locator("dialog li:has(button) .passage p")).to_have_text([own])
     page.keyboard.press("Escape")
     use(page, "link", "History")
     expect(page.locator(".results li:has(.locked) .passage p")).to_have_text([corrected, colleagues])
