@@ -70,7 +70,7 @@ def test_a_lead_reviews_tags_and_questions(tmp_path, visit):
         use(page, "link", "History")
         plain = next(key for key, each in records.items() if each["label"] == {"topic": [], "mood": "calm"})
         fill_in(page, "Search events", f"{plain}\n")
-        expect(page.locator(".results .tag")).to_have_text("mood: calm | topic: no tags")
+        expect(page.locator(".results .tag")).to_have_text(["mood: calm | topic: no tags"])
         give_loans(page, "Correct…")
         expect(page.locator(".results .done .tag")).to_have_text(LOANS_IN_WORDS)
         assert lead.call(f"revisions?event_id={plain}")["revisions"][-1]["label"] == LOANS
