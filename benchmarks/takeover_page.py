@@ -27,7 +27,7 @@ from tests.deploy.team import (
 from tests.web.conftest import QUIET
 
 
-def main(kills: int = 10, freezes: int = 3) -> None:
+def main(kills: int = 6, freezes: int = 2) -> None:
     subprocess.run(["caddy", "version"], check=True)
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         stack = Rehearsal(copy_stack(Path(folder)), without=["prometheus"])
@@ -35,7 +35,7 @@ def main(kills: int = 10, freezes: int = 3) -> None:
         (stack.folder / ".env").write_text("EPICAL_TASK=./task.toml\nEPICAL_STANDBY=1\n")
         try:
             stack.up()
-            in_stack(stack, "feed", "-", *IN_STACK, stdin=events(range(5000)))
+            in_stack(stack, "feed", "-", *IN_STACK, stdin=events(range(2000)))
             browser, people = (
                 playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET),
                 {},

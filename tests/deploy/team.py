@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import suppress
 
 import httpx
+from playwright.sync_api import Error as BrowserError
 
 from tests.deploy.compose import REPOSITORY
 from tests.support.commands import eventually, records_of, write_program
@@ -140,7 +141,8 @@ class Labeller:
 
     def _note_response(self, response):
         if response.url.endswith("/lease") and response.ok:
-            self._events |= {item["id"]: event_id(item) for item in response.json()["items"]}
+            with suppress(BrowserError):  # A kill, or the end of the test, can cut the body off.
+                self._events |= {item["id"]: event_id(item) for item in response.json()["items"]}
         elif response.url.endswith("/answer") and response.ok:
             self.saved_at.setdefault(response.request.post_data_json["item_id"], time.monotonic())
         elif "/api/" in response.url and response.status // 100 == 4:

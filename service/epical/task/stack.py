@@ -35,8 +35,9 @@ class Stack:
             if isinstance(table := document.get(name), dict) and isinstance(table.get(key), str):
                 table[key] = table[key] and str(volume / os.path.expanduser(table[key]))  # noqa: PTH111
         oracles = document.get("oracles")
-        for table in [document.get("kafka"), *(oracles if isinstance(oracles, list) else [])]:
-            for key, value in table.items() if isinstance(table, dict) else ():
+        callers = document.get("kafka"), *(oracles if isinstance(oracles, list) else [])
+        for table in (each for each in callers if isinstance(each, dict)):
+            for key, value in table.items():
                 if key.endswith("url") and isinstance(value, str):
                     table[key] = _LOOPBACK.sub(self.host, value)
 
