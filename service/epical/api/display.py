@@ -1,12 +1,12 @@
-"""How results show themselves: in words, and as HTML for a notebook."""
+"""How a result shows itself: in words, and as HTML for a notebook."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 
+from epical.api.html_table import html_table
 from epical.api.journal import ErrorPoint
 from epical.api.plot import error_plot
-from epical.api.result import Price
 from epical.engine.status import LabelStatus, Status
 from epical.task.schema import Task
 from epical.transport.row_labels import RowLabel
@@ -54,35 +54,11 @@ def result_as_html(records: list[RowLabel], status: Status, task: Task, errors: 
     return (
         f"<p>{escape(verdict_in_words(status, task, len(records)))}</p>"
         '<div style="display: flex; flex-wrap: wrap; gap: 1em 3em; align-items: flex-start">'
-        f"<div>{_table(['label', 'rows', 'recall'], rows)}</div>{plot}</div>"
+        f"<div>{html_table(['label', 'rows', 'recall'], rows)}</div>{plot}</div>"
     )
-
-
-def prices_as_html(prices: Iterable[Price]) -> str:
-    rows = (
-        [
-            f"{each.target * 100:g}%",
-            f"{each.answers:,}",
-            f"{each.share:.1%}",
-            "" if each.error is None else f"{each.error:.2%}",
-            each.verdict or "",
-        ]
-        for each in prices
-    )
-    return _table(["target", "answers", "of the rows", "true error", "verdict"], rows)
 
 
 def _recall(label: LabelStatus | None) -> str:
     if not label or label.recall is None:
         return "not known"
     return f"{label.recall:.1%} ({label.recall_low:.0%} to {label.recall_high:.0%})"
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    # These classes keep a notebook from typesetting what stands between two dollar signs.
-    start = '<table class="tex2jax_ignore mathjax_ignore">'
-    return f"{start}<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"

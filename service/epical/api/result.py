@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from epical.api.host import lent_settings
+from epical.api.html_table import html_table
 from epical.api.model import Model
 from epical.api.tables import Rows
 from epical.errors import EpicalError
@@ -76,6 +77,14 @@ class Prices(list[Price]):
     """One for each target, from the strictest."""
 
     def _repr_html_(self) -> str:
-        from epical.api.display import prices_as_html
-
-        return prices_as_html(self)
+        rows = (
+            [
+                f"{each.target * 100:g}%",
+                f"{each.answers:,}",
+                f"{each.share:.1%}",
+                "" if each.error is None else f"{each.error:.2%}",
+                each.verdict or "",
+            ]
+            for each in self
+        )
+        return html_table(["target", "answers", "of the rows", "true error", "verdict"], rows)
