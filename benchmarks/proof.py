@@ -9,7 +9,7 @@ then, and the process is restarted from its state at random moments. When a proo
 to the file, which starts another attempt. A run is given up when half of its rows have been asked about.
 
 With tags, each such row differs in one of two, so there are twice as many, and a slip falls on either.
-With questions, it has the wrong answer to one of two.
+With questions, it has the wrong answer to one of two. For both, a rule stands in for the slow kernel model.
 
 A model of risk that saw those mistakes would give the proof up, so this one always expects few.
 With --broken, the proof does not make up for the slips.
@@ -25,6 +25,7 @@ from unittest.mock import patch
 import numpy as np
 import typer
 
+from epical.arrays import Floats
 from epical.control.bound import slip_loss
 from epical.control.risk import BINS, Curve
 from epical.engine.engine import Engine
@@ -34,7 +35,9 @@ from epical.engine.pool.survey import Place, Survey
 from epical.events.event import Message
 from epical.features.build import build_reader
 from epical.features.reader import EventBatch
-from epical.label_space import label_of
+from epical.features.views import Views
+from epical.label_space import key_of, label_of, number_array
+from epical.models.batch import BatchTrainer, Untrained
 from epical.state.database import Database
 from epical.state.parts import PartStore
 from epical.task.schema import Task
@@ -94,6 +97,21 @@ def hopeful(*, broken: bool) -> Iterator[None]:
         yield
 
 
+class Signs(Untrained):
+    """It is sure of each event's honest label."""
+
+    def __init__(self, kind: Kind):
+        super().__init__((labels := kind.task.label_space).coding)
+        self._marks = labels.coding.marks(number_array([labels.number(key_of(each)) for each in kind.labels]))
+
+    def logits(self, views: Views) -> Floats:
+        return np.where(self._marks[[_honest(json.loads(each.payload)) for each in views.events]], 5.0, -5.0)
+
+
+def _honest(event: dict[str, Any]) -> int:
+    return sum((event.get(f"x{bit}", 0) > 0) << bit for bit in range(2))
+
+
 def plain_values(random: Random, count: int, prefix: str = "e") -> dict[str, float]:
     """By id. The sign tells the label."""
     return {f"{prefix}{row}": random.choice([-1, 1]) * random.uniform(0.5, 2) for row in range(count)}
@@ -108,7 +126,8 @@ def erratic_answer(random: Random, query: Query, label: int, slipping: float, ki
 
 def trial(seed: int, kind: Kind = SINGLE, *, broken: bool = False) -> tuple[bool, int]:
     """Whether it was confirmed, and the attempts that it made."""
-    with hopeful(broken=broken):
+    untaught = {"predictor": Signs(kind), "prepare_fit": lambda trainer, _: lambda: trainer}
+    with hopeful(broken=broken), patch.multiple(BatchTrainer, **untaught):
         return _trial(seed, kind)
 
 
@@ -120,7 +139,7 @@ def _trial(seed: int, kind: Kind) -> tuple[bool, int]:
     batch = reader.read(
         [Message(json.dumps({"id": key, **own}).encode(), key) for key, own in events.items()]
     )
-    honest = {key: sum((x > 0) << bit for bit, x in enumerate(own.values())) for key, own in events.items()}
+    honest = {key: _honest(own) for key, own in events.items()}
     rows, attempts = PoolTable(Database(":memory:")), 0
     engine = Engine(task, reader, seed, host=Host(pool_rows=rows))
     size, wrong = ROWS - SPARE_ROWS, set[str]()
