@@ -36,6 +36,8 @@ EDITS = (
     LabelEdit("retire", "work"),
 )
 _QUIET_SECONDS = 3
+_WORTH_A_PROOF = 2000
+"""With fewer labels, a stream's period may stay open."""
 
 
 def label_of(group: str, labels: Sequence[str], renamed: dict[str, str]) -> str:
@@ -90,7 +92,7 @@ def _settle(runtime: Runtime, events: int) -> float:
         status = runtime.last_status
         passes = status and (status.relabelling.running or status.relabelling.queued)
         is_open = status and (status.open_queries or status.fitting or (status.pool and not runtime.settled))
-        awaits_proof = status and status.period and 10 * status.period.unproved > events
+        awaits_proof = status and status.period and status.period.unproved > _WORTH_A_PROOF
         if not status or status.events < events or passes or is_open or awaits_proof:
             busy_at = time.monotonic()
     return busy_at
