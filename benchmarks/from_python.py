@@ -51,7 +51,7 @@ class SlowVoter:
 
 
 @app.command()
-def votes(rows: int = 5000, concurrency: int = 50, embeddings: str = "auto") -> None:
+def votes(rows: int = 5000, concurrency: int = 50, embeddings: str = "none") -> None:
     """By the clock, so nothing else may run. The reference answers at once."""
     events = stream("clinc10").batch.events
     some = [orjson.loads(events[row].payload) for row in shuffled(events, 0)[:rows]]
