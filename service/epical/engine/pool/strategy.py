@@ -38,7 +38,8 @@ class Strategy(Part):
         self._surveyor, self._questions = surveyor, questions
 
     def learn(self, count: int) -> Turn | None:
-        if self._is_voting and self._router.chain[self._router.reference].kind not in KINDS_OF_PEOPLE:
+        has_people = self._router.chain[self._router.reference].kind in KINDS_OF_PEOPLE
+        if self._is_voting and not has_people:
             return None  # a program that ran ahead of the votes would be left with the rows that need none
         questions, planner = self._questions, self._planner()
         self._progress.obstacle = self._aim_within_reach(planner, unanswered=0.0)
@@ -46,7 +47,8 @@ class Strategy(Part):
         is_converged = self._is_converged(planner, plan)
         sought = self._still_sought(planner) if is_converged else 0
         foresee(self._progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
-        is_learned = is_converged and not sought
+        if not (is_learned := is_converged and not sought):
+            self._surveyor.sweep_began = None
 
         # Votes come first, as they change which rows are the least sure.
         unvoted = questions.unvoted(planner, plan)
@@ -60,8 +62,8 @@ class Strategy(Part):
         if is_learned and not len(questions.unexplored()):
             if not (self._is_voting or self._surveyor.mark_stale()):
                 return Turn.FREEZE
-            if self._is_voting or not self._router.backlog:  # people are kept busy while rows are scored
-                return None
+            if self._is_voting or not (has_people and self._router.backlog):
+                return None  # only people are kept busy while rows are scored
 
         asked = questions.explore(count if is_learned else count // 2)
         asked += questions.ask_to_learn(

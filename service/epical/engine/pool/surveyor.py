@@ -33,6 +33,8 @@ class Surveyor(Part):
         self._chain = core.task.voters
         self._kept: dict[int, KeptEvent] = {}
         self._kept_bytes = 0
+        self.sweep_began: int | None = None
+        """The replies that there had been when the labels became good enough to be frozen."""
         self._answers = self._no_answers(0)
         """For each entry, the newest label that its content has been given."""
         self._log_seen = 0, 0
@@ -110,10 +112,14 @@ class Surveyor(Part):
         survey.is_due[lowest(survey.scored_at, rest, count)] = True
 
     def mark_stale(self) -> bool:
-        """Return whether any rows have scores that are too old to be frozen."""
-        survey = self.survey
-        is_stale = (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * self.replies)
+        """Return whether any rows have scores that are too old to be frozen.
+
+        The replies that come while those are scored do not count, or quick ones would outdate them for ever.
+        """
+        survey, replies = self.survey, min(self.replies, self.sweep_began or self.replies)
+        is_stale = (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * replies)
         survey.is_due |= is_stale
+        self.sweep_began = replies if is_stale.any() else None
         return bool(is_stale.any())
 
     def score_due(self) -> None:
