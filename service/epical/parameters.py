@@ -113,6 +113,7 @@ class _Pool(NamedTuple):
     lag: float = (
         0.65  # Its record lags behind, so a young model will make this share of the mistakes foreseen.
     )
+    optimism: float = 0.75  # The risk was learned of earlier models, so a plan counts on this share of it.
     long_shot_share: float = 0.2  # With under this share of the target wrong, a proof may succeed by luck.
     luck: float = 1.5  # The draws of a proof may be so many times more or fewer than planned.
     rows_at_once: int = 2000  # So many rows are scored or published before anyone notices the wait.

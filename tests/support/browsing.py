@@ -53,5 +53,5 @@ def downloaded_rows(page, name=None):
     with page.expect_download() as started:
         use(page, "button", "Download the labels")
     assert name in (None, started.value.suggested_filename)
-    with open(started.value.path(), encoding="utf-8-sig", newline="") as file:
+    with started.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

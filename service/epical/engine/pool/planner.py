@@ -14,7 +14,7 @@ from epical.control.target import Target
 from epical.control.trust import log_odds
 from epical.engine.pool.ledger import Ledger
 from epical.engine.pool.survey import UNSCORED, Doubt, Place, Survey
-from epical.parameters import RISK
+from epical.parameters import POOL, RISK
 
 _NORMAL = np.random.default_rng(0).normal(size=(32, 400))
 """Ways in which a curve may be off: a row for each error of its fit."""
@@ -81,6 +81,9 @@ class Planner:
         def shortfall(wrong: float) -> float:
             return -log(risk_of(attempt)) - (bets.log_wealth(wrong, self.size) if bets else 0.0)
 
-        outlook, goal = self.outlook.above(floor, scale), Goal(self.allowed, shortfall, self._mistake_size)
+        outlook, goal = (
+            self.outlook.above(floor, POOL.optimism * scale),
+            Goal(self.allowed, shortfall, self._mistake_size),
+        )
         plan = cheapest_plan(outlook, goal, chosen_cost)
         return (long_shot(outlook, goal) if bets and plan.cut == len(outlook.rows) else None) or plan
