@@ -82,7 +82,7 @@ def test_the_owners_token_ends_for_good_once_someone_else_may_decide(labellers, 
         (["add", "½"], "no name"),
         (["add", "second", "--oracle", "nobody"], "'nobody'"),
         (["revoke", "second"], "'second'"),
-        (["new-token"], "'owner'"),
+        (["new-token", "second"], "'second'"),
     ],
 )
 def test_a_wrong_call_changes_nothing(labellers, arguments, cause):
