@@ -1,13 +1,13 @@
 """Whether each oracle's back end answers. Nothing is asked, created or paid for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 
 from pydantic import BaseModel
 
 from epical.doctor.finding import Finding, ok, problem, warning
 from epical.task.schema import Task
-from oracle_adapters.contract import Oracle, OracleError, OracleSettings, Reply
+from oracle_adapters.contract import OracleError, OracleSettings
 from oracle_adapters.crowd.prolific.api import Prolific
 from oracle_adapters.crowd.prolific.settings import ProlificSettings
 from oracle_adapters.crowd.settings import CrowdSettings
@@ -32,7 +32,7 @@ def check_oracles(task: Task) -> Iterator[Finding]:
     for oracle in task.oracles:
         subject = f"oracle {oracle.name}"
         try:
-            _build(oracle, task)
+            task.try_building(oracle)
         except OracleError as error:
             yield problem(subject, str(error), "Correct that file, or the oracle's table.")
             continue
@@ -40,17 +40,6 @@ def check_oracles(task: Task) -> Iterator[Finding]:
             yield _reach(subject, oracle, task)
         except OracleError as error:
             yield problem(subject, str(error), _mend(error))
-
-
-def _build(oracle: OracleSettings, task: Task) -> None:
-    """An adapter reads its files when it is built, and by contract leaves its back end alone."""
-
-    def refuse(_: Sequence[Reply]) -> None:
-        raise OracleError("the adapter commits while it is being built")
-
-    adapter = oracle.build(task.oracle_context(0, {}, list, refuse))
-    if isinstance(adapter, Oracle):
-        adapter.close()
 
 
 def _reach(subject: str, oracle: OracleSettings, task: Task) -> Finding:

@@ -16,7 +16,7 @@ from xxhash import xxh3_64_hexdigest
 from epical.errors import UsageError
 from epical.task.labels_in_force import LabelEdit, LabelsInForce
 from epical.task.schema import Task
-from oracle_adapters import Oracle, OracleError
+from oracle_adapters import OracleError
 
 _PREFIX, _CHANGES = "labels/", "label_changes/"
 _NAMES_IN_WORDS = 400
@@ -85,11 +85,9 @@ class Labels:
         task = self.with_edit(request.edit)
         for oracle in task.oracles:
             try:
-                adapter = oracle.build(task.oracle_context(0, {}, list, lambda _: None))
+                task.try_building(oracle)
             except OracleError as error:
                 raise UsageError(f"oracle {oracle.name} cannot go on with this change: {error}") from None
-            if isinstance(adapter, Oracle):
-                adapter.close()
         return True
 
     def with_edit(self, edit: LabelEdit) -> Task:

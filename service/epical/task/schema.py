@@ -26,7 +26,7 @@ from epical.task.questions import (
     repeated,
 )
 from epical.task.web import WebSettings
-from oracle_adapters import Form, OracleContext, OracleSettings, Question, Reply
+from oracle_adapters import Form, Oracle, OracleContext, OracleError, OracleSettings, Question, Reply
 from oracle_adapters.label_reader import paths_of
 from oracle_adapters.registry import settings_class
 
@@ -170,6 +170,16 @@ class Task(SettingsTable):
         asked = self.name, self.question, tuple(self.labels)
         former = {old: new for old, new in self.renamed_labels.items() if old not in self.labels}
         return OracleContext(*asked, seed, state, guidelines, commit, self.form.questions, former)
+
+    def try_building(self, oracle: OracleSettings) -> None:
+        """Raises OracleError. Building an adapter reads its files, and leaves its back end alone."""
+
+        def refuse(_: Sequence[Reply]) -> None:
+            raise OracleError("the adapter commits while it is being built")
+
+        adapter = oracle.build(self.oracle_context(0, {}, list, refuse))
+        if isinstance(adapter, Oracle):
+            adapter.close()
 
     @property
     def label_space(self) -> LabelSpace:
