@@ -84,6 +84,14 @@ def test_labellers_from_the_host_are_taken_over_once(folders):
     assert in_stack("labellers", "list") == b""
 
 
+def test_labellers_that_cannot_be_read_are_neither_passed_over_nor_taken_over(folders):
+    host, volume = folders
+    (host / "people/labellers.json").write_text("{")
+    refusal = epical("apply", "--task", volume / "task.toml", environment=variables(host), status=2).stderr
+    assert str(host / "people/labellers.json") in refusal
+    assert not (volume / "people/labellers.json").exists()
+
+
 def test_a_model_server_on_the_host_answers(folders):
     class Models(FakeServer):
         def respond(self, request):

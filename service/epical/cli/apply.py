@@ -21,6 +21,7 @@ from epical.errors import EpicalError, UsageError
 from epical.task.file import load_task
 from epical.task.schema import Task
 from epical.task.stack import Stack
+from epical.web.labellers import read_labellers
 
 _PREFIX = ".serving-"
 _LOOK_SECONDS = 0.2
@@ -78,6 +79,7 @@ def _prepare_volume(task: Task, volume: Path, stack: Stack) -> None:
     own = task.web.labellers_file
     if own and own.is_relative_to(volume) and not own.exists():
         hosts = stack.task_folder / own.relative_to(volume)
-        if os.access(hosts, os.R_OK):
+        if os.access(hosts, os.F_OK):
+            read_labellers(hosts)  # To go on without them would end their links in silence.
             Path(shutil.copyfile(hosts, own.with_name(f"{own.name}.copy"))).replace(own)
             log.info("The labellers in %s are kept in the stack's volume from now on", own.name)
