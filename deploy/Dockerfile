@@ -40,6 +40,7 @@ FROM ${BASE}
 # LightGBM needs OpenMP.
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /data epical && install -d -o epical -g epical /data
+WORKDIR /data
 COPY --from=libraries /opt/epical /opt/epical
 COPY --from=release /release/opt/epical /opt/epical
 COPY LICENSE deploy/licenses /licenses/
@@ -51,7 +52,6 @@ ENV PATH=/opt/epical/bin:/usr/local/bin:/usr/bin:/bin \
     EPICAL_AUTO_EMBEDDINGS=${ENCODER} \
     PYTHONUNBUFFERED=1
 USER 10001
-WORKDIR /data
 EXPOSE 8080 9464
 ENTRYPOINT ["epical"]
 CMD ["--help"]
