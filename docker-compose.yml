@@ -164,8 +164,7 @@ services:
   # What `--profile standby` starts, unless EPICAL_STANDBY is set. A profile cannot change another service.
   standby-by-profile:
     <<: *replica
-    extends: {file: deploy/compose/switch.yml, service: "default${EPICAL_STANDBY:+-replaced}"}
-    profiles: [standby]
+    extends: {file: deploy/compose/switch.yml, service: "by-profile${EPICAL_STANDBY:+-replaced}"}
     environment: {<<: *environment, EPICAL_STACK_SERVICE: standby-by-profile}
     networks: {default: {aliases: [replicas, standby]}}
     ports: ["127.0.0.1:${EPICAL_STANDBY_PORT:-8081}:${EPICAL_PAGE_PORT:-8080}"]

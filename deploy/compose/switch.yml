@@ -3,6 +3,10 @@ services:
   default: {scale: 1}
   default-replaced: {scale: 0}
 
+  # Once replaced it has no profile, so that plain `up` removes its container, which holds a port of the page.
+  by-profile: {scale: 1, profiles: [standby]}
+  by-profile-replaced: {scale: 0}
+
   # Any other value is refused with this name in the message.
   EPICAL_STANDBY-is-0-or-1.0: {scale: 0}
   EPICAL_STANDBY-is-0-or-1.1: {scale: 1}

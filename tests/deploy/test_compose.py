@@ -122,6 +122,11 @@ def test_plain_commands_know_a_standby_and_scorers_whose_lines_are_gone(folder, 
         services(folder, version=version, EPICAL_STANDBY="yes")
 
 
+@pytest.mark.parametrize("version", [OLDEST, NEWEST])
+def test_the_variable_lets_plain_up_remove_a_standby_that_the_profile_started(folder, version):
+    assert services(folder, version=version, EPICAL_STANDBY="1")["standby-by-profile"]["scale"] == 0
+
+
 def test_kafka_is_the_tested_release_and_the_demo_has_partitions_for_scorers(folder):
     stack = services(folder, *overrides("scorers"))
     assert stack["kafka"]["image"] == f"apache/kafka:{TESTED_KAFKA}"

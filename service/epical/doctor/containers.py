@@ -64,7 +64,7 @@ def _state(name: str, service: str, state: dict[str, Any]) -> Finding:
         case {"Status": "exited", "ExitCode": 0} if service == "apply":
             return ok(name, "done")
         case {"Status": "exited", "ExitCode": 0}:
-            level = warning if service in ("feeder", "standby") else problem
+            level = warning if service in ("feeder", "standby", "standby-by-profile") else problem
             return level(name, "stopped", f"Run `docker compose start {service}`.")
         case _:
             return problem(name, f"{state['Status']} after exit status {state['ExitCode']}", read_log)
