@@ -57,7 +57,7 @@ def silent_port():
 
 
 def test_it_is_downloaded_once_and_the_state_cannot_do_without_it(commands, silent_port):
-    assert commands.label().stderr.count(f"Downloading the sentence encoder {DEFAULT_ENCODER}") == 1
+    assert commands.label().stderr.count(f"Downloading the encoder {DEFAULT_ENCODER}") == 1
     port = silent_port.getsockname()[1]
     assert "encoder" not in commands.label(hub=port).stderr
     assert [each["label"] for each in records_of(commands.predict(hub=port).stdout)] == list(KNOWN)

@@ -166,7 +166,7 @@ def test_a_correction_reaches_every_identical_copy(pool, corrected):
     events = requests(1500)
     asked = [{"id": f"asked{n}", "text": "cards0 music0 quite new", "truth": "money"} for n in range(3)]
     sure = [{"id": f"sure{n}", "text": "cards0 cards1 loans0 loans1", "truth": "money"} for n in range(3)]
-    driver = Mender(HUMAN, pool=pool, learner={"target_error": 0.05})
+    driver = Mender(HUMAN, seed=1, pool=pool, learner={"target_error": 0.05})
     driver.work_through(asked + events + sure)
     if pool:  # a stream's proof might draw one of them
         driver.mend()

@@ -290,3 +290,15 @@ def test_known_labels_may_outnumber_the_rows():
     driver.step(KnownLabels(driver.batch(known), [event["truth"] for event in known]))
     driver.feed(blurred(1000, spread=0.4)).finish().restart().finish()
     assert len(driver.having("queried") + driver.having("imputed")) == 1000
+
+
+def test_quick_answers_do_not_keep_the_labels_from_being_frozen(monkeypatch):
+    """Scoring is so slow that a sweep takes hundreds of answers."""
+    monkeypatch.setattr("epical.engine.pool.surveyor.rows_at_once", lambda _: 100)
+    driver = pool(HUMAN).feed(requests(3000))
+    while driver.engine.state.pool.attempts == 0:
+        driver.step(EndOfInput())
+        driver.step(
+            *(Answer(each.id, driver.truth[each.event_id]) for each in driver.engine.open_queries()[:8])
+        )
+    assert driver.status.answers < 600

@@ -34,7 +34,10 @@ class Surveyor(Part):
         self._kept: dict[int, KeptEvent] = {}
         self._kept_bytes = 0
         self.sweep_began: int | None = None
-        """The replies that there had been when the labels became good enough to be frozen."""
+        """The replies that there had been when the labels became good enough to be frozen.
+
+        Until all are scored, no others become due, or the last rows would never have their turn.
+        """
         self._answers = self._no_answers(0)
         """For each entry, the newest label that its content has been given."""
         self._log_seen = 0, 0
@@ -98,7 +101,8 @@ class Surveyor(Part):
         progress, survey = self._progress, self.survey
         version = self._learner.version + self._counts.abstentions
         new = abs(self.replies - progress.surveyed_replies)
-        is_due = progress.surveyed_version < 0 or new >= EPOCH.reply_share * self.replies
+        has_learned = new >= EPOCH.reply_share * self.replies and self.sweep_began is None
+        is_due = progress.surveyed_version < 0 or has_learned
         if version == progress.surveyed_version or not is_due or not self._learner.can_guess:
             return
         progress.surveyed_version, progress.surveyed_replies = version, self.replies
