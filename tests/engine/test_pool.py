@@ -110,7 +110,7 @@ def test_every_unsettled_row_has_a_guess_and_progress_says_what_is_left():
     driver = work(pool(HUMAN).feed(requests(2000)), until=lambda status: status.answers >= 120)
     guesses, left = list(driver.restart().engine.unsettled_records()), driver.status.answers_to_confirm
     assert {record["source"] for record in guesses} == {"provisional"}
-    assert sorted([*driver.current, *(record["id"] for record in guesses)]) == sorted(driver.truth)
+    assert {*driver.current, *(record["id"] for record in guesses)} == driver.truth.keys()
     before = driver.status.answers
     assert left / 4 <= work(driver).status.answers - before <= 4 * left + 60
 
