@@ -41,7 +41,8 @@ class Sources:
             raise ImagesOutOfReachError(f"input.image_root: there is no folder {self._root}")
         try:
             path = Path(os.path.realpath(self._root / name))
-            if not path.is_relative_to(self._root.resolve()):
+            # After a loop of links, `realpath` leaves the rest of a path as it is, with any links in it.
+            if not path.is_relative_to(self._root.resolve()) or os.path.realpath(path) != str(path):
                 raise ImageError("it leads outside input.image_root")
             with open(path, "rb", opener=lambda at, flags: os.open(at, flags | _OPEN_FLAGS)) as file:
                 status = os.fstat(file.fileno())
