@@ -17,7 +17,7 @@ from epical.errors import EpicalError
 from epical.features.build import build_reader
 from epical.monitoring.server import health
 from epical.runtime.guidelines import Version
-from epical.runtime.inbox import UnavailableError
+from epical.runtime.inbox import Inbox, UnavailableError
 from epical.runtime.labels import Request
 from epical.runtime.runtime import Runtime
 from epical.state.table import StateTable
@@ -317,6 +317,21 @@ def test_a_change_of_the_labels_keeps_the_inputs_place_and_lists_them_in_a_topic
         assert runtime.submit([Answer(asked[0].id, "travel")]) == []
         assert runtime.inspect(lambda engine: engine.counts.events) == 5
     assert [each["label"] for each in store.labels if each["source"] == "queried"] == ["travel"]
+
+
+def test_a_change_of_the_labels_that_is_made_at_once_is_not_said_to_have_failed(monkeypatch):
+    runtime, store = assemble(oracles=[TopicSettings(kind="topic")])
+    submit = Inbox.submit
+
+    def submit_late(inbox, *arguments):
+        eventually(lambda: "travel" in runtime.task.labels)
+        return submit(inbox, *arguments)
+
+    with running(runtime):
+        eventually(lambda: store.queries)
+        monkeypatch.setattr(Inbox, "submit", submit_late)
+        runtime.change_labels(Request(LabelEdit("add", "travel"), "lead", runtime.labels.version))
+        assert store.task.labels[-1] == "travel"
 
 
 def test_a_change_of_the_labels_whose_commit_fails_is_not_made_and_can_be_sent_again():

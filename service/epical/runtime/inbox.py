@@ -39,11 +39,14 @@ class Inbox:
     def has_submissions(self) -> bool:
         return bool(self._waiting)
 
+    def require_open(self) -> None:
+        if self._closed:
+            raise UnavailableError
+
     def submit(self, inputs: Sequence[Input], take_changes: Callable[[], Changes] = dict) -> list[Refusal]:
         """Block until the inputs and changes are durable."""
         with self._arrived:
-            if self._closed:
-                raise UnavailableError
+            self.require_open()
             # Taken under the lock, so that two threads' changes to one key are committed in order.
             submission = Submission(inputs, take_changes())
             self._waiting.append(submission)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from epical.engine.engine import Engine
@@ -121,9 +122,9 @@ class Runtime:
             session = self._current()
             if session.labels.is_news(request):
                 durable = session.ask_for(request)
-                session.inbox.submit(
-                    []
-                )  # It fails if the session had ended, and nobody will see the request.
+                session.inbox.require_open()  # Otherwise nobody will see the request.
+                with suppress(UnavailableError):  # The session may end for this very change meanwhile.
+                    session.inbox.submit([])
                 durable.result()
 
     def require_running(self) -> None:
