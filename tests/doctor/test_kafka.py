@@ -7,8 +7,15 @@ from types import SimpleNamespace
 import pytest
 from kafka import KafkaAdminClient
 
+from epical.cli.doctor import doctor
 from epical.doctor.broker import check_kafka
+from epical.errors import EpicalError
+from epical.runtime.adapter_state import AdapterState
+from epical.runtime.labels import Labels, Request
+from epical.runtime.session import PAGE_PREFIX
+from epical.state.table import StateTable
 from epical.task.file import load_task
+from epical.task.labels_in_force import LabelEdit
 from tests.support.commands import epical
 from tests.support.fake_server import FakeServer
 from tests.support.kafka import START_SECONDS, Broker, missing_programs
@@ -63,6 +70,27 @@ def test_it_creates_nothing_and_does_not_fence_a_running_service(broker, admin, 
         assert service.metric("restores_total") == 1
     finally:
         service.kill()
+
+
+def test_the_labels_that_the_page_has_changed(broker, admin, tmp_path, name, capsys):
+    (tmp_path / "invitations").write_text(uuid.uuid4().hex)
+    gold = '[{fields = {subject = "Late again"}, label = "delivery"}]'
+    crowd = f'kind = "crowd"\ninvitations_file = "invitations"\ngold = {gold}'
+    kafka = f'[kafka]\nbootstrap_servers = "{broker.address}"\n'
+    task_file = write_task(tmp_path, name, oracle=crowd, more=kafka)
+    table, renaming = StateTable.new(), Request(LabelEdit("rename", "shipping", "delivery"), "lead", "")
+    Labels(load_task(task_file, {}), page := AdapterState(PAGE_PREFIX, table), 0, renaming)
+    table.write(page.take_changes())
+    create(admin, f"{name}.state", policy="compact")
+    broker.send(f"{name}.state", [(key.encode(), value) for key, value in table.take_changes().items()])
+
+    doctor(task_file)
+    assert "ok       oracle crowd" in capsys.readouterr().out
+
+    task_file.write_text(f'{task_file.read_text()}[renamed_labels]\nshipping = "account"')
+    with pytest.raises(EpicalError):
+        doctor(task_file)
+    assert "but the page has turned 'shipping' into 'delivery'" in capsys.readouterr().out
 
 
 def test_a_dead_broker_is_a_problem_and_one_dead_of_two_a_warning(broker, task_at, dead_address):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import orjson
+from kafka.errors import CoordinatorNotAvailableError
 from pydantic import SecretStr
 from xxhash import xxh32_hexdigest
 
@@ -96,7 +97,10 @@ def read_replicas(clients: Clients, admin: Any, task: Task) -> list[Replica]:
 
     def members(topic: str) -> list[Replica]:
         with clients.guarded("list the replicas", group=(group := f"epical.{topic}")):
-            described = admin.describe_groups([group])[group]["members"]
+            try:
+                described = admin.describe_groups([group])[group]["members"]
+            except CoordinatorNotAvailableError:  # A cluster has none until its first group is used.
+                return []
         return [
             Replica(*told.groups()) if told[1] else Replica("", _UNTOLD, "", "", address.lstrip("/"))
             for name, address in sorted((each["client_id"], each["client_host"]) for each in described)
