@@ -50,6 +50,8 @@ def pytest_collection_modifyitems(config, items):
     def group(item):
         path = item.path.relative_to(config.rootpath / "tests").as_posix()
         shared = next((folder for folder in _SHARING if path.startswith(folder)), None)
+        if shared == "web/" and item.path.name > "test_p":
+            return "web/second half"  # as one group, they would end long after all others
         return shared or ("broker" if item.path in with_broker else path)
 
     def rank(item):

@@ -6,6 +6,8 @@ import pytest
 
 from epical.engine.messages import Erasure
 from epical.parameters import EPOCH
+from epical.state import schemas
+from epical.state.codec import encode
 from oracle_adapters import Answer
 from tests.support.core import HUMAN, SIMULATED, TOPICS, Driver, requests, untidy
 
@@ -33,7 +35,7 @@ def test_columns_give_the_effects_of_single_events(oracle, tables):
         assert in_columns.step(in_columns.batch(some), erasure) == singly.step(
             *(singly.batch([each]) for each in some), erasure
         )
-        assert in_columns.engine.state.scoring == singly.engine.state.scoring
+        assert len({encode(schemas.Scoring, each.engine.state.scoring) for each in (in_columns, singly)}) == 1
         if random.random() < 0.5:
             in_columns.answer_all(), singly.answer_all()
 

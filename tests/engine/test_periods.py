@@ -151,7 +151,7 @@ def test_audits_that_refute_the_open_period_outweigh_an_earlier_proof():
     assert verdicts(wait(driver, 60)) == ["confirmed"]
     accounts = driver.feed(clouds(200, 1200)).engine.state.evidence.imputed
     for _ in range(100):
-        accounts.settle(accounts.open_audit(0.1, 0, imputed=True), 1, driver.task.label_space)
+        accounts.settle(accounts.open_audit(0.1, 0, imputed=True), 1, driver.task.label_space.coding)
     assert driver.status.error.verdict == "violated"
 
 
