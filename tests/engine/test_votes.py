@@ -120,3 +120,10 @@ def test_a_vote_that_was_changed_to_an_abstention_is_not_published(pool):
     assert published
     assert taken_back
     assert not published.items() & taken_back.items()
+
+
+def test_queries_that_go_on_to_the_reference_stay_within_its_answers():
+    driver, events = Driver(HUMAN | {"name": "cheap"}, EXPERT, **TABLES), blurred(2000, 0.4)
+    most = driver.work_through(events[:300]).status.oracles["expert"].answers + 20
+    driver.restart(budget={"answers": most}).feed(events[300:]).answer_all(knows=lambda query: False)
+    assert most - 5 <= driver.status.oracles["expert"].answers <= most

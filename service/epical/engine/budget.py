@@ -40,10 +40,15 @@ class Queue(Protocol):
     @property
     def asked_of_reference(self) -> int: ...
 
+    @property
+    def open_at_others(self) -> int: ...
+
 
 class Budget:
-    def __init__(self, settings: BudgetSettings, counts: Counts, spending: Spending, queue: Queue):
-        self.spending = spending
+    def __init__(
+        self, settings: BudgetSettings, counts: Counts, spending: Spending, queue: Queue, *, is_pool: bool
+    ):
+        self.spending, self._is_pool = spending, is_pool
         self._settings, self._counts, self._queue = settings, counts, queue
         self._period_elapsed = 0.0
 
@@ -71,6 +76,8 @@ class Budget:
         # As much is kept back as is still open: once those are answered, the model can choose better.
         kept_back = 0 if reserved else BUDGET.reserved_queries + open_count
         rooms.append((self.share_left if for_votes else self.left) - kept_back)
+        if not self._is_pool:  # A stream's query goes on along the chain, whatever is left by then.
+            rooms.append(self.answers_left - self._queue.open_at_others)
         if settings.rate is not None:
             pace = 1.0 if reserved else min(1.0, self._period_elapsed + BUDGET.head_start)
             rooms.append(max(1, share * pace * settings.rate) - counts.queries + self.spending.queries_before)

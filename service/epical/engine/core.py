@@ -68,7 +68,7 @@ class Core:
         self.scorer = scorer = Scorer(labels, learner, state.scoring, host.score_blocks)
         self.publisher = publisher = Publisher(task, labels, ids, counts, learner, reservoir, state.era_of)
         self.router = router = Router(task, reader, book, publisher, counts, NearestAnswers(task, learner))
-        self.budget = budget = Budget(task.budget, counts, state.spending, router)
+        self.budget = budget = Budget(task.budget, counts, state.spending, router, is_pool=is_pool)
         self.controller = Controller(
             task,
             state.evidence,

@@ -102,6 +102,11 @@ class Router:
         counts = self._counts.oracles[self.reference]
         return counts.answers + counts.abstentions + len(self.open[self.reference])
 
+    @property
+    def open_at_others(self) -> int:
+        """The open queries of all oracles but the reference."""
+        return self.open_count - len(self.open[self.reference])
+
     def replies_at_once(self, query: IssuedQuery) -> bool:
         simulated = self.simulated.get(query.oracle)
         return query.id in self._known or (simulated is not None and not simulated.delay_events)
