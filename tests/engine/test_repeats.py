@@ -143,3 +143,11 @@ def test_people_who_disagree_are_told_on_what_and_get_the_bound_that_can_be_had(
     assert status.answers < 4000
     assert 0.02 < status.error.bound < 0.08
     assert "'cards' and 'loans'" in summary(status, driver.task)
+
+
+def test_a_model_whose_first_fit_is_not_back_doubts_no_answer():
+    driver = pool(HUMAN, model="kernel", fits_at_once=False).feed(requests(300))
+    queries = driver.finish().engine.open_queries()
+    driver.step(*(Answer(query.id, driver.truth[query.event_id]) for query in queries))
+    asked = [query.event_id for query in driver.queries]
+    assert len(asked) == len(set(asked)) >= 50

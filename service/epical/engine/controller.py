@@ -174,7 +174,8 @@ class Controller:
         is_novel &= not audited or self._scoring.surge.is_alarming
         control = self.evidence.control
         # Many slips make a model unsure of everything, so they would hide themselves.
-        may_slip = control.noise.may_slip and not self._learner.warming_up
+        has_learned = self._learner.version > 0  # Quick answers outrun the first fit.
+        may_slip = control.noise.may_slip and has_learned and not self._learner.warming_up
         confident = audited or 1 - score.confidence < max(NOISE.sure_doubt, control.noise.doubted_chance)
         confident |= may_slip and strength > 0 and control.risk.is_in_surer_half(strength)
         is_check = audited or (is_novel and self._scoring.surge.is_alarming)
