@@ -183,6 +183,7 @@ def test_a_budget_caps_the_reference_and_not_the_votes_and_can_be_raised(tmp_pat
     result = epical.label(MANY[:700], **call, budget=50)
     assert (len(asked), result.report["oracles"]["guess"]["answers"] > 100) == (50, True)
     assert "unproven: the budget is spent" in result.summary
+    assert {each["reason"] for each in result.records if each["source"] == "provisional"} == {"over_budget"}
     assert caplog.messages == [result.summary]
     assert epical.label(MANY[:700], **call, budget=700).report["target_verdict"] == "confirmed"
 

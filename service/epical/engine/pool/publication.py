@@ -26,6 +26,8 @@ class Publication(Part):
         self._moves, self._surveyor, self._rows = moves, surveyor, rows
         self._records: dict[str, CurrentRecord] = {}
         """Of the rows in hand that a second pass has put back."""
+        self._stored_obstacle = self._progress.obstacle
+        """A pool that is opened drops its obstacle to try again, though it may only be read."""
 
     @property
     def is_final(self) -> bool:
@@ -87,7 +89,7 @@ class Publication(Part):
 
     def guesses(self) -> Iterator[LabelRecord]:
         """For each row that has no record of its own yet. Nothing is published."""
-        reason = _REASONS.get(self._progress.obstacle, "awaiting_answer")
+        reason = _REASONS.get(self._progress.obstacle or self._stored_obstacle, "awaiting_answer")
         put_back = self._rows.records_of(self._rows.numbers())
         for events in in_batches(self._rows):
             waiting = [event for event in events if not (event.id in put_back or self._has_record(event))]
