@@ -9,6 +9,9 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 
+from epical.api.folder import lasting_folder
+from epical.api.rows import InputTable
+from epical.task.schema import Task
 from tests.support.commands import eventually
 from tests.support.formats import tickets_in_two
 from tests.support.labelling import Client
@@ -62,3 +65,18 @@ def test_after_an_interruption_the_same_call_goes_on_though_it_names_no_state(tm
     assert set(after) == TRUTH.keys() - before
     (folder,) = (tmp_path / "epical").iterdir()
     assert (str(folder) in (tmp_path / "log").read_text(), folder.parent.stat().st_mode & 0o077) == (True, 0)
+
+
+def test_another_question_with_the_same_labels_does_not_get_the_first_ones_answers(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+
+    def folder(**keys):
+        task = Task.model_validate({"name": "python", "oracles": [{"kind": "human"}]} | keys)
+        return lasting_folder(InputTable([{"text": "Call me today"}]), task)
+
+    labels = ["yes", "no"]
+    wordings = [{}, {"question": "Spam?"}, {"guidelines": "Spam?"}, {"descriptions": {"yes": "Spam"}}]
+    folders = {folder(labels=labels, **each) for each in wordings}
+    folders |= {folder(questions=[{"name": "q", "labels": labels, "question": each}]) for each in "ab"}
+    assert len(folders) == 6
+    assert folder(labels=labels[::-1], learner={"target_error": 0.1}) == folder(labels=labels)

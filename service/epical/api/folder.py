@@ -22,13 +22,15 @@ log = logging.getLogger(__name__)
 
 
 def lasting_folder(table: InputTable, task: Task) -> Path:
-    """People's answers outlast the call, and the same rows and labels lead to them again.
+    """People's answers outlast the call, and the same rows and question lead to them again.
 
+    Labels such as yes and no serve many questions, so all the words that a person reads count.
     Where the rows have text or images, those alone count, so that results may be written beside them.
     """
     named = table.columns_under([*task.input.text, *task.input.images])
     others = {each for each in table.columns_without_results if each.casefold() not in LABEL_COLUMNS}
-    digest = xxh3_64(orjson.dumps([task.name, sorted(task.labels), task.multiple]))
+    asked = sorted((each.name, each.text, sorted(each.labels), each.multiple) for each in task.form.questions)
+    digest = xxh3_64(orjson.dumps([task.name, asked, task.guidelines, sorted(task.descriptions.items())]))
     for payload in messages_among(table.messages(named or others)).fields[0]:
         digest.update(payload)
     (home := user_state_path("epical", appauthor=False)).mkdir(0o700, parents=True, exist_ok=True)

@@ -26,7 +26,10 @@ def on_a_free_port(task: Task) -> Task:
 
 def usher(folder: Path) -> Usher:
     token, frame_key = _secrets(folder.absolute())
-    note = f"Answers are kept in {folder}. If you interrupt this, the same call goes on."
+    note = (
+        f"Your rows and answers stay in {folder} until you delete it. "
+        "If you interrupt this, the same call goes on."
+    )
     if is_in_notebook():
         return Usher(partial(_display, note), token, frame_key)
     return Usher(lambda link: tell(f"Labelling page: {link}\n{note}"), token)
