@@ -53,6 +53,8 @@ def never(row):
         ({"labels": None, "questions": [QUESTION | {"name": "a b"}]}, "questions[0].name: "),
         ({"labels": None, "questions": "topic"}, "questions: "),
         ({"state": 1}, "state must be a path"),
+        ({"state": ""}, "state must be a path, and this is empty"),
+        ({"embeddings": False}, "embeddings: Input should be a valid string"),
         ({"state": __file__}, "state must be a folder"),
         ({"new_input": True}, "new_input=True needs state="),
         ({"edited": "no"}, "edited must be True or False, and this is a str"),

@@ -66,4 +66,6 @@ def require_function(name: str, given: object) -> None:
 def as_path(name: str, given: object) -> Path:
     if not isinstance(given, str | PathLike):
         raise wrong(name, "a path", given)
+    if given == "":  # `Path` would make it the current folder.
+        raise UsageError(f"{name} must be a path, and this is empty")
     return Path(given).expanduser()

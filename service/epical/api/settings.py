@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
@@ -88,8 +89,10 @@ def _with_chain(task: Task, chain: Sequence[OracleSettings]) -> Task:
 
 def _value(keyword: str, given: Any) -> Any:
     match keyword:
-        case "id" | "embeddings":
+        case "id":
             return _column(keyword, given)
+        case "embeddings" if isinstance(given, PathLike):
+            return fspath(given)
         case "image_root":
             return as_path(keyword, given).absolute()
         case "budget":
