@@ -41,6 +41,13 @@ def test_the_forecast_has_a_range_from_the_first_round_and_is_zero_only_at_the_e
     assert sum(held) > 0.7 * len(held)
 
 
+def test_the_forecast_counts_the_open_questions_of_a_file_that_is_asked_about_in_full():
+    driver = Driver(HUMAN, pool=True).feed(blurred(200, 0.4)).finish()
+    driver.step(*(Answer(each.id, driver.truth[each.event_id]) for each in driver.engine.open_queries()[:20]))
+    status = driver.finish().status
+    assert status.answers_to_confirm == status.pool.answers_range[1] == 180
+
+
 def test_the_best_case_is_a_little_under_what_an_easy_file_takes():
     driver = Driver(HUMAN, pool=True).feed(requests(1500)).finish()
     best = driver.status.pool.best_case

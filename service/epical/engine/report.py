@@ -159,7 +159,7 @@ class Reporter(Part):
         pool, target, answers_range = self._progress, self._task.learner.target, None
         if left and pool.answers_range:
             fewest, most = (round(left * factor) for factor in pool.answers_range)
-            answers_range = max(1, fewest), max(left, min(most, pool.unsettled))
+            answers_range = max(1, fewest), max(left, min(most, pool.unsettled + self._router.open_count))
         best = best_case(pool.rows, target) if target and pool.rows and pool.phase == "learning" else None
         return PoolStatus(
             pool.phase,

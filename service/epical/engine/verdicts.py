@@ -103,4 +103,6 @@ class Verdicts(Part):
             return next(filter(None, planned), usual or None)
         if pool.answers_to_confirm is None or pool.phase == "closed" or pool.obstacle in _UNPROVABLE:
             return None
-        return max(pool.answers_to_confirm, len(self._router.open[self._router.reference]))
+        waiting = len(self._router.open[self._router.reference])
+        # A proof's plan counts the draws that are open. Before it, the plan is for the rows not yet asked.
+        return max(pool.answers_to_confirm, waiting) if pool.is_frozen else pool.answers_to_confirm + waiting

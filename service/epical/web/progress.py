@@ -39,7 +39,7 @@ class Progress(BaseModel):
             answers=own.answers + own.abstentions,
             waiting=own.open_queries,
             left=None if left is None else max(left, own.open_queries),
-            left_range=status.pool.answers_range if status.pool and left else None,
+            left_range=status.pool.answers_range if status.pool and status.pool.unsettled and left else None,
             labelled=status.current.get("imputed", 0),
             labelled_at_end=status.pool.unsettled if status.pool else None,
             stage=stage,
@@ -56,6 +56,8 @@ def _stage(status: Status, task: Task) -> Stage:
     phase = status.pool.phase if status.pool else status.period.phase if status.period else None
     if phase in ("publishing", "closed") and status.events and not status.open_queries:
         return "done"
+    if status.pool and phase in ("learning", "proving") and not status.pool.unsettled:
+        return "learning"  # Every row is asked about, which leaves nothing to start on or to prove.
     if phase == "proving" or phase == "paused":
         return phase
     return "starting" if status.warming_up else "learning"
