@@ -4,6 +4,7 @@ import pytest
 
 from epical.engine.messages import GroupDecision, Reversal
 from epical.web.cost import cost_of_change
+from oracle_adapters import Answer
 from tests.support.core import HUMAN, TOPICS, requests
 from tests.support.relabel import Mender
 
@@ -22,8 +23,18 @@ def test_neither_costs_more_than_was_said(pool):
         run.step(change)
         return run.mend(*knowledge).status.answers + run.status.abstentions - before
 
-    (run.feed(events) if pool else run.work_through(events, knows)).mend(knows)
-    said = cost_of_change(run.engine)
+    if pool:
+        run.feed(events)
+        while run.finish().status.pool.phase != "proving":
+            queries = run.engine.open_queries()
+            run.step(
+                *(Answer(each.id, run.truth[each.event_id] if knows(each) else None) for each in queries)
+            )
+        early = cost_of_change(run.engine)
+        assert early.held == len(unknown) - run.status.shelved > 0 < early.checks
+    else:
+        run.work_through(events, knows)
+    said = cost_of_change(run.mend(knows).engine)
     assert said.held == sum(each.get("reason") == "undecided_region" for each in run.current.values()) > 0
     assert 0 < said.checks < len(run.having("imputed")) / 2
     decision = GroupDecision("one", tuple(run.having("abstained")), "money", "Gifts are.", "lead", "human")

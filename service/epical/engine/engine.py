@@ -150,6 +150,10 @@ class Engine:
         """A provisional record for each row that waits in the pool."""
         return self._pool.unsettled_records() if self._pool else ()
 
+    def held_rows(self) -> int:
+        """An unfinished pool's rows that wait for a decision on the shelf."""
+        return self._pool.held_rows() if self._pool else 0
+
     def status(self) -> Status:
         return self._reporter.status()
 

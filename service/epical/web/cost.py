@@ -21,9 +21,10 @@ class Cost(BaseModel):
 
 def cost_of_change(engine: Engine) -> Cost:
     """No pass is run for this. A new proof is taken to cost as much as the dearest so far."""
-    imputed, target = engine.counts.current["imputed"], engine.task.learner.target
+    pool, target = engine.state.pool, engine.task.learner.target
+    imputed = engine.counts.current["imputed"] + (pool.unsettled if pool.is_frozen else 0)
     of_pass = 2 * RELABEL.audit_factor * sqrt(imputed)
     of_proofs = [each.audits for each in engine.state.periods.proofs]
     checks = max(of_pass, usual_draws(target) if target else 0, *of_proofs)
     held = sum(case.reason == "undecided_region" for case in engine.book.stages[Stage.WAITING].values())
-    return Cost(held=held, checks=min(imputed, ceil(checks)))
+    return Cost(held=held + engine.held_rows(), checks=min(imputed, ceil(checks)))

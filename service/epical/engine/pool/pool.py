@@ -99,6 +99,12 @@ class Pool(Part):
         """The rows with its content."""
         return self._surveyor.survey.copies_of(case.digest)
 
+    def held_rows(self) -> int:
+        """Those that nobody is asked about for being like shelved ones, and that have no record yet."""
+        survey = self._surveyor.survey
+        is_held = (survey.places == Place.REST) & (survey.is_held | (survey.doubts == Doubt.UNDECIDED))
+        return int(survey.copies[is_held].sum())
+
     def changes(self) -> Changes:
         """The empty part stays when the pool is closed, and tells that the state has held one."""
         return self._store.changes({**self._surveyor.survey.parts(), "used": b""})
