@@ -74,8 +74,9 @@ def turned(kind):
     return saved(halves().rotate(90, expand=True), kind, exif=exif.tobytes())
 
 
-def half_clear(kind, ink=RED):
+def half_clear(kind, ink=RED, middle=None):
     image = Image.new("RGBA", (64, 32), ink)
+    image.paste(middle or ink, (16, 0, 32, 32))
     image.paste((0, 0, 0, 0), (32, 0, 64, 32))
     return saved(image, kind)
 
@@ -106,6 +107,7 @@ def claiming(width, height, kind, **options):
         (lambda: half_clear("PNG"), RED, WHITE),
         (lambda: half_clear("GIF"), RED, WHITE),
         (lambda: half_clear("PNG", WHITE), WHITE, (0, 0, 0)),
+        (lambda: half_clear("PNG", WHITE, middle="black"), WHITE, (128, 128, 128)),
         (lambda: saved(Image.new("LA", (64, 32))), WHITE, WHITE),
         (sixteen_bits, (0, 0, 0), WHITE),
     ],

@@ -92,7 +92,7 @@ def test_two_images_a_broken_one_and_a_long_text(service, visit, size):
     expect(page.locator(".stage figure").last).to_contain_text("cannot be shown: it is damaged")
     seen = Image.open(BytesIO(page.locator(".stage").get_by_alt_text("front").screenshot()))
     darkest, lightest = seen.convert("L").resize((3, 3)).getextrema()
-    assert 120 < darkest <= lightest < 215, "black and white must both show through"
+    assert 100 < darkest <= lightest < 140, "black and white must both show through"
     check_accessible(page)
     page.keyboard.type("zn")
     expect(page.locator("dialog h2")).to_have_text("back")

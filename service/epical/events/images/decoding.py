@@ -20,6 +20,7 @@ _JPEG_START = b"\xff\xd8\xff"
 _JPEG_QUALITY = 90
 _PALE = 200
 """What is this bright, as a white logo is, would be lost on white."""
+_PALE_SHARE = 0.1
 
 register_heif_opener()
 
@@ -78,7 +79,14 @@ def _in_colour(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     clear = image.convert("RGBA")
-    (brightness,) = ImageStat.Stat(clear.convert("L").histogram(clear.getchannel("A"))).mean
-    ground = Image.new("RGB", image.size, "black" if brightness > _PALE else "white")
+    ground = Image.new("RGB", image.size, _ground_for(clear))
     ground.paste(clear, mask=clear)
     return ground
+
+
+def _ground_for(clear: Image.Image) -> str:
+    """On grey, both the white and the dark parts of a logo can be seen."""
+    levels = clear.convert("L").histogram(clear.getchannel("A"))
+    if ImageStat.Stat(levels).mean[0] > _PALE:
+        return "black"
+    return "grey" if sum(levels[_PALE:]) > _PALE_SHARE * sum(levels) else "white"
