@@ -68,6 +68,7 @@ def test_a_thousand_labels_have_a_shortlist_a_search_and_a_tree(many, visit, siz
     shortlist = page.locator(".front bdi").all_inner_texts()
     assert (len(MANY), len(shortlist), shortlist) == (1000, 5, sorted(shortlist))
     assert page.locator(".front .choice[aria-pressed]").count() == 0
+    expect(page.get_by_role("button", name="I don't know")).to_be_in_viewport(ratio=1)
     assert page.get_by_role("button", name=NAMED[-1]).last.evaluate(LINES_OF_WORDS) == [1, 1, 1]
     check_accessible(page)
     keys(page, str(shortlist.index("weather") + 1))
@@ -96,14 +97,19 @@ def test_a_thousand_labels_have_a_shortlist_a_search_and_a_tree(many, visit, siz
 def test_tags_and_questions_are_answered_in_one_reading(questions, visit, size):
     page, given = sit_down(questions, visit, size)
     tab_to(page.get_by_role("link", name="Label", exact=True))
-    weather = str(page.locator(".front bdi").all_inner_texts().index("weather") + 1)
-    page.keyboard.type(f"{weather}topic 7\nmusic\nmusic\n")
-    expect(page.locator(".end")).to_contain_text("topic 7; weather")
+    shortlist = page.locator(".front bdi").all_inner_texts()  # It changes as the model learns.
+    offered = max(set(shortlist) - {"topic 7", "music"})
+    key = str(shortlist.index(offered) + 1)
+    page.keyboard.type(f"{key}topic 7\nmusic\nmusic\n")
+    expect(page.locator(".end")).to_contain_text("; ".join(sorted(["topic 7", offered])))
     check_accessible(page)
     keys(page, "Enter")
     expect(page.locator(".picker h2")).to_have_text("Is it urgent?")
-    keys(page, "Enter", "Backspace", weather, "Enter", "1")
-    keys(page, "Enter", "2")
+    keys(page, "Enter", "Backspace", key, "Enter", "1")
+    keys(page, "Enter")
+    page.evaluate("document.body.style.paddingBottom = '2000px'; scrollTo(0, 2000)")
+    keys(page, "2")
+    expect(page.locator(".stage .passage")).to_be_in_viewport()
     expect(page.locator(".saving")).to_have_text("2 saved")
     expect(page.locator(".recent .tag")).to_contain_text(["topics: no tags", "topics: topic 7"])
     assert given() == [{"topics": ["topic 7"], "2": "yes"}, {"topics": [], "2": "no"}]

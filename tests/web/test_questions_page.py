@@ -1,6 +1,7 @@
 """The overview, the review, the history and the shelf of a task with tags and a second question."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -24,7 +25,7 @@ questions = [
 ]
 oracles = [{{kind = "simulated", region = "group", unknown = ["gifts"], beta = 0}}]
 """
-LOANS, LOANS_IN_WORDS = {"topic": ["loans"], "mood": "cross"}, "mood: cross | topic: loans"
+LOANS, LOANS_IN_WORDS = {"topic": ["loans"], "mood": "cross"}, "topic: loans | mood: cross"
 
 
 def give_loans(page, button):
@@ -61,16 +62,17 @@ def test_a_lead_reviews_tags_and_questions(tmp_path, visit):
             assert ["music" in found["label"]["topic"] for found in lead.call(route)] == [True] * 20
 
         use(page, "link", "Shelf")
-        expect(page.locator(".decide")).to_contain_text("answers to check the model's labels again")
+        expect(page.locator(".decide")).to_contain_text(re.compile("At worst.* labels again.* far lower"))
         give_loans(page, "Label…")
         fill_in(page, "Reason", "A gift is a loan.\n")
         expect(page.locator(".decisions .tag")).to_have_text(LOANS_IN_WORDS)
+        assert lead.call("session")["guidelines"] == [f"{LOANS_IN_WORDS}: A gift is a loan."]
         check_accessible(page)
 
         use(page, "link", "History")
         plain = next(key for key, each in records.items() if each["label"] == {"topic": [], "mood": "calm"})
         fill_in(page, "Search events", f"{plain}\n")
-        expect(page.locator(".results .tag")).to_have_text(["mood: calm | topic: no tags"])
+        expect(page.locator(".results .tag")).to_have_text(["topic: no tags | mood: calm"])
         give_loans(page, "Correct…")
         expect(page.locator(".results .done .tag")).to_have_text(LOANS_IN_WORDS)
         assert lead.call(f"revisions?event_id={plain}")["revisions"][-1]["label"] == LOANS

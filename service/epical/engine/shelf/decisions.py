@@ -14,7 +14,6 @@ from epical.label_space import key_of, label_of, renamed
 from epical.state import schemas
 from epical.state.codec import Changes, decode, encode, under
 from epical.task.descriptions import guideline_lines
-from oracle_adapters import Form
 
 _PREFIX = "decision/"
 
@@ -50,11 +49,13 @@ class Decisions(Part):
 
     def reasons(self) -> list[str]:
         in_force = [made for made in self.made if made.reversed_by is None and made.label in self._labels]
-        return [
-            f"{Form.as_text(label_of(made.label)) or 'no tags'}: {made.reason}"
-            for made in in_force
-            if made.reason
-        ]
+        return [f"{self._in_words(made.label)}: {made.reason}" for made in in_force if made.reason]
+
+    def _in_words(self, key: str) -> str:
+        """In the task's order of questions, which a key does not keep."""
+        form = self._task.form
+        words = [form.as_text(choice) or "no tags" for choice in form.choices(label_of(key))]
+        return form.as_text(form.joined(words) or "")
 
     def decide(self, decision: GroupDecision) -> Refusal | None:
         if (label := key_of(decision.label)) not in self._labels:

@@ -17,7 +17,7 @@ export function latestAnswers(queue, session) {
     h(
       "li",
       h("span.gist", { dir: "auto" }, gists.get(item)),
-      skipped ? h("span.tag", "skipped") : labelTag(label),
+      skipped ? h("span.tag", "skipped") : labelTag(label, session),
     );
   const all = { onclick: () => showAll(queue, session), "data-key": "all" };
   return [
@@ -29,15 +29,15 @@ export function latestAnswers(queue, session) {
 
 function showAll(queue, session) {
   function row({ item, label, at, may_change }) {
-    const tag = h("span", labelTag(label));
+    const tag = h("span", labelTag(label, session));
 
     async function change() {
       const chosen = await askLabel(session, "Change your answer", label);
       if (chosen === undefined) return;
       await queue.change(item, chosen);
       label = chosen;
-      fill(tag, labelTag(label));
-      notify(`Saved: “${labelText(label)}”.`);
+      fill(tag, labelTag(label, session));
+      notify(`Saved: “${labelText(label, session)}”.`);
     }
 
     return h(

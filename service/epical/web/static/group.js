@@ -156,7 +156,7 @@ export class GroupPanel {
       }
       // Some may have left the shelf meanwhile, so the count is the service's.
       const { size } = (await read("decisions")).find((decision) => decision.id === id);
-      notify(`Decided: ${counted(size, "event")} as “${labelText(label)}”.`);
+      notify(`Decided: ${counted(size, "event")} as “${labelText(label, this.#session)}”.`);
       onDecided();
     };
     return h(
@@ -177,5 +177,6 @@ export function costInWords({ held, checks }) {
     checks > 0 &&
       `up to about ${roughly(checks)} answers to check the model's labels again, if any of them change`,
   ].filter(Boolean);
-  return parts.length ? `This costs ${parts.join(", and ")}.` : "This costs no answers.";
+  if (!parts.length) return "This costs no answers.";
+  return `At worst, this costs ${parts.join(", and ")}. The real cost is often far lower.`;
 }

@@ -60,6 +60,8 @@ export function itemCard(session, queue, signal) {
     if (showing !== shown) {
       fill(stage, item ? bodyOf(item) : nothingToLabel(queue.empty));
       stage.scrollTop = 0;
+      // A search or a long list of labels may have moved the page, and nobody should answer unseen.
+      if (item) stage.scrollIntoView({ block: "nearest" });
       picker.start({ shortlist: item?.shortlist });
     }
     shown = showing;

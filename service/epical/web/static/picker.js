@@ -3,7 +3,7 @@
 import { Choices } from "./choices.js";
 import { fill, h, modal, redraw } from "./dom.js";
 import { isChord, keyButton } from "./keys.js";
-import { choicesOf, labelTag, labelText } from "./tags.js";
+import { choicesOf, choicesText, labelTag } from "./tags.js";
 
 /** Opens the picker in a dialog, with `value` chosen. It gives the label, or undefined if it is closed. */
 export function askLabel(session, title, value) {
@@ -27,7 +27,8 @@ export function askLabel(session, title, value) {
 /** For a form: a button that shows the label and opens the picker. `value` is undefined until one is chosen. */
 export function labelField(session, { title, value, onchange }) {
   const element = h("button", { type: "button", "aria-haspopup": "dialog", onclick: ask });
-  const draw = () => fill(element, value === undefined ? `${title}…` : [`${title}: `, labelTag(value)]);
+  const draw = () =>
+    fill(element, value === undefined ? `${title}…` : [`${title}: `, labelTag(value, session)]);
 
   async function ask() {
     const label = await askLabel(session, title, value);
@@ -163,14 +164,14 @@ export class LabelPicker {
       "data-key": `step${step}`,
     };
     const chosen = this.#draft[step];
-    const answer = chosen && [": ", h("b", labelText(chosen))];
+    const answer = chosen && [": ", h("b", choicesText(chosen))];
     return h("li", h("button.plain", attributes, this.#questions[step].name, answer));
   }
 
   #endButton() {
     const [chosen, isLast] = [this.#draft[this.#step], this.#step === this.#questions.length - 1];
     if (!this.#mayGoOn || !(this.#questions[this.#step].multiple || this.#questions.length > 1)) return null;
-    const title = chosen?.length ? `${isLast ? "Save" : "Next"}: ${labelText(chosen)}` : "None of these";
+    const title = chosen?.length ? `${isLast ? "Save" : "Next"}: ${choicesText(chosen)}` : "None of these";
     return keyButton("button.primary", "Enter", { onclick: () => this.#goOn() }, title);
   }
 

@@ -44,12 +44,12 @@ export function resultRow(found, session, { confirms = false } = {}) {
     label = event.label;
     const doubt =
       rival !== undefined &&
-      `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${labelText(rival)}”.`;
+      `The model gives this ${chance < 0.001 ? "under 0.1%" : percent(chance)}, and would say “${labelText(rival, session)}”.`;
     fill(about, doubt || [why, " ", wordList(telling_words)]);
     const open = submitting(() => showStory(id, session));
     redraw(
       record,
-      labelTag(label, "no label"),
+      labelTag(label, session, "no label"),
       h("span.quiet", by ?? SHORT_SOURCES[source], confidence !== null && ` · ${sure(confidence)}`),
       h("span.quiet", moment(at)),
       h("button.link", { onclick: open, "aria-label": `Revisions of ${id}`, "data-key": "story" }, id),
@@ -58,7 +58,7 @@ export function resultRow(found, session, { confirms = false } = {}) {
 
   async function correct(given) {
     await call("corrections", { event_id: found.id, label: given });
-    notify(`Saved: ${found.id} is “${labelText(given)}”.`);
+    notify(`Saved: ${found.id} is “${labelText(given, session)}”.`);
     row.classList.add("done");
     draw((await storyOf(found.id)).event);
   }
@@ -91,11 +91,14 @@ async function showStory(id, session) {
     `Event ${id}`,
     eventBody(event.fields, session),
     h("h3", "Revisions"),
-    h("ol.timeline", steps.map(step)),
+    h(
+      "ol.timeline",
+      steps.map((each) => step(each, session)),
+    ),
   );
 }
 
-function step({ revision, label, source, reason, confidence, oracle, person, how, at, isAside }) {
+function step({ revision, label, source, reason, confidence, oracle, person, how, at, isAside }, session) {
   const byModel =
     source === "imputed" ? "The model labelled it" : (GUESSES[reason] ?? "It went to the shelf");
   const place = isAside ? "No revision" : revision === null ? "An earlier revision" : `Revision ${revision}`;
@@ -110,6 +113,6 @@ function step({ revision, label, source, reason, confidence, oracle, person, how
       ),
       h("p.quiet", `${place} · ${moment(at)}`),
     ),
-    (label !== null || source !== "provisional") && labelTag(label),
+    (label !== null || source !== "provisional") && labelTag(label, session),
   );
 }

@@ -103,7 +103,7 @@ export function shelfView(session, signal) {
   }
 
   async function reverse({ id, size, label }) {
-    const question = `Take the label “${labelText(label)}” off ${counted(size, "event")}, and put them back on the shelf?`;
+    const question = `Take the label “${labelText(label, session)}” off ${counted(size, "event")}, and put them back on the shelf?`;
     if (!confirm(`${question}\n\n${costInWords({ ...cost, held: 0 })}`)) return;
     await call(`decisions/${encodeURIComponent(id)}/reverse`, {});
     notify("The decision is reversed.");
@@ -115,7 +115,7 @@ export function shelfView(session, signal) {
     const onclick = submitting(() => reverse(decision));
     return h(
       reversed_by ? "li.reversed" : "li",
-      labelTag(label),
+      labelTag(label, session),
       h(
         "div",
         h("p.reason", { dir: "auto" }, reason),

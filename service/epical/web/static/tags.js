@@ -3,14 +3,11 @@
 import { entries } from "./api.js";
 import { h } from "./dom.js";
 
-/** A name, a list of tags, or the answers to several questions, in one line. */
-export function labelText(label) {
-  if (typeof label === "string") return label;
-  if (Array.isArray(label)) return label.join("; ") || "no tags";
-  return entries(label)
-    .map(([question, choice]) => `${question}: ${labelText(choice)}`)
-    .join(" | ");
-}
+export const choicesText = (choices) => choices.join("; ") || "no tags";
+
+/** A name, a list of tags, or the answers to several questions in the task's order, in one line. */
+export const labelText = (label, { questions }) =>
+  questions.map(({ name }) => (name ? `${name}: ` : "") + choicesText(choicesOf(label, name))).join(" | ");
 
 /** The names that a label gives to one question, if it answers it. A task's only question has no name. */
 export function choicesOf(label, question) {
@@ -18,8 +15,8 @@ export function choicesOf(label, question) {
   return choice == null ? undefined : [choice].flat();
 }
 
-export const labelTag = (label, otherwise = "don't know") =>
-  label === null ? h("span.tag.unsure", otherwise) : h("span.tag.label", labelText(label));
+export const labelTag = (label, session, otherwise = "don't know") =>
+  label === null ? h("span.tag.unsure", otherwise) : h("span.tag.label", labelText(label, session));
 
 export const wordList = (words) =>
   h(
