@@ -8,7 +8,7 @@ import uuid
 import httpx
 
 from epical.web.labellers import Labeller, editing_labellers, new_token, token_hash
-from tests.support.commands import EPICAL, eventually
+from tests.support.commands import EPICAL, eventually, write_program
 from tests.support.servers import free_port
 
 TASK = """
@@ -36,6 +36,14 @@ kind = "human"
 {tables}
 """
 
+UNHURRIED = """
+from pathlib import Path
+from epical.runtime.runtime import Runtime
+from epical.web import ending
+linger, ending.PATIENCE_SECONDS = Runtime.linger, 600
+Runtime.linger = lambda runtime, _: linger(runtime, 600 * Path({undoable!r}).exists())
+"""
+
 
 class PageService:
     """`epical label - --state`, which runs until it is killed; or, given a broker, `epical serve`."""
@@ -49,7 +57,8 @@ class PageService:
         listed = f"labels = {json.dumps(labels)}" if labels else ""
         settings = {"labels": listed, "web": web, "oracle": oracle, "tables": tables}
         self.task_file.write_text(TASK.format(name=self.name, port=self.port, **settings))
-        self.process, self.link, self._sent = None, None, b""
+        self.process, self.link, self._sent, self._program = None, None, b"", EPICAL
+        self.undoable = folder / "undoable"
 
     def __enter__(self):
         return self.start()
@@ -57,12 +66,17 @@ class PageService:
     def __exit__(self, *_):
         self.kill()
 
+    def unhurried(self):
+        """Its end waits for every page, however slow. It waits for an undo only while `undoable` exists."""
+        self._program = write_program(self.folder / "epical", UNHURRIED.format(undoable=str(self.undoable)))
+        return self
+
     def start(self, *verb, seconds=90):
         command = ["serve"] if self.broker else [*(verb or ["label", "-"]), "--state", self.folder / "state"]
         log = self.folder / "log"
         with (self.folder / "labels.jsonl").open("ab") as labels, log.open("wb") as errors:
             self.process = subprocess.Popen(
-                [EPICAL, *command, "--task", self.task_file],
+                [self._program, *command, "--task", self.task_file],
                 stdin=subprocess.PIPE,
                 stdout=labels,
                 stderr=errors,

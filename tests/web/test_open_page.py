@@ -7,45 +7,49 @@ from tests.support.browsing import check_accessible, use
 from tests.support.commands import eventually
 from tests.support.core import requests
 from tests.support.labelling import PageService
+from tests.web.conftest import SIZES
 
 pytestmark = pytest.mark.browser
 
 
-def test_it_explains_itself_shows_progress_and_follows_new_labels(start, visit, size):
+def test_it_explains_itself_shows_progress_and_follows_new_labels(start, visit):
     service = start(tables='[descriptions]\nother = "Anything else"\n[learner]\ntarget_error = 0.05')
     service.send(requests(8))
-    page = visit(service.link, **size)
-    expect(page.locator(".progress")).to_contain_text(
-        "Answers given0Questions waiting8Labelled by the model0"
-    )
-    expect(page.locator(".progress p")).to_contain_text("The model starts once")
-    expect(page.locator(".progress p")).to_contain_text("Some events come twice")
-    assert page.locator(".intro p").inner_text().count(".") == 3
-    use(page, "button", "Got it")
-    page.reload()
-    expect(page.locator(".choice")).to_have_text(["1money", "2otherAnything else"])
-    expect(page.locator(".intro")).to_have_count(0)
+    pages = [visit(service.link, **size) for size in SIZES.values()]
+    for page in pages:
+        progress = page.locator(".progress")
+        expect(progress).to_contain_text("Answers given0Questions waiting8Labelled by the model0")
+        expect(progress).to_contain_text("The model starts once")
+        expect(progress).to_contain_text("Some events come twice")
+        assert page.locator(".intro p").inner_text().count(".") == 3
+        use(page, "button", "Got it")
+        page.reload()
+        expect(page.locator(".choice")).to_have_text(["1money", "2otherAnything else"])
+        expect(page.locator(".intro")).to_have_count(0)
 
     service.kill()
     task = service.task_file.read_text().replace('"money", "other"', '"money", "travel", "other"')
     service.task_file.write_text(task.replace("[descriptions]", '[descriptions]\ntravel = "Trips"'))
     service.start()
-    expect(page.locator(".choice")).to_have_text(["1money", "2travelTrips", "3otherAnything else"])
-    expect(page.locator(".notice")).to_contain_text("The labels have changed")
-    page.keyboard.press("2")
-    expect(page.locator(".progress")).to_contain_text("Answers given1")
-    assert [each["label"] for each in service.current().values() if each["source"] == "queried"] == ["travel"]
+    expect(pages[0].locator(".notice")).to_contain_text("The labels have changed")
+    for count, page in enumerate(pages, 1):
+        expect(page.locator(".choice")).to_have_text(["1money", "2travelTrips", "3otherAnything else"])
+        page.keyboard.press("2")
+        expect(page.locator(".progress")).to_contain_text(f"Answers given{count}")
+    answered = [each["label"] for each in service.current().values() if each["source"] == "queried"]
+    assert answered == ["travel"] * len(pages)
 
 
-def test_a_labeller_in_a_task_with_only_a_crowd_may_browse(tmp_path, visit, size):
+def test_a_labeller_in_a_task_with_only_a_crowd_may_browse(tmp_path, visit):
     (tmp_path / "invitations").write_text("the-first-invitation\nthe-second-invitation")
     service = PageService(tmp_path, oracle='invitations_file = "invitations"')
     service.task_file.write_text(service.task_file.read_text().replace('"human"', '"crowd"'))
     with service:
-        page = visit(service.hire("first").link, **size)
-        expect(page.locator("#views a")).to_have_text(["Shelf", "History", "Overview"])
-        use(page, "link", "Shelf")
-        check_accessible(page)
+        for size in SIZES.values():
+            page = visit(service.hire("first").link, **size)
+            expect(page.locator("#views a")).to_have_text(["Shelf", "History", "Overview"])
+            use(page, "link", "Shelf")
+            check_accessible(page)
 
 
 @pytest.mark.kafka

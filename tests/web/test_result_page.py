@@ -25,19 +25,21 @@ def test_the_table_can_be_had_at_every_stage_and_an_older_one_is_called_out_of_d
     source, output = tmp_path / "März tickets.csv", tmp_path / "out" / "labelled.csv"
     source.write_text(TABLE, "utf-8")
     output.parent.mkdir()
-    service = PageService(tmp_path, oracle="audits = true", tables=NARROW)
+    service = PageService(tmp_path, oracle="audits = true", tables=NARROW).unhurried()
     service.task_file.write_text(service.task_file.read_text().replace(', "subject", "body"', ""))
     try:
         service.start("label", source, "--output", output)
-        owner = Client(service.url, service.link.partition("#token=")[2])
-        pages = [visit(owner.link, **size) for size in SIZES.values()]
-        end_with_a_failed_output(service, owner, pages, output)
+        owner, labeller = Client(service.url, service.link.partition("#token=")[2]), service.hire("first")
+        assert (owner.get("table").status_code, labeller.get("table").status_code) == (200, 403)
+        lead = service.hire("lead", decides=True)
+        pages = [visit(lead.link, **size) for size in SIZES.values()]
+        end_with_a_failed_output(service, lead, labeller, pages, output)
 
         output.parent.mkdir()
         export = "export", "--task", service.task_file, "--state", tmp_path / "state", "--output", output
         epical(*export)
         service.start("review")
-        correct_and_end_the_review(service, owner, pages, output)
+        correct_and_end_the_review(service, lead, pages, output)
         epical(*export)
         assert "will it rain,é,other" in output.read_text("utf-8")
         assert "out of date" not in epical("label", source, *export[1:5]).stderr
@@ -45,9 +47,7 @@ def test_the_table_can_be_had_at_every_stage_and_an_older_one_is_called_out_of_d
         service.kill()
 
 
-def end_with_a_failed_output(service, owner, pages, output):
-    labeller = service.hire("first")  # The owner stays, as nobody else could decide.
-    assert labeller.get("table").status_code == 403
+def end_with_a_failed_output(service, lead, labeller, pages, output):
     for page in pages:
         use(page, "link", "History")
         use(page, "link", "Overview")
@@ -58,7 +58,7 @@ def end_with_a_failed_output(service, owner, pages, output):
     assert [row["text"] for row in rows if row["epical_source"] == "queried"] == [item["fields"]["text"]]
 
     shutil.rmtree(output.parent)
-    owner.answer(eventually(owner.lease)[0], "money")
+    lead.answer(eventually(lead.lease)[0], "money")
     assert service.process.wait() == 1
     for page in pages:
         expect(page.locator("h1")).to_have_text("The run has ended")
@@ -69,7 +69,7 @@ def end_with_a_failed_output(service, owner, pages, output):
         check_accessible(page)
 
 
-def correct_and_end_the_review(service, owner, pages, output):
+def correct_and_end_the_review(service, lead, pages, output):
     """The pages have waited, and go on in the view that they had gone back to."""
     history, overview = pages
     row = history.locator(".results li", has_text="will it rain")
@@ -81,7 +81,7 @@ def correct_and_end_the_review(service, owner, pages, output):
     row.get_by_role("button", name="Correct…").dblclick()
     history.get_by_role("dialog").get_by_role("button", name="other").dblclick()
     expect(row.locator(".tag")).to_have_text("other")
-    owner.call("corrections", event_id="008", label="other")  # As after a reply that was lost.
+    lead.call("corrections", event_id="008", label="other")  # As after a reply that was lost.
     use(history, "button", "Revisions of 008")
     expect(history.locator(".timeline li", has_text="corrected")).to_have_count(1)
     expect(history.locator(".timeline")).not_to_contain_text("No revision")
@@ -93,16 +93,9 @@ def correct_and_end_the_review(service, owner, pages, output):
         "\ufeffepical_id,text,epical_label,epical_source,epical_confidence,epical_reason",
         "008,will it rain,other,queried,,",
     ]
-    page = visit_again(overview, service.hire("third", decides=True).link)
+    expect(overview.locator("#news")).to_contain_text("out of date")
     service.process.send_signal(signal.SIGINT)
     assert service.process.wait() == 0
-    expect(page.locator(".ending")).to_contain_text(outdated)
-    assert labels_in(downloaded_rows(page))["will it rain"] == "other"
+    expect(overview.locator(".ending")).to_contain_text(outdated)
+    assert labels_in(downloaded_rows(overview))["will it rain"] == "other"
     assert f"{outdated}. To write it again: epical export" in (service.folder / "log").read_text()
-
-
-def visit_again(page, link):
-    expect(page.locator("main")).to_contain_text("Open your own link")
-    page.goto(link)
-    expect(page.locator("#news")).to_contain_text("out of date")
-    return page

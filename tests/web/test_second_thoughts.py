@@ -1,7 +1,5 @@
 """An undo brings the event back or says why not, and "saved" always means that the answer stands."""
 
-import json
-
 import pytest
 from playwright.sync_api import expect
 
@@ -71,21 +69,3 @@ def test_a_skipped_item_that_a_colleague_holds_stays_theirs(service, visit, size
     assert service.current()[event_id]["source"] == "provisional"
     check_accessible(page)
     colleague.answer(item, "other")
-
-
-def test_the_last_answer_of_a_run_can_be_undone(tmp_path, visit):
-    service = PageService(tmp_path, tables="[learner]\ntarget_error = 0.05")
-    (tmp_path / "events.jsonl").write_text(json.dumps({"id": "last", "text": "the last"}) + "\n")
-    service.start("label", tmp_path / "events.jsonl")
-    try:
-        page = visit(service.hire("first").link)
-        expect(page.locator(".progress")).to_contain_text("Answers given0")
-        answers(page, "the last", "1")
-        expect(page.locator(".stage")).to_contain_text("Undo still takes your last answer back")
-        page.keyboard.press("u")
-        answers(page, "the last", "2")
-        expect(page.locator(".ending")).to_contain_text("Every answer is saved")
-        assert service.process.wait(60) == 0
-        assert service.current()["last"]["label"] == "other"
-    finally:
-        service.kill()

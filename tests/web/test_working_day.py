@@ -196,18 +196,26 @@ def test_a_lead_comes_back_to_a_finished_file(finished, service, visit, size):
     assert (records[corrected]["label"], records[corrected]["source"]) == ("other", "queried")
 
 
-def test_the_end_of_a_run_says_so_with_the_result_and_how_to_get_it(tmp_path, visit, size):
+def test_the_last_answer_can_be_undone_and_the_end_gives_the_result_and_how_to_get_it(tmp_path, visit, size):
     (tmp_path / "events.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in FLIGHTS[:2]))
-    service = PageService(tmp_path).start("label", tmp_path / "events.jsonl")
+    service = PageService(tmp_path).unhurried().start("label", tmp_path / "events.jsonl")
+    service.undoable.touch()
     try:
         page = visit(service.link, **size)
-        for key in "1i":
-            page.locator(".stage .passage").wait_for()
+        expect(page.locator(".progress")).to_contain_text("Every row is being asked about")
+        for key in "i1":
+            last = page.locator(".stage .passage").inner_text()
             page.keyboard.press(key)
-        expect(page.locator("h1")).to_have_text("The run has ended")
+        expect(page.locator(".stage")).to_contain_text("Undo still takes your last answer back")
+        service.undoable.unlink()
+        page.keyboard.press("u")
+        expect(page.locator(".stage .passage")).to_contain_text(last)
+        page.keyboard.press("2")
+        expect(page.locator(".ending")).to_contain_text("The run has endedEvery answer is saved")
         assert service.process.wait() == 0
     finally:
         service.kill()
+    assert {record["label"] for record in service.current().values()} == {None, "other"}
     expect(page.locator(".tally div")).to_have_text(["Labelled by an answer1", "Nobody knew1"])
     expect(page.locator("code")).to_contain_text(["epical export --task", "epical review --task"])
     expect(page.locator(".notice")).to_have_count(0)
