@@ -173,7 +173,8 @@ def test_no_file_outside_the_root_can_be_named(root, tmp_path):
     (linked_root := tmp_path / "current").symlink_to(root)
     reader = reader_of(linked_root)
     outside = [str(secret), "../photos-private/secret.png", "link.png", "door/secret.png", "../absent.png"]
-    for name in [*outside, "door/../photos-private/secret.png"]:
+    (root / "loop").symlink_to("loop")
+    for name in [*outside, "door/../photos-private/secret.png", "loop/../door/secret.png"]:
         assert refusal(reader, name).endswith("it leads outside input.image_root")
     assert "outside web.image_origins" in refusal(reader, secret.as_uri())
     assert "needs input.image_root" in refusal(reader_of(), str(secret))
