@@ -431,7 +431,7 @@ class TestWithScorers:
         cluster.restart_learner(self.task(labels=["money", "rest"], renamed_labels={"other": "rest"}))
         cluster.learn()
         stored, _ = self.checked(cluster, {"rest": "other"})
-        assert {each.label for each, _ in sample_of(stored) if int(each.event_id[1:]) >= 200} == {0, 1}
+        assert {int(each.label) for each, _ in sample_of(stored) if int(each.event_id[1:]) >= 200} == {0, 1}
 
 
 def test_forgotten_ids_that_come_again_do_not_dilute_the_bound():

@@ -106,12 +106,13 @@ class AtOnceOracle(Oracle):
     def _start(self, events: Mapping[str, Fields]) -> None:
         priorities, self._new = self._new, {}
         with self._changed:
+            begun = self._under_way | {each.query_id for each, _ in self._done}  # a query may come twice
             for query_id, event in events.items():
                 question = _Question(query_id, priorities[query_id], event, self._asker.key(event))
                 if kept := self._kept.pop(question.key, None):
                     self._context.state[f"used/{kept[0]}"] = True
                     self._done.append((question, kept[1]))
-                elif query_id not in self._under_way:
+                elif query_id not in begun:
                     self._waiting[query_id] = question
             variables: Context = self._settings.variables
             for _ in range(min(len(self._waiting), self._settings.concurrency - self._threads)):

@@ -175,7 +175,7 @@ class Reporter(Part):
         noise, names = self._evidence.control.noise, self._labels.names
 
         def named(columns: list[int]) -> str:
-            return Form.as_text([names[column] for column in columns]) or "nothing in its place"
+            return Form.as_text([names[column] for column in columns]) or "(no tag)"
 
         confusions = [
             Confusion((named(one), named(other)), count) for (one, other), count in noise.confused()
