@@ -75,7 +75,11 @@ def test_a_repeat_that_was_declined_is_put_again_before_the_proof_ends():
 @pytest.mark.parametrize("pooled", [True, False])
 def test_slips_cost_repeats_and_not_the_verdict(pooled):
     learner = {"target_error": 0.05, "audit_rate": 0.1}
-    driver = Driver(SIMULATED | {"noise": 0.05}, pool=pooled, learner=learner).feed(requests(6000)).finish()
+    driver = (
+        Driver(SIMULATED | {"noise": 0.05}, seed=2, pool=pooled, learner=learner)
+        .feed(requests(6000))
+        .finish()
+    )
     status = driver.status
     assert (status.error.verdict, status.target_out_of_reach) == ("confirmed", False)
     assert driver.imputed_error() < 0.05

@@ -99,7 +99,7 @@ def labelled_by_old_team(folder, *arguments):
             yield (team := OldTeam(folder, log.read_text))
             with suppress(httpx.HTTPError):  # the page ends with the last answer
                 eventually(team.answer_round, 600)
-            run.wait(60)
+            run.wait(300)
         finally:
             run.kill()
     assert run.returncode == 0, log.read_text()

@@ -45,6 +45,9 @@ class Planner:
             np.append(changed_chance, curve.chances),
             np.insert(curve.deviations, 0, 0, axis=0),
         )
+        chances = self.outlook.chances
+        mendable = (chances - control.noise.disagreement).clip(0)  # no model learns what people disagree on
+        self._hopeful = self.outlook._replace(chances=chances - (1 - POOL.optimism) * mendable)
         self.found: Floats = answered + scale * survey.labels.counts(self.rest, copies)
         """By label: the rows that have it, or would get it now."""
         self.labels = self.size + int(answered.sum())
@@ -81,9 +84,6 @@ class Planner:
         def shortfall(wrong: float) -> float:
             return -log(risk_of(attempt)) - (bets.log_wealth(wrong, self.size) if bets else 0.0)
 
-        outlook, goal = (
-            self.outlook.above(floor, POOL.optimism * scale),
-            Goal(self.allowed, shortfall, self._mistake_size),
-        )
+        outlook, goal = self._hopeful.above(floor, scale), Goal(self.allowed, shortfall, self._mistake_size)
         plan = cheapest_plan(outlook, goal, chosen_cost)
         return (long_shot(outlook, goal) if bets and plan.cut == len(outlook.rows) else None) or plan

@@ -62,6 +62,7 @@ class KafkaTransport:
         self._clients = Clients(task.kafka)
         self._copy = StateCopy(self._clients, task.topics.state, task.kafka.state_file)
         self._opened = ExitStack()
+        self._outdated: list[tuple[str, str]] = []
 
     def open(self) -> StateTable:
         clients, topics = self._clients, self._topics
