@@ -25,5 +25,5 @@ class FakeLlm(FakeServer):
         self.asked.append(fields)
         dont_know = re.search('do not guess: answer "(.*)"', request.body["messages"][0]["content"])[1]
         return 200, completion(
-            json.dumps({"label": dont_know if fields["truth"] is None else fields["truth"]})
+            json.dumps({"label": dont_know if fields["truth"] in (None, "") else fields["truth"]})
         )
