@@ -15,6 +15,8 @@ Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
 AnyPath = str | PathLike[str]
+_TAKEN_BY = {"descriptions": "labels"}
+"""Keys of the task file that are part of another argument here."""
 
 
 def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
@@ -26,7 +28,7 @@ def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retu
         try:
             expected.bind(*given, **keywords)
         except TypeError as error:
-            unknown = (name for name in keywords if name not in expected.parameters)
+            unknown = (_TAKEN_BY.get(name, name) for name in keywords if name not in expected.parameters)
             near = [each for name in unknown for each in get_close_matches(name, expected.parameters, 1)]
             hint = f". Did you mean {near[0]}=?" if near else ""
             raise UsageError(f"{function.__name__}(): {error}{hint}") from None
