@@ -41,6 +41,7 @@ class Rig:
         self.table = self.transport.open().open(self.task)
         state = dict(self.table)
         self.transport.seek(state.get("position"))
+        self.transport.adopt(self.task)
         return state
 
     def read(self, count):
