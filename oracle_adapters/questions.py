@@ -98,6 +98,16 @@ class Form:
             return None
         return self.joined([each.parse(given.get(each.name)) for each in self.questions])
 
+    def has_shape_of(self, value: Any) -> bool:
+        """Whether it could be one of its labels, whatever the names in it are."""
+        answers = value if self.has_named_questions else {"": value}
+        if not (isinstance(answers, dict) and answers.keys() == {each.name for each in self.questions}):
+            return False
+        lists = [answers[each.name] if each.multiple else [answers[each.name]] for each in self.questions]
+        return all(
+            isinstance(names, list) and all(isinstance(name, str) for name in names) for names in lists
+        )
+
     def choices(self, label: Label) -> list[Choice]:
         """One for each question, in their order."""
         return [label[each.name] for each in self.questions] if isinstance(label, dict) else [label]

@@ -97,7 +97,8 @@ class AtOnceOracle(Oracle):
     def close(self) -> None:
         with self._changed:
             self._has_stopped = True
-            self._changed.wait_for(lambda: not self._under_way, _GRACE_SECONDS)
+            # Also for withdrawn queries, since their rows may be asked about again.
+            self._changed.wait_for(lambda: not self._threads, _GRACE_SECONDS)
             answers = [(each.key, said) for each, said in self._done if not isinstance(said, Unreadable)]
         self._asker.cancel()
         if answers:
@@ -138,6 +139,7 @@ class AtOnceOracle(Oracle):
             questions = heapq.nlargest(size, self._waiting.values(), key=lambda each: each.priority)
             self._under_way |= {self._waiting.pop(each.query_id).query_id for each in questions}
             self._threads -= not questions
+            self._changed.notify_all()
             return questions
 
     def _fail(self, error: BaseException) -> None:

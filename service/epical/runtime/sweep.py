@@ -2,22 +2,21 @@
 the events again, for the core."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from types import NoneType
 from typing import get_args
 
 import numpy as np
 import orjson
-from pydantic import TypeAdapter, ValidationError
 
 from epical.engine.agenda import Pass
 from epical.engine.engine import Engine
 from epical.engine.messages import CurrentRecord, PassEnds, Places, Reread, Source
 from epical.transport.label_index import LabelIndex, Span
 from epical.transport.past import Past, Size
-from oracle_adapters import Label
+from oracle_adapters import Form
 
 _SOURCES = get_args(Source)
-_LABEL = TypeAdapter[Label | None](Label | None)
 
 
 def sweep(
@@ -29,7 +28,7 @@ def sweep(
         return
     concerns = engine.relabeller.selection.concerns
     for lines in past.records(running.since, size):
-        records = dict(filter(None, map(_parsed, lines)))
+        records = dict(filter(None, map(_parsed, lines, repeat(engine.task.form))))
         index.add_records(
             {key: each if each and concerns(running, each) else None for key, each in records.items()}
         )
@@ -63,7 +62,7 @@ def sweep(
     yield PassEnds(missed)
 
 
-def _parsed(line: bytes | str) -> tuple[str, CurrentRecord | None] | None:
+def _parsed(line: bytes | str, form: Form) -> tuple[str, CurrentRecord | None] | None:
     """Others can write to the labels topic too. An id whose last record is one of theirs is left alone."""
     if isinstance(line, str):
         return line, None
@@ -72,9 +71,7 @@ def _parsed(line: bytes | str) -> tuple[str, CurrentRecord | None] | None:
         event_id = str(fields["id"])
     except (ValueError, TypeError, LookupError):
         return None
-    try:
-        _LABEL.validate_python(fields.get("label"), strict=True)
-    except ValidationError:
+    if not (fields.get("label") is None or form.has_shape_of(fields["label"])):
         return event_id, None
     record = CurrentRecord.of(fields)
     is_ours = (
