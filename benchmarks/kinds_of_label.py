@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import orjson
 import typer
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from benchmarks.cluster import Cluster, cluster, cpu_seconds
 from benchmarks.conditions.truth import flat_names, task_keys
@@ -112,7 +112,9 @@ def _task(path: Path, name: str, rows: list[Row], address: str) -> Path:
     keys = {"name": name, **task_keys(names, rows[0]["truth"]), "oracles": [{"kind": "simulated"}]}
     keys |= {"input": {"text": ["text"]}, "learner": {"target_error": 0.05}, "monitoring": {"port": 0}}
     keys |= {"kafka": {"bootstrap_servers": address}}
-    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in keys.items()))
+    for key, value in keys.items():
+        keys[key] = f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else toml(value)
+    path.write_text("".join(f"{key} = {text}\n" for key, text in keys.items()))
     return path
 
 
@@ -129,6 +131,8 @@ def _serve(on: Cluster, task: Path, name: str, rows: list[Row]) -> float:
     with KafkaAdminClient(bootstrap_servers=on.broker.address) as admin:
         admin.create_topics([events.topic], wait_for_metadata=True)
         on.send(events.topic, rows)
+        with KafkaConsumer(bootstrap_servers=on.broker.address, group_id=name) as consumer:
+            consumer.committed(events)  # waits for the group coordinator to come up
         with subprocess.Popen([EPICAL, "serve", "-t", task], stderr=subprocess.DEVNULL) as process:
             try:
                 while not (mark := admin.list_group_offsets(group)[group].get(events)) or mark.offset < len(
