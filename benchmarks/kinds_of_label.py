@@ -79,7 +79,7 @@ def times(events: int = 2000, kind: list[str] | None = None, way: list[str] | No
 
 @app.command()
 def page(events: int = 100_000, known: int = 3000, answers: int = 150, in_order: bool = False) -> None:
-    """A script answers on the page, with a thousand labels. The `known` ones give the model its full size."""
+    """A script answers on the page, with a thousand labels. The `known` ones give the model some size."""
     rows = rows_of("thousand", known + events)
     truth = {row["text"]: row["truth"] for row in rows}
     with TemporaryDirectory() as temporary:
