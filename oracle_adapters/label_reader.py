@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
 from oracle_adapters.field_paths import as_text, find
-from oracle_adapters.questions import Choice, Form, Label, Question, as_list
+from oracle_adapters.questions import Choice, Form, Label, Question, as_list, as_object
 from oracle_adapters.spelling import listed
 
 LabelField = str | dict[str, str]
@@ -72,15 +70,6 @@ def given_at(event: Mapping[str, Any], field: LabelField) -> Any:
 
 def paths_of(field: LabelField | None) -> list[str]:
     return [] if field is None else [field] if isinstance(field, str) else list(field.values())
-
-
-def as_object(given: Any) -> Mapping[str, Any] | None:
-    """A table's cell holds one as JSON."""
-    try:
-        value = orjson.loads(given) if isinstance(given, str) else given
-    except orjson.JSONDecodeError:
-        return None
-    return value if isinstance(value, Mapping) else None
 
 
 def _quoted(value: Any) -> str:

@@ -72,8 +72,8 @@ class Form:
 
     >>> form = Form([Question("topic", "", ("cards", "fees"), True), Question("urgent", "", ("yes", "no"))])
     >>> label = form.parse({"urgent": True, "topic": "Fees; cards"})
-    >>> form.flat_names(label), form.as_text(label)
-    (['topic/cards', 'topic/fees', 'urgent/yes'], 'topic: cards; fees | urgent: yes')
+    >>> form.names, form.as_text(label)
+    (['topic/cards', 'topic/fees', 'urgent/yes', 'urgent/no'], 'topic: cards; fees | urgent: yes')
     >>> form.label_of(["urgent/no"]), form.label_of(["topic/fees"])
     ({'topic': [], 'urgent': 'no'}, None)
     """
@@ -84,19 +84,21 @@ class Form:
         self.has_named_questions = bool(questions[0].name)
         self.is_single = not (self.has_named_questions or questions[0].multiple)
         """Whether a label is just one name."""
+        self.multiple = {each.name: each.multiple for each in questions}
+        """By question, in their order: whether it takes tags."""
 
     @classmethod
     def of(cls, flat_names: Sequence[str], multiple: Mapping[str, bool]) -> Self:
-        """Without the questions' texts. `multiple` has each question's name, in their order."""
+        """Without the questions' texts."""
         return cls([Question(name, "", (), each).among(flat_names) for name, each in multiple.items()])
 
     def parse(self, given: Any) -> Label | None:
         """None unless it answers every question. A key that names no question is ignored."""
         if not self.has_named_questions:
             return self.questions[0].parse(given)
-        if not isinstance(given := _unpacked(given), Mapping):
+        if (answers := as_object(given)) is None:
             return None
-        return self.joined([each.parse(given.get(each.name)) for each in self.questions])
+        return self.joined([each.parse(answers.get(each.name)) for each in self.questions])
 
     def has_shape_of(self, value: Any) -> bool:
         """Whether it could be one of its labels, whatever the names in it are."""
@@ -117,10 +119,6 @@ class Form:
         label = {each.name: choice for each, choice in pairs if choice is not None}
         return label.get("", label) if len(label) == len(self.questions) else None
 
-    def flat_names(self, label: Label) -> list[str]:
-        pairs = zip(self.questions, self.choices(label), strict=True)
-        return [each.prefix + name for each, choice in pairs for name in as_list(choice)]
-
     def label_of(self, flat_names: Iterable[str]) -> Label | None:
         """None if a question that takes one label would have none, or several."""
         names, choices = list(flat_names), []
@@ -139,6 +137,10 @@ class Form:
 
 def as_list(choice: Choice) -> list[str]:
     return [choice] if isinstance(choice, str) else choice
+
+
+def as_object(given: Any) -> Mapping[str, Any] | None:
+    return value if isinstance(value := _unpacked(given), Mapping) else None
 
 
 def _unpacked(value: Any) -> Any:

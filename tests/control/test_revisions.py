@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from epical.control.audits import NO_LABEL, Account, Accounts, joint_estimate
-from epical.label_space import OneHot
+from epical.control.audits import Account, Accounts, joint_estimate
+from epical.label_space import NO_LABEL, OneHot
 
 RIGHT, WRONG = 0, 1
 

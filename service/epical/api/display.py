@@ -8,6 +8,7 @@ from epical.api.html_table import html_table
 from epical.api.journal import ErrorPoint
 from epical.api.plot import error_plot
 from epical.engine.status import LabelStatus, Status
+from epical.label_space import key_of, names_in
 from epical.task.schema import Task
 from epical.transport.row_labels import RowLabel
 
@@ -43,7 +44,7 @@ def reference_answers(status: Status) -> int:
 def result_as_html(records: list[RowLabel], status: Status, task: Task, errors: Sequence[ErrorPoint]) -> str:
     labels = (each["label"] for each in records if each["label"] is not None)
     counts = Counter(dict.fromkeys(status.labels, 0))
-    counts.update(name for label in labels for name in task.form.flat_names(label))
+    counts.update(name for label in labels for name in names_in(key_of(label)))
     rows = [
         [name, f"{count:,}", _recall(status.labels.get(name))]
         for name, count in counts.most_common(_MAX_LISTED_LABELS)

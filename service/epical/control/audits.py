@@ -10,10 +10,9 @@ import numpy as np
 from epical.arrays import Floats
 from epical.control import bound
 from epical.control.recall import count_interval
-from epical.label_space import Coding
+from epical.label_space import NO_LABEL, Coding
 
 PAGES_IN_WINDOW = 10
-NO_LABEL = -1
 
 
 @dataclass(slots=True)
@@ -177,8 +176,9 @@ class Accounts:
             each.reorder(columns)
 
     def add_answer(self, label: int, coding: Coding) -> None:
+        counts = coding.counts([label])
         for account in self._accounts(self.page):
-            account.answered += coding.counts([label])
+            account.answered += counts
 
     def open_audit(self, probability: float, label: int, *, imputed: bool) -> Audit:
         """Until it has a label, and for ever if it gets none, an audit counts against the upper bound."""

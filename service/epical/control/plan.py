@@ -151,7 +151,7 @@ def _draws_needed(rest: Outlook, goal: Goal, found: float, limit: float) -> tupl
     return draws, tilt, boldness
 
 
-def best_bet(rows: Floats, chances: Floats, supposed: float, size: float = 1.0) -> tuple[float, float, float]:
+def best_bet(rows: Floats, chances: Floats, supposed: float, size: float) -> tuple[float, float, float]:
     """The expected growth of the log wealth in one draw, with the tilt and the boldness that give it.
 
     The `chances` are expected errors, which come in mistakes of that `size`.

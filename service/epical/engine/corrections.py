@@ -8,7 +8,7 @@ from epical.engine.messages import Correction, CurrentRecord, Refusal
 from epical.engine.moves import Moves
 from epical.engine.queries.cases import Case, Stage
 from epical.events.event import Event
-from epical.label_space import key_of, label_of
+from epical.label_space import key_of
 
 
 class Corrections(Part):
@@ -58,9 +58,9 @@ class Corrections(Part):
         """Whether it finds a wholly wrong label among those that the bound covers."""
         last, found = self._ids.get(event_id), self._publisher.recent.find(event_id)
         is_covered = last and last.is_unchecked and last.era >= self._counts.covered_era
-        if not (is_covered and found and (label := key_of(found.record["label"]))):
+        if not (is_covered and found and (label := found.record["label"]) is not None):
             return False
-        return label not in self._labels or self._labels.error_of(label_of(label), correction.label) == 1
+        return key_of(label) not in self._labels or self._labels.error_of(label, correction.label) == 1
 
     def _case(self, event_id: str, given: Event | None = None) -> Case | None:
         if case := self._book.current(event_id):

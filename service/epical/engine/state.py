@@ -63,7 +63,7 @@ class Setup:
             settings,
             [identity(oracle) for oracle in task.oracles],
             encoder,
-            {each.name: each.multiple for each in task.form.questions},
+            task.form.multiple,
         )
 
     @property

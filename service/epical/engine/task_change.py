@@ -1,6 +1,5 @@
 """What a change of the task, in its file or on the page, does to the state. Every answer is kept."""
 
-from epical.control.audits import NO_LABEL
 from epical.control.error_control import ErrorControl
 from epical.control.novelty import NoveltyControl
 from epical.control.recall import Search
@@ -9,6 +8,7 @@ from epical.engine.queries.casebook import Casebook
 from epical.engine.scorer import Tally
 from epical.engine.state import Setup, State
 from epical.errors import UsageError
+from epical.label_space import NO_LABEL
 from epical.task.labels_in_force import new_renames
 
 

@@ -9,7 +9,7 @@ import orjson
 
 from epical.events.table import OWN_PREFIX
 from oracle_adapters.field_paths import find
-from oracle_adapters.label_reader import as_object
+from oracle_adapters.questions import as_object
 
 DEFAULT_FIELD = "label"
 

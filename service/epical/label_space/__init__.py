@@ -9,12 +9,13 @@
 `keys` leads between the first two, `coding` works with the third, and a `LabelSpace` ties them together.
 """
 
-from epical.label_space.coding import Coding, OneHot, number_array
+from epical.label_space.coding import NO_LABEL, Coding, OneHot, number_array
 from epical.label_space.keys import key_of, label_of, names_in, renamed
 from epical.label_space.multi_hot import MultiHot
 from epical.label_space.space import LabelSpace
 
 __all__ = [
+    "NO_LABEL",
     "Coding",
     "LabelSpace",
     "MultiHot",

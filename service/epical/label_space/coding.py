@@ -8,6 +8,8 @@ from scipy.special import softmax
 
 from epical.arrays import Floats, Indices, Mask, Singles
 
+NO_LABEL = -1
+"""In the place of a number."""
 _TINY = 1e-12
 
 

@@ -79,7 +79,7 @@ def pack_predictor(model: Model, task: Task) -> bytes:
         format=FORMAT,
         release=version("epical"),
         labels=task.labels,
-        questions={each.name: each.multiple for each in task.form.questions},
+        questions=task.form.multiple,
         input=model.reader.settings,
         hidden_fields=task.hidden_fields,
         image_origins=task.web.image_origins if task.input.images else [],

@@ -9,7 +9,7 @@ from epical.task.guess_labels import TRUTH_NAMES, Tally, Truth, simple_name, tal
 from epical.task.guess_tags import TAG_NAMES
 from epical.task.questions import MAX_LABELS, MAX_QUESTIONS
 from oracle_adapters.field_paths import find
-from oracle_adapters.label_reader import as_object
+from oracle_adapters.questions import as_object
 
 Events = Sequence[dict[str, Any]]
 _NAME = re.compile(r"\w[\w-]{0,63}")

@@ -50,7 +50,8 @@ class ProofExtension(Part):
         if reserve and excess <= reserve.wrong and not state.counts.evictions["remembered_ids"]:
             supposed = reserve.wrong - excess + 1
             error = ((pooled.estimate or 0) * pooled.audits + 0.5) / (pooled.audits + 1)
-            growth, _, boldness = best_bet(np.array([float(reserve.rows)]), np.array([error]), supposed)
+            rows, size = np.array([float(reserve.rows)]), evidence.control.risk.mistake_size
+            growth, _, boldness = best_bet(rows, np.array([error]), supposed, size)
             shortfall = -log(reserve.risk) - ledger.bets.log_wealth(supposed, reserve.rows)
             if 0 < shortfall <= growth * len(reserve.spares):
                 self._drawn = []

@@ -1,14 +1,14 @@
-"""A pool's labels in columns. Each row has a place in a palette, as a label's own number may be long."""
+"""A pool's labels in columns. Each row has a place in a palette, as a label's own number may be long.
+
+`NO_LABEL` is its own place.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from epical.arrays import Floats, Indices
-from epical.label_space import Coding, number_array
-
-NO_LABEL = -1
-"""As a place and as a number."""
+from epical.label_space import NO_LABEL, Coding, number_array
 
 
 class Palette:
@@ -49,9 +49,10 @@ class LabelColumn:
         return self._palette.numbers[self.places[rows]]
 
     def __setitem__(self, rows: Any, numbers: Indices | int) -> None:
-        is_one = isinstance(numbers, int)
-        places = self._palette.places_of(number_array([numbers]) if isinstance(numbers, int) else numbers)
-        self.places[rows] = places[0] if is_one else places
+        if isinstance(numbers, int):
+            (self.places[rows],) = self._palette.places_of(number_array([numbers]))
+        else:
+            self.places[rows] = self._palette.places_of(numbers)
 
     def counts(self, rows: Indices, events: Indices | None = None) -> Floats:
         """Of the labels in these rows, each of which stands for so many `events`, or else for one."""

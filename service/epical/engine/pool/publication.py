@@ -8,13 +8,14 @@ from epical.arrays import Indices
 from epical.engine.core import Core, Part
 from epical.engine.messages import CurrentRecord, LabelRecord, Reason, Source
 from epical.engine.moves import Moves
-from epical.engine.pool.survey import NO_VOTE, Place
+from epical.engine.pool.survey import Place
 from epical.engine.pool.surveyor import Surveyor
 from epical.engine.pool_progress import Spare
 from epical.engine.pool_rows import PoolRows, first_batch, in_batches, rows_at_once
 from epical.engine.queries.cases import Case, Stage
 from epical.events.columns import Columns
 from epical.events.event import Event
+from epical.label_space import NO_LABEL
 from epical.parameters import POOL
 
 _REASONS: dict[str | None, Reason] = {"budget": "over_budget", "no_answers": "expired"}
@@ -44,7 +45,7 @@ class Publication(Part):
             if case.answer and case.answer.label != self._labels[survey.frozen_labels[entry]]:
                 self._moves.retract(case)
                 self._moves.set_aside(case)
-                survey.places[entry], survey.votes[entry] = Place.REST, NO_VOTE
+                survey.places[entry], survey.votes[entry] = Place.REST, NO_LABEL
 
     def sample(self, random: np.random.Generator) -> tuple[int, list[Spare]]:
         """How many rows are to get their frozen labels, and some of them at random."""
@@ -107,7 +108,7 @@ class Publication(Part):
     def _are_plain(self, ids: Sequence[str], entries: Indices) -> Indices:
         """Whether each row simply gets its frozen label, as its first record. Most do, in runs."""
         survey = self._surveyor.survey
-        are_plain = (survey.places[entries] == Place.REST) & (survey.votes[entries] == NO_VOTE)
+        are_plain = (survey.places[entries] == Place.REST) & (survey.votes[entries] == NO_LABEL)
         are_plain[list(self._ids.known(ids))] = False
         if self._records:
             are_plain &= [each not in self._records for each in ids]

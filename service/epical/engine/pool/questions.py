@@ -13,7 +13,7 @@ from epical.engine.core import Core, Part
 from epical.engine.moves import Moves
 from epical.engine.pool.coverage import covering
 from epical.engine.pool.planner import Planner
-from epical.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place
+from epical.engine.pool.survey import UNSCORED, Doubt, Place
 from epical.engine.pool.surveyor import Surveyor
 from epical.engine.pool_progress import Question
 from epical.engine.pool_rows import PoolRows
@@ -23,6 +23,7 @@ from epical.engine.repeats import Repeats
 from epical.engine.rules import Quota, draw_for_proof, lowest, most_useful
 from epical.events.sizes import first_chunk
 from epical.features.views import KeptEvent, Views
+from epical.label_space import NO_LABEL
 from epical.parameters import EPOCH, KERNEL, MEMORY, POOL, TEACHING
 
 
@@ -117,7 +118,7 @@ class Questions(Part):
             return False
         survey.places[entry], survey.voters[entry] = Place.REST, self._votes.voters.index(oracle)
         vote = case.vote if case.vote and case.vote.oracle == oracle else None
-        survey.votes[entry] = vote.label if vote else NO_VOTE
+        survey.votes[entry] = vote.label if vote else NO_LABEL
         survey.vote_confidences[entry] = vote.confidence if vote and vote.confidence is not None else np.nan
         survey.scored_at[entry], survey.is_due[entry] = UNSCORED, True
         if vote and self._learner.learns_votes:
@@ -198,7 +199,7 @@ class Questions(Part):
         survey = self._surveyor.survey
         entry = int(survey.find([case.digest])[0])
         if entry >= 0 and (vote := self._surveyor.vote(entry)) and vote.oracle == oracle:
-            survey.votes[entry] = NO_VOTE
+            survey.votes[entry] = NO_LABEL
 
     def _predictions(self, cases: list[Case]) -> Iterator[Prediction]:
         for case, score in zip(cases, self._moves.scores(cases), strict=True):

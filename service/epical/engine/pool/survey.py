@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from epical.arrays import Indices
 from epical.engine.pool.palette import LabelColumn, Palette
-from epical.label_space import Coding
+from epical.label_space import NO_LABEL, Coding
 from epical.models.boundary import Parts
 
 _ENTRIES_PER_PART = 2**16
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
-UNSCORED = NO_VOTE = -1
+UNSCORED = _NO_VOTER = -1
 
 
 class Place(IntEnum):
@@ -46,10 +46,10 @@ _COLUMNS: dict[str, tuple[type, int]] = {
     "is_due": (np.bool_, False),
     "frozen_confidences": (np.float32, 0),
     "is_held": (np.bool_, False),
-    "voters": (np.int8, NO_VOTE),
+    "voters": (np.int8, _NO_VOTER),
     "vote_confidences": (np.float32, 0),
 }
-_LABEL_COLUMNS = {"labels": 0, "frozen_labels": 0, "votes": NO_VOTE}
+_LABEL_COLUMNS = {"labels": 0, "frozen_labels": 0, "votes": NO_LABEL}
 
 
 class Survey:
@@ -91,8 +91,8 @@ class Survey:
         keys, first_rows, copies = np.unique(before.keys_of(digests), return_index=True, return_counts=True)
         survey = cls(seed, before.palette, len(keys))
         _, here, there = np.intersect1d(keys, before.keys, assume_unique=True, return_indices=True)
-        for name, column in survey._columns().items():
-            column[here] = before._columns()[name][there]
+        for column, known in zip(survey._columns().values(), before._columns().values(), strict=True):
+            column[here] = known[there]
         survey.keys[:], survey.numbers[:], survey.copies[:] = keys, numbers[first_rows], copies
         return survey
 

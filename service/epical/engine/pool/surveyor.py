@@ -11,15 +11,15 @@ import numpy as np
 from epical.arrays import Floats, Indices
 from epical.control.trust import NO_SOURCE, Vote, Votes
 from epical.engine.core import Core, Part
-from epical.engine.pool.palette import NO_LABEL, LabelColumn, Palette
-from epical.engine.pool.survey import NO_VOTE, UNSCORED, Doubt, Place, Survey
+from epical.engine.pool.palette import LabelColumn, Palette
+from epical.engine.pool.survey import UNSCORED, Doubt, Place, Survey
 from epical.engine.pool_rows import PoolRows, rows_at_once
 from epical.engine.rules import lowest
 from epical.engine.scorer import MAX_ROWS_AT_ONCE, ScoreColumns
 from epical.events.event import Event
 from epical.events.sizes import chunks, event_bytes
 from epical.features.views import KeptEvent, Views
-from epical.label_space import number_array
+from epical.label_space import NO_LABEL, number_array
 from epical.parameters import EPOCH, POOL
 
 _VIEW_BYTES, _VIEW_BYTES_PER_BYTE, _VIEW_BYTES_PER_LARGE_BYTE = 3000, 12, 3
@@ -77,7 +77,7 @@ class Surveyor(Part):
 
     def vote(self, entry: int) -> Vote | None:
         survey = self.survey
-        if survey.votes[entry] == NO_VOTE or survey.voters[entry] >= len(self._chain):
+        if survey.votes[entry] == NO_LABEL or survey.voters[entry] >= len(self._chain):
             return None
         confidence = float(survey.vote_confidences[entry])
         oracle = self._chain[survey.voters[entry]]
@@ -147,7 +147,7 @@ class Surveyor(Part):
 
     def _score(self, entries: Indices) -> ScoreColumns:
         survey, parts = self.survey, list[ScoreColumns]()
-        voters = np.where(survey.votes[entries] == NO_VOTE, len(self._chain), survey.voters[entries])
+        voters = np.where(survey.votes[entries] == NO_LABEL, len(self._chain), survey.voters[entries])
         sources = np.array([*self._chain, NO_SOURCE]).take(voters, mode="clip")
         confidences = survey.vote_confidences[entries].astype(np.float64)
         votes = Votes(sources, survey.votes[entries], confidences, self._coding)

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from epical.control.audits import NO_LABEL, Audit
+from epical.control.audits import Audit
 from epical.control.trust import Vote
 from epical.engine.answers.log import LogEntry
 from epical.engine.controller import Prediction
 from epical.engine.messages import Moment, Reason, Source
 from epical.events.event import Event
 from epical.features.views import KeptEvent
+from epical.label_space import NO_LABEL
 
 
 class Stage(StrEnum):

@@ -9,7 +9,6 @@ from math import sqrt
 
 import numpy as np
 
-from epical.control.audits import NO_LABEL
 from epical.control.policy import ASK_ALL
 from epical.engine.agenda import Pass
 from epical.engine.core import Core, Part
@@ -25,6 +24,7 @@ from epical.engine.scorer import Score
 from epical.engine.shelf.decisions import Decisions
 from epical.events.event import Event
 from epical.features.views import KeptEvent, Views
+from epical.label_space import NO_LABEL
 from epical.parameters import RELABEL, REVIEW
 
 

@@ -65,7 +65,7 @@ class ModelReader:
             return "reading the model"
         if (update := self.mirror.update) is None:
             return "waiting for `epical serve --role learner` to publish a model"
-        questions = [(each.name, each.multiple) for each in self._task.form.questions]
+        questions = [*self._task.form.multiple.items()]
         if (update.features, [*update.questions.items()]) != (self._reader.fingerprint, questions):
             return "the learner has other questions or features; give both the same task file"
         return None
