@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -18,8 +19,22 @@ def number_array(numbers: Sequence[int]) -> Indices:
     return np.array(numbers, np.intp if max(numbers, default=0) < 2**63 else object)
 
 
+class Group(NamedTuple):
+    """The columns of one question."""
+
+    columns: slice
+    multiple: bool
+
+    @property
+    def mask(self) -> int:
+        return int(2**self.columns.stop - 2**self.columns.start)
+
+
 class Coding(ABC):
     columns: int
+    groups: list[Group]
+    is_single: bool
+    """Whether a label is just one column."""
     width: int
     """Of *counts*, which begin with a place for each column, and always add up to a number of events."""
     is_all_or_nothing: bool
@@ -97,10 +112,11 @@ class OneHot(Coding):
     (array([1]), array([0.6667]))
     """
 
-    is_all_or_nothing = True
+    is_single = is_all_or_nothing = True
 
     def __init__(self, columns: int):
         self.columns = self.width = columns
+        self.groups = [Group(slice(0, columns), multiple=False)]
 
     def number(self, columns: Iterable[int]) -> int:
         (column,) = columns

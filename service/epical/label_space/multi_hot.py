@@ -7,26 +7,14 @@ are empty. An event's error is the largest of its questions', so one proof cover
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
 from epical.arrays import Floats, Indices, Mask, Singles
-from epical.label_space.coding import Coding, lead, margins, number_array
+from epical.label_space.coding import Coding, Group, lead, margins, number_array
 
 _TINY = 1e-12
-
-
-class Group(NamedTuple):
-    """The columns of one question."""
-
-    columns: slice
-    multiple: bool
-
-    @property
-    def mask(self) -> int:
-        return int(2**self.columns.stop - 2**self.columns.start)
 
 
 class MultiHot(Coding):
@@ -36,6 +24,8 @@ class MultiHot(Coding):
     >>> coding.error(coding.number([0, 1, 3]), coding.number([1, 2, 3])), coding.counts([0b01011])
     (0.6666666666666666, array([ 1.,  1.,  0.,  1.,  0.,  0.,  0., -2.]))
     """
+
+    is_single = False
 
     def __init__(self, questions: Sequence[tuple[int, bool]]):
         """For each, how many labels it has and whether it takes several."""

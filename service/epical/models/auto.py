@@ -17,7 +17,6 @@ from epical.arrays import Floats
 from epical.compact_json import pack
 from epical.errors import UsageError
 from epical.features.views import Views
-from epical.label_space import OneHot
 from epical.models.batch import Mark
 from epical.models.boundary import (
     History,
@@ -108,9 +107,8 @@ class AutoTrainer(Trainer):
 
     def _wants_comparison(self, history: History) -> bool:
         since_drift = len(history.examples) - history.drift_start
-        has_choice = isinstance(self.settings.coding, OneHot)  # only the kernel takes tags and questions
         return (
-            has_choice
+            self.settings.coding.is_single  # only the kernel takes tags and questions
             and since_drift >= CHOICE.min_answers
             and self._compared.is_outgrown(history, BATCH.tuning_growth, CHOICE.min_answers)
         )

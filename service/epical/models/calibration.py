@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from epical.arrays import Floats, Indices
-from epical.label_space import Coding, MultiHot
+from epical.label_space import Coding
 from epical.parameters import BATCH
 
 
@@ -26,8 +26,6 @@ def log_losses(logits: Floats, labels: Indices) -> Floats:
 
 def label_losses(logits: Floats, labels: Indices, coding: Coding) -> Floats:
     """`log_losses` for any kind of label: the sum over its tags and questions."""
-    if not isinstance(coding, MultiHot):
-        return log_losses(logits, labels)
     losses, marks = np.zeros(len(labels)), coding.marks(labels)
     for columns, multiple in coding.groups:
         own, marked = logits[:, columns], marks[:, columns]

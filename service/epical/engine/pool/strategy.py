@@ -48,7 +48,7 @@ class Strategy(Part):
         sought = self._still_sought(planner) if is_converged else 0
         foresee(self._progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
         if not (is_learned := is_converged and not sought):
-            self._surveyor.sweep_began = None
+            self._surveyor.end_sweep()
 
         # Votes come first, as they change which rows are the least sure.
         unvoted = questions.unvoted(planner, plan)

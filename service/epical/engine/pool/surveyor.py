@@ -33,7 +33,7 @@ class Surveyor(Part):
         self._chain = core.task.voters
         self._kept: dict[int, KeptEvent] = {}
         self._kept_bytes = 0
-        self.sweep_began: int | None = None
+        self._sweep_began: int | None = None
         """The replies that there had been when the labels became good enough to be frozen.
 
         Until all are scored, no others become due, or the last rows would never have their turn.
@@ -101,7 +101,7 @@ class Surveyor(Part):
         progress, survey = self._progress, self.survey
         version = self._learner.version + self._counts.abstentions
         new = abs(self.replies - progress.surveyed_replies)
-        has_learned = new >= EPOCH.reply_share * self.replies and self.sweep_began is None
+        has_learned = new >= EPOCH.reply_share * self.replies and self._sweep_began is None
         is_due = progress.surveyed_version < 0 or has_learned
         if version == progress.surveyed_version or not is_due or not self._learner.can_guess:
             return
@@ -120,11 +120,15 @@ class Surveyor(Part):
 
         The replies that come while those are scored do not count, or quick ones would outdate them for ever.
         """
-        survey, replies = self.survey, min(self.replies, self.sweep_began or self.replies)
+        survey, replies = self.survey, min(self.replies, self._sweep_began or self.replies)
         is_stale = (survey.places == Place.REST) & (survey.scored_at < POOL.stale_share * replies)
         survey.is_due |= is_stale
-        self.sweep_began = replies if is_stale.any() else None
+        self._sweep_began = replies if is_stale.any() else None
         return bool(is_stale.any())
+
+    def end_sweep(self) -> None:
+        """The labels are no longer good enough to be frozen."""
+        self._sweep_began = None
 
     def score_due(self) -> None:
         """It changes nothing until it has the scores, since it may be stopped for lack of a vector."""

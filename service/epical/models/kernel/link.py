@@ -10,7 +10,7 @@ import numpy as np
 
 from epical.arrays import Floats, Mask, pack_arrays, unpack_arrays
 from epical.features.views import Views
-from epical.label_space import Coding, MultiHot
+from epical.label_space import Coding
 from epical.models.boundary import Parts, Predictor
 from epical.models.calibration import calibrate
 from epical.models.kernel.predictor import KernelPredictor
@@ -22,7 +22,7 @@ _PART = "link"
 
 
 class Link(NamedTuple):
-    coding: MultiHot
+    coding: Coding
     weights: Floats
     """By question. For tags: of a score, of its rival's and of 1, first for the best tag and then for others.
 
@@ -30,7 +30,7 @@ class Link(NamedTuple):
     """
 
     @classmethod
-    def fit(cls, coding: MultiHot, scores: Floats, marks: Mask, weights: Floats) -> "Link":
+    def fit(cls, coding: Coding, scores: Floats, marks: Mask, weights: Floats) -> "Link":
         """On examples that the regression has not learned."""
         found = np.zeros((len(coding.groups), len(TAGS.usual_weights)))
         for own, (columns, multiple) in zip(found, coding.groups, strict=True):
@@ -55,7 +55,7 @@ class Linked(Predictor):
     @classmethod
     def load(cls, regression: Taught | KernelPredictor, coding: Coding, parts: Parts) -> Predictor:
         """Single labels need no link."""
-        if not isinstance(coding, MultiHot):
+        if coding.is_single:
             return regression
         return cls(regression, Link(coding, *unpack_arrays(parts[_PART])))
 

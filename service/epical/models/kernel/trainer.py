@@ -9,7 +9,7 @@ import numpy as np
 
 from epical.arrays import Floats, Indices, Mask, Singles
 from epical.features.views import Views
-from epical.label_space import Coding, MultiHot, number_array
+from epical.label_space import Coding, number_array
 from epical.label_space.coding import margins
 from epical.models.batch import BatchTrainer, Tuning
 from epical.models.boundary import History, Lessons, ModelSettings, Parts, Predictor, Stream
@@ -117,7 +117,7 @@ def fit(sample: Sample, tuning: Tuning, *, with_table: bool, newest: int = KERNE
 
 def _factors(held_out: Floats, sample: Sample, weights: Floats, has_gaps: Mask) -> tuple[float, float]:
     """From scores to log-odds. A gap can hide what decides the label, so events with one have their own."""
-    if isinstance(sample.coding, MultiHot):  # a link follows
+    if not sample.coding.is_single:  # a link follows
         return KERNEL.usual_factor, 1.0
     labels = sample.labels[-len(held_out) :]
     factor = calibrate(held_out, labels, KERNEL.usual_factor, weights * ~has_gaps).factor
@@ -128,15 +128,13 @@ def _linked(
     regression: Taught | KernelPredictor, held_out: Floats, sample: Sample, weights: Floats
 ) -> tuple[Predictor, Floats]:
     """With the link that tags and questions need, and the held-out scores after that link."""
-    if not isinstance(sample.coding, MultiHot):
+    if sample.coding.is_single:
         return regression, held_out
     link = Link.fit(sample.coding, held_out, sample.marks[-len(held_out) :], weights)
     return Linked(regression, link), link.logits(held_out)
 
 
 def _losses(held_out: Floats, sample: Sample, weights: Floats) -> Floats:
-    if not isinstance(sample.coding, MultiHot):
-        return calibrate(held_out, sample.labels, KERNEL.usual_factor, weights).losses
     scores = KERNEL.usual_factor * held_out
     return label_losses(
         Link.fit(sample.coding, scores, sample.marks, weights).logits(scores), sample.labels, sample.coding
