@@ -1,5 +1,6 @@
 """The result as a frame and as HTML, its model, and the prices of targets."""
 
+import pickle
 import re
 from dataclasses import asdict
 from xml.etree import ElementTree
@@ -103,6 +104,14 @@ def test_a_saved_model_gives_the_same_chances_whatever_else_the_rows_hold(result
     (notes := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(epical.UsageError, match="will not be written over"):
         loaded.save(notes)
+
+
+def test_a_result_and_its_model_can_be_sent_to_another_process(result):
+    error = pickle.loads(pickle.dumps(epical.TimedOutError("too late", result)))
+    sent = error.result
+    assert (str(error), sent, sent.frame) == ("too late", result, result.frame)
+    assert sent._repr_html_() == result._repr_html_()
+    np.testing.assert_allclose(sent.model.predict_proba(NEW), result.model.predict_proba(NEW), atol=1e-4)
 
 
 def test_a_price_is_what_labelling_takes_and_a_looser_target_is_cheaper():

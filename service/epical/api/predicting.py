@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from epical.events.settings import InputSettings
 from epical.events.table import Row
 from epical.features.build import build_reader
 from epical.runtime.prediction import ROWS_AT_ONCE, Model
-from epical.runtime.predictor_file import pack_predictor, read_predictor
+from epical.runtime.predictor_file import pack_predictor, read_predictor, unpack_predictor
 from epical.runtime.usual_fields import SAMPLE_EVENTS, unusual
 from epical.task.schema import Task
 from epical.transport.row_events import by_row, read_rows
@@ -46,6 +47,14 @@ class Predicting:
     def read(cls, path: Path, image_root: Path | None) -> Self:
         model, content = read_predictor(path, image_root).model, path.read_bytes()
         return cls(model, lambda: content)
+
+    @classmethod
+    def unpacked(cls, content: bytes, image_root: Path | None) -> Self:
+        return cls(unpack_predictor("the pickled model", BytesIO(content), image_root).model, lambda: content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its file, which later releases can read. An encoder cannot be pickled."""
+        return self.unpacked, (self._pack(), self._model.reader.settings.image_root)
 
     def save(self, path: Path) -> None:
         save_predictor(self._pack(), path)

@@ -1,8 +1,9 @@
 """What `label` and `simulate` return."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from epical.api.host import lent_settings
@@ -45,6 +46,11 @@ class Result:
         """The labels of `model.predict`, as a list."""
         return list(self.model.predict(rows))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With its frame and its HTML in the place of what they are made from, which holds the oracles."""
+        made = partial(copy, self.frame), partial(str, self._html())
+        return type(self), (self.records, self.report, self.summary, self._model, *made)
+
     def __repr__(self) -> str:
         return self.summary
 
@@ -58,6 +64,9 @@ class TimedOutError(EpicalError):
     def __init__(self, message: str, result: Result):
         super().__init__(message)
         self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.result)
 
 
 @dataclass(frozen=True)

@@ -95,13 +95,19 @@ def pack_predictor(model: Model, task: Task) -> bytes:
     return file.getvalue()
 
 
-def read_predictor(
-    path: Path, image_root: Path | None = None, origins: list[str] | None = None
-) -> PredictorFile:
+def read_predictor(path: Path, image_root: Path | None = None) -> PredictorFile:
+    try:
+        with path.open("rb") as file:
+            return unpack_predictor(str(path), file if file.seekable() else BytesIO(file.read()), image_root)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def unpack_predictor(path: str, file: IO[bytes], image_root: Path | None) -> PredictorFile:
     """Variables such as EPICAL_INPUT__ENCODING override its `[input]`, as they do a task file's."""
-    header, parts = _unpack(path)
+    with _as_damage(path):
+        header, parts = _members(path, file)
     settings = input_from_environment(under=header.input)
-    header.image_origins = header.image_origins if origins is None else origins
     settings = settings.model_copy(update={"image_root": image_root or settings.image_root})
     for key in _FEATURE_KEYS:
         if getattr(settings, key) != getattr(header.input, key):
@@ -124,17 +130,7 @@ def begins_as_predictor(file: IO[bytes]) -> bool:
     return start.startswith(b"PK") and start[_HEADER_NAME_AT:] == _HEADER.encode()
 
 
-def _unpack(path: Path) -> tuple[_Header, Parts]:
-    try:
-        with path.open("rb") as file:
-            content = file if file.seekable() else BytesIO(file.read())
-            with _as_damage(path):
-                return _members(path, content)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-
-
-def _members(path: Path, file: IO[bytes]) -> tuple[_Header, Parts]:
+def _members(path: str, file: IO[bytes]) -> tuple[_Header, Parts]:
     if file.read(len(_AS_TEXT)) == _AS_TEXT:
         raise UsageError(f"{path} was saved as text, as PowerShell's > does. Export it with --output")
     if not begins_as_predictor(file) and not (is_zipfile(file) and _HEADER in ZipFile(file).namelist()):
@@ -150,7 +146,7 @@ def _members(path: Path, file: IO[bytes]) -> tuple[_Header, Parts]:
         return header, {name: archive.read(_PARTS + name) for name in header.parts}
 
 
-def _reader(path: Path, header: _Header, settings: InputSettings) -> EventReader:
+def _reader(path: str, header: _Header, settings: InputSettings) -> EventReader:
     wanted = f"{path} needs the encoder {header.input.embeddings}"
     try:
         reader = build_reader(settings, header.hidden_fields, header.image_origins)
@@ -172,7 +168,7 @@ def _reader(path: Path, header: _Header, settings: InputSettings) -> EventReader
 
 
 @contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
+def _as_damage(path: str) -> Iterator[None]:
     try:
         yield
     except UsageError:
