@@ -28,6 +28,12 @@ def test_the_slip_rate_is_found_whatever_the_models_error(model_error):
     assert not noise.exceeds(Target(0.02, None))
 
 
+def test_the_repeats_are_foreseen():
+    """A contradiction takes one, and a slip about three."""
+    assert measured(0, model_error=0.1).repeats_per_answer == pytest.approx(0.1, abs=0.015)
+    assert measured(0.05, model_error=0).repeats_per_answer == pytest.approx(0.15, abs=0.025)
+
+
 def test_people_who_are_split_on_a_tenth_of_the_rows_put_a_tight_target_out_of_reach():
     noise = measured(0.5, share=0.1)
     assert (noise.exceeds(Target(0.02, None)), noise.exceeds(Target(0.1, None))) == (True, False)

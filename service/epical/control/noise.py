@@ -47,6 +47,11 @@ class Noise:
         return self.slip_rate - self.slips / max(1.0, self.answers)
 
     @property
+    def repeats_per_answer(self) -> float:
+        """A doubt takes one repeat. A slip takes two more, until the right label leads by two."""
+        return (self.doubts + 2 * self.slips) / (NOISE.prior_answers + self.answers)
+
+    @property
     def slip_share(self) -> float:
         """The chance that an answer which is doubted is a slip, and not the model's mistake."""
         return self.slips / (self.doubts + 1)

@@ -96,6 +96,10 @@ class Verdicts(Part):
         )
 
     def answers_to_confirm(self) -> int | None:
+        planned = self._planned_questions()
+        return planned and round(planned * (1 + self._evidence.control.noise.repeats_per_answer))
+
+    def _planned_questions(self) -> int | None:
         pool, target = self._progress, self._task.learner.target
         if not self._is_pool:
             planned = (each.answers_to_confirm for each in (self._periods.closed, self._periods.open) if each)
