@@ -4,7 +4,6 @@ from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from epical.arrays import Floats, Indices
 from epical.label_space import Coding
@@ -38,6 +37,7 @@ def label_losses(logits: Floats, labels: Indices, coding: Coding) -> Floats:
 
 def calibrate(scores: Floats, labels: Indices, usual: float, weights: Floats | float = 1.0) -> Calibration:
     """Temperature scaling, on examples that the model has not learned. With few, `usual` prevails."""
+    from scipy.optimize import minimize_scalar  # slow to import, and many commands fit nothing
 
     def cost(shift: float) -> float:
         losses = log_losses(usual * exp(shift) * scores, labels)
