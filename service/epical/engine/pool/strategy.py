@@ -18,7 +18,7 @@ from epical.engine.rules import Quota, round_size
 from epical.engine.status import Obstacle
 from epical.parameters import CONTROL, POOL, TEACHING
 
-_RAISES = 2, 4
+_RAISES = 2, 3, 4
 """The bound to aim at lies over the target by so many times the share of the draws that must fail."""
 
 
