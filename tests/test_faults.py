@@ -8,7 +8,11 @@ from benchmarks.faults import SETTINGS, FaultRun
 from epical.demo.stream import ticket_messages
 from tests.support.kafka import missing_programs
 
-pytestmark = [pytest.mark.kafka, pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven")]
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.kafka,
+    pytest.mark.skipif(bool(missing_programs()), reason="needs Java and Maven"),
+]
 
 FAULTS = [
     "kill -9 a scorer",

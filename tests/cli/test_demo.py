@@ -36,7 +36,7 @@ def test_queries_fall_and_b_t_rises_until_the_epiphany_and_a_proof_comes_early()
     assert len(screen.get().splitlines()) < 24
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_runs_outside_the_checkout_from_a_wheel_and_from_git(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -45,6 +45,7 @@ def test_a_noisy_oracle_is_measured_and_not_asked_about_everything():
     assert driver.imputed_error() < 0.02
 
 
+@pytest.mark.long
 def test_min_recall_finds_a_rare_label_that_the_target_alone_would_miss():
     events = blurred(12_000, spread=0.45, positives=0.015)
     rare = [event["id"] for event in events if event["truth"] == "money"]

@@ -64,7 +64,7 @@ class World:
         return Answer(query.id, None if undecided or luck < 0.1 else self.driver.truth[query.event_id])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(each, marks=pytest.mark.long) for each in (2, 3))])
 def test_invariants_hold_and_crashes_change_nothing(seed, monkeypatch):
     """Between them, the seeds have both rules with both chains and with both limits."""
     monkeypatch.setattr("epical.engine.period_calendar.usual_draws", lambda _: 2)  # small periods close too
