@@ -11,6 +11,7 @@ from epical.models.boundary import History
 from epical.models.calibration import calibrate
 from epical.models.kernel import trainer as kernel
 from epical.models.kernel.metric import learn_metric
+from epical.models.kernel.predictor import KernelPredictor
 from epical.models.sample import Sample
 from epical.parameters import KERNEL
 from tests.models.test_stronger_models import disc, drawn, readings, views_of
@@ -123,3 +124,15 @@ def test_a_gap_lowers_the_margin_before_any_answer_has_shown_its_cost():
     predictor = fit(drawn(readings(), 200)).predictor
     whole, with_gap = margins(predictor.logits(views_of([{"left": 1, "right": 0}, {"left": 1}])))
     assert with_gap / whole == pytest.approx(KERNEL.usual_gap_factor, abs=0.05)
+
+
+def test_with_hundreds_of_labels_only_common_ngrams_get_weights_and_the_scores_are_the_same():
+    def make(random):
+        label = random.randrange(300)
+        return {"text": f"my order {label} of item{random.randrange(9999)}"}, label
+
+    found, views = fit(drawn(make, 400), 300).kernel, views_of([make(Random(n))[0] for n in range(200)])
+    logits = found.logits(views)
+    assert found.terms["ngrams"].is_compared(300)
+    assert logits == pytest.approx(KernelPredictor.load(found.folded_parts()).logits(views), abs=2e-4)
+    assert (logits[150:151] == found.logits(views[150:151])).all()

@@ -18,7 +18,9 @@ _UNIT, _MAX_LENGTH = 200, 2000
 """Points are whole numbers no longer than this, so single precision gives their distances exactly."""
 ROWS_AT_ONCE, _BLOCK = 128, 512
 _MAX_FOLDED_LABELS = 200
-"""With more, a weight for each n-gram and label takes too much memory, and saves no time."""
+"""With more, a weight for each n-gram and label takes too much memory,"""
+_FOLDED_SHARE = 1 / 30
+"""so only the n-grams that this share of the answers have get one. The others are quick to compare."""
 _DENSE_SHARE = 1 / 20
 """An n-gram that so many answers have is quicker to multiply as a dense column."""
 
@@ -34,11 +36,15 @@ class ScoringTerm(ABC):
     def arrays(self) -> list[Any]: ...
 
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats] | None:
-        """If it has a quicker way to its scores than `likenesses`."""
+        """For as much of its scores as has a quicker way than `likenesses`."""
         return None
 
+    def is_compared(self, label_count: int) -> bool:
+        """Whether its `scorer` leaves anything."""
+        return True
+
     def likenesses(self, views: Views) -> Iterator[Singles]:
-        """Of each event to each answer, for `ROWS_AT_ONCE` events at a time. Only without a `scorer`."""
+        """Of each event to each answer, for `ROWS_AT_ONCE` events at a time, if it `is_compared`."""
         raise NotImplementedError
 
     def known_shares(self, views: Views) -> Floats:
@@ -101,6 +107,9 @@ class NgramWeights(ScoringTerm):
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
         return lambda views: self._vocabulary.weigh(self.present(views)) @ self._weights
 
+    def is_compared(self, label_count: int) -> bool:
+        return False
+
     def known_shares(self, views: Views) -> Floats:
         return self._vocabulary.known_shares(self.present(views))
 
@@ -146,18 +155,30 @@ class Ngrams(Term):
             gram[:end, first:end] += (rare[:end] @ rare[first:end].T).toarray()
         return gram
 
-    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats] | None:
-        is_small = coefficients.shape[1] <= _MAX_FOLDED_LABELS
-        return self.folded(coefficients).scorer(coefficients) if is_small else None
+    def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
+        if not self.is_compared(coefficients.shape[1]):
+            return self.folded(coefficients).scorer(coefficients)
+        common = np.flatnonzero(self._is_folded)
+        weights = self._vectors[:, common].T.tocsr() @ coefficients.astype(np.float32)
+        return lambda views: self._vocabulary.weigh(self.present(views))[:, common] @ weights
+
+    def is_compared(self, label_count: int) -> bool:
+        return label_count > _MAX_FOLDED_LABELS
 
     def likenesses(self, views: Views) -> Iterator[Singles]:
         vectors = self._vocabulary.weigh(self.present(views))
         for at in range(0, len(views), ROWS_AT_ONCE):
-            yield (vectors[at : at + ROWS_AT_ONCE] @ self._by_ngram).toarray()
+            yield (vectors[at : at + ROWS_AT_ONCE] @ self._by_rare_ngram).toarray()
+
+    @property
+    def _is_folded(self) -> NDArray[np.bool_]:
+        return np.asarray(self._vocabulary.counts > max(1, _FOLDED_SHARE * self._vectors.shape[0]))
 
     @cached_property
-    def _by_ngram(self) -> csr_array:
-        return self._vectors.T.tocsr()
+    def _by_rare_ngram(self) -> csr_array:
+        by_ngram = self._vectors.multiply(~self._is_folded).T.tocsr()
+        by_ngram.eliminate_zeros()
+        return by_ngram
 
     def known_shares(self, views: Views) -> Floats:
         return self._vocabulary.known_shares(self.present(views))
@@ -280,6 +301,9 @@ class Direction(Term):
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
         weights = (self._embeddings - self._centre).T @ coefficients
         return lambda views: views.static @ weights - self._centre @ weights
+
+    def is_compared(self, label_count: int) -> bool:
+        return False
 
 
 class Transformer(Static):

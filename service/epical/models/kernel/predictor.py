@@ -54,7 +54,7 @@ class KernelPredictor(Predictor):
         for term, weight in zip(terms.values(), weights, strict=True):
             if scorer := term.scorer(weight * exact):
                 self._scorers.append(scorer)
-            else:
+            if term.is_compared(exact.shape[1]):
                 self._compared.append((term, weight))
 
     @classmethod
