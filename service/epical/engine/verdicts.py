@@ -96,8 +96,11 @@ class Verdicts(Part):
         )
 
     def answers_to_confirm(self) -> int | None:
-        planned = self._planned_questions()
-        return planned and round(planned * (1 + self._evidence.control.noise.repeats_per_answer))
+        """With repeats. A young model brings many, so they do not take a forecast past the pool's rows."""
+        if not (planned := self._planned_questions()):
+            return planned
+        repeated = round(planned * (1 + self._evidence.control.noise.repeats_per_answer))
+        return min(repeated, max(planned, self._progress.unsettled)) if self._is_pool else repeated
 
     def _planned_questions(self) -> int | None:
         pool, target = self._progress, self._task.learner.target
