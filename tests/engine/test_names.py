@@ -71,6 +71,20 @@ def test_a_pool_finds_a_rare_label_by_its_name():
     assert "weather" in [driver.truth[query.event_id] for query in driver.queries[:60]]
 
 
+def test_a_pool_does_not_wait_for_chance_to_bring_the_labels_that_the_model_already_gives():
+    random, labels = Random(0), [f"{product}/{problem}" for product in "abcde" for problem in "vwxyz"]
+    rare = labels[::6]
+    events = [
+        {"id": f"e{number}", "text": f"{label[0] * 5} {label[2] * 5} word{number}", "truth": label}
+        for number, label in enumerate([*rare, *random.choices(sorted({*labels} - {*rare}), k=2000)])
+    ]
+    for vague in events[-500:]:  # they stay the least sure
+        vague["text"] = vague["text"][:6] + vague["text"][12:]
+    driver = Driver(labels=labels, model="kernel", pool=True, budget={"share": 0.1})
+    asked = [driver.truth[query.event_id] for query in driver.feed(events).finish().queries]
+    assert {*asked} == {*labels}
+
+
 def test_labels_that_no_event_has_cost_a_bounded_search():
     def answers(labels):
         driver = Driver(labels=labels, model="kernel", learner={"target_error": 0.05})

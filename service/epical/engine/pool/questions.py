@@ -58,6 +58,7 @@ class Questions(Part):
         best = None if len(ready) else ranked[:count]
         if count and len(ready) and self._learner.can_compare:
             best = self._covering(ready, count, random)
+            best = best if self._is_starting else np.append(self._guessed_missing(ready), best)
         entries = most_useful(survey, ranked, quota, shuffled, best)
         self._progress.sought += min(sought, quota.suspect, len(ready))
         self._ask(entries, self._router.reference)
@@ -67,7 +68,7 @@ class Questions(Part):
         """At first a margin says little, so the choice is among all rows. Later, among the least sure."""
         survey = self._surveyor.survey
         weights, asked = survey.reverting_weights, np.flatnonzero(survey.places == Place.ASKED)
-        if len(asked) < POOL.first_questions + POOL.first_per_label * len(self._labels.names):
+        if self._is_starting:
             choice = random.choice(ready, min(len(ready), POOL.first_choice), replace=False)
             doubts = np.exp(-weights[choice] / max(float(np.median(weights[choice])), 1e-9))
         else:
@@ -80,6 +81,19 @@ class Questions(Part):
         return np.append(
             choice[covering(Views.stack(events), doubts[: len(events)], count)], choice[len(events) :]
         )
+
+    @property
+    def _is_starting(self) -> bool:
+        asked = np.count_nonzero(self._surveyor.survey.places == Place.ASKED)
+        return bool(asked < POOL.first_questions + POOL.first_per_label * len(self._labels.names))
+
+    def _guessed_missing(self, ready: Indices) -> Indices:
+        """A row for each label that only the model gives. The proof waits for those, however sure it is."""
+        if not (missing := [self._labels.columns[name] for name in self._learner.missing_labels]):
+            return ready[:0]
+        guesses = self._surveyor.survey.labels
+        firsts = ready[np.unique(guesses.places[ready], return_index=True)[1]]
+        return np.asarray(firsts[self._coding.marks(guesses[firsts])[:, missing].any(axis=1)])
 
     def wants_lessons(self, plan: Plan) -> bool:
         """Whether a vote on any row is worth its price, for what it teaches."""

@@ -46,7 +46,8 @@ class Strategy(Part):
         plan = planner.plan(self._progress.attempts, chosen_cost=POOL.learning_cost)
         is_converged = self._is_converged(planner, plan)
         sought = self._still_sought(planner) if is_converged else 0
-        foresee(self._progress, planner, plan, self._answers, sought + self._draws_for_recall(planner))
+        for_recall = sought + len(self._learner.missing_labels) + self._draws_for_recall(planner)
+        foresee(self._progress, planner, plan, self._answers, for_recall)
         if not (is_learned := is_converged and not sought):
             self._surveyor.end_sweep()
 
