@@ -45,6 +45,10 @@ def all_intent_rows() -> list[Row]:
     return _labelled_requests(lambda row: row["category"])
 
 
+def intent_tree_rows() -> list[Row]:
+    return _labelled_requests(lambda row: f"{row['group']}/{row['category']}")
+
+
 def two_question_rows() -> list[Row]:
     return _labelled_requests(lambda row: {"domain": row["group"], "intent": row["category"]})
 

@@ -54,6 +54,7 @@ STREAMS = {
     "clinc10": Stream(data_sets.domain_rows, 22_500, 0.02, "credit_cards", 10),
     "clinc100": Stream(data_sets.intent_rows, 15_000, 0.05, "credit_cards", 100),
     "clinc151": Stream(data_sets.all_intent_rows, 23_700, 0.05, "credit_cards", 151),
+    "clinc-tree": Stream(data_sets.intent_tree_rows, 23_700, 0.05, "credit_cards", 151),
     "two-questions": Stream(
         data_sets.two_question_rows, 23_700, 0.05, "credit_cards", 162, has_single_labels=False
     ),

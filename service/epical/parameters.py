@@ -254,6 +254,8 @@ class _Kernel(NamedTuple):
     """Labels may not follow the events' clusters at all, or may follow them closely."""
     hint_ridges: tuple[float, ...] = (0.2, 20.0)
     """A label's name says less than an answer does, and may say nothing."""
+    kin_shares: tuple[float, ...] = (0.0, 0.4, 1.0)
+    """Labels that share a part of their names may be unrelated, alike, or no more than their parts."""
     term_factors: tuple[float, ...] = (1.0, 0.2, 3.0)
     """In one task, a way to read events may be worth much less or much more than it usually is."""
     carry_overs: tuple[float, ...] = (0.6, 0.0, 0.95)

@@ -7,6 +7,7 @@ import pytest
 
 from epical.label_space import OneHot
 from epical.label_space.coding import margins
+from epical.label_space.tree import kinship
 from epical.models.boundary import History
 from epical.models.calibration import calibrate
 from epical.models.kernel import trainer as kernel
@@ -136,3 +137,21 @@ def test_with_hundreds_of_labels_only_common_ngrams_get_weights_and_the_scores_a
     assert found.terms["ngrams"].is_compared(300)
     assert logits == pytest.approx(KernelPredictor.load(found.folded_parts()).logits(views), abs=2e-4)
     assert (logits[150:151] == found.logits(views[150:151])).all()
+
+
+@pytest.mark.parametrize("are_related", [True, False])
+def test_labels_that_share_a_part_of_their_names_share_their_answers_if_that_helps(are_related):
+    def make(random):
+        label = random.randrange(100)
+        text = f"{'abcdefghij'[label // 10] * 5} {'klmnopqrst'[label % 10] * 5}"
+        return {"text": text}, label
+
+    names = [f"product{label // 10}/problem{label % 10}" for label in range(100)]
+    names = names if are_related else Random(0).sample(names, 100)
+    sample = Sample.of(History(drawn(make, 120)), OneHot(100, kinship(names)))
+    tuning = kernel.tune(sample, with_table=True)
+    events, labels = zip(*(make(Random(seed)) for seed in range(300)), strict=True)
+    is_right = kernel.fit(sample, tuning, with_table=True).predictor.predict(views_of(events)) == labels
+    has_no_answer = ~np.isin(labels, sample.labels)
+    assert is_right[~has_no_answer].mean() > 0.95
+    assert (tuning["kin_share"] > 0, is_right[has_no_answer].mean() > 0.8) == (are_related, are_related)

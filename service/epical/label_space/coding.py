@@ -39,6 +39,8 @@ class Coding(ABC):
     """Of *counts*, which begin with a place for each column, and always add up to a number of events."""
     is_all_or_nothing: bool
     """Whether every error is 0 or 1."""
+    kinship: Singles | None = None
+    """Of each two labels, where their names make a tree."""
 
     @abstractmethod
     def number(self, columns: Iterable[int]) -> int: ...
@@ -114,8 +116,9 @@ class OneHot(Coding):
 
     is_single = is_all_or_nothing = True
 
-    def __init__(self, columns: int):
+    def __init__(self, columns: int, kinship: Singles | None = None):
         self.columns = self.width = columns
+        self.kinship = kinship
         self.groups = [Group(slice(0, columns), multiple=False)]
 
     def number(self, columns: Iterable[int]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from epical.label_space.coding import Coding, OneHot
 from epical.label_space.keys import key_of, names_in, renamed
 from epical.label_space.multi_hot import MultiHot
+from epical.label_space.tree import kinship
 from oracle_adapters import Form, Label, Question
 from oracle_adapters.label_reader import LabelReader
 
@@ -27,7 +28,9 @@ class LabelSpace:
         self.form, self.names = form, form.names
         self.columns = {name: column for column, name in enumerate(self.names)}
         questions = [(len(each.labels), each.multiple) for each in form.questions]
-        self.coding: Coding = OneHot(len(self.names)) if form.is_single else MultiHot(questions)
+        self.coding: Coding = (
+            OneHot(len(self.names), kinship(self.names)) if form.is_single else MultiHot(questions)
+        )
         # A name that is still in use may be the old label or the new one.
         self.former_names = {old: new for old, new in renames.items() if old not in self.columns}
         self._reader = LabelReader(form, self.former_names)

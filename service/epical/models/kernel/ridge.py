@@ -28,6 +28,7 @@ def solve(
     carry_over: float,
     newest: int,
     opinions: Singles = NO_OPINIONS,
+    kin_share: float = 0.0,
 ) -> Solution:
     """It overwrites `gram`, of which it reads the upper triangle.
 
@@ -38,7 +39,7 @@ def solve(
     gram += KERNEL.bias
     gram[:old, old:] *= carry_over
     gram[np.diag_indices(len(gram))] += ridge
-    targets = sample.coding.targets(sample.marks)
+    targets = _targets(sample, kin_share)
     factor = cholesky(gram.T)
     worths = _worths(factor, targets, opinions) if len(opinions) else np.zeros(0)
     left = targets - np.tensordot(worths, opinions, 1).astype(np.float32)
@@ -46,6 +47,15 @@ def solve(
     held_out = targets[-newest:] - coefficients[-newest:] / np.einsum("ij,ij->j", inverse, inverse)[:, None]
     coefficients[:old] *= carry_over
     return Solution(coefficients, held_out.astype(np.float64), worths)
+
+
+def _targets(sample: Sample, kin_share: float) -> Singles:
+    """That share of an answer is spread over its label's relatives."""
+    targets, kinship = sample.coding.targets(sample.marks), sample.coding.kinship
+    if kinship is None or not kin_share:
+        return targets
+    spread = kinship[sample.labels]
+    return np.asarray(targets + kin_share * (spread - spread.mean(axis=1, keepdims=True) - targets))
 
 
 def _worths(factor: Singles, targets: Singles, opinions: Singles) -> Floats:

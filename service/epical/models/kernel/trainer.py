@@ -41,6 +41,7 @@ DEFAULTS: Tuning = {
     "ridge": KERNEL.ridges[0],
     "carry_over": KERNEL.carry_overs[0],
     "hint_ridge": KERNEL.hint_ridges[0],
+    "kin_share": KERNEL.kin_shares[0],
     "metric": "plain",
 } | dict.fromkeys(TERMS, KERNEL.term_factors[0])
 WITHOUT_ENCODER: Tuning = {"transformer": 0.0}
@@ -179,7 +180,7 @@ def _solve(
     )
     ridges = np.append(of_hints, np.full(answers, tuning["ridge"]))
     gram = _weighted_sum(grams, weights, len(taught))
-    return solve(gram, taught, ridges, tuning["carry_over"], newest, opinions)
+    return solve(gram, taught, ridges, tuning["carry_over"], newest, opinions, tuning["kin_share"])
 
 
 def _screened(dear: Fit, tuning: Tuning, stream: Stream) -> Screened:
@@ -236,6 +237,7 @@ def tune(sample: Sample, *, with_table: bool) -> Tuning:
         return _losses(scores, sample, weights)
 
     choices: dict[str, Iterable[Any]] = {"carry_over": KERNEL.carry_overs if sample.is_old.any() else ()}
+    choices |= {"kin_share": () if sample.coding.kinship is None else KERNEL.kin_shares}
     choices |= {"ridge": KERNEL.ridges, "hint_ridge": KERNEL.hint_ridges if sample.hints else ()}
     choices |= dict.fromkeys(names[1:], KERNEL.term_factors)
     if "transformer" in names:
