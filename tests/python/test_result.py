@@ -73,6 +73,11 @@ def test_it_shows_the_verdict_the_labels_and_the_whole_runs_errors(result):
     assert across[0] < interrupted_at < across[-1] <= float(page.find(".//{*}circle").get("cx"))
 
 
+def test_the_verdict_counts_the_rows_whose_label_nobody_knew():
+    result = epical.label(FEW[:1], **KEYWORDS, oracle=lambda _: None)
+    assert result.summary == "1 row took 1 answer of the reference. It did not know the label of 1 row."
+
+
 def test_a_label_stays_text_in_the_notebook():
     labels = ["<img src=x onerror=alert(1)>", "a & b"]
     page = ElementTree.fromstring(
@@ -107,8 +112,10 @@ def test_a_saved_model_gives_the_same_chances_whatever_else_the_rows_hold(result
 
 
 def test_a_result_and_its_model_can_be_sent_to_another_process(result):
-    error = pickle.loads(pickle.dumps(epical.TimedOutError("too late", result)))
+    (error := epical.TimedOutError("too late", result)).add_note("the answers are kept")
+    error = pickle.loads(pickle.dumps(error))
     sent = error.result
+    assert error.__notes__ == ["the answers are kept"]
     assert (str(error), sent, sent.frame) == ("too late", result, result.frame)
     assert sent._repr_html_() == result._repr_html_()
     np.testing.assert_allclose(sent.model.predict_proba(NEW), result.model.predict_proba(NEW), atol=1e-4)

@@ -7,6 +7,7 @@ from html import escape
 from epical.api.html_table import html_table
 from epical.api.journal import ErrorPoint
 from epical.api.plot import error_plot
+from epical.cli.summary import some
 from epical.engine.status import LabelStatus, Status
 from epical.label_space import key_of, names_in
 from epical.task.schema import Task
@@ -23,11 +24,13 @@ _OBSTACLES = {
 
 def verdict_in_words(status: Status, task: Task, rows: int) -> str:
     error, guesses = status.error, status.current.get("provisional", 0)
-    words = f"{rows:,} rows took {reference_answers(status):,} answers of the reference."
+    words = f"{some(rows, 'row')} took {some(reference_answers(status), 'answer')} of the reference."
+    if unknown := status.current.get("abstained", 0):
+        words += f" It did not know the label of {some(unknown, 'row')}."
     if error.labels:
         words += f" Of the {error.labels:,} labels that it did not give, at most {error.bound:.1%} are wrong."
     elif not guesses:
-        return f"{words} It gave every label itself."
+        return words + " It gave every label itself." * (not unknown)
     if target := task.learner.target:
         cause = _OBSTACLES.get(status.pool.obstacle or "") if status.pool else None
         verdict = error.verdict if error.labels else "unproven"

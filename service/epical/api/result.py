@@ -66,7 +66,7 @@ class TimedOutError(EpicalError):
         self.result = result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.result)
+        return type(self), (str(self), self.result), self.__dict__
 
 
 @dataclass(frozen=True)

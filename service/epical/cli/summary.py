@@ -100,8 +100,8 @@ def report(status: Status, task: Task) -> dict[str, Any]:
 def summary(status: Status, task: Task) -> str:
     events, questions = max(status.in_force, 1), status.queries - status.withdrawn - status.open_queries
     lines = [
-        f"{_some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
-        f"in {_some(questions, 'question')} with {_some(status.audits, 'audit')}."
+        f"{some(status.events, 'event')}, {status.asked_events:,} asked about ({status.asked_share:.1%}), "
+        f"in {some(questions, 'question')} with {some(status.audits, 'audit')}."
     ]
     for source, meaning in _MEANINGS.items():
         if count := status.current.get(source):
@@ -150,13 +150,13 @@ def model_in_words(model: str, losses: dict[str, float]) -> str:
 
 
 def missed_in_words(missed: int) -> str:
-    return f"{_some(missed, 'label')} could not be revisited: the events are gone, or came through a pipe."
+    return f"{some(missed, 'label')} could not be revisited: the events are gone, or came through a pipe."
 
 
 def timed_out_in_words(queries: int, status: Status) -> str:
     return (
-        f"{_some(queries, 'question')} timed out, and the model has only guesses for "
-        f"{_some(status.current['provisional'], 'row')}."
+        f"{some(queries, 'question')} timed out, and the model has only guesses for "
+        f"{some(status.current['provisional'], 'row')}."
     )
 
 
@@ -168,7 +168,7 @@ def failure_in_words(proof: Proof) -> str:
     cause = f": {_PERIOD_OBSTACLES[proof.obstacle]}" if proof.obstacle else ""
     return (
         f"Proof {proof.number} did not confirm the target{cause}. "
-        f"Of its {_some(proof.events, 'label')}, at most {proof.bound:.1%} are wrong."
+        f"Of its {some(proof.events, 'label')}, at most {proof.bound:.1%} are wrong."
     )
 
 
@@ -179,11 +179,11 @@ def _proofs(status: Status) -> list[str]:
     lines = []
     if status.proofs and period.proved_bound is not None and (period.unproved or len(status.proofs) > 1):
         lines.append(
-            f"After {_some(status.proofs[-1].number, 'proof')}, at most {period.proved_bound:.1%} of "
-            f"{_some(period.proved, 'label')} are wrong."
+            f"After {some(status.proofs[-1].number, 'proof')}, at most {period.proved_bound:.1%} of "
+            f"{some(period.proved, 'label')} are wrong."
         )
     if period.unproved:
-        lines.append(f"No proof covers the newest {_some(period.unproved, 'label')} yet.")
+        lines.append(f"No proof covers the newest {some(period.unproved, 'label')} yet.")
     failed = [proof for proof in status.proofs if proof.verdict != "confirmed"]
     lines += map(failure_in_words, failed[-_MAX_LISTED_FAILURES:])
     if status.error.verdict == "unproven" and period.proved and not (period.unproved or failed):
@@ -205,12 +205,12 @@ def _second_pass(status: Status) -> list[str]:
     passes, lines = status.relabelling, []
     if passes.outcomes or (passes.passes and not any(passes.missed.values())):
         lines.append(
-            f"The second pass revisited {_some(sum(passes.outcomes.values()), 'event')}: "
+            f"The second pass revisited {some(sum(passes.outcomes.values()), 'event')}: "
             f"it relabelled {passes.outcomes.get('relabelled', 0):,} "
             f"and reopened {passes.outcomes.get('reopened', 0):,}."
         )
     if passes.rechecks:
-        lines.append(f"A change of the labels put {_some(passes.rechecks, 'earlier answer')} in doubt.")
+        lines.append(f"A change of the labels put {some(passes.rechecks, 'earlier answer')} in doubt.")
     if missed := max(passes.missed.values(), default=0):
         lines.append(missed_in_words(missed))
     if passes.running or passes.queued:
@@ -220,7 +220,7 @@ def _second_pass(status: Status) -> list[str]:
 
 def _error_in_words(status: Status, task: Task) -> str:
     error, reference = status.error, status.reference_oracle
-    labels = f"{_some(error.labels, 'label')} that oracle {reference} did not give"
+    labels = f"{some(error.labels, 'label')} that oracle {reference} did not give"
     if error.estimate is None:
         return f"Too few audits have been answered to tell the error of the {labels}."
     share = f"{error.estimate:.1%}, at most {error.bound:.1%}"
@@ -266,9 +266,9 @@ def _outlook(status: Status) -> list[str]:
         if pool.expected_error is not None and pool.error_range:
             low, high = pool.error_range
             guess = f", of which about {pool.expected_error:.1%} are wrong ({low:.1%} to {high:.1%})"
-        lines.append(f"The model has only guesses for {_some(status.unlabelled, 'row')}{guess}.")
+        lines.append(f"The model has only guesses for {some(status.unlabelled, 'row')}{guess}.")
     if status.answers_to_confirm:
-        answers = _some(rounded(status.answers_to_confirm), "more answer")
+        answers = some(rounded(status.answers_to_confirm), "more answer")
         lines.append(f"About {answers}{range_in_words(status)} would confirm the target.")
     if status.halving_target:
         lines.append(halving_advice(status.halving_target))
@@ -279,7 +279,7 @@ def _remarks(status: Status) -> list[str]:
     remarks = []
     if status.uncovered:
         remarks.append(
-            f"The error of {_some(status.uncovered, 'earlier label')} is not known: "
+            f"The error of {some(status.uncovered, 'earlier label')} is not known: "
             "the labels or the reference oracle have changed since."
         )
     if status.answers:
@@ -297,20 +297,20 @@ def _remarks(status: Status) -> list[str]:
             remarks.append(f"Oracle {name} cost {oracle.cost:,.2f}.")
         if oracle.withdrawn:
             remarks.append(
-                f"Oracle {name} answered {_some(oracle.answers + oracle.abstentions, 'question')}, "
+                f"Oracle {name} answered {some(oracle.answers + oracle.abstentions, 'question')}, "
                 f"and was spared {oracle.withdrawn:,} that were withdrawn."
             )
         if oracle.declines:
-            remarks.append(f"Oracle {name} declined {_some(oracle.declines, 'question')}.")
+            remarks.append(f"Oracle {name} declined {some(oracle.declines, 'question')}.")
         if oracle.timeouts:
-            remarks.append(f"Oracle {name} ran out of time on {_some(oracle.timeouts, 'question')}.")
+            remarks.append(f"Oracle {name} ran out of time on {some(oracle.timeouts, 'question')}.")
     if gone := status.events - status.in_force:
-        remarks.append(f"Later edits and erasures have taken the place of {_some(gone, 'event')}.")
+        remarks.append(f"Later edits and erasures have taken the place of {some(gone, 'event')}.")
     if status.duplicates:
-        remarks.append(f"Left out {_some(status.duplicates, 'duplicate')}.")
+        remarks.append(f"Left out {some(status.duplicates, 'duplicate')}.")
     if rejected := sum(status.rejections.values()):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.rejections.items() if count)
-        remarks.append(f"Rejected {_some(rejected, 'row')}: {reasons}.")
+        remarks.append(f"Rejected {some(rejected, 'row')}: {reasons}.")
     return remarks
 
 
@@ -319,5 +319,5 @@ def rounded(count: int) -> int:
     return round(count, 2 - len(str(count)))
 
 
-def _some(count: int, noun: str) -> str:
+def some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
