@@ -8,10 +8,10 @@ from epical.arrays import Singles, unit_rows
 def kinship(names: list[str]) -> Singles | None:
     """For each two labels, how much of their names they share, from 0 to 1. None if no two share any.
 
-    >>> kinship(["card/lost", "card/fee", "loan/fee", "other"])[0].round(1), kinship(["card", "loan"])
+    >>> kinship(["card/lost", "card/fee", "loan/fee", "other"])[0].round(1), kinship(["/a", "/b", "/"])
     (array([1. , 0.5, 0. , 0. ], dtype=float32), None)
     """
-    paths = [list(enumerate(name.split("/"))) for name in names]
+    paths = [[part for part in enumerate(name.split("/")) if part[1]] or [(0, name)] for name in names]
     columns = {part: column for column, part in enumerate(sorted({part for path in paths for part in path}))}
     if len(columns) == sum(map(len, paths)):
         return None

@@ -58,7 +58,8 @@ class Questions(Part):
         best = None if len(ready) else ranked[:count]
         if count and len(ready) and self._learner.can_compare:
             best = self._covering(ready, count, random)
-            best = best if self._is_starting else np.append(self._guessed_missing(ready), best)
+            if not self._is_starting:  # only half, as a label stays missing while its rows get abstentions
+                best = np.append(self._guessed_missing(ready)[: count // 2], best)
         entries = most_useful(survey, ranked, quota, shuffled, best)
         self._progress.sought += min(sought, quota.suspect, len(ready))
         self._ask(entries, self._router.reference)
@@ -92,8 +93,9 @@ class Questions(Part):
         if not (missing := [self._labels.columns[name] for name in self._learner.missing_labels]):
             return ready[:0]
         guesses = self._surveyor.survey.labels
-        firsts = ready[np.unique(guesses.places[ready], return_index=True)[1]]
-        return np.asarray(firsts[self._coding.marks(guesses[firsts])[:, missing].any(axis=1)])
+        firsts = np.sort(ready[np.unique(guesses.places[ready], return_index=True)[1]])
+        marks = self._coding.marks(guesses[firsts])[:, missing]
+        return np.unique(firsts[marks.argmax(axis=0)[marks.any(axis=0)]])
 
     def wants_lessons(self, plan: Plan) -> bool:
         """Whether a vote on any row is worth its price, for what it teaches."""
