@@ -118,6 +118,7 @@ class _Pool(NamedTuple):
     luck: float = 1.5  # The draws of a proof may be so many times more or fewer than planned.
     rows_at_once: int = 2000  # So many rows are scored or published before anyone notices the wait.
     max_rows_at_once: int = 10_000  # Beyond so many, a longer step saves a large pool no more time.
+    scores_at_once: int = 500_000  # With hundreds of labels, the wait grows with rows times labels.
     sample: int = 500  # So many fresh scores show how sure the model is now.
     min_shortlist: int = 1500  # After a fit, scoring so many rows anew costs less than the fit did.
     rows_per_answer: int = 30  # Each new answer is worth scoring so many rows anew.

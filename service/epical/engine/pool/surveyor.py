@@ -133,7 +133,8 @@ class Surveyor(Part):
     def score_due(self) -> None:
         """It changes nothing until it has the scores, since it may be stopped for lack of a vector."""
         survey = self.survey
-        due = np.flatnonzero(survey.is_due)[: rows_at_once(len(survey))]
+        count = min(rows_at_once(len(survey)), max(POOL.sample, POOL.scores_at_once // self._coding.columns))
+        due = np.flatnonzero(survey.is_due)[:count]
         entries = due[survey.places[due] == Place.REST]
         scores = self._score(entries) if len(entries) else None
         survey.is_due[due] = False
