@@ -1,6 +1,6 @@
 """State that release 0.1.0 wrote: `state` for half of readings.csv, and `state_with_ids` for with_ids.csv."""
 
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,8 +21,7 @@ READINGS, WITH_IDS = ((FIXTURE / name).read_text() for name in ("readings.csv", 
 
 @pytest.fixture
 def folder(tmp_path):
-    with tarfile.open(FIXTURE / "states.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "-xf", FIXTURE / "states.tar.xz"], cwd=tmp_path, check=True)
     return Folder(tmp_path, (FIXTURE / "task.toml").read_text())
 
 
