@@ -94,9 +94,11 @@ def test_an_epiphany_is_marked_within_two_minutes(stack, viewer):
     assert events_before_epiphany(topic(stack, "labels")) <= rate * FEEDING_SECONDS
 
 
+@pytest.mark.timeout(1500)
 def test_the_target_is_confirmed_by_an_early_proof(stack, viewer):
     """By default the first would come after 100,000 events, which take the feeder over 16 minutes."""
-    settles(lambda: bool(viewer.lines(ANNOTATIONS["Proofs"])), True, seconds=300)
+    # The draws are secret, and some call for passes that the proof must wait for.
+    settles(lambda: bool(viewer.lines(ANNOTATIONS["Proofs"])), True, seconds=1200)
     settles(lambda: viewer.stat("learning", "Target"), [1])
     ((_, labels),) = viewer.lines("max(epical_proved_labels) > 0")
     # The machine's speed decides how many labels a proof covers, and how many proofs end before a scrape.

@@ -19,7 +19,10 @@ from epical.transport.past import Past
 
 SLICE_SECONDS = 0.012
 """On a topic. A rest of the same length follows."""
+SHARE_OF_COMMIT = 0.5
+"""Where commits are slow a slice grows with them, or a pass would fall ever further behind the stream."""
 FILE_SLICE_SECONDS = 0.25
+"""No slice of a topic is longer either."""
 CHUNK_EVENTS = 500
 """A file's chunks all have this size, so that its seed fixes the run. A topic's are sized by time."""
 MIN_CHUNK_EVENTS, MAX_CHUNK_EVENTS = 16, 2000
@@ -35,6 +38,9 @@ class Rereading:
         self._sweep: Iterator[Reread | PassEnds | None] = iter(())
         self._chunk_events = CHUNK_EVENTS
         self._is_revisiting, self._worked, self._rests_until = False, 0.0, 0.0
+        self._slice_seconds = FILE_SLICE_SECONDS if is_file else SLICE_SECONDS
+        self._sliced_at: float | None = None
+        """When the slice in this commit ended, if it has one."""
         self._outcomes = self._relabeller.agenda.outcomes.copy()
 
     @property
@@ -60,13 +66,14 @@ class Rereading:
         if running is not self._running:
             self._begin(running)
         started, given = time.monotonic(), None
-        deadline = started + (FILE_SLICE_SECONDS if self._is_file else SLICE_SECONDS)
+        deadline = started + self._slice_seconds
         while given is None and time.monotonic() < deadline:
             given = next(self._sweep)
         self._worked = time.monotonic() - started
         self._is_revisiting |= isinstance(given, Reread)
         if not self._is_file:
-            self._rests_until = time.monotonic() + self._worked
+            self._sliced_at = started + self._worked
+            self._rests_until = self._sliced_at + self._worked
         return [given] if given else []
 
     def follow(
@@ -82,6 +89,9 @@ class Rereading:
             own = (each.event_id if isinstance(each, Erasure) else each["id"] for each in effects.labels)
             referred = (given.event_ids() for given in polled if isinstance(given, Referrals))
             self._index.strike(chain(own, *referred))
+        if self._sliced_at is not None:
+            commit, self._sliced_at = time.monotonic() - self._sliced_at - seconds, None
+            self._slice_seconds = min(FILE_SLICE_SECONDS, max(SLICE_SECONDS, SHARE_OF_COMMIT * commit))
         for given in taken:
             if isinstance(given, Reread) and not self._is_file:
                 self._pace(len(given.records), self._worked + seconds)
@@ -104,7 +114,7 @@ class Rereading:
         return size if self._running and self._running.search is None else min(size, RELABEL.probe_events)
 
     def _pace(self, events: int, seconds: float) -> None:
-        fitting = int(self._chunk_events * SLICE_SECONDS / max(seconds, 1e-6))
+        fitting = int(self._chunk_events * self._slice_seconds / max(seconds, 1e-6))
         rate = self._engine.task.limits.relabel_rate
         self._chunk_events = max(
             MIN_CHUNK_EVENTS, min(fitting, 2 * self._chunk_events, rate, MAX_CHUNK_EVENTS)
