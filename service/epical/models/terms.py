@@ -147,7 +147,7 @@ class Ngrams(Term):
         return [self._present.indices, self._present.indptr]
 
     def gram(self) -> Singles:
-        is_common = self._vocabulary.counts > max(1, _DENSE_SHARE * self._vectors.shape[0])
+        is_common = self._is_common(_DENSE_SHARE)
         common, rare = self._vectors[:, is_common].toarray(), self._vectors[:, ~is_common]
         gram: Singles = common @ common.T
         for first in range(0, len(gram), _BLOCK):
@@ -158,7 +158,7 @@ class Ngrams(Term):
     def scorer(self, coefficients: Floats) -> Callable[[Views], Floats]:
         if not self.is_compared(coefficients.shape[1]):
             return self.folded(coefficients).scorer(coefficients)
-        common = np.flatnonzero(self._is_folded)
+        common = np.flatnonzero(self._is_common(_FOLDED_SHARE))
         weights = self._vectors[:, common].T.tocsr() @ coefficients.astype(np.float32)
         return lambda views: self._vocabulary.weigh(self.present(views))[:, common] @ weights
 
@@ -170,13 +170,13 @@ class Ngrams(Term):
         for at in range(0, len(views), ROWS_AT_ONCE):
             yield (vectors[at : at + ROWS_AT_ONCE] @ self._by_rare_ngram).toarray()
 
-    @property
-    def _is_folded(self) -> NDArray[np.bool_]:
-        return np.asarray(self._vocabulary.counts > max(1, _FOLDED_SHARE * self._vectors.shape[0]))
+    def _is_common(self, share: float) -> NDArray[np.bool_]:
+        """For each n-gram, whether more than that share of the answers have it, and more than one."""
+        return np.asarray(self._vocabulary.counts > max(1, share * self._vectors.shape[0]))
 
     @cached_property
     def _by_rare_ngram(self) -> csr_array:
-        by_ngram = self._vectors.multiply(~self._is_folded).T.tocsr()
+        by_ngram = self._vectors.multiply(~self._is_common(_FOLDED_SHARE)).T.tocsr()
         by_ngram.eliminate_zeros()
         return by_ngram
 
