@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,7 +49,7 @@ class Predicting:
 
     @classmethod
     def unpacked(cls, content: bytes, image_root: Path | None) -> Self:
-        return cls(unpack_predictor("the pickled model", BytesIO(content), image_root).model, lambda: content)
+        return cls(unpack_predictor("the pickled model", content, image_root).model, lambda: content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As its file, which later releases can read. An encoder cannot be pickled."""

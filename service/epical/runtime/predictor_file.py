@@ -98,15 +98,18 @@ def pack_predictor(model: Model, task: Task) -> bytes:
 def read_predictor(path: Path, image_root: Path | None = None) -> PredictorFile:
     try:
         with path.open("rb") as file:
-            return unpack_predictor(str(path), file if file.seekable() else BytesIO(file.read()), image_root)
+            header, parts = _members(str(path), file if file.seekable() else BytesIO(file.read()))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
+    return _loaded(str(path), header, parts, image_root)
 
 
-def unpack_predictor(path: str, file: IO[bytes], image_root: Path | None) -> PredictorFile:
+def unpack_predictor(name: str, content: bytes, image_root: Path | None) -> PredictorFile:
+    return _loaded(name, *_members(name, BytesIO(content)), image_root)
+
+
+def _loaded(path: str, header: _Header, parts: Parts, image_root: Path | None) -> PredictorFile:
     """Variables such as EPICAL_INPUT__ENCODING override its `[input]`, as they do a task file's."""
-    with _as_damage(path):
-        header, parts = _members(path, file)
     settings = input_from_environment(under=header.input)
     settings = settings.model_copy(update={"image_root": image_root or settings.image_root})
     for key in _FEATURE_KEYS:
@@ -131,19 +134,22 @@ def begins_as_predictor(file: IO[bytes]) -> bool:
 
 
 def _members(path: str, file: IO[bytes]) -> tuple[_Header, Parts]:
-    if file.read(len(_AS_TEXT)) == _AS_TEXT:
-        raise UsageError(f"{path} was saved as text, as PowerShell's > does. Export it with --output")
-    if not begins_as_predictor(file) and not (is_zipfile(file) and _HEADER in ZipFile(file).namelist()):
-        raise UsageError(f"{path} is no predictor file. Write one with `epical export --format predictor`")
-    with ZipFile(file) as archive:
-        fields = orjson.loads(archive.read(_HEADER))
-        if fields["format"] > FORMAT:
+    with _as_damage(path):
+        if file.read(len(_AS_TEXT)) == _AS_TEXT:
+            raise UsageError(f"{path} was saved as text, as PowerShell's > does. Export it with --output")
+        if not begins_as_predictor(file) and not (is_zipfile(file) and _HEADER in ZipFile(file).namelist()):
             raise UsageError(
-                f"{path} has format {fields['format']}, from Epical {fields['release']}. "
-                f"This release reads up to format {FORMAT}: upgrade Epical"
+                f"{path} is no predictor file. Write one with `epical export --format predictor`"
             )
-        header = _Header.model_validate(fields)
-        return header, {name: archive.read(_PARTS + name) for name in header.parts}
+        with ZipFile(file) as archive:
+            fields = orjson.loads(archive.read(_HEADER))
+            if fields["format"] > FORMAT:
+                raise UsageError(
+                    f"{path} has format {fields['format']}, from Epical {fields['release']}. "
+                    f"This release reads up to format {FORMAT}: upgrade Epical"
+                )
+            header = _Header.model_validate(fields)
+            return header, {name: archive.read(_PARTS + name) for name in header.parts}
 
 
 def _reader(path: str, header: _Header, settings: InputSettings) -> EventReader:
